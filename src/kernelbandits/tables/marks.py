@@ -1,0 +1,68 @@
+"""Decide, from the other cells of a table, whether ``1,234`` has a decimal mark or a thousands separator."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+from .cells import Cell, Verbatim
+from .numerals import parse
+
+
+class Marks:
+    """What a table's unambiguous cells prove, gathered when first needed."""
+
+    def __init__(self, columns: list[list[Cell]], *, semicolons: bool) -> None:
+        self._columns = columns
+        self._semicolons = semicolons
+        self._evidence: dict[int | None, _Evidence] = {}
+
+    def decimal_for(self, separator: str, column: int) -> str | None:
+        """The decimal mark for an ambiguous cell with this separator; None if it stays in doubt."""
+        own = self._of(column)
+        if own.decimal == {separator}:
+            return separator
+        whole = self._of(None)
+        if not whole.decimal:
+            return "." if separator == "." and not self._semicolons else None
+        return _settle(separator, own) or _settle(separator, whole)
+
+    def _of(self, column: int | None) -> "_Evidence":
+        if column not in self._evidence:
+            self._evidence[column] = _gather(chain(*self._columns) if column is None else self._columns[column])
+        return self._evidence[column]
+
+
+class _Evidence(NamedTuple):
+    """The marks that unambiguous cells use for decimals, and for thousands."""
+
+    decimal: set[str]
+    thousands: set[str]
+
+
+def _gather(cells: Iterable[object]) -> _Evidence:
+    """Collect what these cells prove about the two marks."""
+    evidence = _Evidence(set(), set())
+    for cell in cells:
+        if not isinstance(cell, str) or isinstance(cell, Verbatim):
+            continue
+        for mark, other in (".,", ",."):
+            news = (mark in cell and mark not in evidence.decimal) or (
+                other in cell and other not in evidence.thousands
+            )
+            if news and parse(cell, mark) and not parse(cell, other):
+                evidence.decimal.add(mark)
+                if other in cell:
+                    evidence.thousands.add(other)
+    return evidence
+
+
+def _settle(separator: str, evidence: _Evidence) -> str | None:
+    """The decimal mark with which to read a cell like ``1,234``, or None if the evidence leaves doubt.
+
+    A wrong guess of thousands is off by a factor of 1000, so it takes a cell such as ``1,234.5`` as proof.
+    """
+    if evidence.decimal == {separator}:
+        return separator
+    if len(evidence.decimal) == 1 and separator in evidence.thousands:
+        return next(iter(evidence.decimal))
+    return None

@@ -1,0 +1,66 @@
+"""The one way in for users' tables."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from .decoding import decode
+from .delimited import split
+from .errors import MAX_BYTES, TableError
+from .layout import arrange
+from .table import Table
+from .workbook import read_sheet
+
+_DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    expect: Iterable[str] = (),
+    need_header: bool = True,
+) -> Table:
+    """Read a CSV, TSV or XLSX file. Its contents decide the format, not its name.
+
+    Args:
+        path: The file.
+        sheet: A sheet's name, or its position from 1.
+        decimal: ``"point"`` or ``"comma"`` (or the mark itself), where cells such as ``1,234`` are ambiguous.
+        encoding: The encoding of a text file, where it is not Unicode or Windows-1252.
+        expect: Column names that help to find the sheet and the header. They need not all be there.
+        need_header: False accepts a table that starts with data, and names its columns ``column 1`` and so on.
+
+    Raises:
+        TableError: If the file is unreadable, ambiguous or too large.
+    """
+    source = os.fspath(path)
+    if decimal not in _DECIMALS:
+        raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
+    names = [expect] if isinstance(expect, str) else list(expect)
+    data = _read_bytes(Path(path), source)
+    notes: list[str] = []
+    delimiter = None
+    if data.startswith(b"PK\x03\x04"):
+        rows, title = read_sheet(data, source, sheet, names)
+        source = f"{source}, sheet {title!r}"
+    elif sheet is not None:
+        raise TableError(f"{source}: this is not an XLSX workbook, so it has no sheets. Leave out --sheet.")
+    else:
+        rows, delimiter = split(decode(data, source, encoding, notes), source)
+    layout = arrange(rows, source, names, notes, need_header=need_header, delimited=delimiter is not None)
+    return Table(source, layout, notes, _DECIMALS[decimal], semicolons=delimiter == ";")
+
+
+def _read_bytes(path: Path, source: str) -> bytes:
+    try:
+        if path.stat().st_size <= MAX_BYTES:
+            with path.open("rb") as stream:
+                data = stream.read(MAX_BYTES + 1)  # a pipe has no size to check beforehand
+            if len(data) <= MAX_BYTES:
+                return data
+    except OSError as error:
+        raise TableError(f"{source}: cannot be read ({error.strerror}).") from error
+    raise TableError(f"{source}: larger than the limit of {MAX_BYTES >> 20} MiB.")

@@ -1,0 +1,145 @@
+"""Write a table so that a spreadsheet, and the reader, get back the same values."""
+
+import math
+import numbers
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from .cells import Cell, needs_guard
+from .errors import MAX_COLUMNS, TableError
+
+_XLSX_ROWS = 1_048_576
+_XLSX_CHARACTERS = 32_767
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_NEEDS_QUOTES = re.compile(r'[,;|\t"\r\n]')
+_UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz"}
+
+
+def write_table(
+    target: str | os.PathLike[str] | TextIO, names: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """Write XLSX (``.xlsx``), TSV (``.tsv``, ``.tab``) or else CSV; a text stream gets CSV.
+
+    A file is replaced whole or not at all. None and NaN become blank cells. Pass numbers as numbers:
+    a string is kept as text, even ``"1.5"``.
+
+    Raises:
+        TableError: If the file cannot be written, or the table does not fit the format.
+    """
+    if not isinstance(target, str | os.PathLike):
+        _write_text(target, _cells(names, rows, "output"), ",")
+        return
+    path, suffix = Path(target), Path(target).suffix.lower()
+    if suffix in _UNWRITABLE:
+        raise TableError(f"{path}: cannot write {suffix} files. Use .csv, .tsv or .xlsx.")
+    table = _cells(names, rows, str(path))
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            _write_file(path, table, suffix, str(path))
+        else:
+            _replace(path.resolve(), table, suffix, str(path))
+    except OSError as error:
+        hint = " If it is open in a spreadsheet program, close it." if isinstance(error, PermissionError) else ""
+        raise TableError(f"{path}: cannot be written ({error.strerror}).{hint}") from error
+
+
+def _replace(path: Path, table: Iterable[list[Cell]], suffix: str, source: str) -> None:
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        _write_file(draft, table, suffix, source)
+        with draft.open("r+b") as stream:
+            os.fsync(stream.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_file(path: Path, table: Iterable[list[Cell]], suffix: str, source: str) -> None:
+    if suffix == ".xlsx":
+        _write_workbook(path, table, source)
+        return
+    rows = list(table)
+    # Excel needs a byte-order mark to recognise UTF-8; plain ASCII is left plain for other programs.
+    plain = all(cell.isascii() for cells in rows for cell in cells if isinstance(cell, str))
+    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
+        _write_text(stream, rows, "\t" if suffix in (".tsv", ".tab") else ",")
+
+
+def _cells(names: Sequence[str], rows: Iterable[Sequence[object]], source: str) -> Iterator[list[Cell]]:
+    yield list(names)
+    for number, row in enumerate(rows, 2):
+        if len(row) != len(names):
+            raise TableError(f"{source}, row {number}: {len(row)} cells for {len(names)} columns.")
+        yield [_cell(value) for value in row]
+
+
+def _cell(value: object) -> Cell:
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        real = float(value)
+        return real if math.isfinite(real) else None if math.isnan(real) else str(real)
+    return str(value)
+
+
+def _write_text(stream: TextIO, table: Iterable[list[Cell]], delimiter: str) -> None:
+    for cells in table:
+        stream.write(delimiter.join(map(_field, cells)) + "\n")
+
+
+def _field(cell: Cell) -> str:
+    """Unlike ``csv.writer``, quotes every possible delimiter, so that no locale's spreadsheet splits a cell."""
+    if not isinstance(cell, str):
+        return "" if cell is None else repr(cell)
+    text = f"'{cell}" if needs_guard(cell) else cell
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _write_workbook(path: Path, table: Iterable[list[Cell]], source: str) -> None:
+    from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+
+    rows = list(table)
+    if len(rows) > _XLSX_ROWS or len(rows[0]) > MAX_COLUMNS:
+        raise TableError(f"{source}: a sheet holds {_XLSX_ROWS:,} rows and {MAX_COLUMNS:,} columns. Use .csv.")
+    for number, cells in enumerate(rows, 1):
+        if any(isinstance(cell, str) and len(_escape(cell)) > _XLSX_CHARACTERS for cell in cells):
+            raise TableError(f"{source}, row {number}: a cell holds {_XLSX_CHARACTERS:,} characters. Use .csv.")
+    with path.open("wb") as stream:
+        book = Workbook(write_only=True)
+        sheet = book.create_sheet("Sheet1")
+        sheet.freeze_panes = "A2"
+        for index, name in enumerate(rows[0], 1):
+            sheet.column_dimensions[get_column_letter(index)].width = min(max(len(str(name)) + 2, 12), 40)
+        for cells in rows:
+            sheet.append([_sheet_cell(sheet, cell) for cell in cells])
+        book.save(stream)
+
+
+def _escape(text: str) -> str:
+    return _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def _sheet_cell(sheet: Any, value: Cell) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        cell = WriteOnlyCell(sheet, _escape(value))
+        cell.data_type = "s"
+        if needs_guard(value):
+            cell.quotePrefix = True
+    else:
+        cell = WriteOnlyCell(sheet, repr(value))  # given a number, openpyxl would write only 16 digits
+        cell.data_type = "n"
+    return cell
