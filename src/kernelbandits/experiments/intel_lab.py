@@ -1,0 +1,129 @@
+"""The Intel Berkeley lab's log (one reading a line) and the faults of its motes."""
+
+import datetime
+import gzip
+import math
+import re
+import zlib
+from array import array
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from .sensor_repair import Floats
+
+_FIELDS = {"temperature": 4, "light": 6}  # date, time, epoch, mote, temperature, humidity, light, voltage
+_LINE = re.compile(r"\d{4}-\d\d-\d\d\s+\d\d:\d\d:[\d.]+\s+\d+\s+\d+(\s+(-?\d+\.?\d*(e[-+]?\d+)?|nan)){4}\s*", re.I)
+_MOTES = 58
+_ROOM = (10.0, 45.0)
+_SPIKE = 5.0
+_SLOT_MINUTES = 30
+
+
+def is_log(path: Path) -> bool:
+    """Whether a file has the layout of the lab's ``data.txt``."""
+    try:
+        with _open(path) as stream:
+            lines = [line for line in stream.read(20_000).splitlines() if line.strip()]
+    except (OSError, EOFError, zlib.error):
+        return False
+    full = [line.split() for line in lines if _LINE.fullmatch(line)]
+    # Six sensors after a time stamp have eight fields too, but no voltage at the end.
+    return 4 * len(full) > len(lines) and all(not float(fields[7]) > 4 for fields in full[: len(full) // 2 + 1])
+
+
+def read_log(path: Path, kind: str, notes: list[str]) -> tuple[Floats, list[str], Floats]:
+    """Half-hourly medians (times × motes, NaN where there is none), the motes' names, and the times."""
+    slots, motes, values = _parse(path, _FIELDS[kind], notes)
+    if kind == "temperature":
+        values = mask_impossible(values, notes)
+    elif count := (values < 0).sum():
+        notes.append(f"Discarded {count:,} negative light readings.")
+        values = np.where(values < 0, np.nan, values)
+    good = ~np.isnan(values)
+    if not good.any():
+        raise ValueError(f"{path}: no line has a usable {kind} reading.")
+    times, row = np.unique(slots[good], return_inverse=True)
+    ids, column = np.unique(motes[good], return_inverse=True)
+    cell, values = row * len(ids) + column, values[good]
+    order = np.lexsort((values, cell))
+    cells, first, counts = np.unique(cell[order], return_index=True, return_counts=True)
+    readings = np.full((len(times), len(ids)), np.nan)
+    readings.flat[cells] = (values[order[first + (counts - 1) // 2]] + values[order[first + counts // 2]]) / 2
+    notes.append(f"Took each mote's median per half-hour of {len(values):,} readings, giving {len(times):,} times.")
+    return readings, [f"mote {mote:.0f}" for mote in ids], times
+
+
+def mask_impossible(celsius: Floats, notes: list[str]) -> Floats:
+    """Replace by NaN the temperatures that the lab cannot have had."""
+    low, high = _ROOM
+    if cold := (celsius < low).sum():
+        notes.append(f"Discarded {cold:,} glitch readings under {low:g} °C.")
+    if hot := (celsius > high).sum():
+        notes.append(f"Discarded {hot:,} readings over {high:g} °C, which motes send as their batteries die.")
+    return np.where((celsius < low) | (celsius > high), np.nan, celsius)
+
+
+def mask_spikes(celsius: Floats, notes: list[str]) -> Floats:
+    """Replace by NaN the brief jumps in a table of readings taken 30 seconds apart."""
+    padded = np.pad(np.nan_to_num(celsius), ((7, 7), (0, 0)), mode="reflect")
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, 15, axis=0), axis=2)
+    spikes = (np.abs(celsius - usual) > _SPIKE) & (usual > 0)
+    if spikes.any():
+        notes.append(
+            f"Discarded {spikes.sum():,} spikes over {_SPIKE:g} °C from the median of the 15 nearest readings."
+        )
+    return np.where(spikes, np.nan, celsius)
+
+
+def _open(path: Path) -> TextIO:
+    with path.open("rb") as stream:
+        magic = stream.read(2)
+    encoding = "utf-16" if magic in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    if magic == b"\x1f\x8b":
+        return gzip.open(path, "rt", encoding=encoding, errors="replace")
+    return path.open(encoding=encoding, errors="replace")
+
+
+def _parse(path: Path, field: int, notes: list[str]) -> tuple[Floats, Floats, Floats]:
+    slots, motes, values = array("d"), array("d"), array("d")
+    slot_of: dict[tuple[str, str], int] = {}
+    short = unusable = strangers = 0
+    try:
+        with _open(path) as stream:
+            for line in stream:
+                fields = line.split()
+                if len(fields) != 8:  # with a field absent, the others cannot be told apart
+                    short += bool(fields)
+                    continue
+                try:
+                    mote, value = int(fields[3]), float(fields[field])
+                    minute = (fields[0], fields[1][:5])
+                    slot = slot_of.get(minute) or slot_of.setdefault(minute, _slot(*minute))
+                except ValueError:
+                    unusable += 1
+                    continue
+                if not math.isfinite(value):
+                    unusable += 1
+                elif not 1 <= mote <= _MOTES:
+                    strangers += 1
+                else:
+                    slots.append(slot)
+                    motes.append(mote)
+                    values.append(value)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"{path}: the file is damaged or cut short ({error}). Download it again.") from error
+    for count, what in (
+        (short, "that do not have eight fields"),
+        (unusable, "whose reading is missing or unreadable"),
+        (strangers, f"whose mote is not one of 1 to {_MOTES}"),
+    ):
+        if count:
+            notes.append(f"Dropped {count:,} lines {what}.")
+    return np.asarray(slots), np.asarray(motes), np.asarray(values)
+
+
+def _slot(date: str, time: str) -> int:
+    moment = datetime.datetime.fromisoformat(f"{date} {time}")
+    return (moment.toordinal() * 1440 + moment.hour * 60 + moment.minute) // _SLOT_MINUTES
