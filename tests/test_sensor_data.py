@@ -26,6 +26,8 @@ COMMAS = [row.replace(" ", ",") for row in ROWS]
         [f"{30 * t} {row}" for t, row in enumerate(ROWS)],
         [f"2024-01-01 0{t}:00 {row}" for t, row in enumerate(ROWS)],
         [f"2024-01-01T0{t}:00:00Z,{row}" for t, row in enumerate(COMMAS)],
+        ["when,a,b,c", *(f"2024-01-01 0{t}:00:00,{row}" for t, row in enumerate(COMMAS))],
+        ["a,remark,b,c,date", *(row.replace(",", ",ok,", 1) + ",1 May 2024" for row in COMMAS)],
         ["Time [s],1,2,3", *(f"{t * t},{row}" for t, row in enumerate(COMMAS))],
         [",a,b,c", *(f"2024-01-0{t + 1},{row}" for t, row in enumerate(COMMAS))],
     ],

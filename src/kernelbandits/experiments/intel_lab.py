@@ -17,7 +17,7 @@ _FIELDS = {"temperature": 4, "light": 6}  # date, time, epoch, mote, temperature
 _LINE = re.compile(r"\d{4}-\d\d-\d\d\s+\d\d:\d\d:[\d.]+\s+\d+\s+\d+(\s+(-?\d+\.?\d*(e[-+]?\d+)?|nan)){4}\s*", re.I)
 _MOTES = 58
 _ROOM = (10.0, 45.0)
-_SPIKE = 5.0
+_DIP = 5.0
 _SLOT_MINUTES = 30
 
 
@@ -65,16 +65,20 @@ def mask_impossible(celsius: Floats, notes: list[str]) -> Floats:
     return np.where((celsius < low) | (celsius > high), np.nan, celsius)
 
 
-def mask_spikes(celsius: Floats, notes: list[str]) -> Floats:
-    """Replace by NaN the brief jumps in a table of readings taken 30 seconds apart."""
-    padded = np.pad(np.nan_to_num(celsius), ((7, 7), (0, 0)), mode="reflect")
-    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, 15, axis=0), axis=2)
-    spikes = (np.abs(celsius - usual) > _SPIKE) & (usual > 0)
-    if spikes.any():
-        notes.append(
-            f"Discarded {spikes.sum():,} spikes over {_SPIKE:g} °C from the median of the 15 nearest readings."
-        )
-    return np.where(spikes, np.nan, celsius)
+def mask_flanks(celsius: Floats, notes: list[str]) -> Floats:
+    """Replace by NaN the readings on the way into and out of a discarded glitch, in a table of 30-second steps."""
+    celsius = celsius.copy()
+    count = 0
+    for row, mote in np.argwhere(np.isnan(celsius)):
+        around = celsius[max(row - 20, 0) : row + 21, mote]
+        if not np.isnan(around).all():
+            beside = celsius[max(row - 1, 0) : row + 2, mote]
+            low = beside < np.nanmedian(around) - _DIP
+            beside[low] = np.nan
+            count += int(low.sum())
+    if count:
+        notes.append(f"Discarded {count:,} readings next to a glitch, over {_DIP:g} °C below the local median.")
+    return celsius
 
 
 def _open(path: Path) -> TextIO:

@@ -75,7 +75,7 @@ def load_sensors(
         readings, names = read_matrix(table, notes)
         if path.name.lower().startswith("subsfin.") and readings.size:
             _require(kind, "temperature", path)
-            readings = intel_lab.mask_spikes(intel_lab.mask_impossible(readings, notes), notes)
+            readings = intel_lab.mask_flanks(intel_lab.mask_impossible(readings, notes), notes)
             max_gap = 20  # ten minutes
     if train_rows is not None and not np.isfinite(readings).all():
         raise ValueError(f"{path}: some readings are missing, unlike in the published data. {WHERE_TO_GET[kind]}")

@@ -9,7 +9,7 @@ from ..tables.cells import is_moment
 from .sensor_repair import Floats
 
 _TIME_NAME = re.compile(
-    r"(#\s*)?(t|(date|time|datetime|timestamp|epoch|index|step|(second|minute|hour|day)s?)([ _]?(stamp|time|utc|m?s))?)"
+    r"(#\s*)?((date|time|datetime|timestamp|epoch|index|step|(second|minute|hour|day)s?)([ _]?(stamp|time|utc|m?s))?)"
     r"(\s*[(\[].*)?",
     re.I,
 )
@@ -17,11 +17,14 @@ _NO_READING = MISSING | {"inf", "-inf", "#div/0!", "#value!"}
 
 
 def read_matrix(table: Table, notes: list[str]) -> tuple[Floats, list[str]]:
-    """The readings (NaN where missing) and the sensors' names, without any leading time columns."""
+    """The readings (NaN where missing) and the sensors' names, without columns of times or text."""
     notes.extend(table.notes)
-    names = list(table.names)
-    while names and _is_time(table, names[0], first=len(names) == len(table.names)):
-        notes.append(f"Left out {names.pop(0)!r}, which holds times or row labels.")
+    names = []
+    for index, name in enumerate(table.names):
+        if _is_label(table, name, first=index == 0):
+            notes.append(f"Left out {name!r}, which holds times or text.")
+        else:
+            names.append(name)
     columns = [table.numbers(name, missing=_NO_READING) for name in names]
     readings = np.array(columns, dtype=np.float64).reshape(len(names), len(table)).T
     if table.header_row is not None:
@@ -32,17 +35,13 @@ def read_matrix(table: Table, notes: list[str]) -> tuple[Floats, list[str]]:
     return readings, [f"sensor {number}" for number in range(1, len(names) + 1)]
 
 
-def _is_time(table: Table, name: str, *, first: bool) -> bool:
-    cells = [cell for cell in table.cells(name) if cell is not None]
-    if _TIME_NAME.fullmatch(name) or 2 * sum(map(is_moment, cells)) > len(cells):
+def _is_label(table: Table, name: str, *, first: bool) -> bool:
+    cells = [cell for cell in table.cells(name) if cell is not None and str(cell).lower() not in _NO_READING]
+    if _TIME_NAME.fullmatch(name) or (first and name.lower() == "t") or 2 * sum(map(is_moment, cells)) > len(cells):
         return True
-    if not first or len(cells) < 3:
-        return False
-    if all(
-        isinstance(cell, str) and re.search(r"[^\W\deE]", cell) and cell.lower() not in _NO_READING for cell in cells
-    ):
+    if cells and all(isinstance(cell, str) and re.match(r"(\d+[-/. ]*)?[^\W\d]{3}|\D*$", cell) for cell in cells):
         return True
-    if not name.startswith("column "):
+    if not first or len(cells) < 3 or not name.startswith("column "):
         return False
     # With no name to go by, only a clock rises in steps this even.
     steps = np.diff(np.array(table.numbers(name, missing=_NO_READING), dtype=np.float64))

@@ -15,7 +15,9 @@ MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "â€“", "â€
 
 ERROR_VALUES = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!", "#CALC!"})
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_MOMENT = re.compile(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})?[T ]*(\d\d?:\d\d[\d:.,]* ?([AP]M|Z|UTC|[-+][\d:]+)?)?", re.I)
+_MOMENT = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})?[T ]*(\d\d?:\d\d(:\d\d(\.\d+)?)? ?([AP]M|Z|UTC|[-+][\d:]+)?)?", re.I
+)
 
 
 class Verbatim(str):

@@ -45,6 +45,8 @@ def _gather(cells: Iterable[object]) -> _Evidence:
     for cell in cells:
         if not isinstance(cell, str) or isinstance(cell, Verbatim):
             continue
+        if "," not in cell and cell.count(".") <= ("." in evidence.decimal):
+            continue  # nothing new to learn, as from most cells
         for mark, other in (".,", ",."):
             news = (mark in cell and mark not in evidence.decimal) or (
                 other in cell and other not in evidence.thousands
