@@ -1,0 +1,97 @@
+"""The journal's public face. SQLAlchemy is imported when the first study is created or opened."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import codec, errors
+from .codec import Event
+from .location import redact, resolve
+
+if TYPE_CHECKING:
+    from .database import Database
+    from .log import Log
+
+
+class Journal:
+    """A study's header and its append-only sequence of events, which are JSON arrays.
+
+    Get one from `create` or `open`. It keeps no cursor. Threads may share it if they take turns.
+
+    Attributes:
+        header: The JSON object given to `create`.
+        location: Where the study is, without any password.
+    """
+
+    def __init__(self, log: Log) -> None:
+        self.header: dict[str, Any] = log.header
+        self.location: str = log.database.location
+        self._log: Log | None = log
+
+    @classmethod
+    def create(cls, location: str | os.PathLike[str], header: dict[str, Any]) -> Journal:
+        """Start a study atomically. An existing study or non-empty file is refused."""
+        from .log import Log
+
+        encoded = codec.encode(header, dict)
+        return cls(Log.create(_database(location), encoded))
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str]) -> Journal:
+        """Open a study and verify all of it. What is newer, foreign or damaged is refused and left untouched."""
+        from .log import Log
+
+        return cls(Log.open(_database(location)))
+
+    def read(self, start: int) -> list[Event]:
+        """Return the events numbered `start` and later, counting from 0, as of one moment."""
+        log, start = self._open_log(), _position(start)
+        with log.database.session():
+            return log.read(start, log.head())
+
+    def write(self, start: int, decide: Callable[[list[Event]], list[Event]]) -> None:
+        """Under the study's lock, pass `read(start)` to `decide` and durably append all that it returns, or nothing.
+
+        An exception from `decide` propagates unchanged. After a StorageError or an interrupt during the commit
+        itself, the events may have been stored; the next `read` or `write` shows whether they were.
+        """
+        log, start = self._open_log(), _position(start)
+        with log.database.transaction():
+            head = log.head(lock=True)
+            if start > head.length:
+                raise errors.damaged(self.location, f"it holds {head.length} events, but {start} were read earlier")
+            log.append(decide(log.read(start, head)), head)
+
+    def close(self) -> None:
+        """Release the connection, leaving a SQLite study as one file. Closing again does nothing."""
+        log, self._log = self._log, None
+        if log is not None:
+            log.database.close()
+
+    def __repr__(self) -> str:
+        return f"<Journal {self.location!r}>"
+
+    def _open_log(self) -> Log:
+        if self._log is None:
+            raise errors.RefusedError(f"The study at {self.location} is closed.")
+        return self._log
+
+
+def _position(start: int) -> int:
+    if start < 0:
+        raise ValueError(f"Events are numbered from 0, not from {start}.")
+    return operator.index(start)
+
+
+def _database(location: str | os.PathLike[str]) -> Database:
+    target = resolve(location)
+    if isinstance(target, str):
+        from .postgres import Postgres
+
+        return Postgres(target, redact(location))
+    from .sqlite import SQLite
+
+    return SQLite(target, redact(location))

@@ -1,0 +1,139 @@
+"""The checksummed sequence of one study's events.
+
+Events never change and are committed together with the head that counts them, so reading the head and then the
+events below it gives a consistent snapshot without a transaction.
+"""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+from zlib import crc32
+
+from . import codec, errors, schema
+from .codec import Event
+from .database import Database
+
+_CHUNK = 50_000  # events per statement, which bounds memory and the size of a joined value
+
+
+class Head(NamedTuple):
+    length: int
+    crc: int
+    crc_sum: int
+
+
+class Log:
+    def __init__(self, database: Database, study_id: int, header: bytes) -> None:
+        self.database = database
+        self._id = study_id
+        self._seed = crc32(header)
+        self.header: dict[str, Any] = codec.decode(header)
+        if not isinstance(self.header, dict):
+            raise self._damaged("its header is not a JSON object")
+
+    @classmethod
+    def create(cls, database: Database, header: bytes) -> Self:
+        study_id, crc = secrets.randbits(63), crc32(header)
+        with database.creating():
+            if database.execute(schema.GET_FORMAT, {"name": database.study}):
+                raise errors.exists(database.location)
+            study = {"name": database.study, "format": schema.FORMAT, "id": study_id, "crc": crc, "header": header}
+            database.execute(schema.studies.insert(), study)
+            database.execute(schema.heads.insert(), {"study": study_id, **Head(0, crc, 0)._asdict()})
+        return cls(database, study_id, header)
+
+    @classmethod
+    def open(cls, database: Database) -> Self:
+        with database.opening():
+            _check_format(database)
+            rows = database.execute(schema.GET_STUDY, {"name": database.study})
+            study_id, crc, header = rows[0] if rows else (None, None, None)
+            if not isinstance(study_id, int) or not isinstance(header, bytes) or crc32(header) != crc:
+                raise errors.damaged(database.location, "its header fails its checksum")
+            log = cls(database, study_id, header)
+            log._audit()
+        return log
+
+    def head(self, *, lock: bool = False) -> Head:
+        rows = self.database.execute(schema.LOCK_HEAD if lock else schema.GET_HEAD, {"id": self._id})
+        if not rows:
+            raise errors.RefusedError(f"The study at {self.database.location} was deleted or replaced.")
+        return self._as_head(rows[0])
+
+    def read(self, start: int, head: Head) -> list[Event]:
+        events: list[Event] = []
+        if start < head.length:
+            for count, bodies in self._chunks(start, head):
+                chunk = codec.decode(b"[%b]" % bodies)
+                if chunk is None or len(chunk) != count or set(map(type, chunk)) != {list}:
+                    raise self._damaged("an event is not a JSON array")
+                events += chunk
+        return events
+
+    def append(self, events: list[Event], head: Head) -> None:
+        length, crc, crc_sum = head
+        for offset in range(0, len(events), _CHUNK):
+            rows = []
+            for event in events[offset : offset + _CHUNK]:
+                body = codec.encode(event, list)
+                crc = crc32(body + b",", crc)
+                rows.append((self._id, length, crc, body))
+                length += 1
+                crc_sum += crc
+            self.database.insert(rows)
+        if events:
+            self.database.execute(schema.SET_HEAD, {"id": self._id, "length": length, "crc": crc, "crc_sum": crc_sum})
+
+    def _chunks(self, start: int, head: Head) -> Iterator[tuple[int, bytes]]:
+        """Yield counts and comma-joined bodies. The checksum is compared once all have been taken."""
+        crc = self._seed
+        if start:
+            rows = self.database.execute(schema.GET_CRC, {"id": self._id, "seq": start - 1})
+            if not rows or not isinstance(crc := rows[0][0], int):
+                raise self._damaged(f"event {start - 1} is missing")
+        for first in range(start, head.length, _CHUNK):
+            stop = min(first + _CHUNK, head.length)
+            [(count, bodies)] = self.database.execute(
+                self.database.get_range, {"id": self._id, "start": first, "stop": stop}
+            )
+            if count != stop - first or not bodies:
+                raise self._damaged(f"some of events {first} to {stop - 1} are missing")
+            crc = crc32(b",", crc32(bodies, crc))
+            yield count, bodies
+        if crc != head.crc:
+            raise self._damaged("its events fail their checksum")
+
+    def _audit(self) -> None:
+        rows = self.database.execute(schema.AUDIT, {"id": self._id})
+        if not rows:
+            raise self._damaged("its count of events is missing")
+        *values, count, crc_sum = rows[0]
+        head = self._as_head(values)
+        if count != head.length:
+            raise self._damaged(f"it holds {count} events instead of {head.length}")
+        if crc_sum != head.crc_sum:
+            raise self._damaged("its checksums have changed")
+        for _ in self._chunks(0, head):
+            pass
+
+    def _as_head(self, values: Sequence[Any]) -> Head:
+        if not all(isinstance(value, int) and value >= 0 for value in values):
+            raise self._damaged("its count of events is unreadable")
+        return Head(*values)
+
+    def _damaged(self, detail: str) -> errors.RefusedError:
+        return errors.damaged(self.database.location, detail)
+
+
+def _check_format(database: Database) -> None:
+    rows = database.execute(schema.GET_FORMAT, {"name": database.study})
+    if not rows:
+        raise errors.missing(database.location)
+    version = rows[0][0]
+    if not isinstance(version, int) or version < 1:
+        raise errors.damaged(database.location, "its format version is unreadable")
+    if version > schema.FORMAT:
+        raise errors.RefusedError(
+            f"The study at {database.location} has format {version}, newer than format {schema.FORMAT} "
+            "that this release reads. Upgrade kernelbandits."
+        )

@@ -1,0 +1,24 @@
+"""Fixtures shared by the test files."""
+
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def postgres_location() -> str:
+    """The URL of a study that does not exist yet, on the test server."""
+    url = os.environ.get("KERNELBANDITS_TEST_POSTGRES")
+    if not url:
+        pytest.skip("KERNELBANDITS_TEST_POSTGRES is not set; `source .ci/postgres.sh` starts a server")
+    return f"{url}{'&' if '?' in url else '?'}study={uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request: pytest.FixtureRequest, tmp_path: Path) -> str:
+    """The location of a study that does not exist yet, once for each database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "study.db")
+    return str(request.getfixturevalue("postgres_location"))
