@@ -108,7 +108,9 @@ def main() -> None:
                 if (peer, name, str(seed)) not in done and (played := PEERS[peer](problem, seed)):
                     regret = ROUNDS * problem.best - sum(map(problem.mean, played))
                     with args.out.open("a") as file:
-                        print(peer, name, seed, f"{regret:.6g}", f"{time.process_time() - start:.2f}", sep=",", file=file)
+                        print(
+                            peer, name, seed, f"{regret:.6g}", f"{time.process_time() - start:.2f}", sep=",", file=file
+                        )
 
 
 if __name__ == "__main__":

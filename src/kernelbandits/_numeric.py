@@ -1,0 +1,76 @@
+"""Array types, the mark for functions that Numba may compile, and the primitives that it replaces with loops."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas
+from threadpoolctl import ThreadpoolController
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+F = TypeVar("F", bound=Callable[..., Any])
+
+COMPILABLE: list[Callable[..., Any]] = []
+
+
+def compilable(function: F) -> F:
+    """Mark a function as written in Numba's subset of NumPy. It stays plain Python, and Numba is not imported."""
+    COMPILABLE.append(function)
+    return function
+
+
+def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
+    """matrix += factor · left rightᵀ, in place, for a C-contiguous matrix."""
+    if matrix.size:  # dgemm, because dger starts threads even on small matrices
+        blas.dgemm(factor, right[:, None], left[None, :], 1.0, matrix.T, overwrite_c=True)
+
+
+def add_scaled(vector: Floats, factor: float, other: Floats) -> None:
+    """vector += factor · other, in place, for a contiguous vector."""
+    blas.daxpy(other, vector, len(vector), factor)
+
+
+def erfc(x: Floats) -> Floats:
+    from scipy import special
+
+    return special.erfc(x)  # type: ignore[no-any-return]
+
+
+def solve_lower(lower: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """lower⁻¹ right or lower⁻ᵀ right, for C-contiguous matrices, without copying `lower`."""
+    if not right.size:
+        return right.copy()
+    return blas.dtrsm(1.0, lower.T, right.T, side=1, lower=0, trans_a=transposed).T  # type: ignore[no-any-return]
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """The squared length of each column."""
+    return np.einsum("ij,ij->j", matrix, matrix)  # type: ignore[no-any-return]
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limit_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS to one thread: on these sizes more are slower, and results would depend on their number."""
+    with _limit_lock:
+        _limits.append(None if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            if (limit := _limits.pop()) is not None:
+                limit.restore_original_limits()

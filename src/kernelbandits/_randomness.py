@@ -1,0 +1,47 @@
+"""Randomness as a function of a seed and a trial's id, so that a reopened study goes on as a straight run would."""
+
+from enum import IntEnum
+from typing import TypeAlias
+
+import numpy as np
+
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Floats
+
+Seed: TypeAlias = int | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None
+
+
+class Stream(IntEnum):
+    SEARCH = 0
+    DRAWS = 1
+    NOISE = 2
+    CONTEXTS = 3
+
+
+def seed_from(rng: Seed) -> int:
+    """One integer from an `rng` argument, as Scientific Python's SPEC 7 defines it."""
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be None, an integer of 0 or more or a Generator, got {shown.repr(rng)}") from None
+
+
+def generator(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64([int(stream), index, seed]))
+
+
+class Normals:
+    """Rows of standard normals, one row per trial, made in blocks because seeding costs as much as a round."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self._key, self._block = (-1, -1), np.empty((0, 0))
+
+    def rows(self, trial: int, width: int) -> Floats:
+        """The rows from this trial's to the end of its block."""
+        height = max(1, min(1024, 2**16 // max(width, 1)))
+        index, offset = divmod(trial, height)
+        if (index, width) != self._key:
+            self._block = generator(self.seed, Stream.DRAWS, index).standard_normal((height, width))
+            self._key = (index, width)
+        return self._block[offset:]

@@ -1,0 +1,1 @@
+"""Learning what a model leaves out."""

@@ -1,0 +1,110 @@
+"""The kernel's base class and its algebra."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import finite_array, positive, shown
+from kernelbandits._numeric import Floats
+
+
+class Kernel(ABC):
+    """A positive semi-definite similarity k(x, x′). To add one, subclass this and write `matrix`.
+
+    `k1 + k2`, `k1 * k2` and `2.0 * k` are kernels too, and `k(X, Y)` is the matrix.
+    """
+
+    columns: Sequence[str] | None = None
+    """The inputs that the kernel sees; None for all."""
+
+    @abstractmethod
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        """The (n, m) matrix of k between the rows of X, (n, d), and of Y, (m, d)."""
+
+    def diagonal(self, X: Floats) -> Floats:
+        """k(x, x) for each row. Overriding this only saves time."""
+        blocks = [np.diagonal(self.matrix(X[i : i + 32], X[i : i + 32])) for i in range(0, len(X), 32)]
+        return np.concatenate([np.empty(0), *blocks])
+
+    def __call__(self, X: Any, Y: Any = None) -> Floats:
+        from kernelbandits.kernels.binding import bind_arrays
+
+        left, right = (finite_array(name, points, 1, 2) for name, points in (("X", X), ("Y", X if Y is None else Y)))
+        left, right = (points[:, None] if points.ndim == 1 else points for points in (left, right))
+        if left.shape[1] != right.shape[1]:
+            raise ValueError(f"X and Y must have the same number of columns, got shapes {left.shape} and {right.shape}")
+        return bind_arrays(self, left.shape[1]).matrix(left, right)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, other) if isinstance(other, Kernel) else Scaled(positive("a kernel's factor", other), self)
+
+    __rmul__ = __mul__
+    __array_ufunc__ = None  # so that NumPy's scalars defer to __rmul__
+
+
+def column_names(columns: Any) -> tuple[str, ...] | None:
+    """A kernel's `columns` argument, checked."""
+    if columns is None:
+        return None
+    names = (columns,) if isinstance(columns, str) else columns
+    if not isinstance(names, Sequence) or not names or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"columns must be a list of input names, such as ['x0'], got {shown.repr(columns)}")
+    return tuple(names)
+
+
+@dataclass(frozen=True)
+class Sum(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.left.matrix(X, Y) + self.right.matrix(X, Y)
+
+    def diagonal(self, X: Floats) -> Floats:
+        return self.left.diagonal(X) + self.right.diagonal(X)
+
+    def __repr__(self) -> str:
+        return f"({self.left!r} + {self.right!r})"
+
+
+@dataclass(frozen=True)
+class Product(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.left.matrix(X, Y) * self.right.matrix(X, Y)
+
+    def diagonal(self, X: Floats) -> Floats:
+        return self.left.diagonal(X) * self.right.diagonal(X)
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} * {self.right!r}"
+
+
+@dataclass(frozen=True)
+class Scaled(Kernel):
+    factor: float
+    kernel: Kernel
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.factor * self.kernel.matrix(X, Y)
+
+    def diagonal(self, X: Floats) -> Floats:
+        return self.factor * self.kernel.diagonal(X)
+
+    def __repr__(self) -> str:
+        return f"{self.factor!r} * {self.kernel!r}"
+
+
+def leaves(kernel: Kernel) -> list[Kernel]:
+    """The kernels from which sums, products and scalings were made, left to right."""
+    if isinstance(kernel, Sum | Product):
+        return leaves(kernel.left) + leaves(kernel.right)
+    return leaves(kernel.kernel) if isinstance(kernel, Scaled) else [kernel]

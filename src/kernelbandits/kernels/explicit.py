@@ -1,0 +1,79 @@
+"""Kernels given by their features or by their matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import finite_array
+from kernelbandits._numeric import Floats, column_norms
+from kernelbandits.kernels.base import Kernel, column_names
+
+MAX_PRECOMPUTED = 10_000
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """k = xᵀx′. On arms it runs in feature space, at O(Nd) a round.
+
+    Args:
+        columns: The names of the inputs that the kernel sees; by default all.
+    """
+
+    columns: Sequence[str] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", column_names(self.columns))
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return X @ Y.T
+
+    def diagonal(self, X: Floats) -> Floats:
+        return column_norms(X.T)
+
+
+class Precomputed(Kernel):
+    """k(i, j) = matrix[i, j] for the arms numbered i and j. `k(X, Y)` takes arm numbers.
+
+    Args:
+        matrix: Symmetric and positive semi-definite, with a row per arm. It may be singular.
+    """
+
+    def __init__(self, matrix: Any) -> None:
+        if hasattr(matrix, "__len__") and len(matrix) > MAX_PRECOMPUTED:
+            raise ValueError(f"matrix is limited to {MAX_PRECOMPUTED:,} rows, got {len(matrix):,}; use a formula")
+        values = finite_array("matrix", matrix, 2)
+        if values.shape[0] != values.shape[1] or not values.size:
+            raise ValueError(f"matrix must be square and not empty, got shape {values.shape}")
+        scale = np.abs(values).max() or 1.0
+        if (skew := np.abs(values - values.T).max()) > 1e-6 * scale:
+            raise ValueError(f"matrix must be symmetric, but differs from its transpose by {skew:.3g}")
+        self.values = (values + values.T) / 2
+        self.values.flags.writeable = False
+        try:
+            np.linalg.cholesky(self.values + 1e-6 * scale * np.eye(len(values)))
+        except np.linalg.LinAlgError:
+            least = np.linalg.eigvalsh(self.values)[0]
+            raise ValueError(f"matrix must be positive semi-definite, but has the eigenvalue {least:.3g}") from None
+
+    def _arms(self, X: Floats) -> Any:
+        arms = X[:, 0].astype(np.intp)
+        if X.shape[1] != 1 or (arms != X[:, 0]).any() or (arms < 0).any() or (arms >= len(self.values)).any():
+            raise ValueError(f"a Precomputed kernel knows only the arms numbered 0 to {len(self.values) - 1}")
+        return arms
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.values[np.ix_(self._arms(X), self._arms(Y))]
+
+    def diagonal(self, X: Floats) -> Floats:
+        return np.diagonal(self.values)[self._arms(X)]  # type: ignore[no-any-return]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Precomputed) and np.array_equal(self.values, other.values)
+
+    def __hash__(self) -> int:
+        return hash(self.values.shape)
+
+    def __repr__(self) -> str:
+        return f"Precomputed({len(self.values)} × {len(self.values)})"

@@ -1,0 +1,47 @@
+"""Random features: functions φ with E φ(x)φ(x′) = k(x, x′), from which approximate prior draws are summed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelbandits._numeric import Floats
+from kernelbandits.kernels.base import Kernel, Product, Scaled, Sum
+from kernelbandits.kernels.binding import Selected
+from kernelbandits.kernels.explicit import Linear
+from kernelbandits.kernels.stationary import Stationary
+
+Features = Callable[[Floats, Any], NDArray[Any]]
+LANDMARKS = 512
+
+
+def random_features(kernel: Kernel, points: Floats, count: int, rng: np.random.Generator) -> Features:
+    """A function from (n, d) points and a float type to (n, count) features, for a bound kernel used on `points`."""
+    if isinstance(kernel, Sum | Product):
+        left, right = (random_features(part, points, count, rng) for part in (kernel.left, kernel.right))
+        combine = np.add if isinstance(kernel, Sum) else np.multiply
+        return lambda X, dtype: combine(left(X, dtype), right(X, dtype))
+    if isinstance(kernel, Scaled):
+        inner = random_features(kernel.kernel, points, count, rng)
+        return lambda X, dtype: inner(X, dtype) * kernel.factor**0.5
+    if isinstance(kernel, Selected):
+        inner = random_features(kernel.kernel, points[:, kernel.positions], count, rng)
+        return lambda X, dtype: inner(X[:, kernel.positions], dtype)
+    if isinstance(kernel, Stationary):
+        frequencies, phases = kernel._frequencies(rng, (points.shape[1], count)), rng.uniform(0, 2 * np.pi, count)
+        waves = np.vstack([frequencies, phases])
+
+        def cosines(X: Floats, dtype: Any) -> NDArray[Any]:
+            scaled = np.column_stack([(X - points[0]) / kernel._lengths, np.ones(len(X))])
+            return np.cos(scaled.astype(dtype) @ waves.astype(dtype)) * 2**0.5  # type: ignore[no-any-return]
+
+        return cosines
+    if isinstance(kernel, Linear):
+        slopes = rng.standard_normal((points.shape[1], count))
+        return lambda X, dtype: (X @ slopes).astype(dtype)
+    landmarks = points[rng.choice(len(points), min(LANDMARKS, len(points)), replace=False)]  # Nyström, for the rest
+    values, vectors = np.linalg.eigh(kernel.matrix(landmarks, landmarks))
+    kept = values > 1e-10 * values[-1]
+    weights = (vectors[:, kept] / np.sqrt(values[kept])) @ rng.standard_normal((int(kept.sum()), count))
+    return lambda X, dtype: (kernel.matrix(X, landmarks) @ weights).astype(dtype)

@@ -1,0 +1,26 @@
+"""Rules that turn a posterior into a choice."""
+
+from kernelbandits.policies.auto import AutoUCB
+from kernelbandits.policies.base import Belief, Policy
+from kernelbandits.policies.elimination import EliminationUCB
+from kernelbandits.policies.fixed import UCB, Thompson
+from kernelbandits.policies.improvement import ExpectedImprovement, ProbabilityOfImprovement
+from kernelbandits.policies.mixture import MixtureUCB, ShrinkGap, SlidingWindowUCB
+from kernelbandits.policies.paper import GPTS, GPUCB, IGPUCB
+
+__all__ = [
+    "GPTS",
+    "GPUCB",
+    "IGPUCB",
+    "UCB",
+    "AutoUCB",
+    "Belief",
+    "EliminationUCB",
+    "ExpectedImprovement",
+    "MixtureUCB",
+    "Policy",
+    "ProbabilityOfImprovement",
+    "ShrinkGap",
+    "SlidingWindowUCB",
+    "Thompson",
+]

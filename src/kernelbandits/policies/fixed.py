@@ -1,0 +1,44 @@
+"""Policies whose width the user sets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelbandits._checks import positive
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.policies.base import Belief, Outlook, Policy
+
+
+@dataclass(frozen=True)
+class _Scheduled(Policy):
+    width: float | Callable[[int], float] = 1.0
+
+    _compiles = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.width):
+            object.__setattr__(self, "width", positive("width", self.width, or_zero=True))
+
+    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
+        if not callable(self.width):
+            return np.full(len(rounds), self.width)
+        return np.array([positive(f"width({t})", self.width(t), or_zero=True) for t in rounds.tolist()])
+
+
+@dataclass(frozen=True)
+class UCB(_Scheduled):
+    """Play argmax μ(x) + width · σ(x). `width` is a number, or a function of the round t = 1, 2, …"""
+
+    def score(self, belief: Belief) -> Floats:
+        return belief.mean + belief.planned * belief.std
+
+
+@dataclass(frozen=True)
+class Thompson(_Scheduled):
+    """Play the argmax of a joint draw from GP(μ, width² kₜ). `width` is a number, or a function of the round."""
+
+    _samples = True
+
+    def score(self, belief: Belief) -> Floats:
+        return belief.mean + belief.planned * belief.draw()

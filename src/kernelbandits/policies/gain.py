@@ -1,0 +1,47 @@
+"""The settings that the policies built on γ share."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+import numpy as np
+
+from kernelbandits._checks import flag, positive, probability
+from kernelbandits._numeric import Floats, Ints, compilable
+from kernelbandits.policies.base import Belief, Outlook, Policy
+
+
+@dataclass(frozen=True)
+class GainPolicy(Policy):
+    delta: float = 0.05
+    _: KW_ONLY
+    gain: float | Literal["greedy", "rate"] | None = None
+
+    _compiles = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", probability("delta", self.delta))
+        if isinstance(self.gain, str):
+            if self.gain not in ("greedy", "rate"):
+                raise ValueError(f"gain must be None, 'greedy', 'rate' or a number, got {self.gain!r}")
+        elif self.gain is not None:
+            object.__setattr__(self, "gain", positive("gain", self.gain, or_zero=True))
+        for name in vars(self).keys() & {"as_published", "bayesian"}:
+            object.__setattr__(self, name, flag(name, getattr(self, name)))
+
+    @property
+    def _needs_norm_bound(self) -> bool:
+        return True
+
+    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats | None:
+        if self.gain == "rate":
+            return outlook.gain_by_rate(rounds - 1)
+        if self.gain == "greedy":
+            return outlook.gain_by_greedy(rounds - 1)
+        return None if self.gain is None else np.full(len(rounds), self.gain)
+
+
+@compilable
+def gamma(belief: Belief) -> float:
+    """γ after t − 1 rounds: as planned, or else the realised gain."""
+    return belief.gain if math.isnan(belief.planned) else belief.planned

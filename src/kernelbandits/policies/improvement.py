@@ -1,0 +1,50 @@
+"""Policies that seek improvement on the incumbent μ⁺, the highest posterior mean among the points played."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelbandits._checks import positive
+from kernelbandits._numeric import Floats, compilable, erfc
+from kernelbandits.policies.base import Belief, Policy
+
+
+@dataclass(frozen=True)
+class ExpectedImprovement(Policy):
+    """Play argmax σ(φ(z) + zΦ(z)), with z = (μ − μ⁺)/σ. Its logarithm is scored, which never underflows."""
+
+    _compiles = True
+
+    def score(self, belief: Belief) -> Floats:
+        std = belief.std + _resolution(belief)
+        z = (belief.mean - belief.incumbent) / std
+        near, inverse = np.maximum(z, -20.0), 1 / np.maximum(z * z, 400.0)
+        direct = np.exp(-0.5 * near * near) + near * math.sqrt(math.pi / 2) * erfc(-near / math.sqrt(2))
+        series = inverse * (1 - inverse * (3 - inverse * (15 - inverse * (105 - 945 * inverse))))
+        return np.log(std * np.where(z > -20.0, direct, series)) - np.where(z > -20.0, 0.0, 0.5 * z * z)
+
+
+@dataclass(frozen=True)
+class ProbabilityOfImprovement(Policy):
+    """Play argmax Φ(z), with z = (μ − μ⁺ − margin)/σ. z itself is scored, and ties go to the larger σ.
+
+    With no margin it is nearly greedy, and often stays on the first decent arm.
+    """
+
+    margin: float = 0.0
+
+    _compiles = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "margin", positive("margin", self.margin, or_zero=True))
+
+    def score(self, belief: Belief) -> Floats:
+        tiny = _resolution(belief)
+        return (belief.mean - belief.incumbent - self.margin - tiny) / (belief.std + tiny)
+
+
+@compilable
+def _resolution(belief: Belief) -> float:
+    """A difference too small to matter, which keeps 0/0 away."""
+    return 1e-9 * math.sqrt(belief.regularizer)

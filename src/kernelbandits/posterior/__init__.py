@@ -1,0 +1,1 @@
+"""All the linear algebra: posteriors that are updated by rank one."""

@@ -1,0 +1,43 @@
+"""The two ways in which results enter a square root: one at a time, or all at once.
+
+Weights w have the prior N(0, I), and f(x) = φ(x)ᵀw. The posterior is N(θ, SᵀS).
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kernelbandits._numeric import Floats, add_outer, compilable, solve_lower
+
+
+@compilable
+def potter(root: Floats, direction: Floats, column: Floats, variance: float, kept: float) -> None:
+    """Potter's update: shrink SᵀS in place so that the share `kept` of a point's `variance` remains.
+
+    `direction` is the point's a = Sφ, and `column` is Sᵀa.
+    """
+    if kept < 1.0:
+        add_outer(root, (math.sqrt(kept) - 1.0) / variance, direction, column)
+
+
+@compilable
+def information(variance: float, regularizer: float) -> float:
+    """What one pull adds to the gain: ½ ln(1 + σ²/λ)."""
+    return 0.5 * math.log1p(variance / regularizer)
+
+
+def solve(features: Floats, residuals: Floats, noise: Floats) -> tuple[Floats, Floats, float]:
+    """θ, S and the gain from (m, n) features, the rewards less their prior mean, and each one's noise variance.
+
+    By QR, because the normal equations lose twice as many digits, which matters when the noise is tiny.
+    """
+    size = len(features)
+    upper = np.eye(size + 1)
+    for start in range(0, len(residuals), 4096):
+        part = slice(start, start + 4096)
+        rows = (np.vstack([features[:, part], residuals[part]]) / np.sqrt(noise[part])).T
+        upper = lapack.dtpqrt(0, min(32, size + 1), upper, rows, overwrite_a=True, overwrite_b=True)[0]
+    upper = upper[:size] * np.sign(np.diagonal(upper)[:size, None])
+    root = np.ascontiguousarray(solve_lower(np.ascontiguousarray(upper[:, :size].T), np.eye(size)))
+    return upper[:, size] @ root, root, float(np.log(np.diagonal(upper)).sum())

@@ -1,0 +1,41 @@
+"""The loop behind `Bandit.run`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from kernelbandits.inference.answers import Outcome
+from kernelbandits.inference.offers import ArmsExhausted
+
+if TYPE_CHECKING:
+    from kernelbandits.bandit import Bandit
+
+TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run
+
+
+def run(
+    bandit: "Bandit", objective: Callable[..., Any], rounds: int, tolerance: float | None, delta: float, context: Any
+) -> Outcome:
+    certificate = None
+    for played in range(rounds):
+        seen = context() if callable(context) else context
+        try:
+            trial = bandit.ask(context=seen)
+        except ArmsExhausted as error:
+            return Outcome("exhausted", str(error), played, certificate)
+        try:
+            bandit.tell(trial, objective(trial.params | (trial.context or {})))
+        except Exception:
+            if trial.state == "pending":
+                bandit.fail(trial)
+            raise
+        except KeyboardInterrupt:
+            bandit.expire(trial)
+            raise
+        if tolerance is not None:
+            certificate = bandit.certificate(delta, context=seen)
+            if certificate.gap <= tolerance and (certificate.guaranteed or trial.id >= TRUST_AFTER):
+                kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"
+                reason = f"the gap {certificate.gap:.3g} is within the tolerance {tolerance:g} ({kind})"
+                return Outcome("tolerance", reason, played + 1, certificate)
+    left = f", and the gap is still {certificate.gap:.3g}" if certificate else ""
+    return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, certificate)

@@ -1,0 +1,125 @@
+"""A finite space: one arm per row of a table."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import finite_array, shown
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.columns import Categories, Column, Numbers, Value, identity, plain
+from kernelbandits.spaces.frames import named_columns
+from kernelbandits.spaces.space import Space
+
+MAX_ARMS = 1_000_000
+MAX_CELLS = 50_000_000
+
+
+class Arms(Space):
+    """A finite list of choices, one per row. `len(arms)` counts them and `arms[i]` gives one's parameters.
+
+    Args:
+        table: An (N, d) array, whose columns are named `x0`, `x1`, …; a mapping of columns; a list of mappings;
+            or a pandas or Polars frame. A column that holds anything but numbers is a set of categories.
+    """
+
+    rows: Floats
+
+    def __init__(self, table: Any) -> None:
+        cells = _columns_of(table)
+        count = len(next(iter(cells.values()), ()))
+        _check_size(count, len(cells))
+        read = {name: _read(name, column) for name, column in cells.items()}
+        self.columns = {name: column for name, (column, _) in read.items()}
+        self.rows = np.column_stack([codes for _, codes in read.values()])
+        self.rows.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, arm: int) -> dict[str, Value]:
+        return self.params(self.rows[arm].tolist())
+
+    def __repr__(self) -> str:
+        return f"Arms({len(self):,} rows of {shown.repr(list(self.columns))})"
+
+    def table(self) -> dict[str, list[Value]]:
+        """The arms as a mapping of columns."""
+        return {name: list(map(c.value, self.rows[:, i].tolist())) for i, (name, c) in enumerate(self.columns.items())}
+
+    def _with_categories(self, table: Mapping[str, Any]) -> "Arms":
+        """The same arms, able to encode the categories of `table` too; `self` if none is new."""
+        grown = {}
+        for name, column in self.columns.items():
+            if isinstance(column, Categories):
+                values = {identity(value): value for value in (plain(name, cell) for cell in table[name])}
+                if new := [value for key, value in values.items() if key not in column.positions]:
+                    grown[name] = Categories([*column.values, *new])
+        if not grown:
+            return self
+        arms = copy.copy(self)
+        arms.columns = {**self.columns, **grown}
+        return arms
+
+    def _extended(self, table: Any) -> "Arms":
+        """These arms followed by the rows of `table`."""
+        cells = _columns_of(table, list(self.columns))
+        ordered = self.ordered(cells, "the table of new arms")
+        _check_size(len(ordered[0]), len(ordered))
+        _check_size(len(self) + len(ordered[0]), len(ordered))
+        wider = self._with_categories(cells)
+        arms = Arms.__new__(Arms)
+        arms.rows = np.vstack([self.rows, [wider.codes(row) for row in zip(*ordered, strict=True)]])
+        arms.rows.flags.writeable = False
+        arms.columns = {
+            name: Numbers(arms.rows[:, i], column.integer) if isinstance(column, Numbers) else column
+            for i, (name, column) in enumerate(wider.columns.items())
+        }
+        return arms
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if not rows or not columns:
+        raise ValueError(f"arms need at least one row and one column, got {rows} rows of {columns} columns")
+    if rows > MAX_ARMS or rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"arms are limited to {MAX_ARMS:,} rows and {MAX_CELLS:,} cells, got {rows:,} rows of {columns:,} "
+            "columns; declare a dict of parameters instead"
+        )
+
+
+def _columns_of(table: Any, names: list[str] | None = None) -> dict[str, Any]:
+    if isinstance(table, Arms):
+        return table.table()
+    if (named := named_columns(table, "the table of arms")) is not None:
+        return named
+    array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"arms must be an (N, d) array, a mapping of columns or a frame, got shape {array.shape}")
+    array = array[:, None] if array.ndim == 1 else array
+    _check_size(*array.shape)
+    names = names if names and len(names) == array.shape[1] else [f"x{i}" for i in range(array.shape[1])]
+    return dict(zip(names, array.T, strict=True))
+
+
+def _read(name: str, cells: Any) -> tuple[Column, Floats]:
+    """A column's kind and codes."""
+    what = f"column {name!r} of the arms"
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        raise TypeError(f"{what} holds dates or durations; convert it to numbers")
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
+        integer = cells.dtype.kind != "f"
+    else:
+        cells = [plain(f"row {row} of {what}", cell) for row, cell in enumerate(cells)]
+        kinds = set(map(type, cells))
+        if type(None) in kinds and kinds & {int, float} and not kinds & {str, bool}:
+            raise ValueError(f"{what} has no value in row {cells.index(None)}; fill it in or drop the row")
+        if not kinds <= {int, float}:
+            column = Categories(list({identity(cell): cell for cell in cells}.values()))
+            return column, np.array([column.positions[identity(cell)] for cell in cells], dtype=float)
+        integer = kinds == {int}
+    codes = finite_array(what, cells, 1) + 0.0
+    if integer and np.abs(codes).max() >= 2**53:
+        raise ValueError(f"{what} holds whole numbers past 2**53, which floats cannot tell apart; make them text")
+    return Numbers(codes, integer), codes

@@ -1,0 +1,51 @@
+"""A space declared as a mapping of parameters."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.parameters import Parameter
+from kernelbandits.spaces.space import Space
+
+MAX_PARAMETERS = 100
+MAX_LISTED = 20_000
+
+
+class Box(Space):
+    """The product of some parameters. A small finite one is listed, so that every point of it can be scored."""
+
+    columns: dict[str, Parameter]
+
+    def __init__(self, parameters: Any, what: str = "space") -> None:
+        if not isinstance(parameters, Mapping):
+            kinds = "Arms(table) or a dict" if what == "space" else "a dict"
+            raise TypeError(f"{what} must be {kinds} of Real, Integer and Choice, got {shown.repr(parameters)}")
+        if not 1 <= len(parameters) <= MAX_PARAMETERS:
+            raise ValueError(f"{what} must have 1 to {MAX_PARAMETERS} parameters, got {len(parameters)}")
+        for name, parameter in parameters.items():
+            if not isinstance(name, str) or not isinstance(parameter, Parameter):
+                raise TypeError(
+                    f"{what} must map names to Real, Integer or Choice, got {name!r}: {shown.repr(parameter)}; "
+                    "wrap a table of arms in Arms(...)"
+                )
+        self.columns = dict(parameters)
+        self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
+        self.rows = None
+        if self.size <= MAX_LISTED:
+            self.rows = np.empty((1, 0))
+            for parameter in self.columns.values():
+                grid = parameter.grid()
+                self.rows = np.column_stack([np.repeat(self.rows, len(grid), axis=0), np.tile(grid, len(self.rows))])
+
+    def from_unit(self, places: Floats) -> Floats:
+        return np.column_stack([p.from_unit(places[:, i]) for i, p in enumerate(self.columns.values())])
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.from_unit(rng.random((count, len(self.columns))))
+
+    def __repr__(self) -> str:
+        return repr(self.columns)

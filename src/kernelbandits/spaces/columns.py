@@ -1,0 +1,107 @@
+"""How one input is held. A point is a row of codes: a number stands for itself, a category for its position."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernelbandits._checks import finite, hint, shown
+from kernelbandits._numeric import Floats
+
+Value: TypeAlias = float | int | str | bool | None
+
+
+class Column(ABC):
+    """One input of a space."""
+
+    @property
+    def categories(self) -> int:
+        """The number of categories; 0 for a number."""
+        return 0
+
+    @abstractmethod
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        """A user's value as a code. Without `strict`, a number may lie outside the declared range."""
+
+    @abstractmethod
+    def value(self, code: float) -> Value:
+        """A code as a plain Python value."""
+
+    @abstractmethod
+    def unit(self, codes: Floats) -> Floats:
+        """Codes on a scale from 0 to 1 that does not depend on the input's units."""
+
+    def stated(self, codes: Floats) -> Floats:
+        """The numbers that a stated kernel sees."""
+        return codes
+
+
+def plain(name: str, value: Any) -> Value:
+    """`value` as None, a bool, an int, a finite float or a str: the types that survive storage."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if type(value) is float:
+        return finite(name, value)
+    if value is None or type(value) in (bool, int, str):
+        return value  # type: ignore[no-any-return]
+    raise TypeError(f"{name} must be text, a number, a bool or None, got {shown.repr(value)}; use its name instead")
+
+
+def identity(value: Value) -> tuple[bool, Value]:
+    """A key under which 1 equals 1.0 but not True."""
+    return isinstance(value, bool), value
+
+
+class Categories(Column):
+    """Unordered values."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        self.values = tuple(values)
+
+    @property
+    def categories(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def positions(self) -> dict[tuple[bool, Value], int]:
+        return {identity(value): i for i, value in enumerate(self.values)}
+
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        position = self.positions.get(identity(plain(name, value)))
+        if position is None:
+            raise ValueError(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
+        return float(position)
+
+    def value(self, code: float) -> Value:
+        return self.values[int(code)]
+
+    def unit(self, codes: Floats) -> Floats:
+        return (codes + 0.5) / len(self.values)
+
+
+class Numbers(Column):
+    """A numeric column of a table of arms."""
+
+    def __init__(self, codes: Floats, integer: bool) -> None:
+        self._codes, self.integer = codes, integer
+
+    @cached_property
+    def _scale(self) -> tuple[Floats, Floats]:
+        """Knots between size and rank: levels such as 1, 10, 100 were most likely meant as even steps."""
+        levels = np.unique(self._codes)
+        if len(levels) == 1:
+            levels = np.append(levels, levels[0] + max(abs(levels[0]), 1.0))
+        levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 33)).round().astype(int)]
+        span = levels[-1] - levels[0]
+        places = 0.25 * (levels - levels[0]) / span + 0.75 * np.linspace(0, 1, len(levels))
+        return np.r_[levels[0] - 100 * span, levels, levels[-1] + 100 * span], np.r_[-100, places, 101]
+
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        return finite(name, value) + 0.0
+
+    def value(self, code: float) -> Value:
+        return int(code) if self.integer and code.is_integer() else code
+
+    def unit(self, codes: Floats) -> Floats:
+        return np.interp(codes, *self._scale)

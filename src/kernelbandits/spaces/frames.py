@@ -1,0 +1,62 @@
+"""Tables in and out, with pandas and Polars welcome and neither required."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import shown
+
+
+def is_frame(table: Any) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "shape")
+
+
+def named_columns(table: Any, what: str) -> dict[str, Any] | None:
+    """The columns of a frame, a mapping of columns or a list of mappings; None for anything else."""
+    if is_frame(table):
+        names = list(table.columns)
+        if len(set(map(str, names))) < len(names):
+            raise ValueError(f"{what} has two columns of one name among {shown.repr(names)}; rename one")
+        columns = {str(name): _cells(table[name]) for name in names}
+    elif isinstance(table, Mapping):
+        columns = {str(name): _cells(column) for name, column in table.items()}
+    elif isinstance(table, Sequence) and len(table) and all(isinstance(row, Mapping) for row in table):
+        if odd := [i for i, row in enumerate(table) if row.keys() != table[0].keys()]:
+            raise ValueError(f"{what}: row {odd[0]} has the keys {list(table[odd[0]])}, row 0 has {list(table[0])}")
+        columns = {str(name): [row[name] for row in table] for name in table[0]}
+    else:
+        return None
+    for name, column in columns.items():
+        if not isinstance(column, list) and np.ndim(column) != 1:
+            raise TypeError(f"{what}: column {name!r} must be a list of values, got {shown.repr(column)}")
+    if len({len(column) for column in columns.values()}) > 1:
+        lengths = {name: len(column) for name, column in columns.items()}
+        raise ValueError(f"{what} must have columns of one length, got {lengths}")
+    return columns
+
+
+def _cells(column: Any) -> Any:
+    if hasattr(column, "to_numpy"):
+        array = column.to_numpy()
+        return array if array.dtype.kind in "biufmM" else column.to_list()
+    return list(column) if isinstance(column, tuple | range) else column
+
+
+def to_frame(columns: Mapping[str, Any], library: str) -> Any:
+    """The columns as a data frame of `library`, "pandas" or "polars"."""
+    if library not in ("pandas", "polars"):
+        raise ValueError(f"library must be 'pandas' or 'polars', got {library!r}")
+    try:
+        module = importlib.import_module(library)
+    except ImportError:
+        raise ImportError(f"this needs {library}: pip install {library}") from None
+    if library == "pandas":
+        return module.DataFrame(dict(columns))
+    series = []
+    for name, column in columns.items():
+        kinds = set(map(type, column)) - {type(None)} if isinstance(column, list) else set()
+        mixed = module.Float64 if kinds == {int, float} else module.Object
+        series.append(module.Series(name, column, dtype=mixed if len(kinds) > 1 else None))
+    return module.DataFrame(series)

@@ -1,0 +1,40 @@
+"""The matrix that a kernel sees: parameters, then context, with categories one-hot."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.arms import MAX_CELLS
+from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces.space import Space
+
+MAX_FEATURES = 10_000
+
+
+class Inputs:
+    """Turns codes into features. `unit` puts numbers on a scale from 0 to 1, for a kernel that is learned."""
+
+    def __init__(self, space: Space, context: Space | None, unit: bool) -> None:
+        self.columns: Mapping[str, Column] = {**space.columns, **(context.columns if context else {})}
+        self.unit = unit
+        self.sizes = [column.categories or 1 for column in self.columns.values()]
+        self.starts = np.cumsum([0, *self.sizes]).tolist()
+        self.width = self.starts[-1]
+        rows = 1 if space.rows is None else len(space.rows)
+        if self.width > MAX_FEATURES or self.width * rows > 2 * MAX_CELLS:
+            name = list(self.columns)[int(np.argmax(self.sizes))]
+            raise ValueError(
+                f"with categories one-hot the inputs make {rows:,} rows of {self.width:,} features, past the limit "
+                f"of {MAX_FEATURES:,} features or {2 * MAX_CELLS:,} cells; if {name!r} is an id, leave it out"
+            )
+
+    def features(self, codes: Floats, spare: int = 0) -> Floats:
+        """One row per point, with `spare` columns of zeros at the end."""
+        matrix = np.zeros((len(codes), self.width + spare))
+        for i, column in enumerate(self.columns.values()):
+            if column.categories:
+                matrix[np.arange(len(codes)), self.starts[i] + codes[:, i].astype(np.intp)] = 1.0
+            else:
+                matrix[:, self.starts[i]] = column.unit(codes[:, i]) if self.unit else column.stated(codes[:, i])
+        return matrix

@@ -1,0 +1,200 @@
+"""The parameters from which a search space is declared."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import finite, flag, positive, shown, whole
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.columns import Categories, Column, Value, plain
+
+
+class Parameter(Column):
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """The number of values; infinite for a continuous range."""
+
+    @abstractmethod
+    def from_unit(self, places: Floats) -> Floats:
+        """The valid codes at these places between 0 and 1."""
+
+    def grid(self) -> Floats:
+        """Every code of a finite parameter."""
+        return np.arange(self.size, dtype=float)
+
+
+class _Range(Parameter):
+    low: float
+    high: float
+    log: bool
+
+    def _check_range(self) -> None:
+        object.__setattr__(self, "log", flag("log", self.log))
+        if self.low > self.high:
+            raise ValueError(f"low must not exceed high, got low={self.low!r} and high={self.high!r}; swap them")
+        if self.log and self.low <= 0:
+            raise ValueError(f"log=True needs a positive low, got low={self.low!r}")
+        finite("high - low", self.high - self.low)
+
+    def _inside(self, name: str, number: float, strict: bool) -> float:
+        if (strict and not self.low <= number <= self.high) or (self.log and number <= 0):
+            raise ValueError(f"{name} must lie between {self.low!r} and {self.high!r}, got {number!r}")
+        return number + 0.0
+
+    def stated(self, codes: Floats) -> Floats:
+        return np.log(codes) if self.log else codes
+
+    @property
+    def _margin(self) -> float:
+        """Half a step beyond each end, so that the ends are drawn as often as their neighbours."""
+        return 0.0
+
+    @cached_property
+    def _extent(self) -> tuple[float, float]:
+        start, stop = self.stated(np.array([self.low - self._margin, self.high + self._margin])).tolist()
+        return start, (stop - start) or 1.0
+
+    def unit(self, codes: Floats) -> Floats:
+        start, span = self._extent
+        return (self.stated(codes) - start) / span
+
+    def from_unit(self, places: Floats) -> Floats:
+        start, span = self._extent
+        numbers = np.exp(start + span * places) if self.log else start + span * places
+        numbers[places >= 1], numbers[places <= 0] = self.high, self.low
+        return np.minimum(np.maximum(numbers, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Real(_Range):
+    """A number from `low` to `high`, both included.
+
+    Args:
+        low: The least value.
+        high: The greatest value.
+        log: Search and model the number's logarithm.
+        step: Allow only `low`, `low + step`, `low + 2·step` and so on.
+    """
+
+    low: float
+    high: float
+    log: bool = False
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "low", finite("low", self.low))
+        object.__setattr__(self, "high", finite("high", self.high))
+        self._check_range()
+        if self.step is not None:
+            object.__setattr__(self, "step", positive("step", self.step))
+            if (self.high - self.low) / self.step > 2**52:
+                raise ValueError(f"step={self.step!r} is too fine for this range; leave it out")
+
+    @cached_property
+    def size(self) -> float:
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
+        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+
+    @property
+    def _margin(self) -> float:
+        return 0.0 if self.step is None or self.log else self.step / 2
+
+    @cached_property
+    def _decimals(self) -> int:
+        return max(-int(Decimal(repr(number)).as_tuple().exponent) for number in (self.low, self.step))
+
+    def _snap(self, numbers: Floats) -> Floats:
+        """The nearest steps, rounded as a person would type them."""
+        if self.step is None:
+            return numbers
+        snapped = self.low + self.step * np.clip(np.rint((numbers - self.low) / self.step), 0, self.size - 1)
+        snapped = snapped.round(self._decimals) if 0 < self._decimals < 16 else snapped
+        return np.clip(snapped, self.low, self.high) + 0.0  # type: ignore[no-any-return]
+
+    def from_unit(self, places: Floats) -> Floats:
+        return self._snap(super().from_unit(places))
+
+    def grid(self) -> Floats:
+        return self._snap(self.low + (self.step or 0.0) * super().grid())
+
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        number = finite(name, value)
+        if self.step is not None:
+            nearest = float(self._snap(np.array([number]))[0])
+            if abs(nearest - number) <= 1e-4 * self.step:
+                return nearest
+            if strict and self.low <= number <= self.high:
+                raise ValueError(f"{name} moves in steps of {self.step!r}, got {number!r}; the nearest is {nearest!r}")
+        return self._inside(name, number, strict)
+
+    def value(self, code: float) -> Value:
+        return code
+
+
+@dataclass(frozen=True)
+class Integer(_Range):
+    """A whole number from `low` to `high`, both included. With `log`, its logarithm is searched and modelled."""
+
+    low: int
+    high: int
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "low", whole("low", self.low, -(2**53), 2**53))
+        object.__setattr__(self, "high", whole("high", self.high, -(2**53), 2**53))
+        self._check_range()
+
+    @property
+    def size(self) -> float:
+        return self.high - self.low + 1
+
+    @property
+    def _margin(self) -> float:
+        return 0.5
+
+    def from_unit(self, places: Floats) -> Floats:
+        return np.rint(super().from_unit(places)) + 0.0
+
+    def grid(self) -> Floats:
+        return self.low + super().grid()
+
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        return self._inside(name, whole(name, value, -(2**53), 2**53), strict)
+
+    def value(self, code: float) -> Value:
+        return int(code)
+
+
+class Choice(Categories, Parameter):
+    """One of some unordered values: text, numbers, bools or None. Each keeps its type."""
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
+            raise TypeError(f"values must be a list, such as ['grid', 'list'], got {shown.repr(values)}")
+        super().__init__([plain("each of a Choice's values", value) for value in values])
+        if not self.values or len(self.positions) < len(self.values):
+            raise ValueError(f"values must hold one value or more, none of them twice, got {shown.repr(values)}")
+
+    @property
+    def size(self) -> float:
+        return len(self.values)
+
+    def from_unit(self, places: Floats) -> Floats:
+        return np.clip(np.floor(places * self.size), 0, self.size - 1)  # type: ignore[no-any-return]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Choice) and self.positions == other.positions
+
+    def __hash__(self) -> int:
+        return hash(self.values)
+
+    def __repr__(self) -> str:
+        return f"Choice({list(self.values)!r})"

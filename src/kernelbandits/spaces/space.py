@@ -1,0 +1,59 @@
+"""What tables of arms and boxes share: named columns, and the way from users' values to codes and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import hint, shown
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.columns import Column, Value
+
+
+class Space:
+    """`rows` holds every point's codes where the space is small enough to list, and is None otherwise."""
+
+    columns: Mapping[str, Column]
+    rows: Floats | None
+
+    def ordered(self, point: Any, what: str) -> list[Any]:
+        """A mapping's values in the order of the columns."""
+        if not isinstance(point, Mapping):
+            raise TypeError(f"{what} must be a mapping with the keys {list(self.columns)}, got {shown.repr(point)}")
+        for name in point:
+            if name not in self.columns:
+                raise ValueError(f"{what} has the unknown name {name!r}; {hint(name, self.columns)}")
+        if missing := [name for name in self.columns if name not in point]:
+            raise ValueError(f"{what} lacks a value for {', '.join(map(repr, missing))}")
+        return [point[name] for name in self.columns]
+
+    def codes(self, values: Iterable[Any], strict: bool = False) -> tuple[float, ...]:
+        return tuple(c.code(name, v, strict) for (name, c), v in zip(self.columns.items(), values, strict=True))
+
+    def holds(self, codes: Iterable[float]) -> bool:
+        """Whether a point lies within the declared ranges and on their steps."""
+        try:
+            self.codes(self.values(codes), strict=True)
+        except ValueError:
+            return False
+        return True
+
+    def values(self, codes: Iterable[float]) -> list[Value]:
+        return [column.value(code) for column, code in zip(self.columns.values(), codes, strict=True)]
+
+    def params(self, codes: Iterable[float]) -> dict[str, Value]:
+        return dict(zip(self.columns, self.values(codes), strict=True))
+
+    def unit(self, codes: Floats) -> Floats:
+        return np.column_stack([column.unit(codes[:, i]) for i, column in enumerate(self.columns.values())])
+
+    @cached_property
+    def _row_numbers(self) -> dict[bytes, int]:
+        assert self.rows is not None
+        keys = np.ascontiguousarray(self.rows[::-1]).view(f"V{8 * len(self.columns)}").ravel().tolist()
+        return dict(zip(keys, range(len(keys) - 1, -1, -1), strict=True))
+
+    def find(self, codes: Sequence[float]) -> int:
+        """The first row with these codes, or -1."""
+        return -1 if self.rows is None else self._row_numbers.get(np.array(codes, dtype=float).tobytes(), -1)

@@ -1,0 +1,1 @@
+"""What has happened in a study: its settings, its trials, and the events that change them."""

@@ -1,0 +1,75 @@
+"""A setup as JSON and back. Only the classes listed here are ever built from a file."""
+
+import dataclasses
+from typing import Any
+
+from kernelbandits import policies
+from kernelbandits.kernels import Linear, Matern, Precomputed, SquaredExponential
+from kernelbandits.kernels.base import Product, Scaled, Sum
+from kernelbandits.model import Model
+from kernelbandits.spaces import Arms, Box, Choice, Integer, Real
+from kernelbandits.study.setup import Setup
+
+_POLICIES = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
+_KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
+_CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
+
+
+class _NotStorable(Exception):
+    pass
+
+
+def encode(value: Any) -> Any:
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, Box):
+        return {"type": "Box", "parameters": [[name, encode(p)] for name, p in value.columns.items()]}
+    name = type(value).__name__
+    if _CLASSES.get(name) is not type(value):
+        raise _NotStorable(getattr(value, "__name__", name))
+    if isinstance(value, Arms):
+        return {"type": name, "table": [[key, column] for key, column in value.table().items()]}
+    if isinstance(value, Choice):
+        return {"type": name, "values": list(value.values)}
+    if isinstance(value, Precomputed):
+        return {"type": name, "matrix": value.values.tolist()}
+    return {"type": name} | {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value["type"] == "Arms":
+        return Arms(dict(value["table"]))
+    if value["type"] == "Box":
+        return Box(dict(decode(value["parameters"])))
+    return _CLASSES[value["type"]](**{key: decode(item) for key, item in value.items() if key != "type"})
+
+
+def to_header(setup: Setup) -> dict[str, Any]:
+    """A user's own class or function is stored by name only, as a reminder to pass it again."""
+    header = {}
+    for field in dataclasses.fields(setup):
+        try:
+            header[field.name] = encode(getattr(setup, field.name))
+        except _NotStorable as error:
+            header[field.name] = {"own": str(error)}
+    return header
+
+
+def missing_parts(header: dict[str, Any], given: dict[str, Any]) -> str | None:
+    """The message for a study that needs a user's own model or policy and was not given it."""
+    for name in ("model", "policy"):
+        if name not in given and "own" in header[name]:
+            own = header[name]["own"]
+            return f"this study's {name} uses your own {own}, which cannot be stored; use Bandit.load(..., {name}=...)"
+    return None
+
+
+def from_header(header: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `Setup`."""
+    return {f.name: given[f.name] if f.name in given else decode(header[f.name]) for f in dataclasses.fields(Setup)}
