@@ -31,7 +31,7 @@ def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> 
     for magic, what in _FOREIGN.items():
         if data.startswith(magic):
             raise TableError(f"{source}: this is {what}. Save it as .xlsx or .csv.")
-    encoding = encoding or _declared(data)
+    encoding = encoding or declared_encoding(data)
     try:
         text = data.decode(encoding or "utf-8")
     except LookupError:
@@ -54,7 +54,7 @@ def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> 
     return text
 
 
-def _declared(data: bytes) -> str | None:
+def declared_encoding(data: bytes) -> str | None:
     """The encoding shown by a byte-order mark, or by the zero bytes of UTF-16."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
