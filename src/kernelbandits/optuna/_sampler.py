@@ -1,0 +1,93 @@
+"""Optuna's sampler interface."""
+
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.study import Study, StudyDirection
+from optuna.trial import FrozenTrial
+
+from kernelbandits._checks import shown, whole
+from kernelbandits._randomness import seed_from
+from kernelbandits.model import Model
+from kernelbandits.optuna._dimensions import value_at
+from kernelbandits.optuna._mirror import Mirror
+from kernelbandits.policies import Policy
+
+
+class Sampler(BaseSampler):
+    """Chooses a single-objective study's trials with a `Bandit`, which it keeps from one trial to the next.
+
+    Args:
+        seed: Makes a study with one worker repeatable. Workers may share a seed.
+        model: What is assumed, in the objective's units. By default everything is learned.
+        policy: The rule for choosing; by default `AutoUCB()`.
+    """
+
+    def __init__(self, seed: int | None = None, *, model: Model | None = None, policy: Policy | None = None) -> None:
+        for name, value, kind in (("model", model, Model), ("policy", policy, Policy)):
+            if value is not None and not isinstance(value, kind):
+                raise TypeError(f"{name} must be a kernelbandits.{kind.__name__}, got {shown.repr(value)}")
+        self._seed = seed_from(None if seed is None else whole("seed", seed, 0))
+        self._settings = {"model": model, "policy": policy}
+        self._lock = threading.Lock()
+        self._mirror: Mirror | None = None
+        self._study_key: object = None
+        self._trial_key: object = None
+
+    def _follow(self, study: Study, trial: FrozenTrial) -> Mirror:
+        """The mirror of this study, brought up to date once for each trial. Hold the lock."""
+        self._raise_error_if_multi_objective(study)
+        trial_key = study.study_name, trial.number, trial.datetime_start
+        if self._mirror is not None and trial_key == self._trial_key:
+            return self._mirror
+        # From the storage, because Hyperband hands samplers a study that shows one bracket's trials.
+        trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+        study_key = study.study_name, study.direction, trials[0].datetime_start if trials else None
+        mirror, self._mirror = self._mirror, None  # an interrupted update is started afresh
+        if mirror is None or study_key != self._study_key:
+            mirror = Mirror(study.direction == StudyDirection.MAXIMIZE, self._seed, self._settings)
+        mirror.update(trials, trial.number)
+        self._mirror, self._study_key, self._trial_key = mirror, study_key, trial_key
+        return mirror
+
+    def _sample(self, mirror: Mirror, number: int, name: str, distribution: BaseDistribution) -> Any:
+        if (group := mirror.groups.get(name)) is not None:
+            return group.dimensions[name].decode(group.proposal(number)[name], distribution)
+        rng = np.random.default_rng([self._seed, max(number, 0), zlib.crc32(name.encode(errors="replace"))])
+        return value_at(distribution, rng.random())
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        """The parameters that every result so far has had."""
+        with self._lock:
+            return dict(self._follow(study, trial).shared)
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        """The bandit's next point."""
+        with self._lock:
+            mirror = self._follow(study, trial)
+            return {name: self._sample(mirror, trial.number, name, each) for name, each in search_space.items()}
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        """A conditional parameter from its branch's bandit; a random value for one that has had no result yet."""
+        with self._lock:
+            return self._sample(self._follow(study, trial), trial.number, param_name, param_distribution)
+
+    def reseed_rng(self) -> None:
+        """Does nothing: randomness follows from each trial's number, so workers already differ."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def __repr__(self) -> str:
+        return f"Sampler({', '.join(f'{k}={v!r}' for k, v in self._settings.items() if v is not None)})"

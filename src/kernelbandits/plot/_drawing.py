@@ -1,0 +1,105 @@
+"""Marks on axes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.plot._scene import Cut, Record, Scene, thinned
+from kernelbandits.plot._style import FAILED, MODEL, STAR, dots, literal, say_empty
+
+CURVE_POINTS, MAP_POINTS = 200, 48
+
+
+def _results(ax: Axes, record: Record, places: Floats, chosen: Ints, label: str) -> None:
+    if not len(chosen):
+        say_empty(ax)
+        return
+    rewards, off = record.rewards[chosen], record.off_scale[chosen]
+    ax.plot(places[~off], rewards[~off], label=label, **dots(len(chosen)))
+    if off.any():
+        marker = "v" if record.history.sign > 0 else "^"
+        ax.plot(places[off], rewards[off], marker, color=FAILED, markersize=5, label="off the scale")
+
+
+def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
+    (scale,), x, (chosen, label) = cut.scales, cut.places[:, 0], scene.pulls()
+    scale.dress(ax)
+    if scale.discrete:
+        line = "none" if scale.column.categories else "-"
+        ax.plot(x, cut.mean, marker="o", markersize=5, linestyle=line, color=MODEL, label="mean")
+        ax.vlines(x, cut.lower, cut.upper, color=MODEL, alpha=0.3, linewidth=7, label=cut.band)
+    else:
+        ax.plot(x, cut.mean, color=MODEL, label="mean")
+        ax.fill_between(x, cut.lower, cut.upper, color=MODEL, alpha=0.2, linewidth=0, label=cut.band)
+    places = scale.place(scene.codes[chosen, scale.index])
+    if scale.column.categories:  # beside the band, and spread in order of time
+        places = places + np.linspace(0.12, 0.36, len(places))
+    _results(ax, scene, places, chosen, label)
+    if scene.best:
+        ax.plot(scale.place(scene.centre[[scale.index]]), [scene.best.mean], **STAR)
+    ax.set_ylabel(literal(scene.label))
+
+
+def draw_curves(axes: Sequence[Axes], scene: Scene, cuts: Sequence[Cut]) -> None:
+    """Curves on one scale of reward, so that their effects can be compared."""
+    for ax, cut in zip(axes, cuts, strict=True):
+        draw_curve(ax, scene, cut)
+    limits = [limit for ax in axes for limit in ax.get_ylim()]
+    for ax in axes:
+        ax.set_ylim(min(limits), max(limits))
+
+
+def draw_map(ax: Axes, scene: Scene, cut: Cut, show: str) -> None:
+    across, up = cut.scales
+    across.dress(ax)
+    up.dress(ax, upright=True)
+    values, meaning = {
+        "mean": (cut.mean, "mean"),
+        "lower": (cut.lower, f"lower end of the {cut.band}"),
+        "upper": (cut.upper, f"upper end of the {cut.band}"),
+        "width": (cut.upper - cut.lower, f"width of the {cut.band}"),
+    }[show]
+    colours = "magma" if show == "width" else "viridis" if scene.history.sign > 0 else "viridis_r"
+    shape, label = (len(across.codes), len(up.codes)), f"{literal(scene.label)}: {meaning}"
+    if scene.by_arm:
+        size = float(np.clip(20_000 / len(values), 8, 160))
+        ax.figure.colorbar(ax.scatter(*cut.places.T, s=size, c=values, cmap=colours), ax=ax, label=label)
+    else:
+        mesh = ax.pcolormesh(across.edges(), up.edges(), values.reshape(shape).T, cmap=colours, rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label=label)
+        radius = (cut.upper - cut.lower).reshape(shape).T / 2
+        if show == "mean" and not (across.discrete or up.discrete) and np.ptp(radius) > 1e-6 * radius.max():
+            lines = ax.contour(across.codes, up.codes, radius, 4, colors="white", linewidths=0.7)
+            ax.clabel(lines, fmt="±%g", fontsize="x-small")
+            ax.plot([], [], color="silver", linewidth=0.9, label=cut.band)
+    chosen, name = scene.pulls()
+    if len(chosen):
+        outlined = dots(len(chosen)) | {"color": "black", "markeredgecolor": "white", "markeredgewidth": 0.5}
+        ax.plot(*(s.place(scene.codes[chosen, s.index]) for s in cut.scales), label=name, **outlined)
+    else:
+        say_empty(ax)
+    if scene.best:
+        ax.plot(*(s.place(scene.centre[[s.index]]) for s in cut.scales), **STAR)
+
+
+def draw_rewards(ax: Axes, record: Record) -> None:
+    chosen, label = thinned(np.arange(len(record.times)))
+    _results(ax, record, record.times[chosen], chosen, label)
+    times, rewards = record.times[~record.off_scale], record.rewards[~record.off_scale]
+    window = max(len(times) // 20, 5)
+    if len(times) > window:
+        sums = np.concatenate([[0.0], np.cumsum((rewards - rewards[0]) / window)])
+        ends = thinned(np.arange(window, len(sums)))[0]
+        label = f"mean of the last {window:,}" + (" on the scale" if record.off_scale.any() else "")
+        ax.plot(times[ends - 1], rewards[0] + sums[ends] - sums[ends - window], color=MODEL, label=label)
+    if len(record.failures):
+        failed = record.failures[thinned(np.arange(len(record.failures)))[0]]
+        along = ax.get_xaxis_transform()
+        ax.plot(failed, np.full(len(failed), 0.02), "|", color=FAILED, transform=along, label="failed")
+    if counted := record.history.latest is None:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.set_xlabel("trial" if counted else "time")
+    ax.set_ylabel(literal(record.label) + ("" if record.history.sign > 0 else " (lower is better)"))

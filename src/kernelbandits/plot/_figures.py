@@ -1,0 +1,116 @@
+"""The public functions. Arguments are checked, and predictions made, before anything is drawn."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kernelbandits._checks import shown
+from kernelbandits.bandit import Bandit
+from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
+from kernelbandits.plot._scene import Record, Scene
+from kernelbandits.plot._style import legend, literal, settings
+
+
+def posterior(
+    bandit: Bandit,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    show: Literal["mean", "lower", "upper", "width"] = "mean",
+    context: Mapping[str, Any] | None = None,
+    delta: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """The posterior with its band and the pulls: a curve over one parameter, or a map over two.
+
+    Args:
+        bandit: The bandit to draw.
+        parameters: One name or two; needed if there are more. The others are held at the best point.
+        show: What a map's colour stands for: the mean, an end of the band, or its width.
+        context: The context to predict for; by default a typical one, which the title states.
+        delta: The band's level is 1 − δ.
+        ax: The axes to draw on; by default those of a new figure.
+    """
+    scene = Scene(bandit, context, delta)
+    names = scene.names(parameters)
+    if len(names) > 2:
+        raise ValueError(f"parameters must be one or two of {shown.repr(names)}; slices draws any number")
+    if show not in (("mean",) if len(names) == 1 else ("mean", "lower", "upper", "width")):
+        raise ValueError(f"show must be 'mean' or, on two parameters, 'lower', 'upper' or 'width', got {show!r}")
+    cut, ax = scene.cut(names, CURVE_POINTS if len(names) == 1 else MAP_POINTS), _given_or_new(ax)
+    if len(names) == 1:
+        draw_curves([ax], scene, [cut])
+    else:
+        draw_map(ax, scene, cut, show)
+    held = {name: value for name, value in scene.space.params(scene.centre.tolist()).items() if name not in names}
+    title = ["the best arm at each place"] if held and scene.by_arm else [settings(held)] if held else []
+    _title(ax, [settings(scene.context), *title] if scene.context else title, 70)
+    legend(ax)
+    return ax
+
+
+def slices(
+    bandit: Bandit,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    context: Mapping[str, Any] | None = None,
+    delta: float = 0.05,
+    axes: Axes | Iterable[Axes] | None = None,
+) -> list[Axes]:
+    """A curve for each parameter, with the others held at the best point, all on one scale of reward.
+
+    Args:
+        bandit: The bandit to draw.
+        parameters: The names to draw; by default all.
+        context: The context to predict for; by default a typical one, which the first title states.
+        delta: The band's level is 1 − δ.
+        axes: Axes for each parameter, such as the array from `plt.subplots`; by default those of a new figure.
+    """
+    scene = Scene(bandit, context, delta)
+    cuts = [scene.cut([name], CURVE_POINTS) for name in scene.names(parameters)]
+    if axes is None:
+        panels = _new_axes(len(cuts), 4.0, 3.2)
+    else:
+        given = np.ravel(np.array(list(axes) if isinstance(axes, Iterable) else [axes], dtype=object)).tolist()
+        if len(given) < len(cuts) or not all(isinstance(ax, Axes) for ax in given):
+            raise ValueError(f"axes must hold {len(cuts)} Matplotlib axes, one per parameter, got {shown.repr(axes)}")
+        panels = given[: len(cuts)]
+    draw_curves(panels, scene, cuts)
+    _title(panels[0], [settings(scene.context)] if scene.context else [], 45)
+    legend(panels[0])
+    return panels
+
+
+def rewards(bandit: Bandit, *, ax: Axes | None = None) -> Axes:
+    """Reward over time: the results, their moving mean and the failed trials.
+
+    Args:
+        bandit: The bandit to draw.
+        ax: The axes to draw on; by default those of a new figure.
+    """
+    record, ax = Record(bandit), _given_or_new(ax)
+    draw_rewards(ax, record)
+    legend(ax)
+    return ax
+
+
+def _title(ax: Axes, lines: list[str], width: int) -> None:
+    if lines:
+        ax.set_title("\n".join(literal(line, width) for line in lines), fontsize="medium")
+
+
+def _given_or_new(ax: Axes | None) -> Axes:
+    if not isinstance(ax, Axes | None):
+        raise TypeError(f"ax must be Matplotlib axes, such as plt.gca(), got {shown.repr(ax)}")
+    return _new_axes(1, 6.4, 4.2)[0] if ax is None else ax
+
+
+def _new_axes(count: int, width: float, height: float) -> list[Axes]:
+    import matplotlib.pyplot as plt  # only now, so that a server that passes its own axes needs no backend
+
+    rows = math.ceil(count / max(3, math.isqrt(count)))
+    columns = math.ceil(count / rows)
+    figure = plt.figure(figsize=(width * columns, height * rows), layout="constrained")
+    return [figure.add_subplot(rows, columns, i + 1) for i in range(count)]

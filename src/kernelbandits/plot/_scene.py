@@ -1,0 +1,137 @@
+"""What the pictures show, as numbers: the results, and the posterior through the best point."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import hint, probability, shown
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.bandit import Bandit
+from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.inference.answers import Best
+from kernelbandits.inference.offers import ArmsExhausted
+from kernelbandits.plot._scale import Scale
+from kernelbandits.spaces import Arms, Value
+from kernelbandits.study.events import context_of
+
+MAX_DOTS = 2000
+RECENT = 200  # the results drawn beside a posterior that drifts
+
+
+class Record:
+    """The results in order of time. Those `off_scale` are huge penalties, and `rewards` holds a stand-in for them."""
+
+    def __init__(self, bandit: Bandit) -> None:
+        if not isinstance(bandit, Bandit):
+            raise TypeError(f"bandit must be a Bandit, got {shown.repr(bandit)}")
+        with bandit._study.lock:
+            self.history = history = bandit._study.refresh()
+            sites, rewards, times = history.results.between(0, len(history.results))
+            order = np.argsort(times, kind="stable")
+            sites, rewards, self.times = sites[order], rewards[order], times[order]
+            self.codes = history.sites.points(sites)[0]
+            self.failures = np.array([trial.time for trial in history.trials if trial.state == "failed"])
+            self.label = str(bandit._study.labels.get("reward", "reward"))
+        tamed = tame(sites, rewards, find_floor(sites, rewards)) if len(sites) else rewards
+        self.rewards, self.off_scale = history.sign * tamed, tamed != rewards
+
+    def typical_context(self) -> dict[str, Value] | None:
+        """Each input's median or commonest value among the results; before any, the middle of its range."""
+        declared = self.history.setup.context
+        if declared is None:
+            return None
+        if not len(self.codes):
+            return declared.params(declared.from_unit(np.full((1, len(declared.columns)), 0.5))[0].tolist())
+        seen = self.codes[:, len(self.history.space.columns) :].T
+        return declared.params(
+            float(np.bincount(codes.astype(np.intp)).argmax() if column.categories else np.sort(codes)[len(codes) // 2])
+            for column, codes in zip(declared.columns.values(), seen, strict=True)
+        )
+
+
+def thinned(indices: Ints) -> tuple[Ints, str]:
+    """Evenly spaced ones among too many, and their name in a legend."""
+    if len(indices) <= MAX_DOTS:
+        return indices, "results"
+    kept = indices[np.linspace(0, len(indices) - 1, MAX_DOTS).round().astype(np.intp)]
+    return kept, f"{MAX_DOTS:,} of {len(indices):,} results"
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The posterior at `places`, which has a column for each scale. `band` names the interval."""
+
+    scales: list[Scale]
+    places: Floats
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    band: str
+
+
+class Scene(Record):
+    """A bandit in one context. `centre` holds the codes of the best point, or of a middling one if there is none."""
+
+    def __init__(self, bandit: Bandit, context: Mapping[str, Any] | None, delta: float) -> None:
+        super().__init__(bandit)
+        self.bandit, self.delta, self.space = bandit, probability("delta", delta), self.history.space
+        space, setup = self.space, self.history.setup
+        values = context_of(self.history, self.typical_context() if context is None else context)
+        self.context = dict(zip(setup.context.columns, values, strict=True)) if setup.context and values else None
+        self.by_arm, self.drifts = setup.indexed_by_arm, bool(setup.model.drift or setup.window)
+        self.best: Best | None
+        try:
+            self.best = bandit.best(delta=delta, context=self.context) if len(self.codes) else None
+        except ArmsExhausted:
+            self.best = None
+        if self.best:
+            self.centre = np.array(space.codes(self.best.params.values()))
+        elif isinstance(space, Arms):
+            self.centre = space.rows[len(space) // 2]
+        else:
+            self.centre = space.from_unit(np.full((1, len(space.columns)), 0.5))[0]
+
+    def names(self, parameters: str | Sequence[str] | None) -> list[str]:
+        known = list(self.space.columns)
+        if not isinstance(parameters, str | Sequence | None):
+            raise TypeError(f"parameters must be a name or a list of names, got {shown.repr(parameters)}")
+        names = known if parameters is None else [parameters] if isinstance(parameters, str) else list(parameters)
+        for name in names:
+            if name not in known:
+                raise ValueError(f"parameters has the unknown name {shown.repr(name)}; {hint(name, known)}")
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"parameters must hold one name or more, none of them twice, got {shown.repr(names)}")
+        return names
+
+    def pulls(self) -> tuple[Ints, str]:
+        """The results to draw beside the posterior, and their name in a legend."""
+        everything = np.arange(len(self.codes))
+        if self.drifts and len(everything) > RECENT:
+            return everything[-RECENT:], f"latest {RECENT} results"
+        return thinned(everything)
+
+    def cut(self, names: Sequence[str], count: int) -> Cut:
+        """The posterior over a grid of these parameters, with the others held at the centre.
+
+        A model indexed by arm knows nothing between the arms, so each place shows its arm of best mean.
+        """
+        space, indices = self.space, [list(self.space.columns).index(name) for name in names]
+        scales = [Scale(space, n, self.centre[i], self.codes[:, i], count) for n, i in zip(names, indices, strict=True)]
+        if self.by_arm:
+            assert space.rows is not None
+            at = self.bandit.predict(delta=self.delta, context=self.context)
+            order = np.argsort(-self.history.sign * at.mean, kind="stable")
+            kept = order[np.unique(space.rows[order][:, indices], axis=0, return_index=True)[1]]
+            codes = space.rows[kept]
+        else:
+            grids = np.meshgrid(*(scale.codes for scale in scales), indexing="ij")
+            codes, kept = np.tile(self.centre, (grids[0].size, 1)), np.arange(grids[0].size)
+            codes[:, indices] = np.column_stack([grid.ravel() for grid in grids])
+            table = {n: list(map(c.value, codes[:, i].tolist())) for i, (n, c) in enumerate(space.columns.items())}
+            at = self.bandit.predict(table, delta=self.delta, context=self.context)
+        places = np.column_stack([scale.place(codes[:, scale.index]) for scale in scales])
+        visible = ~np.isnan(places).any(axis=1)
+        kept, band = kept[visible], f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
+        return Cut(scales, places[visible], at.mean[kept], at.lower[kept], at.upper[kept], band)

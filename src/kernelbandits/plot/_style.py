@@ -1,0 +1,45 @@
+"""Colours, and users' text made safe for Matplotlib."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.axes import Axes
+
+MODEL, RESULT, BEST, FAILED = "#0072b2", "#555555", "#e69f00", "#d55e00"
+STAR: dict[str, Any] = {
+    "marker": "*",
+    "markersize": 14,
+    "color": BEST,
+    "markeredgecolor": "black",
+    "markeredgewidth": 0.6,
+    "linestyle": "none",
+    "zorder": 5,
+    "clip_on": False,
+    "label": "best",
+}
+
+
+def literal(value: object, limit: int = 40) -> str:
+    """A short label on one line, which Matplotlib does not read as mathematics."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(value)[: limit + 1])
+    return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
+
+
+def settings(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {f'{v:.4g}' if isinstance(v, float) else v}" for name, v in values.items())
+
+
+def dots(count: int) -> dict[str, Any]:
+    """The look of so many results: the more, the fainter."""
+    size, alpha = (4.5, 0.6) if count <= 200 else (3.0, 0.3)
+    look = {"marker": "o", "linestyle": "none", "markeredgewidth": 0, "color": RESULT, "zorder": 1.5}
+    return look | {"markersize": size, "alpha": alpha, "rasterized": count > 200}
+
+
+def legend(ax: Axes) -> None:
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(fontsize="small", framealpha=0.85, loc="best")
+
+
+def say_empty(ax: Axes) -> None:
+    ax.text(0.5, 0.6, "no results yet", transform=ax.transAxes, ha="center", color=RESULT)
