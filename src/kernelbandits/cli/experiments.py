@@ -28,16 +28,15 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Run the paper's experiments, and write their tables, curves and settings."""
-    from kernelbandits.reports.comparison import writable
     from kernelbandits.reports.reproduce import find
 
     results = {}
     for name, run in find(experiments or ["synthetic"], data).items():
-        with writable(out / name), _progress(name) as progress:
+        with _progress(name) as progress:
             results[name] = run(out / name, rounds=rounds, trials=trials, data=data, seed=seed, progress=progress)
         if not as_json:
             _print(results[name])
-        typer.echo(f"Wrote {out / name}", err=True)
+        _say(f"Wrote {out / name}")
     if as_json:
         _print_json({name: dict(tables) for name, tables in results.items()})
 
@@ -52,22 +51,25 @@ def compare(
     """Run environments × policies × trials from a file. Finished runs are kept, so a second call resumes."""
     from kernelbandits.experiments.cluster import connect
     from kernelbandits.experiments.sweep import read_sweep
-    from kernelbandits.reports.comparison import writable, write_comparison
+    from kernelbandits.reports.comparison import write_comparison
 
     if scheduler is not None and workers is not None:
         raise ValueError("give --workers or --scheduler, not both; a cluster has its own workers")
     sweep, out = read_sweep(experiment), out or Path("results") / experiment.stem
     for note in sweep.notes:
-        typer.echo(note, err=True)
-    with writable(out), connect(scheduler, lambda note: typer.echo(note, err=True)) as executor:
-        with _progress(experiment.name) as progress:
-            comparison, kept = sweep.run(out, workers, executor, progress)
-        tables = write_comparison(comparison, out, baseline=sweep.baseline, settings=sweep.settings)
+        _say(note)
+    with connect(scheduler, _say) as executor, _progress(experiment.name) as progress:
+        comparison, kept = sweep.run(out, workers, executor, progress)
+    tables = write_comparison(comparison, out, baseline=sweep.baseline, settings=sweep.settings)
     if as_json:
         _print_json(dict(tables))
     else:
         _print(tables)
-    typer.echo(f"Ran {sweep.size - kept:,} runs and reused {kept:,}. Wrote {out}", err=True)
+    _say(f"Ran {sweep.plan.size - kept:,} runs and reused {kept:,}. Wrote {out}")
+
+
+def _say(message: str) -> None:
+    typer.echo(message, err=True)
 
 
 @contextmanager
@@ -94,7 +96,8 @@ def _print(tables: list[tuple[str, list[dict[str, Any]]]]) -> None:
     from kernelbandits.experiments.rows import as_text
 
     for title, rows in tables:
-        typer.echo(f"{title}\n{as_text(rows)}\n")
+        if rows:
+            typer.echo(f"{title}\n{as_text(rows)}\n")
 
 
 def _print_json(value: Any) -> None:

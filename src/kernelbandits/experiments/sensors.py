@@ -24,9 +24,7 @@ class Snapshots:
         self.split = data.train_rows or 2 * len(data.readings) // 3
         self.unit = float(data.readings[: self.split].std(axis=0, ddof=1).max())
         if not self.unit > 1e-12 * np.abs(data.readings).max():
-            raise ValueError(
-                f"{data.source}: no sensor varies in the first {self.split:,} times, so there is no kernel"
-            )
+            raise ValueError(f"{data.source}: no sensor varies over the first {self.split:,} times")
         earlier, self.later = np.split(data.readings / self.unit, [self.split])
         self.mean, self.kernel = earlier.mean(axis=0), Precomputed(np.cov(earlier.T))
         self.noise = math.sqrt(NOISE_SHARE * self.kernel.values.diagonal().mean())

@@ -1,8 +1,7 @@
 """Write a comparison: its tables as CSV, its curves as PNG and SVG, and its settings as JSON."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,6 @@ from kernelbandits.experiments.regrets import COLUMNS, Comparison
 from kernelbandits.experiments.rows import Tables, jsonable
 from kernelbandits.reports.comparison_figure import draw_curves, save_figure
 from kernelbandits.tables import write_table
-
-
-@contextmanager
-def writable(out: Path) -> Iterator[None]:
-    """Blame the folder `out` for the file errors that happen in it or on the way to it."""
-    try:
-        yield
-    except OSError as error:
-        path = Path(error.filename) if isinstance(error.filename, str | Path) else None
-        if path is None or not (path.is_relative_to(out) or out.is_relative_to(path)):
-            raise
-        raise ValueError(f"{path}: cannot be written ({error.strerror}); choose another --out") from error
 
 
 def write_settings(out: Path, settings: Mapping[str, Any]) -> None:
