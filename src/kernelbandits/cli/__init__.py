@@ -7,12 +7,39 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from kernelbandits.cli import experiments
-from kernelbandits.storage.errors import StorageError
+from kernelbandits.cli import arms, ask, experiments, new, reading, run, status, tell
+from kernelbandits.cli.output import say
+from kernelbandits.storage import StorageError, redact
+
+
+def _without_passwords(message: str, arguments: Sequence[str]) -> str:
+    """A study's URL that was given in the wrong place is quoted back, perhaps as a path."""
+    for argument in arguments:
+        if "://" in argument:
+            for form in (argument, os.path.normpath(argument)):
+                message = message.replace(form, redact(argument))
+    return message
+
+
+class _Commands(TyperGroup):
+    def main(self, args: Any = None, *others: Any, **options: Any) -> Any:
+        self.given = sys.argv[1:] if args is None else list(args)
+        return super().main(args, *others, **options)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):  # a usage error, which Typer prints itself
+                vars(error)["message"] = _without_passwords(message, self.given)
+            raise
+
 
 app = typer.Typer(
     name="kernelbandits",
+    cls=_Commands,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -38,7 +65,20 @@ def _root(
     """Choose well, round after round, when rewards are noisy and similar choices pay alike."""
 
 
-for _command in (experiments.reproduce, experiments.compare):
+for _command in (
+    new.new,
+    ask.ask,
+    tell.tell,
+    status.status,
+    reading.export,
+    reading.report,
+    run.run,
+    reading.predict,
+    tell.expire,
+    arms.arms,
+    experiments.reproduce,
+    experiments.compare,
+):
     app.command()(_command)
 
 
@@ -58,9 +98,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if os.environ.get("KERNELBANDITS_TRACEBACK"):
             raise
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        print(f"Error: {named or error}", file=sys.stderr)
+        say(f"Error: {_without_passwords(str(named or error), arguments or sys.argv[1:])}")
         sys.exit(1 if isinstance(error, StorageError) and not isinstance(error, ValueError) else 2)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    say(f"Warning: {message}")

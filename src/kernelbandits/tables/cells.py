@@ -62,6 +62,8 @@ def is_measurement(cell: Cell) -> bool:
 def needs_guard(text: str) -> bool:
     """Whether a spreadsheet, or the reader, would take this text for something else."""
     body = text.lstrip("'")
+    if body != text and body in ("True", "False", ""):  # the writer guards these only as Verbatim
+        return True
     return body.startswith(("=", "+", "-", "@")) or body != trim(body) or body in ERROR_VALUES or is_numeral(body)
 
 

@@ -63,6 +63,10 @@ class Table:
                 self._check(row, column, cell)
         return [str(cell) if isinstance(cell, str) else cell for cell in cells]
 
+    def is_text(self, row: int, column: str) -> bool:
+        """Whether the file marks a cell as text, as in ``'007``."""
+        return isinstance(self._columns[self._index(column)][row], Verbatim)
+
     def number(self, row: int, column: str, *, missing: Collection[str] = ()) -> Number | None:
         """One cell as a finite number with its precision; None if blank or one of the lower-case ``missing`` words."""
         index = self._index(column)

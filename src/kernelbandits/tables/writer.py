@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from .cells import Cell, needs_guard
+from .cells import Cell, Verbatim, needs_guard
 from .errors import MAX_COLUMNS, TableError
 
 _XLSX_ROWS = 1_048_576
@@ -96,11 +96,15 @@ def _write_text(stream: TextIO, table: Iterable[list[Cell]], delimiter: str) -> 
         stream.write(delimiter.join(map(_field, cells)) + "\n")
 
 
+def _guarded(text: str) -> bool:
+    return needs_guard(f"'{text}" if isinstance(text, Verbatim) else text)
+
+
 def _field(cell: Cell) -> str:
     """Unlike ``csv.writer``, quotes every possible delimiter, so that no locale's spreadsheet splits a cell."""
     if not isinstance(cell, str):
         return "" if cell is None else repr(cell)
-    text = f"'{cell}" if needs_guard(cell) else cell
+    text = f"'{cell}" if _guarded(cell) else cell
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
@@ -137,7 +141,7 @@ def _sheet_cell(sheet: Any, value: Cell) -> Any:
     if isinstance(value, str):
         cell = WriteOnlyCell(sheet, _escape(value))
         cell.data_type = "s"
-        if needs_guard(value):
+        if _guarded(value):
             cell.quotePrefix = True
     else:
         cell = WriteOnlyCell(sheet, repr(value))  # given a number, openpyxl would write only 16 digits

@@ -1,0 +1,53 @@
+"""`ask`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, counted, put_table, say
+
+
+def ask(
+    study: o.Location,
+    n: Annotated[int | None, Option("-n", metavar="N", min=1, help="How many trials; 1 by default.")] = None,
+    out: o.Out = None,
+    pending: Annotated[bool, Option("--pending", help="Ask nothing new: list the pending trials again.")] = False,
+    overwrite: o.Overwrite = False,
+    context: o.Context = None,
+    time: o.Time = None,
+    available: o.Available = None,
+    only: o.Only = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    as_json: o.Json = False,
+) -> None:
+    """Suggest what to try next, as a sheet to fill in."""
+    from kernelbandits.cli.fields import Format
+    from kernelbandits.cli.selection import select
+    from kernelbandits.cli.session import Session, record_of
+    from kernelbandits.cli.sheets import check_target, sheet_of
+    from kernelbandits.cli.values import time_from
+
+    if pending and (n or context or time or available or only):
+        raise ValueError("--pending asks for nothing new, so it takes no -n, --context, --time, --available or --only")
+    with Session(study) as session:
+        check_target(session, out, overwrite, only_sheets=True)
+        if pending:
+            trials = [session.history.trials[id] for id in session.history.pending]
+        else:
+            mask = select(session, available, only, Format(sheet, decimal, encoding), "--only")
+            seen, when = session.context(context), time_from(time)
+            trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when)
+        if out is not None or not as_json:
+            try:
+                put_table(*sheet_of(session, trials), out)
+            except ValueError as error:
+                raise ValueError(f"{error} The trials are kept: get them with ask --pending.") from None
+        if as_json:
+            answer([], list(map(record_of, trials)), True)
+        if out is not None:
+            say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.reward!r}, then run tell on it.")
+        if (earlier := len(session.history.pending) - len(trials)) > 0:
+            say(f"Still pending from before: {counted(earlier, 'trial')}. See ask --pending.")

@@ -1,0 +1,100 @@
+"""A new study's arms from a table, and how its inputs are described."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from kernelbandits.cli.fields import Format
+from kernelbandits.cli.output import counted, listed, say
+from kernelbandits.cli.results import states_in
+from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
+from kernelbandits.spaces.columns import Categories, Column, Numbers
+from kernelbandits.tables import Cell, Table
+from kernelbandits.tables.cells import fold
+
+_ID = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
+
+
+def read_design(
+    path: Path, form: Format, reward: str, ignore: Sequence[str], context: Sequence[str], declared: Sequence[str]
+) -> tuple[Arms, dict[str, Parameter], list[str], bool]:
+    """The arms, the columns of `context` as parameters, the columns left out, and whether there are results.
+
+    `declared` names contexts from a space file, which are no part of an arm either.
+    """
+    table = form.read(path, [reward, *ignore, *context])
+    left_out = [name for given in ignore for name in _named(table, given)]
+    if "trial" in table and states_in(table, "state"):
+        left_out += [table.find("trial"), table.find("state")]  # an export
+    seen = [table.find(name) for name in context]
+    outcome = table.find(reward) if reward in table else None
+    others = {outcome, *left_out, *seen, *(table.find(name) for name in declared if name in table)}
+    names = [name for name in table.names if name not in others]
+    if outcome is None:
+        _check_spelling(table, reward, names)
+    if not names or not len(table):
+        raise ValueError(f"{table.source}: {'no column is left as an input' if len(table) else 'there are no rows'}.")
+    columns = {name: table.values(name) for name in [*names, *seen]}
+    rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
+    for name, cells in columns.items():
+        _check_column(table, name, cells, rows, alone=len(names) == 1)
+    distinct = dict.fromkeys(tuple(columns[name][row] for name in names) for row in rows)
+    arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
+    contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
+    return arms, contexts, left_out, outcome is not None and any(cell is not None for cell in table.cells(outcome))
+
+
+def _named(table: Table, name: str) -> list[str]:
+    """Columns that share a name are ignored together."""
+    alike = [own for own in table.names if fold(own) == fold(name)]
+    return [name] if name in alike else alike or [table.find(name)]
+
+
+def _check_spelling(table: Table, reward: str, names: list[str]) -> None:
+    """A table of arms need not have the reward's column, but a misspelt one would become an input."""
+    folded = {fold(name): name for name in names}
+    near = get_close_matches(fold(reward), folded, n=1, cutoff=0.8)
+    near += [name for name in folded if re.match(rf"{re.escape(fold(reward))}\W", name)]
+    if near:
+        raise ValueError(
+            f"{table.source}: there is no column {reward!r}. Did you mean {folded[near[0]]!r}? "
+            f"If that is an input, add an empty column {reward!r}."
+        )
+    say(f"{table.source} has no column {reward!r}, so none of its columns is taken for the reward.")
+
+
+def _check_column(table: Table, name: str, cells: list[Cell], rows: list[int], alone: bool) -> None:
+    values = [cells[row] for row in rows]
+    text = any(isinstance(value, str) for value in values)
+    if not text and (None in values or not values):
+        place = table.where(rows[values.index(None)] if values else None, name)
+        raise ValueError(f"{place}: the cell is blank. Fill it in, or add --ignore {name!r} if this is no input.")
+    if warning := table.why_text(name):
+        say(f"Warning: {warning}")
+    unique = len(set(values)) == len(values) > 2
+    counting = unique and isinstance(first := values[0], int) and values == list(range(first, first + len(values)))
+    named = _ID.fullmatch(fold(name)) and 2 * len(set(values)) > len(values)
+    if not alone and (named or (len(values) >= 8 and (counting or (unique and text)))):
+        say(f"Warning: column {name!r} looks like an id. If it is no input, start again with --ignore {name!r}.")
+
+
+def _parameter(values: list[Cell]) -> Parameter:
+    numbers = [value for value in values if isinstance(value, int | float)]
+    if len(numbers) < len(values):
+        return Choice(list(dict.fromkeys(values)))
+    return Real(min(numbers), max(numbers))
+
+
+def describe(column: Column) -> str:
+    if isinstance(column, Categories):
+        shown = [text if len(text := repr(value)) <= 30 else text[:29] + "…" for value in column.values]
+        return f"{counted(len(shown), 'choice')}: {listed(shown, 5)}"
+    if isinstance(column, Numbers):
+        levels = sorted(set(column._codes.tolist()))
+        kind = "whole numbers" if column.integer else "numbers"
+        return f"{kind} from {levels[0]:.10g} to {levels[-1]:.10g}, {counted(len(levels), 'level')}"
+    assert isinstance(column, Real | Integer)
+    text = f"{'whole ' if isinstance(column, Integer) else ''}numbers from {column.low:.10g} to {column.high:.10g}"
+    step = getattr(column, "step", None)
+    return text + (f" in steps of {step:.10g}" if step else "") + (", on a log scale" if column.log else "")

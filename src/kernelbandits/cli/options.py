@@ -1,0 +1,21 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Location = Annotated[str, Argument(metavar="STUDY", help="A SQLite file's path, or a database URL.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Out = Annotated[Path | None, Option(metavar="TABLE", help="Write a .csv, .tsv or .xlsx file, not standard output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out even if it holds results not yet told.")]
+Context = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value of the context. Repeat for each.")]
+Time = Annotated[
+    str | None, Option(metavar="WHEN", help="For drift and expiry: a number, or in days: 2031-05-17 or 'now'.")
+]
+Delta = Annotated[float, Option(metavar="P", help="The chance allowed for an interval or the gap to be wrong.")]
+Available = Annotated[Path | None, Option(metavar="TABLE", help="Offer only arms that match a row of this table.")]
+Only = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Offer only arms with this value. Repeatable.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or by position from 1.")]
+Decimal = Annotated[str | None, Option(metavar="point|comma", help="The table's decimal mark, to settle 1,234.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The table's encoding, such as cp1251.")]

@@ -1,0 +1,58 @@
+"""Results go to standard output, and messages to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_SCREENFUL = 200
+
+
+def printable(text: str) -> str:
+    """Users' text cannot steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def answer(lines: Iterable[str], data: Any, as_json: bool) -> None:
+    print(json.dumps(data) if as_json else printable("\n".join(lines)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def settings(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())
+
+
+def put_table(names: Sequence[str], rows: Sequence[Sequence[object]], out: Path | None, *, draw: bool = True) -> None:
+    """To a file, or as UTF-8 CSV to standard output. With `draw`, a terminal gets a short table drawn."""
+    from kernelbandits.tables import write_table
+
+    if out is not None:
+        write_table(out, names, rows)
+    elif draw and sys.stdout.isatty() and len(rows) <= _SCREENFUL:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        table = Table(*(Column(Text(printable(name)), overflow="fold") for name in names), box=box.SIMPLE_HEAD)
+        for row in rows:
+            table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
+        Console().print(table)
+    else:
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        write_table(sys.stdout, names, rows)

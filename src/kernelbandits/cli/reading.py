@@ -1,0 +1,95 @@
+"""`export`, `predict` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, counted, put_table, say
+
+
+def export(study: o.Location, out: o.Out = None, overwrite: o.Overwrite = False, as_json: o.Json = False) -> None:
+    """Write every trial, as CSV on standard output or to a file."""
+    from kernelbandits.cli.session import Session, record_of
+    from kernelbandits.cli.sheets import check_target, export_of
+
+    with Session(study) as session:
+        check_target(session, out, overwrite)
+        if out is not None or not as_json:
+            put_table(*export_of(session), out, draw=False)
+        if as_json:
+            answer([], list(map(record_of, session.history.trials)), True)
+        if out is not None:
+            say(f"Wrote {counted(len(session.history.trials), 'trial')} to {out}.")
+
+
+def predict(
+    study: o.Location,
+    table: Annotated[Path | None, Argument(metavar="[TABLE]", help="The points; by default every arm.")] = None,
+    at: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="One point. Repeat for each.")] = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    delta: o.Delta = 0.05,
+    context: o.Context = None,
+    time: o.Time = None,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    as_json: o.Json = False,
+) -> None:
+    """Estimate the average reward of choices, with intervals."""
+    from kernelbandits.cli.fields import Format
+    from kernelbandits.cli.selection import points_in
+    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.sheets import check_target
+    from kernelbandits.cli.values import assignments, time_from, to_cell
+
+    with Session(study) as session:
+        check_target(session, out, overwrite)
+        space, columns = session.history.space, session.parameters
+        if (table and at) or not (table or at or space.rows is not None):
+            raise ValueError("give the points either as a TABLE or with --set NAME=VALUE")
+        points = points_in(session, table, Format(sheet, decimal, encoding)) if table else None
+        points = [assignments(at, columns, "--set")] if at else points
+        seen = session.context(context, or_latest=True)
+        band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time))
+    parts = ("mean", "std", "lower", "upper")
+    numbers = list(zip(*(getattr(band, part).tolist() for part in parts), strict=True))
+    pairs = list(zip(map(space.params, band._inputs[1].tolist()), numbers, strict=True))
+    if out is not None or not as_json:
+        rows = [[*(to_cell(columns[name], value) for name, value in params.items()), *own] for params, own in pairs]
+        put_table([*columns, *(session.unused(part, "predicted_") for part in parts)], rows, out)
+        say(
+            "The intervals are guaranteed if the stated model is true."
+            if band.guaranteed
+            else f"Not guaranteed: {band.reason}."
+        )
+    if as_json:
+        records = [{"params": params, **dict(zip(parts, own, strict=True))} for params, own in pairs]
+        answer([], {"guaranteed": band.guaranteed, "reason": band.reason, "points": records}, True)
+
+
+def report(
+    study: o.Location,
+    out: Annotated[Path, Option(metavar="PAGE.html", help="The file to write.")] = Path("report.html"),
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The page's heading; by default the study's name.")
+    ] = None,
+    context: o.Context = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write one self-contained HTML page about the study."""
+    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.sheets import refuse_database
+    from kernelbandits.reports.study import render
+    from kernelbandits.storage import redact
+
+    refuse_database(out)
+    if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".toml"):
+        raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")
+    with Session(study) as session:
+        seen = session.context(context, or_latest=True) if context or session.history.trials else None
+        page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.reward, context=seen)
+    out.write_text(page, encoding="utf-8", errors="backslashreplace")
+    answer([f"Wrote {out}."], {"out": str(out)}, as_json)

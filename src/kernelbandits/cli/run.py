@@ -1,0 +1,98 @@
+"""`run`."""
+
+from contextlib import closing
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, counted, say
+
+_ENDINGS = {
+    "interrupted": "Interrupted. Finished trials are saved; the same command resumes.",
+    "exhausted": "Stopped: no arm is left to offer.",
+    "tolerance": "Stopped: the gap is within the tolerance.",
+    "failures": "Stopped: too many failures in a row; see --max-failures.",
+}
+
+
+def run(
+    study: o.Location,
+    command: Annotated[list[str], Argument(metavar="-- COMMAND {parameter}...", help="The program and its arguments.")],
+    rounds: Annotated[int, Option(metavar="N", min=1, help="Trials in all, those of earlier runs included.")],
+    more: Annotated[bool, Option("--more", help="Play N more, however many there are.")] = False,
+    workers: Annotated[int, Option(metavar="K", min=1, max=256, help="Programs to run at once.")] = 1,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="A trial that takes longer fails.")] = None,
+    tolerance: Annotated[float | None, Option(metavar="GAP", help="Stop once the gap is this small.")] = None,
+    delta: o.Delta = 0.05,
+    max_failures: Annotated[int, Option(metavar="N", min=0, help="Stop after N failures in a row; 0: never.")] = 25,
+    pending: Annotated[bool, Option("--pending", help="First run every pending trial, whoever asked it.")] = False,
+    context: o.Context = None,
+    time: o.Time = None,
+    available: o.Available = None,
+    only: o.Only = None,
+    as_json: o.Json = False,
+) -> None:
+    """Tune a program that prints its reward as its last line.
+
+    {name} in an argument stands for a parameter or a context, and {trial} for the trial's id. No shell is used.
+    A crash is a failed trial. After Ctrl-C, the same command resumes.
+    """
+    from kernelbandits._checks import positive, probability
+    from kernelbandits.cli.claims import Claims
+    from kernelbandits.cli.fields import Format
+    from kernelbandits.cli.program import execute
+    from kernelbandits.cli.selection import select
+    from kernelbandits.cli.session import Session, inputs_of
+    from kernelbandits.cli.status import in_words, summarise
+    from kernelbandits.cli.template import Template
+    from kernelbandits.cli.tuning import Tuning
+    from kernelbandits.cli.values import time_from
+    from kernelbandits.running import TRUST_AFTER
+
+    probability("--delta", delta)
+    timeout = None if timeout is None else positive("--timeout", timeout)
+    tolerance = None if tolerance is None else positive("--tolerance", tolerance, or_zero=True)
+    time_from(time)
+    with Session(study) as session:
+        bandit, seen = session.bandit, session.context(context)
+        template = Template(command, list(session.parameters), [*session.contexts, session.id])
+        mask = select(session, available, only, Format(), "--only")
+        offered = None if mask is None else mask.nonzero()[0]
+
+        def good_enough() -> bool:
+            if tolerance is None or not (told := len(session.history.results)):
+                return False
+            proof = bandit.certificate(delta, context=seen, time=time_from(time))
+            return proof.gap <= tolerance and (proof.guaranteed or told > TRUST_AFTER)
+
+        with closing(Claims(session, study)) as claims:
+            waiting = [session.history.trials[id] for id in session.history.pending if id not in claims.others]
+            claims.orphans += [trial for trial in waiting if pending and claims.add(trial)]
+            if left := [trial for trial in waiting if trial not in claims.orphans]:
+                say(f"Leaving {counted(len(left), 'pending trial')} to whoever asked; see --pending.")
+            tuning = Tuning(
+                session,
+                claims,
+                lambda: bandit.ask(context=seen, available=offered, time=time_from(time)),
+                lambda trial, stop: execute(
+                    template.fill(inputs_of(trial) | {session.id: trial.id}), session.reward, timeout, stop
+                ),
+                good_enough,
+                rounds,
+                more,
+                workers,
+                max_failures,
+                stopped="tolerance" if good_enough() else None,
+            )
+            if done := tuning.finished:
+                advice = "Raise --rounds, or add --more." if done >= rounds else f"Going on to {rounds:,}."
+                say(f"The study has played {counted(done, 'round')}. {advice}")
+            tuning.play()
+        if tuning.stopped:
+            say(_ENDINGS[tuning.stopped])
+        if tuning.counts["failed"] and not tuning.counts["told"]:
+            say("Warning: every trial of this run failed.")
+        data = summarise(session, delta, seen, time_from(time))
+    answer(in_words(data), data | {"played": tuning.counts.total(), "stopped": tuning.stopped or "rounds"}, as_json)
+    raise Exit(128 + tuning.signal if tuning.signal else int(tuning.stopped == "failures"))

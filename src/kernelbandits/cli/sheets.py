@@ -1,0 +1,81 @@
+"""Trials as tables, and the files that they may be written over."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelbandits.cli.importing import Import
+from kernelbandits.cli.results import Results
+from kernelbandits.cli.session import Session, inputs_of
+from kernelbandits.cli.values import to_cell
+from kernelbandits.study.trial import Trial
+from kernelbandits.tables import Cell, read_table, write_table
+
+Rows = tuple[list[str], list[list[Cell]]]
+
+
+def _rows(session: Session, trials: Sequence[Trial], second: str, cells: Sequence[Cell]) -> Rows:
+    columns = session.inputs
+    rows: list[list[Cell]] = [
+        [trial.id, cell, *(to_cell(columns[name], value) for name, value in inputs_of(trial).items()), trial.reward]
+        for trial, cell in zip(trials, cells, strict=True)
+    ]
+    return [session.id, second, *columns, session.reward], rows
+
+
+def sheet_of(session: Session, trials: Sequence[Trial]) -> Rows:
+    """What the lab fills in."""
+    return _rows(session, trials, session.check, [session.check_of(trial) for trial in trials])
+
+
+def export_of(session: Session) -> Rows:
+    """Every trial, with its time if the user has given times."""
+    trials = session.history.trials
+    names, rows = _rows(session, trials, session.state, [trial.state for trial in trials])
+    if session.history.latest is None:
+        return names, rows
+    return [*names, session.time], [[*row, trial.time] for row, trial in zip(rows, trials, strict=True)]
+
+
+def refuse_database(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as stream:
+            if stream.read(16) == b"SQLite format 3\0" or path.name.endswith(("-wal", "-shm")):
+                raise ValueError(f"--out {path} is a study or another database. Choose another name.")
+
+
+def check_target(session: Session, path: Path | None, overwrite: bool, *, only_sheets: bool = False) -> None:
+    """Refuse a file that cannot be written, or that holds results which the study lacks.
+
+    With `only_sheets`, also refuse to replace anything but a table of this study's trials.
+    """
+    if path is None or (path.exists() and not path.is_file() and not path.is_dir()):
+        return
+    refuse_database(path)
+    if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"--out {path} is {'a folder' if path.is_dir() else 'read-only'}. Choose another name.")
+    if path.exists() and path.stat().st_size and not overwrite and (loss := _loss(session, path, only_sheets)):
+        raise ValueError(f"{path} {loss}, choose another name, or add --overwrite.")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".") as folder:
+            write_table(Path(folder, path.name), [session.id], [])
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be written ({error.strerror}).") from None
+    except ValueError as error:
+        raise ValueError(str(error).replace(str(Path(folder, path.name)), str(path))) from None
+
+
+def _loss(session: Session, path: Path, only_sheets: bool) -> str | None:
+    foreign = "exists and is not a sheet of this study. Move it"
+    try:
+        table = read_table(path, expect=[session.id, *session.inputs, session.reward])
+    except ValueError:
+        return foreign if only_sheets else None
+    if session.reward not in table or (only_sheets and session.id not in table):
+        return foreign if only_sheets else None
+    try:
+        news = Import(session, Results(session, table, {}, {}, None)).decide(session.history)
+    except ValueError:
+        return "holds rows that do not agree with this study. Move it"
+    return "holds results that the study has not been told. Run tell on it first" if news else None

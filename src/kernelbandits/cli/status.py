@@ -1,0 +1,81 @@
+"""`status`."""
+
+import math
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, listed, settings
+
+if TYPE_CHECKING:
+    from kernelbandits.cli.session import Session
+    from kernelbandits.spaces import Value
+
+
+def status(
+    study: o.Location, delta: o.Delta = 0.05, context: o.Context = None, time: o.Time = None, as_json: o.Json = False
+) -> None:
+    """Show the counts, the best choice so far, and how sure that is."""
+    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.values import time_from
+
+    with Session(study) as session:
+        seen = session.context(context, or_latest=True) if context or len(session.history.results) else None
+        data = summarise(session, delta, seen, time_from(time))
+    answer(in_words(data), data, as_json)
+
+
+def summarise(
+    session: "Session", delta: float, context: "dict[str, Value] | None", time: float | None
+) -> dict[str, Any]:
+    from kernelbandits._checks import probability
+    from kernelbandits.inference.offers import ArmsExhausted
+
+    probability("--delta", delta)
+    counts = Counter(trial.state for trial in session.bandit.trials)
+    data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired")}
+    data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
+    data |= {"reward": session.reward, "direction": session.setup.direction, "context": context}
+    data["pending_ids"] = list(session.history.pending)
+    if counts["told"]:
+        try:
+            best = session.bandit.best(delta=delta, context=context, time=time)
+            proof = session.bandit.certificate(delta, context=context, time=time)
+        except ArmsExhausted:
+            return data | {"reason": "every arm is retired"}
+        data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
+    return data
+
+
+def in_words(data: dict[str, Any]) -> list[str]:
+    states = ["told", "pending", "failed", *(["expired"] if data["expired"] else [])]
+    lines = [f"Trials: {', '.join(f'{data[state]:,} {state}' for state in states)}."]
+    lines += [f"Waiting for: {listed(data['pending_ids'], 12)}."] if data["pending_ids"] else []
+    if (best := data["best"]) is None:
+        return [*lines, f"There is no best choice, as {data['reason']}."]
+    level = f"{100 * (1 - data['delta']):.10g}%"
+    mean, lower, upper = (_to_precision(best[key], best["upper"] - best["lower"]) for key in ("mean", "lower", "upper"))
+    where = f" where {settings(data['context'])}" if data["context"] else ""
+    lines += [
+        f"Best so far{where} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
+        *(f"  {settings({name: value})}" for name, value in best["params"].items()),
+        f"Its average {data['reward']} is estimated at {mean} ({level} interval: {lower} to {upper}).",
+    ]
+    gap = _to_precision(data["gap"], data["gap"])
+    if data["guaranteed"]:
+        return [*lines, f"Gap: no choice is better by more than {gap}.", _GUARANTEED.format(level)]
+    return [*lines, f"Gap: another choice may be better by up to {gap}.", _ESTIMATED.format(data["reason"])]
+
+
+_GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
+_ESTIMATED = "This is an estimate and is not guaranteed: {}."
+
+
+def _to_precision(value: float, spread: float) -> str:
+    """Enough digits to show three of the spread."""
+    if not (value and 0 < spread < math.inf):
+        return f"{value:.6g}"
+    size = math.floor(math.log10(abs(value)))
+    digits = max(size - math.floor(math.log10(spread)) + 3, size + 1 if size < 9 else 1, 1)
+    return f"{value:.{min(digits, 15)}g}"

@@ -1,0 +1,140 @@
+"""`tell` and `expire`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, counted, listed, say
+
+if TYPE_CHECKING:
+    from kernelbandits.cli.session import Session
+    from kernelbandits.spaces import Value
+    from kernelbandits.study.history import Event, History
+
+_COUNTS = ("told", "failed", "changed", "blank", "duplicate", "off_list")
+
+
+def tell(
+    study: o.Location,
+    table: Annotated[Path | None, Argument(metavar="[TABLE]", help="A filled-in sheet, or past results.")] = None,
+    trial: Annotated[int | None, Option(metavar="ID", help="Tell one trial, without a table.")] = None,
+    reward: Annotated[str | None, Option(metavar="Y", help="Its reward.")] = None,
+    failed: Annotated[bool, Option("--failed", help="It gave no result.")] = False,
+    used: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter's value as really used. Repeatable.")
+    ] = None,
+    context: o.Context = None,
+    time: o.Time = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=HEADER", help="The table's name for an input, the reward, trial or time."),
+    ] = None,
+    past: Annotated[bool, Option("--past", help="Ignore the table's ids: every row is a past result.")] = False,
+    force: Annotated[bool, Option("--force", help="Add past results even if the study has the same.")] = False,
+    outside: Annotated[bool, Option("--outside", help="Accept past results outside the declared values.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be recorded, and record nothing.")] = False,
+    sheet: o.Sheet = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    as_json: o.Json = False,
+) -> None:
+    """Record results, from a table or one at a time.
+
+    A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
+    past results. Either every row is recorded or none is, and no result counts twice.
+    """
+    from kernelbandits.cli.fields import Format
+    from kernelbandits.cli.importing import Import
+    from kernelbandits.cli.results import FAILED, Results
+    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.values import assignments, number_from, split, time_from
+
+    if table is not None and (trial is not None or reward is not None or failed):
+        raise ValueError("give either a TABLE or --trial ID --reward Y. To name a table's column, use --column.")
+    if table is None and ((reward is not None) == failed or (trial is None and (failed or not used))):
+        raise ValueError("give a TABLE, or --trial ID with one of --reward Y and --failed, or --set with --reward Y")
+    if trial is not None and (context or time or (failed and used)):
+        raise ValueError("a trial keeps the context and time of its ask, and a failed one its parameters too")
+    with Session(study) as session:
+        params, when = assignments(used, session.parameters, "--set"), time_from(time)
+        if table is None:
+            seen = session.context(context) if trial is None else None
+            value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
+            counts = _tell_one(session, trial, value, params, seen, when, outside, dry_run)
+        else:
+            names = [*session.inputs, session.reward, session.id, session.state, session.time]
+            headers = dict(split(pair, names, "--column") for pair in column or ())
+            read = Format(sheet, decimal, encoding).read(table, [headers.get(name, name) for name in names[:-2]])
+            results = Results(
+                session, read, headers, params | assignments(context, session.contexts, "--context"), when
+            )
+            job = Import(session, results, past=past, force=force, outside=outside)
+            _ = job.decide(session.history) if dry_run else session.study.commit(job.decide)
+            counts = job.counts
+            for line in job.changes[:20] + ([f"Not read: {listed(results.unread)}."] if results.unread else []):
+                say(line)
+        data = {name: counts[name] for name in _COUNTS} | {"pending": len(session.history.pending), "dry_run": dry_run}
+        answer(_summary(counts, dry_run, table is not None), data, as_json)
+
+
+def _tell_one(
+    session: "Session",
+    trial: int | None,
+    reward: float | None,
+    params: "dict[str, Value]",
+    context: "dict[str, Value] | None",
+    time: float | None,
+    outside: bool,
+    dry_run: bool,
+) -> Counter[str]:
+    from kernelbandits.study import events
+
+    def decide(history: "History") -> "list[Event]":
+        if trial is None:
+            return events.observe(history, params, reward, context, time, strict=not outside)
+        try:
+            return (
+                events.fail(history, trial) if reward is None else events.tell(history, trial, reward, params or None)
+            )
+        except ValueError as error:
+            raise ValueError(str(error).replace("(observe)", "with --set and --reward, without --trial")) from None
+
+    news = decide(session.history) if dry_run else session.study.commit(decide)
+    return Counter(["duplicate" if not news else "failed" if reward is None else "told"])
+
+
+def _summary(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
+    failures = f" and {counted(counts['failed'], 'failure')}" if counts["failed"] else ""
+    lines = [f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."]
+    notes = {
+        "changed": "At other settings than asked: {}.",
+        "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
+        "blank": "Without a result: {}.",
+        "duplicate": "Already in the study: {}. If rows without ids are new replicates, add --force.",
+    }
+    if not from_table:
+        return ["The study already has this."] if counts["duplicate"] else lines
+    return lines + [note.format(counted(counts[name], "row")) for name, note in notes.items() if counts[name]]
+
+
+def expire(
+    study: o.Location,
+    ids: Annotated[list[int] | None, Argument(metavar="[ID]...", help="The trials.")] = None,
+    every: Annotated[bool, Option("--all", help="Every pending trial.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Stop waiting for trials. A result that comes later still counts."""
+    from kernelbandits.cli.session import Session
+    from kernelbandits.study import events
+
+    def decide(history: "History") -> "list[Event]":
+        return [event for id in dict.fromkeys(ids or history.pending) for event in events.expire(history, id)]
+
+    if bool(ids) == every:
+        raise ValueError("give either the trials' ids or --all")
+    with Session(study) as session:
+        expired = [event[1] for event in session.study.commit(decide)]
+    answer([f"Expired {counted(len(expired), 'trial')}."], {"expired": expired}, as_json)

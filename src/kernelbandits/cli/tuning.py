@@ -1,0 +1,127 @@
+"""The loop behind `run`. Threads only wait for programs; the study is touched by the main thread alone."""
+
+import signal
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+from kernelbandits.cli.claims import Claims
+from kernelbandits.cli.output import say, settings
+from kernelbandits.cli.program import Ending
+from kernelbandits.cli.session import Session
+from kernelbandits.inference.offers import ArmsExhausted
+from kernelbandits.study import events
+from kernelbandits.study.history import Event, History
+from kernelbandits.study.trial import Trial
+
+
+@dataclass
+class Tuning:
+    """Plays until the study has `rounds` finished trials besides imported results, or with `more` that many more."""
+
+    session: Session
+    claims: Claims
+    ask: Callable[[], Trial]
+    execute: Callable[[Trial, threading.Event], Ending]
+    good_enough: Callable[[], bool]
+    rounds: int
+    more: bool
+    workers: int
+    max_failures: int
+    counts: Counter[str] = field(default_factory=Counter)
+    stopped: str | None = None
+    signal: int = 0
+
+    def __post_init__(self) -> None:
+        journal = self.session.study.journal
+        self._imported = sum(event[0] == "observe" for event in journal.read(0)) if journal else 0
+        self._first = len(self.session.history.trials)
+        self._running: dict[Future[Ending], Trial] = {}
+        self._stop, self._streak = threading.Event(), 0
+
+    @property
+    def finished(self) -> int:
+        history = self.session.history
+        return self.counts.total() if self.more else len(history.results) + history.failures - self._imported
+
+    def _has_room(self) -> bool:
+        """Trials that other runs have under way count towards the total too."""
+        busy = {trial.id for trial in self._running.values()}
+        if not self.more:
+            busy |= {id for id in self.session.study.refresh().pending if id >= self._first or id in self.claims.others}
+        return len(self._running) < self.workers and self.finished + len(busy) < self.rounds
+
+    def play(self) -> None:
+        console = Console(stderr=True)
+        columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+        bar = Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False)
+        with self._signals(), bar, ThreadPoolExecutor(self.workers) as pool:
+            task = bar.add_task("", total=self.rounds, completed=self.finished)
+            try:
+                while True:
+                    while not self.stopped and self._has_room() and (trial := self._next()):
+                        self._running[pool.submit(self.execute, trial, self._stop)] = trial
+                    if not self._running:
+                        break
+                    for future in wait(self._running, 0.2, FIRST_COMPLETED).done:
+                        self._record(self._running.pop(future), future.result())
+                    bar.update(task, completed=self.finished)
+            finally:
+                self._stop.set()
+
+    def _next(self) -> Trial | None:
+        if self.claims.orphans:
+            return self.claims.orphans.pop(0)
+        try:
+            trial = self.ask()
+        except ArmsExhausted:
+            self.stopped = self.stopped or "exhausted"
+            return None
+        self.claims.add(trial)
+        return trial
+
+    def _record(self, trial: Trial, ending: Ending) -> None:
+        def decide(history: History) -> list[Event]:
+            if history.trials[trial.id].state in ("told", "failed"):  # by someone else, meanwhile
+                again = trial.params, ending.reward, trial.context, None
+                return [] if ending.reward is None else events.observe(history, *again, strict=False)
+            if ending.reward is not None:
+                return events.tell(history, trial.id, ending.reward)
+            return (events.fail if ending.problem else events.expire)(history, trial.id)
+
+        self.session.study.commit(decide)
+        if ending.problem:
+            self.counts["failed"], self._streak = self.counts["failed"] + 1, self._streak + 1
+            say(f"Trial {trial.id} failed at {settings(trial.params)}: {ending.problem}")
+            self.stopped = self.stopped or ("failures" if self._streak == self.max_failures else None)
+        elif ending.reward is not None:
+            self.counts["told"], self._streak = self.counts["told"] + 1, 0
+            say(f"Trial {trial.id}: {self.session.reward} = {ending.reward:.6g} at {settings(trial.params)}")
+            if not self.stopped and self.good_enough():
+                self.stopped = "tolerance"
+
+    @contextmanager
+    def _signals(self) -> Iterator[None]:
+        """A signal only sets a flag, so that it cannot cut a result's recording short."""
+
+        def interrupt(number: int, _: object) -> None:
+            self.stopped, self.signal = "interrupted", number
+            self._stop.set()
+
+        numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+        before = {
+            n: signal.getsignal(n) for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
+        }
+        for number in before:  # all but what nohup ignores
+            signal.signal(number, interrupt)
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
