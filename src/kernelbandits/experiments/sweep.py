@@ -44,6 +44,8 @@ class Sweep:
 def read_sweep(path: Path) -> Sweep:
     """Read and check the file, with the tables and the code that it names. Its paths start at its own folder."""
     file, notes = read_toml(path), list[str]()
+    if "model" in file:
+        raise ValueError(f"{path}: a model goes under [environments.NAME.model] or [policies.NAME.model].")
     check_keys(file, _KEYS, str(path))
     if "rounds" not in file:
         raise ValueError(f"{path} lacks the key 'rounds', which goes above the first [section].")
@@ -95,8 +97,9 @@ def _pace(table: dict[str, Any], defaults: dict[str, int], where: str) -> dict[s
 
 
 def _built_in(settings: dict[str, Any], where: str) -> Policy:
+    own = [*_PLAY, "import"]  # which `policy_from` does not know, and so cannot suggest
     for key in settings:
-        if near := get_close_matches(key, [*_PLAY, "import"], n=1, cutoff=0.75):  # which `policy_from` does not know
+        if (near := get_close_matches(key, [*own, "delta"], n=1, cutoff=0.75)) and near[0] in own:
             raise ValueError(f"{where}: unknown key {key!r}. Did you mean {near[0]!r}?")
     return policy_from(settings, where)
 
