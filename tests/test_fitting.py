@@ -1,0 +1,143 @@
+"""Learning what a model leaves out."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import Dense, assert_sane, hill, line, matern52, play, quick
+from scipy.stats import multivariate_normal, norm
+
+import kernelbandits as kb
+from kernelbandits.fitting.families import DefaultFamily, Family
+from kernelbandits.fitting.likelihood import Likelihood
+from kernelbandits.fitting.regime import Encoding
+from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.posterior.drifting import lags
+from kernelbandits.posterior.prior import pool
+
+ARMS = kb.Arms({"x": np.random.default_rng(0).random(12), "kind": ["a", "b", "c"] * 4, "n": np.arange(12) % 5})
+KERNELS = [None, kb.Matern(1.5), kb.SquaredExponential(columns=["x"]) + 0.3 * kb.Linear(), kb.Matern(2.5, 1.0)]
+
+
+def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True):
+    """A likelihood, a θ near its prior's centre, and the results' features, rewards and times."""
+    rng = np.random.default_rng(1)
+    sites, rewards, times = rng.integers(12, size=30), rng.normal(0.5, 1, 30), np.arange(30.0)
+    encoding = Encoding(kb.Model(kernel), ARMS, None)
+    groups = pool(sites if pooled else np.arange(30), sites, rewards, times)
+    X = encoding(ARMS.rows[groups.site], groups.site)
+    family = DefaultFamily(encoding, X) if kernel is None else Family(kernel, encoding, X, 1.0)
+    drift = {"rate": None, "lags": lags(groups), "eras": np.ones((len(X),) * 2), "span": 29.0} if drifting else {}
+    likelihood = Likelihood(family, groups, noise, free_mean, **drift)
+    theta = likelihood.centre + rng.normal(0.3, 0.4, len(likelihood.centre))
+    return likelihood, theta, encoding(ARMS.rows[sites], sites), rewards, times
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("noise", [None, 0.3])
+@pytest.mark.parametrize("free_mean", [False, True])
+@pytest.mark.parametrize("drifting", [False, True])
+def test_the_gradient_equals_finite_differences(kernel, noise, free_mean, drifting):
+    likelihood, theta, *_ = problem(kernel, noise, free_mean, drifting)
+    slopes = [(likelihood(theta + step)[0] - likelihood(theta - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(theta))]
+    np.testing.assert_allclose(likelihood(theta)[1], slopes, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+@pytest.mark.parametrize("drifting", [False, True])
+def test_the_value_is_the_density_of_every_result_up_to_a_constant(kernel, drifting):
+    likelihood, theta, X, y, times = problem(kernel, drifting=drifting, pooled=not drifting)
+    differences = []
+    for each in (theta, theta + 0.7, theta - 0.4):
+        own, noise, rate = likelihood.split(each)
+        gram = likelihood.family.kernel(own).matrix(X, X) * np.exp(-rate * np.abs(times[:, None] - times))
+        covariance = gram + noise * np.eye(30)
+        mean = np.linalg.solve(covariance, y).sum() / np.linalg.solve(covariance, np.ones(30)).sum()
+        density = multivariate_normal(np.full(30, mean), covariance).logpdf(y)
+        value, _, level = likelihood.evaluate(each)
+        assert level == pytest.approx(mean, abs=1e-6)
+        differences.append(value + density + norm(likelihood.centre, likelihood.spread).logpdf(each).sum())
+    assert np.ptp(differences) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        kb.Model(),
+        kb.Model(noise=5.0),
+        kb.Model(mean=1000.0),
+        kb.Model(kb.Matern(2.5), mean="auto"),
+        kb.Model(kb.Matern(2.5), noise=5.0, mean=1000.0),
+        kb.Model(2500 * kb.Matern(2.5, 40.0), mean=1000.0),
+        kb.Model(2500 * kb.Matern(2.5, 40.0), noise=5.0, mean="auto"),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_a_learned_posterior_is_close_to_that_of_the_true_model(model, direction):
+    rng, x = np.random.default_rng(0), np.linspace(0, 200, 60)
+
+    def kernel(X, Y):
+        return 2500 * matern52(40.0)(X, Y)
+
+    f, arms = rng.multivariate_normal(np.full(60, 1000.0), kernel(x, x)), rng.integers(60, size=300)
+    y = f[arms] + rng.normal(0, 5, 300)
+    bandit = kb.Bandit(kb.Arms({"x": x}), model=model, direction=direction)
+    bandit.observe_table({"x": x[arms], "reward": y})
+    learned, true = bandit.predict(), Dense(kernel, x[arms], y, 25.0, x, mean=1000.0)
+    assert np.abs((learned.mean - true.mean) / true.std).max() < 1
+    assert 0.7 < np.median(learned.std / true.std) < 1.4
+    assert not learned.guaranteed and "learned" in learned.reason
+
+
+@pytest.mark.parametrize("model", [kb.Model(), kb.Model(kb.SquaredExponential())], ids=repr)
+def test_an_input_that_does_not_matter_is_learned_to_be_ignored(model):
+    rng, bandit = np.random.default_rng(0), kb.Bandit({"x": kb.Real(0, 1), "idle": kb.Real(0, 1)}, model=model)
+    x, grid = rng.random(60), np.linspace(0.1, 0.9, 9)
+    bandit.observe_table({"x": x, "idle": rng.random(60), "reward": np.sin(12 * x) + rng.normal(0, 0.02, 60)})
+    for idle in (0.0, 1.0):
+        np.testing.assert_allclose(bandit.predict({"x": grid, "idle": [idle] * 9}).mean, np.sin(12 * grid), atol=0.15)
+
+
+def test_pulling_the_best_arm_often_does_not_raise_the_learned_mean():
+    bandit, rng = kb.Bandit(kb.Arms(list("abcdefgh"))), np.random.default_rng(0)
+    pulled = ["a"] * 500 + list("bcdefg") * 2
+    bandit.observe_table({"x0": pulled, "reward": [(arm == "a") + rng.normal(0, 0.05) for arm in pulled]})
+    assert bandit.predict([7]).mean[0] < 0.35
+
+
+@pytest.mark.parametrize("kernel", [None, kb.Matern(2.5), kb.Precomputed(np.eye(5))], ids=repr)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_mean_per_arm_is_kept_under_a_learned_model(kernel, sign):
+    means, direction = [10.0, 30.0, 20.0, 50.0, 40.0], "maximize" if sign > 0 else "minimize"
+    bandit = kb.Bandit(line(5), model=kb.Model(kernel, mean=means), direction=direction)
+    assert bandit.predict().mean == pytest.approx(means)
+    for arm in (0, 1, 0, 1, 2, 2):
+        bandit.observe(arm, means[arm] + 0.01 * len(bandit.trials))
+    assert bandit.predict().mean == pytest.approx(means, abs=0.2)
+
+
+@pytest.mark.parametrize("model", [kb.Model(noise=0.0), kb.Model(kb.Matern(2.5), noise=0), kb.Model(regularizer=1e-3)])
+def test_partly_stated_models_find_the_top(model):
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, model=model, rng=0)
+    assert_sane(bandit.predict(play(bandit, hill, 30)))
+    assert abs(bandit.best().params["x"] - 0.62) < 0.05
+
+
+def test_refits_follow_a_geometric_schedule(monkeypatch):
+    counts, maximise = [], Likelihood.maximise
+    monkeypatch.setattr(Likelihood, "maximise", lambda *a: counts.append(len(bandit.trials)) or maximise(*a))
+    bandit = kb.Bandit(line(10), rng=0)
+    play(bandit, hill, 800, noise=0.1)
+    assert 1 <= sum(count >= 400 for count in counts) <= 12
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 9), st.floats(-1, 1) | st.floats(-1e12, 1e3)), min_size=1, max_size=30))
+def test_taming_only_lifts_the_worst_points_and_keeps_their_order(results):
+    sites, rewards = (np.array(part) for part in zip(*results, strict=True))
+    tamed = tame(sites, rewards, find_floor(sites, rewards))
+    before, after = (np.array([r[sites == site].mean() for site in np.unique(sites)]) for r in (rewards, tamed))
+    slack = 1e-9 * np.abs(rewards).max()
+    assert (after >= before - slack).all() and after[before.argmax()] == before.max()
+    assert (np.diff(after[before.argsort()]) >= -slack).all()

@@ -1,0 +1,185 @@
+"""Batches, late and failed results, and arms that change."""
+
+import numpy as np
+import pytest
+from reference import Dense, Spy, assert_posterior, hill, line, matern52, play, stated
+
+import kernelbandits as kb
+
+BOX = {"x": kb.Real(0, 1)}
+MODELS = pytest.mark.parametrize("model", [None, stated()], ids=["learned", "stated"])
+
+
+@MODELS
+@pytest.mark.parametrize("space", [line(50), line(3000), BOX], ids=["few", "many", "box"])
+def test_eight_open_asks_spread_out_and_are_told_in_reverse(space, model):
+    bandit, batched = (kb.Bandit(space, model=model, rng=0) for _ in range(2))
+    trials = [bandit.ask() for _ in range(8)]
+    x = np.array([trial.params["x"] for trial in trials])
+    assert [trial.id for trial in trials] == list(range(8)) and trials == batched.ask_batch(8)
+    assert len(set(x)) == 8 and np.ptp(x) > 0.7
+    for trial in reversed(trials):
+        bandit.tell(trial, hill(trial.params["x"]))
+    assert [trial.reward for trial in bandit.trials] == pytest.approx(hill(x))
+
+
+@MODELS
+def test_eight_asked_of_three_arms_repeat_evenly(model):
+    arms = [trial.arm for trial in kb.Bandit(line(3), model=model, rng=0).ask_batch(8)]
+    assert sorted(np.bincount(arms)) == [2, 3, 3]
+
+
+@pytest.mark.parametrize(("arms", "batch"), [(20, 6), (20, 140), (600, 70)])
+def test_pending_trials_shrink_the_variance_and_leave_the_mean(arms, batch):
+    spy, x = Spy(lambda belief: (belief.mean, belief.std, belief.gain)), np.linspace(0, 1, arms)
+    bandit = kb.Bandit(line(arms), model=stated(), policy=spy)
+    bandit.observe(4, 0.7)
+    trials = bandit.ask_batch(batch)
+    bandit.tell(trials[2], 0.1)
+    bandit.expire(trials[1])
+    bandit.ask()
+    received = Dense(matern52(0.2), x[[4, trials[2].arm]], [0.7, 0.1], 0.01, x)
+    counted = x[[4, *(trial.arm for trial in trials if trial.state != "expired")]]
+    mean, std, gain = spy.seen[-1]
+    np.testing.assert_allclose(mean, received.mean, atol=1e-7)
+    np.testing.assert_allclose(std, Dense(matern52(0.2), counted, 0 * counted, 0.01, x).std, atol=1e-7)
+    assert gain == pytest.approx(received.gain)
+    assert_posterior(bandit.predict(), received)
+
+
+def test_a_batch_that_breaks_half_way_opens_no_trial():
+    bandit = kb.Bandit(line(9), model=stated(), policy=kb.UCB(lambda t: 3.0 - t))
+    with pytest.raises(ValueError, match="width"):
+        bandit.ask_batch(5)
+    assert not bandit.trials
+
+
+@MODELS
+def test_without_repeats_the_arms_are_used_up(model):
+    bandit = kb.Bandit(line(6), model=model, repeats=False, rng=0)
+    bandit.observe(0, 0.0)
+    bandit.fail(bandit.ask())
+    bandit.ask()
+    with pytest.raises(kb.ArmsExhausted, match="only 3"):
+        bandit.ask_batch(4)
+    assert len(bandit.trials) == 3 and bandit.run(hill, 10).rounds == 3
+    assert sorted(trial.arm for trial in bandit.trials) == list(range(6))
+    with pytest.raises(kb.ArmsExhausted, match="used up"):
+        bandit.ask()
+
+
+def test_without_repeats_a_box_never_offers_its_best_corner_twice():
+    chosen = play(kb.Bandit(BOX, repeats=False, rng=0), lambda x: x, 25)
+    assert len({params["x"] for params in chosen}) == 25
+
+
+def test_without_repeats_a_point_measured_before_it_became_an_arm_is_not_offered():
+    bandit = kb.Bandit(line(2), repeats=False, rng=0)
+    bandit.observe({"x": 0.5}, 1.0)
+    bandit.add_arms({"x": [0.5]})
+    bandit.run(hill, 5)
+    assert sorted(trial.params["x"] for trial in bandit.trials) == [0, 0.5, 1]
+
+
+def run_with_failures(bandit, fails, rounds):
+    """Each round's x, and whether it failed."""
+    rng, played = np.random.default_rng(0), []
+    for t in range(rounds):
+        x = (trial := bandit.ask()).params["x"]
+        played.append((x, fails(t, x)))
+        bandit.fail(trial) if played[-1][1] else bandit.tell(trial, hill(x) + rng.normal(0, 0.1))
+    return np.array(played).T
+
+
+@MODELS
+@pytest.mark.parametrize("space", [line(9), line(300), BOX], ids=["few", "many", "box"])
+def test_the_most_promising_place_stops_being_offered_if_it_always_fails(space, model):
+    bandit = kb.Bandit(space, model=model, rng=0)
+    _, failed = run_with_failures(bandit, lambda t, x: abs(x - 0.62) < 0.06, 80)
+    assert failed.any() and failed[50:].sum() <= 2
+    assert abs(bandit.best().params["x"] - 0.62) >= 0.04
+
+
+@pytest.mark.parametrize("space", [line(9), line(300), BOX], ids=["few", "many", "box"])
+@pytest.mark.parametrize(("model", "start"), [(None, 10), (stated(), 0)], ids=["learned, later", "stated, at first"])
+def test_an_outage_in_which_everything_fails_is_not_held_against_the_best_point(space, model, start):
+    x, _ = run_with_failures(kb.Bandit(space, model=model, rng=0), lambda t, x: start <= t < start + 40, 120)
+    assert np.median(hill(x[-30:])) > 0.9
+
+
+@MODELS
+def test_failures_by_chance_do_not_lose_the_best_arm(model):
+    rng = np.random.default_rng(1)
+    x, _ = run_with_failures(kb.Bandit(line(9), model=model, rng=0), lambda t, x: rng.random() < 0.2, 150)
+    assert np.median(x[-50:]) == 0.625
+
+
+def test_a_late_result_counts_once_and_a_conflict_is_an_error():
+    bandit = kb.Bandit(line(5), model=stated(), expire_after=10)
+    trial = bandit.ask(time=0)
+    bandit.ask(time=10)
+    assert trial.state == "pending"
+    bandit.ask(time=11)
+    assert trial.state == "expired"
+    bandit.tell(trial, 0.8)
+    bandit.tell(trial, 0.8)
+    with pytest.raises(ValueError, match="already"):
+        bandit.tell(trial, 0.9)
+    assert (trial.state, trial.reward) == ("told", 0.8)
+    assert_posterior(bandit.predict(), Dense(matern52(0.2), [trial.params["x"]], [0.8], 0.01, np.linspace(0, 1, 5)))
+
+
+@MODELS
+def test_retiring_a_pending_arm_and_adding_one_outside_the_range(model):
+    bandit = kb.Bandit(line(3), model=model, rng=0)
+    trial = bandit.ask(available=[1])
+    bandit.retire_arms(1)
+    assert bandit.add_arms({"x": 7.0}) == [3]
+    bandit.tell(trial, 2.0)
+    assert (trial.id, trial.arm, trial.reward) == (0, 1, 2.0)
+    play(bandit, lambda x: x / 7, 12)
+    assert {trial.arm for trial in bandit.trials[1:]} == {0, 2, 3} and bandit.best().arm == 3
+
+
+@pytest.mark.parametrize("arms", [10, 600])
+def test_added_arms_keep_all_that_was_learned(arms):
+    bandit = kb.Bandit(line(arms), model=stated(), rng=0)
+    x = [params["x"] for params in play(bandit, hill, 10)]
+    bandit.add_arms(np.array([[0.611], [1.3]]))
+    every = np.r_[np.linspace(0, 1, arms), 0.611, 1.3]
+    assert_posterior(bandit.predict(), Dense(matern52(0.2), x, hill(np.array(x)), 0.01, every))
+
+
+@pytest.mark.parametrize("how", ["add_arms", "tell"])
+@pytest.mark.parametrize(
+    "model", [None, stated(), stated(kernel=kb.Matern(2.5, [0.2, 1.0])), stated(kernel=kb.Matern(2.5, [0.2, 1, 1]))]
+)
+def test_a_new_category_works_or_is_refused_and_never_breaks_the_bandit(model, how):
+    bandit = kb.Bandit(kb.Arms({"x": [0.0, 0.5, 1.0], "kind": ["a", "b", "a"]}), model=model, rng=0)
+    play(bandit, lambda x, kind: hill(x), 6)
+    try:
+        if how == "tell":
+            bandit.tell(bandit.ask(), 0.5, params={"kind": "c"})
+        else:
+            bandit.add_arms({"x": 0.5, "kind": "c"})
+    except ValueError as error:
+        assert "lengthscale" in str(error) and len(model.kernel.lengthscale) == 3
+    assert len(play(bandit, lambda x, kind: hill(x), 3)) == 3
+
+
+@MODELS
+@pytest.mark.parametrize("arms", [10, 600, 25_000])
+def test_available_masks_arms_for_one_round(arms, model):
+    bandit, rng = kb.Bandit(line(arms), model=model, rng=0), np.random.default_rng(0)
+    for t in range(8):
+        rows = rng.choice(arms, 2, replace=False)
+        trial = bandit.ask(available=[rows, set(rows.tolist()), np.isin(np.arange(arms), rows)][t % 3])
+        assert trial.arm in rows
+        bandit.tell(trial, hill(trial.params["x"]))
+    assert any(hill(params["x"]) > 0.9 for params in play(bandit, hill, 6))
+
+
+def test_the_best_available_arm_is_chosen():
+    bandit = kb.Bandit(line(9), model=stated(), policy=kb.UCB(0))
+    bandit.observe(5, 1.0)
+    assert bandit.ask(available=[8, 0, 3]).arm == 3
