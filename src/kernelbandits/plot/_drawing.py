@@ -66,7 +66,8 @@ def draw_map(ax: Axes, scene: Scene, cut: Cut, show: str) -> None:
     shape, label = (len(across.codes), len(up.codes)), f"{literal(scene.label)}: {meaning}"
     if scene.by_arm:
         size = float(np.clip(20_000 / len(values), 8, 160))
-        ax.figure.colorbar(ax.scatter(*cut.places.T, s=size, c=values, cmap=colours), ax=ax, label=label)
+        arms = ax.scatter(cut.places[:, 0], cut.places[:, 1], s=size, c=values, cmap=colours)
+        ax.figure.colorbar(arms, ax=ax, label=label)
     else:
         mesh = ax.pcolormesh(across.edges(), up.edges(), values.reshape(shape).T, cmap=colours, rasterized=True)
         ax.figure.colorbar(mesh, ax=ax, label=label)
@@ -77,7 +78,8 @@ def draw_map(ax: Axes, scene: Scene, cut: Cut, show: str) -> None:
             ax.plot([], [], color="silver", linewidth=0.9, label=cut.band)
     chosen, name = scene.pulls()
     if len(chosen):
-        outlined = dots(len(chosen)) | {"color": "black", "markeredgecolor": "white", "markeredgewidth": 0.5}
+        outlined = dots(len(chosen))
+        outlined.update(color="black", markeredgecolor="white", markeredgewidth=0.5)
         ax.plot(*(s.place(scene.codes[chosen, s.index]) for s in cut.scales), label=name, **outlined)
     else:
         say_empty(ax)

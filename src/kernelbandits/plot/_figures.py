@@ -46,8 +46,8 @@ def posterior(
         draw_map(ax, scene, cut, show)
     held = {name: value for name, value in scene.space.params(scene.centre.tolist()).items() if name not in names}
     title = ["the best arm at each place"] if held and scene.by_arm else [settings(held)] if held else []
-    _title(ax, [settings(scene.context), *title] if scene.context else title, 70)
-    legend(ax)
+    _title(ax, [settings(scene.context), *title] if scene.context else title, 70, pad=6 if len(names) == 1 else 22)
+    legend(ax, above=len(names) == 2)
     return ax
 
 
@@ -96,9 +96,9 @@ def rewards(bandit: Bandit, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _title(ax: Axes, lines: list[str], width: int) -> None:
+def _title(ax: Axes, lines: list[str], width: int, pad: float = 6) -> None:
     if lines:
-        ax.set_title("\n".join(literal(line, width) for line in lines), fontsize="medium")
+        ax.set_title("\n".join(literal(line, width) for line in lines), fontsize="medium", pad=pad)
 
 
 def _given_or_new(ax: Axes | None) -> Axes:

@@ -1,5 +1,7 @@
 """One input laid along one axis."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, MaxNLocator
@@ -55,9 +57,11 @@ class Scale:
             values = [self.column.value(code) for code in self.codes.tolist()]
             alike = len(set(map(str, values))) < len(values)  # such as 1 and "1"
             labels = [literal(repr(value) if alike else value, 24) for value in values]
-            crowded = not upright and len(labels) * max(map(len, labels)) > 36
-            slant = {"rotation": 40 if len(labels) <= FEW_LEVELS else 90, "ha": "right", "rotation_mode": "anchor"}
-            axis.set_ticks(range(len(labels)), labels, **(slant | {"size": "small", "va": "center"} if crowded else {}))
+            many = len(labels) > FEW_LEVELS
+            look: dict[str, Any] = {"size": "x-small"} if many else {}
+            if not upright and len(labels) * max(map(len, labels)) > 36:
+                look |= {"rotation": 90 if many else 40, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+            axis.set_ticks(range(len(labels)), labels, **look)
             (ax.set_ylim if upright else ax.set_xlim)(-0.5, len(labels) - 0.5)
         elif self.log:
             (ax.set_yscale if upright else ax.set_xscale)("log")

@@ -34,7 +34,8 @@ class Record:
             self.codes = history.sites.points(sites)[0]
             self.failures = np.array([trial.time for trial in history.trials if trial.state == "failed"])
             self.label = str(bandit._study.labels.get("reward", "reward"))
-        tamed = tame(sites, rewards, find_floor(sites, rewards)) if len(sites) else rewards
+        tames = len(sites) and history.setup.model.kernel is None
+        tamed = tame(sites, rewards, find_floor(sites, rewards)) if tames else rewards
         self.rewards, self.off_scale = history.sign * tamed, tamed != rewards
 
     def typical_context(self) -> dict[str, Value] | None:
@@ -124,6 +125,7 @@ class Scene(Record):
             at = self.bandit.predict(delta=self.delta, context=self.context)
             order = np.argsort(-self.history.sign * at.mean, kind="stable")
             kept = order[np.unique(space.rows[order][:, indices], axis=0, return_index=True)[1]]
+            kept = kept[np.isin(kept, thinned(kept)[0]) | (kept == (self.best.arm if self.best else -1))]
             codes = space.rows[kept]
         else:
             grids = np.meshgrid(*(scale.codes for scale in scales), indexing="ij")

@@ -36,8 +36,12 @@ def dots(count: int) -> dict[str, Any]:
     return look | {"markersize": size, "alpha": alpha, "rasterized": count > 200}
 
 
-def legend(ax: Axes) -> None:
-    if ax.get_legend_handles_labels()[0]:
+def legend(ax: Axes, above: bool = False) -> None:
+    if not ax.get_legend_handles_labels()[0]:
+        return
+    if above:
+        ax.legend(fontsize="small", frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
+    else:
         ax.legend(fontsize="small", framealpha=0.85, loc="best")
 
 

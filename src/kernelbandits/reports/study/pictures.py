@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from kernelbandits.plot._drawing import CURVE_POINTS, draw_curves, draw_rewards
 from kernelbandits.plot._scene import Scene
+from kernelbandits.plot._style import legend
 
 MAX_EFFECTS = 24
 STYLE = {
@@ -20,7 +21,6 @@ STYLE = {
     "svg.hashsalt": "kernelbandits",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "legend.frameon": False,
 }
 _style_lock = threading.Lock()  # Matplotlib's settings are global
 
@@ -42,7 +42,7 @@ def pictures(scene: Scene) -> tuple[str, list[Effect]]:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # the browser's job
         over_time, panels = _axes(9.0, 3.2), [_axes(4.4, 3.2) for _ in cuts]
         draw_rewards(over_time, scene)
-        over_time.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, fontsize="small")
+        legend(over_time, above=True)
         draw_curves(panels, scene, cuts)
         effects = [
             Effect(cut.scales[0].name, float(np.ptp(cut.mean)), _url(ax)) for cut, ax in zip(cuts, panels, strict=True)

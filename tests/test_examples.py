@@ -1,0 +1,22 @@
+"""The examples run, and do what they say."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_tuning_finds_an_accurate_classifier(capsys):
+    pytest.importorskip("sklearn")
+    runpy.run_path(str(EXAMPLES / "tune_sklearn.py"), run_name="__main__")
+    accuracy = re.search(r"held-out accuracy: (\S+)", capsys.readouterr().out)[1]
+    assert float(accuracy) > 0.93  # a bad setting always names the commoner class, and gets 0.63
+
+
+def test_the_drifting_price_beats_any_fixed_one(capsys):
+    runpy.run_path(str(EXAMPLES / "drifting_price.py"), run_name="__main__")
+    bandit, fixed = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
+    assert fixed < bandit <= 100
