@@ -1,6 +1,7 @@
 """The one stateful object."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 from kernelbandits import running
@@ -110,7 +111,11 @@ class Bandit:
             left = None if history.setup.repeats else offers.open_arms(mask, True)
             if left is not None and left.sum() < n:
                 raise ArmsExhausted(offers.shortage(int(left.sum()), n, mask is not None))
-            study.commit_steps(lambda history: self._ask(history, context, mask, time), n)
+            try:
+                study.commit_steps(lambda history: self._ask(history, context, mask, time), n)
+            except BaseException:
+                self._cache = Chooser(study.history)  # it has seen asks that were taken back
+                raise
             return study.history.trials[-n:]
 
     def _record(self, decide: Callable[[History], list[Event]]) -> None:
@@ -121,6 +126,9 @@ class Bandit:
         if count.bit_length() > max(before.bit_length(), 4) and not self._guarantee.uncovered:
             with one_thread():
                 self._guarantee.reason(self._chooser(self._study.history).learner.current())
+        if (reason := self._guarantee.refuted) and not self._study.history.refuted:
+            with suppress(Exception):  # the result is stored; if this write fails, the next result tries again
+                self._study.commit(lambda history: [["refute", reason]])
 
     def tell(self, trial_or_id: Trial | int, reward: float, *, params: Values | None = None) -> None:
         """Give a trial its reward. Telling the same again does nothing; `params` are the values really used."""
@@ -248,6 +256,6 @@ class Bandit:
     def __repr__(self) -> str:
         history, journal = self._study.history, self._study.journal
         stored = f", storage={journal.location!r}" if journal else ""
-        counts = f"{len(history.results):,} told, {len(history.pending):,} pending, {history.failures:,} failed"
+        counts = f"{len(history.results):,} told, {len(history.pending):,} pending, {history.failures.total:,} failed"
         setup = history.setup
         return f"Bandit({history.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"

@@ -35,6 +35,8 @@ class Model:
         for name in ("noise", "norm_bound", "regularizer"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, positive(name, value, or_zero=name != "regularizer"))
+                if value > 1e150:
+                    raise ValueError(f"{name} must be at most 1e150, got {value!r}; rescale the rewards")
         for name in ("mean", "drift"):
             if isinstance(value := getattr(self, name), str) and value != "auto":
                 raise ValueError(f"{name} must be a number or 'auto', got {value!r}")

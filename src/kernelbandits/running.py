@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from kernelbandits.inference.answers import Outcome
+from kernelbandits.inference.answers import Certificate, Outcome
 from kernelbandits.inference.offers import ArmsExhausted
 
 if TYPE_CHECKING:
     from kernelbandits.bandit import Bandit
 
-TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run
+TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run; a refuted model's never does
+
+
+def may_stop(bandit: "Bandit", certificate: Certificate, tolerance: float) -> bool:
+    experienced = len(bandit._study.history.results) > TRUST_AFTER and not bandit._guarantee.refuted
+    return certificate.gap <= tolerance and (certificate.guaranteed or experienced)
 
 
 def run(
@@ -33,9 +38,11 @@ def run(
             raise
         if tolerance is not None:
             certificate = bandit.certificate(delta, context=seen)
-            if certificate.gap <= tolerance and (certificate.guaranteed or trial.id >= TRUST_AFTER):
+            if may_stop(bandit, certificate, tolerance):
                 kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"
                 reason = f"the gap {certificate.gap:.3g} is within the tolerance {tolerance:g} ({kind})"
                 return Outcome("tolerance", reason, played + 1, certificate)
     left = f", and the gap is still {certificate.gap:.3g}" if certificate else ""
+    if certificate and bandit._guarantee.refuted:
+        left = f", as no gap can be trusted: {certificate.reason}"
     return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, certificate)

@@ -74,7 +74,7 @@ def simulate(
     setup = bandit._study.history.setup
     errors = environment._errors(generator(setup.seed, Stream.NOISE), rounds)
     plain = batch == 1 and not delay and not callable(means) and environment._measurements is None
-    built_in = setup.policy._compiles and type(setup.policy).__module__.startswith("kernelbandits.")
+    built_in = setup.policy._compiles
     if rounds >= COMPILE_FROM and plain and built_in and (engine := bandit._cache.learner.current()).factor is not None:
         from kernelbandits.experiments.compiled import play
 

@@ -52,7 +52,8 @@ def fitted_regime(
         rewards = rewards - (level if isinstance(level, float) else level[sample.features(sites)[:, -1].astype(int)])
     shift, scale = _units(model, sites, rewards, free_mean)
 
-    likelihood = _likelihood(model, encoding, sample._replace(rewards=(rewards - shift) / scale), scale, free_mean)
+    standardised = np.clip((rewards - shift) / scale, -1e6, 1e6)
+    likelihood = _likelihood(model, encoding, sample._replace(rewards=standardised), scale, free_mean)
     start = np.array(theta) if theta is not None and len(theta) == len(likelihood.centre) else None
     if not len(sites):
         found = likelihood.centre
@@ -74,12 +75,12 @@ def _units(model: Model, sites: Ints, rewards: Floats, centred: bool) -> tuple[f
     """A centre and a size for the rewards, weighing points alike however often they were pulled."""
     origin = float(rewards[0]) if centred and len(sites) else 0.0
     reach = float(np.abs(rewards - origin).max(initial=0.0))
-    if reach < 1e-290:
+    if reach < 1e-307:
         shift, scale = origin, max(abs(origin), 10 * (model.noise or 0.0)) or 1.0
     else:
         groups = pool(sites, sites, (rewards - origin) / reach)
         centre = groups.mean.mean() if centred else 0.0
-        size = math.sqrt(((groups.mean - centre) ** 2 + groups.scatter / groups.count).mean())
+        size = math.sqrt(((groups.mean - centre) ** 2 + groups.scatter / groups.pulls).mean())
         shift, scale = origin + reach * float(centre), max(reach * size, model.noise or 0.0)
     return shift, scale if model.kernel is None else min(max(scale, 1e-140), 1e140)
 
@@ -92,7 +93,7 @@ def _likelihood(model: Model, encoding: Encoding, sample: Sample, scale: float, 
     else:
         groups = pool(sites, sites, rewards)
         X = features(groups.site)
-        chosen = representatives(X, groups.count, MAX_GROUPS)
+        chosen = representatives(X, groups.pulls, MAX_GROUPS)
         groups, X = groups.take(chosen), X[chosen]
     family = DefaultFamily(encoding, X) if model.kernel is None else Family(model.kernel, encoding, X, scale)
     noise = None if model.noise is None else (model.noise / scale) ** 2

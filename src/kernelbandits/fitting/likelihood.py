@@ -74,7 +74,7 @@ class Likelihood:
         if decay is not None:
             slope.flat[::stride] -= by_within
             slope *= decay
-            others += [-rate * np.vdot(slope * gram, self.lags)] * (self.rate is None)  # type: ignore[arg-type]
+            others += [-rate * np.vdot(slope * gram, self.lags)] * (self.rate is None)
             slope.flat[::stride] += by_within
         offsets = (theta - self.centre) / self.spread
         gradient = np.concatenate([pullback(slope), others]) + offsets / self.spread
@@ -85,7 +85,7 @@ class Likelihood:
         from scipy.optimize import minimize
 
         if not len(self.centre):
-            return self.centre
+            return self.centre  # type: ignore[no-any-return]
         starts = [self.centre] if start is None else [start, self.centre] if restart else [start]
         options = {"maxiter": 40, "ftol": 0.0, "gtol": 0.1, "maxfun": 60}
         found = [minimize(self, x, jac=True, method="L-BFGS-B", bounds=self.bounds, options=options) for x in starts]

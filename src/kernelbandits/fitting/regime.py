@@ -1,6 +1,5 @@
 """A model with nothing left to learn: all that a posterior needs."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,7 +74,7 @@ class Regime:
 
 def stated_level(model: Model, sign: float) -> float | Floats:
     if isinstance(model.mean, tuple):
-        return sign * np.array(model.mean)
+        return sign * np.array(model.mean)  # type: ignore[no-any-return]
     return sign * model.mean if isinstance(model.mean, float) else 0.0
 
 
@@ -83,6 +82,4 @@ def regularizer_for(model: Model, noise: float, kernel: Kernel, encoding: Encodi
     """λ: as stated or R², and never so far below the kernel's scale that rounding would decide."""
     size = float(kernel.diagonal(encoding.sample(256)).max()) or 1.0
     wanted = noise * noise if model.regularizer is None else model.regularizer / scale / scale
-    if not math.isfinite(wanted):
-        raise ValueError(f"noise={model.noise!r} is too large to square; rescale the rewards")
     return max(wanted, 1e-14 * size) if wanted else 1e-10 * size

@@ -17,7 +17,7 @@ def find_floor(sites: Ints, rewards: Floats) -> float:
     order = np.argsort(groups.mean)
     means = groups.mean[order]
     with np.errstate(over="ignore", invalid="ignore"):
-        wobble = np.nan_to_num(np.sqrt(groups.scatter / groups.count)[order], nan=np.inf)
+        wobble = np.nan_to_num(np.sqrt(groups.scatter / groups.pulls)[order], nan=np.inf)
         spans = means[-1] - means + 2 * np.maximum.accumulate(wobble[::-1])[::-1]  # of the points from each one up
         rank = np.cumsum(np.diff(means, prepend=means[:1]) > 0)
         first, floor = 0, -math.inf

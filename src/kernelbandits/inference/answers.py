@@ -34,7 +34,7 @@ class Prediction:
         columns, codes = self._inputs
         inputs = {name: list(map(c.value, codes[:, i].tolist())) for i, (name, c) in enumerate(columns.items())}
         own = {f"predicted_{n}" if n in inputs else n: getattr(self, n) for n in ("mean", "std", "lower", "upper")}
-        return to_frame(inputs | own, library)
+        return to_frame(inputs | own, library, inputs)
 
 
 @dataclass(frozen=True)

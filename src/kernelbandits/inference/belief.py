@@ -96,7 +96,7 @@ class LiveBelief:
         tree = KDTree(inputs.features(np.array([action.codes for action in tried])))
         distances, nearest = tree.query(inputs.features(candidates.codes))
         counts = np.array([action.trials for action in tried])[nearest]
-        return np.where(distances > 0, distances.round(9), -counts)
+        return np.where(distances > 0, distances.round(9), -counts)  # type: ignore[no-any-return]
 
     def lottery(self) -> Floats:
         """Random scores that favour points away from those tried."""

@@ -39,6 +39,7 @@ class Guarantee:
 
     def reason(self, engine: Engine) -> str | None:
         """Why bounds are not guaranteed now, or None."""
+        self.refuted = self.refuted or engine.history.refuted
         if self.uncovered or self.refuted:
             return self.uncovered or self.refuted
         if isinstance(engine.state, Basis) and not engine.state.exact:
@@ -57,10 +58,10 @@ class Guarantee:
         B, R, regularizer = self.setup.norm_bound, regime.noise, regime.prior.regularizer
         energy = noise_energy_bound(R, engine.done, FALSE_ALARM / 2)
         if not (scatter := groups.scatter.sum()) <= energy + 1e-24 * engine.done * np.abs(groups.mean).max():
-            seen = np.sqrt(scatter / (groups.count - 1).sum())
+            seen = np.sqrt(scatter / (groups.pulls - 1).sum())
             return f"the results refute the stated noise={R:g}: repeats of a point scatter by about {seen:.3g}"
         whole = len(groups.site) <= MAX_RIDGE
-        groups = groups.take(np.argsort(-groups.count, kind="stable")[:MAX_RIDGE])
+        groups = groups.take(np.argsort(-groups.pulls, kind="stable")[:MAX_RIDGE])
         ridge = Ridge(regime.prior, engine.features(groups.site), groups)
         tried = np.array([a for a in regularizer * 10 ** np.arange(-3, 13, 0.5) if ridge.resolves(a)])
         misfits, slack = ridge.misfit(tried), 1.001 * B  # for rounding, as B is often the norm itself

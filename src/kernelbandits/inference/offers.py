@@ -1,7 +1,5 @@
 """Which points may be offered: not retired, not used up, and not given to failing."""
 
-import math
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -16,11 +14,6 @@ FEW_ARMS = 64  # on so few, an arm is judged by its own failures only
 
 class ArmsExhausted(ValueError):
     """Nothing is left to offer: every point is retired, unavailable, or used under `repeats=False`."""
-
-
-def keeps_failing(action: Action) -> bool:
-    """Three failures in a row condemn a new point. A proven one is allowed more, as chance alone makes long runs."""
-    return action.streak >= 3 + 2 * math.log2(1 + action.results)
 
 
 class Offers:
@@ -39,7 +32,8 @@ class Offers:
         mask = np.ones(len(history.space.rows), dtype=bool) if available is None else available.copy()
         mask[list(history.retired)] = False
         if unused:
-            mask[[action.row for action in history.actions.values() if action.row >= 0]] = False
+            rows = (a.row if a.row >= 0 else history.space.find(a.codes) for a in history.actions.values())
+            mask[[row for row in rows if row >= 0]] = False
         if not mask.any():
             raise ArmsExhausted(self.shortage(0, 1, available is not None))
         return mask
@@ -53,7 +47,7 @@ class Offers:
     def arms(self, available: Bools | None, unused: bool) -> Bools | None:
         """As `open_arms`, less those given to failing, unless that would leave none."""
         mask, rows = self.open_arms(available, unused), self.history.space.rows
-        if not self.history.failing or rows is None:
+        if not self.history.failures.streaks or rows is None:
             return mask
         self._update()
         if self._safe_arms is None:
@@ -65,7 +59,7 @@ class Offers:
     def points(self, candidates: Candidates, unused: bool) -> Bools:
         """The same for points of a box that is not listed."""
         history, mask = self.history, np.ones(len(candidates.rows), dtype=bool)
-        if not unused and not history.failing:
+        if not unused and not history.failures.streaks:
             return mask
         keys = list(map(tuple, candidates.codes.tolist()))
         if unused:
@@ -77,8 +71,9 @@ class Offers:
 
     def _update(self) -> None:
         history = self.history
-        failing = [history.sites.actions[site] for site in history.failing.values()]
-        condemned, doomed = [a for a in failing if keeps_failing(a)], [a for a in failing if not a.results][-1024:]
+        streaks = history.failures.recent(len(history.trials))
+        condemned = [streak.action for streak in streaks if streak.condemns]
+        doomed = [streak.action for streak in streaks if not streak.action.results][-1024:]
         key = history.edition, [a.index for a in condemned], [a.index for a in doomed], len(history.results.seen)
         if key == self._key:
             return

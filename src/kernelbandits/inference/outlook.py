@@ -31,7 +31,8 @@ class Outlook:
         with one_thread():
             if self._state is None:
                 engine = self.engine
-                exact = engine.space.rows is not None and not engine.model.learned
+                fixed = engine.arms is not None and not engine.model.learned and not engine.model.drift
+                exact = fixed and len(engine.arms) <= GREEDY_POINTS  # type: ignore[arg-type]
                 prior, points = engine.regime.prior, engine.regime.encoding.sample(GREEDY_POINTS if exact else 256)
                 factor = root.factorise(prior.kernel, points, len(points))
                 assert factor is not None

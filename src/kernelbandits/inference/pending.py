@@ -20,9 +20,9 @@ class Scratch:
     def of(self, engine: Engine, time: float, expiring: set[int]) -> Posterior:
         """A point that has only ever failed counts as pending, so that its uncertainty stops attracting trials."""
         history = engine.history
-        if not history.pending and not history.failing:
+        if not history.pending and not history.failures.streaks:
             return engine.at(time)
-        failed = [site for site in history.failing.values() if not history.sites.actions[site].results]
+        failed = [streak.site for streak in history.failures.recent(len(history.trials)) if not streak.action.results]
         sites = failed[-MAX_FAILED:] + [site for id, site in history.pending.items() if id not in expiring]
         if not sites:
             return engine.at(time)

@@ -26,6 +26,7 @@ def read_points(history: History, points: Any) -> Candidates | None:
     columns = points.table() if isinstance(points, Arms) else named_columns(points, "points")
     if columns is None:
         array = np.asarray(points)
+        array = np.array(points, dtype=object) if array.dtype.kind == "U" else array  # rows of text and numbers
         if isinstance(space, Arms) and array.ndim <= 1 and (array.dtype.kind in "iu" or not array.size):
             rows = np.atleast_1d(array).astype(np.int64)
             if len(rows) and not 0 <= rows.min() <= rows.max() < len(space):

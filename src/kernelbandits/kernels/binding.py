@@ -44,6 +44,8 @@ class Checked(Kernel):
         return self._check(self.kernel.matrix(X, Y), shape) if all(shape) else np.zeros(shape)
 
     def diagonal(self, X: Floats) -> Floats:
+        if type(self.kernel).diagonal is Kernel.diagonal:
+            return super().diagonal(X)
         return self._check(self.kernel.diagonal(X), (len(X),))
 
 
@@ -92,11 +94,11 @@ def _with_lengths(leaf: Stationary, sizes: list[int], lengths: Iterator[float] |
         if lengths is None:
             raise ValueError(f"{leaf!r} has no lengthscale; give one, or let a Bandit learn it")
         given = [next(lengths) for _ in sizes]
-    if isinstance(given, float | int) or (len(given) == sum(sizes) == len(sizes) and leaf.lengthscale is not None):
+    if isinstance(given, float | int):
         return leaf
-    if len(given) not in (len(sizes), sum(sizes)):
+    if len(given) != len(sizes):
         raise ValueError(f"lengthscale must be one number or one per input ({len(sizes)}), got {len(given)} numbers")
-    return replace(leaf, lengthscale=np.repeat(given, sizes) if len(given) == len(sizes) else given)  # type: ignore[type-var]
+    return replace(leaf, lengthscale=np.repeat(given, sizes))  # type: ignore[type-var]
 
 
 def _map_leaves(kernel: Kernel, change: Callable[[Kernel], Kernel]) -> Kernel:

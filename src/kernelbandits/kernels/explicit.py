@@ -49,13 +49,8 @@ class Precomputed(Kernel):
         scale = np.abs(values).max() or 1.0
         if (skew := np.abs(values - values.T).max()) > 1e-6 * scale:
             raise ValueError(f"matrix must be symmetric, but differs from its transpose by {skew:.3g}")
-        self.values = (values + values.T) / 2
+        self.values = _without_negative_rounding((values + values.T) / 2, scale)
         self.values.flags.writeable = False
-        try:
-            np.linalg.cholesky(self.values + 1e-6 * scale * np.eye(len(values)))
-        except np.linalg.LinAlgError:
-            least = np.linalg.eigvalsh(self.values)[0]
-            raise ValueError(f"matrix must be positive semi-definite, but has the eigenvalue {least:.3g}") from None
 
     def _arms(self, X: Floats) -> Any:
         arms = X[:, 0].astype(np.intp)
@@ -64,7 +59,7 @@ class Precomputed(Kernel):
         return arms
 
     def matrix(self, X: Floats, Y: Floats) -> Floats:
-        return self.values[np.ix_(self._arms(X), self._arms(Y))]
+        return self.values[np.ix_(self._arms(X), self._arms(Y))]  # type: ignore[no-any-return]
 
     def diagonal(self, X: Floats) -> Floats:
         return np.diagonal(self.values)[self._arms(X)]  # type: ignore[no-any-return]
@@ -77,3 +72,16 @@ class Precomputed(Kernel):
 
     def __repr__(self) -> str:
         return f"Precomputed({len(self.values)} × {len(self.values)})"
+
+
+def _without_negative_rounding(matrix: Floats, scale: float) -> Floats:
+    """A matrix as given if it is positive semi-definite; the nearest one that is, if it was only rounded."""
+    try:
+        np.linalg.cholesky(matrix + 1e-13 * len(matrix) * scale * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(matrix)
+        if values[0] < -1e-6 * max(values[-1], scale):
+            raise ValueError(f"matrix must be positive semi-definite, but has the eigenvalue {values[0]:.3g}") from None
+        factor = vectors * np.sqrt(np.maximum(values, 0.0))
+        matrix = factor @ factor.T
+    return matrix

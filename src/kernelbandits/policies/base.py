@@ -76,6 +76,10 @@ class Policy(ABC):
     def score(self, belief: Belief) -> Floats:
         """One number per candidate."""
 
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith(__package__ or __name__):
+            cls._compiles = False  # a user's subclass of a built-in policy is plain Python too
+
     @property
     def _needs_norm_bound(self) -> bool:
         return False

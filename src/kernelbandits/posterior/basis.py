@@ -8,6 +8,7 @@ Once the basis is full, a new point's remainder counts as noise, and the posteri
 
 import copy
 import math
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -43,14 +44,14 @@ class Basis:
         return solve_lower(self.lower, self.prior.kernel.matrix(self.points, X))
 
     def observe(self, x: Floats, reward: float | None, times: float = 1.0, noise: float = 0.0) -> None:
-        """Condition on `times` pulls at the (1, d) point x, with `noise` added to λ. No reward leaves the mean alone."""
+        """Condition on `times` pulls at the (1, d) point x, adding `noise` to λ. With no reward, the mean stays."""
         noise += self.prior.regularizer / times
         key = x.tobytes()
         if (member := self.members.get(key)) is not None:
             features = self.lower[member]
         else:
             features, whole = self.features(x)[:, 0], float(self.prior.kernel.diagonal(x)[0])
-            remainder = max(whole - features @ features, 0.0)
+            remainder = max(whole - float(features @ features), 0.0)
             if len(features) < self.capacity and whole > 0 and remainder >= self.tolerance * whole:
                 features = self._grow(x, features, math.sqrt(remainder + NUGGET * whole))
             else:
@@ -98,12 +99,12 @@ class Basis:
         remainder = np.maximum(whole - column_norms(features), 0.0)
         remainder[remainder <= 1e-10 * whole] = 0.0
         self.exact = not remainder.any() and ageing is None
-        noise, residuals = self.prior.regularizer / groups.count + remainder, groups.mean - self.prior.mean(X)
+        noise, residuals = self.prior.regularizer / groups.pulls + remainder, groups.mean - self.prior.mean(X)
         if ageing is None:
             self.weights, self.root, self.gain = solve(features, residuals, noise)
             return
         noise += 1e-9 * whole.max()
-        lower = np.linalg.cholesky((features.T @ features) * ageing[0] + np.diag(noise))
+        lower: Any = np.linalg.cholesky((features.T @ features) * ageing[0] + np.diag(noise))
         solved = solve_lower(lower, np.column_stack([features.T * ageing[1][:, None], residuals]))
         self.weights = solved[:, -1] @ solved[:, :-1]
         self.root = _upper_root(np.eye(len(features)) - solved[:, :-1].T @ solved[:, :-1])

@@ -22,7 +22,7 @@ def rate_of(drift: float) -> float:
 
 def lags(groups: Groups) -> Floats:
     """The typical time between a result of one group and a result of another."""
-    return np.sqrt((groups.time[:, None] - groups.time) ** 2 + groups.spread[:, None] + groups.spread)  # type: ignore[no-any-return]
+    return np.sqrt((groups.time[:, None] - groups.time) ** 2 + groups.spread[:, None] + groups.spread)
 
 
 def ageing(groups: Groups, rate: float, now: float) -> tuple[Floats, Floats]:

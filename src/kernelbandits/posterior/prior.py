@@ -32,7 +32,7 @@ class Groups(NamedTuple):
     """
 
     site: Ints
-    count: Floats
+    pulls: Floats
     mean: Floats
     scatter: Floats
     time: Floats

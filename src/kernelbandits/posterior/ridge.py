@@ -9,7 +9,7 @@ from kernelbandits.posterior.prior import Groups, Prior
 class Ridge:
     def __init__(self, prior: Prior, X: Floats, groups: Groups) -> None:
         self.prior, self.X, self.scatter = prior, X, float(groups.scatter.sum())
-        weight = np.sqrt(groups.count)
+        weight = np.sqrt(groups.pulls)
         values, vectors = np.linalg.eigh(prior.kernel.matrix(X, X) * weight * weight[:, None])
         self.values, self.rotation = np.maximum(values, 0.0), vectors.T * weight
         self.residuals = self.rotation @ (groups.mean - prior.mean(X))

@@ -91,8 +91,8 @@ def factorise(kernel: Kernel, points: Floats, most: int) -> Floats | None:
     rows = np.empty((min(most, len(points)), len(points)))
     for rank in range(len(rows) + 1):
         share = left / scale
-        if share.min() < -1e-5:
-            raise ValueError(f"the kernel {kernel!r} is not positive semi-definite on these arms")
+        if left.min() < -1e-5 * scale.max():
+            raise ValueError("the kernel is not positive semi-definite on these arms")
         pivot = int(share.argmax())
         if share[pivot] <= 2e-14:
             return rows[:rank].copy() if rank else np.zeros((1, len(points)))
@@ -114,7 +114,7 @@ def build(prior: Prior, points: Floats, factor: Floats, groups: Groups | None = 
     if groups is None or not len(groups.site):
         root, variance = factor.copy(), prior.kernel.diagonal(points).copy()
     else:
-        noise = prior.regularizer / groups.count
+        noise = prior.regularizer / groups.pulls
         weights, root, gain = solve(factor[:, groups.site], groups.mean - mean[groups.site], noise)
         mean, root = mean + weights @ factor, root @ factor
         variance = np.einsum("ij,ij->j", root, root)

@@ -48,11 +48,11 @@ class BasisView:
             factor, order, rank, _ = lapack.dpstrf((gram - self.features.T @ self.features).T, tol=floor)
             remainder = np.empty(len(order))
             remainder[order - 1] = rng.standard_normal(rank) @ np.triu(factor[:rank])
-            return weights @ self.features + remainder  # type: ignore[no-any-return]
+            return weights @ self.features + remainder
         sampler = self.sampler or PriorSampler(basis.prior.kernel, self.points, None)
         on_points, on_basis = sampler.draw(basis.points, rng)
         weights -= solve_lower(basis.lower, on_basis[:, None])[:, 0]  # Matheron's rule: g less its interpolant
-        return weights @ self.features + on_points  # type: ignore[no-any-return]
+        return weights @ self.features + on_points
 
 
 class PriorSampler:

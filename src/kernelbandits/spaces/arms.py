@@ -1,7 +1,7 @@
 """A finite space: one arm per row of a table."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -94,6 +94,8 @@ def _columns_of(table: Any, names: list[str] | None = None) -> dict[str, Any]:
         return table.table()
     if (named := named_columns(table, "the table of arms")) is not None:
         return named
+    if isinstance(table, Sized) and not isinstance(table, np.ndarray):
+        _check_size(len(table), 1)
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if array.ndim not in (1, 2):
         raise ValueError(f"arms must be an (N, d) array, a mapping of columns or a frame, got shape {array.shape}")

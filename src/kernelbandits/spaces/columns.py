@@ -48,6 +48,11 @@ def plain(name: str, value: Any) -> Value:
     raise TypeError(f"{name} must be text, a number, a bool or None, got {shown.repr(value)}; use its name instead")
 
 
+def is_missing(value: Any) -> bool:
+    """Whether this is how a data frame spells None."""
+    return type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
+
+
 def identity(value: Value) -> tuple[bool, Value]:
     """A key under which 1 equals 1.0 but not True."""
     return isinstance(value, bool), value
@@ -68,7 +73,7 @@ class Categories(Column):
         return {identity(value): i for i, value in enumerate(self.values)}
 
     def code(self, name: str, value: Any, strict: bool) -> float:
-        position = self.positions.get(identity(plain(name, value)))
+        position = self.positions.get(identity(None if is_missing(value) else plain(name, value)))
         if position is None:
             raise ValueError(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
         return float(position)

@@ -1,7 +1,7 @@
 """Tables in and out, with pandas and Polars welcome and neither required."""
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def named_columns(table: Any, what: str) -> dict[str, Any] | None:
     else:
         return None
     for name, column in columns.items():
-        if not isinstance(column, list) and np.ndim(column) != 1:
+        if not isinstance(column, list | range) and np.ndim(column) != 1:
             raise TypeError(f"{what}: column {name!r} must be a list of values, got {shown.repr(column)}")
     if len({len(column) for column in columns.values()}) > 1:
         lengths = {name: len(column) for name, column in columns.items()}
@@ -41,11 +41,11 @@ def _cells(column: Any) -> Any:
     if hasattr(column, "to_numpy"):
         array = column.to_numpy()
         return array if array.dtype.kind in "biufmM" else column.to_list()
-    return list(column) if isinstance(column, tuple | range) else column
+    return list(column) if isinstance(column, tuple) else column
 
 
-def to_frame(columns: Mapping[str, Any], library: str) -> Any:
-    """The columns as a data frame of `library`, "pandas" or "polars"."""
+def to_frame(columns: Mapping[str, Any], library: str, exact: Iterable[str] = ()) -> Any:
+    """The columns as a frame of `library`, "pandas" or "polars". Those named in `exact` keep None and mixed types."""
     if library not in ("pandas", "polars"):
         raise ValueError(f"library must be 'pandas' or 'polars', got {library!r}")
     try:
@@ -53,10 +53,11 @@ def to_frame(columns: Mapping[str, Any], library: str) -> Any:
     except ImportError:
         raise ImportError(f"this needs {library}: pip install {library}") from None
     if library == "pandas":
-        return module.DataFrame(dict(columns))
+        mixed = {name for name in exact if len(set(map(type, columns[name]))) > 1}
+        return module.DataFrame({n: module.Series(c, dtype=object) if n in mixed else c for n, c in columns.items()})
     series = []
     for name, column in columns.items():
         kinds = set(map(type, column)) - {type(None)} if isinstance(column, list) else set()
-        mixed = module.Float64 if kinds == {int, float} else module.Object
-        series.append(module.Series(name, column, dtype=mixed if len(kinds) > 1 else None))
+        common = module.Float64 if kinds == {int, float} else module.Object
+        series.append(module.Series(name, column, dtype=common if len(kinds) > 1 else None))
     return module.DataFrame(series)

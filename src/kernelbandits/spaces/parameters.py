@@ -188,7 +188,7 @@ class Choice(Categories, Parameter):
         return len(self.values)
 
     def from_unit(self, places: Floats) -> Floats:
-        return np.clip(np.floor(places * self.size), 0, self.size - 1)  # type: ignore[no-any-return]
+        return np.clip(np.floor(places * self.size), 0, self.size - 1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Choice) and self.positions == other.positions

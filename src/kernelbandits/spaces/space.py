@@ -54,6 +54,6 @@ class Space:
         keys = np.ascontiguousarray(self.rows[::-1]).view(f"V{8 * len(self.columns)}").ravel().tolist()
         return dict(zip(keys, range(len(keys) - 1, -1, -1), strict=True))
 
-    def find(self, codes: Sequence[float]) -> int:
+    def find(self, codes: Sequence[float] | Floats) -> int:
         """The first row with these codes, or -1."""
         return -1 if self.rows is None else self._row_numbers.get(np.array(codes, dtype=float).tobytes(), -1)

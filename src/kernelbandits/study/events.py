@@ -24,6 +24,8 @@ def point_of(history: History, point: Any, what: str, strict: bool) -> Point:
     values = space.ordered(point, what)
     if isinstance(space, Arms) and not strict:
         space = space._with_categories({name: [value] for name, value in zip(space.columns, values, strict=True)})
+        if space is not history.space:
+            Encoding(history.setup.model, space, history.setup.context)  # refuses too many categories
     codes = space.codes(values, strict)
     if isinstance(space, Arms):
         if (arm := space.find(codes)) >= 0:

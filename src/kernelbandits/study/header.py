@@ -10,7 +10,7 @@ from kernelbandits.model import Model
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Real
 from kernelbandits.study.setup import Setup
 
-_POLICIES = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
+_POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
 _CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
 

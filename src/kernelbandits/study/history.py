@@ -4,10 +4,13 @@ An event is a JSON array; docs/storage.md lists them. A point is an arm's number
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from typing import Any, TypeAlias
 
 from kernelbandits.spaces import Arms, Value
+from kernelbandits.study.failures import Failures
 from kernelbandits.study.points import Action, Sites
 from kernelbandits.study.results import Results
 from kernelbandits.study.setup import Setup
@@ -28,12 +31,12 @@ class History:
         self.sites = Sites(len(setup.space.columns) + (len(setup.context.columns) if setup.context else 0))
         self.pending: dict[int, int] = {}  # trial → site, in the order asked
         self.unanswered: dict[int, int] = {}  # the same, for expired trials
-        self.failing: dict[int, int] = {}  # action → the site of its latest failure, while it has no result since
+        self.failures = Failures()
         self.retired: set[int] = set()
         self.fit: tuple[int, list[float]] | None = None  # the count of results, and θ
         self.edition = 0  # changes with the space, and when a point off the list first appears
         self.off_list = False
-        self.failures = 0
+        self.refuted: str | None = None
         self.latest: float | None = None  # the latest time that the user gave
         self.asked_at, self.bulk_at = 0, 0  # counts of results
         self._forecasts: dict[int, list[float]] = {}
@@ -97,9 +100,7 @@ class History:
         trial.state, trial.reward = "told", reward
         action = self.sites.actions[site]
         action.results += 1
-        if action.streak:
-            action.streak = 0
-            del self.failing[action.index]
+        self.failures.succeed(action)
         self.results.append(site, self.sign * reward, trial.time)
 
     def _ask(self, point: Point, context: Any, time: float | None, forecast: list[float] | None = None) -> None:
@@ -130,10 +131,8 @@ class History:
     def _fail(self, id: int) -> None:
         site = self._site_of(id)
         self._forecasts.pop(id, None)
-        self.trials[id].state, self.failures = "failed", self.failures + 1
-        action = self.sites.actions[site]
-        action.streak += 1
-        self.failing[action.index] = site
+        self.trials[id].state = "failed"
+        self.failures.fail(self.sites.actions[site], site, len(self.trials))
 
     def _expire(self, id: int) -> None:
         self.trials[id].state, self.unanswered[id] = "expired", self.pending.pop(id)
@@ -148,7 +147,30 @@ class History:
     def _retire(self, arms: list[int]) -> None:
         self.retired.update(arms)
 
+    def _refute(self, reason: str) -> None:
+        self.refuted = reason
 
-_STEPS: dict[str, Any] = {
-    name: getattr(History, f"_{name}") for name in ("ask", "observe", "tell", "fail", "expire", "fit", "add", "retire")
-}
+    @contextmanager
+    def tentative_asks(self) -> Iterator[None]:
+        """Take back the asks made within, with their fits and expiries, if an error ends it."""
+        trials, actions, sites = len(self.trials), len(self.actions), len(self.sites)
+        before = dict(self.pending), self.fit, self.latest, self.asked_at, self.bulk_at
+        try:
+            yield
+        except BaseException:
+            for id, site in (self.pending | self.unanswered).items():
+                if id >= trials:
+                    self.sites.actions[site].trials -= 1
+                    self._forecasts.pop(id, None)
+                elif id in before[0]:
+                    self.trials[id].state = "pending"
+            self.pending, self.fit, self.latest, self.asked_at, self.bulk_at = before
+            self.unanswered = {i: site for i, site in self.unanswered.items() if i < trials and i not in self.pending}
+            self.actions = dict(islice(self.actions.items(), actions))
+            self.sites.truncate(sites)
+            del self.trials[trials:]
+            raise
+
+
+_KINDS = ("ask", "observe", "tell", "fail", "expire", "fit", "add", "retire", "refute")
+_STEPS: dict[str, Any] = {kind: getattr(History, f"_{kind}") for kind in _KINDS}

@@ -10,7 +10,7 @@ from kernelbandits.spaces import Value
 
 @dataclass(slots=True)
 class Action:
-    """`row` is its row in a listed space, or -1. `streak` counts its failures since its last result."""
+    """`row` is its row in a listed space, or -1."""
 
     index: int
     row: int
@@ -19,7 +19,6 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
-    streak: int = 0
 
 
 class Sites:
@@ -44,6 +43,10 @@ class Sites:
             self.actions.append(action)
             self.rows.append(action.row)
         return site
+
+    def truncate(self, count: int) -> None:
+        del self.actions[count:], self.rows[count:]
+        self._numbers = {key: site for key, site in self._numbers.items() if site < count}
 
     def points(self, sites: Ints) -> tuple[Floats, Ints]:
         """The codes and rows of some sites."""

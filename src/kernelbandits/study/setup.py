@@ -11,6 +11,7 @@ from kernelbandits.kernels.base import leaves
 from kernelbandits.kernels.binding import bind
 from kernelbandits.model import Model
 from kernelbandits.policies import EliminationUCB, Policy, SlidingWindowUCB
+from kernelbandits.policies.gain import GainPolicy
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.theory import gain_rate
 
@@ -44,7 +45,7 @@ class Setup:
             raise ValueError(f"{name} does not combine with drift={model.drift!r}; leave drift out or change policy")
         if isinstance(policy, EliminationUCB) and (model.noise is None or model.mean == "auto"):
             raise ValueError("EliminationUCB needs a stated noise and mean: pass Model(noise=R, norm_bound=B)")
-        if getattr(policy, "gain", None) == "rate" and model.kernel is not None and policy._compiles:
+        if isinstance(policy, GainPolicy) and policy.gain == "rate" and model.kernel is not None:
             gain_rate(model.kernel, 1, 1)
         for each in self.models:
             self._check_fit_to_space(each)

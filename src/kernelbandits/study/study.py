@@ -86,13 +86,11 @@ class Study:
         return events
 
     def commit_steps(self, decide: Callable[[History], list[Event]], steps: int) -> None:
-        """Record `steps` decisions, each of which sees those before it.
-
-        A stored study takes all or none. One in memory keeps the steps made before an error, so check beforehand.
-        """
+        """Record `steps` asks, each of which sees those before it: all of them or none."""
         if self.journal is None or self.closed:
-            for _ in range(steps):
-                self.commit(decide)
+            with self.history.tentative_asks():
+                for _ in range(steps):
+                    self.commit(decide)
             return
 
         def run(news: list[Event]) -> list[Event]:

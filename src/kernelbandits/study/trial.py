@@ -84,7 +84,7 @@ class Trials(Sequence[Trial]):
         def own(*names: str) -> dict[str, Any]:
             return {f"trial_{n}" if n in inputs else n: [getattr(trial, n) for trial in self] for n in names}
 
-        return to_frame(own("id", "state") | inputs | own("reward", "arm", "time"), library)
+        return to_frame(own("id", "state") | inputs | own("reward", "arm", "time"), library, inputs)
 
     def __repr__(self) -> str:
         shown = [*map(repr, self[:3]), "...", *map(repr, self[-3:])] if len(self) > 8 else map(repr, self)
