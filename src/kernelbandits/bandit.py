@@ -79,9 +79,11 @@ class Bandit:
             self._cache = Chooser(history)
         return self._cache
 
-    def _ask(self, history: History, context: Values | None, available: Any, time: float | None) -> list[Event]:
+    def _ask(
+        self, history: History, context: Values | None, available: Any, time: float | None, sweep: bool = True
+    ) -> list[Event]:
         mask = None if available is None else events.arms_of(history, available, "available")
-        return self._chooser(history).ask(events.context_of(history, context), mask, events.time_of(time))
+        return self._chooser(history).ask(events.context_of(history, context), mask, events.time_of(time), sweep)
 
     def ask(self, *, context: Values | None = None, available: Any = None, time: float | None = None) -> Trial:
         """The next point to try.
@@ -111,8 +113,9 @@ class Bandit:
             left = None if history.setup.repeats else offers.open_arms(mask, True)
             if left is not None and left.sum() < n:
                 raise ArmsExhausted(offers.shortage(int(left.sum()), n, mask is not None))
+            sweeps = iter([True])  # only before the first, or a batch could expire its own trials
             try:
-                study.commit_steps(lambda history: self._ask(history, context, mask, time), n)
+                study.commit_steps(lambda history: self._ask(history, context, mask, time, next(sweeps, False)), n)
             except BaseException:
                 self._cache = Chooser(study.history)  # it has seen asks that were taken back
                 raise
@@ -124,7 +127,7 @@ class Bandit:
         self._study.commit(decide)
         count = len(self._study.history.results.sites)
         if count.bit_length() > max(before.bit_length(), 4) and not self._guarantee.uncovered:
-            with one_thread():
+            with one_thread(), suppress(ValueError):  # the result is recorded; a broken kernel is the next ask's error
                 self._guarantee.reason(self._chooser(self._study.history).learner.current())
         if (reason := self._guarantee.refuted) and not self._study.history.refuted:
             with suppress(Exception):  # the result is stored; if this write fails, the next result tries again

@@ -13,7 +13,9 @@ TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run; a
 
 
 def may_stop(bandit: "Bandit", certificate: Certificate, tolerance: float) -> bool:
-    experienced = len(bandit._study.history.results) > TRUST_AFTER and not bandit._guarantee.refuted
+    history = bandit._study.history
+    scale_known = history.results.surprise > 1 or history.setup.model.kernel is not None
+    experienced = len(history.results) > TRUST_AFTER and scale_known and not bandit._guarantee.refuted
     return certificate.gap <= tolerance and (certificate.guaranteed or experienced)
 
 

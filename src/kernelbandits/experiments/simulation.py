@@ -72,6 +72,7 @@ def simulate(
         raise ValueError(f"means has rows for {len(means):,} rounds, fewer than rounds={rounds:,}")
     bandit = Bandit(environment.space, model=model, policy=policy, context=environment.context, rng=rng)
     setup = bandit._study.history.setup
+    bandit._guarantee.uncovered = "a simulation reads no bounds, so it need not test the model"
     errors = environment._errors(generator(setup.seed, Stream.NOISE), rounds)
     plain = batch == 1 and not delay and not callable(means) and environment._measurements is None
     built_in = setup.policy._compiles

@@ -25,7 +25,7 @@ def find_floor(sites: Ints, rewards: Floats) -> float:
             lowest = np.arange(first + 1, len(means))  # the lowest ordinary point, for each possible cut
             gaps, values = np.diff(means[first:]), rank[-1] - rank[lowest] + 1
             most = (len(means) - lowest >= lowest - first) & (values >= 3) & (gaps > 15 * spans[lowest])
-            far = (values >= 2) & (gaps > 1000 * spans[lowest]) & (rank[lowest] - rank[first] <= 3)
+            far = (values >= np.where(rank[lowest] - rank[first] <= 3, 2, 3)) & (gaps > 1000 * spans[lowest])
             cuts = np.flatnonzero((most | far) & (gaps >= 0.1 * (means[lowest - 1] - means[first])))
             if not len(cuts):
                 break

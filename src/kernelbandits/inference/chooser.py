@@ -40,10 +40,11 @@ class Chooser:
             self._proposals = Proposals(self.history.space)
         return self._proposals
 
-    def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
+    def ask(self, context: list[Value] | None, available: Bools | None, time: float | None, sweep: bool) -> list[Event]:
+        """With `sweep`, overdue trials expire first."""
         history, setup = self.history, self.history.setup
         when = history.now if time is None else time
-        news = events.overdue(history, when)
+        news = events.overdue(history, when) if sweep else []
         expiring = {event[1] for event in news}
         codes = setup.context.codes(context) if setup.context and context else ()
         mask = self.offers.arms(available, not setup.repeats)

@@ -56,18 +56,19 @@ class Offers:
         safe = self._safe_arms if mask is None else self._safe_arms & mask
         return safe if safe.any() else mask
 
-    def points(self, candidates: Candidates, unused: bool) -> Bools:
-        """The same for points of a box that is not listed."""
+    def points(self, candidates: Candidates, unused: bool, wary: bool) -> Bools:
+        """The same for points of a box that is not listed. Without `wary`, failures do not count."""
         history, mask = self.history, np.ones(len(candidates.rows), dtype=bool)
         if not unused and not history.failures.streaks:
             return mask
         keys = list(map(tuple, candidates.codes.tolist()))
         if unused:
             mask = np.array([key not in history.actions for key in keys], dtype=bool)
+        if not wary:
+            return mask
         self._update()
         condemned = {action.codes for action in self._condemned}
-        safe = mask & ~self._in_region(candidates.codes) & np.array([key not in condemned for key in keys], dtype=bool)
-        return safe if safe.any() or history.results.seen else mask
+        return mask & ~self._in_region(candidates.codes) & np.array([key not in condemned for key in keys], dtype=bool)
 
     def _update(self) -> None:
         history = self.history

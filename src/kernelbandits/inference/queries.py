@@ -14,7 +14,7 @@ from kernelbandits.study.history import History
 
 
 def read_points(history: History, points: Any) -> Candidates | None:
-    """None stands for every arm. On `Arms`, a flat list of integers holds indices."""
+    """None stands for every arm. On `Arms`, a flat list of integers holds indices, and one of bools a mask."""
     space = history.space
     if points is None:
         if space.rows is None:
@@ -27,6 +27,8 @@ def read_points(history: History, points: Any) -> Candidates | None:
     if columns is None:
         array = np.asarray(points)
         array = np.array(points, dtype=object) if array.dtype.kind == "U" else array  # rows of text and numbers
+        if isinstance(space, Arms) and array.dtype == bool and array.shape == (len(space),):
+            array = np.flatnonzero(array)
         if isinstance(space, Arms) and array.ndim <= 1 and (array.dtype.kind in "iu" or not array.size):
             rows = np.atleast_1d(array).astype(np.int64)
             if len(rows) and not 0 <= rows.min() <= rows.max() < len(space):

@@ -1,5 +1,6 @@
 """Predictions, the best point and the certificate, from the results received."""
 
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -71,19 +72,28 @@ class Reader:
         return Searcher(now, self.chooser.proposals, self.chooser.offers, None, False)
 
     def _leader(self) -> Candidates:
-        """The highest mean, with a penalty on being less well known than any point that has a result."""
+        """The highest mean, with a penalty on being less well known than every point that has a result.
+
+        Points far less well known count only when there are no others: their mean is little but the prior's.
+        """
         known = deviation(at_sites(self.engine, self.posterior)).max() if len(self.history.results) else np.inf
 
-        def merit(points: Candidates | None) -> Floats:
+        def merit(points: Candidates | None, limit: float) -> Floats:
             view = self._view(points)
-            return view.mean - 3 * np.maximum(deviation(view) - known, 0.0)  # type: ignore[no-any-return]
+            std = deviation(view)
+            return np.where(std <= limit, view.mean - 3 * np.maximum(std - known, 0.0), -np.inf)
 
-        if self.history.space.rows is None:
-            return self._searcher().maximise(merit, 512, 256)
-        mask, scores = self.chooser.offers.arms(None, False), merit(None)
-        return every_arm(self.engine).take(
-            [int((scores if mask is None else np.where(mask, scores, -np.inf)).argmax())]
-        )
+        for limit in (1.5 * known, np.inf):
+            if self.history.space.rows is None:
+                leader = self._searcher().maximise(partial(merit, limit=limit), 512, 256)
+                found = merit(leader, limit)[0]
+            else:
+                mask, scores = self.chooser.offers.arms(None, False), merit(None, limit)
+                scores = scores if mask is None else np.where(mask, scores, -np.inf)
+                leader, found = every_arm(self.engine).take([int(scores.argmax())]), scores.max()
+            if found > -np.inf:
+                break
+        return leader
 
     def _name(self, point: Candidates) -> tuple[dict[str, Any], int | None]:
         space = self.history.space

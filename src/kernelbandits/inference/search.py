@@ -74,7 +74,7 @@ def climb(
     """The best point found from the allowed ones of `first`. `near` proposes a local step, or None to stop."""
     best = first.take(allowed(first))
     if not len(best.rows):
-        raise ArmsExhausted("the points are used up: the search found none that is new and not given to failing")
+        raise ArmsExhausted("the points are used up: the search found none that is new, given repeats=False")
     scores = score(best)
     for radius in RADII:
         top = np.argsort(-scores, kind="stable")[:STARTS]

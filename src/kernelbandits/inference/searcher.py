@@ -22,11 +22,12 @@ class Searcher:
         assert isinstance(now.posterior, Basis)
         self.now, self.basis, self.proposals = now, now.posterior, proposals
         self.offers, self.mask, self.unused = offers, mask, unused
+        self.wary = True
         self.known = played(now.engine.history, 32 if now.context else 512)
 
     def allowed(self, candidates: Candidates) -> Bools:
         if self.proposals.space.rows is None:
-            return self.offers.points(candidates, self.unused)
+            return self.offers.points(candidates, self.unused, self.wary)
         return np.ones(len(candidates.rows), dtype=bool) if self.mask is None else self.mask[candidates.rows]
 
     def leaders(self, count: int) -> Candidates:
@@ -54,9 +55,10 @@ class Searcher:
             return None if self.now.joint else self.proposals.near(centres, steps, radius, self.now.rng)
 
         first = self.discretisation(count)
-        for _ in range(8):  # few points may be left, or most may fail
+        for attempt in range(8):  # few points may be left, or all may have failed
             if self.allowed(first).any():
                 break
+            self.wary = attempt < 2
             first = self.proposals.anywhere(MAX_DISCRETISATION * 4, self.now.rng, self.mask)
             first = first.take(np.flatnonzero(self.allowed(first))[:count])
         return climb(first, score, self.allowed, near)
