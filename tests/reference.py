@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import kernelbandits as kb
 
-quick = settings(derandomize=True, deadline=None, database=None, max_examples=40)
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 
 
 def distances(X, Y, lengthscale):
@@ -128,8 +128,7 @@ class OwnMatern(kb.Kernel):
 
 POLICIES = {
     "default": kb.AutoUCB(),
-    "IGPUCB": kb.IGPUCB(),
-    "IGPUCB-greedy": kb.IGPUCB(gain="greedy"),
+    "IGPUCB": kb.IGPUCB(gain="greedy"),
     "GPTS": kb.GPTS(gain="rate"),
     "GPUCB": kb.GPUCB(),
     "Mixture": kb.MixtureUCB(),

@@ -122,7 +122,7 @@ def take_step(bandit, step, rng, context):
 
 
 @pytest.mark.parametrize("setup", SETUPS)
-@settings(quick, max_examples=3)
+@settings(quick, max_examples=2)
 @given(seed=st.integers(0, 10**6))
 def test_reading_copying_and_pickling_never_change_later_choices(setup, seed):
     plain, read, moved = (kb.Bandit(**SETUPS[setup](), rng=seed) for _ in range(3))

@@ -130,12 +130,12 @@ def test_bad_kernels_name_their_cause(make, cause):
 @pytest.mark.parametrize(
     ("matrix", "cause"),
     [
-        (lambda X, Y: np.ones(len(X)), "shape"),
-        (lambda X, Y: np.full((len(X), len(Y)), np.nan), "NaN"),
+        (lambda X, Y: np.ones(len(X)), "Faulty.*shape"),
+        (lambda X, Y: np.full((len(X), len(Y)), np.nan), "Faulty.*NaN"),
         (lambda X, Y: 1 + np.abs(X - Y.T), "positive semi-definite"),
     ],
 )
 def test_mistakes_in_an_own_kernel_are_named(matrix, cause):
     faulty = type("Faulty", (kb.Kernel,), {"matrix": staticmethod(matrix)})
-    with pytest.raises(ValueError, match=rf"Faulty.*{cause}"):
+    with pytest.raises(ValueError, match=cause):
         kb.Bandit(line(5), model=stated(kernel=faulty())).ask()

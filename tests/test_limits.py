@@ -78,5 +78,5 @@ def test_past_the_limit_on_distinct_points_a_box_goes_on(model):
 
 def test_a_long_run_on_a_box_replays_known_points():
     bandit = kb.Bandit({"x": kb.Real(0, 1)}, model=stated(), policy=kb.UCB(2), rng=0)
-    x = [params["x"] for params in play(bandit, hill, 500, noise=0.1)]
-    assert len(set(x[300:]) - set(x[:300])) < 40 and abs(np.median(x[300:]) - 0.62) < 0.05
+    x = [params["x"] for params in play(bandit, hill, 400, noise=0.1)]
+    assert len(set(x[300:]) - set(x[:300])) < 20 and abs(np.median(x[300:]) - 0.62) < 0.05

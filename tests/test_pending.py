@@ -183,3 +183,13 @@ def test_the_best_available_arm_is_chosen():
     bandit = kb.Bandit(line(9), model=stated(), policy=kb.UCB(0))
     bandit.observe(5, 1.0)
     assert bandit.ask(available=[8, 0, 3]).arm == 3
+
+
+def test_a_long_outage_never_ends_a_run_on_a_box():
+    bandit = kb.Bandit(BOX, model=stated(), rng=0)
+    x, _ = run_with_failures(bandit, lambda t, x: 2 <= t < 152, 180)
+    assert hill(x[-10:]).max() > 0.9
+
+
+def test_no_trial_of_a_batch_is_born_expired():
+    assert {trial.state for trial in kb.Bandit(line(20), expire_after=3).ask_batch(8)} == {"pending"}

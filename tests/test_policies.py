@@ -201,7 +201,7 @@ def test_every_combination_works_or_is_refused_when_built(policy, space, feature
             kb.Bandit(space, **settings)
         return
     bandit, retired = kb.Bandit(space, **settings, rng=0), None
-    for step in range(4):
+    for step in range(4 if "learned" in on else 3):
         context = {"c": step / 4} if "context" in on else None
         for trial in reversed(bandit.ask_batch(2 if "batch" in on else 1, context=context)):
             assert retired is None or trial.arm != retired

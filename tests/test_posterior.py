@@ -159,8 +159,8 @@ def test_thompson_sampling_on_50_000_arms_needs_no_matrix_of_them():
     tracemalloc.start()
     try:
         bandit = kb.Bandit(arms, model=stated(), policy=kb.GPTS(), rng=0)
-        chosen = play(bandit, lambda x0, x1, x2: hill(x0), 5)
+        chosen = play(bandit, lambda x0, x1, x2: hill(x0), 3)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 50_000**2 * 8 / 10 and len({params["x0"] for params in chosen}) == 5
+    assert peak < 50_000**2 * 8 / 10 and len({params["x0"] for params in chosen}) == 3

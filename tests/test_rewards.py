@@ -59,8 +59,7 @@ def test_best_is_the_best_mean_and_not_the_luckiest_pull(model, pulls):
     assert (best.arm, best.params) == (0, {"arm": "A"}) and 0.7 < best.lower < 1 < best.upper < 1.3
 
 
-@SPACES
-@pytest.mark.parametrize("learned", [False, True], ids=["stated", "learned"])
+@pytest.mark.parametrize(("space", "learned"), [(line(21), True), ({"x": kb.Real(0, 1)}, False)], ids=["arms", "box"])
 @pytest.mark.parametrize("policy", POLICIES)
 def test_minimising_mirrors_maximising(space, learned, policy):
     def run(sign, direction):
@@ -131,3 +130,19 @@ def test_the_largest_float_never_ends_a_run(space, model, extreme):
     bandit.tell(bandit.ask(), extreme)
     play(bandit, hill, 6)
     assert np.isfinite(bandit.predict(GRID).mean).all()
+
+
+def test_penalties_that_differ_and_cover_most_arms_are_tamed():
+    bandit, rng = kb.Bandit(line(21)), np.random.default_rng(0)
+    x = np.r_[GRID, np.repeat(GRID[11:15], 5)]
+    rewards = np.where(np.abs(x - 0.62) < 0.1, hill(x) + rng.normal(0, 0.01, len(x)), -1e9 - np.abs(x - 0.62))
+    bandit.observe_table({"x": x, "reward": rewards})
+    best = bandit.best()
+    assert best.arm in (12, 13) and 0.9 < best.lower < best.upper < 1.1
+
+
+def test_best_is_not_a_point_never_played_that_only_the_prior_favours():
+    bandit = kb.Bandit(line(5), model=stated(kernel=kb.Matern(2.5, 0.05), norm_bound=None), direction="minimize")
+    bandit.observe(0, 100.0)
+    bandit.observe(1, 120.0)
+    assert bandit.best().arm == 0

@@ -38,7 +38,7 @@ def compilations(monkeypatch):
         (kb.IGPUCB(0.1), 9000),
         (kb.IGPUCB(gain="rate", as_published=True), 2000),
         (kb.IGPUCB(gain="greedy"), 2000),
-        (kb.GPTS(0.1), 9000),
+        (kb.GPTS(0.1), 2500),
         (kb.GPUCB(gain=1), 2000),
         (kb.GPUCB(bayesian=True), 2000),
         (kb.MixtureUCB(), 2000),

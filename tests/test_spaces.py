@@ -189,3 +189,9 @@ def test_no_points_give_an_empty_prediction(space, model):
 def test_bad_spaces_name_their_cause(make, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         make()
+
+
+def test_a_mask_is_not_mistaken_for_points():
+    bandit = kb.Bandit(line(3), model=stated())
+    bandit.observe(1, 1.0)
+    assert bandit.predict([False, True, False]).mean.tolist() == bandit.predict([1]).mean.tolist()
