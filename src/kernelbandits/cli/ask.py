@@ -49,5 +49,7 @@ def ask(
             answer([], list(map(record_of, trials)), True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.reward!r}, then run tell on it.")
+        if (repeats := len(trials) - len({repr(trial.params) for trial in trials})) and not pending:
+            say(f"The batch holds {counted(repeats, 'replicate')}. A study made with --no-repeats has none.")
         if (earlier := len(session.history.pending) - len(trials)) > 0:
             say(f"Still pending from before: {counted(earlier, 'trial')}. See ask --pending.")

@@ -13,6 +13,7 @@ from kernelbandits.spaces.columns import Categories, Column, Numbers
 from kernelbandits.tables import Cell, Table
 from kernelbandits.tables.cells import fold
 
+_REDO = "If it is no input, delete the study and add --ignore {!r}."
 _ID = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
 
 
@@ -39,6 +40,7 @@ def read_design(
     rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
     for name, cells in columns.items():
         _check_column(table, name, cells, rows, alone=len(names) == 1)
+    _check_outcomes({name: columns[name] for name in names})
     distinct = dict.fromkeys(tuple(columns[name][row] for name in names) for row in rows)
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
     contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
@@ -76,7 +78,16 @@ def _check_column(table: Table, name: str, cells: list[Cell], rows: list[int], a
     counting = unique and isinstance(first := values[0], int) and values == list(range(first, first + len(values)))
     named = _ID.fullmatch(fold(name)) and 2 * len(set(values)) > len(values)
     if not alone and (named or (len(values) >= 8 and (counting or (unique and text)))):
-        say(f"Warning: column {name!r} looks like an id. If it is no input, start again with --ignore {name!r}.")
+        say(f"Warning: column {name!r} looks like an id. {_REDO.format(name)}")
+
+
+def _check_outcomes(columns: dict[str, list[Cell]]) -> None:
+    """Beside settings with a few levels each, a number that hardly ever repeats was probably measured."""
+    levels = {name: len(set(cells)) for name, cells in columns.items()}
+    for name, cells in columns.items():
+        varied = float in map(type, cells) and len(cells) >= 20 and levels[name] > 0.9 * len(cells)
+        if varied and 2 * sum(2 * count < levels[name] for count in levels.values()) > len(levels):
+            say(f"Warning: column {name!r} may be a second outcome, as it hardly ever repeats. {_REDO.format(name)}")
 
 
 def _parameter(values: list[Cell]) -> Parameter:

@@ -1,11 +1,13 @@
 """A table's column read as one of a study's inputs, and whether a cell is a changed setting or mere rounding."""
 
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import median_high
 
 import numpy as np
 
@@ -91,13 +93,15 @@ class Field:
             return bool(abs(np.diff(self.column.unit(np.array([value, exact], dtype=float))).item()) <= 0.01)
 
     def _plainly_rounded(self, number: Number, exact: float) -> bool:
+        if math.isclose(number.value, exact, rel_tol=1e-14):  # 0.1 + 0.2 is saved as 0.3
+            return True
         return number.digits >= 3 and number.is_rounding_of(exact) and self._is_slight(number.value, exact)
 
     @cached_property
     def _precision(self) -> tuple[int, int]:
-        """The most digits and the most decimals that the column shows."""
+        """The digits and the decimals that the column usually shows."""
         numbers = [number for row in range(len(self.cells)) if (number := self._number(row))]
-        return max(number.digits for number in numbers), max(number.decimals for number in numbers)
+        return median_high(n.digits for n in numbers), median_high(n.decimals for n in numbers)
 
     def shows(self, row: int, exact: Value, *, asked: bool = True) -> bool:
         """Whether the cell is `exact`, perhaps rounded. Coarse rounding counts only if `exact` was `asked` of this row.

@@ -56,7 +56,7 @@ class Import:
         results, states = self.results, self.results.states or []
         return all(
             0 <= id < len(history.trials)
-            and (states[row] != "told" or not results.changes(row, inputs_of(history.trials[id])))
+            and (states[row] not in ("told", "failed") or not results.changes(row, inputs_of(history.trials[id])))
             and (states[row] != "told" or history.trials[id].state != "failed")
             for row, id in enumerate(self.ids)
             if id is not None

@@ -1,5 +1,6 @@
 """A table of results, read in a study's terms. Nothing here looks at the study's trials."""
 
+import math
 from collections.abc import Mapping
 from typing import Literal, TypeAlias, get_args
 
@@ -106,7 +107,11 @@ class Results:
         if reward is None or self.outcomes[row] == reward:
             return self.outcomes[row] == (reward if reward is not None else "failed")
         number = self.table.number(row, self.reward, missing=_WORDS)
-        return number is not None and number.digits >= 6 and number.is_rounding_of(reward)
+        if number is None:
+            return False
+        return math.isclose(number.value, reward, rel_tol=1e-9) or (
+            number.digits >= 6 and number.is_rounding_of(reward)
+        )
 
     def time(self, row: int) -> float | None:
         if self._clock is None or (cell := self._times[row]) is None:

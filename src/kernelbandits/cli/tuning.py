@@ -48,7 +48,7 @@ class Tuning:
     @property
     def finished(self) -> int:
         history = self.session.history
-        return self.counts.total() if self.more else len(history.results) + history.failures - self._imported
+        return self.counts.total() if self.more else len(history.results) + history.failures.total - self._imported
 
     def _has_room(self) -> bool:
         """Trials that other runs have under way count towards the total too."""
