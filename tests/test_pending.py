@@ -151,20 +151,20 @@ def test_added_arms_keep_all_that_was_learned(arms):
 
 
 @pytest.mark.parametrize("how", ["add_arms", "tell"])
-@pytest.mark.parametrize(
-    "model", [None, stated(), stated(kernel=kb.Matern(2.5, [0.2, 1.0])), stated(kernel=kb.Matern(2.5, [0.2, 1, 1]))]
-)
-def test_a_new_category_works_or_is_refused_and_never_breaks_the_bandit(model, how):
+@pytest.mark.parametrize("model", [None, stated(), stated(kernel=kb.Matern(2.5, [0.2, 1.0]))])
+def test_a_new_category_never_breaks_the_bandit(model, how):
     bandit = kb.Bandit(kb.Arms({"x": [0.0, 0.5, 1.0], "kind": ["a", "b", "a"]}), model=model, rng=0)
     play(bandit, lambda x, kind: hill(x), 6)
-    try:
-        if how == "tell":
-            bandit.tell(bandit.ask(), 0.5, params={"kind": "c"})
-        else:
-            bandit.add_arms({"x": 0.5, "kind": "c"})
-    except ValueError as error:
-        assert "lengthscale" in str(error) and len(model.kernel.lengthscale) == 3
+    if how == "tell":
+        bandit.tell(bandit.ask(), 0.5, params={"kind": "c"})
+    else:
+        bandit.add_arms({"x": 0.5, "kind": "c"})
     assert len(play(bandit, lambda x, kind: hill(x), 3)) == 3
+
+
+def test_a_lengthscale_per_category_is_refused_as_a_new_category_would_have_none():
+    with pytest.raises(ValueError, match="one per input"):
+        kb.Bandit(kb.Arms({"x": [0.0, 1.0], "kind": ["a", "b"]}), model=stated(kernel=kb.Matern(2.5, [0.2, 1, 1])))
 
 
 @MODELS
