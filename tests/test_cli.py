@@ -310,3 +310,14 @@ def test_public_tables(cli, name, reward, options, count):
     ignored = ["--ignore", "Round", "--ignore", "Expected yield"] if reward == "Yield" else []
     cli(f"new s.db {options} --arms", SHARED / name, "--reward", reward, *ignored)
     assert [cli(f"tell s.db --json {options}", SHARED / name)["told"] for _ in "12"] == [count, 0]
+
+
+def test_a_refuted_model_stays_refuted(cli):
+    model = '[model]\nkernel = {type = "se", lengthscale = 1}\nnoise = 0.1\nnorm_bound = 1\n'
+    box(cli, text="[parameters]\nx = [0, 1]\n" + model)
+    put("a.csv", "x,y\n0,0.6\n0,-0.6\n")
+    put("b.csv", "x,y\n" + "0,0\n" * 300)
+    cli("tell s.db a.csv")
+    cli("status s.db")
+    cli("tell s.db b.csv")
+    assert "refute" in cli("status s.db --json")["reason"]

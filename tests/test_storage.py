@@ -216,3 +216,15 @@ def test_a_study_of_format_1_opens(tmp_path):
         assert 1 not in {trial.arm for trial in bandit.ask_batch(6, context={"site": "a"})}
         bandit.tell(28, 1.0)
         assert math.isfinite(bandit.best(context={"site": "a"}).mean)
+
+
+def test_a_refuted_study_of_format_1_opens(tmp_path):
+    """Only a stated model can be refuted, so this kind of event has a file of its own."""
+    path = shutil.copy(FIXTURES / "refuted-v1.db", tmp_path)
+    journal = Journal.open(path)
+    assert "refute" in {event[0] for event in journal.read(0)}
+    journal.close()
+    with kb.Bandit.load(path) as bandit:
+        assert bandit.space == {"x": kb.Real(0, 1, step=0.5), "n": kb.Integer(1, 4, log=True)}
+        assert [(t.params, t.reward) for t in bandit.trials] == [({"x": 0.5, "n": 2}, i % 2 * 5) for i in range(16)]
+        assert "refute" in bandit.best().reason

@@ -48,7 +48,7 @@ def run(
     from kernelbandits.cli.template import Template
     from kernelbandits.cli.tuning import Tuning
     from kernelbandits.cli.values import time_from
-    from kernelbandits.running import TRUST_AFTER
+    from kernelbandits.running import may_stop
 
     probability("--delta", delta)
     timeout = None if timeout is None else positive("--timeout", timeout)
@@ -61,10 +61,9 @@ def run(
         offered = None if mask is None else mask.nonzero()[0]
 
         def good_enough() -> bool:
-            if tolerance is None or not (told := len(session.history.results)):
+            if tolerance is None or not len(session.history.results):
                 return False
-            proof = bandit.certificate(delta, context=seen, time=time_from(time))
-            return proof.gap <= tolerance and (proof.guaranteed or told > TRUST_AFTER)
+            return may_stop(bandit, bandit.certificate(delta, context=seen, time=time_from(time)), tolerance)
 
         with closing(Claims(session, study)) as claims:
             waiting = [session.history.trials[id] for id in session.history.pending if id not in claims.others]

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 from kernelbandits.bandit import Bandit
@@ -10,7 +11,8 @@ from kernelbandits.cli.output import say, settings
 from kernelbandits.cli.values import assignments
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Column
-from kernelbandits.study.history import History
+from kernelbandits.storage import StorageError
+from kernelbandits.study.history import Event, History
 from kernelbandits.study.study import Study
 from kernelbandits.study.trial import Trial
 from kernelbandits.tables.cells import fold
@@ -66,10 +68,24 @@ class Session:
             raise ValueError(f"this study has a context; add {' '.join(f'--context {n}=VALUE' for n in missing)}")
         return values or None
 
+    def record(self, decide: Callable[[History], list[Event]]) -> list[Event]:
+        """Commit results, and test a stated model against them as `Bandit.tell` does."""
+        news: list[Event] = []
+
+        def keep(history: History) -> list[Event]:
+            news[:] = decide(history)
+            return news
+
+        self.bandit._record(keep)
+        return news
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self.bandit._guarantee.refuted and not self.history.refuted:
+            with suppress(StorageError):  # a read-only study
+                self.record(lambda history: [])  # stores the refutation, which the next command would not know of
         self.bandit.close()
 
 

@@ -72,7 +72,7 @@ def tell(
                 session, read, headers, params | assignments(context, session.contexts, "--context"), when
             )
             job = Import(session, results, past=past, force=force, outside=outside)
-            _ = job.decide(session.history) if dry_run else session.study.commit(job.decide)
+            _ = job.decide(session.history) if dry_run else session.record(job.decide)
             counts = job.counts
             for line in job.changes[:20] + ([f"Not read: {listed(results.unread)}."] if results.unread else []):
                 say(line)
@@ -102,7 +102,7 @@ def _tell_one(
         except ValueError as error:
             raise ValueError(str(error).replace("(observe)", "with --set and --reward, without --trial")) from None
 
-    news = decide(session.history) if dry_run else session.study.commit(decide)
+    news = decide(session.history) if dry_run else session.record(decide)
     return Counter(["duplicate" if not news else "failed" if reward is None else "told"])
 
 

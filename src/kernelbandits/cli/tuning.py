@@ -95,7 +95,7 @@ class Tuning:
                 return events.tell(history, trial.id, ending.reward)
             return (events.fail if ending.problem else events.expire)(history, trial.id)
 
-        self.session.study.commit(decide)
+        self.session.record(decide)
         if ending.problem:
             self.counts["failed"], self._streak = self.counts["failed"] + 1, self._streak + 1
             say(f"Trial {trial.id} failed at {settings(trial.params)}: {ending.problem}")
