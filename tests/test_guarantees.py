@@ -156,6 +156,22 @@ def test_a_refuted_model_warns_once_and_loses_its_guarantee(values, noise, cause
     assert all(not answer.guaranteed and "refute" in answer.reason and cause in answer.reason for answer in answers)
 
 
+def test_a_refutation_outlives_the_evidence_and_a_reload(tmp_path):
+    with kb.Bandit(ARMS, model=MODEL, storage=tmp_path / "study.db") as bandit:
+        with pytest.warns(kb.AssumptionWarning):
+            bandit.observe_table({"x0": [0.0] * 32, "reward": F[0] + np.resize([-0.3, 0.3], 32)})
+        bandit.observe_table({"x0": [0.0] * 1000, "reward": [F[0]] * 1000})
+    with kb.Bandit.load(tmp_path / "study.db") as bandit:
+        assert "refute" in bandit.predict().reason
+
+
+def test_a_refuted_model_never_stops_a_run():
+    with pytest.warns(kb.AssumptionWarning):
+        bandit = observed(64, noise=3 * R)[0]
+    outcome = bandit.run(objective(3 * R), 30, tolerance=50.0)
+    assert outcome.stopped == "rounds" and "refute" in outcome.reason
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_true_model_is_not_refuted_however_often_one_looks(seed):
     bandit = kb.Bandit(ARMS, model=MODEL, policy=kb.MixtureUCB())

@@ -39,8 +39,13 @@ class Readings(NamedTuple):
 
 @compilable
 def _leader(state: root.Root, std: Floats, played: Floats) -> int:
-    """The arm of `Bandit.best`."""
-    return int((state.mean - 3 * np.maximum(std - (std * played).max(), 0.0)).argmax())
+    """The arm of `Bandit.best`, by the rule of `Reader._leader`."""
+    known, leader, most = (std * played).max(), 0, -np.inf
+    for i in range(len(std)):
+        merit = state.mean[i] - 3 * max(std[i] - known, 0.0)
+        if std[i] <= 1.5 * known and merit > most:
+            leader, most = i, merit
+    return leader
 
 
 @compilable

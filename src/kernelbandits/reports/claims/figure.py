@@ -15,12 +15,12 @@ def draw_findings(found: Findings) -> Figure:
     count = len(found.panels)
     columns = 3 if count % 3 == 0 or count > 4 else 2
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(4.2 * columns, 3.0 * rows + 0.5), layout="constrained")
+    figure = Figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
     shared = len({tuple(curve.name for curve in curves) for curves in found.panels.values()}) == 1
     for index, (panel, curves) in enumerate(found.panels.items(), 1):
         _draw_panel(axes := figure.add_subplot(rows, columns, index), panel, curves)
         if not shared:
-            axes.legend(frameon=False, fontsize="small")
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2, frameon=False, fontsize="small")
     if shared:
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7, frameon=False)
     return figure
