@@ -13,7 +13,7 @@ from scipy import stats
 import kernelbandits as kb
 
 ARMS = kb.Arms(np.linspace(0, 1, 6))
-MODEL = kb.Model(kb.SquaredExponential(0.3), noise=0.3, norm_bound=2.0)
+MODEL = kb.Model(kb.SquaredExponential(0.3), noise=0.3, norm_bound=200.0)
 POLICIES = {"ucb": kb.UCB(2.0), "ts": kb.Thompson(1.0)}
 
 
@@ -95,7 +95,7 @@ def test_the_policys_model_comes_first_then_the_environments():
 
     environments = {"bare": drawn, "paired": lambda rng: (drawn(rng), bounded(3.0))}
     run(environments, {"bare": Spy(), "paired": (Spy(), bounded(4.0))}, rounds=1, trials=1, workers=1)
-    assert seen == [2.0, 4.0, 3.0, 4.0]
+    assert seen == [200.0, 4.0, 3.0, 4.0]
 
 
 def test_what_a_policy_remembers_stays_in_its_run():

@@ -1,6 +1,5 @@
 """The paper's experiments: their functions, and the command."""
 
-import csv
 import json
 from pathlib import Path
 
@@ -66,7 +65,7 @@ def test_the_sensors_prior_sees_only_the_earlier_snapshots():
 def test_with_no_name_it_runs_four_environments_and_five_policies(command):
     code, output, _ = command()
     assert code == 0 and "standard error" in output
-    assert len(list(csv.DictReader(Path("results/synthetic/summary.csv").open(encoding="utf-8-sig")))) == 20
+    assert len(Path("results/synthetic/summary.csv").read_bytes().splitlines()) == 1 + 4 * 5
     settings = json.loads(Path("results/synthetic/settings.json").read_text(encoding="utf-8"))
     assert "margin=0.01" in settings["policies"]["PI"]["policy"]
 

@@ -25,7 +25,7 @@ path = "lab.csv"
 reward = "cost"
 ignore = ["id"]
 minimize = true
-model = { kernel = { type = "Matern", nu = 2.5, lengthscale = 1 }, noise = 1, norm_bound = 5 }
+model = { kernel = { type = "Matern", nu = 2.5, lengthscale = 1 }, noise = 3, norm_bound = 50 }
 [policies.GP-TS]
 delta = 0.1
 [policies.mine]
@@ -102,7 +102,7 @@ def test_the_command_writes_everything_and_keeps_text_as_text(command):
         ("e.toml", "delta = 0.1", "delta = 0.2", 4),
         ("e.toml", "delta = 0.1", "delta = 0.1\ndelay = 3", 4),
         ("e.toml", "arms = 8", "arms = 9", 4),
-        ("e.toml", "norm_bound = 5", "norm_bound = 6", 4),
+        ("e.toml", "norm_bound = 50", "norm_bound = 60", 4),
         ("e.toml", "rounds = 20", "rounds = 20\nseed = 1", 0),
         ("e.toml", "rounds = 20", "rounds = 21", 0),
         ("lab.csv", "b,9", "b,8", 4),
@@ -179,7 +179,7 @@ first = { import = "own_policy:Fixed", arm = 0 }
         ("trials = 2", "baseline = 'min'", "Did you mean 'mine'"),
         ("trials = 2", "trials = '2'", "trials must be a real number"),
         ("arms = 8", "arms = 1000000", "at most 5,000"),
-        (", norm_bound = 5", "", "policy 'GP-TS' in environment 'lab'.*norm_bound"),
+        (", norm_bound = 50", "", "policy 'GP-TS' in environment 'lab'.*norm_bound"),
         ("[policies.GP-TS]\ndelta = 0.1", "[policies]\ndelta = 0.1", r"policies.delta must be a section"),
     ],
 )

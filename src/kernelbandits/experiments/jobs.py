@@ -80,9 +80,8 @@ class Job:
             policy, _, batch, delay = self.player
             bandit = Bandit(environment.space, model=model, policy=policy, context=environment.context, rng=0)
             plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
-            built_in = policy._compiles and type(policy).__module__.startswith("kernelbandits.")
             long = self.rounds >= COMPILE_FROM
-            if long and plain and built_in and bandit._cache.learner.current().factor is not None:
+            if long and plain and policy._compiles and bandit._cache.learner.current().factor is not None:
                 return 0.0
             return self.rounds * (2e-3 if model is None or model.learned else 1e-4)
 

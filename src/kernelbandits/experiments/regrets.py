@@ -23,7 +23,7 @@ def mean_and_error(values: Floats) -> tuple[Any, Any]:
     return mean, values.std(axis=0, ddof=1) / math.sqrt(len(values)) if len(values) > 1 else mean * math.nan
 
 
-def half_width(error: Any, trials: int, level: float = 0.95) -> Any:
+def _half_width(error: Any, trials: int, level: float) -> Any:
     """Half of Student's interval for a mean."""
     from scipy.special import stdtrit
 
@@ -73,7 +73,7 @@ class Comparison:
         for (environment, policy), curves in self.curves.items():
             if policy != baseline:
                 mean, error = mean_and_error(curves[:, -1] - self.curves[environment, baseline][:, -1])
-                half = half_width(error, len(curves), level)
+                half = _half_width(error, len(curves), level)
                 rows.append((environment, policy, baseline, float(mean), float(mean - half), float(mean + half)))
         return _named("differences", rows)
 

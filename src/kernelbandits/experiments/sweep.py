@@ -99,7 +99,7 @@ def _pace(table: dict[str, Any], defaults: dict[str, int], where: str) -> dict[s
 def _built_in(settings: dict[str, Any], where: str) -> Policy:
     own = [*_PLAY, "import"]  # which `policy_from` does not know, and so cannot suggest
     for key in settings:
-        if (near := get_close_matches(key, [*own, "delta"], n=1, cutoff=0.75)) and near[0] in own:
+        if (near := get_close_matches(key, [*own, "delta"], n=1, cutoff=0.75)) and near[0] in own:  # delta ≈ delay
             raise ValueError(f"{where}: unknown key {key!r}. Did you mean {near[0]!r}?")
     return policy_from(settings, where)
 

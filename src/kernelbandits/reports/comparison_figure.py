@@ -6,11 +6,10 @@ import warnings
 from pathlib import Path
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelbandits.experiments.regrets import Comparison, half_width, mean_and_error
+from kernelbandits.experiments.regrets import Comparison, mean_and_error
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")  # Okabe and Ito's
 DASHES = ("-", "--", ":", "-.")
@@ -25,6 +24,7 @@ def draw_curves(comparison: Comparison) -> Figure:
     labels = [_fitted(name, 60) for name in comparison.policies]
     width = max(4.6 * columns, 6.6)
     across = max(1, min(len(labels), int(width / (0.7 + 0.075 * min(max(map(len, labels)), 60)))))
+    across = len(labels) if sum(0.7 + 0.08 * len(label) for label in labels) < width else across
     figure = Figure(figsize=(width, 3.2 * rows + 0.6 + 0.25 * math.ceil(len(labels) / across)), layout="constrained")
     for index, name in enumerate(names):
         axes = figure.add_subplot(rows, columns, index + 1)
@@ -32,7 +32,7 @@ def draw_curves(comparison: Comparison) -> Figure:
     legend = figure.legend(axes.lines, labels, loc="outside lower center", ncols=across, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    title = f"Mean of {trials:,} trials, with 95% intervals" if trials > 1 else "One trial"
+    title = f"Mean of {trials:,} trials ± one standard error" if trials > 1 else "One trial"
     if len(names) < len(comparison.environments):
         title += f"; the first {len(names)} environments"
     figure.suptitle(title, fontsize="medium", color="0.35")
@@ -44,10 +44,9 @@ def _draw_panel(axes: Axes, comparison: Comparison, environment: str) -> None:
     for index, policy in enumerate(comparison.policies):
         curves = comparison.curves[environment, policy]
         mean, error = mean_and_error(curves)
-        half = half_width(error, len(curves))
         dash, colour = divmod(index, len(COLOURS))
         axes.plot(rounds, mean, color=COLOURS[colour], linestyle=DASHES[dash % len(DASHES)], linewidth=1.8)
-        axes.fill_between(rounds, np.maximum(mean - half, 0), mean + half, color=COLOURS[colour], alpha=0.14, lw=0)
+        axes.fill_between(rounds, mean - error, mean + error, color=COLOURS[colour], alpha=0.16, lw=0)
         finals.append(mean[-1])
     least = min((final for final in finals if final > 0), default=math.inf)
     if max(finals) > 10 * least:
