@@ -94,7 +94,7 @@ def test_the_public_sensor_data(command, name, folder, size):
     [
         (["synthetic", "temperature"], "db.csail.mit.edu"),
         (["light", "--data", "absent"], "finds nothing at absent"),
-        (["rosenbrok"], "did you mean 'rosenbrock'"),
+        (["rosenbrok"], "Did you mean 'rosenbrock'"),
         (["--data", "."], "reads no --data"),
     ],
 )

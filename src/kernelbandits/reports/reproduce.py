@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelbandits._checks import hint
+from kernelbandits.config.files import choices
 from kernelbandits.experiments import paper
 from kernelbandits.experiments.comparison import compare
 from kernelbandits.experiments.jobs import Source
@@ -70,7 +70,7 @@ def find(names: Iterable[str], data: Path | None) -> dict[str, Experiment]:
         known = known | importlib.import_module("kernelbandits.reports.claims").EXPERIMENTS
     for name in names:
         if name not in known:
-            raise ValueError(f"there is no experiment {name!r}; {hint(name, known)} All: {', '.join(known)}.")
+            raise ValueError(f"there is no experiment {name!r}. {choices(name, known)}")
         if name in WHERE_TO_GET and (data is None or not data.exists()):
             problem = "needs --data" if data is None else f"finds nothing at {data}"
             raise ValueError(f"{name} {problem}: give a folder, or a table of times × sensors. {WHERE_TO_GET[name]}")
