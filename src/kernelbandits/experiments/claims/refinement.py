@@ -41,10 +41,10 @@ def measure(progress: Progress, seed: int, rounds: int = 5_000, trials: int = 20
             own[:, grid] = [problem.play(policy, rounds, [seed, trial]).regret.sum() for trial in range(trials)]
     for name, (_, dimension, sides) in CASES.items():
         (sampled, control), arms = regret[name], np.array(sides) ** dimension
-        panel, feared = Panel(name, "arms", "regret", log="x"), np.sqrt(np.log(arms) / np.log(arms[0]))
+        panel, feared = Panel(name, "arms", "regret", log="x"), np.sqrt(np.log(arms) / np.log(arms[-1]))
         found.curve(panel, "GP-TS", arms, sampled)
         found.curve(panel, "IGP-UCB", arms, control)
-        found.curve(panel, "GP-TS, if it grew as √ln N", arms, sampled[:, 0].mean() * feared, kind="reference")
+        found.curve(panel, "√ln N, scaled to the finest grid", arms, sampled[:, -1].mean() * feared, kind="reference")
         for grid, count in enumerate(arms.tolist()):
             row = summary("GP-TS", sampled[:, grid]) | summary("IGP-UCB", control[:, grid])
             found.row("Regret as the grid is refined", {"kernel": name, "arms": count} | row)

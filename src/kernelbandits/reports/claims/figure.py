@@ -13,7 +13,7 @@ from kernelbandits.reports.comparison_figure import COLOURS
 def draw_findings(found: Findings) -> Figure:
     """Panels that all show the same curves share one legend."""
     count = len(found.panels)
-    columns = 3 if count % 3 == 0 or count > 4 else 2
+    columns = 3 if count % 3 == 0 else 2
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
     shared = len({tuple(curve.name for curve in curves) for curves in found.panels.values()}) == 1
