@@ -50,31 +50,41 @@ class Family:
 
 
 class DefaultFamily(Family):
-    """Matérn 5/2 with a lengthscale per input, plus an effect of its own for each category."""
+    """Matérn 5/2 with a lengthscale per input, plus an effect for each category and, on a list, one for each point.
+
+    A point's own effect takes up roughness. Without it, exact repeats would force the lengthscales down.
+    """
 
     def __init__(self, encoding: Encoding, X: Floats) -> None:
         self.encoding, self.X = encoding, X
         columns, starts = encoding.inputs.columns, encoding.inputs.starts
-        self.texts = [name for name, column in columns.items() if column.categories]
-        self.priors = [_length_prior(len(columns), name in self.texts) for name in columns]
-        self.priors += [AMPLITUDE, EFFECTS] if self.texts else [AMPLITUDE]
+        texts = [name for name, column in columns.items() if column.categories]
+        self.priors = [*(_length_prior(len(columns), name in texts) for name in columns), AMPLITUDE]
+        self.effects: list[Kernel] = []
+        if texts:
+            self.effects.append(1 / len(texts) * Linear(columns=texts))
+            self.priors.append(CATEGORY_EFFECT)
+        if encoding.space.rows is not None and encoding.context is None:
+            self.effects.append(Matern(0.5, 1e-9))
+            self.priors.append(OWN_EFFECT)
+        self.fixed = [self._bound(effect).matrix(X, X) for effect in self.effects]
         self.squares = np.empty((len(columns), len(X), len(X)))
         for i, name in enumerate(columns):
-            if name in self.texts:
+            if name in texts:
                 codes = X[:, starts[i] : starts[i + 1]].argmax(axis=1)
                 self.squares[i] = 2.0 * (codes[:, None] != codes)
             else:
                 self.squares[i] = (X[:, starts[i], None] - X[:, starts[i]]) ** 2
-        self.shared = (
-            1 - self.squares[[name in self.texts for name in columns]].mean(axis=0) / 2 if self.texts else None
-        )
+
+    def _bound(self, kernel: Kernel) -> Kernel:
+        return bind(kernel, self.encoding.sizes, None, self.encoding.arm_column)
 
     def kernel(self, theta: Floats) -> Kernel:
-        values, inputs = np.exp(theta), len(self.squares)
-        kernel = float(values[inputs]) * Matern(2.5, values[:inputs].tolist())
-        if self.texts:
-            kernel += float(values[-1]) / len(self.texts) * Linear(columns=self.texts)
-        return bind(kernel, self.encoding.sizes, None, self.encoding.arm_column)
+        values, inputs = np.exp(theta).tolist(), len(self.squares)
+        kernel = values[inputs] * Matern(2.5, values[:inputs])
+        for size, effect in zip(values[inputs + 1 :], self.effects, strict=True):
+            kernel += size * effect
+        return self._bound(kernel)
 
     def gram(self, theta: Floats) -> tuple[Floats, Pullback]:
         values, inputs = np.exp(theta), len(self.squares)
@@ -82,19 +92,21 @@ class DefaultFamily(Family):
         squares = (weights @ flat).reshape(len(self.X), -1)
         z = np.sqrt(5 * squares)
         smooth = values[inputs] * Matern(2.5)._profile(squares)
+        effects = [size * matrix for size, matrix in zip(values[inputs + 1 :], self.fixed, strict=True)]
 
         def pullback(slope: Floats) -> Floats:
             weighted = slope * smooth
             radial = weighted * (1 + z) / (3 + z * (3 + z))  # ∂k/∂(r²) = −(5/2) k (1 + z)/(3 + 3z + z²)
-            effects = [] if self.shared is None else [values[-1] * np.vdot(slope, self.shared)]
-            return np.concatenate([5 * weights * (flat @ radial.ravel()), [weighted.sum()], effects])
+            sizes = [weighted.sum(), *(np.vdot(slope, effect) for effect in effects)]
+            return np.concatenate([5 * weights * (flat @ radial.ravel()), sizes])
 
-        return smooth if self.shared is None else smooth + values[-1] * self.shared, pullback
+        return sum(effects, smooth), pullback
 
 
 # Each prior is the centre and the standard deviation of a logarithm, for inputs and rewards of unit size.
 AMPLITUDE = (0.0, 1.0)
-EFFECTS = (math.log(0.3), 1.0)
+CATEGORY_EFFECT = (math.log(0.3), 1.0)
+OWN_EFFECT = (math.log(0.02), 2.0)
 NOISE = (math.log(0.02), 2.0)
 RATE = (math.log(0.3), 3.0)
 

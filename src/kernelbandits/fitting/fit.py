@@ -19,6 +19,7 @@ from kernelbandits.posterior.drifting import lags, rate_of
 from kernelbandits.posterior.prior import Prior, pool
 
 MAX_GROUPS = 256
+LEAST_DRIFT = 0.7  # added to a learned rate, per span of the results
 
 
 class Sample(NamedTuple):
@@ -61,6 +62,8 @@ def fitted_regime(
         found = start if start is not None and not search else likelihood.maximise(start, search == 2)
     own, variance, rate = likelihood.split(found)
     kernel, noise = likelihood.family.kernel(own), math.sqrt(variance)
+    if model.drift == "auto":  # at its peak, where a bandit plays, a moving function changes least
+        rate += LEAST_DRIFT / likelihood.span * min(len(sites) / 200, 1.0)
     mean = likelihood.evaluate(found)[2] if free_mean and len(sites) else 0.0
     if model.kernel is None:
         prior = Prior(kernel, mean + level / scale, regularizer_for(model, noise, kernel, encoding, scale))

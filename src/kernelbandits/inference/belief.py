@@ -14,7 +14,7 @@ from kernelbandits.posterior.views import BasisView
 from kernelbandits.spaces import Inputs
 
 NOMINAL_ARMS = 10_000
-START_UP = 5
+START_UP = 3
 
 
 class Round:
@@ -77,6 +77,14 @@ class LiveBelief:
         return bool(self._now.engine.model.drift)
 
     @property
+    def learning(self) -> bool:
+        return bool({"kernel", "lengthscale"} & set(self._now.engine.model.learned))
+
+    @property
+    def listed(self) -> bool:
+        return self._now.engine.space.rows is not None
+
+    @property
     def starting(self) -> bool:
         """Whether a learned kernel has too few results to go by, or none that differ."""
         engine = self._now.engine
@@ -99,7 +107,14 @@ class LiveBelief:
         return np.where(distances > 0, distances.round(9), -counts)  # type: ignore[no-any-return]
 
     def lottery(self) -> Floats:
-        """Random scores that favour points away from those tried."""
-        remoteness = self.remoteness()
-        luck = self._now.rng.random(len(remoteness))
-        return np.where(remoteness > 0, luck + (remoteness >= np.median(remoteness)), remoteness + 0.5 * luck)
+        """Random scores that favour points away from those tried and, at first, from the edges of the ranges."""
+        remoteness, now = self.remoteness(), self._now
+        luck, space = now.rng.random(len(remoteness)), now.engine.space
+        merit = 1.0 + (remoteness >= np.median(remoteness))
+        if now.trial < START_UP:
+            numeric = [not column.categories for column in space.columns.values()]
+            places = space.unit((self._candidates or every_arm(now.engine)).codes)[:, numeric]
+            offsets = ((places - 0.5) ** 2).sum(axis=1).round(9)
+            inner = np.sort(offsets)[max(len(offsets) // (2 if now.trial else 20), min(4, len(offsets) - 1))]
+            merit += 2 * (offsets <= inner)
+        return luck + np.where(remoteness > 0, merit, remoteness)

@@ -48,6 +48,8 @@ class FullBelief(Belief, Protocol):
 
     rivals: Sequence["Belief"]
     drifting: bool
+    learning: bool
+    listed: bool
     starting: bool
 
     def remoteness(self) -> Floats: ...

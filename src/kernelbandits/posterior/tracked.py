@@ -53,7 +53,7 @@ class Tracked:
         else:
             covariance = column @ self.features
         add_scaled(self.mean, surprise / total, covariance)
-        add_scaled(self.variance, -1 / total, covariance * covariance)
+        add_scaled(self.variance, -1.0, covariance * (covariance / total))
         self._last = key, covariance, noise / total
 
     def forget(self, kept: float) -> None:
