@@ -1,0 +1,91 @@
+"""The default policy, with no settings, on a narrow peak, under drift, with a context and in batches."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from problems import problems
+from report import mean_and_error, table
+
+import kernelbandits as kb
+
+
+def bump(x: np.ndarray, centre: np.ndarray | float, width: float) -> np.ndarray:
+    return np.exp(-((x - centre) ** 2) / (2 * width**2))
+
+
+def narrow_peak(seeds: int) -> Iterator[list[str]]:
+    x, found, regrets = np.linspace(0, 1, 200), 0, []
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        hill, peak = rng.uniform(0.2, 0.35), rng.uniform(0.7, 0.95)
+        means = np.maximum(0.6 * bump(x, hill, 0.15), bump(x, peak, 0.01))
+        bandit = kb.Bandit(kb.Arms(x), rng=seed)
+        for _ in range(5000):
+            trial = bandit.ask()
+            bandit.tell(trial, means[trial.arm] + rng.normal(0, 0.1))
+        found += means[bandit.best().arm] > 0.7
+        regrets.append(sum(means.max() - means[trial.arm] for trial in bandit.trials))
+    name = "Narrow peak beside a broad hill, 200 arms, 5,000 rounds"
+    yield [name, f"`best()` on the peak in {found} of {seeds} runs; regret {mean_and_error(regrets)}"]
+
+
+def drift(seeds: int) -> Iterator[list[str]]:
+    prices, rounds = np.linspace(0, 1, 50), 20_000
+    centres = {
+        "moves evenly from 0.3 to 0.7": np.linspace(0.3, 0.7, rounds),
+        "jumps from 0.3 to 0.7 half way": np.repeat([0.3, 0.7], rounds // 2),
+        "stays at 0.5": np.full(rounds, 0.5),
+    }
+    for name, centre in centres.items():
+        environment, cells = kb.Environment(kb.Arms(prices), bump(prices, centre[:, None], 0.15), noise=0.1), []
+        for setting in ("auto", None):
+            start = time.process_time()
+            runs = [kb.simulate(environment, rounds=rounds, model=kb.Model(drift=setting), rng=s) for s in range(seeds)]
+            regret, seconds = mean_and_error([run.regret.sum() for run in runs]), (time.process_time() - start) / seeds
+            cells.append(f"`drift={setting!r}`: regret {regret} in {seconds:.0f} s")
+        yield [f"50 prices, 20,000 rounds; the best {name}", "; ".join(cells)]
+
+
+def context(seeds: int) -> Iterator[list[str]]:
+    errors, weights = [], np.linspace(0.05, 0.95, 10)
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        bandit = kb.Bandit({"dose": kb.Real(0, 1)}, context={"weight": kb.Real(0, 1)}, rng=seed)
+        for _ in range(400):
+            trial = bandit.ask(context={"weight": rng.random()})
+            bandit.tell(
+                trial, bump(trial.params["dose"], 0.2 + 0.6 * trial.context["weight"], 0.2) + rng.normal(0, 0.1)
+            )
+        errors.append([abs(bandit.best(context={"weight": w}).params["dose"] - 0.2 - 0.6 * w) for w in weights])
+    result = f"`best()` is off by {np.mean(errors):.3f} on average and {np.max(errors):.3f} at worst"
+    yield ["Best dose linear in a context, noise 0.1, 400 rounds", result]
+
+
+def batches(seeds: int, tables: Path | None) -> Iterator[list[str]]:
+    if tables is not None:
+        barrel = problems(tables)["crossed_barrel"]
+        environment = kb.Environment.from_measurements(kb.Arms(barrel.columns), barrel.measurements)
+        for size in (1, 8, 32):
+            regrets = [kb.simulate(environment, rounds=128, batch=size, rng=s).regret.sum() for s in range(seeds)]
+            yield [f"Crossed barrel, 128 pulls in batches of {size}", f"regret {mean_and_error(regrets)}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=Path, help="folder with the three public tables")
+    parts = {
+        "peak": lambda: narrow_peak(10),
+        "drift": lambda: drift(3),
+        "context": lambda: context(10),
+        "batches": lambda: batches(30, args.tables),
+    }
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    args = parser.parse_args()
+    table(["Problem", "Result"], (row for name in args.only for row in parts[name]()))
+
+
+if __name__ == "__main__":
+    main()

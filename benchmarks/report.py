@@ -1,0 +1,27 @@
+"""What the benchmark scripts share."""
+
+import resource
+import sys
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is known."""
+    print("| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def mean_and_error(values: Sequence[float]) -> str:
+    return f"{figure(np.mean(values))} ± {figure(float(f'{np.std(values, ddof=1) / len(values) ** 0.5:.2g}'))}"
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
