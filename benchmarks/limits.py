@@ -20,20 +20,16 @@ def bandwidth(size: int) -> float:
     """Bytes a second in streaming an array of `size` bytes, from whichever cache holds it."""
     import numba
 
-    @numba.njit(fastmath=True)
-    def stream(array: np.ndarray, passes: int) -> float:
-        total = 0.0
-        for i in range(passes):
-            array[0] = i
-            for value in array:
-                total += value
-        return total
+    @numba.njit
+    def stream(matrix: np.ndarray, passes: int) -> None:
+        weights, total = np.ones(len(matrix)), np.empty(matrix.shape[1])
+        for _ in range(passes):
+            np.dot(weights, matrix, total)
 
-    array, passes = np.ones(size // 8), max(2**29 // size, 1)
-    stream(array, 1)
-    matrix = array[: len(array) // 100 * 100].reshape(100, -1)
-    by_blas = size / seconds(lambda: np.ones(100) @ matrix, 9)
-    return max(size * passes / seconds(lambda: stream(array, passes)), by_blas)
+    width, passes = 100 if size < 2**20 else 10_000, max(2**29 // size, 1)
+    matrix = np.ones((size // 8 // width, width))
+    stream(matrix, 1)
+    return size * passes / seconds(lambda: stream(matrix, passes))
 
 
 def flops() -> float:

@@ -46,6 +46,8 @@ def solve_lower(lower: Floats, right: Floats, transposed: bool = False) -> Float
     """lower⁻¹ right or lower⁻ᵀ right, for C-contiguous matrices, without copying `lower`."""
     if not right.size:
         return right.copy()
+    if right.ndim == 1:
+        return blas.dtrsv(lower.T, right, lower=0, trans=not transposed)  # type: ignore[no-any-return]
     return blas.dtrsm(1.0, lower.T, right.T, side=1, lower=0, trans_a=transposed).T  # type: ignore[no-any-return]
 
 

@@ -62,6 +62,7 @@ class Bandit:
 
     def _attach(self, study: Study) -> Self:
         self._study, self._cache, self._guarantee = study, Chooser(study.history), Guarantee(study.history.setup)
+        self._next_test = max(16, 1 << len(study.history.results).bit_length())
         return self
 
     @classmethod
@@ -123,10 +124,9 @@ class Bandit:
 
     def _record(self, decide: Callable[[History], list[Event]]) -> None:
         """Commit, and test the stated model each time the results have doubled."""
-        before = len(self._study.history.results.sites)
         self._study.commit(decide)
-        count = len(self._study.history.results.sites)
-        if count.bit_length() > max(before.bit_length(), 4) and not self._guarantee.uncovered:
+        if (count := len(self._study.history.results.sites)) >= self._next_test and not self._guarantee.uncovered:
+            self._next_test = 1 << count.bit_length()
             with one_thread(), suppress(ValueError):  # the result is recorded; a broken kernel is the next ask's error
                 self._guarantee.reason(self._chooser(self._study.history).learner.current())
         if (reason := self._guarantee.refuted) and not self._study.history.refuted:

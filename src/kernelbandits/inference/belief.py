@@ -52,13 +52,17 @@ class LiveBelief:
     rivals: Sequence["LiveBelief"] = ()
 
     def __init__(self, now: Round, view: View, candidates: Candidates | None, planned: float, normals: Normals) -> None:
-        self._now, self._view, self._candidates, self._normals = now, view, candidates, normals
+        self.view, self._candidates, self._normals = view, candidates, normals
         engine = now.engine
-        self.mean, self.std = view.mean, deviation(view)
-        self.round, self.gain, self.planned = now.trial + 1, now.gain, planned
         self.noise, self.regularizer = engine.regime.noise, engine.regime.prior.regularizer
         self.norm_bound = engine.history.setup.norm_bound
         self.arms = NOMINAL_ARMS if engine.space.rows is None else len(engine.space.rows)
+        self.renew(now, planned)
+
+    def renew(self, now: Round, planned: float) -> None:
+        """Move on to another round of the same view."""
+        self._now, self.mean, self.std = now, self.view.mean, deviation(self.view)
+        self.round, self.gain, self.planned = now.trial + 1, now.gain, planned
 
     @property
     def incumbent(self) -> float:
@@ -66,11 +70,11 @@ class LiveBelief:
 
     def draw(self) -> Floats:
         self._now.joint = True
-        return self._view.draw(self._normals, self._now.trial)
+        return self.view.draw(self._normals, self._now.trial)
 
     def covariance(self, index: int) -> Floats:
         self._now.joint = True
-        return self._view.covariance(index)
+        return self.view.covariance(index)
 
     @property
     def drifting(self) -> bool:

@@ -23,6 +23,7 @@ from kernelbandits.spaces import Arms, Value
 from kernelbandits.study import events
 from kernelbandits.study.history import Event, History, Point
 
+SMALL = 400  # arms on which BLAS starts no threads, so that limiting them would only cost time
 WATCH_AFTER = 20  # results before forecasts are checked for jumps
 
 
@@ -33,6 +34,9 @@ class Chooser:
         self._scratch, self._proposals = Scratch(), Proposals(history.space)
         self._rivals = Rivals(history, self.policy) if isinstance(self.policy, EliminationUCB) else None
         self._outlook: Outlook | None = None
+        self._belief: LiveBelief | None = None
+        self._plain = self.policy._compiles and history.setup.repeats and isinstance(history.space, Arms)
+        self._plain &= not self.learner.learned
 
     @property
     def proposals(self) -> Proposals:
@@ -43,6 +47,10 @@ class Chooser:
     def ask(self, context: list[Value] | None, available: Bools | None, time: float | None, sweep: bool) -> list[Event]:
         """With `sweep`, overdue trials expire first."""
         history, setup = self.history, self.history.setup
+        if self._plain and available is None and not (history.pending or history.retired or history.failures.streaks):
+            engine = self.learner.current(asking=True)
+            if type(state := engine.state) is Root and len(state.mean) <= SMALL:
+                return [["ask", self._plain_arm(engine, state), None, time]]
         when = history.now if time is None else time
         news = events.overdue(history, when) if sweep else []
         expiring = {event[1] for event in news}
@@ -56,7 +64,7 @@ class Chooser:
             news += self.learner.news()
         rounds = [Round(e, scratch.of(e, when, expiring), _gain(e), codes) for e, scratch in sources]
         now = rounds[0]
-        if type(now.posterior) is Root and len(now.posterior.mean) <= 400 and isinstance(history.space, Arms):
+        if type(now.posterior) is Root and len(now.posterior.mean) <= SMALL and isinstance(history.space, Arms):
             return [*news, ["ask", self._best_arm(rounds, mask), context, time]]
         with one_thread():
             chosen = self._best_point(rounds, mask)
@@ -66,6 +74,20 @@ class Chooser:
                 else history.space.values(chosen.codes[0].tolist())
             )
             return [*news, ["ask", point, context, time, *self._forecast(now, chosen)]]
+
+    def _plain_arm(self, engine: Engine, state: Root) -> int:
+        """The general path's choice when every arm is open and nothing is pending, with fewer steps."""
+        now = Round(engine, state, state.gain, ())
+        if self._belief is not None and self._belief.view is state:
+            self._belief.renew(now, self._planned(now))
+        else:
+            self._belief = LiveBelief(now, state, None, self._planned(now), self.normals)
+        return int(self.policy.score(self._belief).argmax())
+
+    def _planned(self, now: Round) -> float:
+        if self._outlook is None or self._outlook.engine is not now.engine:
+            self._outlook = Outlook(now.engine)
+        return self._outlook.planned(self.policy, now.trial + 1)
 
     def _best_point(self, rounds: list[Round], mask: Bools | None) -> Candidates:
         unlisted = [now for now in rounds if not scores_every_arm(now.engine, now.posterior)]
@@ -83,10 +105,7 @@ class Chooser:
         return int(rows[self._score(rounds, open_arms, among_all=True).argmax()])
 
     def _score(self, rounds: list[Round], candidates: Candidates | None, among_all: bool = False) -> Floats:
-        engine = rounds[0].engine
-        if self._outlook is None or self._outlook.engine is not engine:
-            self._outlook = Outlook(engine)
-        planned, beliefs = self._outlook.planned(self.policy, rounds[0].trial + 1), []
+        planned, beliefs = self._planned(rounds[0]), []
         for now in rounds:
             view = view_of(now.engine, now.posterior, None if among_all else candidates, now.context)
             view = Rows(view, candidates.rows) if among_all and candidates else view

@@ -15,7 +15,7 @@ from kernelbandits.study.history import BULK, Event, History
 
 REFITS = list(accumulate(range(260), lambda count, _: count + 1 + count // 10, initial=0))
 DRIFT_REFITS = 256  # results between refits, at most
-ROOT_STEP = 8192
+STEP, TRACKED_STEP, ROOT_STEP = 256, 2048, 8192  # results between rebuilds, at least, by the form of the posterior
 
 
 def last_multiple(count: int, step: int) -> int:
@@ -30,13 +30,19 @@ class Learner:
         self._engine: Engine | None = None
         self._regime: tuple[int, int, object] = (-1, -1, None)  # the edition, and the count and θ of the fit
         self._anchor = -1
+        self._steady, self._steady_until = (-1, -1), 0  # while these hold, the anchor cannot have moved
         self._started_from = history.fit
 
     def current(self, asking: bool = False) -> Engine:
         history = self.history
         count = len(history.results.sites)
-        fitted = self._fit_anchor(count) if self.learned else 0
         engine = self._engine
+        steady = count < self._steady_until and count - history.asked_at < BULK
+        if steady and engine and engine.done >= 0 and self._steady == (history.edition, history.bulk_at):
+            engine.advance(count)
+            return engine
+        self._steady_until = 0
+        fitted = self._fit_anchor(count) if self.learned else 0
         if engine is None or self._regime[:2] != (history.edition, fitted) or (self.learned and self._outdated()):
             with one_thread():
                 engine = self._engine = self._new_engine(fitted)
@@ -49,6 +55,8 @@ class Learner:
                 engine.rebuild(anchor - self.window if self.window else 0, anchor)
             self._anchor = anchor
         engine.advance(count)
+        if anchor == self._anchor and not (self.learned or self.window or self.model.drift):
+            self._steady, self._steady_until = (history.edition, history.last_bulk), count - count % STEP + STEP
         return engine
 
     def news(self) -> list[Event]:
@@ -73,7 +81,7 @@ class Learner:
         if self.model.drift:
             exact = len(history.results.seen) <= capacity(history, self.model)
             return 0 if exact or self.learned else count - count % DRIFT_REFITS
-        step = ROOT_STEP if engine.factor is not None else 256 if engine.arms is None else 2048
+        step = ROOT_STEP if engine.factor is not None else STEP if engine.arms is None else TRACKED_STEP
         return max(history.last_bulk, 0 if self.learned else last_multiple(count, step))
 
     def _new_engine(self, fitted: int) -> Engine:

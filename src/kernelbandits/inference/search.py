@@ -12,7 +12,7 @@ from kernelbandits.spaces import Arms, Box
 from kernelbandits.study.history import History
 
 STARTS = 4
-RADII = (0.1, 0.03, 0.01)  # of the successive local steps, as shares of each range
+RADII = (0.06, 0.012)  # of the successive local steps, as shares of each range
 
 
 class Proposals:

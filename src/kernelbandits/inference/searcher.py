@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, solve_lower
+from kernelbandits._numeric import Bools, Floats
 from kernelbandits.inference.belief import Round
 from kernelbandits.inference.candidates import Candidates, features_of
 from kernelbandits.inference.offers import Offers
@@ -33,10 +33,7 @@ class Searcher:
     def leaders(self, count: int) -> Candidates:
         """The known points of highest mean. The mean alone costs O(m) a point."""
         basis, points = self.basis, features_of(self.now.engine, self.known, self.now.context)
-        mean = basis.prior.mean(points)
-        if len(basis.points):
-            duals = solve_lower(basis.lower, basis.weights[:, None], transposed=True)[:, 0]
-            mean = mean + duals @ basis.prior.kernel.matrix(basis.points, points)
+        mean = basis.prior.mean(points) + basis.duals(basis.weights) @ basis.prior.kernel.matrix(basis.points, points)
         return self.known.take(np.argsort(-mean, kind="stable")[:count])
 
     def discretisation(self, count: int) -> Candidates:

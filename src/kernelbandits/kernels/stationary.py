@@ -91,14 +91,12 @@ class Matern(Stationary):
         z = np.sqrt(squares)
         if self.nu not in (0.5, 1.5, 2.5):
             return _bessel_matern(self.nu, z)
-        decay: Floats = np.exp(-z)
+        squares *= 1 / 3 if self.nu > 2 else 0.0  # in place throughout: fresh memory costs more than the arithmetic
+        squares += 1.0
         if self.nu > 1:
-            z += 1
-            if self.nu > 2:
-                squares *= 1 / 3
-                z += squares
-            decay *= z
-        return decay
+            squares += z
+        squares *= np.exp(np.negative(z, out=z), out=z)
+        return squares
 
     def _frequencies(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
         return rng.standard_normal(shape) * np.sqrt(self.nu / np.maximum(rng.gamma(self.nu, size=shape[1]), 1e-12))

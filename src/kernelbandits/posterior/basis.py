@@ -27,30 +27,46 @@ class Basis:
 
     def __init__(self, prior: Prior, width: int, capacity: int, tolerance: float) -> None:
         self.prior, self.capacity, self.tolerance = prior, capacity, tolerance
-        self.points, self.lower = np.empty((0, width)), np.empty((0, 0))
-        self.weights, self.root = np.empty(0), np.empty((0, 0))
+        self.points, self.weights = np.empty((0, width)), np.empty(0)
+        self._lower, self._root = np.empty((0, 0)), np.empty((0, 0))  # L and S, perhaps bordered by an identity
         self.members: dict[bytes, int] = {}
         self.gain, self.exact = 0.0, True
         self.tracked: Tracked | None = None
 
     def copy(self) -> "Basis":
-        twin = copy.copy(self)  # points, lower and members are replaced when they change, never edited
-        twin.weights, twin.root = self.weights.copy(), self.root.copy()
+        twin = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
+        twin.weights, twin._root = self.weights.copy(), self._root.copy()
+        twin._lower = self._lower.copy() if len(self._lower) > len(self.points) else self._lower
         twin.tracked = self.tracked.copy() if self.tracked else None
         return twin
 
+    @property
+    def root(self) -> Floats:
+        return self._root[: len(self.points), : len(self.points)]
+
+    def whiten(self, right: Floats, transposed: bool = False) -> Floats:
+        """L⁻¹ right, or L⁻ᵀ right."""
+        return solve_lower(self._lower, _padded(right, len(self._lower)), transposed)[: len(right)]
+
+    def duals(self, weights: Floats) -> Floats:
+        """The c for which φ(x)ᵀ weights = cᵀk(x)."""
+        return self.whiten(weights, transposed=True)
+
     def features(self, X: Floats) -> Floats:
         """φ for each row of X, as the columns of an (m, n) matrix."""
-        return solve_lower(self.lower, self.prior.kernel.matrix(self.points, X))
+        return self.whiten(self.prior.kernel.matrix(self.points, X))
 
     def observe(self, x: Floats, reward: float | None, times: float = 1.0, noise: float = 0.0) -> None:
         """Condition on `times` pulls at the (1, d) point x, adding `noise` to λ. With no reward, the mean stays."""
         noise += self.prior.regularizer / times
         key = x.tobytes()
         if (member := self.members.get(key)) is not None:
-            features = self.lower[member]
+            features = self._lower[member, : len(self.points)]
         else:
-            features, whole = self.features(x)[:, 0], float(self.prior.kernel.diagonal(x)[0])
+            features, whole = (
+                self.whiten(self.prior.kernel.matrix(x, self.points)[0]),
+                float(self.prior.kernel.diagonal(x)[0]),
+            )
             remainder = max(whole - float(features @ features), 0.0)
             if len(features) < self.capacity and whole > 0 and remainder >= self.tolerance * whole:
                 features = self._grow(x, features, math.sqrt(remainder + NUGGET * whole))
@@ -62,26 +78,27 @@ class Basis:
         total = variance + noise
         surprise = 0.0 if reward is None else reward - float(self.prior.mean(x)[0] + features @ self.weights)
         self.weights += column * (surprise / total)
-        potter(self.root, direction, column, variance, noise / total)
+        potter(self._root[: len(column)], direction, _padded(column, len(self._root)), variance, noise / total)
         self.gain += information(variance, noise)
         if self.tracked:
-            self.tracked.observe(key, column, surprise, total, noise)
+            self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)
 
     def _grow(self, x: Floats, features: Floats, pivot: float) -> Floats:
         size = len(features)
-        self.lower, self.root = _bordered(self.lower, pivot), _bordered(self.root, 1.0)
-        self.lower[size, :size] = features
+        wider = size + (1 if size < 256 else 64)  # copying large matrices would cost more than the update
+        self._lower, self._root = (_bordered(m, wider) if len(m) == size else m for m in (self._lower, self._root))
+        self._lower[size, :size], self._lower[size, size] = features, pivot
         self.points, self.weights = np.vstack([self.points, x]), np.append(self.weights, 0.0)
         self.members = {**self.members, x.tobytes(): size}
-        if self.tracked and not self.tracked.grow(x, features, pivot):
+        if self.tracked and not self.tracked.grow(x):
             self.tracked = None
-        return self.lower[size]  # type: ignore[no-any-return]
+        return self._lower[size, : size + 1]
 
     def forget(self, kept: float) -> None:
         """Drift: μ ← √kept μ and Σ ← kept Σ + (1 − kept) K, about the prior mean. This step costs O(m³)."""
         covariance = kept * (self.root.T @ self.root)
         covariance.flat[:: len(covariance) + 1] += 1 - kept
-        self.root = _upper_root(covariance)
+        self._root = _upper_root(covariance)
         self.weights = self.weights * math.sqrt(kept)
         if self.tracked:
             self.tracked.forget(kept)
@@ -101,13 +118,13 @@ class Basis:
         self.exact = not remainder.any() and ageing is None
         noise, residuals = self.prior.regularizer / groups.pulls + remainder, groups.mean - self.prior.mean(X)
         if ageing is None:
-            self.weights, self.root, self.gain = solve(features, residuals, noise)
+            self.weights, self._root, self.gain = solve(features, residuals, noise)
             return
         noise += 1e-9 * whole.max()
         lower: Any = np.linalg.cholesky((features.T @ features) * ageing[0] + np.diag(noise))
         solved = solve_lower(lower, np.column_stack([features.T * ageing[1][:, None], residuals]))
         self.weights = solved[:, -1] @ solved[:, :-1]
-        self.root = _upper_root(np.eye(len(features)) - solved[:, :-1].T @ solved[:, :-1])
+        self._root = _upper_root(np.eye(len(features)) - solved[:, :-1].T @ solved[:, :-1])
         self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
 
     def _span(self, X: Floats) -> None:
@@ -124,14 +141,18 @@ class Basis:
         factor, order, rank, _ = lapack.dpstrf(gram.T, tol=max(self.tolerance, NUGGET / 4), overwrite_a=True)
         order = order[: min(rank, self.capacity)] - 1
         self.points = X[order]
-        self.lower = np.ascontiguousarray(np.triu(factor[: len(order), : len(order)]).T * scale[order, None])
+        self._lower = np.ascontiguousarray(np.triu(factor[: len(order), : len(order)]).T * scale[order, None])
         self.members = {row.tobytes(): i for i, row in enumerate(self.points)}
 
 
-def _bordered(matrix: Floats, corner: float) -> Floats:
-    grown = np.zeros((len(matrix) + 1,) * 2)
-    grown[:-1, :-1], grown[-1, -1] = matrix, corner
+def _bordered(matrix: Floats, size: int) -> Floats:
+    grown = np.eye(size)
+    grown[: len(matrix), : len(matrix)] = matrix
     return grown
+
+
+def _padded(array: Floats, size: int) -> Floats:
+    return array if len(array) == size else np.concatenate([array, np.zeros((size - len(array), *array.shape[1:]))])
 
 
 def _upper_root(covariance: Floats) -> Floats:

@@ -75,4 +75,5 @@ class View(Protocol):
 
 
 def deviation(view: View) -> Floats:
-    return np.sqrt(np.abs(view.variance))
+    size = abs(view.variance)
+    return np.sqrt(size, size)

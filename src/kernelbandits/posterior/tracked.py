@@ -1,18 +1,22 @@
-"""The mean and variance of N arms, kept up to date beside a basis of m points, in O(mN) memory and time a round."""
+"""The mean and variance of N arms, kept up to date beside a basis of m points.
+
+It holds the kernel between the basis and the arms, (m, N), and a round makes one pass over that.
+"""
 
 import copy
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_scaled, column_norms
+from kernelbandits._numeric import Floats, add_scaled
 from kernelbandits.posterior.prior import Prior
 
-MAX_CELLS = 2**27  # of the (m, N) features: 1 GiB
+MAX_CELLS = 2**27  # 1 GiB
 
 
 class Tracked:
-    """Copies share the buffer of features. Only the newest copy may grow it: rows past a copy's own are scratch."""
+    """Copies share the buffer. Only the newest copy may grow it: rows past a copy's own are scratch."""
 
     def __init__(self, prior: Prior, points: Floats, capacity: int) -> None:
         self.prior, self.points = prior, points
@@ -23,7 +27,7 @@ class Tracked:
         self._last: tuple[bytes, Floats, float] | None = None
 
     @property
-    def features(self) -> Floats:
+    def cross(self) -> Floats:
         return self.buffer[: self.size]
 
     def copy(self) -> "Tracked":
@@ -31,27 +35,20 @@ class Tracked:
         twin.mean, twin.variance = self.mean.copy(), self.variance.copy()
         return twin
 
-    def fill(self, part: slice, features: Floats, weights: Floats, root: Floats) -> None:
-        """Set some of the arms from their features and the weights' posterior."""
-        self.size = len(features)
-        self.buffer[: self.size, part] = features
-        self.mean[part] += weights @ features
-        self.variance[part] += column_norms(root @ features) - column_norms(features)
-
-    def grow(self, x: Floats, features: Floats, pivot: float) -> bool:
-        """Add the feature of a new point of the basis, if there is room."""
+    def grow(self, x: Floats) -> bool:
+        """Add a new point of the basis, if there is room."""
         if self.size == len(self.buffer):
             return False
-        self.buffer[self.size] = (self.prior.kernel.matrix(x, self.points)[0] - features @ self.features) / pivot
+        self.buffer[self.size] = self.prior.kernel.matrix(x, self.points)[0]
         self.size += 1
         return True
 
-    def observe(self, key: bytes, column: Floats, surprise: float, total: float, noise: float) -> None:
-        """`column` is the point's covariance with the weights, and `total` its variance with the noise."""
+    def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
+        """`duals` gives the point's covariance as a sum of kernels on the basis; `total` is its variance with noise."""
         if self._last is not None and self._last[0] == key:  # a repeat only rescales the covariance
             covariance = self._last[1] * self._last[2]
         else:
-            covariance = column @ self.features
+            covariance = duals() @ self.cross
         add_scaled(self.mean, surprise / total, covariance)
         add_scaled(self.variance, -1.0, covariance * (covariance / total))
         self._last = key, covariance, noise / total

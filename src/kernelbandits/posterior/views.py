@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelbandits._numeric import Floats, column_norms, solve_lower
+from kernelbandits._numeric import Floats, column_norms
 from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.features import random_features
@@ -25,18 +25,22 @@ class BasisView:
         if points is None:
             assert basis.tracked
             tracked = basis.tracked
-            self.points, self.features = tracked.points, tracked.features
+            self.points, self.cross = tracked.points, tracked.cross
             self.mean, self.variance = tracked.mean, tracked.variance
         else:
-            self.points, self.features = points, basis.features(points)
+            self.points, self.cross = points, basis.prior.kernel.matrix(basis.points, points)
             self.mean = basis.prior.mean(points) + basis.weights @ self.features
             remainder = np.maximum(basis.prior.kernel.diagonal(points) - column_norms(self.features), 0.0)
             self.variance = remainder + column_norms(basis.root @ self.features)
 
+    @cached_property
+    def features(self) -> Floats:
+        return self.basis.whiten(self.cross)
+
     def covariance(self, index: int) -> Floats:
-        root, own = self.basis.root, self.features[:, index]
-        prior = self.basis.prior.kernel.matrix(self.points[index : index + 1], self.points)[0]
-        return prior + ((root @ own) @ root - own) @ self.features  # type: ignore[no-any-return]
+        basis = self.basis
+        own, prior = basis.whiten(self.cross[:, index]), basis.prior.kernel.matrix(self.points[[index]], self.points)[0]
+        return prior + basis.duals((basis.root @ own) @ basis.root - own) @ self.cross
 
     def draw(self, normals: Normals, trial: int) -> Floats:
         """The weights' part is always exact. The remainder's is exact on few points, and pathwise on many."""
@@ -51,8 +55,8 @@ class BasisView:
             return weights @ self.features + remainder
         sampler = self.sampler or PriorSampler(basis.prior.kernel, self.points, None)
         on_points, on_basis = sampler.draw(basis.points, rng)
-        weights -= solve_lower(basis.lower, on_basis[:, None])[:, 0]  # Matheron's rule: g less its interpolant
-        return weights @ self.features + on_points
+        weights -= basis.whiten(on_basis)  # Matheron's rule: g less its interpolant
+        return basis.duals(weights) @ self.cross + on_points
 
 
 class PriorSampler:
@@ -112,9 +116,11 @@ class Moments:
 
 
 def track(basis: Basis, points: Floats) -> None:
-    """Have the basis keep these arms up to date, if their features fit in memory."""
+    """Have the basis keep these arms up to date, if they fit in memory."""
     tracked = Tracked(basis.prior, points, basis.capacity)
     if len(basis.points) <= len(tracked.buffer):
         for part in in_chunks(basis, points) if len(basis.points) else ():
-            tracked.fill(part, basis.features(points[part]), basis.weights, basis.root)
-        basis.tracked = tracked
+            view = BasisView(basis, points[part])
+            tracked.buffer[: len(basis.points), part] = view.cross
+            tracked.mean[part], tracked.variance[part] = view.mean, view.variance
+        basis.tracked, tracked.size = tracked, len(basis.points)

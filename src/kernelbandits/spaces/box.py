@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.parameters import Parameter
+from kernelbandits.spaces.parameters import Parameter, Real
 from kernelbandits.spaces.space import Space
 
 MAX_PARAMETERS = 100
@@ -34,6 +34,8 @@ class Box(Space):
                 )
         self.columns = dict(parameters)
         self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
+        plain = [p for p in self.columns.values() if isinstance(p, Real) and not p.log and p.size == math.inf]
+        self._ends = np.array([[p.low, p.high] for p in plain]).T if len(plain) == len(self.columns) else None
         self.rows = None
         if self.size <= MAX_LISTED:
             self.rows = np.empty((1, 0))
@@ -41,7 +43,13 @@ class Box(Space):
                 grid = parameter.grid()
                 self.rows = np.column_stack([np.repeat(self.rows, len(grid), axis=0), np.tile(grid, len(self.rows))])
 
+    def unit(self, codes: Floats) -> Floats:
+        return super().unit(codes) if self._ends is None else (codes - self._ends[0]) / (self._ends[1] - self._ends[0])
+
     def from_unit(self, places: Floats) -> Floats:
+        if self._ends is not None:  # plain ranges need no loop over the columns
+            low, high = self._ends
+            return np.where(places >= 1, high, np.minimum(low + (high - low) * places, high))
         return np.column_stack([p.from_unit(places[:, i]) for i, p in enumerate(self.columns.values())])
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:

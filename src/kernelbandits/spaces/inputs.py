@@ -17,8 +17,9 @@ class Inputs:
 
     def __init__(self, space: Space, context: Space | None, unit: bool) -> None:
         self.columns: Mapping[str, Column] = {**space.columns, **(context.columns if context else {})}
-        self.unit = unit
+        self.unit, self._space = unit, space
         self.sizes = [column.categories or 1 for column in self.columns.values()]
+        self._categorical = any(column.categories for column in self.columns.values())
         self.starts = np.cumsum([0, *self.sizes]).tolist()
         self.width = self.starts[-1]
         rows = 1 if space.rows is None else len(space.rows)
@@ -31,6 +32,8 @@ class Inputs:
 
     def features(self, codes: Floats, spare: int = 0) -> Floats:
         """One row per point, with `spare` columns of zeros at the end."""
+        if self.unit and not spare and not self._categorical and len(self.columns) == len(self._space.columns):
+            return self._space.unit(codes)
         matrix = np.zeros((len(codes), self.width + spare))
         for i, column in enumerate(self.columns.values()):
             if column.categories:

@@ -37,8 +37,6 @@ class Failures:
         self.total += 1
 
     def succeed(self, action: Action) -> None:
-        if not self.streaks:
-            return
         if len(self._run) >= OUTAGE or (len(self._run) >= 4 and action.index in self._run):
             for index in self._run:
                 self.streaks[index].length -= 1

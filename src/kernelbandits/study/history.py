@@ -81,7 +81,7 @@ class History:
             self.space, self.edition = space, self.edition + 1
 
     def _open(self, point: Point, context: list[Value] | None, time: float | None) -> tuple[Trial, int]:
-        action, declared = self._action(point), self.setup.context
+        action, declared = (type(point) is int and self.actions.get(point)) or self._action(point), self.setup.context
         codes = declared.codes(context) if declared and context else ()
         action.trials += 1
         trial = Trial(
@@ -100,7 +100,8 @@ class History:
         trial.state, trial.reward = "told", reward
         action = self.sites.actions[site]
         action.results += 1
-        self.failures.succeed(action)
+        if self.failures.streaks:
+            self.failures.succeed(action)
         self.results.append(site, self.sign * reward, trial.time)
 
     def _ask(self, point: Point, context: Any, time: float | None, forecast: list[float] | None = None) -> None:
