@@ -31,9 +31,9 @@ def run(sampler: str, problem: Box, trials: int, seed: int) -> tuple[float, floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--problems", nargs="+", default=list(BOXES), choices=list(BOXES))
+    parser.add_argument("--problems", nargs="+", default=["branin", "hartmann6"], choices=list(BOXES))
     parser.add_argument("--samplers", nargs="+", default=list(SAMPLERS), choices=list(SAMPLERS))
     args = parser.parse_args()
     if min(args.seeds, args.trials) < 1:

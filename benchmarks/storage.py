@@ -4,7 +4,6 @@ python benchmarks/storage.py --peers PYTHON    # an interpreter that has Optuna
 """
 
 import argparse
-import platform
 import statistics
 import subprocess
 import sys
@@ -89,7 +88,6 @@ def main() -> None:
     args = parser.parse_args()
     runs = range(args.repeats)
 
-    print(f"{platform.platform()}, Python {platform.python_version()}; medians of {args.repeats}.\n")
     print("| Measurement | Result |\n|---|---|")
     with tempfile.TemporaryDirectory(dir=args.folder) as name:
         folder, peer = Path(name), None

@@ -68,7 +68,7 @@ class Offers:
             return mask
         self._update()
         condemned = {action.codes for action in self._condemned}
-        return mask & ~self._in_region(candidates.codes) & np.array([key not in condemned for key in keys], dtype=bool)
+        return mask & ~self._in_region(candidates.codes) & np.array([key not in condemned for key in keys], dtype=bool)  # type: ignore[no-any-return]
 
     def _update(self) -> None:
         history = self.history

@@ -11,6 +11,7 @@ from kernelbandits.policies.base import Belief, FullBelief, Policy
 
 ROAM_AFTER = 120  # rounds; sooner, remote pulls are too few to hit a narrow peak and too large a share of the cost
 BOX_WIDTH, LIST_WIDTH, DRIFT_WIDTH = 1.1, 1.6, 0.3
+CONTENDERS = 6
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,10 @@ class AutoUCB(Policy):
 def _under_drift(belief: FullBelief, square: int) -> Floats:
     """Uncertainty never vanishes, so a still world's width would explore for ever; a narrow draw follows the slope.
 
-    A model of the past can be sure of the wrong leader, so in a few rounds a runner-up is played whatever its σ.
+    A model of the past can be sure of the wrong leader, so in a few rounds the least known contender is played.
     """
     if square % 2 and belief.learning and belief.round > ROAM_AFTER:
         return belief.remoteness()
-    scores = belief.mean + DRIFT_WIDTH * belief.draw()
     if square and not square % 2:
-        scores[np.argsort(-scores)[: 1 + square // 2 % 3]] = -np.inf
-    return scores
+        return np.where(belief.mean >= np.sort(belief.mean)[-CONTENDERS:][0], belief.std, -1.0)
+    return belief.mean + DRIFT_WIDTH * belief.draw()

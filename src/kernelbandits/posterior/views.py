@@ -40,7 +40,7 @@ class BasisView:
     def covariance(self, index: int) -> Floats:
         basis = self.basis
         own, prior = basis.whiten(self.cross[:, index]), basis.prior.kernel.matrix(self.points[[index]], self.points)[0]
-        return prior + basis.duals((basis.root @ own) @ basis.root - own) @ self.cross
+        return prior + basis.duals((basis.root @ own) @ basis.root - own) @ self.cross  # type: ignore[no-any-return]
 
     def draw(self, normals: Normals, trial: int) -> Floats:
         """The weights' part is always exact. The remainder's is exact on few points, and pathwise on many."""

@@ -49,7 +49,7 @@ class Box(Space):
     def from_unit(self, places: Floats) -> Floats:
         if self._ends is not None:  # plain ranges need no loop over the columns
             low, high = self._ends
-            return np.where(places >= 1, high, np.minimum(low + (high - low) * places, high))
+            return np.where(places >= 1, high, np.minimum(low + (high - low) * places, high))  # type: ignore[no-any-return]
         return np.column_stack([p.from_unit(places[:, i]) for i, p in enumerate(self.columns.values())])
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
