@@ -110,6 +110,23 @@ class LiveBelief:
         counts = np.array([action.trials for action in tried])[nearest]
         return np.where(distances > 0, distances.round(9), -counts)  # type: ignore[no-any-return]
 
+    def overlooked(self) -> Floats | None:
+        """Scores that favour a point whose few rewards lie far above its posterior mean; None if there is none."""
+        now, regime = self._now, self._now.engine.regime
+        if now.context or now.exploring:
+            return None
+        history, candidates = now.engine.history, self._candidates or every_arm(now.engine)
+        few = {action.codes: action for action in history.actions.values() if 0 < action.results == action.trials < 8}
+        places = np.flatnonzero(np.isin(candidates.codes[:, 0], [codes[0] for codes in few]))
+        excess = np.zeros(len(self.mean))
+        for place, codes in zip(places, candidates.codes[places].tolist(), strict=True):
+            if action := few.get(tuple(codes)):
+                excess[place] = (regime.standardise(action.average) - self.mean[place]) * action.results**0.5
+        if excess.max() <= 3.5 * self.regularizer**0.5:
+            return None
+        now.joint = now.exploring = True
+        return excess
+
     def lottery(self) -> Floats:
         """Random scores that favour points away from those tried and, at first, from the edges of the ranges."""
         remoteness, now = self.remoteness(), self._now

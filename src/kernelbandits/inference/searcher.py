@@ -37,12 +37,13 @@ class Searcher:
         return self.known.take(np.argsort(-mean, kind="stable")[:count])
 
     def discretisation(self, count: int) -> Candidates:
-        """The leaders, points near them, and points anywhere."""
+        """The leaders, points near them, the newest points, and points anywhere."""
         rng, listed = self.now.rng, self.proposals.space.rows is not None
         if not len(self.known.rows):
             return self.proposals.anywhere(count, rng, self.mask)
         leaders = self.leaders(count // 8)
         around = self.proposals.near(leaders.take(slice(4)), count // 4, 0.08, rng)
+        around = Candidates.join(around, self.known.take(slice(4)))  # the newest, whatever their mean
         spread = count - len(leaders.rows) - len(around.rows)
         more = 8 if listed and not self.now.engine.history.setup.policy._samples else 1
         return Candidates.join(leaders, around, self.proposals.anywhere(spread * more, rng, self.mask))

@@ -11,6 +11,7 @@ from kernelbandits.policies.base import Belief, FullBelief, Policy
 
 ROAM_AFTER = 120  # rounds; sooner, remote pulls are too few to hit a narrow peak and too large a share of the cost
 BOX_WIDTH, LIST_WIDTH, DRIFT_WIDTH = 1.1, 1.6, 0.3
+RECHECKS = 3  # rounds after a remote pull in which a reward that the model dismissed as luck may be checked
 CONTENDERS = 6
 
 
@@ -31,6 +32,8 @@ class AutoUCB(Policy):
             return _under_drift(belief, square)
         if square and t > ROAM_AFTER:
             return belief.remoteness()
+        if t > ROAM_AFTER and t - root**2 <= RECHECKS and (overlooked := belief.overlooked()) is not None:
+            return overlooked
         width = (LIST_WIDTH if belief.listed else BOX_WIDTH) + 0.2 * math.log(max(t / 100, 1.0))
         return belief.mean + width * belief.std
 

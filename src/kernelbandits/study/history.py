@@ -100,6 +100,7 @@ class History:
         trial.state, trial.reward = "told", reward
         action = self.sites.actions[site]
         action.results += 1
+        action.average += self.sign * reward / action.results - action.average / action.results
         if self.failures.streaks:
             self.failures.succeed(action)
         self.results.append(site, self.sign * reward, trial.time)

@@ -10,7 +10,7 @@ from kernelbandits.spaces import Value
 
 @dataclass(slots=True)
 class Action:
-    """`row` is its row in a listed space, or -1."""
+    """`row` is its row in a listed space, or -1. `average` is that of its rewards, signed so that more is better."""
 
     index: int
     row: int
@@ -19,6 +19,7 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
+    average: float = 0.0
 
 
 class Sites:
