@@ -14,6 +14,7 @@ from kernelbandits.posterior.prior import deviation
 from kernelbandits.posterior.views import BasisView
 
 MAX_DISCRETISATION = 512  # points in a joint draw
+SETTLED = 1000  # results after which the posterior moves so slowly that a full search every fourth round will do
 FREE_POINTS = 64  # distinct points before any is replayed for being near
 
 
@@ -50,7 +51,7 @@ class Searcher:
 
     def maximise(self, score: Callable[[Candidates], Floats], count: int, steps: int) -> Candidates:
         def near(centres: Candidates, radius: float) -> Candidates | None:
-            return None if self.now.joint else self.proposals.near(centres, steps, radius, self.now.rng)
+            return None if self.now.joint or not steps else self.proposals.near(centres, steps, radius, self.now.rng)
 
         first = self.discretisation(count)
         for attempt in range(8):  # few points may be left, or all may have failed
@@ -65,6 +66,8 @@ class Searcher:
         now, history = self.now, self.now.engine.history
         if history.setup.policy._samples:
             found = self.maximise(score, min(MAX_DISCRETISATION, 128 + 4 * now.trial), 0)
+        elif len(history.results) > SETTLED and now.trial % 4 and not now.context:
+            found = self.maximise(score, 96, 0)
         else:
             width = len(history.space.columns)
             found = self.maximise(score, min(128 + 16 * width, 384), min(32 + 8 * width, 160))
