@@ -45,7 +45,7 @@ def main() -> None:
         ranked = sorted(peers[name].items(), key=lambda item: np.mean(item[1]))
         ratios[name] = np.mean(regrets) / np.mean(ranked[0][1])
         cells = [f"{peer}: {mean_and_error(runs)} ({len(runs)})" for peer, runs in ranked]
-        short = f"{figure(np.median(shortfalls))} of {figure(problem.best)}"
+        short = f"{figure(np.median(shortfalls))} (best: {figure(problem.best)})"
         rows.append([name, mean_and_error(regrets), cells[0], f"{ratios[name]:.2f}", short, "; ".join(cells[1:])])
     header = ["Problem", "kernelbandits", "Best peer (seeds)", "Ratio", "Median shortfall of `best()`", "Other peers"]
     table(header, rows)

@@ -105,7 +105,7 @@ class DefaultFamily(Family):
 
 # Each prior is the centre and the standard deviation of a logarithm, for inputs and rewards of unit size.
 AMPLITUDE = (0.0, 1.0)
-CATEGORY_EFFECT = (math.log(0.3), 1.0)
+CATEGORY_EFFECT = (0.0, 0.4)  # firm, or a few dull categories would be taken to speak for those not yet tried
 OWN_EFFECT = (math.log(0.02), 2.0)
 NOISE = (math.log(0.02), 2.0)
 RATE = (math.log(0.3), 3.0)
