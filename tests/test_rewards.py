@@ -146,3 +146,16 @@ def test_best_is_not_a_point_never_played_that_only_the_prior_favours():
     bandit.observe(0, 100.0)
     bandit.observe(1, 120.0)
     assert bandit.best().arm == 0
+
+
+def test_a_peak_that_the_model_dismissed_as_luck_is_pulled_again():
+    x, rng = np.linspace(0, 1, 200), np.random.default_rng(0)
+    means = 0.6 * np.exp(-((x - 0.3) ** 2) / 0.045)
+    means[170] = 1.0
+    bandit = kb.Bandit(kb.Arms(x), rng=0)
+    for arm in [*range(0, 200, 3), *rng.integers(55, 66, 600), 170]:
+        bandit.observe(arm, means[arm] + rng.normal(0, 0.1))
+    for _ in range(200):
+        trial = bandit.ask()
+        bandit.tell(trial, means[trial.arm] + rng.normal(0, 0.1))
+    assert bandit.best().arm == 170

@@ -51,6 +51,15 @@ def solve_lower(lower: Floats, right: Floats, transposed: bool = False) -> Float
     return blas.dtrsm(1.0, lower.T, right.T, side=1, lower=0, trans_a=transposed).T  # type: ignore[no-any-return]
 
 
+def aligned(matrix: Floats) -> Floats:
+    """A copy that starts on a cache line, so that vector loads and stores do not straddle two."""
+    buffer = np.empty(matrix.size + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    copy = buffer[start : start + matrix.size].reshape(matrix.shape)
+    copy[:] = matrix
+    return copy
+
+
 def column_norms(matrix: Floats) -> Floats:
     """The squared length of each column."""
     return np.einsum("ij,ij->j", matrix, matrix)  # type: ignore[no-any-return]

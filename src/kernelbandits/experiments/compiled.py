@@ -120,14 +120,12 @@ def play(engine: Engine, means: Floats, rewards: Floats) -> Ints:
     order, start = pulls.copy(), 0
     with one_thread():
         while start < len(arms):
-            if start == last_multiple(
-                start, ROOT_STEP
-            ):  # where ask and tell rebuild too, which stops rounding piling up
+            if start == last_multiple(start, ROOT_STEP):  # as in ask and tell; it stops rounding from piling up
                 state = root.build(prior, points, factor, pool(arms[:start], arms[:start], rewards[:start]))
-            draws = normals.rows(start, len(factor)) if policy._samples else np.empty((1, 0))
-            stop = min(
-                len(arms), start + ROOT_STEP - start % ROOT_STEP, start + len(draws) if policy._samples else len(arms)
-            )
+            stop, draws = min(len(arms), start + ROOT_STEP - start % ROOT_STEP), np.empty((1, 0))
+            if policy._samples:
+                draws = normals.rows(start, len(factor))
+                stop = min(stop, start + len(draws))
             planned = policy._plan(outlook, np.arange(start + 1, stop + 1))
             planned = np.full(stop - start, math.nan) if planned is None else planned
             part = slice(start, stop)

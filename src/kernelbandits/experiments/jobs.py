@@ -13,7 +13,7 @@ from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits.bandit import Bandit
 from kernelbandits.experiments.environment import Environment
-from kernelbandits.experiments.simulation import COMPILE_FROM, simulate
+from kernelbandits.experiments.simulation import compiled_engine, simulate
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
 
@@ -79,9 +79,7 @@ class Job:
             environment, model = self._world()
             policy, _, batch, delay = self.player
             bandit = Bandit(environment.space, model=model, policy=policy, context=environment.context, rng=0)
-            plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
-            long = self.rounds >= COMPILE_FROM
-            if long and plain and policy._compiles and bandit._cache.learner.current().factor is not None:
+            if compiled_engine(bandit, environment, self.rounds, batch, delay) is not None:
                 return 0.0
             return self.rounds * (2e-3 if model is None or model.learned else 1e-4)
 

@@ -11,6 +11,7 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits._randomness import Seed, Stream, generator
 from kernelbandits.bandit import MAX_BATCH, Bandit
 from kernelbandits.experiments.environment import Environment
+from kernelbandits.inference.engine import Engine
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.study.trial import Trial
@@ -74,14 +75,21 @@ def simulate(
     setup = bandit._study.history.setup
     bandit._guarantee.uncovered = "a simulation reads no bounds, so it need not test the model"
     errors = environment._errors(generator(setup.seed, Stream.NOISE), rounds)
-    plain = batch == 1 and not delay and not callable(means) and environment._measurements is None
-    built_in = setup.policy._compiles
-    if rounds >= COMPILE_FROM and plain and built_in and (engine := bandit._cache.learner.current()).factor is not None:
+    if (engine := compiled_engine(bandit, environment, rounds, batch, delay)) is not None:
         from kernelbandits.experiments.compiled import play
 
         arms = play(engine, np.atleast_2d(means), errors)
         return Run(arms, errors, _regret(means, arms))
     return _ask_and_tell(bandit, environment, errors, batch, delay)
+
+
+def compiled_engine(bandit: Bandit, environment: Environment, rounds: int, batch: int, delay: int) -> Engine | None:
+    """The bandit's engine, if the compiled loop can play this run and it is long enough to repay that."""
+    plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
+    if rounds < COMPILE_FROM or not plain or not bandit._study.history.setup.policy._compiles:
+        return None
+    engine = bandit._cache.learner.current()
+    return None if engine.factor is None else engine
 
 
 def _regret(means: Floats, arms: Ints) -> Floats:

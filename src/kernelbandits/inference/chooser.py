@@ -1,6 +1,7 @@
 """One ask: from the history to the point that the policy scores highest."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.inference.belief import LiveBelief, Round
 from kernelbandits.inference.candidates import Candidates, Rows, scores_every_arm, view_of
-from kernelbandits.inference.engine import Engine
+from kernelbandits.inference.engine import SMALL, Engine
 from kernelbandits.inference.learner import Learner
 from kernelbandits.inference.offers import Offers
 from kernelbandits.inference.outlook import Outlook
@@ -23,7 +24,6 @@ from kernelbandits.spaces import Arms, Value
 from kernelbandits.study import events
 from kernelbandits.study.history import Event, History, Point
 
-SMALL = 400  # arms on which BLAS starts no threads, so that limiting them would only cost time
 WATCH_AFTER = 20  # results before forecasts are checked for jumps
 
 
@@ -53,27 +53,25 @@ class Chooser:
                 return [["ask", self._plain_arm(engine, state), None, time]]
         when = history.now if time is None else time
         news = events.overdue(history, when) if sweep else []
-        expiring = {event[1] for event in news}
         codes = setup.context.codes(context) if setup.context and context else ()
-        mask = self.offers.arms(available, not setup.repeats)
-        if self._rivals:
-            with one_thread():
+        mask, expiring = self.offers.arms(available, not setup.repeats), {event[1] for event in news}
+        with nullcontext() if self._small else one_thread():
+            if self._rivals:
                 sources = [(rival.engine, rival.scratch) for rival in self._rivals.current()]
-        else:
-            sources = [(self.learner.current(asking=True), self._scratch)]
-            news += self.learner.news()
-        rounds = [Round(e, scratch.of(e, when, expiring), _gain(e), codes) for e, scratch in sources]
-        now = rounds[0]
-        if type(now.posterior) is Root and len(now.posterior.mean) <= SMALL and isinstance(history.space, Arms):
-            return [*news, ["ask", self._best_arm(rounds, mask), context, time]]
-        with one_thread():
-            chosen = self._best_point(rounds, mask)
-            point: Point = (
-                int(chosen.rows[0])
-                if isinstance(history.space, Arms)
-                else history.space.values(chosen.codes[0].tolist())
-            )
-            return [*news, ["ask", point, context, time, *self._forecast(now, chosen)]]
+            else:
+                sources = [(self.learner.current(asking=True), self._scratch)]
+                news += self.learner.news()
+            rounds = [Round(e, scratch.of(e, when, expiring), _gain(e), codes) for e, scratch in sources]
+            chosen, space = self._best_point(rounds, mask), history.space
+            point: Point = int(chosen.rows[0]) if isinstance(space, Arms) else space.values(chosen.codes[0].tolist())
+            return [*news, ["ask", point, context, time, *self._forecast(rounds[0], chosen)]]
+
+    @property
+    def _small(self) -> bool:
+        """Whether the posterior is sure to be a `Root` on few arms, whatever this ask rebuilds."""
+        history, setup = self.history, self.history.setup
+        stated = not (self.learner.learned or setup.model.drift or setup.context or history.off_list or self._rivals)
+        return stated and history.space.rows is not None and len(history.space.rows) <= SMALL
 
     def _plain_arm(self, engine: Engine, state: Root) -> int:
         """The general path's choice when every arm is open and nothing is pending, with fewer steps."""

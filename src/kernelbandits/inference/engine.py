@@ -21,6 +21,7 @@ from kernelbandits.study.history import History
 
 Posterior = Root | Basis
 
+SMALL = 400  # arms on which a square root is always affordable, and BLAS starts no threads
 DRIFT_MEMORY = 16_384  # the results from which a drifting posterior is rebuilt
 DRIFT_GROUPS = 384
 MAX_LEARNED_TRACKED = 20_000  # arms; a refit would take too long on more
@@ -58,7 +59,7 @@ class Engine:
         if arms is None or self.model.learned or self.model.drift or self.history.off_list:
             return None
         count, width = arms.shape
-        small = count <= (2048 if self.history.setup.policy._samples else 400)
+        small = count <= (2048 if self.history.setup.policy._samples else SMALL)
         with one_thread():
             return root.factorise(
                 self.regime.prior.kernel, arms, count if small else max(width, min(64, 2**25 // count))

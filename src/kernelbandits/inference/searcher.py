@@ -15,7 +15,7 @@ from kernelbandits.posterior.views import BasisView
 
 MAX_DISCRETISATION = 512  # points in a joint draw
 SETTLED = 1000  # results after which the posterior moves so slowly that a full search every fourth round will do
-FREE_POINTS = 64  # distinct points before any is replayed for being near
+FREE_POINTS = 128  # distinct points before any is replayed for being near
 
 
 class Searcher:
@@ -87,5 +87,5 @@ class Searcher:
         view = BasisView(self.basis, features_of(engine, both, ()))
         apart = np.sqrt(np.abs(view.variance + view.variance[0] - 2 * view.covariance(0)))
         loss = (apart + np.maximum(view.mean[0] - view.mean, 0.0))[1:]
-        share = (len(engine.history.results.seen) - FREE_POINTS) / (2 * FREE_POINTS)
+        share = len(engine.history.results.seen) / FREE_POINTS - 0.75
         return both.take([1 + int(loss.argmin())]) if len(loss) and loss.min() <= share * deviation(view)[0] else found

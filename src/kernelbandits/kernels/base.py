@@ -1,5 +1,6 @@
 """The kernel's base class and its algebra."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,31 +59,33 @@ def column_names(columns: Any) -> tuple[str, ...] | None:
     return tuple(names)
 
 
-@dataclass(frozen=True)
-class Sum(Kernel):
+@dataclass(frozen=True, repr=False)
+class Pair(Kernel):
+    """Two kernels, combined entry by entry."""
+
     left: Kernel
     right: Kernel
 
+    @staticmethod
+    @abstractmethod
+    def combine(left: Floats, right: Floats, /) -> Floats: ...
+
     def matrix(self, X: Floats, Y: Floats) -> Floats:
-        return self.left.matrix(X, Y) + self.right.matrix(X, Y)
+        return self.combine(self.left.matrix(X, Y), self.right.matrix(X, Y))
 
     def diagonal(self, X: Floats) -> Floats:
-        return self.left.diagonal(X) + self.right.diagonal(X)
+        return self.combine(self.left.diagonal(X), self.right.diagonal(X))
+
+
+class Sum(Pair):
+    combine = staticmethod(operator.add)
 
     def __repr__(self) -> str:
         return f"({self.left!r} + {self.right!r})"
 
 
-@dataclass(frozen=True)
-class Product(Kernel):
-    left: Kernel
-    right: Kernel
-
-    def matrix(self, X: Floats, Y: Floats) -> Floats:
-        return self.left.matrix(X, Y) * self.right.matrix(X, Y)
-
-    def diagonal(self, X: Floats) -> Floats:
-        return self.left.diagonal(X) * self.right.diagonal(X)
+class Product(Pair):
+    combine = staticmethod(operator.mul)
 
     def __repr__(self) -> str:
         return f"{self.left!r} * {self.right!r}"
@@ -105,6 +108,6 @@ class Scaled(Kernel):
 
 def leaves(kernel: Kernel) -> list[Kernel]:
     """The kernels from which sums, products and scalings were made, left to right."""
-    if isinstance(kernel, Sum | Product):
+    if isinstance(kernel, Pair):
         return leaves(kernel.left) + leaves(kernel.right)
     return leaves(kernel.kernel) if isinstance(kernel, Scaled) else [kernel]

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelbandits._checks import hint
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels.base import Kernel, Product, Scaled, Sum, leaves
+from kernelbandits.kernels.base import Kernel, Pair, Scaled, leaves
 from kernelbandits.kernels.explicit import Linear, Precomputed
 from kernelbandits.kernels.stationary import Stationary
 
@@ -102,6 +102,6 @@ def _with_lengths(leaf: Stationary, sizes: list[int], lengths: Iterator[float] |
 
 
 def _map_leaves(kernel: Kernel, change: Callable[[Kernel], Kernel]) -> Kernel:
-    if isinstance(kernel, Sum | Product):
+    if isinstance(kernel, Pair):
         return type(kernel)(_map_leaves(kernel.left, change), _map_leaves(kernel.right, change))
     return Scaled(kernel.factor, _map_leaves(kernel.kernel, change)) if isinstance(kernel, Scaled) else change(kernel)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels.base import Kernel, Product, Scaled, Sum
+from kernelbandits.kernels.base import Kernel, Pair, Scaled
 from kernelbandits.kernels.binding import Selected
 from kernelbandits.kernels.explicit import Linear
 from kernelbandits.kernels.stationary import Stationary
@@ -18,10 +18,9 @@ LANDMARKS = 512
 
 def random_features(kernel: Kernel, points: Floats, count: int, rng: np.random.Generator) -> Features:
     """A function from (n, d) points and a float type to (n, count) features, for a bound kernel used on `points`."""
-    if isinstance(kernel, Sum | Product):
+    if isinstance(kernel, Pair):
         left, right = (random_features(part, points, count, rng) for part in (kernel.left, kernel.right))
-        combine = np.add if isinstance(kernel, Sum) else np.multiply
-        return lambda X, dtype: combine(left(X, dtype), right(X, dtype))
+        return lambda X, dtype: kernel.combine(left(X, dtype), right(X, dtype))
     if isinstance(kernel, Scaled):
         inner = random_features(kernel.kernel, points, count, rng)
         return lambda X, dtype: inner(X, dtype) * kernel.factor**0.5

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_scaled, compilable
+from kernelbandits._numeric import Floats, add_scaled, aligned, compilable
 from kernelbandits._randomness import Normals
 from kernelbandits.kernels import Kernel
 from kernelbandits.posterior.prior import Groups, Prior
@@ -112,11 +112,11 @@ def build(prior: Prior, points: Floats, factor: Floats, groups: Groups | None = 
     """The posterior from the prior's `factor` and from results pooled by arm (`groups.site` holds arm numbers)."""
     mean, gain = prior.mean(points), 0.0
     if groups is None or not len(groups.site):
-        root, variance = factor.copy(), prior.kernel.diagonal(points).copy()
+        root, variance = factor, prior.kernel.diagonal(points).copy()
     else:
         noise = prior.regularizer / groups.pulls
         weights, root, gain = solve(factor[:, groups.site], groups.mean - mean[groups.site], noise)
         mean, root = mean + weights @ factor, root @ factor
         variance = np.einsum("ij,ij->j", root, root)
     held = np.zeros(len(root)), np.zeros(len(points)), np.zeros(len(points))
-    return Root(root, mean, variance, *held, np.array([-1.0, 0.0, 1.0, gain]), prior.regularizer)
+    return Root(aligned(root), mean, variance, *held, np.array([-1.0, 0.0, 1.0, gain]), prior.regularizer)
