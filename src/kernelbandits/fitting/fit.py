@@ -19,6 +19,7 @@ from kernelbandits.posterior.drifting import lags, rate_of
 from kernelbandits.posterior.prior import Prior, pool
 
 MAX_GROUPS = 256
+MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
 LEAST_DRIFT = 0.7  # added to a learned rate, per span of the results
 
 
@@ -91,7 +92,7 @@ def _units(model: Model, sites: Ints, rewards: Floats, centred: bool) -> tuple[f
 def _likelihood(model: Model, encoding: Encoding, sample: Sample, scale: float, free_mean: bool) -> Likelihood:
     sites, rewards, times, features, jumps = sample
     if model.drift:
-        groups = by_site_and_age(sites, rewards, times, np.searchsorted(jumps, times, "right"), MAX_GROUPS)
+        groups = by_site_and_age(sites, rewards, times, np.searchsorted(jumps, times, "right"), MAX_DRIFT_GROUPS)
         X = features(groups.site)
     else:
         groups = pool(sites, sites, rewards)

@@ -18,7 +18,9 @@ from kernelbandits.inference.rivals import Rivals
 from kernelbandits.inference.search import Proposals
 from kernelbandits.inference.searcher import Searcher
 from kernelbandits.policies import EliminationUCB
+from kernelbandits.posterior.basis import Basis
 from kernelbandits.posterior.drifting import Drifting
+from kernelbandits.posterior.prior import View
 from kernelbandits.posterior.root import Root
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.study import events
@@ -126,7 +128,10 @@ class Chooser:
         engine, regime = now.engine, now.engine.regime
         if engine.model.drift != "auto" or len(self.history.results) < WATCH_AFTER:
             return []
-        view = view_of(engine, now.posterior, chosen, now.context)
+        if isinstance(now.posterior, Basis) and now.posterior.tracked:
+            view: View = Rows(view_of(engine, now.posterior, None, ()), chosen.rows)
+        else:
+            view = view_of(engine, now.posterior, chosen, now.context)
         spread = regime.scale * math.sqrt(abs(view.variance[0]) + regime.prior.regularizer)
         forecast = [regime.shift + regime.scale * float(view.mean[0]), spread]
         return [forecast] if spread > 0 and all(map(math.isfinite, forecast)) else []

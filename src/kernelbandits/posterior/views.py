@@ -47,7 +47,7 @@ class BasisView:
         basis, rng = self.basis, generator(normals.seed, Stream.DRAWS, 2**40 + trial)
         weights = rng.standard_normal(len(basis.root)) @ basis.root
         if len(self.points) <= EXACT_DRAWS:
-            gram = basis.prior.kernel.matrix(self.points, self.points)
+            gram = self.sampler.gram if self.sampler else basis.prior.kernel.matrix(self.points, self.points)
             floor = 1e-13 * gram.max()
             factor, order, rank, _ = lapack.dpstrf((gram - self.features.T @ self.features).T, tol=floor)
             remainder = np.empty(len(order))
@@ -65,6 +65,11 @@ class PriorSampler:
     def __init__(self, kernel: Kernel, points: Floats, seed: int | None) -> None:
         self.kernel, self.points, self.seed = kernel, points, seed
         self._on_basis: tuple[Floats | None, Floats] = None, np.empty((0, 0))
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The prior's matrix, for exact draws on few points."""
+        return self.kernel.matrix(self.points, self.points)
 
     @cached_property
     def _kept(self) -> tuple[Any, Any]:
