@@ -144,7 +144,7 @@ def test_pruned_and_infinite_values_as_the_bandit_sees_them():
 def test_hyperband_shares_one_bandit_between_brackets():
     def objective(trial):
         for step in range(9):
-            trial.report(bowl(trial) + 1 / (1 + step), step)
+            trial.report(bowl(trial) + trial.number / (1 + step), step)
             if trial.should_prune():
                 raise optuna.TrialPruned
         return bowl(trial)

@@ -10,7 +10,8 @@ from kernelbandits._numeric import Floats
 from kernelbandits.policies.base import Belief, FullBelief, Policy
 
 ROAM_AFTER = 120  # rounds; sooner, remote pulls are too few to hit a narrow peak and too large a share of the cost
-BOX_WIDTH, LIST_WIDTH, DRIFT_WIDTH = 1.1, 1.6, 0.3
+BOX_WIDTH, LIST_WIDTH = 1.1, 1.6
+DRIFT_WIDTH = 0.3  # doubled for a learned kernel, which knows little of the slopes beside the peak
 RECHECKS = 3  # rounds after a remote pull in which a reward that the model dismissed as luck may be checked
 CONTENDERS = 6
 
@@ -47,4 +48,4 @@ def _under_drift(belief: FullBelief, square: int) -> Floats:
         return belief.remoteness()
     if square and not square % 2:
         return np.where(belief.mean >= np.sort(belief.mean)[-CONTENDERS:][0], belief.std, -1.0)
-    return belief.mean + DRIFT_WIDTH * belief.draw()
+    return belief.mean + DRIFT_WIDTH * (1 + belief.learning) * belief.draw()
