@@ -131,7 +131,7 @@ def default_policy() -> Iterator[list[str]]:
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=rng.integers(99)), direction="maximize")
         study.optimize(lambda trial: reward([trial.suggest_float(name, 0, 1) for name in names]), 200)
 
-    least = 3 * 464 * 200**2 / 3 / flops()  # 464 candidates a round through two m × m matrices, with m up to 200
+    least = 3 * 320 * 200**2 / 3 / flops()  # 320 candidates a round through two m × m matrices, with m up to 200
     yield row(
         "Default policy, 200 rounds of Hartmann-6",
         seconds(ours, 7) / 200,

@@ -17,7 +17,9 @@ shown.maxstring = shown.maxother = 60
 
 def finite(name: str, value: Any) -> float:
     """`value` as a finite float. Bools count as 0 and 1; text does not count."""
-    if type(value) is not float:
+    if isinstance(value, float):
+        value = float(value)
+    else:
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value.item()
         if not isinstance(value, numbers.Number | np.bool_) or isinstance(value, complex | np.complexfloating):

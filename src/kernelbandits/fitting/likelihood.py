@@ -87,6 +87,6 @@ class Likelihood:
         if not len(self.centre):
             return self.centre  # type: ignore[no-any-return]
         starts = [self.centre] if start is None else [start, self.centre] if restart else [start]
-        options = {"maxiter": 40, "ftol": 0.0, "gtol": 0.1, "maxfun": 60}
+        options = {"maxiter": 40, "ftol": 0.0, "gtol": 0.2, "maxfun": 60}
         found = [minimize(self, x, jac=True, method="L-BFGS-B", bounds=self.bounds, options=options) for x in starts]
         return min(found, key=lambda result: round(result.fun, 2)).x  # type: ignore[no-any-return]

@@ -70,7 +70,7 @@ class Searcher:
             found = self.maximise(score, 96, 0)
         else:
             width = len(history.space.columns)
-            found = self.maximise(score, min(128 + 16 * width, 384), min(32 + 8 * width, 160))
+            found = self.maximise(score, min(96 + 16 * width, 384), min(16 + 8 * width, 160))
         if now.exploring or now.context or self.unused or len(history.results.seen) <= FREE_POINTS:
             return found
         return self._replay(found)

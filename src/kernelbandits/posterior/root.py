@@ -47,7 +47,7 @@ class Root(NamedTuple):
 def observe(state: Root, arm: int, reward: float) -> None:
     """Condition on one pull, in place."""
     root, mean, variance, direction, column, squares, scalars, regularizer = state
-    if arm != scalars[HELD]:
+    if arm != float(scalars[HELD]):
         potter(root, direction, column, scalars[VARIANCE], scalars[KEPT])
         np.multiply(root[:, arm], 1.0, direction)  # a copy; slice assignment takes Numba seconds to compile
         np.dot(direction, root, column)
@@ -60,7 +60,7 @@ def observe(state: Root, arm: int, reward: float) -> None:
     add_scaled(variance, -kept * kept / total, squares)
     variance[arm] = before * regularizer / total
     scalars[KEPT] = kept * regularizer / total
-    scalars[GAIN] += information(before, regularizer)
+    scalars[GAIN] = float(scalars[GAIN]) + information(before, regularizer)
 
 
 @compilable

@@ -103,9 +103,9 @@ def observe_table(history: History, table: Any, reward: str, time: str | None) -
 
 def tell(history: History, trial: Any, reward: Any, params: Any = None) -> list[Event]:
     """No event if the trial already has this result. `params` may name only the parameters that changed."""
+    if params is None and type(trial) is Trial and trial.id in history.pending and history.trials[trial.id] is trial:
+        return [["tell", trial.id, finite("reward", reward)]]
     own, reward = trial_of(history, trial), finite("reward", reward)
-    if params is None and own.state == "pending":
-        return [["tell", own.id, reward]]
     used: list[Point] = []
     if params is not None:
         if not isinstance(params, Mapping):
