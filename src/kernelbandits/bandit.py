@@ -84,7 +84,7 @@ class Bandit:
         self, history: History, context: Values | None, available: Any, time: float | None, sweep: bool = True
     ) -> list[Event]:
         mask = None if available is None else events.arms_of(history, available, "available")
-        seen = None if context is history.setup.context is None else events.context_of(history, context)
+        seen = events.context_of(history, context) if context is not None or history.setup.context else None
         return self._chooser(history).ask(seen, mask, time if time is None else events.time_of(time), sweep)
 
     def ask(self, *, context: Values | None = None, available: Any = None, time: float | None = None) -> Trial:
