@@ -11,26 +11,10 @@ import openpyxl
 import pytest
 
 import kernelbandits as kb
-from kernelbandits.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ARMS = "temp,solvent,yield\n" + "".join(f"{t},{s},\n" for t in (20, 40, 60, 80) for s in ("water", "MeOH"))
 BOX = "[parameters]\nx = {low = 0, high = 1}\nz = {low = 10, high = 100}\n"
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    """Runs a command line, checks its exit code and gives its output; `cli.err` has its messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, *more, code=0):
-        with pytest.raises(SystemExit) as ending:
-            main([*line.split(), *map(str, more)])
-        out, run.err = capsys.readouterr()
-        assert ending.value.code == code, run.err
-        return json.loads(out) if "--json" in line else run.err if code else out
-
-    return run
 
 
 @pytest.fixture
