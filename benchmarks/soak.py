@@ -12,7 +12,7 @@ import kernelbandits as kb
 
 def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     """The largest difference in mean or σ from a fresh solve under the model that the bandit has learned."""
-    engine, prediction = bandit._cache.learner.current(), bandit.predict()
+    engine, prediction = bandit._chooser(bandit._study.history).learner.current(), bandit.predict()
     regime, (counts, sums) = engine.regime, told
     gram, seen = regime.prior.kernel.matrix(engine.arms, engine.arms), counts > 0
     weights = np.linalg.solve(gram[seen][:, seen] + np.diag(regime.prior.regularizer / counts[seen]), gram[seen])

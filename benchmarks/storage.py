@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 import kernelbandits as kb
-from kernelbandits.study.study import Study
 
 POINTS = np.linspace(0, 1, 100)
 MEANS = np.sin(6 * POINTS)
@@ -58,15 +57,9 @@ def play(bandit: kb.Bandit, rounds: int) -> float:
 
 def fill(path: Path, model: kb.Model | None, results: int) -> None:
     """Play in memory and store that run's events in one write, which spares two flushes to disk a round."""
-    bandit, events = kb.Bandit(kb.Arms(POINTS), model=model, rng=0), []
-    history = bandit._study.history
-    apply = history.apply
-    history.apply = lambda news: (events.extend(news), apply(news))
+    bandit = kb.Bandit(kb.Arms(POINTS), model=model, rng=0)
     play(bandit, results)
-    study = Study.create(history.setup, path)
-    study.commit(lambda _: events)
-    assert len(study.history.results) == results
-    study.close()
+    bandit.save(path)
 
 
 def command(repeats: int, *words: object) -> str:

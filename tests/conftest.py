@@ -1,6 +1,7 @@
 """Fixtures shared by the test files."""
 
 import json
+import multiprocessing
 import os
 import uuid
 from pathlib import Path
@@ -11,12 +12,21 @@ from kernelbandits.cli import main
 
 
 @pytest.fixture
-def postgres_location() -> str:
-    """The URL of a study that does not exist yet, on the test server."""
-    url = os.environ.get("KERNELBANDITS_TEST_POSTGRES")
-    if not url:
-        pytest.skip("KERNELBANDITS_TEST_POSTGRES is not set; `source .ci/postgres.sh` starts a server")
-    return f"{url}{'&' if '?' in url else '?'}study={uuid.uuid4().hex}"
+def new_study_on():
+    """Gives the URL of a study that does not exist yet, on one of the test servers."""
+
+    def location(server):
+        url = os.environ.get(f"KERNELBANDITS_TEST_{server}")
+        if not url:
+            pytest.skip(f"KERNELBANDITS_TEST_{server} is not set; `source .ci/postgres.sh` starts the servers")
+        return f"{url}{'&' if '?' in url else '?'}study={uuid.uuid4().hex}"
+
+    return location
+
+
+@pytest.fixture
+def postgres_location(new_study_on) -> str:
+    return new_study_on("POSTGRES")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -40,3 +50,21 @@ def cli(tmp_path, monkeypatch, capsys):
         return json.loads(out) if "--json" in line else run.err if code else out
 
     return run
+
+
+@pytest.fixture
+def fork():
+    """Run a function in a child process, which does not outlive the test."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
+    children = []
+
+    def start(function, *args):
+        children.append(multiprocessing.get_context("fork").Process(target=function, args=args))
+        children[-1].start()
+        return children[-1]
+
+    yield start
+    for child in children:
+        child.kill()
+        child.join()

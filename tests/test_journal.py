@@ -37,24 +37,6 @@ def path(tmp_path):
     return fill(tmp_path / "study.db")
 
 
-@pytest.fixture
-def fork():
-    """Run a function in a child process, which does not outlive the test."""
-    if not hasattr(os, "fork"):
-        pytest.skip("needs fork")
-    children = []
-
-    def start(function, *args):
-        children.append(multiprocessing.get_context("fork").Process(target=function, args=args))
-        children[-1].start()
-        return children[-1]
-
-    yield start
-    for child in children:
-        child.kill()
-        child.join()
-
-
 def status(child):
     child.join(60)
     return child.exitcode

@@ -1,7 +1,6 @@
 """A Bandit on storage. The journal beneath it is tested in test_journal.py."""
 
 import math
-import multiprocessing
 import os
 import random
 import shutil
@@ -33,23 +32,6 @@ CASES = {
 
 def reward(trial):
     return math.sin(5 * trial.params["x"]) + 0.1 * math.sin(1000 * trial.id)
-
-
-@pytest.fixture
-def fork():
-    if "fork" not in multiprocessing.get_all_start_methods():
-        pytest.skip("needs fork")
-    children = []
-
-    def start(function):
-        children.append(child := multiprocessing.get_context("fork").Process(target=function))
-        child.start()
-        return child
-
-    yield start
-    for child in children:
-        child.kill()
-        child.join()
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -4,12 +4,14 @@ import hashlib
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import overload, register_jitable
 
 from kernelbandits import _numeric
@@ -53,8 +55,23 @@ def _erfc(x: Floats) -> Floats:
 @cache
 def _fingerprint() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))
-    compiled = (text for path in sources if b"compil" in (text := path.read_bytes()))
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _OnlyACache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, which on its own ends the run if a file is damaged or cannot be written."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(signature, target_context)
+        except Exception:  # damaged files raise errors of many kinds
+            with suppress(OSError):
+                self.flush()  # an empty index, so that the next save mends it
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
 
 
 def compiled(name: str, make: Callable[[str], Callable[..., Any]]) -> Any:
@@ -70,8 +87,8 @@ def compiled(name: str, make: Callable[[str], Callable[..., Any]]) -> Any:
                 register_jitable(error_model="numpy")(marked)
                 _registered.add(marked)
             function.__name__ = function.__qualname__ = name
-            try:
-                _compiled[name] = numba.njit(function, nogil=True, error_model="numpy", cache=True)
-            except RuntimeError:  # nowhere to write a cache
-                _compiled[name] = numba.njit(function, nogil=True, error_model="numpy")
+            dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+            with suppress(RuntimeError, OSError):  # nowhere to write a cache
+                dispatcher._cache = _OnlyACache(function)  # what cache=True does
+            _compiled[name] = dispatcher
         return _compiled[name]

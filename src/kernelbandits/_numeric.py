@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -70,18 +70,29 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_limit_lock = threading.Lock()
-_limits: list[Any] = []
+_limit_lock = threading.RLock()  # so that no thread mistakes another's limit for the user's setting
+
+
+def _is_threaded() -> bool:
+    return any((library.num_threads or 1) > 1 for library in _blas().lib_controllers)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread: on these sizes more are slower, and results would depend on their number."""
-    with _limit_lock:
-        _limits.append(None if _limits else _blas().limit(limits=1))
+    """Hold BLAS to one thread: on these sizes more are slower, and results would depend on their number.
+
+    A limit may be the whole process's or one thread's, and threadpoolctl may let only the thread that set it lift it.
+    So whoever sets it lifts it, and a thread that finds it set leaves it alone.
+    """
+    held = ExitStack()
     try:
+        with _limit_lock:
+            if _is_threaded():
+                held.enter_context(_blas().limit())  # changes nothing, and puts the present setting back on exit
+                _blas().limit(limits=1)
+                if _is_threaded():  # another of the user's threads owns the setting
+                    held.close()
         yield
     finally:
         with _limit_lock:
-            if (limit := _limits.pop()) is not None:
-                limit.restore_original_limits()
+            held.close()

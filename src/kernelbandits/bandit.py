@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self, TypeVar
 
 from kernelbandits import running
 from kernelbandits._calling import by_name
@@ -19,17 +20,22 @@ from kernelbandits.model import Model
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
 from kernelbandits.study import events
+from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.history import Event, History
 from kernelbandits.study.setup import Setup
-from kernelbandits.study.study import Location, Study
+from kernelbandits.study.study import Decide, Location, Study
 from kernelbandits.study.trial import Trial, Trials
 
 Values = Mapping[str, Any]
+T = TypeVar("T")
 MAX_BATCH = 10_000
 
 
 class Bandit:
     """Chooses points, round after round, so that the sum of rewards is high. Safe to use from several threads.
+
+    After an error or an interrupt, a call that records something has happened whole or not at all. A pickle moves a
+    bandit between processes of one version; `save` keeps one.
 
     Args:
         space: `Arms(table)`, or a dict of `Real`, `Integer` and `Choice`.
@@ -61,7 +67,9 @@ class Bandit:
         self._attach(Study.create(setup, storage))
 
     def _attach(self, study: Study) -> Self:
-        self._study, self._cache, self._guarantee = study, Chooser(study.history), Guarantee(study.history.setup)
+        self._study = study
+        self._cache: Chooser | None = None
+        self._guarantee = Guarantee(study.history.setup)
         self._next_test = max(16, 1 << len(study.history.results).bit_length())
         return self
 
@@ -75,25 +83,44 @@ class Bandit:
         given = {name: value for name, value in (("model", model), ("policy", policy)) if value is not None}
         return cls._of(Study.open(storage, **given))
 
+    def save(self, path: Location) -> None:
+        """Write the bandit as it is now to a new SQLite study, for `Bandit.load`. Others may go on using a stored one.
+
+        Raises:
+            FileExistsError: If `path` is taken. Nothing is overwritten.
+        """
+        with self._study.lock:
+            self._study.save(path)
+
     def _chooser(self, history: History) -> Chooser:
-        if self._cache.history is not history:
+        if self._cache is None or self._cache.history is not history:
             self._cache = Chooser(history)
         return self._cache
 
+    def _infer(self, history: History, work: Callable[..., T], *arguments: Any) -> T:
+        """`work(chooser, *arguments)`. The chooser is only a cache, so one that was left half way is dropped."""
+        try:
+            return work(self._chooser(history), *arguments)
+        except ArmsExhausted:
+            raise
+        except BaseException:
+            self._cache = None
+            raise
+
     def _ask(
-        self, history: History, context: Values | None, available: Any, time: float | None, sweep: bool = True
+        self, history: History, context: Values | None, available: Any, time: Time | None, sweep: bool = True
     ) -> list[Event]:
         mask = None if available is None else events.arms_of(history, available, "available")
         seen = events.context_of(history, context) if context is not None or history.setup.context else None
-        return self._chooser(history).ask(seen, mask, time if time is None else events.time_of(time), sweep)
+        return self._infer(history, Chooser.ask, seen, mask, time if time is None else time_of(time), sweep)
 
-    def ask(self, *, context: Values | None = None, available: Any = None, time: float | None = None) -> Trial:
+    def ask(self, *, context: Values | None = None, available: Any = None, time: Time | None = None) -> Trial:
         """The next point to try.
 
         Args:
             context: The values of the declared context.
             available: The arms on offer this round, as indices or a mask.
-            time: The time, for drift and expiry. Without it the clock counts trials.
+            time: For drift and expiry: a number, or a date, which counts in days. Without it the clock counts trials.
 
         Raises:
             ArmsExhausted: If nothing is left to offer.
@@ -104,7 +131,7 @@ class Bandit:
             return study.history.trials[-1]
 
     def ask_batch(
-        self, n: int, *, context: Values | None = None, available: Any = None, time: float | None = None
+        self, n: int, *, context: Values | None = None, available: Any = None, time: Time | None = None
     ) -> list[Trial]:
         """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
         n, study = whole("n", n, 1, MAX_BATCH), self._study
@@ -115,24 +142,22 @@ class Bandit:
             left = None if history.setup.repeats else offers.open_arms(mask, True)
             if left is not None and left.sum() < n:
                 raise ArmsExhausted(offers.shortage(int(left.sum()), n, mask is not None))
-            sweeps = iter([True])  # only before the first, or a batch could expire its own trials
-            try:
-                study.commit_steps(lambda history: self._ask(history, context, mask, time, next(sweeps, False)), n)
-            except BaseException:
-                self._cache = Chooser(study.history)  # it has seen asks that were taken back
-                raise
+            first = partial(self._ask, context=context, available=mask, time=time)
+            later = partial(first, sweep=False)  # or a batch could expire its own trials
+            study.commit(first, *[later] * (n - 1))
             return study.history.trials[-n:]
 
-    def _record(self, decide: Callable[[History], list[Event]]) -> None:
+    def _record(self, decide: Decide) -> list[Event]:
         """Commit, and test the stated model each time the results have doubled."""
-        self._study.commit(decide)
+        news = self._study.commit(decide)
         if (count := len(self._study.history.results.sites)) >= self._next_test and not self._guarantee.uncovered:
             self._next_test = 1 << count.bit_length()
             with one_thread(), suppress(ValueError):  # the result is recorded; a broken kernel is the next ask's error
-                self._guarantee.reason(self._chooser(self._study.history).learner.current())
+                self._infer(self._study.history, lambda chooser: self._guarantee.reason(chooser.learner.current()))
         if (reason := self._guarantee.refuted) and not self._study.history.refuted:
             with suppress(Exception):  # the result is stored; if this write fails, the next result tries again
                 self._study.commit(lambda history: [["refute", reason]])
+        return news
 
     def tell(self, trial_or_id: Trial | int, reward: float, *, params: Values | None = None) -> None:
         """Give a trial its reward. Telling the same again does nothing; `params` are the values really used."""
@@ -140,7 +165,7 @@ class Bandit:
             self._record(lambda history: events.tell(history, trial_or_id, reward, params))
 
     def observe(
-        self, point: int | Values, reward: float, *, context: Values | None = None, time: float | None = None
+        self, point: int | Values, reward: float, *, context: Values | None = None, time: Time | None = None
     ) -> Trial:
         """Record a result that nobody asked for, at an arm's index or a mapping of parameters."""
         with self._study.lock:
@@ -186,7 +211,7 @@ class Bandit:
         """Ask, call `objective(**params)` and tell, `rounds` times or until `certificate(delta).gap` ≤ `tolerance`.
 
         `context` is a mapping or a function that gives one each round; the objective gets its values too. If the
-        objective raises, the trial is marked as failed and the error is passed on.
+        objective raises, the trial is marked as failed and the error is passed on. A storage error fails no trial.
         """
         setup = self._study.history.setup
         names = [*setup.space.columns, *(setup.context.columns if setup.context else ())]
@@ -194,31 +219,41 @@ class Bandit:
         rounds, delta = whole("rounds", rounds, 0), probability("delta", delta)
         return running.run(self, by_name(objective, names, "objective"), rounds, tolerance, delta, context)
 
-    def _reader(self, context: Values | None, time: float | None) -> Reader:
-        history = self._study.refresh()
-        values, declared, time = events.context_of(history, context), history.setup.context, events.time_of(time)
+    def _read(self, answer: Callable[..., T], context: Values | None, time: Time | None, *arguments: Any) -> T:
+        """`answer(reader, *arguments)`, on the history as last refreshed."""
+        history = self._study.history
+        values = events.context_of(history, context)
+        declared = history.setup.context
         codes = declared.codes(values) if declared and values else ()
-        return Reader(self._chooser(history), self._guarantee, codes, history.now if time is None else time)
+        when = time_of(time)
+
+        def read(chooser: Chooser) -> T:
+            return answer(Reader(chooser, self._guarantee, codes, history.now if when is None else when), *arguments)
+
+        with one_thread():
+            return self._infer(history, read)
 
     def predict(
-        self, points: Any = None, *, delta: float = 0.05, context: Values | None = None, time: float | None = None
+        self, points: Any = None, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None
     ) -> Prediction:
         """The posterior and its band at every arm, or at `points`: indices, an array, mappings or a frame."""
-        with self._study.lock, one_thread():
-            reader = self._reader(context, time)
-            return reader.predict(read_points(reader.history, points), probability("delta", delta))
+        with self._study.lock:
+            where = read_points(self._study.refresh(), points)
+            return self._read(Reader.predict, context, time, where, probability("delta", delta))
 
-    def best(self, *, delta: float = 0.05, context: Values | None = None, time: float | None = None) -> Best:
+    def best(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> Best:
         """The point of best posterior mean among those known about as well as the points played."""
-        with self._study.lock, one_thread():
-            return self._reader(context, time).best(probability("delta", delta))
+        with self._study.lock:
+            self._study.refresh()
+            return self._read(Reader.best, context, time, probability("delta", delta))
 
     def certificate(
-        self, delta: float = 0.05, *, context: Values | None = None, time: float | None = None
+        self, delta: float = 0.05, *, context: Values | None = None, time: Time | None = None
     ) -> Certificate:
         """The best point, and a bound on how much better any other can be."""
-        with self._study.lock, one_thread():
-            return self._reader(context, time).certificate(probability("delta", delta))
+        with self._study.lock:
+            self._study.refresh()
+            return self._read(Reader.certificate, context, time, probability("delta", delta))
 
     @property
     def trials(self) -> Trials:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from kernelbandits.inference.answers import Certificate, Outcome
 from kernelbandits.inference.offers import ArmsExhausted
+from kernelbandits.storage import StorageError
+from kernelbandits.study.trial import Trial
 
 if TYPE_CHECKING:
     from kernelbandits.bandit import Bandit
@@ -19,6 +21,24 @@ def may_stop(bandit: "Bandit", certificate: Certificate, tolerance: float) -> bo
     return certificate.gap <= tolerance and (certificate.guaranteed or experienced)
 
 
+def _play(bandit: "Bandit", trial: Trial, objective: Callable[..., Any]) -> None:
+    reward = None
+    try:
+        reward = objective(trial.params | (trial.context or {}))
+        bandit.tell(trial, reward)
+    except StorageError as error:  # which says nothing about the point
+        if reward is not None:
+            error.add_note(f"To keep the result, call tell({trial.id}, {reward!r}) once the study can be written.")
+        raise
+    except Exception:
+        if trial.state == "pending":
+            bandit.fail(trial)
+        raise
+    except KeyboardInterrupt:
+        bandit.expire(trial)
+        raise
+
+
 def run(
     bandit: "Bandit", objective: Callable[..., Any], rounds: int, tolerance: float | None, delta: float, context: Any
 ) -> Outcome:
@@ -29,15 +49,7 @@ def run(
             trial = bandit.ask(context=seen)
         except ArmsExhausted as error:
             return Outcome("exhausted", str(error), played, certificate)
-        try:
-            bandit.tell(trial, objective(trial.params | (trial.context or {})))
-        except Exception:
-            if trial.state == "pending":
-                bandit.fail(trial)
-            raise
-        except KeyboardInterrupt:
-            bandit.expire(trial)
-            raise
+        _play(bandit, trial, objective)
         if tolerance is not None:
             certificate = bandit.certificate(delta, context=seen)
             if may_stop(bandit, certificate, tolerance):

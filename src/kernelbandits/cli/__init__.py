@@ -4,12 +4,14 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from copy import copy
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from kernelbandits.cli import arms, ask, experiments, new, reading, run, status, tell
+from kernelbandits.cli import arms, ask, backup, experiments, new, reading, run, status, tell
 from kernelbandits.cli.output import say
 from kernelbandits.storage import StorageError, redact
 
@@ -35,6 +37,22 @@ class _Commands(TyperGroup):
             if isinstance(message := vars(error).get("message"), str):  # a usage error, which Typer prints itself
                 vars(error)["message"] = _without_passwords(message, self.given)
             raise
+
+
+class _Command(TyperCommand):
+    """Refuses an option that is given two values but takes one, where Typer would keep the last without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        gathering = copy(self)
+        gathering.params = [copy(each) for each in self.params]
+        single = [each for each in gathering.params if each.param_type_name == "option" and not each.multiple]
+        for option in single:
+            option.multiple = True
+        given = gathering.make_parser(ctx).parse_args(list(args))[0]
+        for option in single:
+            if len(values := list(dict.fromkeys(given.get(option.name or "", ())))) > 1:
+                ctx.fail(f"{option.opts[0]} takes one value, but was given {' and '.join(map(repr, values))}.")
+        return super().parse_args(ctx, args)
 
 
 app = typer.Typer(
@@ -72,6 +90,7 @@ for _command in (
     status.status,
     reading.export,
     reading.report,
+    backup.backup,
     run.run,
     reading.predict,
     tell.expire,
@@ -79,11 +98,11 @@ for _command in (
     experiments.reproduce,
     experiments.compare,
 ):
-    app.command()(_command)
+    app.command(cls=_Command)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit: with 2 after a user's mistake, and 1 if the disk or the database failed.
+    """Run a command and exit: with 2 after a user's mistake, and 1 if the disk, the database or a worker failed.
 
     Set KERNELBANDITS_TRACEBACK=1 to see where an error came from.
     """
@@ -93,13 +112,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            app(arguments, prog_name="kernelbandits")
-    except (ValueError, TypeError, ImportError, OSError, StorageError) as error:
+            app(arguments, prog_name="kernelbandits", windows_expand_args=False)  # a program's * is its own
+    except (ValueError, TypeError, ImportError, OSError, StorageError, BrokenExecutor) as error:
         if os.environ.get("KERNELBANDITS_TRACEBACK"):
             raise
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         say(f"Error: {_without_passwords(str(named or error), arguments or sys.argv[1:])}")
-        sys.exit(1 if isinstance(error, StorageError) and not isinstance(error, ValueError) else 2)
+        sys.exit(1 if isinstance(error, StorageError | BrokenExecutor) and not isinstance(error, ValueError) else 2)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,16 +1,17 @@
 """Which trials a `run` has under way, so that the next can tell a dead run's from a live one's, or from a lab's.
 
-Each run keeps a small file of ids, locked for as long as its process lives.
+Each run keeps a small file of ids, and holds a lock for as long as its process lives. The lock is a second file, since
+on Windows a locked one cannot be read.
 """
 
-import contextlib
 import glob
 import hashlib
-import os
 import secrets
-import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+
+from filelock import BaseFileLock, FileLock, Timeout
+from platformdirs import user_state_path
 
 from kernelbandits.cli.session import Session
 from kernelbandits.storage.location import redact, resolve
@@ -20,54 +21,57 @@ from kernelbandits.study.trial import Trial
 def _stem(location: str) -> Path:
     if isinstance(target := resolve(location), Path):
         return target
-    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "kernelbandits")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = user_state_path("kernelbandits", appauthor=False, ensure_exists=True)
     return folder / hashlib.sha256(redact(target).encode()).hexdigest()[:16]
 
 
-def _lock(stream: IO[str]) -> bool:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            import msvcrt
+def _take_lock(path: Path) -> BaseFileLock:
+    lock = FileLock(f"{path}.lock")
+    lock.acquire(timeout=0)
+    return lock
 
-            msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
 
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
+def _drop_lock(lock: BaseFileLock) -> None:
+    lock.release()
+    with suppress(OSError):
+        Path(lock.lock_file).unlink()
 
 
 class Claims:
     """`orphans` are the unfinished trials of dead runs, now claimed by this one; `others` those of live runs."""
 
     def __init__(self, session: Session, location: str) -> None:
-        self.session, stem = session, _stem(location)
-        earlier = sorted(stem.parent.glob(f"{glob.escape(stem.name)}-run-{'[0-9a-f]' * 8}"))
-        self.path = stem.with_name(f"{stem.name}-run-{secrets.token_hex(4)}")
-        self._stream = self.path.open("x")
-        _lock(self._stream)
-        self._own: set[int] = set()
+        self.session = session
         self.orphans: list[Trial] = []
         self.others: set[int] = set()
+        self._own: set[int] = set()
+        stem = _stem(location)
+        earlier = sorted(stem.parent.glob(f"{glob.escape(stem.name)}-run-{'[0-9a-f]' * 8}"))
+        self.path = stem.with_name(f"{stem.name}-run-{secrets.token_hex(4)}")
+        self._lock = _take_lock(self.path)  # before the file exists, so that no run finds it unlocked
+        self.path.touch()
         for path in earlier:
-            with contextlib.suppress(OSError), path.open("r+", errors="replace") as stream:
-                if not os.fstat(stream.fileno()).st_size:
-                    continue  # perhaps a run that has yet to take its lock
-                dead = _lock(stream) and path.exists()
-                trials = self._unfinished(stream.read())
-                if dead:
-                    self.orphans += [trial for trial in trials if self.add(trial)]
-                    path.unlink()
-                else:
-                    self.others |= {trial.id for trial in trials}
+            with suppress(OSError):  # another run has just taken it over, or it is another user's
+                self._look_at(path)
+
+    def _look_at(self, path: Path) -> None:
+        try:
+            lock = _take_lock(path)
+        except Timeout:
+            self.others |= {trial.id for trial in self._unfinished(path)}
+            return
+        try:
+            self.orphans += [trial for trial in self._unfinished(path) if self.add(trial)]
+            path.unlink()
+        finally:
+            _drop_lock(lock)
 
     def _line(self, trial: Trial) -> str:
         return f"{trial.id} {self.session.check_of(trial)}"
 
-    def _unfinished(self, text: str) -> list[Trial]:
-        history, lines = self.session.study.refresh(), set(text.splitlines())
+    def _unfinished(self, path: Path) -> list[Trial]:
+        lines = set(path.read_text(encoding="ascii", errors="replace").splitlines())
+        history = self.session.study.refresh()
         trials = (history.trials[id] for id in sorted([*history.pending, *history.unanswered]))
         return [trial for trial in trials if self._line(trial) in lines]
 
@@ -76,12 +80,14 @@ class Claims:
         if trial.id in self._own:
             return False
         self._own.add(trial.id)
-        print(self._line(trial), file=self._stream, flush=True)
+        with self.path.open("a", encoding="ascii") as stream:
+            print(self._line(trial), file=stream)
         return True
 
     def close(self) -> None:
         """The file stays only if it names a trial that the next run should take up."""
-        self._stream.close()
         history = self.session.history
         if self._own.isdisjoint([*history.pending, *history.unanswered]):
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):  # on Windows, while another run reads it; the next one removes it
+                self.path.unlink()
+        _drop_lock(self._lock)

@@ -1,20 +1,27 @@
 """One run of a user's program: no shell, bounded memory, and no process left behind."""
 
 import contextlib
+import errno
 import math
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 _TAIL = 65_536
 _GRACE = 2.0  # seconds between asking a program to stop and killing it
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CMD_SYNTAX = re.compile(r'[&|<>^%!"()\r\n]')
+_ADVICE = {
+    errno.ENOEXEC: "a script needs a first line such as #!/bin/sh",
+    errno.ENOENT: "if it exists, see that its #! line names an interpreter that does, and has no Windows line end",
+}
 
 
 class Ending(NamedTuple):
@@ -22,6 +29,8 @@ class Ending(NamedTuple):
 
     reward: float | None = None
     problem: str | None = None
+    started: bool = True
+    code: int = 0
 
 
 class _Tail(threading.Thread):
@@ -46,12 +55,12 @@ class _Tail(threading.Thread):
 def execute(words: Sequence[str], reward: str, timeout: float | None, stop: threading.Event) -> Ending:
     """Run until the program ends, `timeout` passes or `stop` is set."""
     try:
-        pipe = subprocess.PIPE
-        child = subprocess.Popen(
-            words, bufsize=0, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
-        return Ending(problem=f"it could not be started ({error})")
+        child = _start(words)
+    except OSError as error:
+        advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
+        return Ending(problem=f"{words[0]} could not be started ({error.strerror}){advice}", started=False)
+    except ValueError as error:
+        return Ending(problem=f"its values cannot be passed to the program ({error})")
     assert child.stdout and child.stderr
     output, errors = _Tail(child.stdout), _Tail(child.stderr)
     deadline = time.monotonic() + (timeout or math.inf)
@@ -64,8 +73,21 @@ def execute(words: Sequence[str], reward: str, timeout: float | None, stop: thre
         return Ending() if stop.is_set() else Ending(problem=f"it took longer than {timeout:g} s")
     if code:
         how = f"it exited with {code}" if code > 0 else f"it was ended by signal {-code}"
-        return Ending(problem=f"{how}: {line[-300:]}" if (line := errors.last_line()) else how)
+        line = errors.last_line()
+        return Ending(problem=f"{how}: {line[-300:]}" if line else how, code=code)
     return _read(output.last_line(), reward)
+
+
+def _start(words: Sequence[str]) -> "subprocess.Popen[bytes]":
+    """In a process group of its own, so that Ctrl-C reaches only us, and is not taken for the program's failure."""
+    apart: dict[str, Any] = {"start_new_session": True}
+    if sys.platform == "win32":
+        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        words = [shutil.which(words[0]) or words[0], *words[1:]]  # Windows itself finds only .exe files
+        if words[0].lower().endswith((".bat", ".cmd")) and any(map(_CMD_SYNTAX.search, words[1:])):
+            raise ValueError("Windows gives a batch file's arguments to a shell, which would run part of them")
+    pipe = subprocess.PIPE
+    return subprocess.Popen(words, bufsize=0, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **apart)
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:

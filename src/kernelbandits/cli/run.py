@@ -88,6 +88,8 @@ def run(
                 advice = "Raise --rounds, or add --more." if done >= rounds else f"Going on to {rounds:,}."
                 say(f"The study has played {counted(done, 'round')}. {advice}")
             tuning.play()
+        if tuning.error:
+            raise tuning.error
         if tuning.stopped:
             say(_ENDINGS[tuning.stopped])
         if tuning.counts["failed"] and not tuning.counts["told"]:

@@ -11,7 +11,7 @@ from kernelbandits.cli.output import say, settings
 from kernelbandits.cli.values import assignments
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Column
-from kernelbandits.storage import StorageError
+from kernelbandits.storage import StorageError, redact
 from kernelbandits.study.history import Event, History
 from kernelbandits.study.study import Study
 from kernelbandits.study.trial import Trial
@@ -25,6 +25,7 @@ class Session:
 
     def __init__(self, location: str) -> None:
         self.study = Study.open(location)
+        self.location = redact(location)
         self.bandit, self.setup = Bandit._of(self.study), self.study.history.setup
         self.contexts: dict[str, Column] = dict(self.setup.context.columns) if self.setup.context else {}
         self._taken = set(map(fold, self.inputs))
@@ -70,14 +71,7 @@ class Session:
 
     def record(self, decide: Callable[[History], list[Event]]) -> list[Event]:
         """Commit results, and test a stated model against them as `Bandit.tell` does."""
-        news: list[Event] = []
-
-        def keep(history: History) -> list[Event]:
-            news[:] = decide(history)
-            return news
-
-        self.bandit._record(keep)
-        return news
+        return self.bandit._record(decide)
 
     def __enter__(self) -> Self:
         return self

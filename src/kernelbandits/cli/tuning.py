@@ -1,5 +1,6 @@
 """The loop behind `run`. Threads only wait for programs; the study is touched by the main thread alone."""
 
+import shlex
 import signal
 import threading
 from collections import Counter
@@ -16,14 +17,21 @@ from kernelbandits.cli.output import say, settings
 from kernelbandits.cli.program import Ending
 from kernelbandits.cli.session import Session
 from kernelbandits.inference.offers import ArmsExhausted
+from kernelbandits.storage import StorageError
 from kernelbandits.study import events
 from kernelbandits.study.history import Event, History
 from kernelbandits.study.trial import Trial
 
+_NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
+
 
 @dataclass
 class Tuning:
-    """Plays until the study has `rounds` finished trials besides imported results, or with `more` that many more."""
+    """Plays until the study has `rounds` finished trials besides imported results, or with `more` that many more.
+
+    If storage fails, or the program cannot be started, no more trials begin and those under way are finished. Then
+    `error` holds the cause.
+    """
 
     session: Session
     claims: Claims
@@ -37,12 +45,14 @@ class Tuning:
     counts: Counter[str] = field(default_factory=Counter)
     stopped: str | None = None
     signal: int = 0
+    error: Exception | None = None
 
     def __post_init__(self) -> None:
         journal = self.session.study.journal
         self._imported = sum(event[0] == "observe" for event in journal.read(0)) if journal else 0
         self._first = len(self.session.history.trials)
         self._running: dict[Future[Ending], Trial] = {}
+        self._unrecorded: list[tuple[Trial, Ending]] = []
         self._stop, self._streak = threading.Event(), 0
 
     @property
@@ -65,15 +75,28 @@ class Tuning:
             task = bar.add_task("", total=self.rounds, completed=self.finished)
             try:
                 while True:
-                    while not self.stopped and self._has_room() and (trial := self._next()):
-                        self._running[pool.submit(self.execute, trial, self._stop)] = trial
+                    with self._surviving_storage():
+                        while not (self.stopped or self.error) and self._has_room() and (trial := self._next()):
+                            self._running[pool.submit(self.execute, trial, self._stop)] = trial
                     if not self._running:
                         break
                     for future in wait(self._running, 0.2, FIRST_COMPLETED).done:
-                        self._record(self._running.pop(future), future.result())
+                        self._finish(self._running.pop(future), future.result())
                     bar.update(task, completed=self.finished)
             finally:
                 self._stop.set()
+            with self._surviving_storage():
+                for trial, ending in self._unrecorded:
+                    self._record(trial, ending, again=True)
+
+    @contextmanager
+    def _surviving_storage(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            if self._running and not self.error:
+                say(f"{error} Waiting for the programs that are running.")
+            self.error = error
 
     def _next(self) -> Trial | None:
         if self.claims.orphans:
@@ -86,11 +109,42 @@ class Tuning:
         self.claims.add(trial)
         return trial
 
-    def _record(self, trial: Trial, ending: Ending) -> None:
+    def _finish(self, trial: Trial, ending: Ending) -> None:
+        if ending.reward is not None:
+            try:
+                events.reward_of(self.session.history, ending.reward)
+            except ValueError as error:
+                ending = Ending(problem=str(error))
+        if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
+            remedy = f"If this trial's values are the cause, use tell --trial {trial.id} --failed."
+            self.error = self.error or ValueError(f"{ending.problem}. No trial was failed for this. {remedy}")
+            ending = Ending()
+        stored = False
+        if not isinstance(self.error, StorageError):  # or each would wait for the server in turn
+            with self._surviving_storage():
+                self._record(trial, ending)
+                stored = True
+                if ending.reward is not None and not self.stopped and self.good_enough():
+                    self.stopped = "tolerance"
+        if not stored:
+            self._keep(trial, ending)
+
+    def _keep(self, trial: Trial, ending: Ending) -> None:
+        """Hold an ending for another attempt, and show its result now, in case this process does not live so long."""
+        self._unrecorded.append((trial, ending))
+        if ending.reward is not None:
+            command = f"kernelbandits tell {shlex.quote(self.session.location)} --trial {trial.id} --reward"
+            say(f"A result is not stored yet. To keep it, once the study can be written: {command} {ending.reward!r}")
+
+    def _record(self, trial: Trial, ending: Ending, again: bool = False) -> None:
+        """With `again`, an earlier attempt may have been stored."""
+
         def decide(history: History) -> list[Event]:
-            if history.trials[trial.id].state in ("told", "failed"):  # by someone else, meanwhile
-                again = trial.params, ending.reward, trial.context, None
-                return [] if ending.reward is None else events.observe(history, *again, strict=False)
+            own = history.trials[trial.id]
+            if own.state in ("told", "failed"):  # by someone else, meanwhile
+                if ending.reward is None or (again and own.reward == ending.reward):
+                    return []
+                return events.observe(history, trial.params, ending.reward, trial.context, None, strict=False)
             if ending.reward is not None:
                 return events.tell(history, trial.id, ending.reward)
             return (events.fail if ending.problem else events.expire)(history, trial.id)
@@ -103,8 +157,6 @@ class Tuning:
         elif ending.reward is not None:
             self.counts["told"], self._streak = self.counts["told"] + 1, 0
             say(f"Trial {trial.id}: {self.session.reward} = {ending.reward:.6g} at {settings(trial.params)}")
-            if not self.stopped and self.good_enough():
-                self.stopped = "tolerance"
 
     @contextmanager
     def _signals(self) -> Iterator[None]:

@@ -88,7 +88,7 @@ def compiled_engine(bandit: Bandit, environment: Environment, rounds: int, batch
     plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
     if rounds < COMPILE_FROM or not plain or not bandit._study.history.setup.policy._compiles:
         return None
-    engine = bandit._cache.learner.current()
+    engine = bandit._chooser(bandit._study.history).learner.current()
     return None if engine.factor is None else engine
 
 

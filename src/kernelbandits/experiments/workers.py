@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ import cloudpickle
 import loky
 
 from kernelbandits._checks import shown, whole
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, one_thread
 from kernelbandits.experiments.jobs import Job
 
 Finish = Callable[[Job, Floats], None]
@@ -46,8 +46,11 @@ def run_jobs(
                 finish(job, job.run())
 
 
-def _threads(count: int) -> Executor:
-    return ThreadPoolExecutor(count, "kernelbandits")
+@contextmanager
+def _threads(count: int) -> Iterator[Executor]:
+    """The limit on BLAS is set here, so that the first job to end does not lift it for the others."""
+    with one_thread(), ThreadPoolExecutor(count, "kernelbandits") as pool:
+        yield pool
 
 
 @contextmanager
@@ -56,6 +59,9 @@ def _processes(count: int) -> Iterator[Executor]:
     pool = loky.ProcessPoolExecutor(count, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
     try:
         yield pool
+    except BrokenExecutor as error:
+        message = "a worker process was killed or crashed, as when memory runs out; try fewer workers"
+        raise type(error)(message) from error
     finally:
         pool.shutdown(kill_workers=True)
 

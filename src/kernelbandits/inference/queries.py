@@ -20,7 +20,10 @@ def read_points(history: History, points: Any) -> Candidates | None:
         if space.rows is None:
             raise ValueError("points is needed on a box: pass a mapping of parameters, a list of them, or a frame")
         return None
+    if isinstance(space, Arms):
+        space._check_positions(points, "points")
     if isinstance(points, Mapping) and not any(np.ndim(value) for value in points.values()):
+        points = space._completed(points) if isinstance(space, Arms) else points
         space.ordered(points, "points")
         points = [points]
     columns = points.table() if isinstance(points, Arms) else named_columns(points, "points")
@@ -43,9 +46,10 @@ def read_points(history: History, points: Any) -> Candidates | None:
     codes = np.empty((len(cells[0]), len(cells)))
     for i, (name, column) in enumerate(space.columns.items()):
         if isinstance(column, Numbers):
-            codes[:, i] = finite_array(f"points' {name!r}", cells[i], 1) + 0.0
+            distinct, which = np.unique(finite_array(f"points' {name!r}", cells[i], 1), return_inverse=True)
+            codes[:, i] = np.array([column.meant(name, number) for number in distinct.tolist()])[which] + 0.0
         else:
-            codes[:, i] = [column.code(name, cell, False) for cell in cells[i]]
+            codes[:, i] = [column.code(name, column.meant(name, cell), False) for cell in cells[i]]
     rows = np.array([space.find(row) for row in codes] if space.rows is not None else [-1] * len(codes), dtype=np.int64)
     if history.setup.indexed_by_arm and (rows < 0).any():
         raise ValueError(f"row {int(rows.argmin())} of points is none of the arms, and this model is indexed by arm")

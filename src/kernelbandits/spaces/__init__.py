@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from kernelbandits.spaces.arms import Arms
 from kernelbandits.spaces.box import Box
-from kernelbandits.spaces.columns import Value
+from kernelbandits.spaces.columns import MAX_NUMBER, Value
 from kernelbandits.spaces.inputs import Inputs
 from kernelbandits.spaces.parameters import Choice, Integer, Parameter, Real
 
@@ -20,4 +20,8 @@ def as_spaces(space: SpaceLike | Box, context: Mapping[str, Parameter] | None) -
     seen = None if context is None else Box(context, "context")
     if seen and (both := [name for name in seen.columns if name in chosen.columns]):
         raise ValueError(f"{both[0]!r} names both a parameter and a context; rename one")
+    if isinstance(chosen, Arms) and (largest := max(chosen.rows.max(), -chosen.rows.min())) > MAX_NUMBER:
+        raise ValueError(
+            f"the arms' numbers must lie within ±{MAX_NUMBER:g}, got one of size {largest:g}; rescale them"
+        )
     return chosen, seen

@@ -1,15 +1,18 @@
 """A finite space: one arm per row of a table."""
 
 import copy
+import datetime
 from collections.abc import Mapping, Sized
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kernelbandits._checks import finite_array, shown
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.columns import Categories, Column, Numbers, Value, identity, plain
-from kernelbandits.spaces.frames import named_columns
+from kernelbandits.spaces.columns import Categories, Column, Numbers, Value, identity, plain_cell
+from kernelbandits.spaces.descriptors import Descriptors
+from kernelbandits.spaces.frames import Labels, index_digest, is_index, named_columns
 from kernelbandits.spaces.space import Space
 
 MAX_ARMS = 1_000_000
@@ -21,7 +24,8 @@ class Arms(Space):
 
     Args:
         table: An (N, d) array, whose columns are named `x0`, `x1`, …; a mapping of columns; a list of mappings;
-            or a pandas or Polars frame. A column that holds anything but numbers is a set of categories.
+            or a pandas or Polars frame. A column that holds anything but numbers is a set of categories, and so is
+            an unordered pandas `Categorical`. Arms are numbered by position, whatever the frame's index.
     """
 
     rows: Floats
@@ -34,6 +38,7 @@ class Arms(Space):
         self.columns = {name: column for name, (column, _) in read.items()}
         self.rows = np.column_stack([codes for _, codes in read.values()])
         self.rows.flags.writeable = False
+        self._index_digest: int | None = table._index_digest if isinstance(table, Arms) else index_digest(table)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,14 +51,37 @@ class Arms(Space):
 
     def table(self) -> dict[str, list[Value]]:
         """The arms as a mapping of columns."""
-        return {name: list(map(c.value, self.rows[:, i].tolist())) for i, (name, c) in enumerate(self.columns.items())}
+        table = {}
+        for (name, column), codes in zip(self.columns.items(), self.rows.T, strict=True):
+            table[name] = (Labels if column.categories else list)(map(column.value, codes.tolist()))
+        return table
+
+    @cached_property
+    def _descriptors(self) -> Descriptors:
+        return Descriptors(self.columns, self.rows)
+
+    def _check_positions(self, chosen: Any, what: str) -> None:
+        """Refuse a pandas Index or mask that may mean other rows by its labels than it does by position."""
+        if is_index(chosen) and self._index_digest is not None:
+            raise ValueError(
+                f"{what} is a pandas Index, but the arms came from a frame whose labels are not its rows' positions, "
+                "as after sorting or filtering; pass a mask over that frame, such as frame['price'] < 20"
+            )
+        if is_index(getattr(chosen, "index", None)) and np.asarray(chosen).dtype == bool:
+            digest = index_digest(chosen)
+            shuffled = digest is not None and set(chosen.index) == set(range(len(self)))
+            if digest != self._index_digest and (shuffled or self._index_digest is not None):
+                raise ValueError(
+                    f"{what} is a mask whose index is not that of the frame the arms came from; take it from that "
+                    "frame, or if its rows are in the arms' order, add .to_numpy()"
+                )
 
     def _with_categories(self, table: Mapping[str, Any]) -> "Arms":
         """The same arms, able to encode the categories of `table` too; `self` if none is new."""
         grown = {}
         for name, column in self.columns.items():
             if isinstance(column, Categories):
-                values = {identity(value): value for value in (plain(name, cell) for cell in table[name])}
+                values = {identity(value): value for value in (plain_cell(name, cell) for cell in table[name])}
                 if new := [value for key, value in values.items() if key not in column.positions]:
                     grown[name] = Categories([*column.values, *new])
         if not grown:
@@ -61,6 +89,18 @@ class Arms(Space):
         arms = copy.copy(self)
         arms.columns = {**self.columns, **grown}
         return arms
+
+    def _new_rows(self, table: Any) -> dict[str, list[Value]]:
+        """The columns of a user's table of more arms. See `Column.meant`."""
+        cells = _columns_of(table, list(self.columns))
+        _check_size(len(next(iter(cells.values()), ())), len(cells))
+        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        values = [self.meant(self._completed(row), "the table of new arms") for row in rows]
+        return {name: [row[place] for row in values] for place, name in enumerate(self.columns)}
+
+    def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The point, with any descriptors that it leaves out."""
+        return point if len(point) >= len(self.columns) else {**self._descriptors.implied(point), **point}
 
     def _extended(self, table: Any) -> "Arms":
         """These arms followed by the rows of `table`."""
@@ -70,6 +110,7 @@ class Arms(Space):
         _check_size(len(self) + len(ordered[0]), len(ordered))
         wider = self._with_categories(cells)
         arms = Arms.__new__(Arms)
+        arms._index_digest = self._index_digest
         arms.rows = np.vstack([self.rows, [wider.codes(row) for row in zip(*ordered, strict=True)]])
         arms.rows.flags.writeable = False
         arms.columns = {
@@ -108,16 +149,17 @@ def _columns_of(table: Any, names: list[str] | None = None) -> dict[str, Any]:
 def _read(name: str, cells: Any) -> tuple[Column, Floats]:
     """A column's kind and codes."""
     what = f"column {name!r} of the arms"
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+    if isinstance(cells[0], datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
         raise TypeError(f"{what} holds dates or durations; convert it to numbers")
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
         integer = cells.dtype.kind != "f"
     else:
-        cells = [plain(f"row {row} of {what}", cell) for row, cell in enumerate(cells)]
+        labelled = isinstance(cells, Labels)
+        cells = [plain_cell(f"row {row} of {what}", cell) for row, cell in enumerate(cells)]
         kinds = set(map(type, cells))
-        if type(None) in kinds and kinds & {int, float} and not kinds & {str, bool}:
-            raise ValueError(f"{what} has no value in row {cells.index(None)}; fill it in or drop the row")
-        if not kinds <= {int, float}:
+        if not labelled and type(None) in kinds and kinds & {int, float} and not kinds & {str, bool}:
+            raise ValueError(f"{what} has no value in row {cells.index(None)}; give a finite number or drop the row")
+        if labelled or not kinds <= {int, float}:
             column = Categories(list({identity(cell): cell for cell in cells}.values()))
             return column, np.array([column.positions[identity(cell)] for cell in cells], dtype=float)
         integer = kinds == {int}

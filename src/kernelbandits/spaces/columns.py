@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -9,8 +11,12 @@ import numpy as np
 
 from kernelbandits._checks import finite, hint, shown
 from kernelbandits._numeric import Floats
+from kernelbandits.spaces.rounding import to_level
 
 Value: TypeAlias = float | int | str | bool | None
+
+MAX_REACH = 1e50  # how far a number may lie outside its range, in widths of it; kernels raise that to powers
+MAX_NUMBER = 1e300  # leaves room to scale a number, and to take a difference
 
 
 class Column(ABC):
@@ -37,6 +43,20 @@ class Column(ABC):
         """The numbers that a stated kernel sees."""
         return codes
 
+    def meant(self, name: str, value: Any) -> Any:
+        """What a user means by a new value: one of the column's own, if only the rounding of floats tells them apart.
+
+        A number too far away to compute with is refused. Stored values do not pass through here, so they stay as told.
+        """
+        return value
+
+
+def within_reach(name: str, number: float, low: float, high: float) -> float:
+    width = (high - low) or max(abs(low), 1.0)
+    if max(low - number, number - high) > MAX_REACH * width or abs(number) > max(MAX_NUMBER, abs(low), abs(high)):
+        raise ValueError(f"{name} is {number!r}, which is too far from its range, {low!r} to {high!r}, to be modelled")
+    return number
+
 
 def plain(name: str, value: Any) -> Value:
     """`value` as None, a bool, an int, a finite float or a str: the types that survive storage."""
@@ -45,12 +65,22 @@ def plain(name: str, value: Any) -> Value:
         return finite(name, value)
     if value is None or type(value) in (bool, int, str):
         return value  # type: ignore[no-any-return]
+    if isinstance(value, Decimal | Fraction):
+        number = finite(name, value)
+        return int(value) if str(value).lstrip("-").isdigit() else number
     raise TypeError(f"{name} must be text, a number, a bool or None, got {shown.repr(value)}; use its name instead")
+
+
+def plain_cell(name: str, value: Any) -> Value:
+    """As `plain`, for a cell of a table, which may be missing."""
+    return None if is_missing(value) else plain(name, value)
 
 
 def is_missing(value: Any) -> bool:
     """Whether this is how a data frame spells None."""
-    return type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return type(value).__name__ in ("NAType", "NaTType")
 
 
 def identity(value: Value) -> tuple[bool, Value]:
@@ -72,8 +102,16 @@ class Categories(Column):
     def positions(self) -> dict[tuple[bool, Value], int]:
         return {identity(value): i for i, value in enumerate(self.values)}
 
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.unique([float(value) for value in self.values if type(value) in (int, float) and abs(value) < 2**53])  # type: ignore[arg-type]
+
+    def meant(self, name: str, value: Any) -> Value:
+        cell = plain_cell(name, value)
+        return to_level(cell, self._numbers) if type(cell) is float else cell
+
     def code(self, name: str, value: Any, strict: bool) -> float:
-        position = self.positions.get(identity(None if is_missing(value) else plain(name, value)))
+        position = self.positions.get(identity(plain_cell(name, value)))
         if position is None:
             raise ValueError(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
         return float(position)
@@ -92,15 +130,24 @@ class Numbers(Column):
         self._codes, self.integer = codes, integer
 
     @cached_property
+    def levels(self) -> Floats:
+        """The distinct values, in order."""
+        return np.unique(self._codes)
+
+    @cached_property
     def _scale(self) -> tuple[Floats, Floats]:
         """Knots between size and rank: levels such as 1, 10, 100 were most likely meant as even steps."""
-        levels = np.unique(self._codes)
+        levels = self.levels
         if len(levels) == 1:
             levels = np.append(levels, levels[0] + max(abs(levels[0]), 1.0))
         levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 33)).round().astype(int)]
         span = levels[-1] - levels[0]
         places = 0.25 * (levels - levels[0]) / span + 0.75 * np.linspace(0, 1, len(levels))
         return np.r_[levels[0] - 100 * span, levels, levels[-1] + 100 * span], np.r_[-100, places, 101]
+
+    def meant(self, name: str, value: Any) -> float:
+        number = within_reach(name, finite(name, value), float(self.levels[0]), float(self.levels[-1]))
+        return to_level(number, self.levels)
 
     def code(self, name: str, value: Any, strict: bool) -> float:
         return finite(name, value) + 0.0

@@ -1,12 +1,17 @@
 """Tables in and out, with pandas and Polars welcome and neither required."""
 
 import importlib
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from kernelbandits._checks import shown
+
+
+class Labels(list[Any]):
+    """A column of categories, even if they are numbers."""
 
 
 def is_frame(table: Any) -> bool:
@@ -38,10 +43,28 @@ def named_columns(table: Any, what: str) -> dict[str, Any] | None:
 
 
 def _cells(column: Any) -> Any:
+    kind = getattr(column, "dtype", None)
+    if getattr(kind, "name", None) == "category" and not kind.ordered:  # type: ignore[union-attr]
+        return Labels(column.tolist())
     if hasattr(column, "to_numpy"):
         array = column.to_numpy()
-        return array if array.dtype.kind in "biufmM" else column.to_list()
+        return array if array.dtype.kind in "biuf" else list(column)  # in an array, dates would lose their zone
     return list(column) if isinstance(column, tuple) else column
+
+
+def is_index(value: Any) -> bool:
+    """Whether this is a pandas Index."""
+    return hasattr(value, "get_loc")
+
+
+def index_digest(table: Any) -> int | None:
+    """A digest of the labels of a pandas table's rows. None if it has none, or they are the rows' positions."""
+    parts = table.values() if isinstance(table, Mapping) else [table]
+    index = next((part.index for part in parts if is_index(getattr(part, "index", None))), None)
+    if index is None:
+        return None
+    labels = index.tolist()
+    return None if labels == list(range(len(labels))) else zlib.crc32(ascii(labels).encode())
 
 
 def to_frame(columns: Mapping[str, Any], library: str, exact: Iterable[str] = ()) -> Any:

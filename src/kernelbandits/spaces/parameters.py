@@ -6,13 +6,17 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from kernelbandits._checks import finite, flag, positive, shown, whole
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.columns import Categories, Column, Value, plain
+from kernelbandits.spaces.columns import Categories, Column, Value, plain, within_reach
+from kernelbandits.spaces.rounding import is_rounding
+
+MAX_CHOICES = 10_000  # each is a feature of its own, and a model takes no more
 
 
 class Parameter(Column):
@@ -47,6 +51,19 @@ class _Range(Parameter):
         if (strict and not self.low <= number <= self.high) or (self.log and number <= 0):
             raise ValueError(f"{name} must lie between {self.low!r} and {self.high!r}, got {number!r}")
         return number + 0.0
+
+    def meant(self, name: str, value: Any) -> Any:
+        number = finite(name, value)
+        nearest, spacing = self._nearest(number)
+        if number != nearest and is_rounding(number, nearest, spacing):
+            return nearest
+        if not self.log:
+            within_reach(name, number, self.low, self.high)
+        return value
+
+    @abstractmethod
+    def _nearest(self, number: float) -> tuple[float, float]:
+        """The valid value nearest to a number, and the distance from one such value to the next, or the range."""
 
     def stated(self, codes: Floats) -> Floats:
         return np.log(codes) if self.log else codes
@@ -119,6 +136,12 @@ class Real(_Range):
         snapped = snapped.round(self._decimals) if 0 < self._decimals < 16 else snapped
         return np.clip(snapped, self.low, self.high) + 0.0  # type: ignore[no-any-return]
 
+    def _nearest(self, number: float) -> tuple[float, float]:
+        inside = min(max(number, self.low), self.high)
+        if self.step is None:
+            return inside, abs(inside) if self.log or self.low == self.high else self.high - self.low
+        return float(self._snap(np.array([inside]))[0]), self.step
+
     def from_unit(self, places: Floats) -> Floats:
         return self._snap(super().from_unit(places))
 
@@ -160,6 +183,9 @@ class Integer(_Range):
     def _margin(self) -> float:
         return 0.5
 
+    def _nearest(self, number: float) -> tuple[float, float]:
+        return float(round(number)), 1.0
+
     def from_unit(self, places: Floats) -> Floats:
         return np.rint(super().from_unit(places)) + 0.0
 
@@ -179,7 +205,10 @@ class Choice(Categories, Parameter):
     def __init__(self, values: Iterable[Value]) -> None:
         if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
             raise TypeError(f"values must be a list, such as ['grid', 'list'], got {shown.repr(values)}")
-        super().__init__([plain("each of a Choice's values", value) for value in values])
+        first = list(islice(values, MAX_CHOICES + 1))
+        if len(first) > MAX_CHOICES:
+            raise ValueError(f"a Choice is limited to {MAX_CHOICES:,} values; for whole numbers, use Integer")
+        super().__init__([plain("each of a Choice's values", value) for value in first])
         if not self.values or len(self.positions) < len(self.values):
             raise ValueError(f"values must hold one value or more, none of them twice, got {shown.repr(values)}")
 

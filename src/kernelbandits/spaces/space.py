@@ -28,6 +28,11 @@ class Space:
             raise ValueError(f"{what} lacks a value for {', '.join(map(repr, missing))}")
         return [point[name] for name in self.columns]
 
+    def meant(self, point: Any, what: str) -> list[Any]:
+        """The values of a user's new point, in order. See `Column.meant`."""
+        values = self.ordered(point, what)
+        return [column.meant(name, value) for (name, column), value in zip(self.columns.items(), values, strict=True)]
+
     def codes(self, values: Iterable[Any], strict: bool = False) -> tuple[float, ...]:
         return tuple(c.code(name, v, strict) for (name, c), v in zip(self.columns.items(), values, strict=True))
 

@@ -1,30 +1,39 @@
-"""One kept connection that reconnects on demand and reports failures as StorageError."""
+"""One kept connection that reconnects on demand and reports failures as StorageError.
+
+Work is passed in as a function. A generator's context manager would not do: an interrupt between its `yield` and the
+`with` block leaves the transaction open for as long as the traceback is kept.
+"""
 
 import atexit
+import logging
 import os
 import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import Connection, Executable, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.schema import CreateTable
 
 from . import schema
-from .errors import StorageError
+from .errors import ConnectionLostError, StorageError
 
-LOCK_TIMEOUT_SECONDS = 600
+LOCK_TIMEOUT_SECONDS = 600  # a writer may be choosing a batch of thousands
+LOCK_POLL_SECONDS = 0.001  # about one commit
+RECONNECT_SECONDS = 60  # enough for a server's restart or failover
+RECONNECT_POLL_SECONDS = 0.25  # soon enough for a person, and no flood for a server that is starting
+
 EventRow = tuple[int, int, int, bytes]
+T = TypeVar("T")
 
 
 class Database(ABC):
-    """What the journal needs from SQLite and PostgreSQL. Statements outside `transaction` commit by themselves."""
+    """What the journal needs from SQLite and PostgreSQL. Call `execute` only in work given to `read` or `write`."""
 
-    begin: ClassVar[str]
     get_range: ClassVar[Executable]
 
     def __init__(self, dialect: str, location: str, study: str) -> None:
@@ -38,8 +47,8 @@ class Database(ABC):
             isolation_level="AUTOCOMMIT",
         )
         self._connection: Connection | None = None
-        self._in_use = threading.RLock()
-        self._calls = 0
+        self._turn = threading.RLock()
+        self._working = False
         _databases.add(self)
 
     @abstractmethod
@@ -51,12 +60,20 @@ class Database(ABC):
         """Translate an error of the driver."""
 
     @abstractmethod
-    def creating(self) -> AbstractContextManager[None]:
-        """A transaction that excludes other creators, and in which the tables exist."""
+    def _reading(self, work: Callable[[], T]) -> T:
+        """Do `work` outside a transaction."""
 
     @abstractmethod
-    def opening(self) -> AbstractContextManager[None]:
-        """A context for checking a study, in which the tables exist and nothing is changed."""
+    def _writing(self, work: Callable[[], T]) -> T:
+        """Do `work` in a transaction and commit. After an error, `disconnect` follows and rolls it back."""
+
+    @abstractmethod
+    def create(self, work: Callable[[], T]) -> T:
+        """Do `work` in a transaction that excludes other creators, and in which the tables exist."""
+
+    @abstractmethod
+    def open(self, work: Callable[[], T]) -> T:
+        """Do `work`, which checks a study, once the tables are known to exist. Nothing is changed."""
 
     @abstractmethod
     def insert(self, rows: list[EventRow]) -> None:
@@ -64,6 +81,45 @@ class Database(ABC):
 
     def _is_busy(self, error: BaseException) -> bool:
         return False
+
+    def read(self, work: Callable[[], T]) -> T:
+        with self._turn:
+            return work() if self._working else self._alone(lambda: self._reading(work))
+
+    def write(self, work: Callable[[], T]) -> T:
+        """All of `work` is committed, or none. After ConnectionLostError it is known to be none."""
+        return self._alone(lambda: self._writing(work))
+
+    def _alone(self, work: Callable[[], T]) -> T:
+        """A failure drops the connection, and with it any transaction and lock."""
+        with self._turn:
+            if self._working:
+                raise RuntimeError("A write cannot start inside another write.")
+            try:
+                self._working = True
+                answer = work()
+                self._working = False
+            except BaseException:
+                self._working = False
+                self.disconnect()
+                raise
+            return answer
+
+    def patiently(self, attempt: Callable[[], T], advice: str = "") -> T:
+        """Repeat `attempt` while the connection is lost, for RECONNECT_SECONDS at most."""
+        deadline = None
+        while True:
+            try:
+                return attempt()
+            except ConnectionLostError as error:
+                problem = str(error)
+            if deadline is None:
+                deadline = time.monotonic() + RECONNECT_SECONDS
+                logging.getLogger("kernelbandits").warning("%s Trying again for %g s.", problem, RECONNECT_SECONDS)
+            elif time.monotonic() > deadline:
+                raise StorageError(f"{problem} Gave up after {RECONNECT_SECONDS:g} s. {advice}".rstrip())
+            else:
+                time.sleep(RECONNECT_POLL_SECONDS)
 
     def execute(self, statement: Executable | str, parameters: Any = None) -> Sequence[Sequence[Any]]:
         deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
@@ -81,49 +137,29 @@ class Database(ABC):
             # Raised out here so that the driver's error, which can hold a password, is not chained.
             if not self._is_busy(cause) or time.monotonic() > deadline:
                 raise self._explain(cause)
-            time.sleep(0.001)
+            time.sleep(LOCK_POLL_SECONDS)
 
     def create_tables(self) -> None:
         for table in schema.metadata.sorted_tables:
             self.execute(CreateTable(table))
 
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        """Surround each use. A failure drops the connection, and with it any transaction and lock."""
-        with self._in_use:
-            self._calls += 1
-            try:
-                yield
-            except BaseException:
-                if self._calls == 1:
-                    self.disconnect()
-                raise
-            finally:
-                self._calls -= 1
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self.session():
-            if self._calls > 1:
-                raise RuntimeError("A write cannot start inside another write.")
-            self.execute(self.begin)
-            try:
-                yield
-            except BaseException:
-                with suppress(Exception):
-                    self.execute("ROLLBACK")  # frees the lock even if a forked child shares the socket
-                raise
-            self.execute("COMMIT")
-
     def disconnect(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
-            with suppress(DBAPIError):
+            with suppress(SQLAlchemyError):
+                connection.invalidate()  # closes it without waiting for an answer
                 connection.close()
 
     def close(self) -> None:
-        with self._in_use:
+        with self._turn:
             self.disconnect()
+
+    def _abandon(self) -> None:
+        """In a forked child, let go of the parent's connection. It is kept open, as closing it would end both."""
+        _inherited.append(self._connection)
+        self._connection = None
+        self._turn = threading.RLock()
+        self._working = False
 
 
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
@@ -133,18 +169,17 @@ _inherited: list[Connection | None] = []
 def _disconnect_idle() -> None:
     """No connection may cross a fork: a child would share the socket, or believe that it holds SQLite's locks."""
     for database in list(_databases):
-        if database._in_use.acquire(blocking=False):
+        if database._turn.acquire(blocking=False):
             try:
-                if not database._calls:
+                if not database._working:
                     database.disconnect()
             finally:
-                database._in_use.release()
+                database._turn.release()
 
 
 def _abandon_inherited() -> None:
     for database in _databases:
-        _inherited.append(database._connection)  # kept, since closing it would disturb the parent
-        database._connection, database._in_use, database._calls = None, threading.RLock(), 0
+        database._abandon()
 
 
 atexit.register(_disconnect_idle)

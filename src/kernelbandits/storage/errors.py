@@ -5,6 +5,10 @@ class StorageError(Exception):
     """A study could not be created, read or written."""
 
 
+class ConnectionLostError(StorageError):
+    """The server cannot be reached, and nothing was stored."""
+
+
 class RefusedError(StorageError, ValueError):
     """The location is malformed, or what it holds is foreign, newer or damaged."""
 
@@ -19,6 +23,10 @@ class StudyNotFoundError(RefusedError, FileNotFoundError):
 
 def damaged(location: str, detail: str) -> RefusedError:
     return RefusedError(f"The study at {location} is damaged: {detail}. Restore it from a backup.")
+
+
+def replaced(location: str) -> RefusedError:
+    return RefusedError(f"The study at {location} was deleted or replaced while it was open. Open it again.")
 
 
 def exists(location: str) -> StudyExistsError:

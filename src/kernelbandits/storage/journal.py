@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import codec, errors
 from .codec import Event
@@ -13,7 +13,9 @@ from .location import redact, resolve
 
 if TYPE_CHECKING:
     from .database import Database
-    from .log import Log
+    from .log import Head, Log
+
+T = TypeVar("T")
 
 
 class Journal:
@@ -32,12 +34,12 @@ class Journal:
         self._log: Log | None = log
 
     @classmethod
-    def create(cls, location: str | os.PathLike[str], header: dict[str, Any]) -> Journal:
+    def create(cls, location: str | os.PathLike[str], header: dict[str, Any], events: Iterable[Event] = ()) -> Journal:
         """Start a study atomically. An existing study or non-empty file is refused."""
         from .log import Log
 
         encoded = codec.encode(header, dict)
-        return cls(Log.create(_database(location), encoded))
+        return cls(Log.create(_database(location), encoded, list(events)))
 
     @classmethod
     def open(cls, location: str | os.PathLike[str]) -> Journal:
@@ -49,24 +51,42 @@ class Journal:
     def read(self, start: int) -> list[Event]:
         """Return the events numbered `start` and later, counting from 0, as of one moment."""
         log, start = self._open_log(), _position(start)
-        with log.database.session():
-            return log.read(start, log.head())
+        return log.database.read(lambda: log.read(start, log.head()))
 
     def write(self, start: int, decide: Callable[[list[Event]], list[Event]]) -> None:
         """Under the study's lock, pass `read(start)` to `decide` and durably append all that it returns, or nothing.
 
-        An exception from `decide` propagates unchanged. After a StorageError or an interrupt during the commit
-        itself, the events may have been stored; the next `read` or `write` shows whether they were.
+        An exception from `decide` propagates unchanged. After ConnectionLostError nothing was stored. After another
+        StorageError or an interrupt during the commit itself, the next `read` or `write` shows whether it was.
         """
         log, start = self._open_log(), _position(start)
-        with log.database.transaction():
+
+        def append() -> Head:
             head = log.head(lock=True)
             if start > head.length:
                 raise errors.damaged(self.location, f"it holds {head.length} events, but {start} were read earlier")
-            log.append(decide(log.read(start, head)), head)
+            return log.append(decide(log.read(start, head)), head)
+
+        log.known = log.database.write(append)
+
+    def patiently(self, attempt: Callable[[], T]) -> T:
+        """Repeat `attempt`, which reads or writes this journal, while the server cannot be reached."""
+        return self._open_log().database.patiently(attempt)
+
+    def copy(self, location: str | os.PathLike[str]) -> None:
+        """Make a new study of this one as of one moment, while others go on writing."""
+        from .sqlite import SQLite
+
+        log = self._open_log()
+        source, target = log.database, _database(location)
+        if isinstance(source, SQLite) and isinstance(target, SQLite):
+            source.read(log.head)  # refuses a file that has become another study
+            source.read(lambda: source.copy_to(target))
+        else:
+            Journal.create(location, self.header, self.patiently(lambda: self.read(0))).close()
 
     def close(self) -> None:
-        """Release the connection, leaving a SQLite study as one file. Closing again does nothing."""
+        """Release the connection. Closing again does nothing."""
         log, self._log = self._log, None
         if log is not None:
             log.database.close()

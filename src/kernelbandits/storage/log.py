@@ -23,28 +23,36 @@ class Head(NamedTuple):
 
 
 class Log:
+    """`known` is the latest head that this process has seen. A later one must continue it."""
+
     def __init__(self, database: Database, study_id: int, header: bytes) -> None:
         self.database = database
         self._id = study_id
         self._seed = crc32(header)
+        self.known = Head(0, self._seed, 0)
         self.header: dict[str, Any] = codec.decode(header)
         if not isinstance(self.header, dict):
             raise self._damaged("its header is not a JSON object")
 
     @classmethod
-    def create(cls, database: Database, header: bytes) -> Self:
-        study_id, crc = secrets.randbits(63), crc32(header)
-        with database.creating():
+    def create(cls, database: Database, header: bytes, events: list[Event]) -> Self:
+        study_id = secrets.randbits(63)
+        log = cls(database, study_id, header)
+
+        def fill() -> Head:
             if database.execute(schema.GET_FORMAT, {"name": database.study}):
                 raise errors.exists(database.location)
-            study = {"name": database.study, "format": schema.FORMAT, "id": study_id, "crc": crc, "header": header}
-            database.execute(schema.studies.insert(), study)
-            database.execute(schema.heads.insert(), {"study": study_id, **Head(0, crc, 0)._asdict()})
-        return cls(database, study_id, header)
+            study = {"name": database.study, "format": schema.FORMAT, "id": study_id}
+            database.execute(schema.studies.insert(), {**study, "crc": log._seed, "header": header})
+            database.execute(schema.heads.insert(), {"study": study_id, **log.known._asdict()})
+            return log.append(events, log.known)
+
+        log.known = database.create(fill)
+        return log
 
     @classmethod
-    def open(cls, database: Database) -> Self:
-        with database.opening():
+    def open(cls, database: Database) -> "Log":
+        def check() -> Log:
             _check_format(database)
             rows = database.execute(schema.GET_STUDY, {"name": database.study})
             study_id, crc, header = rows[0] if rows else (None, None, None)
@@ -52,13 +60,19 @@ class Log:
                 raise errors.damaged(database.location, "its header fails its checksum")
             log = cls(database, study_id, header)
             log._audit()
-        return log
+            return log
+
+        return database.open(check)
 
     def head(self, *, lock: bool = False) -> Head:
         rows = self.database.execute(schema.LOCK_HEAD if lock else schema.GET_HEAD, {"id": self._id})
         if not rows:
-            raise errors.RefusedError(f"The study at {self.database.location} was deleted or replaced.")
-        return self._as_head(rows[0])
+            raise errors.replaced(self.database.location)
+        head, known = self._as_head(rows[0]), self.known
+        if head != known and (head.length <= known.length or self._crc_before(known.length) != known.crc):
+            raise errors.replaced(self.database.location)
+        self.known = head
+        return head
 
     def read(self, start: int, head: Head) -> list[Event]:
         events: list[Event] = []
@@ -70,7 +84,8 @@ class Log:
                 events += chunk
         return events
 
-    def append(self, events: list[Event], head: Head) -> None:
+    def append(self, events: list[Event], head: Head) -> Head:
+        """Return the new head."""
         length, crc, crc_sum = head
         for offset in range(0, len(events), _CHUNK):
             rows = []
@@ -83,14 +98,19 @@ class Log:
             self.database.insert(rows)
         if events:
             self.database.execute(schema.SET_HEAD, {"id": self._id, "length": length, "crc": crc, "crc_sum": crc_sum})
+        return Head(length, crc, crc_sum)
+
+    def _crc_before(self, seq: int) -> int:
+        if not seq:
+            return self._seed
+        rows = self.database.execute(schema.GET_CRC, {"id": self._id, "seq": seq - 1})
+        if not rows or not isinstance(crc := rows[0][0], int):
+            raise self._damaged(f"event {seq - 1} is missing")
+        return crc
 
     def _chunks(self, start: int, head: Head) -> Iterator[tuple[int, bytes]]:
         """Yield counts and comma-joined bodies. The checksum is compared once all have been taken."""
-        crc = self._seed
-        if start:
-            rows = self.database.execute(schema.GET_CRC, {"id": self._id, "seq": start - 1})
-            if not rows or not isinstance(crc := rows[0][0], int):
-                raise self._damaged(f"event {start - 1} is missing")
+        crc = self._crc_before(start)
         for first in range(start, head.length, _CHUNK):
             stop = min(first + _CHUNK, head.length)
             [(count, bodies)] = self.database.execute(

@@ -1,25 +1,33 @@
-"""A study in a PostgreSQL database, which may hold others."""
+"""A study in a PostgreSQL database, which may hold others.
+
+Nothing outlasts a transaction, neither a setting nor a prepared statement, so a pooler may hand the connection on.
+"""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
 from . import errors, schema
-from .database import LOCK_TIMEOUT_SECONDS, Database, EventRow
-from .errors import RefusedError, StorageError
+from .database import LOCK_TIMEOUT_SECONDS, Database, EventRow, T
+from .errors import ConnectionLostError, RefusedError, StorageError
 
 # A stray "@" means that part of a password could be taken for a host or a database, and quoted in an error.
 _URL = re.compile(r"(postgresql://(?:[^@/?]*@)?[^@/?]*(?:/[^@?]*)?)(?:\?([^@]*))?")
 _CREATION_LOCK = int.from_bytes(b"KBnd")
 _DEFAULTS = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3", "tcp_user_timeout": "60000"}
-_SETTINGS = f"""
-    SET lock_timeout = '{LOCK_TIMEOUT_SECONDS}s';
-    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+# READ COMMITTED, so that a writer sees what was committed while it waited.
+_BEGIN = f"""
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL lock_timeout = '{LOCK_TIMEOUT_SECONDS}s';
+    SET LOCAL tcp_keepalives_idle = 30; SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
+# Another worker may write the very same event in the same place, so the transaction that wrote it counts too.
+_RECEIPT = f"SELECT xmin::text, crc FROM {schema.events.name} WHERE study = %s AND seq = %s"
+_IN_DOUBT = "The last write may have been stored: look at the study before repeating it."
 
 
 def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
@@ -46,7 +54,6 @@ def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
 
 
 class Postgres(Database):
-    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"  # so that a writer sees what was committed while it waited
     get_range = schema.get_range("string_agg(body, ','::bytea ORDER BY seq)")
 
     def __init__(self, url: str, location: str) -> None:
@@ -54,17 +61,12 @@ class Postgres(Database):
         super().__init__("postgresql+psycopg", location, study)
         self._parameters: dict[str, Any] = _DEFAULTS | parameters | {"client_encoding": "utf8"}
         self._parameters.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", "10"))
+        self._last_inserted: tuple[int, int] | None = None  # the study's id and the event's number
 
     def _connect(self) -> Any:
         import psycopg
 
-        connection = psycopg.connect(autocommit=True, **self._parameters)
-        try:
-            connection.execute(_SETTINGS)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
 
     def _explain(self, error: BaseException) -> StorageError:
         if isinstance(error, UnicodeError):  # its message could quote a character of the password
@@ -72,30 +74,59 @@ class Postgres(Database):
         detail = str(error).partition("\n")[0].rstrip(".")
         if getattr(error, "sqlstate", None) in ("42P01", "42703"):  # no such table, no such column
             return errors.damaged(self.location, detail)
-        return StorageError(f"Cannot use the study at {self.location}: {detail}.")
+        lost = self._connection is None or self._connection.invalidated
+        return (ConnectionLostError if lost else StorageError)(f"Cannot use the study at {self.location}: {detail}.")
+
+    def _reading(self, work: Callable[[], T]) -> T:
+        return work()
+
+    def _writing(self, work: Callable[[], T]) -> T:
+        self._last_inserted = None
+        self.execute(_BEGIN)
+        answer = work()
+        last = self._last_inserted
+        receipt = self.execute(_RECEIPT, last) if last else None
+        try:
+            self.execute("COMMIT")
+        except ConnectionLostError:
+            if last is None or self.patiently(lambda: self._settled_receipt(*last), _IN_DOUBT) != receipt:
+                raise
+        return answer
+
+    def _settled_receipt(self, study: int, seq: int) -> Sequence[Sequence[Any]]:
+        """An event's receipt on a new connection, once any commit under way has ended and freed the study's lock."""
+        self.disconnect()
+        self.execute(_BEGIN)
+        self.execute(schema.LOCK_HEAD, {"id": study})
+        receipt = self.execute(_RECEIPT, (study, seq))
+        self.execute("COMMIT")
+        return receipt
 
     def _has_tables(self) -> bool:
         # Unlike to_regclass, a query of the catalogue sees tables made while this transaction waited.
         query = "SELECT 1 FROM pg_tables WHERE tablename = %s AND schemaname = ANY(current_schemas(false))"
         return bool(self.execute(query, (schema.studies.name,)))
 
-    @contextmanager
-    def creating(self) -> Iterator[None]:
-        with self.transaction():
+    def create(self, work: Callable[[], T]) -> T:
+        def fill() -> T:
             self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
             if not self._has_tables():
                 self.create_tables()
-            yield
+            return work()
 
-    @contextmanager
-    def opening(self) -> Iterator[None]:
-        with self.session():
+        return self.write(fill)
+
+    def open(self, work: Callable[[], T]) -> T:
+        def check() -> T:
             if not self._has_tables():
                 raise errors.missing(self.location)
-            yield
+            return work()
+
+        return self.read(check)
 
     def insert(self, rows: list[EventRow]) -> None:
         self.execute(
             f"INSERT INTO {schema.events.name} SELECT * FROM unnest(%b::int8[], %b::int8[], %b::int8[], %b::bytea[])",
             tuple(list(column) for column in zip(*rows, strict=True)),
         )
+        self._last_inserted = rows[-1][:2]

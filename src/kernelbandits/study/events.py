@@ -1,5 +1,6 @@
 """Users' requests, checked against the history and turned into events. Nothing here changes any state."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,8 +11,14 @@ from kernelbandits._numeric import Bools
 from kernelbandits.fitting.regime import Encoding
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.frames import named_columns
+from kernelbandits.spaces.rounding import is_rounding
+from kernelbandits.study.clock import time_of
 from kernelbandits.study.history import Event, History, Point
 from kernelbandits.study.trial import Trial
+
+# A posterior divides rewards by λ, which is the noise's variance. Below the first, the second keeps that finite.
+SMALL_NOISE = 1e-3
+MAX_EXACT_REWARD = 1e250
 
 
 def point_of(history: History, point: Any, what: str, strict: bool) -> Point:
@@ -21,7 +28,7 @@ def point_of(history: History, point: Any, what: str, strict: bool) -> Point:
         if np.ndim(point) or isinstance(point, str):
             raise TypeError(f"{what} must be an arm's index or a mapping of parameters, got {shown.repr(point)}")
         return whole(f"{what}, an arm's index,", point, 0, len(space) - 1)
-    values = space.ordered(point, what)
+    values = space.meant(space._completed(point) if isinstance(space, Arms) else point, what)
     if isinstance(space, Arms) and not strict:
         space = space._with_categories({name: [value] for name, value in zip(space.columns, values, strict=True)})
         if space is not history.space:
@@ -44,11 +51,20 @@ def context_of(history: History, context: Any) -> list[Value] | None:
         return None
     if context is None:
         raise ValueError(f"this bandit has a context: pass context= with the keys {list(declared.columns)}")
-    return declared.values(declared.codes(declared.ordered(context, "context")))
+    return declared.values(declared.codes(declared.meant(context, "context")))
 
 
-def time_of(time: Any) -> float | None:
-    return None if time is None else finite("time", time)
+def reward_of(history: History, reward: Any) -> float:
+    number = finite("reward", reward)
+    if abs(number) > MAX_EXACT_REWARD:
+        model = history.setup.model
+        noise = model.noise if model.regularizer is None else math.sqrt(model.regularizer)
+        if noise is not None and noise < SMALL_NOISE:
+            raise ValueError(
+                f"reward must lie within ±{MAX_EXACT_REWARD:g} under a model with so little noise, got {number!r}; "
+                "rescale the rewards, and report a bad setting as failed"
+            )
+    return number
 
 
 def trial_of(history: History, trial: Any) -> Trial:
@@ -66,6 +82,7 @@ def arms_of(history: History, arms: Any, what: str) -> Bools:
     """A mask over the arms, from a mask, an index or a list of indices."""
     if not isinstance(history.space, Arms):
         raise ValueError(f"{what} needs a space of Arms, and this bandit's is a dict of parameters")
+    history.space._check_positions(arms, what)
     count = len(history.space)
     given = np.atleast_1d(list(arms) if isinstance(arms, Iterable) and not hasattr(arms, "shape") else arms)
     if given.dtype == bool and given.shape == (count,):
@@ -81,7 +98,7 @@ def arms_of(history: History, arms: Any, what: str) -> Bools:
 
 def observe(history: History, point: Any, reward: Any, context: Any, time: Any, strict: bool = True) -> list[Event]:
     where = point_of(history, point, "point", strict)
-    return [["observe", where, context_of(history, context), time_of(time), finite("reward", reward)]]
+    return [["observe", where, context_of(history, context), time_of(time), reward_of(history, reward)]]
 
 
 def observe_table(history: History, table: Any, reward: str, time: str | None) -> list[Event]:
@@ -89,6 +106,9 @@ def observe_table(history: History, table: Any, reward: str, time: str | None) -
     if columns is None:
         raise TypeError(f"table must be a frame, a mapping of columns or a list of mappings, got {shown.repr(table)}")
     chosen, seen = list(history.space.columns), list(history.setup.context.columns if history.setup.context else ())
+    if isinstance(history.space, Arms) and not columns.keys() >= set(chosen):
+        implied = history.space._descriptors.of_any(columns)
+        chosen = [name for name in chosen if name in columns or name not in implied]
     if missing := [name for name in [*chosen, *seen, reward, *([time] if time else [])] if name not in columns]:
         raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
     events = []
@@ -104,13 +124,13 @@ def observe_table(history: History, table: Any, reward: str, time: str | None) -
 def tell(history: History, trial: Any, reward: Any, params: Any = None) -> list[Event]:
     """No event if the trial already has this result. `params` may name only the parameters that changed."""
     if params is None and type(trial) is Trial and trial.id in history.pending and history.trials[trial.id] is trial:
-        return [["tell", trial.id, finite("reward", reward)]]
-    own, reward = trial_of(history, trial), finite("reward", reward)
+        return [["tell", trial.id, reward_of(history, reward)]]
+    own, reward = trial_of(history, trial), reward_of(history, reward)
     used: list[Point] = []
     if params is not None:
         if not isinstance(params, Mapping):
             raise TypeError(f"params must be a mapping of parameters, got {shown.repr(params)}")
-        point = point_of(history, {**own._params, **params}, "params", strict=False)
+        point = point_of(history, _changed(history, own, params), "params", strict=False)
         if point != point_of(history, own._params, "params", strict=False):
             used = [point]
     if own.state == "told":
@@ -123,6 +143,22 @@ def tell(history: History, trial: Any, reward: Any, params: Any = None) -> list[
     if own.state == "failed":
         raise ValueError(f"trial {own.id} was marked as failed; record a later measurement as a new result (observe)")
     return [["tell", own.id, reward, *used]]
+
+
+def _changed(history: History, trial: Trial, params: Mapping[str, Any]) -> dict[str, Any]:
+    """A trial's parameters with some changed. A name takes its descriptors along, and rounding is no change."""
+    changes = {name: value for name, value in params.items() if not _is_same(value, trial._params.get(name, ()))}
+    if isinstance(history.space, Arms):
+        descriptors = history.space._descriptors
+        names = {name: value for name, value in changes.items() if descriptors.of(name)}
+        changes |= descriptors.following({name: names[name] for name in filter(descriptors.are_evident, names)}, params)
+    return trial._params | changes
+
+
+def _is_same(value: Any, asked: Any) -> bool:
+    if isinstance(value, np.float32) and isinstance(asked, float):
+        return is_rounding(float(value), asked, abs(asked))
+    return type(value) is type(asked) and bool(value == asked)
 
 
 def fail(history: History, trial: Any) -> list[Event]:
@@ -150,7 +186,7 @@ def add_arms(history: History, table: Any) -> list[Event]:
         raise ValueError("arms cannot be added, as the model is indexed by arm (Precomputed, or a mean per arm)")
     if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
         table = [table]
-    grown = space._extended(table)
+    grown = space._extended(space._new_rows(table))
     Encoding(setup.model, grown, setup.context)
     rows = [grown.values(row) for row in grown.rows[len(space) :].tolist()]
     return [["add", {name: [row[i] for row in rows] for i, name in enumerate(space.columns)}]]

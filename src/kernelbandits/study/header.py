@@ -8,6 +8,7 @@ from kernelbandits.kernels import Linear, Matern, Precomputed, SquaredExponentia
 from kernelbandits.kernels.base import Product, Scaled, Sum
 from kernelbandits.model import Model
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Real
+from kernelbandits.spaces.frames import Labels
 from kernelbandits.study.setup import Setup
 
 _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
@@ -30,7 +31,7 @@ def encode(value: Any) -> Any:
     if _CLASSES.get(name) is not type(value):
         raise _NotStorable(getattr(value, "__name__", name))
     if isinstance(value, Arms):
-        return {"type": name, "table": [[key, column] for key, column in value.table().items()]}
+        return _encode_arms(value)
     if isinstance(value, Choice):
         return {"type": name, "values": list(value.values)}
     if isinstance(value, Precomputed):
@@ -44,10 +45,23 @@ def decode(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if value["type"] == "Arms":
-        return Arms(dict(value["table"]))
+        return _decode_arms(value)
     if value["type"] == "Box":
         return Box(dict(decode(value["parameters"])))
     return _CLASSES[value["type"]](**{key: decode(item) for key, item in value.items() if key != "type"})
+
+
+def _encode_arms(arms: Arms) -> dict[str, Any]:
+    table = [[name, column] for name, column in arms.table().items()]
+    categories = [name for name, column in arms.columns.items() if column.categories]
+    return {"type": "Arms", "table": table, "categories": categories, "index": arms._index_digest}
+
+
+def _decode_arms(stored: dict[str, Any]) -> Arms:
+    categories = stored.get("categories", ())
+    arms = Arms({name: Labels(column) if name in categories else column for name, column in stored["table"]})
+    arms._index_digest = stored.get("index")
+    return arms
 
 
 def to_header(setup: Setup) -> dict[str, Any]:

@@ -4,9 +4,7 @@ An event is a JSON array; docs/storage.md lists them. A point is an arm's number
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from kernelbandits.spaces import Arms, Value
@@ -152,26 +150,12 @@ class History:
     def _refute(self, reason: str) -> None:
         self.refuted = reason
 
-    @contextmanager
-    def tentative_asks(self) -> Iterator[None]:
-        """Take back the asks made within, with their fits and expiries, if an error ends it."""
-        trials, actions, sites = len(self.trials), len(self.actions), len(self.sites)
-        before = dict(self.pending), self.fit, self.latest, self.asked_at, self.bulk_at
-        try:
-            yield
-        except BaseException:
-            for id, site in (self.pending | self.unanswered).items():
-                if id >= trials:
-                    self.sites.actions[site].trials -= 1
-                    self._forecasts.pop(id, None)
-                elif id in before[0]:
-                    self.trials[id].state = "pending"
-            self.pending, self.fit, self.latest, self.asked_at, self.bulk_at = before
-            self.unanswered = {i: site for i, site in self.unanswered.items() if i < trials and i not in self.pending}
-            self.actions = dict(islice(self.actions.items(), actions))
-            self.sites.truncate(sites)
-            del self.trials[trials:]
-            raise
+    def adopt(self, trials: list[Trial]) -> None:
+        """Take over the objects of an abandoned history of this study, which users may hold, and put them right."""
+        for id, (held, own) in enumerate(zip(trials, self.trials, strict=False)):
+            for name in Trial.__slots__:
+                setattr(held, name, getattr(own, name))
+            self.trials[id] = held
 
 
 _KINDS = ("ask", "observe", "tell", "fail", "expire", "fit", "add", "retire", "refute")

@@ -45,10 +45,6 @@ class Sites:
             self.rows.append(action.row)
         return site
 
-    def truncate(self, count: int) -> None:
-        del self.actions[count:], self.rows[count:]
-        self._numbers = {key: site for key, site in self._numbers.items() if site < count}
-
     def points(self, sites: Ints) -> tuple[Floats, Ints]:
         """The codes and rows of some sites."""
         rows = self.rows
