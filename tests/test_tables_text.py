@@ -41,6 +41,11 @@ FORMS = {
     "pandas index": ",solvent,temp,yield\n0,Café,80,1.5\n1,THF,-5,\n2,MeOH,90,20.25\n",
     "R index": "solvent,temp,yield\n1,Café,80,1.5\n2,THF,-5,\n3,MeOH,90,20.25\n",
     "units": PLAIN.replace("yield\n", "yield\n,°C,%\n"),
+    "kinds": PLAIN.replace("yield\n", "yield\nDATA,DATA,DATA\n"),
+    "kinds and units": PLAIN.replace("yield\n", "yield\ntext,int,float\n,°C,%\n"),
+    "translated header": PLAIN.replace("yield\n", "yield\nLösemittel,Temperatur,Ausbeute\n"),
+    "units in cells": PLAIN.replace(",80,", ",80 °C,").replace(",-5,", ",−5ºC,").replace(",90,", ",90,"),
+    "currency": PLAIN.replace(",1.5", ",$1.50").replace(",20.25", ",$ 20.25"),
     "totals": PLAIN + "Total,165,21.75\n",
     "joined": PLAIN.replace("MeOH", "\ufeffsolvent,temp,yield\nMeOH"),
     "fenced": f"```csv\n{PLAIN}```\n",
@@ -92,7 +97,8 @@ def test_numbers(read, content, options, expected):
         ("1,2\n3,4\n", "expected column names"),
         ("\n,,\n", "empty"),
         ("x,y\nвода,1\n".encode("cp1251"), "row 2.*--encoding"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"damaged.*\.xls"),
+        ("x,y\n1,30 min\n2,1 h\n", "row 2.*mixes the units min and h"),
         ("x" + "," * 20_000, "limit"),
         pytest.param("y\n" + "1\n" * errors.MAX_ROWS, "limit", id="too many rows"),
     ],
@@ -119,6 +125,23 @@ def test_inference(read):
     assert "row 3" in table.why_text("stray")
     assert table.why_text("f") is None
     assert table.numbers("stray", missing=MISSING) == [1, None, 3]
+
+
+@pytest.mark.parametrize("first", ["DMSO,rt,overnight", "DMSO,auto,auto", "water,hot,long", "DMSO,reflux,n.d."])
+def test_a_first_row_of_words_that_may_be_settings_is_data(read, first):
+    table = read(f"solvent,temp,time\n{first}\nwater,40,1\nTHF,60,2\nTHF,80,3\n")
+    assert len(table) == 4 and "row 2" in table.why_text("temp")
+
+
+@pytest.mark.parametrize("cells", [["1a", "2a"], ["3A", "4A"], ["2D", "3D"], ["3 May", "4 May"], ["1st", "21st"]])
+def test_labels_that_start_with_a_number_stay_text(read, cells):
+    assert read("x,y\n" + "".join(f"{cell},0\n" for cell in cells)).values("x") == cells
+
+
+def test_a_unit_that_differs_from_the_columns_name_is_not_dropped(read):
+    table = read("time [h],y\n1,0\n2,0\n30 min,0\n")
+    assert table.values("time [h]") == ["1", "2", "30 min"]
+    assert "row 4" in table.why_text("time [h]") and "h and min" in table.why_text("time [h]")
 
 
 def test_precision_tells_rounding_from_change(read):

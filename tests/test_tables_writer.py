@@ -52,3 +52,18 @@ def test_failure_leaves_the_old_file(tmp_path, name):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(TableError, match="cannot be written"):
         write_table(tmp_path / "absent" / name, ["a"], [])
+
+
+@pytest.mark.parametrize("text", ["a\0b", "\0", "\udc80", "\ud83d\ude00"], ids=ascii)
+def test_what_is_no_text_is_kept_by_a_workbook_and_refused_by_a_text_file(tmp_path, text):
+    write_table(tmp_path / "t.xlsx", ["a", "b"], [[text, 1]])
+    assert read_table(tmp_path / "t.xlsx").values("a") == [text]
+    for target in (tmp_path / "t.csv", tmp_path / "t.tsv", io.StringIO()):
+        with pytest.raises(TableError, match=r"row 2, column 'a'.*\.xlsx"):
+            write_table(target, ["a", "b"], [[text, 1]])
+    assert [path.name for path in tmp_path.iterdir()] == ["t.xlsx"]
+
+
+def test_a_cell_too_long_to_read_back_is_refused(tmp_path):
+    with pytest.raises(TableError, match="row 2"):
+        write_table(tmp_path / "t.csv", ["a"], [["x" * 200_000]])

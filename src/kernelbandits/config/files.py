@@ -4,11 +4,12 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
+from kernelbandits import _text
 from kernelbandits._checks import shown
-from kernelbandits.tables.decoding import declared_encoding
 
 MAX_BYTES = 16 * 2**20
 
@@ -26,7 +27,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ValueError(f"{path}: cannot be read ({error.strerror}).") from None
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB.")
-    text = re.sub(r"\r+\n?", "\n", _decode(data, path).lstrip("\ufeff").rstrip("\x1a\0"))
+    text = re.sub(r"\r+\n?", "\n", _decode(data, path))
     if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.S):
         text = fenced[1]
     try:
@@ -38,13 +39,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _decode(data: bytes, path: str | os.PathLike[str]) -> str:
-    declared = declared_encoding(data)
-    for encoding in [declared] if declared else ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text.rstrip("\0"):
+    with suppress(UnicodeError):
+        if "\0" not in (text := _text.decode(data, _text.encoding_of(data))):
             return text
     raise ValueError(f"{path}: this is not a text file in a known encoding. Save it as UTF-8.")
 

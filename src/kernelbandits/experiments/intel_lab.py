@@ -7,9 +7,11 @@ import re
 import zlib
 from array import array
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+
+from kernelbandits._text import encoding_of
 
 from .sensor_repair import Floats
 
@@ -19,13 +21,14 @@ _MOTES = 58
 _ROOM = (10.0, 45.0)
 _DIP = 5.0
 _SLOT_MINUTES = 30
+_SAMPLE = 20_000  # the start of a file that shows its layout: some hundred lines
 
 
 def is_log(path: Path) -> bool:
     """Whether a file has the layout of the lab's ``data.txt``."""
     try:
         with _open(path) as stream:
-            lines = [line for line in stream.read(20_000).splitlines() if line.strip()]
+            lines = [line for line in stream.read(_SAMPLE).splitlines() if line.strip()]
     except (OSError, EOFError, zlib.error):
         return False
     full = [line.split() for line in lines if _LINE.fullmatch(line)]
@@ -82,12 +85,12 @@ def mask_flanks(celsius: Floats, notes: list[str]) -> Floats:
 
 
 def _open(path: Path) -> TextIO:
+    """A log has millions of lines of digits, so it is streamed in the encoding of its start."""
     with path.open("rb") as stream:
-        magic = stream.read(2)
-    encoding = "utf-16" if magic in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    if magic == b"\x1f\x8b":
-        return gzip.open(path, "rt", encoding=encoding, errors="replace")
-    return path.open(encoding=encoding, errors="replace")
+        opener: Any = gzip.open if stream.read(2) == b"\x1f\x8b" else open
+    with opener(path, "rb") as stream:
+        encoding = encoding_of(stream.read(_SAMPLE))
+    return opener(path, "rt", encoding=encoding, errors="replace")  # type: ignore[no-any-return]
 
 
 def _parse(path: Path, field: int, notes: list[str]) -> tuple[Floats, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Read and write users' tables: CSV, TSV and XLSX, in the forms in which people save them."""
+"""Read and write users' tables, in the forms in which people save them."""
 
 from .cells import MISSING, Cell
 from .errors import TableError

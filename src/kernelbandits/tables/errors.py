@@ -11,6 +11,10 @@ class TableError(ValueError):
     """A table cannot be read or written. The message says where, and what settles it."""
 
 
+class NotANumberError(TableError):
+    """A cell holds something else where a number is wanted."""
+
+
 def check_size(source: str, rows: int, columns: int) -> None:
     """Refuse a rectangle of cells that is past a limit."""
     for count, limit, unit in (

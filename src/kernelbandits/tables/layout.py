@@ -18,6 +18,8 @@ class Layout(NamedTuple):
     columns: list[list[Cell]]
     row_numbers: list[int]
     header_row: int | None
+    skipped: list[int]
+    """The numbers of the rows that are neither the header nor data."""
 
 
 def count_matches(cells: Sequence[Cell], expect: Sequence[str]) -> int:
@@ -58,7 +60,9 @@ def arrange(
             continue
         names.append(name or f"column {index + 1}")
         columns.append(column)
-    return Layout(names, columns, [row for row, _ in body], number if named else None)
+    numbers = [row for row, _ in body]
+    skipped = sorted({row for row, _ in rows} - {number, *numbers}) if len(rows) > len(body) + named else []
+    return Layout(names, columns, numbers, number if named else None, skipped)
 
 
 def _name(cell: Cell) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from decimal import Decimal
 from typing import NamedTuple
 
 _SIGNS = str.maketrans("−–‒’", "---'")
@@ -32,6 +33,12 @@ class Number(NamedTuple):
     """Significant digits shown: 3 for ``0.0250``."""
     decimals: int
     """Place of the last digit shown: 4 for ``0.0250``, -2 for ``1.2E3``."""
+
+    def shifted(self, places: int) -> "Number":
+        """The number times a power of ten, as if it had been typed so."""
+        exact = Decimal(repr(self.value)).scaleb(places)
+        decimals = self.decimals - places
+        return Number(int(exact) if decimals <= 0 and abs(exact) < 2**53 else float(exact), self.digits, decimals)
 
     def is_rounding_of(self, exact: float) -> bool:
         """Whether ``exact``, shown to this many decimals, would look like this cell."""

@@ -8,8 +8,8 @@ from .decoding import decode
 from .delimited import split
 from .errors import MAX_BYTES, TableError
 from .layout import arrange
-from .table import Table
-from .workbook import read_sheet
+from .table import PERCENT_READINGS, Notation, Table
+from .workbook import is_workbook, read_sheet
 
 _DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 
@@ -20,16 +20,18 @@ def read_table(
     sheet: str | int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    percent: str | None = None,
     expect: Iterable[str] = (),
     need_header: bool = True,
 ) -> Table:
-    """Read a CSV, TSV or XLSX file. Its contents decide the format, not its name.
+    """Read a CSV, TSV, XLSX, XLS or ODS file. Its contents decide the format, not its name.
 
     Args:
         path: The file.
         sheet: A sheet's name, or its position from 1.
         decimal: ``"point"`` or ``"comma"`` (or the mark itself), where cells such as ``1,234`` are ambiguous.
         encoding: The encoding of a text file, where it is not Unicode or Windows-1252.
+        percent: ``"number"`` reads ``85%`` as 85. Any of `PERCENT_READINGS` lets it stand among plain numbers.
         expect: Column names that help to find the sheet and the header. They need not all be there.
         need_header: False accepts a table that starts with data, and names its columns ``column 1`` and so on.
 
@@ -39,19 +41,22 @@ def read_table(
     source = os.fspath(path)
     if decimal not in _DECIMALS:
         raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
+    if percent not in (None, *PERCENT_READINGS):
+        raise TableError(f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, not {percent!r}.")
     names = [expect] if isinstance(expect, str) else list(expect)
     data = _read_bytes(Path(path), source)
     notes: list[str] = []
+    extras: list[str] = []
     delimiter = None
-    if data.startswith(b"PK\x03\x04"):
-        rows, title = read_sheet(data, source, sheet, names)
+    if is_workbook(data):
+        title, rows, extras = read_sheet(data, source, sheet, names)
         source = f"{source}, sheet {title!r}"
     elif sheet is not None:
-        raise TableError(f"{source}: this is not an XLSX workbook, so it has no sheets. Leave out --sheet.")
+        raise TableError(f"{source}: this is not a workbook, so it has no sheets. Leave out --sheet.")
     else:
         rows, delimiter = split(decode(data, source, encoding, notes), source)
     layout = arrange(rows, source, names, notes, need_header=need_header, delimited=delimiter is not None)
-    return Table(source, layout, notes, _DECIMALS[decimal], semicolons=delimiter == ";")
+    return Table(source, layout, Notation(_DECIMALS[decimal], delimiter == ";", percent), notes, extras)
 
 
 def _read_bytes(path: Path, source: str) -> bytes:

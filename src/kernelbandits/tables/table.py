@@ -4,14 +4,26 @@ import difflib
 import math
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
-from .cells import ERROR_VALUES, Cell, Uncalculated, Verbatim, fold
-from .errors import TableError
+from .cells import ERROR_VALUES, Cell, Percentage, PerhapsPercentage, Uncalculated, Verbatim, fold
+from .errors import NotANumberError, TableError
 from .layout import Layout
 from .marks import Marks
 from .numerals import Number, is_numeral, parse, parse_plain
+from .units import Unit, split_unit, unit_in_name
 
+PERCENT_READINGS = ("fraction", "number", "implied")
+PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
 _CODE = re.compile(r"0\d+")
+
+
+class Notation(NamedTuple):
+    """What is known of how a file writes numbers: its decimal mark, its separator, and what a % sign means."""
+
+    decimal: str | None
+    semicolons: bool
+    percent: str | None
 
 
 class Table:
@@ -23,17 +35,22 @@ class Table:
         row_numbers: For each data row, its number as a spreadsheet shows it.
         header_row: The number of the row of names; None if there is none.
         notes: Sentences that say what was skipped or guessed.
+        extras: What the file holds besides the table's values, in a few words each.
+        percent: The user's reading of a % sign, if one was given.
     """
 
-    def __init__(self, source: str, layout: Layout, notes: list[str], decimal: str | None, *, semicolons: bool) -> None:
+    def __init__(self, source: str, layout: Layout, notation: Notation, notes: list[str], extras: list[str]) -> None:
         self.source = source
         self.names = tuple(layout.names)
         self.row_numbers = tuple(layout.row_numbers)
         self.header_row = layout.header_row
         self.notes = tuple(notes)
+        self.extras = (*(f"row {number}" for number in layout.skipped), *extras)
+        self.percent = notation.percent
         self._columns = layout.columns
-        self._decimal = decimal
-        self._marks = Marks(layout.columns, semicolons=semicolons)
+        self._decimal = notation.decimal
+        self._units: dict[int, list[Unit]] = {}
+        self._marks = Marks(layout.columns, semicolons=notation.semicolons)
         self._exact: dict[str, list[int]] = {}
         self._folded: dict[str, list[int]] = {}
         for index, name in enumerate(self.names):
@@ -61,27 +78,49 @@ class Table:
         for row, cell in enumerate(cells):
             if isinstance(cell, Uncalculated):
                 self._check(row, column, cell)
-        return [str(cell) if isinstance(cell, str) else cell for cell in cells]
+        return [_unmarked(cell) for cell in cells]
 
     def is_text(self, row: int, column: str) -> bool:
         """Whether the file marks a cell as text, as in ``'007``."""
         return isinstance(self._columns[self._index(column)][row], Verbatim)
 
+    def is_empty(self, column: str) -> bool:
+        """Whether every column of this name is blank."""
+        return all(cell is None for index in self._exact[column] for cell in self._columns[index])
+
+    def is_percentage(self, row: int, column: str) -> bool:
+        return _is_percentage(self._columns[self._index(column)][row])
+
+    def may_be_percentage(self, row: int, column: str) -> bool:
+        """Whether a cell is a fraction whose format the file does not reveal."""
+        return isinstance(self._columns[self._index(column)][row], PerhapsPercentage)
+
+    def unit(self, column: str) -> Unit | None:
+        """The one unit in a column's cells, if there is one and the column's name gives no other."""
+        units = self._units_in(self._index(column))
+        named = unit_in_name(self.find(column))
+        return units[0] if len(units) == 1 and (named is None or named.name == units[0].name) else None
+
     def number(self, row: int, column: str, *, missing: Collection[str] = ()) -> Number | None:
-        """One cell as a finite number with its precision; None if blank or one of the lower-case ``missing`` words."""
+        """One cell as a finite number with its precision; None if blank or one of the lower-case ``missing`` words.
+
+        The column's `unit` is left out.
+        """
         index = self._index(column)
         cell = self._columns[index][row]
         if cell is None or str(cell).lower() in missing:
             return None
         self._check(row, column, cell)
         if isinstance(cell, str):
-            number = parse(cell, self._decimal) if self._decimal else self._read(row, index, cell)
+            text = self._without_unit(row, column, cell)
+            number = parse(text, self._decimal) if self._decimal else self._read(row, index, text)
         else:
             number = parse(repr(cell), ".")
+        if number is None and is_numeral(str(cell)):
+            raise TableError(f"{self._quote(row, column)} is not a finite number with --decimal {self._decimal!r}.")
         if number is None or not math.isfinite(number.value):
-            hint = f" with --decimal {self._decimal!r}" if number is None and is_numeral(str(cell)) else ""
-            raise TableError(f"{self.where(row, column)}: {str(cell)[:80]!r} is not a finite number{hint}.")
-        return number
+            raise NotANumberError(f"{self._quote(row, column)} is not a finite number.")
+        return number.shifted(2) if self.percent == "number" and _is_percentage(cell) else number
 
     def numbers(self, column: str, *, missing: Collection[str] = ()) -> list[float | None]:
         """A column as finite floats; None where blank or one of the lower-case ``missing`` words."""
@@ -90,7 +129,7 @@ class Table:
     def values(self, column: str) -> list[Cell]:
         """A column as all ints, all floats or else all text; None where blank. Codes such as ``007`` are text."""
         cells = self._columns[self._index(column)]
-        if all(map(_may_be_number, cells)):
+        if all(self._may_be_number(column, cell) for cell in cells):
             values = self._numeric(column, ())
             if float in map(type, values):
                 return [None if value is None else float(value) for value in values]
@@ -102,10 +141,39 @@ class Table:
     def why_text(self, column: str) -> str | None:
         """A warning if ``values`` reads a column as text though most of its cells are numbers."""
         cells = self._columns[self._index(column)]
-        texts = [row for row, cell in enumerate(cells) if not _may_be_number(cell)]
+        if self.unit(column) is None and all(map(_may_be_quantity, cells)) and not all(map(_may_be_bare, cells)):
+            row = next(row for row in range(len(cells)) if not _may_be_bare(cells[row]))
+            return f"{self._mixed_units(row, column)}, so it was read as text, with no order. Write it in one unit."
+        texts = [row for row, cell in enumerate(cells) if not self._may_be_number(column, cell)]
         if not texts or 2 * len(texts) >= len(cells) - cells.count(None):
             return None
         return f"{self.where(texts[0], column)}: {cells[texts[0]]!r} is not a number, so the column was read as text."
+
+    def _quote(self, row: int, column: str) -> str:
+        return f"{self.where(row, column)}: {str(self._columns[self._index(column)][row])[:80]!r}"
+
+    def _may_be_number(self, column: str, cell: Cell) -> bool:
+        return _may_be_bare(cell) or (_may_be_quantity(cell) and self.unit(column) is not None)
+
+    def _units_in(self, index: int) -> list[Unit]:
+        if index not in self._units:
+            texts = dict.fromkeys(cell for cell in self._columns[index] if type(cell) is str and not is_numeral(cell))
+            units: dict[str, Unit] = {}
+            for _, unit in filter(None, map(split_unit, texts)):
+                units.setdefault(unit.name, unit)
+            self._units[index] = list(units.values())
+        return self._units[index]
+
+    def _without_unit(self, row: int, column: str, text: str) -> str:
+        if type(text) is not str or is_numeral(text) or (quantity := split_unit(text)) is None:
+            return text
+        if self.unit(column) is None:
+            raise TableError(f"{self._mixed_units(row, column)}. Write it in one unit.")
+        return quantity[0]
+
+    def _mixed_units(self, row: int, column: str) -> str:
+        units = filter(None, [unit_in_name(self.find(column)), *self._units_in(self._index(column))])
+        return f"{self.where(row, column)}: the column mixes the units {' and '.join(dict.fromkeys(map(str, units)))}"
 
     def _index(self, name: str) -> int:
         found = self._exact.get(name) or self._folded.get(fold(name), [])
@@ -125,25 +193,30 @@ class Table:
         if isinstance(cell, Uncalculated):
             raise TableError(
                 f"{self.where(row, column)}: the formula {cell} has no saved value. "
-                "Open the file in a spreadsheet program and save it again."
+                "Open the file in a spreadsheet program, recalculate it (in LibreOffice, Ctrl+Shift+F9) and save it."
             )
         if cell in ERROR_VALUES and not isinstance(cell, Verbatim):
-            raise TableError(f"{self.where(row, column)}: the cell holds the error {cell}. Mend it or leave it blank.")
+            raise NotANumberError(f"{self.where(row, column)}: the cell holds the error {cell}. Mend it or clear it.")
 
     def _numeric(self, column: str, missing: Collection[str]) -> list[int | float | None]:
         index = self._index(column)
         cells = self._columns[index]
         quick = (self._decimal or self._marks.decimal_for(".", index)) == "."
         values: list[int | float | None] = []
-        percentages = set()
+        first_rows: dict[bool, int] = {}  # with a % sign, and without
         for row, cell in enumerate(cells):
-            value = parse_plain(cell) if quick and isinstance(cell, str) and len(cell) < 300 else None
+            plain = quick and isinstance(cell, str) and len(cell) < 300 and cell not in missing
+            value = parse_plain(str(cell)) if plain else None
             if value is None and (number := self.number(row, column, missing=missing)):
                 value = number.value
-            if value:
-                percentages.add(isinstance(cell, str) and cell.endswith("%"))
-                if len(percentages) > 1:
-                    raise TableError(f"{self.where(row, column)}: only some of the column has a % sign. Use one form.")
+            if value and self.percent is None and _is_percentage(cell) not in first_rows:
+                first_rows[_is_percentage(cell)] = row
+                if len(first_rows) > 1:
+                    raise TableError(
+                        f"{self.where(row, column)}: only some of the column has a % sign: row "
+                        f"{self.row_numbers[first_rows[True]]} has, and row {self.row_numbers[first_rows[False]]} "
+                        f"has not. {PERCENT_ADVICE}"
+                    )
             values.append(value)
         return values
 
@@ -160,7 +233,25 @@ class Table:
         return point if mark == "." else comma
 
 
-def _may_be_number(cell: Cell) -> bool:
+def _unmarked(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        return str(cell)
+    return float(cell) if isinstance(cell, float) else cell
+
+
+def _is_percentage(cell: Cell) -> bool:
+    if isinstance(cell, str):
+        return cell.endswith(("%", "％")) and is_numeral(cell)
+    return isinstance(cell, Percentage)
+
+
+def _may_be_bare(cell: Cell) -> bool:
+    """Whether a cell is blank, or a number with no unit."""
     if isinstance(cell, str):
         return not isinstance(cell, Verbatim) and is_numeral(cell) and not _CODE.fullmatch(cell)
     return not isinstance(cell, bool)
+
+
+def _may_be_quantity(cell: Cell) -> bool:
+    """The same, with or without a unit."""
+    return _may_be_bare(cell) or (type(cell) is str and split_unit(cell) is not None)

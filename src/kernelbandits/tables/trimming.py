@@ -2,24 +2,32 @@
 
 import re
 
-from .cells import Cell, Row, Verbatim, filled_cells, fold, is_measurement
+from .cells import MISSING, Cell, Row, Verbatim, filled_cells, fold, is_measurement
 from .numerals import Number, parse
+from .units import is_unit
 
 _TOTALS = frozenset({"total", "totals", "grand total"})
 _SUMMARIES = _TOTALS | {"sum", "average", "mean"}
-_UNIT = re.compile(
-    r"\[\D.*\]|\(\D.*\)|-|units?|%|(wt|mol|vol) ?%|°[CFK]|deg ?[CF]?|[CK]|eq(uiv)?\.?|rpm|ppm|psi|lux|h|min"
-    r"|[kMcmµμun]?(m|g|s|[lL]|M|mol|A|V|W|J|N|Pa|Hz|bar)[23²³]?(/\w+)?"
+_IN_PLACE_OF_A_UNIT = re.compile(r"\[\D.*\]|\(\D.*\)|-|units?|%")
+_COLUMN_KINDS = re.compile(
+    r"(meta)?data|type|input|output|parameter|factor|feature|target|objective|response"
+    r"|(int|float)\d*|integer|double|real|num(ber|eric(al)?)?|str(ing)?|text|categor(y|ical)|continuous|discrete"
 )
+# Words that stand for a setting or a result among numbers, so that a row with one is data.
+_IN_PLACE_OF_A_NUMBER = re.compile(
+    r"r\.?t\.?|room.*|ambient|reflux|overnight|o/?n|off|auto|default|unlimited|max|min|low|high|control|blank"
+    r"|true|false|yes|no|traces?|n\.?[dr]\.?|fail.*|pending|tbd|.*\d.*"
+)
+_ROWS_BELOW = 20  # that show what kind of cells a column has
 
 
 def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> list[Row]:
-    """Leave out repeats of the header, as in joined files, a row of units, and a closing row of totals."""
+    """Leave out repeats of the header, as in joined files, further rows of header, and a closing row of totals."""
     body = [row for row in rows if row[1] != header] if len(filled_cells(header)) > 1 else rows
     if len(body) < len(rows):
         notes.append(f"Skipped {len(rows) - len(body)} repeat(s) of the header.")
-    if len(body) > 1 and _are_units(body[0][1], [cells for _, cells in body[1:20]]):
-        notes.append(f"Skipped row {body[0][0]}, which holds units.")
+    while len(body) > 1 and (what := _more_header(body[0][1], [cells for _, cells in body[1:_ROWS_BELOW]])):
+        notes.append(f"Skipped row {body[0][0]}, which {what}.")
         body = body[1:]
     if len(body) > 1:
         number, cells = body[-1]
@@ -34,13 +42,24 @@ def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> list[Row
     return body
 
 
-def _are_units(cells: list[Cell], below: list[list[Cell]]) -> bool:
-    """Whether every cell is a unit, and several stand above columns of numbers."""
-    if not all(type(cell) is str and _UNIT.fullmatch(cell) for cell in filled_cells(cells)):
-        return False
-    columns = [[row[index] for row in below if index < len(row)] for index, cell in enumerate(cells) if cell]
-    numeric = sum(all(map(is_measurement, column)) for column in map(filled_cells, columns) if column)
-    return numeric >= min(2, len(columns))
+def _more_header(cells: list[Cell], below: list[list[Cell]]) -> str | None:
+    """What a row is, if it belongs to the header: all of it is text, and some stands above columns of numbers."""
+    if not all(type(cell) is str for cell in filled_cells(cells)):
+        return None
+    words = {index: str(cell) for index, cell in enumerate(cells) if cell}
+    if all(_COLUMN_KINDS.fullmatch(word.lower()) for word in words.values()) and len(words) > 1:
+        below = [row for row in below if any(map(is_measurement, row))]  # units may come next
+    columns = {index: filled_cells([row[index] for row in below if index < len(row)]) for index in words}
+    numeric = [index for index, column in columns.items() if column and all(map(is_measurement, column))]
+    if all(is_unit(word) or _IN_PLACE_OF_A_UNIT.fullmatch(word) for word in words.values()):
+        return "holds units" if len(numeric) >= min(2, len(words)) else None
+    if not numeric or any(words[index] in column for index, column in columns.items()):
+        return None
+    kinds = len(words) > 1 and all(_COLUMN_KINDS.fullmatch(word.lower()) for word in words.values())
+    over_numbers = [words[index].lower() for index in numeric]
+    settings = any(word in MISSING or _IN_PLACE_OF_A_NUMBER.fullmatch(word) for word in over_numbers)
+    names = len(numeric) > 1 and len(below) > 1 and not settings
+    return f"is a second header ({', '.join(list(words.values())[:5])})" if kinds or names else None
 
 
 def _adds_up(body: list[Row]) -> bool:

@@ -1,5 +1,6 @@
 """Write a table so that a spreadsheet, and the reader, get back the same values."""
 
+import csv
 import math
 import numbers
 import os
@@ -15,7 +16,8 @@ from .errors import MAX_COLUMNS, TableError
 
 _XLSX_ROWS = 1_048_576
 _XLSX_CHARACTERS = 32_767
-_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\r\n]')
 _UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz"}
 
@@ -32,7 +34,7 @@ def write_table(
         TableError: If the file cannot be written, or the table does not fit the format.
     """
     if not isinstance(target, str | os.PathLike):
-        _write_text(target, _cells(names, rows, "output"), ",")
+        _write_text(target, _fit_for_text(_cells(names, rows, "output"), "output"), ",")
         return
     path, suffix = Path(target), Path(target).suffix.lower()
     if suffix in _UNWRITABLE:
@@ -65,7 +67,7 @@ def _write_file(path: Path, table: Iterable[list[Cell]], suffix: str, source: st
     if suffix == ".xlsx":
         _write_workbook(path, table, source)
         return
-    rows = list(table)
+    rows = _fit_for_text(table, source)
     # Excel needs a byte-order mark to recognise UTF-8; plain ASCII is left plain for other programs.
     plain = all(cell.isascii() for cells in rows for cell in cells if isinstance(cell, str))
     with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
@@ -89,6 +91,18 @@ def _cell(value: object) -> Cell:
         real = float(value)
         return real if math.isfinite(real) else None if math.isnan(real) else str(real)
     return str(value)
+
+
+def _fit_for_text(table: Iterable[list[Cell]], source: str) -> list[list[Cell]]:
+    """The rows, if a text file can hold them so that they are read back."""
+    rows, longest = list(table), csv.field_size_limit() - 1  # room for a guarding apostrophe
+    for number, cells in enumerate(rows, 1):
+        for name, cell in zip(rows[0], cells, strict=True):
+            if isinstance(cell, str) and len(cell) > longest:
+                raise TableError(f"{source}, row {number}, column {name!r}: a cell holds {longest:,} characters.")
+            if isinstance(cell, str) and (odd := _NOT_TEXT.search(cell)):
+                raise TableError(f"{source}, row {number}, column {name!r}: text cannot hold {odd[0]!r}. Use .xlsx.")
+    return rows
 
 
 def _write_text(stream: TextIO, table: Iterable[list[Cell]], delimiter: str) -> None:
