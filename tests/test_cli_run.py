@@ -99,6 +99,31 @@ def test_a_bad_command_asks_nothing(command):
     assert not trials()
 
 
+@pytest.mark.parametrize("start", ["", "#!/no/such/shell\n", "#!/bin/sh\r\n", "#!/usr/bin/env no-such-shell\n"])
+def test_a_program_that_cannot_be_started_fails_no_trial(start, capsys):
+    Path("script").write_text(f"{start}echo $1\n")
+    Path("script").chmod(0o755)
+    assert run("--rounds 20 --workers 2", "./script", "{x}") == 2
+    assert "No trial was failed" in capsys.readouterr().err
+    assert [t.state for t in trials()] == ["expired"] * 2
+    Path("script").write_text("#!/bin/sh\necho $1\n")
+    assert run("--rounds 3", "./script", "{x}") == 0
+    assert [t.state for t in trials()] == ["told"] * 3
+
+
+def test_a_reward_that_the_model_refuses_fails_only_its_trial():
+    kb.Bandit({"x": kb.Real(0, 1)}, model=kb.Model(kb.Matern(2.5, 0.2), noise=0), storage="exact.db").close()
+    assert run("--rounds 2", "sh", "-c", "echo 1e$((300 - 300 * $0))", "{trial}", "{x}", study="exact.db") == 0
+    assert [t.state for t in trials("exact.db")] == ["failed", "told"]
+
+
+def test_a_program_is_given_the_units_of_the_table(cli):
+    Path("arms.csv").write_text("heap\n512m\n1024m\n")
+    cli("new heap.db --arms arms.csv --reward y --no-repeats")
+    run("--rounds 2", "sh", "-c", "echo $0 >> got; echo 1", "Xmx{heap}", study="heap.db")
+    assert sorted(Path("got").read_text().split()) == ["Xmx1024m", "Xmx512m"]
+
+
 def test_other_reasons_to_stop(capsys):
     assert run("--rounds 9 --max-failures 2", "false", "{x}") == 1
     assert len(trials()) == 2

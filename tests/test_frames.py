@@ -1,6 +1,9 @@
 """pandas and Polars frames in and out, and reprs."""
 
+import datetime
 import sys
+import time
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pytest
 from reference import hill, line, play, stated
 
 import kernelbandits as kb
+from kernelbandits.cli.values import time_from
 
 TABLE = {"heat": [20, 40, 60], "dose": [0.1, 0.2, 0.4], "solvent": ["water", "oil", "007"], "stir": [True, False, True]}
 LIBRARIES = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
@@ -89,3 +93,145 @@ def test_reprs_are_short_and_say_what_matters():
     ]
     for thing, words in expected:
         assert all(word in repr(thing) for word in words) and len(repr(thing)) < 1000 and " at 0x" not in repr(thing)
+
+
+@pytest.mark.parametrize(
+    ("levels", "told"),
+    [
+        ([0.1, 0.3], np.float32(0.3)),
+        ([0.1, 0.3], float(np.float32(0.3))),
+        ([0.1, 0.3], 0.1 + 0.2),
+        ([-1.0, 0.0], 0.1 + 0.2 - 0.3),
+        (np.float32([0.1, 0.3]), 0.3),
+        ([1, 3], 0.1 * 3 * 10),
+        ([0.1, 0.3], Decimal("0.3")),
+    ],
+)
+def test_a_result_matches_its_arm_through_rounding(levels, told):
+    bandit = kb.Bandit(kb.Arms({"x": levels}), repeats=False)
+    assert bandit.observe({"x": told}, 1.0).arm == 1
+    bandit.observe_table(pd.DataFrame({"x": [told], "reward": [1.0]}))
+    bandit.tell(trial := bandit.ask(), 1.0, params={"x": told})
+    assert [trial.arm for trial in bandit.trials] == [1, 1, 1] and trial.params == bandit.space[1]
+
+
+@pytest.mark.parametrize(
+    ("levels", "told"), [([0.1, 0.3], 0.3001), ([0, 1e6], 0.01), ([1.7e9, 1.8e9], 1.7e9 + 1), ([1, 1 + 1e-7], 1 + 5e-8)]
+)
+def test_a_value_that_really_differs_does_not_match(levels, told):
+    trial = kb.Bandit(kb.Arms({"x": levels})).observe({"x": told}, 1.0)
+    assert (trial.arm, trial.params["x"]) == (None, told)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "told", "meant"),
+    [
+        (kb.Real(0, 0.1), np.float32(0.1), 0.1),
+        (kb.Real(0.7, 1, log=True), np.float32(0.7), 0.7),
+        (kb.Real(0, 0.3), 0.1 + 0.2, 0.3),
+        (kb.Real(1000, 1001, step=0.1), np.float32(1000.1), 1000.1),
+        (kb.Integer(0, 3), 0.1 * 3 * 10, 3),
+        (kb.Choice([0.1, "auto"]), np.float32(0.1), 0.1),
+    ],
+)
+def test_a_box_takes_its_own_values_through_rounding(parameter, told, meant):
+    bandit = kb.Bandit({"x": parameter}, context={"z": parameter})
+    trial = bandit.observe({"x": told}, 1.0, context={"z": told})
+    assert repr((trial.params["x"], trial.context["z"])) == repr((meant, meant))
+
+
+def test_a_categorical_of_numbers_is_categories_also_once_stored(tmp_path):
+    arms = kb.Arms(pd.DataFrame({"lot": pd.Categorical([101, 205, 307])}))
+    kb.Bandit(arms, storage=tmp_path / "s.db").close()
+    with kb.Bandit.load(tmp_path / "s.db") as stored:
+        for bandit in (kb.Bandit(arms), kb.Bandit(kb.Arms(arms.table())), stored):
+            bandit.observe({"lot": 101}, 1.0)
+            assert bandit.space[1] == {"lot": 205}
+            assert bandit.predict().std[1] == pytest.approx(bandit.predict().std[2])  # neither is nearer
+            with pytest.raises(ValueError, match="no value 150"):
+                bandit.observe({"lot": 150}, 1.0)
+
+
+@pytest.mark.parametrize("kind", [None, object, "string", "category"])
+def test_a_missing_text_is_a_category_as_in_polars(kind):
+    frame = pd.DataFrame({"additive": pd.Series(["salt", None], dtype=kind), "reward": [1.0, 2.0]})
+    bandit = kb.Bandit(kb.Arms(frame[["additive"]]))
+    assert bandit.space.table() == kb.Arms(pl.DataFrame({"additive": ["salt", None]})).table()
+    bandit.observe_table(frame)
+    bandit.add_arms(frame[["additive"]])
+    assert [trial.arm for trial in bandit.trials] == [0, 1] and bandit.space[3] == {"additive": None}
+
+
+@LIBRARIES
+def test_decimals_are_numbers(library):
+    frame = library.DataFrame({"price": [Decimal("4.99"), Decimal("9.50")], "reward": [Decimal("0.5"), Decimal("1.5")]})
+    bandit = kb.Bandit(kb.Arms(frame[["price"]]))
+    bandit.observe_table(frame)
+    assert [(trial.params["price"], trial.arm, trial.reward) for trial in bandit.trials] == [
+        (4.99, 0, 0.5),
+        (9.5, 1, 1.5),
+    ]
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="cannot set the time zone")
+@pytest.mark.parametrize(("zone", "hours"), [(None, 9 - 3), (datetime.UTC, 9)])
+def test_dates_count_in_days_as_on_the_command_line(zone, hours, monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "EAST-3")
+        time.tzset()
+        moment, bandit = datetime.datetime(1970, 1, 11, 9, tzinfo=zone), kb.Bandit(line(3))
+        for library in (pd, pl):
+            bandit.observe_table(library.DataFrame({"x": [0.0], "reward": [1.0], "day": [moment]}), time="day")
+        for form in (
+            moment,
+            pd.Timestamp(moment),
+            moment.isoformat(),
+            *([] if zone else [np.datetime64(moment, "ns")]),
+        ):
+            bandit.ask(time=form)
+        assert {trial.time for trial in bandit.trials} == {time_from(moment.isoformat())} == {10 + hours / 24}
+    with pytest.raises(ValueError, match=r"row 0.*NaT"):
+        bandit.observe_table(pd.DataFrame({"x": [0.0], "reward": [1.0], "day": [pd.NaT]}), time="day")
+
+
+def test_labels_of_a_sorted_frame_are_never_taken_for_positions(tmp_path):
+    unsorted = pd.DataFrame({"price": [30, 10, 20]})
+    frame = unsorted.sort_values("price")
+    kb.Bandit(kb.Arms(frame), storage=tmp_path / "s.db").close()
+    with kb.Bandit.load(tmp_path / "s.db") as stored:
+        for bandit in (kb.Bandit(kb.Arms(frame)), kb.Bandit(kb.Arms({"price": frame.price})), stored):
+            for wrong in (frame[frame.price < 15].index, unsorted.price < 15):
+                for call in (lambda rows, b=bandit: b.ask(available=rows), bandit.retire_arms, bandit.predict):
+                    with pytest.raises(ValueError, match="frame"):
+                        call(wrong)
+            assert bandit.ask(available=frame.price < 15).params == {"price": 10}
+    bandit = kb.Bandit(kb.Arms(unsorted))
+    assert bandit.ask(available=frame[frame.price < 15].index).params == {"price": 10}
+    with pytest.raises(ValueError, match="frame"):
+        bandit.ask(available=frame.price < 15)
+
+
+LIGANDS = {"ligand": ["PPh3", "PPh3", "PCy3", "PCy3"], "cone": [145, 145, 170, 170], "heat": [40, 80, 40, 80]}
+
+
+def test_descriptors_follow_their_name():
+    bandit = kb.Bandit(kb.Arms(LIGANDS))
+    bandit.tell(bandit.ask(available=0), 1.0, params={"ligand": "PCy3"})
+    bandit.tell(0, 1.0, params={"ligand": "PCy3"})
+    bandit.observe({"ligand": "PCy3", "heat": 80}, 1.0)
+    bandit.observe_table({"ligand": ["PPh3"], "heat": [80], "reward": [1.0]})
+    bandit.tell(bandit.ask(available=0), 1.0, params={"ligand": "PCy3", "cone": 145})
+    assert [trial.arm for trial in bandit.trials] == [2, 3, 1, None]
+    (added,) = bandit.add_arms({"ligand": "PCy3", "heat": 60})
+    assert bandit.space[added]["cone"] == 170
+    assert bandit.predict([{"ligand": "PCy3", "heat": 80}]).mean == pytest.approx(bandit.predict([3]).mean)
+    with pytest.raises(ValueError, match="give its cone too"):
+        bandit.tell(bandit.ask(), 1.0, params={"ligand": "dppf"})
+
+
+def test_a_name_that_never_repeats_changes_nothing_else_unasked():
+    bandit = kb.Bandit(kb.Arms({"solvent": ["water", "oil"], "heat": [40, 60]}))
+    with pytest.warns(UserWarning, match="heat stays at 40") as caught:
+        bandit.tell(trial := bandit.ask(available=0), 1.0, params={"solvent": "oil"})
+    assert trial.params == {"solvent": "oil", "heat": 40} and caught[0].filename == __file__

@@ -1,5 +1,7 @@
 """Sizes that are refused at once, and limits past which a run goes on."""
 
+import itertools
+
 import numpy as np
 import pytest
 from reference import Dense, assert_posterior, assert_sane, hill, line, matern52, play, stated
@@ -18,6 +20,9 @@ import kernelbandits as kb
         (lambda: kb.Arms({"id": [2**53 + 1, 2**53 + 2]}), r"2\*\*53"),
         (lambda: kb.Bandit(kb.Arms({"id": [f"item {i}" for i in range(10_001)]})), "10,000.*'id'"),
         (lambda: kb.Bandit({f"p{i}": kb.Real(0, 1) for i in range(101)}), "100"),
+        (lambda: kb.Choice(range(10**12)), "10,000"),
+        (lambda: kb.Choice(itertools.count()), "10,000"),
+        (lambda: kb.Bandit(kb.Arms([0, 1.79e308])), "1e\\+300"),
         (lambda: kb.Integer(0, 2**60), "at most"),
         (lambda: kb.Real(-1e308, 1e308), "finite"),
         (lambda: kb.Real(0, 1, step=1e-300), "too fine"),
@@ -80,3 +85,41 @@ def test_a_long_run_on_a_box_replays_known_points():
     bandit = kb.Bandit({"x": kb.Real(0, 1)}, model=stated(), policy=kb.UCB(2), rng=0)
     x = [params["x"] for params in play(bandit, hill, 400, noise=0.1)]
     assert len(set(x[300:]) - set(x[:300])) < 20 and abs(np.median(x[300:]) - 0.62) < 0.05
+
+
+FAR = {
+    "context": lambda bandit, far: bandit.ask(context={"z": far}),
+    "context of a result": lambda bandit, far: bandit.observe(0, 1.0, context={"z": far}),
+    "params": lambda bandit, far: bandit.tell(0, 1.0, params={"x": far}),
+    "new arm": lambda bandit, far: bandit.add_arms({"x": [far]}),
+    "query": lambda bandit, far: bandit.predict({"x": far}, context={"z": 0.5}),
+    "time": lambda bandit, far: bandit.observe(0, 1.0, context={"z": 0.5}, time=far),
+}
+
+
+@pytest.mark.parametrize(
+    "model", [None, stated(norm_bound=None), kb.Model(kb.Linear(), noise=0.1), kb.Model(drift="auto")], ids=repr
+)
+@pytest.mark.parametrize("give", FAR)
+def test_a_number_too_far_to_model_is_refused_and_one_within_the_limit_works(give, model):
+    bandit = kb.Bandit(line(5), model=model, context={"z": kb.Real(0, 1)}, rng=0)
+    bandit.ask(context={"z": 0.5})
+    for far in (1.79e308, -1e160):
+        with pytest.raises(ValueError, match=r"too far|within ±"):
+            FAR[give](bandit, far)
+    assert len(bandit.trials) == 1 and len(bandit.space) == 5
+    FAR[give](bandit, 1e49)
+    bandit.run(lambda x, z: np.sin(x), 6, context={"z": 0.5})
+    assert_sane(bandit.predict(context={"z": 0.5}))
+
+
+@pytest.mark.parametrize("model", [stated(noise=0), stated(noise=1e-6), stated(regularizer=1e-12)], ids=repr)
+def test_a_reward_that_a_noise_free_model_cannot_hold_is_refused(model):
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, model=kb.Model(**vars(model) | {"norm_bound": None}), rng=0)
+    with pytest.raises(ValueError, match=r"1e\+250"):
+        bandit.tell(trial := bandit.ask(), 1e300)
+    bandit.tell(trial, 1e250)
+    bandit.observe({"x": 0.5}, 1e250)
+    bandit.observe({"x": 0.5 + 1e-7}, -1e250)
+    play(bandit, hill, 3)
+    assert np.isfinite(bandit.predict(np.linspace(0, 1, 5)).mean).all()

@@ -221,3 +221,13 @@ def test_model_and_policy_are_used_and_checked():
 def test_a_missing_optuna_names_the_install_command():
     code = "import sys; sys.modules['optuna'] = None; import kernelbandits.optuna"
     assert "pip install optuna" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+def test_constraints_are_not_ignored_in_silence():
+    def objective(trial):
+        trial.set_constraint("latency", x := trial.suggest_float("x", -1, 1))
+        return x
+
+    with pytest.warns(UserWarning, match="ignores the constraints.*latency") as caught:
+        optuna.create_study(sampler=Sampler(0)).optimize(objective, 4)
+    assert len(caught) == 1

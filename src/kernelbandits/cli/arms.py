@@ -22,6 +22,7 @@ def arms(
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    percent: o.Percent = None,
     as_json: o.Json = False,
 ) -> None:
     """List a study's arms, or add or retire some."""
@@ -32,7 +33,7 @@ def arms(
     from kernelbandits.study import events
 
     with Session(study) as session:
-        space, form = arms_of(session, "arms"), Format(sheet, decimal, encoding)
+        space, form = arms_of(session, "arms"), Format(sheet, decimal, encoding, percent)
         points = points_in(session, add, form) if add else []
         mask = select(session, retire, retire_where, form, "--retire-where")
         counts = {"added": 0, "retired": 0}

@@ -21,6 +21,7 @@ def ask(
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    percent: o.Percent = None,
     as_json: o.Json = False,
 ) -> None:
     """Suggest what to try next, as a sheet to fill in."""
@@ -29,6 +30,7 @@ def ask(
     from kernelbandits.cli.session import Session, record_of
     from kernelbandits.cli.sheets import check_target, sheet_of
     from kernelbandits.cli.values import time_from
+    from kernelbandits.tables.units import PERCENT
 
     if pending and (n or context or time or available or only):
         raise ValueError("--pending asks for nothing new, so it takes no -n, --context, --time, --available or --only")
@@ -37,7 +39,7 @@ def ask(
         if pending:
             trials = [session.history.trials[id] for id in session.history.pending]
         else:
-            mask = select(session, available, only, Format(sheet, decimal, encoding), "--only")
+            mask = select(session, available, only, Format(sheet, decimal, encoding, percent), "--only")
             seen, when = session.context(context), time_from(time)
             trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when)
         if out is not None or not as_json:
@@ -49,6 +51,8 @@ def ask(
             answer([], list(map(record_of, trials)), True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.reward!r}, then run tell on it.")
+        if units := [f"{name} in {unit}" for name, unit in session.units.items() if unit != PERCENT]:
+            say(f"The study counts {', '.join(units)}.")
         if (repeats := len(trials) - len({repr(trial.params) for trial in trials})) and not pending:
             say(f"The batch holds {counted(repeats, 'replicate')}. A study made with --no-repeats has none.")
         if (earlier := len(session.history.pending) - len(trials)) > 0:

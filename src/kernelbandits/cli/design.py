@@ -4,23 +4,37 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 from kernelbandits.cli.fields import Format
 from kernelbandits.cli.output import counted, listed, say
 from kernelbandits.cli.results import states_in
 from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import Categories, Column, Numbers
-from kernelbandits.tables import Cell, Table
-from kernelbandits.tables.cells import fold
+from kernelbandits.tables import MISSING, Cell, Table
+from kernelbandits.tables.cells import fold, is_measurement
+from kernelbandits.tables.units import PERCENT, Unit
 
 _REDO = "If it is no input, delete the study and add --ignore {!r}."
 _ID = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
+_MOST_WARNINGS = 5  # of one kind, for one column
+_NOT_YET = frozenset({"pending", "tbd", "todo", "?"})
+
+
+class Design(NamedTuple):
+    """What a table of arms declares. `units` are those in its cells, by column."""
+
+    arms: Arms
+    contexts: dict[str, Parameter]
+    units: dict[str, Unit]
+    left_out: list[str]
+    has_results: bool
 
 
 def read_design(
     path: Path, form: Format, reward: str, ignore: Sequence[str], context: Sequence[str], declared: Sequence[str]
-) -> tuple[Arms, dict[str, Parameter], list[str], bool]:
-    """The arms, the columns of `context` as parameters, the columns left out, and whether there are results.
+) -> Design:
+    """The columns of `context` become parameters that are seen but not chosen.
 
     `declared` names contexts from a space file, which are no part of an arm either.
     """
@@ -34,17 +48,48 @@ def read_design(
     names = [name for name in table.names if name not in others]
     if outcome is None:
         _check_spelling(table, reward, names)
+    else:
+        left_out += _awaited(table, outcome, names)
+        names = [name for name in names if name not in left_out]
     if not names or not len(table):
         raise ValueError(f"{table.source}: {'no column is left as an input' if len(table) else 'there are no rows'}.")
     columns = {name: table.values(name) for name in [*names, *seen]}
     rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
     for name, cells in columns.items():
         _check_column(table, name, cells, rows, alone=len(names) == 1)
-    _check_outcomes({name: columns[name] for name in names})
+    _check_outcomes(table, outcome, {name: columns[name] for name in names})
     distinct = dict.fromkeys(tuple(columns[name][row] for name in names) for row in rows)
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
     contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
-    return arms, contexts, left_out, outcome is not None and any(cell is not None for cell in table.cells(outcome))
+    units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
+    if outcome is not None and (unit := table.unit(outcome)):
+        units[reward.strip()] = unit
+    return Design(arms, contexts, units, left_out, outcome is not None and not table.is_empty(outcome))
+
+
+def _unit_of(table: Table, name: str, cells: list[Cell]) -> Unit | None:
+    if str in map(type, cells):
+        return None
+    percentages = table.percent != "number" and any(table.is_percentage(row, name) for row in range(len(table)))
+    return PERCENT if percentages else table.unit(name)
+
+
+def _awaited(table: Table, outcome: str, names: list[str]) -> list[str]:
+    """The columns that say "pending" where there is no reward yet. They are measured too, so they are no inputs."""
+    done = _measured(table, outcome)
+    awaited = []
+    for name in names:
+        cells = table.cells(name)
+        waiting = [str(cell).lower() in _NOT_YET for cell in cells]
+        if any(waiting) and waiting == [not measured for measured in done]:
+            place = table.where(waiting.index(True), name)
+            say(f"Warning: {place}: filled in only with {outcome!r}, so this second outcome is left out.")
+            awaited.append(name)
+    return awaited
+
+
+def _measured(table: Table, name: str) -> list[bool]:
+    return [cell is not None and str(cell).lower() not in MISSING | _NOT_YET for cell in table.cells(name)]
 
 
 def _named(table: Table, name: str) -> list[str]:
@@ -74,6 +119,8 @@ def _check_column(table: Table, name: str, cells: list[Cell], rows: list[int], a
         raise ValueError(f"{place}: the cell is blank. Fill it in, or add --ignore {name!r} if this is no input.")
     if warning := table.why_text(name):
         say(f"Warning: {warning}")
+    if text:
+        _check_spellings(table, name, cells)
     unique = len(set(values)) == len(values) > 2
     counting = unique and isinstance(first := values[0], int) and values == list(range(first, first + len(values)))
     named = _ID.fullmatch(fold(name)) and 2 * len(set(values)) > len(values)
@@ -81,13 +128,35 @@ def _check_column(table: Table, name: str, cells: list[Cell], rows: list[int], a
         say(f"Warning: column {name!r} looks like an id. {_REDO.format(name)}")
 
 
-def _check_outcomes(columns: dict[str, list[Cell]]) -> None:
-    """Beside settings with a few levels each, a number that hardly ever repeats was probably measured."""
+def _check_spellings(table: Table, name: str, cells: list[Cell]) -> None:
+    """Names that differ only in case or spacing stay apart, as Co is not CO, but are most often one thing."""
+    spellings: dict[str, list[str]] = {}
+    for cell in dict.fromkeys(cells):
+        if isinstance(cell, str):
+            spellings.setdefault(fold(cell).replace(" ", ""), []).append(cell)
+    for alike in [alike for alike in spellings.values() if len(alike) > 1][:_MOST_WARNINGS]:
+        say(
+            f"Warning: {table.where(cells.index(alike[1]), name)}: {listed(list(map(repr, alike)))} differ only in "
+            "case or spacing, and count as different choices. If they are one, delete the study and spell them alike."
+        )
+
+
+def _check_outcomes(table: Table, outcome: str | None, columns: dict[str, list[Cell]]) -> None:
     levels = {name: len(set(cells)) for name, cells in columns.items()}
+    after = table.names[table.names.index(outcome) + 1 :] if outcome else ()
     for name, cells in columns.items():
+        # Beside settings with a few levels each, a number that hardly ever repeats was probably measured.
         varied = float in map(type, cells) and len(cells) >= 20 and levels[name] > 0.9 * len(cells)
+        measured = all(cell is None or is_measurement(cell) for cell in cells)
         if varied and 2 * sum(2 * count < levels[name] for count in levels.values()) > len(levels):
-            say(f"Warning: column {name!r} may be a second outcome, as it hardly ever repeats. {_REDO.format(name)}")
+            reason = "hardly ever repeats"
+        elif measured and name in after and not set(columns) <= set(after):
+            reason = f"stands after {outcome!r}"
+        elif measured and outcome and not all(done := _measured(table, name)) and done == _measured(table, outcome):
+            reason = f"is filled in only with {outcome!r}"
+        else:
+            continue
+        say(f"Warning: column {name!r} may be a second outcome, as it {reason}. {_REDO.format(name)}")
 
 
 def _parameter(values: list[Cell]) -> Parameter:
@@ -97,12 +166,18 @@ def _parameter(values: list[Cell]) -> Parameter:
     return Real(min(numbers), max(numbers))
 
 
-def describe(column: Column) -> str:
+def describe(column: Column, unit: Unit | None) -> str:
+    if unit is None:
+        return _describe(column)
+    return f"{_describe(column)}, {'where 100% is 1' if unit == PERCENT else f'in {unit}'}"
+
+
+def _describe(column: Column) -> str:
     if isinstance(column, Categories):
         shown = [text if len(text := repr(value)) <= 30 else text[:29] + "…" for value in column.values]
         return f"{counted(len(shown), 'choice')}: {listed(shown, 5)}"
     if isinstance(column, Numbers):
-        levels = sorted(set(column._codes.tolist()))
+        levels = column.levels
         kind = "whole numbers" if column.integer else "numbers"
         return f"{kind} from {levels[0]:.10g} to {levels[-1]:.10g}, {counted(len(levels), 'level')}"
     assert isinstance(column, Real | Integer)

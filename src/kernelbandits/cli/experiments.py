@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from kernelbandits.cli.output import printable, say
+
 Json = Annotated[bool, typer.Option("--json", help="Print the tables as JSON.")]
 
 
@@ -36,7 +38,7 @@ def reproduce(
             results[name] = run(out / name, rounds=rounds, trials=trials, data=data, seed=seed, progress=progress)
         if not as_json:
             _print(results[name])
-        _say(f"Wrote {out / name}")
+        say(f"Wrote {out / name}")
     if as_json:
         _print_json({name: dict(tables) for name, tables in results.items()})
 
@@ -57,19 +59,15 @@ def compare(
         raise ValueError("give --workers or --scheduler, not both; a cluster has its own workers")
     sweep, out = read_sweep(experiment), out or Path("results") / experiment.stem
     for note in sweep.notes:
-        _say(note)
-    with connect(scheduler, _say) as executor, _progress(experiment.name) as progress:
+        say(note)
+    with connect(scheduler, say) as executor, _progress(experiment.name) as progress:
         comparison, kept = sweep.run(out, workers, executor, progress)
     tables = write_comparison(comparison, out, baseline=sweep.baseline, settings=sweep.settings)
     if as_json:
         _print_json(dict(tables))
     else:
         _print(tables)
-    _say(f"Ran {sweep.plan.size - kept:,} runs and reused {kept:,}. Wrote {out}")
-
-
-def _say(message: str) -> None:
-    typer.echo(message, err=True)
+    say(f"Ran {sweep.plan.size - kept:,} runs and reused {kept:,}. Wrote {out}")
 
 
 @contextmanager
@@ -97,7 +95,7 @@ def _print(tables: list[tuple[str, list[dict[str, Any]]]]) -> None:
 
     for title, rows in tables:
         if rows:
-            typer.echo(f"{title}\n{as_text(rows)}\n")
+            typer.echo(printable(f"{title}\n{as_text(rows)}\n"))
 
 
 def _print_json(value: Any) -> None:

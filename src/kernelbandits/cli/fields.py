@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median_high
@@ -12,11 +12,14 @@ from statistics import median_high
 import numpy as np
 
 from kernelbandits.cli.output import say
+from kernelbandits.cli.scales import input_on_scale, known_unit
+from kernelbandits.cli.session import Session
 from kernelbandits.cli.values import category
 from kernelbandits.spaces import Real, Value
 from kernelbandits.spaces.columns import Categories, Column, Numbers, identity
 from kernelbandits.tables import Number, Table, read_table
 from kernelbandits.tables.cells import is_moment
+from kernelbandits.tables.units import Unit
 
 _DATE = re.compile(r"\d\d?[-. ]+[A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d\d")  # what Excel makes of 1-2
 
@@ -28,17 +31,22 @@ class Format:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    percent: str | None = None
 
     def read(self, path: Path, expect: Iterable[str]) -> Table:
-        table = read_table(path, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding, expect=expect)
+        table = read_table(path, **asdict(self), expect=expect)
         for note in table.notes:
             say(f"{table.source}: {note}")
         return table
 
 
 class Field:
-    def __init__(self, table: Table, header: str, column: Column) -> None:
+    """One column of a table, as one input of a study. `unit` is the study's for that input."""
+
+    def __init__(self, table: Table, header: str, column: Column, unit: Unit | None) -> None:
         self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
+        self._unit = unit
+        self._unit_is_known = isinstance(column, Categories) or known_unit(table, header, unit)
         self._seen: dict[object, Value] = {}
 
     def is_blank(self, row: int) -> bool:
@@ -50,9 +58,10 @@ class Field:
 
     def value(self, row: int) -> Value:
         """The cell's value. A number that is plainly an arm's level, rounded, becomes that level."""
-        key = identity(self.cells[row]), self.table.is_text(row, self.header)
+        is_text = self.table.is_text(row, self.header)
+        key = identity(self.cells[row]), is_text, self.table.is_percentage(row, self.header)
         if key not in self._seen:
-            self._seen[key] = self._read(row, key[1])
+            self._seen[key] = self._read(row, is_text)
         return self._seen[key]
 
     def required(self, row: int) -> Value:
@@ -61,7 +70,9 @@ class Field:
         return self.value(row)
 
     def _number(self, row: int) -> Number | None:
-        return self.table.number(row, self.header)
+        if isinstance(self.column, Categories):
+            return self.table.number(row, self.header)
+        return input_on_scale(self.table, row, self.header, self.column, self._unit, self._unit_is_known)
 
     def _read(self, row: int, is_text: bool) -> Value:
         if isinstance(self.column, Categories):
@@ -76,11 +87,17 @@ class Field:
             return None
         at = bisect_left(self._levels, number.value)
         nearest = min(self._levels[max(at - 1, 0) : at + 1], key=lambda level: abs(level - number.value), default=None)
-        return nearest if nearest is not None and self._plainly_rounded(number, nearest) else number.value
+        if nearest is not None and self._plainly_rounded(number, nearest):
+            return self.column.value(nearest)
+        try:
+            meant: float = self.column.meant("the value", number.value)
+        except ValueError as error:
+            raise ValueError(f"{self.table.where(row, self.header)}: {error}.") from None
+        return number.value if meant == number.value else meant
 
     @cached_property
     def _levels(self) -> list[float]:
-        return np.unique(self.column._codes).tolist() if isinstance(self.column, Numbers) else []
+        return self.column.levels.tolist() if isinstance(self.column, Numbers) else []
 
     def _is_level(self, value: float) -> bool:
         if isinstance(self.column, Real) and self.column.step:
@@ -122,11 +139,23 @@ class Field:
         return padded.is_rounding_of(exact) and (padded.decimals >= 2 or self._is_slight(number.value, exact))
 
 
-def fields_of(table: Table, columns: Mapping[str, Column], headers: Mapping[str, str]) -> dict[str, Field]:
-    """The inputs that the table has. `headers` names those that it calls something else."""
+def fields_of(
+    session: Session, table: Table, columns: Mapping[str, Column], headers: Mapping[str, str]
+) -> dict[str, Field]:
+    """Those of a study's inputs that the table has. `headers` names those that it calls something else."""
     found = {name: table.find(headers.get(name, name)) for name in columns if name in headers or name in table}
     return {
-        name: Field(table, header, columns[name])
+        name: Field(table, header, columns[name], session.unit(name))
         for name, header in found.items()
         if header == name or name in headers or header not in columns  # T is not t, where the study has both
     }
+
+
+def filled_in(session: Session, fields: Mapping[str, Field], row: int, fixed: Mapping[str, Value]) -> dict[str, Value]:
+    """A row's values, with the `fixed` ones and any descriptors that it leaves out. Another blank is refused."""
+    given = {**fixed, **{name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}}
+    implied = session.descriptors.implied(given)
+    for name, field in fields.items():
+        if name not in given and name not in implied:
+            field.required(row)
+    return implied | given

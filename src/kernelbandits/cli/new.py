@@ -34,6 +34,7 @@ def new(
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    percent: o.Percent = None,
     as_json: o.Json = False,
 ) -> None:
     """Create a study from a table of arms or a space file."""
@@ -47,24 +48,25 @@ def new(
     from kernelbandits.study.setup import Setup
     from kernelbandits.study.study import Study
     from kernelbandits.tables.cells import fold
+    from kernelbandits.tables.units import Unit
 
     file = config.read_toml(space) if space else {}
-    _check_sources(file, space, arms, bool(ignore or context or sheet or decimal or encoding))
+    _check_sources(file, space, arms, bool(ignore or context or sheet or decimal or encoding or percent))
     seen = config.parameters_from(file["context"], f"{space}: context") if "context" in file else {}
     model = config.model_from(file.get("model", {}), f"{space}: model")
     policy = config.policy_from(file.get("policy", "AutoUCB"), f"{space}: policy")
     if drift is not None:
         model = replace(model, drift="auto" if drift == "auto" else number_from(drift, "--drift"))
     chosen: SpaceLike
+    units: dict[str, Unit] = {}
+    left_out: list[str] = []
+    filled = False
     if arms is None:
-        chosen, left_out, filled = (
-            config.parameters_from(file["parameters"], f"{space}: parameters"),
-            list[str](),
-            False,
-        )
+        chosen = config.parameters_from(file["parameters"], f"{space}: parameters")
     else:
-        form = Format(sheet, decimal, encoding)
-        chosen, columns, left_out, filled = read_design(arms, form, reward, ignore or [], context or [], list(seen))
+        form = Format(sheet, decimal, encoding, percent)
+        design = read_design(arms, form, reward, ignore or [], context or [], list(seen))
+        chosen, columns, units, left_out, filled = design
         seen |= columns
     try:
         setup = Setup(
@@ -78,11 +80,11 @@ def new(
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{space}: {error}" if space else str(error)) from None
-    inputs = {name: describe(column) for name, column in setup.space.columns.items()}
-    contexts = {name: describe(column) for name, column in seen.items()}
+    inputs = {name: describe(column, units.get(name)) for name, column in setup.space.columns.items()}
+    contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
     if not fold(reward) or fold(reward) in map(fold, inputs | contexts):
         raise ValueError(f"--reward must be a name that no input has, got {reward!r}")
-    Study.create(setup, study, labels={"reward": reward.strip()}).close()
+    Study.create(setup, study, labels={"reward": reward.strip(), "units": units}).close()
 
     count, name = len(chosen) if isinstance(chosen, Arms) else None, redact(study)
     lines = [f"Created {name} to {setup.direction} {reward}" + (f" over {counted(count, 'arm')}." if count else ".")]
@@ -92,7 +94,7 @@ def new(
     data = {"study": name, "reward": reward, "direction": setup.direction, "arms": count}
     answer(lines, data | {"parameters": inputs, "context": contexts, "ignored": left_out}, as_json)
     if filled:
-        given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding}
+        given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding, "--percent": percent}
         words = [name, str(arms), *(word for key, value in given.items() if value for word in (key, value))]
         say(f"No results were imported. To import the table's: kernelbandits tell {shlex.join(words)}")
 
@@ -112,5 +114,5 @@ def _check_sources(file: dict[str, Any], space: Path | None, arms: Path | None, 
     if arms is not None and "parameters" in file:
         raise ValueError(f"--arms and the [parameters] of {space} both give the choices. Keep one.")
     if arms is None and table_options:
-        raise ValueError("--ignore, --context, --sheet, --decimal and --encoding apply only to --arms TABLE")
+        raise ValueError("--ignore, --context, --sheet, --decimal, --encoding and --percent apply only to --arms TABLE")
     whole(f"{space}: seed", file.get("seed", 0), 0)

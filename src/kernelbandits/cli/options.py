@@ -8,7 +8,7 @@ from typer import Argument, Option
 Location = Annotated[str, Argument(metavar="STUDY", help="A SQLite file's path, or a database URL.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Out = Annotated[Path | None, Option(metavar="TABLE", help="Write a .csv, .tsv or .xlsx file, not standard output.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out even if it holds results not yet told.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out even if it holds what the study does not.")]
 Context = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value of the context. Repeat for each.")]
 Time = Annotated[
     str | None, Option(metavar="WHEN", help="For drift and expiry: a number, or in days: 2031-05-17 or 'now'.")
@@ -18,4 +18,8 @@ Available = Annotated[Path | None, Option(metavar="TABLE", help="Offer only arms
 Only = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Offer only arms with this value. Repeatable.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or by position from 1.")]
 Decimal = Annotated[str | None, Option(metavar="point|comma", help="The table's decimal mark, to settle 1,234.")]
+Percent = Annotated[
+    str | None,
+    Option(metavar="HOW", help="fraction: 85% is 0.85. number: 85% is 85. implied: a reward of 85 is 0.85 too."),
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The table's encoding, such as cp1251.")]

@@ -1,5 +1,6 @@
 """Results go to standard output, and messages to standard error."""
 
+import io
 import json
 import re
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _SCREENFUL = 200
 
 
@@ -52,6 +53,11 @@ def put_table(names: Sequence[str], rows: Sequence[Sequence[object]], out: Path 
         for row in rows:
             table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
         Console().print(table)
+    elif sys.stdout.isatty():
+        text = io.StringIO()
+        shown = [[printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+        write_table(text, list(map(printable, names)), shown)
+        print(text.getvalue(), end="")
     else:
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

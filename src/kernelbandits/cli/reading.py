@@ -36,6 +36,7 @@ def predict(
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    percent: o.Percent = None,
     as_json: o.Json = False,
 ) -> None:
     """Estimate the average reward of choices, with intervals."""
@@ -43,23 +44,23 @@ def predict(
     from kernelbandits.cli.selection import points_in
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.sheets import check_target
-    from kernelbandits.cli.values import assignments, time_from, to_cell
+    from kernelbandits.cli.values import time_from, to_cell
 
     with Session(study) as session:
         check_target(session, out, overwrite)
         space, columns = session.history.space, session.parameters
         if (table and at) or not (table or at or space.rows is not None):
             raise ValueError("give the points either as a TABLE or with --set NAME=VALUE")
-        points = points_in(session, table, Format(sheet, decimal, encoding)) if table else None
-        points = [assignments(at, columns, "--set")] if at else points
+        points = points_in(session, table, Format(sheet, decimal, encoding, percent)) if table else None
+        points = [session.assignments(at, columns, "--set")] if at else points
         seen = session.context(context, or_latest=True)
         band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time))
-    parts = ("mean", "std", "lower", "upper")
+    parts = session.predicted
     numbers = list(zip(*(getattr(band, part).tolist() for part in parts), strict=True))
     pairs = list(zip(map(space.params, band._inputs[1].tolist()), numbers, strict=True))
     if out is not None or not as_json:
         rows = [[*(to_cell(columns[name], value) for name, value in params.items()), *own] for params, own in pairs]
-        put_table([*columns, *(session.unused(part, "predicted_") for part in parts)], rows, out)
+        put_table([*columns, *parts.values()], rows, out)
         say(
             "The intervals are guaranteed if the stated model is true."
             if band.guaranteed
@@ -86,7 +87,7 @@ def report(
     from kernelbandits.storage import redact
 
     refuse_database(out)
-    if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".toml"):
+    if out.suffix.lower() in (".csv", ".tsv", ".tab", ".xlsx", ".xls", ".ods", ".toml"):
         raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.history.trials else None

@@ -1,16 +1,19 @@
 """A table of results, read in a study's terms. Nothing here looks at the study's trials."""
 
 import math
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias, get_args
 
-from kernelbandits.cli.fields import fields_of
+from kernelbandits.cli.fields import fields_of, filled_in
+from kernelbandits.cli.scales import known_unit
 from kernelbandits.cli.session import Session
-from kernelbandits.cli.values import time_from
+from kernelbandits.cli.values import number_from, time_from
 from kernelbandits.spaces import Value
 from kernelbandits.study.trial import State
-from kernelbandits.tables import MISSING, Table
+from kernelbandits.tables import MISSING, Number, Table
 from kernelbandits.tables.cells import is_moment
+from kernelbandits.tables.errors import NotANumberError
 
 Outcome: TypeAlias = float | Literal["failed"] | None
 
@@ -21,6 +24,22 @@ _WORDS: dict[str, Outcome] = {
     "true": 1.0,
     "false": 0.0,
 }
+_SHOWN_WORDS = 6  # in one message
+
+
+def words_from(pairs: Iterable[str] | None) -> dict[str, Outcome]:
+    """What --map CELL=VALUE says that cells in the reward's column stand for."""
+    words: dict[str, Outcome] = {}
+    for pair in pairs or ():
+        cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
+        if not cell or not meaning:
+            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
+        outcome: Outcome = None
+        if meaning != "blank":
+            outcome = "failed" if meaning in FAILED else number_from(meaning, f"--map {cell}, unless failed or blank,")
+        if words.setdefault(cell, outcome) != outcome:
+            raise ValueError(f"--map gives {cell!r} two meanings")
+    return words
 
 
 def states_in(table: Table, header: str) -> list[str] | None:
@@ -30,18 +49,28 @@ def states_in(table: Table, header: str) -> list[str] | None:
 
 
 class Results:
-    """
+    """A table's outcomes, ids, inputs and times. `unread` names the columns that are none of these.
+
     Args:
         headers: The table's names for those of the study's columns that it calls something else.
         fixed: Values for inputs that have no column.
         time: The time of rows that have none.
+        words: What the user says that some cells of the reward's column stand for.
     """
 
     def __init__(
-        self, session: Session, table: Table, headers: Mapping[str, str], fixed: Mapping[str, Value], time: float | None
+        self,
+        session: Session,
+        table: Table,
+        headers: Mapping[str, str],
+        fixed: Mapping[str, Value],
+        time: float | None,
+        words: Mapping[str, Outcome],
     ) -> None:
         self.table, self.fixed, self._time = table, fixed, time
-        self.fields = fields_of(table, session.inputs, headers)
+        self._session = session
+        self._words = {**_WORDS, **words}
+        self.fields = fields_of(session, table, session.inputs, headers)
         if both := [name for name in fixed if name in self.fields]:
             raise ValueError(f"{table.source} has a column {both[0]!r}, so no option can give its value")
 
@@ -56,23 +85,49 @@ class Results:
         self._clock = header(session.time) if session.time in headers or self.is_export else None
         self._times = table.cells(self._clock) if self._clock else [None] * len(table)
         self.reward = _required(table, headers.get(session.reward, session.reward), session.reward)
+        self.unit_is_known = known_unit(table, self.reward, session.unit(session.reward))
+        self.numbers: dict[int, float] = {}  # the rewards that are written as numbers, by row
         self.outcomes = self._outcomes()
-        self._wanted = [name for name in session.inputs if name not in fixed]
+        self._wanted = list(session.inputs)
         used = {self._id, self._check, self._clock, self.reward, state if self.states else None}
         used |= {field.header for field in self.fields.values()}
         self.unread = [name for name in table.names if name not in used]
 
     def _outcomes(self) -> list[Outcome]:
         table, outcomes = self.table, list[Outcome]()
-        numbers = table.numbers(self.reward, missing=_WORDS)
+        try:
+            numbers = table.numbers(self.reward, missing=self._words)
+        except NotANumberError as error:
+            raise ValueError(f"{error} {self._remedy()}") from None
         for row, (cell, number) in enumerate(zip(table.cells(self.reward), numbers, strict=True)):
-            outcome = _WORDS.get(str(cell).lower()) if number is None else number
+            outcome = self._words.get(str(cell).lower()) if number is None else number
+            if number and table.percent == "implied" and (shown := self._number(row)):
+                outcome = float(shown.value)
+            if number is not None and isinstance(outcome, float):
+                self.numbers[row] = outcome
             if self.states and self.states[row] in FAILED:
                 if isinstance(outcome, float):
                     raise ValueError(f"{table.where(row)}: marked as failed, yet it has a result. Clear one of them.")
                 outcome = "failed"
             outcomes.append(outcome)
         return outcomes
+
+    def _number(self, row: int) -> Number | None:
+        number = self.table.number(row, self.reward, missing=self._words)
+        implied = self.table.percent == "implied" and not self.table.is_percentage(row, self.reward)
+        return number.shifted(-2) if number and implied else number
+
+    def _remedy(self) -> str:
+        cells: dict[str, None] = {}
+        for row, cell in enumerate(self.table.cells(self.reward)):
+            try:
+                self._number(row)
+            except NotANumberError:
+                cells[str(cell)[:80]] = None
+            if len(cells) == _SHOWN_WORDS:
+                break
+        options = " ".join(f"--map {shlex.quote(f'{cell}=VALUE')}" for cell in cells)
+        return f"Say what such cells stand for with {options}, where each VALUE is a number, failed or blank."
 
     def ids(self) -> list[int | None]:
         if self._id is None:
@@ -88,11 +143,12 @@ class Results:
 
     def inputs(self, row: int) -> dict[str, Value]:
         """Every parameter and context of a row that has no id."""
+        inputs = filled_in(self._session, self.fields, row, self.fixed)
         for name in self._wanted:
-            if name not in self.fields:
+            if name not in inputs:
                 _required(self.table, name, name)
                 raise ValueError(f"{self.table.source}: there is no column {name!r}.")
-        return {**self.fixed, **{name: field.required(row) for name, field in self.fields.items()}}
+        return inputs
 
     def changes(self, row: int, asked: Mapping[str, Value]) -> dict[str, Value]:
         """The inputs that a row sets otherwise than was asked. A blank cell changes nothing."""
@@ -106,7 +162,7 @@ class Results:
         """Whether the row has this reward, but for digits that a spreadsheet dropped on saving."""
         if reward is None or self.outcomes[row] == reward:
             return self.outcomes[row] == (reward if reward is not None else "failed")
-        number = self.table.number(row, self.reward, missing=_WORDS)
+        number = self._number(row)
         if number is None:
             return False
         return math.isclose(number.value, reward, rel_tol=1e-9) or (

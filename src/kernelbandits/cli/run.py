@@ -75,7 +75,10 @@ def run(
                 claims,
                 lambda: bandit.ask(context=seen, available=offered, time=time_from(time)),
                 lambda trial, stop: execute(
-                    template.fill(inputs_of(trial) | {session.id: trial.id}), session.reward, timeout, stop
+                    template.fill(session.as_written(inputs_of(trial)) | {session.id: trial.id}),
+                    session.reward,
+                    timeout,
+                    stop,
                 ),
                 good_enough,
                 rounds,

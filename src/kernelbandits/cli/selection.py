@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kernelbandits._numeric import Bools
-from kernelbandits.cli.fields import Format, fields_of
+from kernelbandits.cli.fields import Format, fields_of, filled_in
 from kernelbandits.cli.session import Session
 from kernelbandits.cli.values import assignment
 from kernelbandits.spaces import Arms, Value
@@ -20,10 +20,15 @@ def arms_of(session: Session, what: str) -> Arms:
 
 def points_in(session: Session, path: Path, form: Format) -> list[dict[str, Value]]:
     table = form.read(path, session.parameters)
-    fields = fields_of(table, session.parameters, {name: name for name in session.parameters})
+    fields = fields_of(session, table, session.parameters, {})
     if not len(table):
         raise ValueError(f"{table.source}: the table has no rows.")
-    return [{name: field.required(row) for name, field in fields.items()} for row in range(len(table))]
+    points = [filled_in(session, fields, row, {}) for row in range(len(table))]
+    for name in session.parameters:
+        if any(name not in point for point in points):
+            table.find(name)
+            raise ValueError(f"{table.source}: there is no column {name!r}.")
+    return points
 
 
 def select(session: Session, path: Path | None, pairs: Iterable[str] | None, form: Format, option: str) -> Bools | None:
@@ -33,20 +38,20 @@ def select(session: Session, path: Path | None, pairs: Iterable[str] | None, for
     arms = arms_of(session, "choosing among arms")
     names, mask = list(arms.columns), np.ones(len(arms), dtype=bool)
     wanted: dict[str, list[float]] = {}
-    for name, value in (assignment(pair, arms.columns, option) for pair in pairs or ()):
+    for name, value in (assignment(pair, arms.columns, option, session.unit) for pair in pairs or ()):
         wanted.setdefault(name, []).append(arms.columns[name].code(name, value, True))
     for name, codes in wanted.items():
         mask &= np.isin(arms.rows[:, names.index(name)], codes)
     if path is not None:
-        mask &= _matching(arms, path, form)
+        mask &= _matching(session, arms, path, form)
     if not mask.any():
         raise ValueError(f"no arm matches {' and '.join([*([str(path)] if path else []), *(pairs or ())])}")
     return mask
 
 
-def _matching(arms: Arms, path: Path, form: Format) -> Bools:
+def _matching(session: Session, arms: Arms, path: Path, form: Format) -> Bools:
     table = form.read(path, arms.columns)
-    fields = fields_of(table, arms.columns, {})
+    fields = fields_of(session, table, arms.columns, {})
     if not fields:
         raise ValueError(f"{table.source} has none of the columns {list(arms.columns)}")
     own = list(map(tuple, arms.rows[:, [list(arms.columns).index(name) for name in fields]].tolist()))

@@ -2,20 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 from kernelbandits.bandit import Bandit
 from kernelbandits.cli.output import say, settings
-from kernelbandits.cli.values import assignments
-from kernelbandits.spaces import Value
+from kernelbandits.cli.values import assignment
+from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
 from kernelbandits.storage import StorageError, redact
 from kernelbandits.study.history import Event, History
 from kernelbandits.study.study import Study
 from kernelbandits.study.trial import Trial
 from kernelbandits.tables.cells import fold
+from kernelbandits.tables.units import PERCENT, Unit, unit_in_name
 
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a date or a word
 
@@ -52,6 +55,38 @@ class Session:
     def inputs(self) -> dict[str, Column]:
         return self.parameters | self.contexts
 
+    @property
+    def descriptors(self) -> Descriptors:
+        space = self.history.space
+        return space._descriptors if isinstance(space, Arms) else NO_DESCRIPTORS
+
+    @cached_property
+    def units(self) -> dict[str, Unit]:
+        """The units that the table of arms had in its cells, by column."""
+        return {name: Unit(*around) for name, around in self.study.labels.get("units", {}).items()}
+
+    @cached_property
+    def predicted(self) -> dict[str, str]:
+        """The column for each part of a prediction."""
+        return {part: self.unused(part, "predicted_") for part in ("mean", "std", "lower", "upper")}
+
+    def unit(self, name: str) -> Unit | None:
+        return self.units.get(name) or unit_in_name(name)
+
+    def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
+        """The values of a repeatable NAME=VALUE option."""
+        values: dict[str, Value] = {}
+        for name, value in (assignment(pair, columns, option, self.unit) for pair in pairs or ()):
+            if name in values:
+                raise ValueError(f"{option} gives {name} twice")
+            values[name] = value
+        return values
+
+    def as_written(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """Inputs with the units that the table of arms gave them, as a program is passed them."""
+        units = {name: unit for name, unit in self.units.items() if unit != PERCENT}
+        return {name: units[name].around(value) if name in units else value for name, value in inputs.items()}
+
     def check_of(self, trial: Trial) -> str:
         """Six letters that tie a sheet's row to this study's seed and to the trial as it was asked."""
         digest = hashlib.sha256(json.dumps([self.setup.seed, trial.id, trial.params, trial.context]).encode()).digest()
@@ -59,7 +94,7 @@ class Session:
 
     def context(self, given: Iterable[str] | None, *, or_latest: bool = False) -> dict[str, Value] | None:
         """The whole context from --context. With `or_latest`, what is left out is as in the latest trial."""
-        values = assignments(given, self.contexts, "--context")
+        values = self.assignments(given, self.contexts, "--context")
         missing = [name for name in self.contexts if name not in values]
         if missing and or_latest and self.history.trials:
             latest = self.history.trials[-1].context or {}

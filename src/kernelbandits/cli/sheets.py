@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelbandits.cli.importing import Import
+from kernelbandits.cli.importing import Import, is_check
+from kernelbandits.cli.output import listed
 from kernelbandits.cli.results import Results
 from kernelbandits.cli.session import Session, inputs_of
 from kernelbandits.cli.values import to_cell
 from kernelbandits.study.trial import Trial
-from kernelbandits.tables import Cell, read_table, write_table
+from kernelbandits.tables import Cell, Table, read_table, write_table
 
 Rows = tuple[list[str], list[list[Cell]]]
 
@@ -46,7 +47,7 @@ def refuse_database(path: Path) -> None:
 
 
 def check_target(session: Session, path: Path | None, overwrite: bool, *, only_sheets: bool = False) -> None:
-    """Refuse a file that cannot be written, or that holds results which the study lacks.
+    """Refuse a file that cannot be written, or that holds anything which the study could not write again.
 
     With `only_sheets`, also refuse to replace anything but a table of this study's trials.
     """
@@ -71,11 +72,31 @@ def _loss(session: Session, path: Path, only_sheets: bool) -> str | None:
     try:
         table = read_table(path, expect=[session.id, *session.inputs, session.reward])
     except ValueError:
-        return foreign if only_sheets else None
-    if session.reward not in table or (only_sheets and session.id not in table):
-        return foreign if only_sheets else None
-    try:
-        news = Import(session, Results(session, table, {}, {}, None)).decide(session.history)
-    except ValueError:
-        return "holds rows that do not agree with this study. Move it"
-    return "holds results that the study has not been told. Run tell on it first" if news else None
+        return foreign
+    if not only_sheets and table.names == (*session.parameters, *session.predicted.values()):
+        lost = list(table.extras)
+    elif session.reward not in table or (only_sheets and session.id not in table):
+        return foreign
+    else:
+        try:
+            job = Import(session, Results(session, table, {}, {}, None, {}))
+            if job.decide(session.history):
+                return "holds results that the study has not been told. Run tell on it first"
+            lost = _not_held(session, table, job)
+        except ValueError:
+            return "holds rows that do not agree with this study. Move it"
+    return f"holds what the study does not: {listed(lost)}. Move it" if lost else None
+
+
+def _not_held(session: Session, table: Table, job: Import) -> list[str]:
+    """What would be lost with a table, all of whose results the study has."""
+    results = job.results
+    lost = [f"the column {name!r}" for name in results.unread if not table.is_empty(name)]
+    for row, reading in sorted(job.readings.items()):
+        if reading.trial is None:
+            held = reading.effect != "blank"  # a run that is planned
+        else:  # a setting that is changed counts only along with a result
+            held = session.history.trials[reading.trial].state == "told" or not results.changes(row, reading.inputs)
+        if not held or not (results.checks[row] is None or is_check(results.checks[row])):
+            lost.append(f"row {table.row_numbers[row]}")
+    return [*lost, *table.extras]

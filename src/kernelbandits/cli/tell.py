@@ -2,14 +2,15 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, listed, say
+from kernelbandits.cli.output import answer, counted, listed, put_table, say
 
 if TYPE_CHECKING:
+    from kernelbandits.cli.importing import Import
     from kernelbandits.cli.session import Session
     from kernelbandits.spaces import Value
     from kernelbandits.study.history import Event, History
@@ -32,13 +33,20 @@ def tell(
         list[str] | None,
         Option(metavar="NAME=HEADER", help="The table's name for an input, the reward, trial or time."),
     ] = None,
+    mapped: Annotated[
+        list[str] | None,
+        Option(
+            "--map", metavar="CELL=VALUE", help="Read a reward such as n.d. as a number, failed or blank. Repeatable."
+        ),
+    ] = None,
     past: Annotated[bool, Option("--past", help="Ignore the table's ids: every row is a past result.")] = False,
     force: Annotated[bool, Option("--force", help="Add past results even if the study has the same.")] = False,
     outside: Annotated[bool, Option("--outside", help="Accept past results outside the declared values.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be recorded, and record nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show each row as it is read, and record nothing.")] = False,
     sheet: o.Sheet = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
+    percent: o.Percent = None,
     as_json: o.Json = False,
 ) -> None:
     """Record results, from a table or one at a time.
@@ -48,9 +56,9 @@ def tell(
     """
     from kernelbandits.cli.fields import Format
     from kernelbandits.cli.importing import Import
-    from kernelbandits.cli.results import FAILED, Results
+    from kernelbandits.cli.results import FAILED, Results, words_from
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.values import assignments, number_from, split, time_from
+    from kernelbandits.cli.values import number_from, time_from
 
     if table is not None and (trial is not None or reward is not None or failed):
         raise ValueError("give either a TABLE or --trial ID --reward Y. To name a table's column, use --column.")
@@ -59,25 +67,67 @@ def tell(
     if trial is not None and (context or time or (failed and used)):
         raise ValueError("a trial keeps the context and time of its ask, and a failed one its parameters too")
     with Session(study) as session:
-        params, when = assignments(used, session.parameters, "--set"), time_from(time)
+        params, when = session.assignments(used, session.parameters, "--set"), time_from(time)
+        rows = []
         if table is None:
             seen = session.context(context) if trial is None else None
             value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
             counts = _tell_one(session, trial, value, params, seen, when, outside, dry_run)
         else:
-            names = [*session.inputs, session.reward, session.id, session.state, session.time]
-            headers = dict(split(pair, names, "--column") for pair in column or ())
-            read = Format(sheet, decimal, encoding).read(table, [headers.get(name, name) for name in names[:-2]])
-            results = Results(
-                session, read, headers, params | assignments(context, session.contexts, "--context"), when
-            )
+            headers = _headers(session, column or [])
+            expect = [headers.get(name, name) for name in (*session.inputs, session.reward, session.id)]
+            read = Format(sheet, decimal, encoding, percent).read(table, expect)
+            fixed = params | session.assignments(context, session.contexts, "--context")
+            results = Results(session, read, headers, fixed, when, words_from(mapped))
             job = Import(session, results, past=past, force=force, outside=outside)
             _ = job.decide(session.history) if dry_run else session.record(job.decide)
             counts = job.counts
+            rows = _as_read(job) if dry_run else []
             for line in job.changes[:20] + ([f"Not read: {listed(results.unread)}."] if results.unread else []):
                 say(line)
         data = {name: counts[name] for name in _COUNTS} | {"pending": len(session.history.pending), "dry_run": dry_run}
-        answer(_summary(counts, dry_run, table is not None), data, as_json)
+        answer(_summary(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
+        if rows and not as_json:
+            _show(session, rows)
+
+
+def _headers(session: "Session", pairs: list[str]) -> dict[str, str]:
+    """The table's names for the study's columns, from --column."""
+    from kernelbandits.cli.values import split
+
+    names = [*session.inputs, session.reward, session.id, session.state, session.time]
+    headers: dict[str, str] = {}
+    for name, header in (split(pair, names, "--column") for pair in pairs):
+        if headers.setdefault(name, header) != header:
+            advice = " For replicates side by side, run tell once for each column, with --force."
+            raise ValueError(
+                f"--column gives {name} two columns, {headers[name]!r} and {header!r}."
+                f"{advice if name == session.reward else ''}"
+            )
+    return headers
+
+
+def _as_read(job: "Import") -> list[dict[str, Any]]:
+    results = job.results
+    return [
+        {
+            "row": results.table.row_numbers[row],
+            **job.readings[row]._asdict(),
+            "reward": outcome if isinstance(outcome, float) else None,
+            "time": results.time(row),
+        }
+        for row, outcome in enumerate(results.outcomes)
+    ]
+
+
+def _show(session: "Session", rows: list[dict[str, Any]]) -> None:
+    inputs = list(session.inputs)
+    last = {"reward": session.reward} | ({"time": session.time} if any(row["time"] is not None for row in rows) else {})
+    names = [session.unused("row", "table_"), session.unused("effect", "table_"), session.id, *inputs, *last.values()]
+    cells = [
+        [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *map(row.get, last)] for row in rows
+    ]
+    put_table(names, cells, None)
 
 
 def _tell_one(

@@ -3,14 +3,17 @@
 import datetime
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from kernelbandits._checks import hint
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Categories, Column, identity
+from kernelbandits.study.clock import time_of
 from kernelbandits.tables import Cell, Number
 from kernelbandits.tables.cells import Verbatim, fold
 from kernelbandits.tables.numerals import is_numeral, parse
+from kernelbandits.tables.units import PERCENT, Unit, split_unit
 
 
 def to_cell(column: Column, value: Value) -> Cell:
@@ -71,15 +74,11 @@ def time_from(text: str | None, what: str = "--time") -> float | None:
     """A number as it is; a date or "now" as days since 1970, in local time unless it names a zone."""
     if text is None:
         return None
-    try:
-        return number_from(text, what)
-    except ValueError:
-        pass
-    try:
-        moment = datetime.datetime.now() if text == "now" else datetime.datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"{what} must be a number, a date such as 2031-05-17 09:30, or now; got {text!r}") from None
-    return moment.timestamp() / 86_400
+    with suppress(ValueError):
+        return time_of(number_from(text, what))
+    with suppress(TypeError):
+        return time_of(datetime.datetime.now() if text == "now" else text)
+    raise ValueError(f"{what} must be a number, a date such as 2031-05-17 09:30, or now; got {text!r}")
 
 
 def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
@@ -98,17 +97,16 @@ def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
     raise ValueError(f"{option}: unknown name {cuts[0][0]!r}; {hint(cuts[0][0], known)}")
 
 
-def assignment(pair: str, columns: Mapping[str, Column], option: str) -> tuple[str, Value]:
+def assignment(
+    pair: str, columns: Mapping[str, Column], option: str, unit_of: Callable[[str], Unit | None]
+) -> tuple[str, Value]:
+    """One NAME=VALUE. A number may have the unit that the study counts it in."""
     name, text = split(pair, columns, option)
-    if isinstance(column := columns[name], Categories):
+    column, unit = columns[name], unit_of(name)
+    if isinstance(column, Categories):
         return name, category(column, text or None, False, lambda: parse(text, "."))
-    return name, number_from(text, f"{option} {name}")
-
-
-def assignments(pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    for name, value in (assignment(pair, columns, option) for pair in pairs or ()):
-        if name in values:
-            raise ValueError(f"{option} gives {name} twice")
-        values[name] = value
-    return values
+    if unit == PERCENT and (number := parse(text, ".")):
+        text = str(number.value)
+    elif unit and (quantity := split_unit(text)) and quantity[1].name == unit.name:
+        text = quantity[0]
+    return name, column.meant(name, number_from(text, f"{option} {name}"))

@@ -1,9 +1,8 @@
 """Whether the theorem covers a study, whether its data refute the stated model, and the mixture bound's bands."""
 
-import warnings
-
 import numpy as np
 
+from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits.inference.engine import Engine, capacity
 from kernelbandits.posterior.basis import Basis
@@ -47,7 +46,7 @@ class Guarantee:
         if self._key != (engine, engine.done):
             self._key, self.refuted = (engine, engine.done), self._test(engine)
             if self.refuted:
-                warnings.warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning, stacklevel=4)
+                warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
         return self.refuted
 
     def _test(self, engine: Engine) -> str | None:

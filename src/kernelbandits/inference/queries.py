@@ -42,6 +42,8 @@ def read_points(history: History, points: Any) -> Candidates | None:
         if array.ndim != 2 or array.shape[1] != width:
             raise ValueError(f"points must have one column for each of {list(space.columns)}, got shape {array.shape}")
         columns = dict(zip(space.columns, array.T, strict=True))
+    if isinstance(space, Arms) and not columns.keys() >= space.columns.keys():
+        columns = space._new_rows({name: columns[name] for name in space.columns if name in columns}, "points")
     cells = space.ordered({name: columns[name] for name in space.columns if name in columns}, "points")
     codes = np.empty((len(cells[0]), len(cells)))
     for i, (name, column) in enumerate(space.columns.items()):

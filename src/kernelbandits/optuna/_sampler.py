@@ -1,14 +1,16 @@
 """Optuna's sampler interface."""
 
 import threading
+import warnings
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.study import Study, StudyDirection
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._randomness import seed_from
@@ -37,6 +39,7 @@ class Sampler(BaseSampler):
         self._mirror: Mirror | None = None
         self._study_key: object = None
         self._trial_key: object = None
+        self._warned = False
 
     def _follow(self, study: Study, trial: FrozenTrial) -> Mirror:
         """The mirror of this study, brought up to date once for each trial. Hold the lock."""
@@ -79,6 +82,16 @@ class Sampler(BaseSampler):
         """A conditional parameter from its branch's bandit; a random value for one that has had no result yet."""
         with self._lock:
             return self._sample(self._follow(study, trial), trial.number, param_name, param_distribution)
+
+    def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
+        """Warn, once, if the trial has constraints."""
+        if trial.constraints and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"this sampler ignores the constraints {sorted(trial.constraints)}, and will go on choosing trials "
+                "that break them; put a penalty into the objective, or use a sampler that takes constraints",
+                stacklevel=2,
+            )
 
     def reseed_rng(self) -> None:
         """Does nothing: randomness follows from each trial's number, so workers already differ."""

@@ -90,12 +90,12 @@ class Arms(Space):
         arms.columns = {**self.columns, **grown}
         return arms
 
-    def _new_rows(self, table: Any) -> dict[str, list[Value]]:
-        """The columns of a user's table of more arms. See `Column.meant`."""
+    def _new_rows(self, table: Any, what: str) -> dict[str, list[Value]]:
+        """The columns of a user's table of points, with any descriptors that it leaves out. See `Column.meant`."""
         cells = _columns_of(table, list(self.columns))
         _check_size(len(next(iter(cells.values()), ())), len(cells))
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-        values = [self.meant(self._completed(row), "the table of new arms") for row in rows]
+        values = [self.meant(self._completed(row), what) for row in rows]
         return {name: [row[place] for row in values] for place, name in enumerate(self.columns)}
 
     def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -33,8 +33,8 @@ class Descriptors:
         return {descriptor for name in names for descriptor in self.of(name)}
 
     def are_evident(self, name: str) -> bool:
-        """Whether the names repeat. One that stands in a single row determines the rest of it in any table."""
-        return 2 * len(self._determined(name).first) <= len(self._rows)
+        """Whether a column has descriptors and its names repeat. A name in a single row determines it in any table."""
+        return bool(self.of(name)) and 2 * len(self._determined(name).first) <= len(self._rows)
 
     def implied(self, values: Mapping[str, Any]) -> dict[str, Value]:
         """The descriptors of those of the values that are names of arms."""
@@ -76,3 +76,6 @@ class Descriptors:
             if other != name and (codes != codes[0]).any() and (codes == codes[first][which]).all():
                 columns.append(other)
         return _Determined(columns, dict(zip(distinct.tolist(), first.tolist(), strict=True)))
+
+
+NO_DESCRIPTORS = Descriptors({}, np.empty((0, 0)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import finite, shown, whole
+from kernelbandits._checks import finite, shown, warn, whole
 from kernelbandits._numeric import Bools
 from kernelbandits.fitting.regime import Encoding
 from kernelbandits.spaces import Arms, Value
@@ -150,8 +150,14 @@ def _changed(history: History, trial: Trial, params: Mapping[str, Any]) -> dict[
     changes = {name: value for name, value in params.items() if not _is_same(value, trial._params.get(name, ()))}
     if isinstance(history.space, Arms):
         descriptors = history.space._descriptors
-        names = {name: value for name, value in changes.items() if descriptors.of(name)}
-        changes |= descriptors.following({name: names[name] for name in filter(descriptors.are_evident, names)}, params)
+        evident = {name: value for name, value in changes.items() if descriptors.are_evident(name)}
+        changes |= descriptors.following(evident, params)
+        for name, value in descriptors.implied(changes).items():
+            if name not in changes and name not in params and value != trial._params[name]:
+                warn(
+                    f"{name} stays at {trial._params[name]!r} as asked, though the arm of that name has {value!r}; "
+                    "give it too, to say which was used"
+                )
     return trial._params | changes
 
 
@@ -186,7 +192,7 @@ def add_arms(history: History, table: Any) -> list[Event]:
         raise ValueError("arms cannot be added, as the model is indexed by arm (Precomputed, or a mean per arm)")
     if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
         table = [table]
-    grown = space._extended(space._new_rows(table))
+    grown = space._extended(space._new_rows(table, "the table of new arms"))
     Encoding(setup.model, grown, setup.context)
     rows = [grown.values(row) for row in grown.rows[len(space) :].tolist()]
     return [["add", {name: [row[i] for row in rows] for i, name in enumerate(space.columns)}]]
