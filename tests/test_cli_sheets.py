@@ -100,7 +100,8 @@ def test_what_a_command_wrote_it_may_write_again_but_no_other_file(lab):
     for target in ("cand.csv", "notes_sheet.csv", "notes.txt"):
         for command in ("export", "predict"):
             assert "--overwrite" in refused(lab, f"{command} s.db --out {target}")
-    assert ".html" in refused(lab, "report s.db --out book.ods")
+    for target in ("book.ods", "notes.txt"):
+        assert "HTML page" in refused(lab, f"report s.db --out {target}")
 
 
 @pytest.mark.parametrize(
@@ -254,6 +255,10 @@ def test_a_unit_that_the_study_does_not_know_must_fit_its_values(lab):
     assert "row 2, column 'temperature'" in refused(lab, "tell s.db log.csv")
     put("log.csv", HEADER + "60,water,0.045 g\n")
     assert "row 2, column 'yield'" in refused(lab, "tell s.db log.csv")
+    put("log.csv", HEADER + "60,water,45\n80,water,24 h\n")
+    assert "row 3, column 'yield'" in refused(lab, "tell s.db log.csv")
+    lab("tell s.db log.csv --map", "24 h=blank")
+    assert rewards() == [31, 45]
 
 
 @pytest.mark.parametrize("cone_angle", ["145", "", "170"])
@@ -281,6 +286,7 @@ def test_a_told_row_whose_descriptor_is_changed_does_not_agree(ligands):
 
 def test_descriptors_need_not_be_given(ligands):
     ligands("tell s.db lig_log.csv")
+    assert "Taken from the arms of the same name: cone_angle" in ligands.err
     ligands("tell s.db --trial 0 --reward 1 --set ligand=PtBu3")
     ligands("tell s.db --set ligand=PCy3 --set temperature=80 --reward 2")
     assert [trial.arm for trial in trials()] == [4, 0, 3]

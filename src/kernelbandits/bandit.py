@@ -97,10 +97,10 @@ class Bandit:
             self._cache = Chooser(history)
         return self._cache
 
-    def _infer(self, history: History, work: Callable[..., T], *arguments: Any) -> T:
-        """`work(chooser, *arguments)`. The chooser is only a cache, so one that was left half way is dropped."""
+    def _infer(self, history: History, work: Callable[[Chooser], T]) -> T:
+        """The chooser is only a cache, so one that `work` leaves half way is dropped."""
         try:
-            return work(self._chooser(history), *arguments)
+            return work(self._chooser(history))
         except ArmsExhausted:
             raise
         except BaseException:
@@ -112,7 +112,8 @@ class Bandit:
     ) -> list[Event]:
         mask = None if available is None else events.arms_of(history, available, "available")
         seen = events.context_of(history, context) if context is not None or history.setup.context else None
-        return self._infer(history, Chooser.ask, seen, mask, time if time is None else time_of(time), sweep)
+        when = None if time is None else time_of(time)
+        return self._infer(history, lambda chooser: chooser.ask(seen, mask, when, sweep))
 
     def ask(self, *, context: Values | None = None, available: Any = None, time: Time | None = None) -> Trial:
         """The next point to try.

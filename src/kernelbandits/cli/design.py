@@ -19,6 +19,7 @@ _REDO = "If it is no input, delete the study and add --ignore {!r}."
 _ID = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
 _MOST_WARNINGS = 5  # of one kind, for one column
 _NOT_YET = frozenset({"pending", "tbd", "todo", "?"})
+_NO_VALUE = MISSING | _NOT_YET
 
 
 class Design(NamedTuple):
@@ -89,7 +90,7 @@ def _awaited(table: Table, outcome: str, names: list[str]) -> list[str]:
 
 
 def _measured(table: Table, name: str) -> list[bool]:
-    return [cell is not None and str(cell).lower() not in MISSING | _NOT_YET for cell in table.cells(name)]
+    return [cell is not None and str(cell).lower() not in _NO_VALUE for cell in table.cells(name)]
 
 
 def _named(table: Table, name: str) -> list[str]:
@@ -147,7 +148,7 @@ def _check_outcomes(table: Table, outcome: str | None, columns: dict[str, list[C
     for name, cells in columns.items():
         # Beside settings with a few levels each, a number that hardly ever repeats was probably measured.
         varied = float in map(type, cells) and len(cells) >= 20 and levels[name] > 0.9 * len(cells)
-        measured = all(cell is None or is_measurement(cell) for cell in cells)
+        measured = all(cell is None or is_measurement(cell) for cell in set(cells))
         if varied and 2 * sum(2 * count < levels[name] for count in levels.values()) > len(levels):
             reason = "hardly ever repeats"
         elif measured and name in after and not set(columns) <= set(after):

@@ -45,6 +45,7 @@ class Field:
 
     def __init__(self, table: Table, header: str, column: Column, unit: Unit | None) -> None:
         self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
+        self._forms = table.forms(header)
         self._unit = unit
         self._unit_is_known = isinstance(column, Categories) or known_unit(table, header, unit)
         self._seen: dict[object, Value] = {}
@@ -58,10 +59,9 @@ class Field:
 
     def value(self, row: int) -> Value:
         """The cell's value. A number that is plainly an arm's level, rounded, becomes that level."""
-        is_text = self.table.is_text(row, self.header)
-        key = identity(self.cells[row]), is_text, self.table.is_percentage(row, self.header)
+        key = self._forms[row]
         if key not in self._seen:
-            self._seen[key] = self._read(row, is_text)
+            self._seen[key] = self._read(row, self.table.is_text(row, self.header))
         return self._seen[key]
 
     def required(self, row: int) -> Value:

@@ -89,6 +89,10 @@ def report(
     refuse_database(out)
     if out.suffix.lower() in (".csv", ".tsv", ".tab", ".xlsx", ".xls", ".ods", ".toml"):
         raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")
+    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
+        with out.open("rb") as stream:
+            if stream.read(1) not in (b"", b"<"):
+                raise ValueError(f"--out {out} exists and is no HTML page. Choose another name.")
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.history.trials else None
         page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.reward, context=seen)

@@ -7,7 +7,7 @@ from kernelbandits.spaces import Integer, Real
 from kernelbandits.spaces.columns import Column, Numbers
 from kernelbandits.tables import Number, Table
 from kernelbandits.tables.table import PERCENT_ADVICE
-from kernelbandits.tables.units import PERCENT, Unit, unit_in_name
+from kernelbandits.tables.units import PERCENT, Unit, split_unit, unit_in_name
 
 MOST_A_FRACTION = 1.5  # measured shares pass 100% a little
 LEAP = 10  # nearer, as a ratio, to the hundredfold than to the same
@@ -25,8 +25,7 @@ def known_unit(table: Table, header: str, own: Unit | None) -> bool:
 
 
 def _first_with_unit(table: Table, header: str) -> int | None:
-    unit = str(table.unit(header))
-    return next((row for row, cell in enumerate(table.cells(header)) if unit in str(cell)), None)
+    return next((row for row, cell in enumerate(table.cells(header)) if split_unit(str(cell))), None)
 
 
 def input_on_scale(table: Table, row: int, header: str, column: Column, own: Unit | None, known: bool) -> Number | None:
@@ -69,7 +68,7 @@ def _percentage(table: Table, row: int, header: str, column: Column, fraction: N
 
 def _ends(column: Column) -> tuple[float, float]:
     if isinstance(column, Numbers):
-        return column.levels[0], column.levels[-1]
+        return column.ends
     assert isinstance(column, Real | Integer)
     return column.low, column.high
 
@@ -121,11 +120,21 @@ def _were_percentages(old: list[float], new: list[float]) -> bool:
 
 
 def check_reward_unit(table: Table, header: str, rewards: Mapping[int, float], earlier: Sequence[float]) -> None:
-    """Refuse rewards in a unit that the study does not know, unless they are about as large as the earlier ones."""
+    """Refuse rewards in a unit that the study does not know, unless all have it and they are like the earlier ones."""
+    cells = table.cells(header)
+    bare = next((row for row, reward in rewards.items() if reward and not split_unit(str(cells[row]))), None)
+    marked = next((row for row in rewards if split_unit(str(cells[row]))), None)
+    if marked is None:
+        return
+    if bare is not None and not unit_in_name(header):
+        raise ValueError(
+            f"{table.where(marked, header)}: this is in {table.unit(header)}, but row "
+            f"{table.row_numbers[bare]} has no unit. Write the column in one way, or give this cell a meaning by --map."
+        )
     new = [abs(reward) for reward in rewards.values() if reward]
     old = [abs(reward) for reward in earlier if reward]
     if new and old and not 1 / FAR_LEAP < median(new) / median(old) < FAR_LEAP:
         raise ValueError(
-            f"{table.where(_first_with_unit(table, header), header)}: the study's results, {min(earlier):g} to "
+            f"{table.where(marked, header)}: the study's results, {min(earlier):g} to "
             f"{max(earlier):g}, may not be in {table.unit(header)}. Write the column as plain numbers, in their unit."
         )

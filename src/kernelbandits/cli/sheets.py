@@ -42,7 +42,7 @@ def export_of(session: Session) -> Rows:
 def refuse_database(path: Path) -> None:
     if path.is_file():
         with path.open("rb") as stream:
-            if stream.read(16) == b"SQLite format 3\0" or path.name.endswith(("-wal", "-shm")):
+            if stream.read(16) == b"SQLite format 3\0" or path.name.endswith(("-journal", "-wal", "-shm")):
                 raise ValueError(f"--out {path} is a study or another database. Choose another name.")
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kernelbandits.study.history import Event, History
 
 _COUNTS = ("told", "failed", "changed", "blank", "duplicate", "off_list")
+_CHANGES_SHOWN = 20  # a screenful; the summary counts them all
 
 
 def tell(
@@ -83,7 +84,7 @@ def tell(
             _ = job.decide(session.history) if dry_run else session.record(job.decide)
             counts = job.counts
             rows = _as_read(job) if dry_run else []
-            for line in job.changes[:20] + ([f"Not read: {listed(results.unread)}."] if results.unread else []):
+            for line in _notices(job):
                 say(line)
         data = {name: counts[name] for name in _COUNTS} | {"pending": len(session.history.pending), "dry_run": dry_run}
         answer(_summary(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
@@ -105,6 +106,17 @@ def _headers(session: "Session", pairs: list[str]) -> dict[str, str]:
                 f"{advice if name == session.reward else ''}"
             )
     return headers
+
+
+def _notices(job: "Import") -> list[str]:
+    results = job.results
+    absent = [name for name in job.session.inputs if name not in results.fields and name not in results.fixed]
+    notices = job.changes[:_CHANGES_SHOWN]
+    if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
+        notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
+    if results.unread:
+        notices.append(f"Not read: {listed(results.unread)}.")
+    return notices
 
 
 def _as_read(job: "Import") -> list[dict[str, Any]]:

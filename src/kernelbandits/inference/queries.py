@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import finite_array, shown
+from kernelbandits._checks import shown
 from kernelbandits.inference.candidates import Candidates
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.columns import Numbers
@@ -42,16 +42,16 @@ def read_points(history: History, points: Any) -> Candidates | None:
         if array.ndim != 2 or array.shape[1] != width:
             raise ValueError(f"points must have one column for each of {list(space.columns)}, got shape {array.shape}")
         columns = dict(zip(space.columns, array.T, strict=True))
-    if isinstance(space, Arms) and not columns.keys() >= space.columns.keys():
-        columns = space._new_rows({name: columns[name] for name in space.columns if name in columns}, "points")
-    cells = space.ordered({name: columns[name] for name in space.columns if name in columns}, "points")
+    given = {name: columns[name] for name in space.columns if name in columns}
+    if isinstance(space, Arms) and 0 < len(given) < len(space.columns):
+        given = space._all_meant(given, "points")
+    cells = space.ordered(given, "points")
     codes = np.empty((len(cells[0]), len(cells)))
     for i, (name, column) in enumerate(space.columns.items()):
         if isinstance(column, Numbers):
-            distinct, which = np.unique(finite_array(f"points' {name!r}", cells[i], 1), return_inverse=True)
-            codes[:, i] = np.array([column.meant(name, number) for number in distinct.tolist()])[which] + 0.0
+            codes[:, i] = column.all_meant(f"points' {name!r}", cells[i]) + 0.0
         else:
-            codes[:, i] = [column.code(name, column.meant(name, cell), False) for cell in cells[i]]
+            codes[:, i] = [column.code(name, cell, False) for cell in column.all_meant(name, cells[i])]
     rows = np.array([space.find(row) for row in codes] if space.rows is not None else [-1] * len(codes), dtype=np.int64)
     if history.setup.indexed_by_arm and (rows < 0).any():
         raise ValueError(f"row {int(rows.argmin())} of points is none of the arms, and this model is indexed by arm")

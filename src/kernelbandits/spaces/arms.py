@@ -90,13 +90,16 @@ class Arms(Space):
         arms.columns = {**self.columns, **grown}
         return arms
 
-    def _new_rows(self, table: Any, what: str) -> dict[str, list[Value]]:
+    def _all_meant(self, table: Any, what: str) -> dict[str, Any]:
         """The columns of a user's table of points, with any descriptors that it leaves out. See `Column.meant`."""
         cells = _columns_of(table, list(self.columns))
         _check_size(len(next(iter(cells.values()), ())), len(cells))
-        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-        values = [self.meant(self._completed(row), what) for row in rows]
-        return {name: [row[place] for row in values] for place, name in enumerate(self.columns)}
+        if len(cells) < len(self.columns):
+            points = (self._completed(dict(zip(cells, row, strict=True))) for row in zip(*cells.values(), strict=True))
+            rows = [self.ordered(point, what) for point in points]
+            cells = dict(zip(self.columns, zip(*rows, strict=True), strict=True))
+        ordered = zip(self.columns.items(), self.ordered(cells, what), strict=True)
+        return {name: column.all_meant(name, values) for (name, column), values in ordered}
 
     def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
         """The point, with any descriptors that it leaves out."""

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernelbandits._checks import finite, hint, shown
+from kernelbandits._checks import finite, finite_array, hint, shown
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.rounding import to_level
+from kernelbandits.spaces.rounding import to_level, to_levels
 
 Value: TypeAlias = float | int | str | bool | None
 
@@ -50,10 +50,16 @@ class Column(ABC):
         """
         return value
 
+    def all_meant(self, name: str, values: Any) -> Any:
+        """`meant` for a column of values."""
+        return [self.meant(name, value) for value in values]
+
 
 def within_reach(name: str, number: float, low: float, high: float) -> float:
+    if low <= number <= high:
+        return number
     width = (high - low) or max(abs(low), 1.0)
-    if max(low - number, number - high) > MAX_REACH * width or abs(number) > max(MAX_NUMBER, abs(low), abs(high)):
+    if max(low - number, number - high) > MAX_REACH * width or abs(number) > MAX_NUMBER:
         raise ValueError(f"{name} is {number!r}, which is too far from its range, {low!r} to {high!r}, to be modelled")
     return number
 
@@ -135,6 +141,14 @@ class Numbers(Column):
         return np.unique(self._codes)
 
     @cached_property
+    def _level_set(self) -> frozenset[float]:
+        return frozenset(self.levels.tolist())
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        return float(self.levels[0]), float(self.levels[-1])
+
+    @cached_property
     def _scale(self) -> tuple[Floats, Floats]:
         """Knots between size and rank: levels such as 1, 10, 100 were most likely meant as even steps."""
         levels = self.levels
@@ -146,8 +160,14 @@ class Numbers(Column):
         return np.r_[levels[0] - 100 * span, levels, levels[-1] + 100 * span], np.r_[-100, places, 101]
 
     def meant(self, name: str, value: Any) -> float:
-        number = within_reach(name, finite(name, value), float(self.levels[0]), float(self.levels[-1]))
-        return to_level(number, self.levels)
+        number = finite(name, value)
+        return number if number in self._level_set else to_level(within_reach(name, number, *self.ends), self.levels)
+
+    def all_meant(self, name: str, values: Any) -> Floats:
+        numbers = finite_array(name, values, 1)
+        for extreme in (numbers.min(), numbers.max()) if len(numbers) else ():
+            within_reach(name, float(extreme), *self.ends)
+        return to_levels(numbers, self.levels)
 
     def code(self, name: str, value: Any, strict: bool) -> float:
         return finite(name, value) + 0.0

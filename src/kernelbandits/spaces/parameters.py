@@ -17,6 +17,7 @@ from kernelbandits.spaces.columns import Categories, Column, Value, plain, withi
 from kernelbandits.spaces.rounding import is_rounding
 
 MAX_CHOICES = 10_000  # each is a feature of its own, and a model takes no more
+ON_STEP = 1e-4  # the share of a step by which a number may miss it, as when its last digits were dropped
 
 
 class Parameter(Column):
@@ -140,6 +141,8 @@ class Real(_Range):
         inside = min(max(number, self.low), self.high)
         if self.step is None:
             return inside, abs(inside) if self.log or self.low == self.high else self.high - self.low
+        if inside == number and abs(math.remainder(number - self.low, self.step)) <= ON_STEP * self.step:
+            return number, self.step  # `code` puts it on its step
         return float(self._snap(np.array([inside]))[0]), self.step
 
     def from_unit(self, places: Floats) -> Floats:
@@ -152,7 +155,7 @@ class Real(_Range):
         number = finite(name, value)
         if self.step is not None:
             nearest = float(self._snap(np.array([number]))[0])
-            if abs(nearest - number) <= 1e-4 * self.step:
+            if abs(nearest - number) <= ON_STEP * self.step:
                 return nearest
             if strict and self.low <= number <= self.high:
                 raise ValueError(f"{name} moves in steps of {self.step!r}, got {number!r}; the nearest is {nearest!r}")

@@ -31,5 +31,15 @@ def to_level(number: float, levels: Floats) -> float:
     return nearest if is_rounding(number, nearest, spacing) else number
 
 
+def to_levels(numbers: Floats, levels: Floats) -> Floats:
+    """`to_level` for many numbers, of which only those beside a level are looked at one by one."""
+    above = levels.searchsorted(numbers).clip(max=len(levels) - 1)
+    errors = np.minimum(abs(levels[above] - numbers), abs(levels[above - 1] - numbers))
+    close = (errors > 0) & (errors <= 2 * SINGLE * abs(numbers) + DOUBLE * (levels[-1] - levels[0]))
+    matched = numbers.copy()
+    matched[close] = [to_level(number, levels) for number in numbers[close].tolist()]
+    return matched
+
+
 def _is_single(number: float) -> bool:
     return abs(number) <= LARGEST_SINGLE and float(np.float32(number)) == number

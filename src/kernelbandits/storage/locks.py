@@ -5,11 +5,12 @@ does. Another process could then undo a commit that is under way. Linux has lock
 these double SQLite's. Windows' locks already belong to one handle. Elsewhere nothing is added.
 """
 
-import io
 import os
 import struct
 import sys
 import time
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,7 +29,8 @@ class FileLocks:
     def __init__(self, path: Path, location: str) -> None:
         self._path = path
         self._location = location
-        self._file: io.FileIO | None = None
+        self._descriptor: int | None = None
+        self._close: Callable[[], None] = lambda: None
 
     def read(self) -> None:
         self._set(_GATE, "F_RDLCK", length=2)
@@ -45,15 +47,21 @@ class FileLocks:
         self._set(_WRITER, "F_UNLCK", length=3)
 
     def close(self) -> None:
-        if self._file is not None:
+        if self._descriptor is not None:
             self.release()  # a child forked by C code may share the descriptor
         self.abandon()
 
     def abandon(self) -> None:
         """Close the descriptor, leaving its locks to any other process that shares it."""
-        file, self._file = self._file, None
-        if file is not None:
-            file.close()
+        self._descriptor = None
+        self._close()
+
+    def _open(self) -> int:
+        descriptor = os.open(self._path, os.O_RDWR if os.access(self._path, os.W_OK) else os.O_RDONLY)
+        self._close = weakref.finalize(self, os.close, descriptor)  # runs once, also for a study that is never closed
+        self._close.atexit = False  # a handler at exit may still write
+        self._descriptor = descriptor
+        return descriptor
 
     def _set(self, byte: int, kind: str, length: int = 1) -> None:
         if sys.platform != "linux":
@@ -63,11 +71,10 @@ class FileLocks:
         request = struct.pack("hhqqq", getattr(fcntl, kind), os.SEEK_SET, byte, length, 0)  # a struct flock
         deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
         with suppress(OSError):  # no such locks here, or a file that SQLite will refuse with a better message
-            if self._file is None:
-                self._file = io.FileIO(self._path, "r+" if os.access(self._path, os.W_OK) else "r")
+            descriptor = self._open() if self._descriptor is None else self._descriptor
             while time.monotonic() < deadline:
                 try:
-                    fcntl.fcntl(self._file, fcntl.F_OFD_SETLK, request)
+                    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request)
                     return
                 except BlockingIOError:
                     time.sleep(LOCK_POLL_SECONDS)

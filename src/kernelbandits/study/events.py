@@ -192,7 +192,7 @@ def add_arms(history: History, table: Any) -> list[Event]:
         raise ValueError("arms cannot be added, as the model is indexed by arm (Precomputed, or a mean per arm)")
     if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
         table = [table]
-    grown = space._extended(space._new_rows(table, "the table of new arms"))
+    grown = space._extended(space._all_meant(table, "the table of new arms"))
     Encoding(setup.model, grown, setup.context)
     rows = [grown.values(row) for row in grown.rows[len(space) :].tolist()]
     return [["add", {name: [row[i] for row in rows] for i, name in enumerate(space.columns)}]]

@@ -83,7 +83,11 @@ class Study:
         try:
             self._committing = True
             if self.journal is None:
-                events = self._remember(steps)
+                if self._torn:
+                    self._mend()
+                events = self._play(steps)
+                self._tape.extend(events)
+                self._torn = False
             else:
                 events = self.journal.patiently(partial(self._write, steps))
             self._committing = False
@@ -92,13 +96,6 @@ class Study:
             if self.journal is None:
                 self._mend()  # at once, as the user may look at a trial without another call
             raise
-        return events
-
-    def _remember(self, steps: Sequence[Decide]) -> list[Event]:
-        self._mend()
-        events = self._play(steps)
-        self._tape.extend(events)
-        self._torn = False
         return events
 
     def _play(self, steps: Sequence[Decide]) -> list[Event]:

@@ -3,7 +3,8 @@
 import difflib
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from itertools import filterfalse
 from typing import NamedTuple
 
 from .cells import ERROR_VALUES, Cell, Percentage, PerhapsPercentage, Uncalculated, Verbatim, fold
@@ -80,6 +81,11 @@ class Table:
                 self._check(row, column, cell)
         return [_unmarked(cell) for cell in cells]
 
+    def forms(self, column: str) -> list[Hashable]:
+        """A key for each cell of a column, shared by those that are written alike."""
+        keys: dict[tuple[type, Cell], int] = {}
+        return [keys.setdefault((type(cell), cell), len(keys)) for cell in self._columns[self._index(column)]]
+
     def is_text(self, row: int, column: str) -> bool:
         """Whether the file marks a cell as text, as in ``'007``."""
         return isinstance(self._columns[self._index(column)][row], Verbatim)
@@ -129,7 +135,7 @@ class Table:
     def values(self, column: str) -> list[Cell]:
         """A column as all ints, all floats or else all text; None where blank. Codes such as ``007`` are text."""
         cells = self._columns[self._index(column)]
-        if all(self._may_be_number(column, cell) for cell in cells):
+        if self._is_numeric(column):
             values = self._numeric(column, ())
             if float in map(type, values):
                 return [None if value is None else float(value) for value in values]
@@ -141,7 +147,9 @@ class Table:
     def why_text(self, column: str) -> str | None:
         """A warning if ``values`` reads a column as text though most of its cells are numbers."""
         cells = self._columns[self._index(column)]
-        if self.unit(column) is None and all(map(_may_be_quantity, cells)) and not all(map(_may_be_bare, cells)):
+        if self._is_numeric(column):
+            return None
+        if all(map(_may_be_quantity, cells)):
             row = next(row for row in range(len(cells)) if not _may_be_bare(cells[row]))
             return f"{self._mixed_units(row, column)}, so it was read as text, with no order. Write it in one unit."
         texts = [row for row, cell in enumerate(cells) if not self._may_be_number(column, cell)]
@@ -152,14 +160,18 @@ class Table:
     def _quote(self, row: int, column: str) -> str:
         return f"{self.where(row, column)}: {str(self._columns[self._index(column)][row])[:80]!r}"
 
+    def _is_numeric(self, column: str) -> bool:
+        cells = self._columns[self._index(column)]
+        return all(self._may_be_number(column, cell) for _, cell in set(zip(map(type, cells), cells, strict=True)))
+
     def _may_be_number(self, column: str, cell: Cell) -> bool:
         return _may_be_bare(cell) or (_may_be_quantity(cell) and self.unit(column) is not None)
 
     def _units_in(self, index: int) -> list[Unit]:
         if index not in self._units:
-            texts = dict.fromkeys(cell for cell in self._columns[index] if type(cell) is str and not is_numeral(cell))
+            texts = dict.fromkeys(cell for cell in self._columns[index] if type(cell) is str)
             units: dict[str, Unit] = {}
-            for _, unit in filter(None, map(split_unit, texts)):
+            for _, unit in filter(None, map(split_unit, filterfalse(is_numeral, texts))):
                 units.setdefault(unit.name, unit)
             self._units[index] = list(units.values())
         return self._units[index]

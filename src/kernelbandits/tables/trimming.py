@@ -18,6 +18,7 @@ _IN_PLACE_OF_A_NUMBER = re.compile(
     r"r\.?t\.?|room.*|ambient|reflux|overnight|o/?n|off|auto|default|unlimited|max|min|low|high|control|blank"
     r"|true|false|yes|no|traces?|n\.?[dr]\.?|fail.*|pending|tbd|.*\d.*"
 )
+_MOST_EXTRA_HEADERS = 3  # other names, kinds and units
 _ROWS_BELOW = 20  # that show what kind of cells a column has
 
 
@@ -26,7 +27,10 @@ def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> list[Row
     body = [row for row in rows if row[1] != header] if len(filled_cells(header)) > 1 else rows
     if len(body) < len(rows):
         notes.append(f"Skipped {len(rows) - len(body)} repeat(s) of the header.")
-    while len(body) > 1 and (what := _more_header(body[0][1], [cells for _, cells in body[1:_ROWS_BELOW]])):
+    for _ in range(_MOST_EXTRA_HEADERS):
+        what = len(body) > 1 and _more_header(body[0][1], [cells for _, cells in body[1:_ROWS_BELOW]])
+        if not what:
+            break
         notes.append(f"Skipped row {body[0][0]}, which {what}.")
         body = body[1:]
     if len(body) > 1:
@@ -47,7 +51,8 @@ def _more_header(cells: list[Cell], below: list[list[Cell]]) -> str | None:
     if not all(type(cell) is str for cell in filled_cells(cells)):
         return None
     words = {index: str(cell) for index, cell in enumerate(cells) if cell}
-    if all(_COLUMN_KINDS.fullmatch(word.lower()) for word in words.values()) and len(words) > 1:
+    kinds = len(words) > 1 and all(_COLUMN_KINDS.fullmatch(word.lower()) for word in words.values())
+    if kinds:
         below = [row for row in below if any(map(is_measurement, row))]  # units may come next
     columns = {index: filled_cells([row[index] for row in below if index < len(row)]) for index in words}
     numeric = [index for index, column in columns.items() if column and all(map(is_measurement, column))]
@@ -55,7 +60,6 @@ def _more_header(cells: list[Cell], below: list[list[Cell]]) -> str | None:
         return "holds units" if len(numeric) >= min(2, len(words)) else None
     if not numeric or any(words[index] in column for index, column in columns.items()):
         return None
-    kinds = len(words) > 1 and all(_COLUMN_KINDS.fullmatch(word.lower()) for word in words.values())
     over_numbers = [words[index].lower() for index in numeric]
     settings = any(word in MISSING or _IN_PLACE_OF_A_NUMBER.fullmatch(word) for word in over_numbers)
     names = len(numeric) > 1 and len(below) > 1 and not settings
