@@ -118,10 +118,10 @@ def test_a_reward_that_the_model_refuses_fails_only_its_trial():
 
 
 def test_a_program_is_given_the_units_of_the_table(cli):
-    Path("arms.csv").write_text("heap\n512m\n1024m\n")
+    Path("arms.csv").write_text("heap\n0.50g\n2.0g\n")
     cli("new heap.db --arms arms.csv --reward y --no-repeats")
     run("--rounds 2", "sh", "-c", "echo $0 >> got; echo 1", "Xmx{heap}", study="heap.db")
-    assert sorted(Path("got").read_text().split()) == ["Xmx1024m", "Xmx512m"]
+    assert sorted(Path("got").read_text().split()) == ["Xmx0.50g", "Xmx2.0g"]
 
 
 def test_other_reasons_to_stop(capsys):

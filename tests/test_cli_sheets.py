@@ -59,6 +59,17 @@ EDITS = {
 }
 
 
+def test_a_sheet_that_was_told_with_an_option_and_an_export_with_times_may_be_replaced(lab):
+    lab("ask s.db -n 2 --time 2031-05-17 --out b.csv")
+    for _ in "12":
+        lab("export s.db --out all.csv")
+    fill("b.csv", {"yield": "85%"}, {"yield": "45%"})
+    lab("tell s.db b.csv --percent number")
+    lab("ask s.db --out b.csv")
+    lab("predict s.db --out guess.csv")
+    assert "not a sheet" in refused(lab, "export s.db --out guess.csv")
+
+
 @pytest.mark.parametrize("command", ["ask", "export", "predict"])
 @pytest.mark.parametrize("lost", EDITS)
 def test_cells_that_the_study_does_not_hold_are_not_overwritten(lab, lost, command):
@@ -121,7 +132,9 @@ def test_percentages_alone_are_fractions_and_plain_numbers_after_them_are_ambigu
     lab("tell s.db week2_percent.csv")
     put("more.csv", HEADER + "40,ethanol,104%\n80,water,7%\n")
     lab("tell s.db more.csv")
-    assert "--percent implied" in refused(lab, "tell s.db week1.csv")
+    put("low.csv", HEADER + "40,water,0.5\n60,water,45\n80,water,78\n")
+    for sheet in ("week1.csv", "low.csv"):
+        assert "--percent implied" in refused(lab, "tell s.db", sheet)
     lab("tell s.db week1.csv --percent implied")
     assert rewards() == [0.85, 0.92, 1.04, 0.07, 0.31, 0.45]
 
@@ -176,6 +189,13 @@ def test_censored_cells_need_a_meaning(lab):
     assert "two meanings" in refused(lab, "tell s.db censored.csv --map trace=0 --map Trace=1")
     lab("tell s.db censored.csv --map N.D.=0 --map <0.1=0.05 --map trace=failed --map >99=blank --map 55=5.5")
     assert rewards() == [0, 0.05, None, 5.5] and trials()[2].state == "failed"
+
+
+def test_mapped_values_are_read_as_cells_are(lab):
+    put("log.csv", HEADER + "40,water,85%\n60,water,<5%\n80,water,-999\n40,ethanol,-999.0\n")
+    assert "% signs" in refused(lab, "tell s.db log.csv --map <5%=2.5 --map=-999=failed")
+    lab("tell s.db log.csv --map <5%=2.5% --map=-999=failed")
+    assert rewards() == [0.85, 0.025, None, None]
 
 
 def test_a_dry_run_shows_the_values_as_read(lab):
@@ -253,12 +273,34 @@ def test_a_unit_that_the_study_does_not_know_must_fit_its_values(lab):
     lab("tell s.db log.csv")
     put("log.csv", HEADER + "313 K,water,31\n")
     assert "row 2, column 'temperature'" in refused(lab, "tell s.db log.csv")
-    put("log.csv", HEADER + "60,water,0.045 g\n")
-    assert "row 2, column 'yield'" in refused(lab, "tell s.db log.csv")
-    put("log.csv", HEADER + "60,water,45\n80,water,24 h\n")
-    assert "row 3, column 'yield'" in refused(lab, "tell s.db log.csv")
-    lab("tell s.db log.csv --map", "24 h=blank")
-    assert rewards() == [31, 45]
+    put("log.csv", HEADER + "40,water,31 mg\n60,water,45 mg\n")
+    lab("tell s.db log.csv")
+    for rest, place in [("80,water,3 g", "row 2"), ("40,water,31\n60,water,45\n80,water,24 h", "row 4")]:
+        put("log.csv", f"{HEADER}{rest}\n")
+        message = refused(lab, "tell s.db log.csv")
+        assert f"{place}, column 'yield'" in message and "--unit" in message
+        assert "the study counts in mg" in refused(lab, "tell s.db log.csv --unit mg")
+    put("log.csv", HEADER + "80,water,52 mg\n")
+    lab("tell s.db log.csv --unit mg")
+    assert rewards() == [31, 45, 52]
+
+
+def test_a_row_of_units_counts_as_units_in_the_cells_do(cli):
+    put("arms.csv", "heat,time\n°C,[h]\n40,1\n60,2\n80,1\n")
+    cli("new s.db --arms arms.csv --reward y")
+    for log in ("heat,time,y\n°F,h,%\n104,1,5\n", "heat,time,y\n40,2 min,5\n"):
+        put("log.csv", log)
+        assert "the study counts in" in refused(cli, "tell s.db log.csv")
+    put("log.csv", "heat,time,y\n°C,h,%\n60,2,5\n")
+    cli("tell s.db log.csv")
+    assert trials()[0].arm == 1
+
+
+def test_a_misspelt_column_is_not_filled_in_from_the_arms(cli):
+    cli("new s.db --arms case.csv --reward yield")
+    put("log.csv", "solvent,temp,yield\nwater,30,1\n")
+    for line in ("tell s.db log.csv", "predict s.db log.csv"):
+        assert "no column 'temperature'" in refused(cli, line)
 
 
 @pytest.mark.parametrize("cone_angle", ["145", "", "170"])

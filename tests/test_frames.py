@@ -235,3 +235,5 @@ def test_a_name_that_never_repeats_changes_nothing_else_unasked():
     with pytest.warns(UserWarning, match="heat stays at 40") as caught:
         bandit.tell(trial := bandit.ask(available=0), 1.0, params={"solvent": "oil"})
     assert trial.params == {"solvent": "oil", "heat": 40} and caught[0].filename == __file__
+    with pytest.raises(ValueError, match="no column 'heat'"):
+        bandit.observe_table({"solvent": ["water"], "Heat": [30], "reward": [1.0]})

@@ -138,6 +138,11 @@ def test_labels_that_start_with_a_number_stay_text(read, cells):
     assert read("x,y\n" + "".join(f"{cell},0\n" for cell in cells)).values("x") == cells
 
 
+def test_one_unit_may_be_spelt_in_several_ways(read):
+    table = read("time (hr),heat (C),dose\n1 hour,40 °C,1 ml\n2 hours,60°C,2 mL\n3 h,80 degC,3mL\n")
+    assert [table.values(name) for name in table.names] == [[1, 2, 3], [40, 60, 80], [1, 2, 3]]
+
+
 def test_a_unit_that_differs_from_the_columns_name_is_not_dropped(read):
     table = read("time [h],y\n1,0\n2,0\n30 min,0\n")
     assert table.values("time [h]") == ["1", "2", "30 min"]

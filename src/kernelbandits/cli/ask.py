@@ -30,12 +30,12 @@ def ask(
     from kernelbandits.cli.session import Session, record_of
     from kernelbandits.cli.sheets import check_target, sheet_of
     from kernelbandits.cli.values import time_from
-    from kernelbandits.tables.units import PERCENT
+    from kernelbandits.tables.units import PERCENT, unit_in_name
 
     if pending and (n or context or time or available or only):
         raise ValueError("--pending asks for nothing new, so it takes no -n, --context, --time, --available or --only")
     with Session(study) as session:
-        check_target(session, out, overwrite, only_sheets=True)
+        check_target(session, out, overwrite, "sheet")
         if pending:
             trials = [session.history.trials[id] for id in session.history.pending]
         else:
@@ -51,7 +51,8 @@ def ask(
             answer([], list(map(record_of, trials)), True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.reward!r}, then run tell on it.")
-        if units := [f"{name} in {unit}" for name, unit in session.units.items() if unit != PERCENT]:
+        unnamed = {name: unit for name, unit in session.units.items() if unit != PERCENT and not unit_in_name(name)}
+        if units := [f"{name} in {unit}" for name, unit in unnamed.items()]:
             say(f"The study counts {', '.join(units)}.")
         if (repeats := len(trials) - len({repr(trial.params) for trial in trials})) and not pending:
             say(f"The batch holds {counted(repeats, 'replicate')}. A study made with --no-repeats has none.")

@@ -23,11 +23,12 @@ _NO_VALUE = MISSING | _NOT_YET
 
 
 class Design(NamedTuple):
-    """What a table of arms declares. `units` are those in its cells, by column."""
+    """What a table of arms declares. By column, `units` are its units, and `texts` its numbers as they were written."""
 
     arms: Arms
     contexts: dict[str, Parameter]
     units: dict[str, Unit]
+    texts: dict[str, list[tuple[Cell, Cell]]]
     left_out: list[str]
     has_results: bool
 
@@ -63,16 +64,18 @@ def read_design(
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
     contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
     units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
-    if outcome is not None and (unit := table.unit(outcome)):
+    if outcome is not None and (unit := table.unit(outcome) or table.stated_unit(outcome)):
         units[reward.strip()] = unit
-    return Design(arms, contexts, units, left_out, outcome is not None and not table.is_empty(outcome))
+    suffixed = [name for name in columns if name in units and table.unit(name)]
+    texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
+    return Design(arms, contexts, units, texts, left_out, outcome is not None and not table.is_empty(outcome))
 
 
 def _unit_of(table: Table, name: str, cells: list[Cell]) -> Unit | None:
     if str in map(type, cells):
         return None
     percentages = table.percent != "number" and any(table.is_percentage(row, name) for row in range(len(table)))
-    return PERCENT if percentages else table.unit(name)
+    return PERCENT if percentages else table.unit(name) or table.stated_unit(name)
 
 
 def _awaited(table: Table, outcome: str, names: list[str]) -> list[str]:

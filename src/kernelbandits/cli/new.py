@@ -59,6 +59,7 @@ def new(
         model = replace(model, drift="auto" if drift == "auto" else number_from(drift, "--drift"))
     chosen: SpaceLike
     units: dict[str, Unit] = {}
+    texts: dict[str, Any] = {}
     left_out: list[str] = []
     filled = False
     if arms is None:
@@ -66,7 +67,7 @@ def new(
     else:
         form = Format(sheet, decimal, encoding, percent)
         design = read_design(arms, form, reward, ignore or [], context or [], list(seen))
-        chosen, columns, units, left_out, filled = design
+        chosen, columns, units, texts, left_out, filled = design
         seen |= columns
     try:
         setup = Setup(
@@ -84,7 +85,7 @@ def new(
     contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
     if not fold(reward) or fold(reward) in map(fold, inputs | contexts):
         raise ValueError(f"--reward must be a name that no input has, got {reward!r}")
-    Study.create(setup, study, labels={"reward": reward.strip(), "units": units}).close()
+    Study.create(setup, study, labels={"reward": reward.strip(), "units": units, "texts": texts}).close()
 
     count, name = len(chosen) if isinstance(chosen, Arms) else None, redact(study)
     lines = [f"Created {name} to {setup.direction} {reward}" + (f" over {counted(count, 'arm')}." if count else ".")]

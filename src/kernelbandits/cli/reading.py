@@ -15,7 +15,7 @@ def export(study: o.Location, out: o.Out = None, overwrite: o.Overwrite = False,
     from kernelbandits.cli.sheets import check_target, export_of
 
     with Session(study) as session:
-        check_target(session, out, overwrite)
+        check_target(session, out, overwrite, "export")
         if out is not None or not as_json:
             put_table(*export_of(session), out, draw=False)
         if as_json:
@@ -47,7 +47,7 @@ def predict(
     from kernelbandits.cli.values import time_from, to_cell
 
     with Session(study) as session:
-        check_target(session, out, overwrite)
+        check_target(session, out, overwrite, "predictions")
         space, columns = session.history.space, session.parameters
         if (table and at) or not (table or at or space.rows is not None):
             raise ValueError("give the points either as a TABLE or with --set NAME=VALUE")

@@ -14,6 +14,8 @@ from kernelbandits.study.trial import State
 from kernelbandits.tables import MISSING, Number, Table
 from kernelbandits.tables.cells import is_moment
 from kernelbandits.tables.errors import NotANumberError
+from kernelbandits.tables.numerals import parse
+from kernelbandits.tables.units import Unit
 
 Outcome: TypeAlias = float | Literal["failed"] | None
 
@@ -27,8 +29,8 @@ _WORDS: dict[str, Outcome] = {
 _SHOWN_WORDS = 6  # in one message
 
 
-def words_from(pairs: Iterable[str] | None) -> dict[str, Outcome]:
-    """What --map CELL=VALUE says that cells in the reward's column stand for."""
+def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Outcome]:
+    """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
     words: dict[str, Outcome] = {}
     for pair in pairs or ():
         cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
@@ -36,10 +38,22 @@ def words_from(pairs: Iterable[str] | None) -> dict[str, Outcome]:
             raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
         outcome: Outcome = None
         if meaning != "blank":
-            outcome = "failed" if meaning in FAILED else number_from(meaning, f"--map {cell}, unless failed or blank,")
+            outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header)
         if words.setdefault(cell, outcome) != outcome:
             raise ValueError(f"--map gives {cell!r} two meanings")
+    codes = {number.value: outcome for cell, outcome in words.items() if (number := parse(cell, "."))}
+    for cell in set(map(str, table.cells(header))) if codes else ():  # -999 is also written -999.0
+        if (number := parse(cell, ".") or parse(cell, ",")) and number.value in codes:
+            words.setdefault(cell.lower(), codes[number.value])
     return words
+
+
+def _mapped_number(text: str, table: Table, header: str) -> float:
+    signed = text.endswith("%")
+    number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
+    if number and not signed and not table.percent and any(table.is_percentage(r, header) for r in range(len(table))):
+        raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
+    return number / 100 if table.percent == "implied" or (signed and table.percent != "number") else number
 
 
 def states_in(table: Table, header: str) -> list[str] | None:
@@ -55,7 +69,8 @@ class Results:
         headers: The table's names for those of the study's columns that it calls something else.
         fixed: Values for inputs that have no column.
         time: The time of rows that have none.
-        words: What the user says that some cells of the reward's column stand for.
+        mapped: What some cells of the reward's column stand for, as CELL=VALUE.
+        unit: The unit of the study's rewards, where it does not know that itself.
     """
 
     def __init__(
@@ -65,11 +80,11 @@ class Results:
         headers: Mapping[str, str],
         fixed: Mapping[str, Value],
         time: float | None,
-        words: Mapping[str, Outcome],
+        mapped: Iterable[str] | None = None,
+        unit: Unit | None = None,
     ) -> None:
         self.table, self.fixed, self._time = table, fixed, time
         self._session = session
-        self._words = {**_WORDS, **words}
         self.fields = fields_of(session, table, session.inputs, headers)
         if both := [name for name in fixed if name in self.fields]:
             raise ValueError(f"{table.source} has a column {both[0]!r}, so no option can give its value")
@@ -85,13 +100,15 @@ class Results:
         self._clock = header(session.time) if session.time in headers or self.is_export else None
         self._times = table.cells(self._clock) if self._clock else [None] * len(table)
         self.reward = _required(table, headers.get(session.reward, session.reward), session.reward)
-        self.unit_is_known = known_unit(table, self.reward, session.unit(session.reward))
+        self._words = _WORDS | words_from(mapped, table, self.reward)
+        self.unit_is_known = known_unit(table, self.reward, session.unit(session.reward) or unit)
         self.numbers: dict[int, float] = {}  # the rewards that are written as numbers, by row
         self.outcomes = self._outcomes()
         self._wanted = list(session.inputs)
         used = {self._id, self._check, self._clock, self.reward, state if self.states else None}
         used |= {field.header for field in self.fields.values()}
         self.unread = [name for name in table.names if name not in used]
+        self._lacking = session.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
 
     def _outcomes(self) -> list[Outcome]:
         table, outcomes = self.table, list[Outcome]()
@@ -145,7 +162,7 @@ class Results:
         """Every parameter and context of a row that has no id."""
         inputs = filled_in(self._session, self.fields, row, self.fixed)
         for name in self._wanted:
-            if name not in inputs:
+            if name not in inputs or name in self._lacking:
                 _required(self.table, name, name)
                 raise ValueError(f"{self.table.source}: there is no column {name!r}.")
         return inputs

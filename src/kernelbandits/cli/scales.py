@@ -1,5 +1,6 @@
 """Whether a table writes numbers on the study's scale: 85% may stand for 85 or for 0.85, and 2 h is not 2 min."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from statistics import median
 
@@ -7,17 +8,17 @@ from kernelbandits.spaces import Integer, Real
 from kernelbandits.spaces.columns import Column, Numbers
 from kernelbandits.tables import Number, Table
 from kernelbandits.tables.table import PERCENT_ADVICE
-from kernelbandits.tables.units import PERCENT, Unit, split_unit, unit_in_name
+from kernelbandits.tables.units import PERCENT, Unit, split_unit
 
 MOST_A_FRACTION = 1.5  # measured shares pass 100% a little
 LEAP = 10  # nearer, as a ratio, to the hundredfold than to the same
-FAR_LEAP = 25  # more than results that are all on one scale tend to fall, and less than 60 s to the minute
+FAR_LEAP = 25  # more than results that are all on one scale tend to fall
 
 
 def known_unit(table: Table, header: str, own: Unit | None) -> bool:
     """Whether a column's numbers are bare or in the study's `own` unit. One in another unit is refused."""
     written = table.unit(header)
-    stated = written or unit_in_name(table.find(header))
+    stated = written or table.stated_unit(header)
     if own and stated and stated.name != own.name:
         place = table.where(_first_with_unit(table, header) if written else None, header)
         raise ValueError(f"{place}: this is in {stated}, and the study counts in {own}. Convert the column.")
@@ -91,7 +92,8 @@ def check_rewards(table: Table, header: str, rewards: Mapping[int, float], earli
     first = next(iter(sizes))
     doubtful = {row: size for row, size in sizes.items() if table.may_be_percentage(row, header)}
     others = old + [size for row, size in sizes.items() if row not in doubtful]
-    if doubtful and others and LEAP * max(doubtful.values()) <= median(others) <= 100 * MOST_A_FRACTION:
+    among_tens = doubtful and others and LEAP * max(doubtful.values()) <= median(others) <= 100 * MOST_A_FRACTION
+    if among_tens or (doubtful and table.percent is not None):
         row = next(iter(doubtful))
         raise ValueError(
             f"{table.where(row, header)}: {rewards[row]:g} may be shown as {100 * rewards[row]:g}%, which this kind of "
@@ -107,34 +109,27 @@ def check_rewards(table: Table, header: str, rewards: Mapping[int, float], earli
                 f"{table.where(first, header)}: {100 * rewards[first]:g}% is ambiguous {beside}. {PERCENT_ADVICE}"
             )
     elif _were_percentages(old, list(sizes.values())):
+        row = max(sizes, key=sizes.__getitem__)
         raise ValueError(
-            f"{table.where(first, header)}: {rewards[first]:g} is ambiguous {beside}, which may have had a % sign. "
+            f"{table.where(row, header)}: {rewards[row]:g} is ambiguous {beside}, which may have had a % sign. "
             "Add --percent implied to read 85 as 0.85, or --percent fraction to take the numbers as they are."
         )
 
 
 def _were_percentages(old: list[float], new: list[float]) -> bool:
-    """Whether several earlier results are all shares, and the new ones all fit their hundredfold better."""
+    """Whether several earlier results are all shares, and most new ones fit their hundredfold better."""
     shares = len(old) > 1 and min(old) < 1 and max(old) <= MOST_A_FRACTION
-    return shares and min(new) > 1 and median(new) >= LEAP * max(old) and max(new) <= 100 * MOST_A_FRACTION
+    return shares and median(new) >= max(LEAP * max(old), MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
 
 
 def check_reward_unit(table: Table, header: str, rewards: Mapping[int, float], earlier: Sequence[float]) -> None:
-    """Refuse rewards in a unit that the study does not know, unless all have it and they are like the earlier ones."""
+    """Refuse rewards in a unit that the study does not know, unless all have it and they include the earlier ones."""
     cells = table.cells(header)
-    bare = next((row for row, reward in rewards.items() if reward and not split_unit(str(cells[row]))), None)
-    marked = next((row for row in rewards if split_unit(str(cells[row]))), None)
-    if marked is None:
-        return
-    if bare is not None and not unit_in_name(header):
+    marked = [row for row in rewards if split_unit(str(cells[row]))]
+    bare = any(reward and not split_unit(str(cells[row])) for row, reward in rewards.items())
+    if marked and (bare or not set(earlier) <= set(rewards.values())):
+        unit = table.unit(header)
         raise ValueError(
-            f"{table.where(marked, header)}: this is in {table.unit(header)}, but row "
-            f"{table.row_numbers[bare]} has no unit. Write the column in one way, or give this cell a meaning by --map."
-        )
-    new = [abs(reward) for reward in rewards.values() if reward]
-    old = [abs(reward) for reward in earlier if reward]
-    if new and old and not 1 / FAR_LEAP < median(new) / median(old) < FAR_LEAP:
-        raise ValueError(
-            f"{table.where(marked, header)}: the study's results, {min(earlier):g} to "
-            f"{max(earlier):g}, may not be in {table.unit(header)}. Write the column as plain numbers, in their unit."
+            f"{table.where(marked[0], header)}: this is in {unit}, and the study's other results have no unit. "
+            f"If they are in {unit} too, add --unit {shlex.quote(str(unit))}. If not, convert the cell."
         )

@@ -24,8 +24,9 @@ def points_in(session: Session, path: Path, form: Format) -> list[dict[str, Valu
     if not len(table):
         raise ValueError(f"{table.source}: the table has no rows.")
     points = [filled_in(session, fields, row, {}) for row in range(len(table))]
+    lacking = session.descriptors.lacking(session.parameters, fields, others=len(fields) < len(table.names))
     for name in session.parameters:
-        if any(name not in point for point in points):
+        if name in lacking or any(name not in point for point in points):
             table.find(name)
             raise ValueError(f"{table.source}: there is no column {name!r}.")
     return points

@@ -18,7 +18,7 @@ from kernelbandits.study.history import Event, History
 from kernelbandits.study.study import Study
 from kernelbandits.study.trial import Trial
 from kernelbandits.tables.cells import fold
-from kernelbandits.tables.units import PERCENT, Unit, unit_in_name
+from kernelbandits.tables.units import Unit, unit_in_name
 
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a date or a word
 
@@ -62,7 +62,7 @@ class Session:
 
     @cached_property
     def units(self) -> dict[str, Unit]:
-        """The units that the table of arms had in its cells, by column."""
+        """The units that the table of arms gave, by column."""
         return {name: Unit(*around) for name, around in self.study.labels.get("units", {}).items()}
 
     @cached_property
@@ -82,10 +82,16 @@ class Session:
             values[name] = value
         return values
 
+    @cached_property
+    def _texts(self) -> dict[str, dict[Value, Value]]:
+        return {name: dict(pairs) for name, pairs in self.study.labels.get("texts", {}).items()}
+
     def as_written(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
-        """Inputs with the units that the table of arms gave them, as a program is passed them."""
-        units = {name: unit for name, unit in self.units.items() if unit != PERCENT}
-        return {name: units[name].around(value) if name in units else value for name, value in inputs.items()}
+        """Inputs as a program is passed them: with their units, if the cells of the table of arms had those."""
+        written = dict(inputs)
+        for name, texts in self._texts.items():
+            written[name] = texts.get(inputs[name]) or self.units[name].around(inputs[name])
+        return written
 
     def check_of(self, trial: Trial) -> str:
         """Six letters that tie a sheet's row to this study's seed and to the trial as it was asked."""

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from kernelbandits.cli.importing import Import, is_check
 from kernelbandits.cli.output import listed
@@ -12,8 +13,13 @@ from kernelbandits.cli.session import Session, inputs_of
 from kernelbandits.cli.values import to_cell
 from kernelbandits.study.trial import Trial
 from kernelbandits.tables import Cell, Table, read_table, write_table
+from kernelbandits.tables.table import PERCENT_READINGS
 
 Rows = tuple[list[str], list[list[Cell]]]
+Output = Literal["sheet", "export", "predictions"]
+
+_FOREIGN = "exists and is not a sheet of this study. Move it"
+_DISAGREES = "holds cells that the study does not have as they stand. Move it"
 
 
 def _rows(session: Session, trials: Sequence[Trial], second: str, cells: Sequence[Cell]) -> Rows:
@@ -46,17 +52,17 @@ def refuse_database(path: Path) -> None:
                 raise ValueError(f"--out {path} is a study or another database. Choose another name.")
 
 
-def check_target(session: Session, path: Path | None, overwrite: bool, *, only_sheets: bool = False) -> None:
+def check_target(session: Session, path: Path | None, overwrite: bool, writing: Output) -> None:
     """Refuse a file that cannot be written, or that holds anything which the study could not write again.
 
-    With `only_sheets`, also refuse to replace anything but a table of this study's trials.
+    A sheet replaces only a table of this study's trials, and earlier predictions give way only to new ones.
     """
     if path is None or (path.exists() and not path.is_file() and not path.is_dir()):
         return
     refuse_database(path)
     if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
         raise ValueError(f"--out {path} is {'a folder' if path.is_dir() else 'read-only'}. Choose another name.")
-    if path.exists() and path.stat().st_size and not overwrite and (loss := _loss(session, path, only_sheets)):
+    if path.exists() and path.stat().st_size and not overwrite and (loss := _loss(session, path, writing)):
         raise ValueError(f"{path} {loss}, choose another name, or add --overwrite.")
     try:
         with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".") as folder:
@@ -67,31 +73,39 @@ def check_target(session: Session, path: Path | None, overwrite: bool, *, only_s
         raise ValueError(str(error).replace(str(Path(folder, path.name)), str(path))) from None
 
 
-def _loss(session: Session, path: Path, only_sheets: bool) -> str | None:
-    foreign = "exists and is not a sheet of this study. Move it"
+def _loss(session: Session, path: Path, writing: Output) -> str | None:
+    """Why the file must stay, or None. Its % signs may have been told under any reading."""
+    reason = _loss_as_read(session, path, writing, None)
+    if reason == _DISAGREES and any(_loss_as_read(session, path, writing, each) is None for each in PERCENT_READINGS):
+        return None
+    return reason
+
+
+def _loss_as_read(session: Session, path: Path, writing: Output, percent: str | None) -> str | None:
     try:
-        table = read_table(path, expect=[session.id, *session.inputs, session.reward])
+        table = read_table(path, percent=percent, expect=[session.id, *session.inputs, session.reward])
     except ValueError:
-        return foreign
-    if not only_sheets and table.names == (*session.parameters, *session.predicted.values()):
+        return _FOREIGN
+    if writing == "predictions" and table.names == (*session.parameters, *session.predicted.values()):
         lost = list(table.extras)
-    elif session.reward not in table or (only_sheets and session.id not in table):
-        return foreign
+    elif session.reward not in table or (writing == "sheet" and session.id not in table):
+        return _FOREIGN
     else:
         try:
-            job = Import(session, Results(session, table, {}, {}, None, {}))
+            job = Import(session, Results(session, table, {}, {}, None, unit=table.unit(session.reward)))
             if job.decide(session.history):
                 return "holds results that the study has not been told. Run tell on it first"
             lost = _not_held(session, table, job)
         except ValueError:
-            return "holds rows that do not agree with this study. Move it"
+            return _DISAGREES
     return f"holds what the study does not: {listed(lost)}. Move it" if lost else None
 
 
 def _not_held(session: Session, table: Table, job: Import) -> list[str]:
     """What would be lost with a table, all of whose results the study has."""
     results = job.results
-    lost = [f"the column {name!r}" for name in results.unread if not table.is_empty(name)]
+    exported = [session.time] if results.states else []
+    lost = [f"the column {name!r}" for name in results.unread if name not in exported and not table.is_empty(name)]
     for row, reading in sorted(job.readings.items()):
         if reading.trial is None:
             held = reading.effect != "blank"  # a run that is planned

@@ -40,6 +40,9 @@ def tell(
             "--map", metavar="CELL=VALUE", help="Read a reward such as n.d. as a number, failed or blank. Repeatable."
         ),
     ] = None,
+    unit: Annotated[
+        str | None, Option("--unit", metavar="UNIT", help="The unit of the study's rewards, for cells such as 45 mg.")
+    ] = None,
     past: Annotated[bool, Option("--past", help="Ignore the table's ids: every row is a past result.")] = False,
     force: Annotated[bool, Option("--force", help="Add past results even if the study has the same.")] = False,
     outside: Annotated[bool, Option("--outside", help="Accept past results outside the declared values.")] = False,
@@ -57,9 +60,10 @@ def tell(
     """
     from kernelbandits.cli.fields import Format
     from kernelbandits.cli.importing import Import
-    from kernelbandits.cli.results import FAILED, Results, words_from
+    from kernelbandits.cli.results import FAILED, Results
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.values import number_from, time_from
+    from kernelbandits.tables.units import Unit
 
     if table is not None and (trial is not None or reward is not None or failed):
         raise ValueError("give either a TABLE or --trial ID --reward Y. To name a table's column, use --column.")
@@ -79,7 +83,7 @@ def tell(
             expect = [headers.get(name, name) for name in (*session.inputs, session.reward, session.id)]
             read = Format(sheet, decimal, encoding, percent).read(table, expect)
             fixed = params | session.assignments(context, session.contexts, "--context")
-            results = Results(session, read, headers, fixed, when, words_from(mapped))
+            results = Results(session, read, headers, fixed, when, mapped, Unit(after=unit) if unit else None)
             job = Import(session, results, past=past, force=force, outside=outside)
             _ = job.decide(session.history) if dry_run else session.record(job.decide)
             counts = job.counts

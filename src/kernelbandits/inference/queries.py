@@ -44,7 +44,8 @@ def read_points(history: History, points: Any) -> Candidates | None:
         columns = dict(zip(space.columns, array.T, strict=True))
     given = {name: columns[name] for name in space.columns if name in columns}
     if isinstance(space, Arms) and 0 < len(given) < len(space.columns):
-        given = space._all_meant(given, "points")
+        lacking = space._descriptors.lacking(space.columns, given, others=len(given) < len(columns))
+        given = given if lacking else space._all_meant(given, "points")
     cells = space.ordered(given, "points")
     codes = np.empty((len(cells[0]), len(cells)))
     for i, (name, column) in enumerate(space.columns.items()):

@@ -1,6 +1,6 @@
 """Columns of a table of arms that a name determines, as a ligand does its cone angle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,15 @@ class Descriptors:
 
     def of_any(self, names: Iterable[str]) -> set[str]:
         return {descriptor for name in names for descriptor in self.of(name)}
+
+    def lacking(self, wanted: Iterable[str], present: Collection[str], *, others: bool) -> list[str]:
+        """The `wanted` columns that a table neither has nor may leave out.
+
+        If it has `others` too, one of them may be a wanted one misspelt, so only evident descriptors are excused.
+        """
+        absent = [name for name in wanted if name not in present]
+        excused = self.of_any(filter(self.are_evident, present) if others else present) if absent else set()
+        return [name for name in absent if name not in excused]
 
     def are_evident(self, name: str) -> bool:
         """Whether a column has descriptors and its names repeat. A name in a single row determines it in any table."""

@@ -106,9 +106,10 @@ def observe_table(history: History, table: Any, reward: str, time: str | None) -
     if columns is None:
         raise TypeError(f"table must be a frame, a mapping of columns or a list of mappings, got {shown.repr(table)}")
     chosen, seen = list(history.space.columns), list(history.setup.context.columns if history.setup.context else ())
-    if isinstance(history.space, Arms) and not columns.keys() >= set(chosen):
-        implied = history.space._descriptors.of_any(columns)
-        chosen = [name for name in chosen if name in columns or name not in implied]
+    if isinstance(history.space, Arms):
+        others = bool(columns.keys() - {*chosen, *seen, reward, time})
+        lacking = history.space._descriptors.lacking(chosen, columns, others=others)
+        chosen = [name for name in chosen if name in columns or name in lacking]
     if missing := [name for name in [*chosen, *seen, reward, *([time] if time else [])] if name not in columns]:
         raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
     events = []

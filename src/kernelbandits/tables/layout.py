@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .cells import Cell, Row, Verbatim, filled_cells, fold, is_measurement
 from .errors import TableError
 from .trimming import data_rows
+from .units import Unit, unit_from, unit_in_name
 
 SEARCH_ROWS = 100
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")
@@ -20,6 +21,8 @@ class Layout(NamedTuple):
     header_row: int | None
     skipped: list[int]
     """The numbers of the rows that are neither the header nor data."""
+    units: list[Unit | None]
+    """The unit that each column's name, or a row of units, gives it."""
 
 
 def count_matches(cells: Sequence[Cell], expect: Sequence[str]) -> int:
@@ -38,8 +41,9 @@ def arrange(
     if start:
         notes.append(f"Skipped {start} row(s) of text above row {number}.")
     named = count_matches(header, expect) > 0 or not all(map(is_measurement, filled_cells(header)))
+    unit_cells: list[Cell] = []
     if named:
-        body = data_rows(rows[start + 1 :], header, notes)
+        body, unit_cells = data_rows(rows[start + 1 :], header, notes)
     elif need_header:
         raise TableError(f"{source}, row {number}: expected column names but found data. Add a row of names above it.")
     else:
@@ -50,6 +54,7 @@ def arrange(
         _check_widths(body, len(header), source)
     names: list[str] = []
     columns: list[list[Cell]] = []
+    units: list[Unit | None] = []
     for index in range(max([len(header), *(len(cells) for _, cells in body)])):
         column = [cells[index] if index < len(cells) else None for _, cells in body]
         name = _name(header[index] if index < len(header) else None)
@@ -60,9 +65,10 @@ def arrange(
             continue
         names.append(name or f"column {index + 1}")
         columns.append(column)
+        units.append(unit_in_name(name) or unit_from(unit_cells[index] if index < len(unit_cells) else None))
     numbers = [row for row, _ in body]
     skipped = sorted({row for row, _ in rows} - {number, *numbers}) if len(rows) > len(body) + named else []
-    return Layout(names, columns, numbers, number if named else None, skipped)
+    return Layout(names, columns, numbers, number if named else None, skipped, units)
 
 
 def _name(cell: Cell) -> str:

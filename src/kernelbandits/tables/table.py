@@ -12,7 +12,7 @@ from .errors import NotANumberError, TableError
 from .layout import Layout
 from .marks import Marks
 from .numerals import Number, is_numeral, parse, parse_plain
-from .units import Unit, split_unit, unit_in_name
+from .units import Unit, split_unit
 
 PERCENT_READINGS = ("fraction", "number", "implied")
 PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
@@ -50,6 +50,7 @@ class Table:
         self.percent = notation.percent
         self._columns = layout.columns
         self._decimal = notation.decimal
+        self._stated_units = layout.units
         self._units: dict[int, list[Unit]] = {}
         self._marks = Marks(layout.columns, semicolons=notation.semicolons)
         self._exact: dict[str, list[int]] = {}
@@ -101,10 +102,14 @@ class Table:
         """Whether a cell is a fraction whose format the file does not reveal."""
         return isinstance(self._columns[self._index(column)][row], PerhapsPercentage)
 
+    def stated_unit(self, column: str) -> Unit | None:
+        """The unit in a column's name, or in a row of units."""
+        return self._stated_units[self._index(column)]
+
     def unit(self, column: str) -> Unit | None:
-        """The one unit in a column's cells, if there is one and the column's name gives no other."""
+        """The one unit in a column's cells, if there is one and no other is stated."""
         units = self._units_in(self._index(column))
-        named = unit_in_name(self.find(column))
+        named = self.stated_unit(column)
         return units[0] if len(units) == 1 and (named is None or named.name == units[0].name) else None
 
     def number(self, row: int, column: str, *, missing: Collection[str] = ()) -> Number | None:
@@ -184,7 +189,7 @@ class Table:
         return quantity[0]
 
     def _mixed_units(self, row: int, column: str) -> str:
-        units = filter(None, [unit_in_name(self.find(column)), *self._units_in(self._index(column))])
+        units = filter(None, [self.stated_unit(column), *self._units_in(self._index(column))])
         return f"{self.where(row, column)}: the column mixes the units {' and '.join(dict.fromkeys(map(str, units)))}"
 
     def _index(self, name: str) -> int:

@@ -18,21 +18,31 @@ _IN_PLACE_OF_A_NUMBER = re.compile(
     r"r\.?t\.?|room.*|ambient|reflux|overnight|o/?n|off|auto|default|unlimited|max|min|low|high|control|blank"
     r"|true|false|yes|no|traces?|n\.?[dr]\.?|fail.*|pending|tbd|.*\d.*"
 )
+_HOLDS_UNITS = "holds units"
 _MOST_EXTRA_HEADERS = 3  # other names, kinds and units
 _ROWS_BELOW = 20  # that show what kind of cells a column has
 
 
-def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> list[Row]:
-    """Leave out repeats of the header, as in joined files, further rows of header, and a closing row of totals."""
+def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> tuple[list[Row], list[Cell]]:
+    """The rows of data, and the cells of a row of units if there is one.
+
+    Left out are repeats of the header, as in joined files, further rows of header, and a closing row of totals.
+    """
     body = [row for row in rows if row[1] != header] if len(filled_cells(header)) > 1 else rows
     if len(body) < len(rows):
         notes.append(f"Skipped {len(rows) - len(body)} repeat(s) of the header.")
+    units: list[Cell] = []
     for _ in range(_MOST_EXTRA_HEADERS):
         what = len(body) > 1 and _more_header(body[0][1], [cells for _, cells in body[1:_ROWS_BELOW]])
         if not what:
             break
         notes.append(f"Skipped row {body[0][0]}, which {what}.")
+        units = body[0][1] if what == _HOLDS_UNITS else units
         body = body[1:]
+    return _without_totals(body, notes), units
+
+
+def _without_totals(body: list[Row], notes: list[str]) -> list[Row]:
     if len(body) > 1:
         number, cells = body[-1]
         index = next(index for index, cell in enumerate(cells) if cell is not None)
@@ -57,7 +67,7 @@ def _more_header(cells: list[Cell], below: list[list[Cell]]) -> str | None:
     columns = {index: filled_cells([row[index] for row in below if index < len(row)]) for index in words}
     numeric = [index for index, column in columns.items() if column and all(map(is_measurement, column))]
     if all(is_unit(word) or _IN_PLACE_OF_A_UNIT.fullmatch(word) for word in words.values()):
-        return "holds units" if len(numeric) >= min(2, len(words)) else None
+        return _HOLDS_UNITS if len(numeric) >= min(2, len(words)) else None
     if not numeric or any(words[index] in column for index, column in columns.items()):
         return None
     over_numbers = [words[index].lower() for index in numeric]

@@ -16,6 +16,17 @@ _UNIT = re.compile(rf"{_MEASURE}[23]?(?:/\w+)?|{_CURRENCY}|USD|EUR|GBP|CHF")
 _ALSO_LABELS = frozenset("ACFKd")  # "3 A" is a current, but "3A" is as often a compound or a well
 _PREFIXED = re.compile(rf"({_CURRENCY}\s*)(.+)")
 _IN_BRACKETS = re.compile(r"[\[(]([^\[\]()]+)[\])]$")
+_SPELT_OUT = {
+    "s": "sec secs second seconds",
+    "min": "mins minute minutes",
+    "h": "hr hrs hour hours",
+    "day": "d days",
+    "week": "weeks",
+    "°C": "C degC",
+    "°F": "F degF",
+    "eq": "eq. Eq Eq. equiv equiv. Equiv Equiv.",
+}
+_SHORT = {spelling: short for short, spellings in _SPELT_OUT.items() for spelling in spellings.split()}
 _LONGEST = 60  # characters; longer text is no quantity, and is not searched
 
 
@@ -42,7 +53,8 @@ PERCENT = Unit(after="%")
 
 def _spelling(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°"))
-    return re.sub(r"(?<![a-z]{2})l$", "L", "".join(plain.split()))
+    joined = re.sub(r"(?<![a-z]{2})l$", "L", "".join(plain.split()))
+    return _SHORT.get(joined, joined)
 
 
 def is_unit(text: str) -> bool:
@@ -62,7 +74,13 @@ def split_unit(text: str) -> tuple[str, Unit] | None:
     return None
 
 
+def unit_from(text: object) -> Unit | None:
+    """The unit that stands alone in some text, perhaps in brackets."""
+    bare = str(text).strip("[]() ")
+    return Unit(after=f" {bare}") if is_unit(bare) else None
+
+
 def unit_in_name(name: str) -> Unit | None:
     """The unit of a column called ``time [h]`` or ``time (h)``."""
     match = _IN_BRACKETS.search(name)
-    return Unit(after=f" {match[1]}") if match and is_unit(match[1]) else None
+    return unit_from(match[1]) if match and match[1] != "A" else None  # as often the first of several replicates
