@@ -97,15 +97,10 @@ class Bandit:
             self._cache = Chooser(history)
         return self._cache
 
-    def _infer(self, history: History, work: Callable[[Chooser], T]) -> T:
-        """The chooser is only a cache, so one that `work` leaves half way is dropped."""
-        try:
-            return work(self._chooser(history))
-        except ArmsExhausted:
-            raise
-        except BaseException:
+    def _cut_short(self, error: BaseException) -> None:
+        """The chooser is only a cache, so one that an error may have left half way is dropped."""
+        if not isinstance(error, ArmsExhausted):
             self._cache = None
-            raise
 
     def _ask(
         self, history: History, context: Values | None, available: Any, time: Time | None, sweep: bool = True
@@ -113,7 +108,11 @@ class Bandit:
         mask = None if available is None else events.arms_of(history, available, "available")
         seen = events.context_of(history, context) if context is not None or history.setup.context else None
         when = None if time is None else time_of(time)
-        return self._infer(history, lambda chooser: chooser.ask(seen, mask, when, sweep))
+        try:
+            return self._chooser(history).ask(seen, mask, when, sweep)
+        except BaseException as error:
+            self._cut_short(error)
+            raise
 
     def ask(self, *, context: Values | None = None, available: Any = None, time: Time | None = None) -> Trial:
         """The next point to try.
@@ -148,13 +147,21 @@ class Bandit:
             study.commit(first, *[later] * (n - 1))
             return study.history.trials[-n:]
 
+    def _infer(self, work: Callable[[Chooser], T]) -> T:
+        try:
+            with one_thread():
+                return work(self._chooser(self._study.history))
+        except BaseException as error:
+            self._cut_short(error)
+            raise
+
     def _record(self, decide: Decide) -> list[Event]:
         """Commit, and test the stated model each time the results have doubled."""
         news = self._study.commit(decide)
         if (count := len(self._study.history.results.sites)) >= self._next_test and not self._guarantee.uncovered:
             self._next_test = 1 << count.bit_length()
-            with one_thread(), suppress(ValueError):  # the result is recorded; a broken kernel is the next ask's error
-                self._infer(self._study.history, lambda chooser: self._guarantee.reason(chooser.learner.current()))
+            with suppress(ValueError):  # the result is recorded; a broken kernel is the next ask's error
+                self._infer(lambda chooser: self._guarantee.reason(chooser.learner.current()))
         if (reason := self._guarantee.refuted) and not self._study.history.refuted:
             with suppress(Exception):  # the result is stored; if this write fails, the next result tries again
                 self._study.commit(lambda history: [["refute", reason]])
@@ -231,8 +238,7 @@ class Bandit:
         def read(chooser: Chooser) -> T:
             return answer(Reader(chooser, self._guarantee, codes, history.now if when is None else when), *arguments)
 
-        with one_thread():
-            return self._infer(history, read)
+        return self._infer(read)
 
     def predict(
         self, points: Any = None, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None

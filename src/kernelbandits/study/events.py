@@ -55,15 +55,17 @@ def context_of(history: History, context: Any) -> list[Value] | None:
 
 
 def reward_of(history: History, reward: Any) -> float:
-    number = finite("reward", reward)
-    if abs(number) > MAX_EXACT_REWARD:
-        model = history.setup.model
-        noise = model.noise if model.regularizer is None else math.sqrt(model.regularizer)
-        if noise is not None and noise < SMALL_NOISE:
-            raise ValueError(
-                f"reward must lie within ±{MAX_EXACT_REWARD:g} under a model with so little noise, got {number!r}; "
-                "rescale the rewards, and report a bad setting as failed"
-            )
+    number = float(reward) if isinstance(reward, float) else finite("reward", reward)
+    if abs(number) <= MAX_EXACT_REWARD:
+        return number
+    finite("reward", number)
+    model = history.setup.model
+    noise = model.noise if model.regularizer is None else math.sqrt(model.regularizer)
+    if noise is not None and noise < SMALL_NOISE:
+        raise ValueError(
+            f"reward must lie within ±{MAX_EXACT_REWARD:g} under a model with so little noise, got {number!r}; "
+            "rescale the rewards, and report a bad setting as failed"
+        )
     return number
 
 
