@@ -139,6 +139,14 @@ def test_percentages_alone_are_fractions_and_plain_numbers_after_them_are_ambigu
     assert rewards() == [0.85, 0.92, 1.04, 0.07, 0.31, 0.45]
 
 
+def test_a_log_that_starts_with_small_results_may_grow(lab):
+    first = HEADER + "40,water,0.5\n60,water,0.8\n"
+    for log in (first, first + "80,water,31\n40,ethanol,45\n60,ethanol,60\n"):
+        put("log.csv", log)
+        lab("tell s.db log.csv")
+    assert rewards() == [0.5, 0.8, 31, 45, 60]
+
+
 def test_small_percentages_are_ambiguous_too(lab):
     put("a.csv", HEADER + "40,water,0.8\n60,water,1.2\n")
     put("b.csv", HEADER + "80,water,1.1%\n")

@@ -108,7 +108,7 @@ def check_rewards(table: Table, header: str, rewards: Mapping[int, float], earli
             raise ValueError(
                 f"{table.where(first, header)}: {100 * rewards[first]:g}% is ambiguous {beside}. {PERCENT_ADVICE}"
             )
-    elif _were_percentages(old, list(sizes.values())):
+    elif min(earlier) >= 0 and _were_percentages(old, list(sizes.values())):
         row = max(sizes, key=sizes.__getitem__)
         raise ValueError(
             f"{table.where(row, header)}: {rewards[row]:g} is ambiguous {beside}, which may have had a % sign. "
@@ -118,6 +118,8 @@ def check_rewards(table: Table, header: str, rewards: Mapping[int, float], earli
 
 def _were_percentages(old: list[float], new: list[float]) -> bool:
     """Whether several earlier results are all shares, and most new ones fit their hundredfold better."""
+    if set(old) <= set(new):  # a log that has grown, and shows them as plain numbers
+        return False
     shares = len(old) > 1 and min(old) < 1 and max(old) <= MOST_A_FRACTION
     return shares and median(new) >= max(LEAP * max(old), MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
 
