@@ -13,7 +13,7 @@ import loky
 import numpy as np
 
 import kernelbandits as kb
-from kernelbandits.experiments import paper
+from kernelbandits.simulation import paper
 
 WORLD = paper.RandomFunction(kb.Matern(2.5, 0.2))
 TINY = kb.Environment(kb.Arms([0.0, 1.0]), [0.0, 1.0], noise=0.1), kb.Model(kb.Matern(2.5, 0.2), noise=0.1)

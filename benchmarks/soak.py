@@ -12,13 +12,13 @@ import kernelbandits as kb
 
 def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     """The largest difference in mean or σ from a fresh solve under the model that the bandit has learned."""
-    engine, prediction = bandit._chooser(bandit._study.history).learner.current(), bandit.predict()
-    regime, (counts, sums) = engine.regime, told
-    gram, seen = regime.prior.kernel.matrix(engine.arms, engine.arms), counts > 0
-    weights = np.linalg.solve(gram[seen][:, seen] + np.diag(regime.prior.regularizer / counts[seen]), gram[seen])
-    level = regime.shift + regime.scale * regime.prior.level
+    prediction, fitted = bandit.predict(), bandit._snapshot(None, None).fitted
+    likelihood, arms, (counts, sums) = fitted.likelihood, fitted.encoding.arms, told
+    gram, seen = fitted.prior.kernel.matrix(arms, arms), counts > 0
+    weights = np.linalg.solve(gram[seen][:, seen] + np.diag(likelihood.regularizer / counts[seen]), gram[seen])
+    level = likelihood.shift + likelihood.scale * fitted.prior.level
     mean = level + (sums[seen] / counts[seen] - level) @ weights
-    std = regime.scale * np.sqrt(gram.diagonal() - (gram[seen] * weights).sum(axis=0))
+    std = likelihood.scale * np.sqrt(gram.diagonal() - (gram[seen] * weights).sum(axis=0))
     return max(np.abs(mean - prediction.mean).max(), np.abs(std - prediction.std).max())
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import kernelbandits as kb
-from kernelbandits.experiments.claims import certificates, coverage, refinement, unknown_kernel
-from kernelbandits.experiments.claims.problems import NOISES, linear_problem, rkhs_problem
-from kernelbandits.experiments.claims.replay import replay
-from kernelbandits.reports.claims import EXPERIMENTS, files
+from kernelbandits.reproduce.claims import certificates, coverage, files, refinement, unknown_kernel
+from kernelbandits.reproduce.claims.named import EXPERIMENTS
+from kernelbandits.reproduce.claims.problems import NOISES, linear_problem, rkhs_problem
+from kernelbandits.reproduce.claims.replay import replay
 from kernelbandits.theory import rkhs_norm
 
 SMOOTH, ROUGH = kb.SquaredExponential(0.2), kb.Matern(2.5, 0.2)
@@ -131,5 +131,5 @@ def test_bad_sizes_are_refused_before_anything_is_written(settings, cause, tmp_p
 
 
 def test_listing_the_experiments_loads_neither_numba_nor_matplotlib():
-    code = "import sys, kernelbandits.reports.claims; assert not {'numba', 'matplotlib'} & set(sys.modules)"
+    code = "import sys, kernelbandits.reproduce.claims.named; assert not {'numba', 'matplotlib'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -102,8 +102,7 @@ def test_auto_recovers_from_a_jump(delay):
 
 def test_auto_does_not_depend_on_the_unit_or_origin_of_time():
     def arms(unit, origin):
-        # UCB, because on a regular grid rounding decides which of several equal square roots a draw uses.
-        bandit = kb.Bandit(line(15), model=kb.Model(drift="auto"), policy=kb.UCB(1.0), rng=0)
+        bandit = kb.Bandit(line(15), model=kb.Model(drift="auto"), rng=0)
         rng = np.random.default_rng(0)
         for t in range(50):
             trial = bandit.ask(time=origin + unit * t)

@@ -8,29 +8,30 @@ from reference import Dense, assert_sane, hill, line, matern52, play, quick
 from scipy.stats import multivariate_normal, norm
 
 import kernelbandits as kb
-from kernelbandits.fitting.families import DefaultFamily, Family
-from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.fitting.regime import Encoding
+from kernelbandits.fitting.evidence import Drift, Evidence
+from kernelbandits.fitting.families import DefaultFamily, StatedFamily
 from kernelbandits.fitting.taming import find_floor, tame
-from kernelbandits.posterior.drifting import lags
-from kernelbandits.posterior.prior import pool
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.spaces.points import Points
 
 ARMS = kb.Arms({"x": np.random.default_rng(0).random(12), "kind": ["a", "b", "c"] * 4, "n": np.arange(12) % 5})
 KERNELS = [None, kb.Matern(1.5), kb.SquaredExponential(columns=["x"]) + 0.3 * kb.Linear(), kb.Matern(2.5, 1.0)]
 
 
 def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True):
-    """A likelihood, a θ near its prior's centre, and the results' features, rewards and times."""
+    """A evidence, a θ near its prior's centre, and the results' features, rewards and times."""
     rng = np.random.default_rng(1)
     sites, rewards, times = rng.integers(12, size=30), rng.normal(0.5, 1, 30), np.arange(30.0)
     encoding = Encoding(kb.Model(kernel), ARMS, None)
-    groups = pool(sites if pooled else np.arange(30), sites, rewards, times)
-    X = encoding(ARMS.rows[groups.site], groups.site)
-    family = DefaultFamily(encoding, X) if kernel is None else Family(kernel, encoding, X, 1.0)
-    drift = {"rate": None, "lags": lags(groups), "eras": np.ones((len(X),) * 2), "span": 29.0} if drifting else {}
-    likelihood = Likelihood(family, groups, noise, free_mean, **drift)
-    theta = likelihood.centre + rng.normal(0.3, 0.4, len(likelihood.centre))
-    return likelihood, theta, encoding(ARMS.rows[sites], sites), rewards, times
+    results = Series(sites, rewards, rng.uniform(0.5, 3.0, 30), times)
+    groups = pool(results, sites if pooled else np.arange(30))
+    X = encoding(Points.every_arm(ARMS).take(groups.point_ids))
+    family = DefaultFamily(encoding, X) if kernel is None else StatedFamily(kernel, encoding, X, 1.0)
+    drift = Drift(None, 29.0, groups.lags(), np.ones((len(X),) * 2, dtype=bool)) if drifting else None
+    evidence = Evidence(family, groups, noise, free_mean, drift)
+    theta = evidence.centre + rng.normal(0.3, 0.4, len(evidence.centre))
+    return evidence, theta, encoding(Points.every_arm(ARMS).take(sites)), results
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
@@ -38,25 +39,26 @@ def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True):
 @pytest.mark.parametrize("free_mean", [False, True])
 @pytest.mark.parametrize("drifting", [False, True])
 def test_the_gradient_equals_finite_differences(kernel, noise, free_mean, drifting):
-    likelihood, theta, *_ = problem(kernel, noise, free_mean, drifting)
-    slopes = [(likelihood(theta + step)[0] - likelihood(theta - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(theta))]
-    np.testing.assert_allclose(likelihood(theta)[1], slopes, rtol=1e-4, atol=1e-3)
+    evidence, theta, *_ = problem(kernel, noise, free_mean, drifting)
+    steps = 1e-5 * np.eye(len(theta))
+    slopes = [(evidence.evaluate(theta + step).loss - evidence.evaluate(theta - step).loss) / 2e-5 for step in steps]
+    np.testing.assert_allclose(evidence.evaluate(theta).gradient, slopes, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 @pytest.mark.parametrize("drifting", [False, True])
 def test_the_value_is_the_density_of_every_result_up_to_a_constant(kernel, drifting):
-    likelihood, theta, X, y, times = problem(kernel, drifting=drifting, pooled=not drifting)
+    evidence, theta, X, (_, y, weights, times) = problem(kernel, drifting=drifting, pooled=not drifting)
     differences = []
     for each in (theta, theta + 0.7, theta - 0.4):
-        own, noise, rate = likelihood.split(each)
-        gram = likelihood.family.kernel(own).matrix(X, X) * np.exp(-rate * np.abs(times[:, None] - times))
-        covariance = gram + noise * np.eye(30)
+        own, noise, rate = evidence.split(each)
+        gram = evidence.family.kernel(own).matrix(X, X) * np.exp(-rate * np.abs(times[:, None] - times))
+        covariance = gram + np.diag(noise / weights)
         mean = np.linalg.solve(covariance, y).sum() / np.linalg.solve(covariance, np.ones(30)).sum()
         density = multivariate_normal(np.full(30, mean), covariance).logpdf(y)
-        value, _, level = likelihood.evaluate(each)
+        value, _, level = evidence.evaluate(each)
         assert level == pytest.approx(mean, abs=1e-6)
-        differences.append(value + density + norm(likelihood.centre, likelihood.spread).logpdf(each).sum())
+        differences.append(value + density + norm(evidence.centre, evidence.spread).logpdf(each).sum())
     assert np.ptp(differences) < 1e-3
 
 
@@ -125,8 +127,8 @@ def test_partly_stated_models_find_the_top(model):
 
 
 def test_refits_follow_a_geometric_schedule(monkeypatch):
-    counts, maximise = [], Likelihood.maximise
-    monkeypatch.setattr(Likelihood, "maximise", lambda *a: counts.append(len(bandit.trials)) or maximise(*a))
+    counts, maximise = [], Evidence.maximise
+    monkeypatch.setattr(Evidence, "maximise", lambda *a: counts.append(len(bandit.trials)) or maximise(*a))
     bandit = kb.Bandit(line(10), rng=0)
     play(bandit, hill, 800, noise=0.1)
     assert 1 <= sum(count >= 400 for count in counts) <= 12
@@ -136,7 +138,8 @@ def test_refits_follow_a_geometric_schedule(monkeypatch):
 @given(st.lists(st.tuples(st.integers(0, 9), st.floats(-1, 1) | st.floats(-1e12, 1e3)), min_size=1, max_size=30))
 def test_taming_only_lifts_the_worst_points_and_keeps_their_order(results):
     sites, rewards = (np.array(part) for part in zip(*results, strict=True))
-    tamed = tame(sites, rewards, find_floor(sites, rewards))
+    series = Series(sites, rewards, np.ones(len(sites)), np.zeros(len(sites)))
+    tamed = tame(series, find_floor(series))
     before, after = (np.array([r[sites == site].mean() for site in np.unique(sites)]) for r in (rewards, tamed))
     slack = 1e-9 * np.abs(rewards).max()
     assert (after >= before - slack).all() and after[before.argmax()] == before.max()

@@ -12,7 +12,7 @@ import pytest
 from reference import hill, line, play, stated
 
 import kernelbandits as kb
-from kernelbandits.cli.values import time_from
+from kernelbandits.sheets.values import time_from
 
 TABLE = {"heat": [20, 40, 60], "dose": [0.1, 0.2, 0.4], "solvent": ["water", "oil", "007"], "stir": [True, False, True]}
 LIBRARIES = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])

@@ -253,7 +253,7 @@ def test_a_killed_creator_leaves_a_whole_study_or_none(location, fork):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("UPDATE kernelbandits_studies SET format = 2 WHERE id = {id}", "newer"),
+        ("UPDATE kernelbandits_studies SET format = 3 WHERE id = {id}", "newer"),
         ("UPDATE kernelbandits_studies SET header = substr(header, 2) WHERE id = {id}", "damaged"),
         ("DELETE FROM kernelbandits_heads WHERE study = {id}", "damaged"),
         ("UPDATE kernelbandits_heads SET length = 299 WHERE study = {id}", "damaged"),
@@ -301,12 +301,12 @@ def test_damaged_bytes_are_refused_or_harmless(path):
 def test_a_refused_file_keeps_its_leftover_log(path, fork):
     def crash():
         connection = sqlite3.connect(path, isolation_level=None)
-        connection.execute("UPDATE kernelbandits_studies SET format = 2")
+        connection.execute("UPDATE kernelbandits_studies SET format = 3")
         os._exit(0)
 
     assert status(fork(crash)) == 0
     before = files(path.parent)
-    with pytest.raises(StorageError, match="format 2"):
+    with pytest.raises(StorageError, match="format 3"):
         Journal.open(path)
     assert files(path.parent) == before
 

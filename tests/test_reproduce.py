@@ -9,9 +9,9 @@ from scipy.optimize import rosen
 
 import kernelbandits as kb
 from kernelbandits.cli import main
-from kernelbandits.experiments import paper
-from kernelbandits.experiments.sensor_data import SensorData
-from kernelbandits.experiments.sensors import Snapshots
+from kernelbandits.simulation import paper
+from kernelbandits.simulation.sensor_data import SensorData
+from kernelbandits.simulation.sensors import Snapshots
 
 DATA = Path(__file__).parents[2] / "shared/data"
 

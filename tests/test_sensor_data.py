@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelbandits.experiments.sensor_data import load_sensors
+from kernelbandits.simulation.sensor_data import load_sensors
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROWS = ["122.5 -40 3", "120.5 -41 5", "121.5 -39 4", "125.5 -38 2"]

@@ -9,8 +9,8 @@ from reference import OwnMatern, OwnUCB, Spy, hill, line, precise_posterior, sta
 from scipy import stats
 
 import kernelbandits as kb
-from kernelbandits.experiments import compiled
 from kernelbandits.posterior import root
+from kernelbandits.simulation import compiled
 
 X = np.sort(np.random.default_rng(0).random(20))
 MEANS = hill(X)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from kernelbandits.cli import main
-from kernelbandits.experiments.sweep import read_sweep
+from kernelbandits.simulation.sweep import read_sweep
 
 FILE = """
 rounds = 20
@@ -196,7 +196,7 @@ def test_the_example_is_valid():
 
 def test_a_scheduler_that_is_not_there(command, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("kernelbandits.experiments.cluster.TIMEOUT", 0.2)
+    monkeypatch.setattr("kernelbandits.simulation.cluster.TIMEOUT", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         code, _, messages = command("--scheduler", f"tcp://127.0.0.1:{ours.getsockname()[1]}")

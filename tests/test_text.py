@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelbandits.config import read_toml
-from kernelbandits.experiments import intel_lab
+from kernelbandits.simulation import intel_lab
 from kernelbandits.tables import read_table
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]

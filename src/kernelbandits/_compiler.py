@@ -30,6 +30,11 @@ def _replaces(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
     return register
 
 
+@_replaces(_numeric.entry)
+def _entry(vector: Floats, index: int) -> Any:
+    return vector[index]
+
+
 @_replaces(_numeric.add_outer)
 def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
     for i in range(matrix.shape[0]):

@@ -25,6 +25,10 @@ def compilable(function: F) -> F:
     return function
 
 
+entry: Callable[[Floats, int], float] = np.ndarray.item
+"""vector[index] as a Python float, with which arithmetic is several times as quick as with NumPy's."""
+
+
 def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
     """matrix += factor · left rightᵀ, in place, for a C-contiguous matrix."""
     if matrix.size:  # dgemm, because dger starts threads even on small matrices

@@ -1,27 +1,37 @@
 """The loop behind `Bandit.run`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from kernelbandits.inference.answers import Certificate, Outcome
-from kernelbandits.inference.offers import ArmsExhausted
+from kernelbandits.answers.records import Certificate, Outcome
+from kernelbandits.domain.region import ArmsExhausted
+from kernelbandits.ledger.trial import Trial
 from kernelbandits.storage import StorageError
-from kernelbandits.study.trial import Trial
-
-if TYPE_CHECKING:
-    from kernelbandits.bandit import Bandit
+from kernelbandits.study.overview import Overview
 
 TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run; a refuted model's never does
 
 
-def may_stop(bandit: "Bandit", certificate: Certificate, tolerance: float) -> bool:
-    history = bandit._study.history
-    scale_known = history.results.surprise > 1 or history.setup.model.kernel is not None
-    experienced = len(history.results) > TRUST_AFTER and scale_known and not bandit._guarantee.refuted
-    return certificate.gap <= tolerance and (certificate.guaranteed or experienced)
+class Player(Protocol):
+    """As much of `Bandit` as the loop uses."""
+
+    def ask(self, *, context: Any) -> Trial: ...
+    def tell(self, trial_or_id: Trial, reward: float) -> None: ...
+    def fail(self, trial_or_id: Trial) -> None: ...
+    def expire(self, trial_or_id: Trial) -> None: ...
+    def certificate(self, delta: float, *, context: Any) -> Certificate: ...
+    def overview(self) -> Overview: ...
 
 
-def _play(bandit: "Bandit", trial: Trial, objective: Callable[..., Any]) -> None:
+def may_stop(bandit: Player, certificate: Certificate, tolerance: float) -> bool:
+    if not certificate.gap <= tolerance:
+        return False
+    study = bandit.overview()
+    scale_is_known = study.varied or study.setup.model.kernel is not None
+    return certificate.guaranteed or (study.told > TRUST_AFTER and scale_is_known and not study.refuted)
+
+
+def _play(bandit: Player, trial: Trial, objective: Callable[..., Any]) -> None:
     reward = None
     try:
         reward = objective(trial.params | (trial.context or {}))
@@ -40,7 +50,7 @@ def _play(bandit: "Bandit", trial: Trial, objective: Callable[..., Any]) -> None
 
 
 def run(
-    bandit: "Bandit", objective: Callable[..., Any], rounds: int, tolerance: float | None, delta: float, context: Any
+    bandit: Player, objective: Callable[..., Any], rounds: int, tolerance: float | None, delta: float, context: Any
 ) -> Outcome:
     certificate = None
     for played in range(rounds):
@@ -57,6 +67,6 @@ def run(
                 reason = f"the gap {certificate.gap:.3g} is within the tolerance {tolerance:g} ({kind})"
                 return Outcome("tolerance", reason, played + 1, certificate)
     left = f", and the gap is still {certificate.gap:.3g}" if certificate else ""
-    if certificate and bandit._guarantee.refuted:
+    if certificate and bandit.overview().refuted:
         left = f", as no gap can be trusted: {certificate.reason}"
     return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, certificate)

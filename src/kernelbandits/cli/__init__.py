@@ -1,5 +1,6 @@
 """The command line. Modules that define commands import NumPy and Rich inside them, so that --help is quick."""
 
+import logging
 import os
 import sys
 import warnings
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from kernelbandits._phrases import LOGGER
 from kernelbandits.cli import arms, ask, backup, experiments, new, reading, run, status, tell
 from kernelbandits.cli.output import say
 from kernelbandits.storage import StorageError, redact
@@ -26,6 +28,8 @@ def _without_passwords(message: str, arguments: Sequence[str]) -> str:
 
 
 class _Commands(TyperGroup):
+    """Keeps the arguments as given, so that no message about them shows a password."""
+
     def main(self, args: Any = None, *others: Any, **options: Any) -> Any:
         self.given = sys.argv[1:] if args is None else list(args)
         return super().main(args, *others, **options)
@@ -109,6 +113,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    notices = _Notices()
+    LOGGER.addHandler(notices)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -119,6 +125,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         say(f"Error: {_without_passwords(str(named or error), arguments or sys.argv[1:])}")
         sys.exit(1 if isinstance(error, StorageError | BrokenExecutor) and not isinstance(error, ValueError) else 2)
+    finally:
+        LOGGER.removeHandler(notices)
+
+
+class _Notices(logging.Handler):
+    """Shows the library's notices as the command's own messages."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

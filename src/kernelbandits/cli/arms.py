@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, put_table
+from kernelbandits.cli.output import answer, put_table
 
 if TYPE_CHECKING:
-    from kernelbandits.study.history import Event, History
+    from kernelbandits.study.draft import Draft
 
 
 def arms(
@@ -26,30 +27,29 @@ def arms(
     as_json: o.Json = False,
 ) -> None:
     """List a study's arms, or add or retire some."""
-    from kernelbandits.cli.fields import Format
-    from kernelbandits.cli.selection import arms_of, points_in, select
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.values import to_cell
-    from kernelbandits.study import events
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.selection import arms_of, points_in, select
+    from kernelbandits.sheets.values import to_cell
 
     with Session(study) as session:
         space, form = arms_of(session, "arms"), Format(sheet, decimal, encoding, percent)
         points = points_in(session, add, form) if add else []
         mask = select(session, retire, retire_where, form, "--retire-where")
-        counts = {"added": 0, "retired": 0}
 
-        def decide(history: "History") -> "list[Event]":
-            found = ((events.point_of(history, point, "a new arm", strict=False), point) for point in points)
+        def fill(draft: "Draft") -> dict[str, int]:
+            found = ((draft.locate(point, "a new arm", outside=True), point) for point in points)
             fresh = list({repr(where): point for where, point in found if not isinstance(where, int)}.values())
-            gone = [] if mask is None else events.retire_arms(history, mask.nonzero()[0])
-            counts.update(added=len(fresh), retired=len(gone[0][1]) if gone else 0)
-            return gone + (events.add_arms(history, fresh) if fresh else [])
+            retired = [] if mask is None else draft.retire_arms(mask.nonzero()[0])
+            added = draft.add_arms(fresh) if fresh else []
+            return {"added": len(added), "retired": len(retired)}
 
         if points or mask is not None:
-            session.study.commit(decide)
+            counts = session.bandit.record(fill)
             answer([f"Added {counted(counts['added'], 'arm')} and retired {counts['retired']:,}."], counts, as_json)
             return
-    retired, numbers = session.history.retired, range(len(space))
+        retired = session.bandit.overview().retired
+    numbers = range(len(space))
     if as_json:
         answer([], [{"arm": arm, "params": space[arm], "retired": arm in retired} for arm in numbers], True)
     else:

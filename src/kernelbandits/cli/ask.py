@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, put_table, say
+from kernelbandits.cli.output import answer, put_table, say
 
 
 def ask(
@@ -25,11 +26,12 @@ def ask(
     as_json: o.Json = False,
 ) -> None:
     """Suggest what to try next, as a sheet to fill in."""
-    from kernelbandits.cli.fields import Format
-    from kernelbandits.cli.selection import select
     from kernelbandits.cli.session import Session, record_of
-    from kernelbandits.cli.sheets import check_target, sheet_of
-    from kernelbandits.cli.values import time_from
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.selection import select
+    from kernelbandits.sheets.values import time_from
+    from kernelbandits.sheets.writing import sheet_of
     from kernelbandits.tables.units import PERCENT, unit_in_name
 
     if pending and (n or context or time or available or only):
@@ -37,7 +39,7 @@ def ask(
     with Session(study) as session:
         check_target(session, out, overwrite, "sheet")
         if pending:
-            trials = [session.history.trials[id] for id in session.history.pending]
+            trials = session.bandit.overview().pending
         else:
             mask = select(session, available, only, Format(sheet, decimal, encoding, percent), "--only")
             seen, when = session.context(context), time_from(time)
@@ -56,5 +58,5 @@ def ask(
             say(f"The study counts {', '.join(units)}.")
         if (repeats := len(trials) - len({repr(trial.params) for trial in trials})) and not pending:
             say(f"The batch holds {counted(repeats, 'replicate')}. A study made with --no-repeats has none.")
-        if (earlier := len(session.history.pending) - len(trials)) > 0:
+        if (earlier := len(session.bandit.overview().pending) - len(trials)) > 0:
             say(f"Still pending from before: {counted(earlier, 'trial')}. See ask --pending.")

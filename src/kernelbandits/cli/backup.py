@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted
+from kernelbandits.cli.output import answer
 
 
 def backup(
@@ -14,14 +15,7 @@ def backup(
     as_json: o.Json = False,
 ) -> None:
     """Copy a study as of one moment, even while it is in use."""
-    from contextlib import closing
+    from kernelbandits.study.backup import back_up
 
-    from kernelbandits.storage import Journal
-
-    # By its journal, as a study with a user's own policy cannot be opened here as a bandit.
-    with closing(Journal.open(study)) as original:
-        original.copy(copy)
-    with closing(Journal.open(copy)) as verified:
-        trials = sum(event[0] in ("ask", "observe") for event in verified.read(0))
-    data = {"study": original.location, "copy": verified.location, "trials": trials}
-    answer([f"Copied {original.location} to {verified.location}, with {counted(trials, 'trial')}."], data, as_json)
+    made = back_up(study, copy)
+    answer([f"Copied {made.study} to {made.copy}, with {counted(made.trials, 'trial')}."], made._asdict(), as_json)

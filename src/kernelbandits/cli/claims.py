@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_state_path
 
+from kernelbandits import Trial
 from kernelbandits.cli.session import Session
 from kernelbandits.storage.location import redact, resolve
-from kernelbandits.study.trial import Trial
 
 
 def _stem(location: str) -> Path:
@@ -44,7 +44,7 @@ class Claims:
         self.session = session
         self.orphans: list[Trial] = []
         self.others: set[int] = set()
-        self._own: set[int] = set()
+        self._own: dict[int, Trial] = {}
         stem = _stem(location)
         earlier = sorted(stem.parent.glob(f"{glob.escape(stem.name)}-run-{'[0-9a-f]' * 8}"))
         self.path = stem.with_name(f"{stem.name}-run-{secrets.token_hex(4)}")
@@ -71,23 +71,22 @@ class Claims:
 
     def _unfinished(self, path: Path) -> list[Trial]:
         lines = set(path.read_text(encoding="ascii", errors="replace").splitlines())
-        history = self.session.study.refresh()
-        trials = (history.trials[id] for id in sorted([*history.pending, *history.unanswered]))
+        study = self.session.bandit.overview()
+        trials = sorted([*study.pending, *study.expired], key=lambda trial: trial.id)
         return [trial for trial in trials if self._line(trial) in lines]
 
     def add(self, trial: Trial) -> bool:
         """Claim a trial; false if this run already has it."""
         if trial.id in self._own:
             return False
-        self._own.add(trial.id)
+        self._own[trial.id] = trial
         with self.path.open("a", encoding="ascii") as stream:
             print(self._line(trial), file=stream)
         return True
 
     def close(self) -> None:
         """The file stays only if it names a trial that the next run should take up."""
-        history = self.session.history
-        if self._own.isdisjoint([*history.pending, *history.unanswered]):
+        if all(trial.state in ("told", "failed") for trial in self._own.values()):
             with suppress(OSError):  # on Windows, while another run reads it; the next one removes it
                 self.path.unlink()
         _drop_lock(self._lock)

@@ -30,7 +30,7 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Run the paper's experiments, and write their tables, curves and settings."""
-    from kernelbandits.reports.reproduce import find
+    from kernelbandits.reproduce.named import find
 
     results = {}
     for name, run in find(experiments or ["synthetic"], data).items():
@@ -51,9 +51,9 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Run environments × policies × trials from a file. Finished runs are kept, so a second call resumes."""
-    from kernelbandits.experiments.cluster import connect
-    from kernelbandits.experiments.sweep import read_sweep
     from kernelbandits.reports.comparison import write_comparison
+    from kernelbandits.simulation.cluster import connect
+    from kernelbandits.simulation.sweep import read_sweep
 
     if scheduler is not None and workers is not None:
         raise ValueError("give --workers or --scheduler, not both; a cluster has its own workers")
@@ -91,7 +91,7 @@ def _progress(name: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def _print(tables: list[tuple[str, list[dict[str, Any]]]]) -> None:
-    from kernelbandits.experiments.rows import as_text
+    from kernelbandits.simulation.rows import as_text
 
     for title, rows in tables:
         if rows:
@@ -99,6 +99,6 @@ def _print(tables: list[tuple[str, list[dict[str, Any]]]]) -> None:
 
 
 def _print_json(value: Any) -> None:
-    from kernelbandits.experiments.rows import jsonable
+    from kernelbandits.simulation.rows import jsonable
 
     typer.echo(json.dumps(jsonable(value), indent=2))

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from kernelbandits._phrases import counted, listed
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, listed, say
+from kernelbandits.cli.output import answer, say
 
 _KEYS = ("parameters", "context", "model", "policy", "direction", "repeats", "expire_after", "seed")
 
@@ -38,15 +39,14 @@ def new(
     as_json: o.Json = False,
 ) -> None:
     """Create a study from a table of arms or a space file."""
-    from kernelbandits import config
+    from kernelbandits import Bandit, config
     from kernelbandits._randomness import seed_from
-    from kernelbandits.cli.design import describe, read_design
-    from kernelbandits.cli.fields import Format
-    from kernelbandits.cli.values import number_from
+    from kernelbandits.sheets.design import describe, read_design
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.values import number_from
     from kernelbandits.spaces import Arms, SpaceLike, as_spaces
     from kernelbandits.storage import redact
     from kernelbandits.study.setup import Setup
-    from kernelbandits.study.study import Study
     from kernelbandits.tables.cells import fold
     from kernelbandits.tables.units import Unit
 
@@ -78,6 +78,7 @@ def new(
             False if no_repeats else file.get("repeats", True),
             file.get("expire_after") if expire_after is None else expire_after,
             seed_from(file.get("seed") if seed is None else seed),
+            labels={"reward": reward.strip(), "units": units, "texts": texts},
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{space}: {error}" if space else str(error)) from None
@@ -85,7 +86,7 @@ def new(
     contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
     if not fold(reward) or fold(reward) in map(fold, inputs | contexts):
         raise ValueError(f"--reward must be a name that no input has, got {reward!r}")
-    Study.create(setup, study, labels={"reward": reward.strip(), "units": units, "texts": texts}).close()
+    Bandit.from_setup(setup, study).close()
 
     count, name = len(chosen) if isinstance(chosen, Arms) else None, redact(study)
     lines = [f"Created {name} to {setup.direction} {reward}" + (f" over {counted(count, 'arm')}." if count else ".")]

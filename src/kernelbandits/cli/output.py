@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +23,6 @@ def say(message: str) -> None:
 
 def answer(lines: Iterable[str], data: Any, as_json: bool) -> None:
     print(json.dumps(data) if as_json else printable("\n".join(lines)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def settings(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())
 
 
 def put_table(names: Sequence[str], rows: Sequence[Sequence[object]], out: Path | None, *, draw: bool = True) -> None:

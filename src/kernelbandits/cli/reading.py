@@ -5,23 +5,26 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, put_table, say
+from kernelbandits.cli.output import answer, put_table, say
 
 
 def export(study: o.Location, out: o.Out = None, overwrite: o.Overwrite = False, as_json: o.Json = False) -> None:
     """Write every trial, as CSV on standard output or to a file."""
     from kernelbandits.cli.session import Session, record_of
-    from kernelbandits.cli.sheets import check_target, export_of
+    from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.writing import export_of
 
     with Session(study) as session:
         check_target(session, out, overwrite, "export")
+        trials = session.bandit.trials
         if out is not None or not as_json:
-            put_table(*export_of(session), out, draw=False)
+            put_table(*export_of(session, trials), out, draw=False)
         if as_json:
-            answer([], list(map(record_of, session.history.trials)), True)
+            answer([], list(map(record_of, trials)), True)
         if out is not None:
-            say(f"Wrote {counted(len(session.history.trials), 'trial')} to {out}.")
+            say(f"Wrote {counted(len(trials), 'trial')} to {out}.")
 
 
 def predict(
@@ -40,15 +43,15 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Estimate the average reward of choices, with intervals."""
-    from kernelbandits.cli.fields import Format
-    from kernelbandits.cli.selection import points_in
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.sheets import check_target
-    from kernelbandits.cli.values import time_from, to_cell
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.selection import points_in
+    from kernelbandits.sheets.values import time_from, to_cell
 
     with Session(study) as session:
         check_target(session, out, overwrite, "predictions")
-        space, columns = session.history.space, session.parameters
+        space, columns = session.space, session.parameters
         if (table and at) or not (table or at or space.rows is not None):
             raise ValueError("give the points either as a TABLE or with --set NAME=VALUE")
         points = points_in(session, table, Format(sheet, decimal, encoding, percent)) if table else None
@@ -57,7 +60,7 @@ def predict(
         band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time))
     parts = session.predicted
     numbers = list(zip(*(getattr(band, part).tolist() for part in parts), strict=True))
-    pairs = list(zip(map(space.params, band._inputs[1].tolist()), numbers, strict=True))
+    pairs = list(zip(band.params, numbers, strict=True))
     if out is not None or not as_json:
         rows = [[*(to_cell(columns[name], value) for name, value in params.items()), *own] for params, own in pairs]
         put_table([*columns, *parts.values()], rows, out)
@@ -82,8 +85,8 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about the study."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.sheets import refuse_database
     from kernelbandits.reports.study import render
+    from kernelbandits.sheets.overwriting import refuse_database
     from kernelbandits.storage import redact
 
     refuse_database(out)
@@ -94,7 +97,7 @@ def report(
             if stream.read(1) not in (b"", b"<"):
                 raise ValueError(f"--out {out} exists and is no HTML page. Choose another name.")
     with Session(study) as session:
-        seen = session.context(context, or_latest=True) if context or session.history.trials else None
+        seen = session.context(context, or_latest=True) if context or session.bandit.trials else None
         page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.reward, context=seen)
     out.write_text(page, encoding="utf-8", errors="backslashreplace")
     answer([f"Wrote {out}."], {"out": str(out)}, as_json)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, say
+from kernelbandits.cli.output import answer, say
 
 _ENDINGS = {
     "interrupted": "Interrupted. Finished trials are saved; the same command resumes.",
@@ -40,15 +41,16 @@ def run(
     """
     from kernelbandits._checks import positive, probability
     from kernelbandits.cli.claims import Claims
-    from kernelbandits.cli.fields import Format
     from kernelbandits.cli.program import execute
-    from kernelbandits.cli.selection import select
-    from kernelbandits.cli.session import Session, inputs_of
+    from kernelbandits.cli.session import Session
     from kernelbandits.cli.status import in_words, summarise
     from kernelbandits.cli.template import Template
     from kernelbandits.cli.tuning import Tuning
-    from kernelbandits.cli.values import time_from
     from kernelbandits.running import may_stop
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.schema import inputs_of
+    from kernelbandits.sheets.selection import select
+    from kernelbandits.sheets.values import time_from
 
     probability("--delta", delta)
     timeout = None if timeout is None else positive("--timeout", timeout)
@@ -61,12 +63,12 @@ def run(
         offered = None if mask is None else mask.nonzero()[0]
 
         def good_enough() -> bool:
-            if tolerance is None or not len(session.history.results):
+            if tolerance is None or not bandit.overview().told:
                 return False
             return may_stop(bandit, bandit.certificate(delta, context=seen, time=time_from(time)), tolerance)
 
         with closing(Claims(session, study)) as claims:
-            waiting = [session.history.trials[id] for id in session.history.pending if id not in claims.others]
+            waiting = [trial for trial in bandit.overview().pending if trial.id not in claims.others]
             claims.orphans += [trial for trial in waiting if pending and claims.add(trial)]
             if left := [trial for trial in waiting if trial not in claims.orphans]:
                 say(f"Leaving {counted(len(left), 'pending trial')} to whoever asked; see --pending.")

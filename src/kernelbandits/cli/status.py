@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from kernelbandits._phrases import listed, settings
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, listed, settings
+from kernelbandits.cli.output import answer
 
 if TYPE_CHECKING:
     from kernelbandits.cli.session import Session
@@ -18,10 +19,10 @@ def status(
 ) -> None:
     """Show the counts, the best choice so far, and how sure that is."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.values import time_from
+    from kernelbandits.sheets.values import time_from
 
     with Session(study) as session:
-        seen = session.context(context, or_latest=True) if context or len(session.history.results) else None
+        seen = session.context(context, or_latest=True) if context or session.bandit.overview().told else None
         data = summarise(session, delta, seen, time_from(time))
     answer(in_words(data), data, as_json)
 
@@ -29,15 +30,15 @@ def status(
 def summarise(
     session: "Session", delta: float, context: "dict[str, Value] | None", time: float | None
 ) -> dict[str, Any]:
+    from kernelbandits import ArmsExhausted
     from kernelbandits._checks import probability
-    from kernelbandits.inference.offers import ArmsExhausted
 
     probability("--delta", delta)
     counts = Counter(trial.state for trial in session.bandit.trials)
     data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
     data |= {"reward": session.reward, "direction": session.setup.direction, "context": context}
-    data["pending_ids"] = list(session.history.pending)
+    data["pending_ids"] = [trial.id for trial in session.bandit.overview().pending]
     if counts["told"]:
         try:
             best = session.bandit.best(delta=delta, context=context, time=time)

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from kernelbandits._phrases import counted, listed
 from kernelbandits.cli import options as o
-from kernelbandits.cli.output import answer, counted, listed, put_table, say
+from kernelbandits.cli.output import answer, put_table, say
 
 if TYPE_CHECKING:
-    from kernelbandits.cli.importing import Import
     from kernelbandits.cli.session import Session
+    from kernelbandits.sheets.importing import Import
     from kernelbandits.spaces import Value
-    from kernelbandits.study.history import Event, History
+    from kernelbandits.study.draft import Draft
 
 _COUNTS = ("told", "failed", "changed", "blank", "duplicate", "off_list")
 _CHANGES_SHOWN = 20  # a screenful; the summary counts them all
@@ -58,11 +59,11 @@ def tell(
     A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
     past results. Either every row is recorded or none is, and no result counts twice.
     """
-    from kernelbandits.cli.fields import Format
-    from kernelbandits.cli.importing import Import
-    from kernelbandits.cli.results import FAILED, Results
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.values import number_from, time_from
+    from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.importing import Import
+    from kernelbandits.sheets.results import FAILED, Results
+    from kernelbandits.sheets.values import number_from, time_from
     from kernelbandits.tables.units import Unit
 
     if table is not None and (trial is not None or reward is not None or failed):
@@ -85,12 +86,13 @@ def tell(
             fixed = params | session.assignments(context, session.contexts, "--context")
             results = Results(session, read, headers, fixed, when, mapped, Unit(after=unit) if unit else None)
             job = Import(session, results, past=past, force=force, outside=outside)
-            _ = job.decide(session.history) if dry_run else session.record(job.decide)
+            job.run(dry_run=dry_run)
             counts = job.counts
             rows = _as_read(job) if dry_run else []
             for line in _notices(job):
                 say(line)
-        data = {name: counts[name] for name in _COUNTS} | {"pending": len(session.history.pending), "dry_run": dry_run}
+        pending = len(session.bandit.overview().pending)
+        data = {name: counts[name] for name in _COUNTS} | {"pending": pending, "dry_run": dry_run}
         answer(_summary(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
             _show(session, rows)
@@ -98,7 +100,7 @@ def tell(
 
 def _headers(session: "Session", pairs: list[str]) -> dict[str, str]:
     """The table's names for the study's columns, from --column."""
-    from kernelbandits.cli.values import split
+    from kernelbandits.sheets.values import split
 
     names = [*session.inputs, session.reward, session.id, session.state, session.time]
     headers: dict[str, str] = {}
@@ -114,7 +116,7 @@ def _headers(session: "Session", pairs: list[str]) -> dict[str, str]:
 
 def _notices(job: "Import") -> list[str]:
     results = job.results
-    absent = [name for name in job.session.inputs if name not in results.fields and name not in results.fixed]
+    absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
     notices = job.changes[:_CHANGES_SHOWN]
     if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
@@ -156,20 +158,17 @@ def _tell_one(
     outside: bool,
     dry_run: bool,
 ) -> Counter[str]:
-    from kernelbandits.study import events
-
-    def decide(history: "History") -> "list[Event]":
+    def fill(draft: "Draft") -> bool:
         if trial is None:
-            return events.observe(history, params, reward, context, time, strict=not outside)
+            draft.observe(params, reward, context, time, outside)
+            return True
         try:
-            return (
-                events.fail(history, trial) if reward is None else events.tell(history, trial, reward, params or None)
-            )
+            return draft.fail(trial) if reward is None else draft.tell(trial, reward, params or None)
         except ValueError as error:
             raise ValueError(str(error).replace("(observe)", "with --set and --reward, without --trial")) from None
 
-    news = decide(session.history) if dry_run else session.record(decide)
-    return Counter(["duplicate" if not news else "failed" if reward is None else "told"])
+    is_new = session.bandit.record(fill, dry_run=dry_run)
+    return Counter(["duplicate" if not is_new else "failed" if reward is None else "told"])
 
 
 def _summary(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
@@ -194,13 +193,12 @@ def expire(
 ) -> None:
     """Stop waiting for trials. A result that comes later still counts."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.study import events
 
-    def decide(history: "History") -> "list[Event]":
-        return [event for id in dict.fromkeys(ids or history.pending) for event in events.expire(history, id)]
+    def fill(draft: "Draft") -> list[int]:
+        return [id for id in dict.fromkeys(ids or range(len(draft.trials))) if draft.expire(id)]
 
     if bool(ids) == every:
         raise ValueError("give either the trials' ids or --all")
     with Session(study) as session:
-        expired = [event[1] for event in session.study.commit(decide)]
+        expired = session.bandit.record(fill)
     answer([f"Expired {counted(len(expired), 'trial')}."], {"expired": expired}, as_json)

@@ -12,15 +12,14 @@ from dataclasses import dataclass, field
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
+from kernelbandits import ArmsExhausted, Trial
+from kernelbandits._phrases import settings
 from kernelbandits.cli.claims import Claims
-from kernelbandits.cli.output import say, settings
+from kernelbandits.cli.output import say
 from kernelbandits.cli.program import Ending
 from kernelbandits.cli.session import Session
-from kernelbandits.inference.offers import ArmsExhausted
 from kernelbandits.storage import StorageError
-from kernelbandits.study import events
-from kernelbandits.study.history import Event, History
-from kernelbandits.study.trial import Trial
+from kernelbandits.study.draft import Draft
 
 _NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
 
@@ -48,23 +47,24 @@ class Tuning:
     error: Exception | None = None
 
     def __post_init__(self) -> None:
-        journal = self.session.study.journal
-        self._imported = sum(event[0] == "observe" for event in journal.read(0)) if journal else 0
-        self._first = len(self.session.history.trials)
+        self._first = len(self.session.bandit.trials)
+        self._study = self.session.bandit.overview()  # as last seen, so that progress is shown without the storage
         self._running: dict[Future[Ending], Trial] = {}
         self._unrecorded: list[tuple[Trial, Ending]] = []
-        self._stop, self._streak = threading.Event(), 0
+        self._stop = threading.Event()
+        self._streak = 0
 
     @property
     def finished(self) -> int:
-        history = self.session.history
-        return self.counts.total() if self.more else len(history.results) + history.failures.total - self._imported
+        return self.counts.total() if self.more else self._study.told + self._study.failed - self._study.imported
 
     def _has_room(self) -> bool:
         """Trials that other runs have under way count towards the total too."""
         busy = {trial.id for trial in self._running.values()}
         if not self.more:
-            busy |= {id for id in self.session.study.refresh().pending if id >= self._first or id in self.claims.others}
+            self._study = self.session.bandit.overview()
+            pending = (trial.id for trial in self._study.pending)
+            busy |= {id for id in pending if id >= self._first or id in self.claims.others}
         return len(self._running) < self.workers and self.finished + len(busy) < self.rounds
 
     def play(self) -> None:
@@ -78,11 +78,11 @@ class Tuning:
                     with self._surviving_storage():
                         while not (self.stopped or self.error) and self._has_room() and (trial := self._next()):
                             self._running[pool.submit(self.execute, trial, self._stop)] = trial
+                    bar.update(task, completed=self.finished)
                     if not self._running:
                         break
                     for future in wait(self._running, 0.2, FIRST_COMPLETED).done:
                         self._finish(self._running.pop(future), future.result())
-                    bar.update(task, completed=self.finished)
             finally:
                 self._stop.set()
             with self._surviving_storage():
@@ -112,7 +112,7 @@ class Tuning:
     def _finish(self, trial: Trial, ending: Ending) -> None:
         if ending.reward is not None:
             try:
-                events.reward_of(self.session.history, ending.reward)
+                self.session.setup.checked_reward(ending.reward)
             except ValueError as error:
                 ending = Ending(problem=str(error))
         if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
@@ -139,17 +139,19 @@ class Tuning:
     def _record(self, trial: Trial, ending: Ending, again: bool = False) -> None:
         """With `again`, an earlier attempt may have been stored."""
 
-        def decide(history: History) -> list[Event]:
-            own = history.trials[trial.id]
+        def fill(draft: Draft) -> None:
+            own = draft.trial(trial.id)
             if own.state in ("told", "failed"):  # by someone else, meanwhile
-                if ending.reward is None or (again and own.reward == ending.reward):
-                    return []
-                return events.observe(history, trial.params, ending.reward, trial.context, None, strict=False)
-            if ending.reward is not None:
-                return events.tell(history, trial.id, ending.reward)
-            return (events.fail if ending.problem else events.expire)(history, trial.id)
+                if ending.reward is not None and not (again and own.reward == ending.reward):
+                    draft.observe(trial.params, ending.reward, trial.context, outside=True)
+            elif ending.reward is not None:
+                draft.tell(own, ending.reward)
+            elif ending.problem:
+                draft.fail(own)
+            else:
+                draft.expire(own)
 
-        self.session.record(decide)
+        self.session.bandit.record(fill)
         if ending.problem:
             self.counts["failed"], self._streak = self.counts["failed"] + 1, self._streak + 1
             say(f"Trial {trial.id} failed at {settings(trial.params)}: {ending.problem}")

@@ -1,108 +1,144 @@
-"""From a model and some results to a regime."""
+"""From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints
-from kernelbandits.fitting.families import DefaultFamily, Family
-from kernelbandits.fitting.grouping import by_site_and_age, representatives
-from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.fitting.regime import Encoding, Regime, regularizer_for, stated_level
+from kernelbandits._numeric import Floats
+from kernelbandits.fitting.evidence import Drift, Evidence
+from kernelbandits.fitting.families import DefaultFamily, Family, StatedFamily
+from kernelbandits.fitting.fitted import FittedModel, regularizer_for, stated_level
+from kernelbandits.fitting.likelihood import MAX_STANDARDISED, Gaussian
+from kernelbandits.fitting.representatives import representatives
 from kernelbandits.fitting.taming import find_floor, tame
 from kernelbandits.kernels.base import Scaled
-from kernelbandits.kernels.binding import bind
 from kernelbandits.model import Model
-from kernelbandits.posterior.drifting import lags, rate_of
-from kernelbandits.posterior.prior import Prior, pool
+from kernelbandits.posterior.base import Locate
+from kernelbandits.posterior.drifting import rate_of
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.pooling import Series, pool, pool_by_age
+from kernelbandits.posterior.prior import Prior
 
-MAX_GROUPS = 256
+MAX_GROUPS = 256  # in a fit, each step of which costs their cube
 MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
-LEAST_DRIFT = 0.7  # added to a learned rate, per span of the results
+
+# At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
+ADDED_DRIFT = 0.7  # per span of the results
+ADDED_DRIFT_RAMP = 200  # results before all of it is added; at first the span is too short to scale by
+ENDLESS = 1e30  # the span of results that all share one time, which makes any learned rate nothing
+
+LEAST_REACH = 1e-307  # rewards that differ by less cannot be divided by their difference
+NOISES_IN_A_SCALE = 10  # the guess at the size of f while the rewards show none
+SCALE_LIMIT = 1e140  # under a stated kernel, the square of the scale and of its inverse must be finite
+
+
+class Refit(Enum):
+    """What a fit does with the parameters of the last one."""
+
+    REUSE = auto()  # take them as they are
+    WARM = auto()  # search from them
+    RESTART = auto()  # search from them, and from the prior's centre too
+
+
+class Parameters(NamedTuple):
+    """θ by name, with the name and version of the family that gives it a meaning."""
+
+    family: str
+    values: dict[str, float]
 
 
 class Sample(NamedTuple):
-    """Results, signed so that more is better. `features` gives the rows of some sites; `jumps` are times."""
+    """The results to fit, signed so that more is better; where their points are; and the times at which f jumped."""
 
-    sites: Ints
-    rewards: Floats
-    times: Floats
-    features: Callable[[Ints], Floats]
+    results: Series
+    locate: Locate
     jumps: Sequence[float]
 
 
-def stated_regime(model: Model, encoding: Encoding, sign: float) -> Regime:
-    assert model.kernel is not None and model.noise is not None and model.drift != "auto"
-    kernel = bind(model.kernel, encoding.sizes, None, encoding.arm_column)
-    prior = Prior(kernel, stated_level(model, sign), regularizer_for(model, model.noise, kernel, encoding))
-    return Regime(encoding, prior, model.noise, rate_of(model.drift or 0.0))
+def fit(
+    model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Parameters | None
+) -> tuple[FittedModel, Parameters]:
+    """Learn what `model` leaves out. Parameters of another family are ignored, and the search starts afresh."""
+    results = sample.results
+    count = len(results.values)
+    free_mean = "mean" in model.learned
+    level = stated_level(model, sign)
 
-
-def fitted_regime(
-    model: Model, encoding: Encoding, sign: float, sample: Sample, theta: Sequence[float] | None, search: int
-) -> tuple[Regime, list[float]]:
-    """The regime and its θ. `search` is 0 to take `theta` as it is, 1 to start from it, 2 to start afresh as well."""
-    sites, rewards = sample.sites, sample.rewards
-    free_mean, level = "mean" in model.learned, stated_level(model, sign)
-    floor = None
-    if model.kernel is None:
-        floor = find_floor(sites, rewards) if len(sites) else -math.inf
-        rewards = tame(sites, rewards, floor)
+    floor = find_floor(results) if model.kernel is None else -math.inf
+    rewards = tame(results, floor)
     if not free_mean:
-        rewards = rewards - (level if isinstance(level, float) else level[sample.features(sites)[:, -1].astype(int)])
-    shift, scale = _units(model, sites, rewards, free_mean)
+        rewards = rewards - (level if isinstance(level, float) else level[sample.locate(results.point_ids).arms])
+    shift, scale = _units(model, results._replace(values=rewards), centred=free_mean)
+    standardised = np.clip((rewards - shift) / scale, -MAX_STANDARDISED, MAX_STANDARDISED)
 
-    standardised = np.clip((rewards - shift) / scale, -1e6, 1e6)
-    likelihood = _likelihood(model, encoding, sample._replace(rewards=standardised), scale, free_mean)
-    start = np.array(theta) if theta is not None and len(theta) == len(likelihood.centre) else None
-    if not len(sites):
-        found = likelihood.centre
-    else:
-        found = start if start is not None and not search else likelihood.maximise(start, search == 2)
-    own, variance, rate = likelihood.split(found)
-    kernel, noise = likelihood.family.kernel(own), math.sqrt(variance)
-    if model.drift == "auto":  # at its peak, where a bandit plays, a moving function changes least
-        rate += LEAST_DRIFT / likelihood.span * min(len(sites) / 200, 1.0)
-    mean = likelihood.evaluate(found)[2] if free_mean and len(sites) else 0.0
+    evidence = _evidence(model, encoding, sample._replace(results=results._replace(values=standardised)), scale)
+    theta = _search(evidence, refit, last) if count else evidence.centre
+    own, variance, rate = evidence.split(theta)
+    kernel = evidence.family.kernel(own)
+    noise = math.sqrt(variance)
+    mean = evidence.evaluate(theta).level if free_mean and count else 0.0
+    if evidence.drift and evidence.drift.rate is None:
+        rate += ADDED_DRIFT / evidence.drift.span * min(count / ADDED_DRIFT_RAMP, 1.0)
+
     if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale, regularizer_for(model, noise, kernel, encoding, scale))
-        return Regime(encoding, prior, noise, rate, shift, scale, floor), found.tolist()
-    assert isinstance(kernel, Scaled)  # with a stated kernel, the posterior stays in the user's units
-    kernel, noise = Scaled(kernel.factor * scale**2, kernel.kernel) if len(own) else kernel.kernel, noise * scale
-    prior = Prior(kernel, level + shift + mean * scale, regularizer_for(model, noise, kernel, encoding))
-    return Regime(encoding, prior, noise, rate), found.tolist()
+        prior = Prior(kernel, mean + level / scale)
+        likelihood = Gaussian(noise, regularizer_for(model, noise, kernel, encoding, scale), shift, scale, floor)
+    else:  # under a stated kernel, the posterior stays in the user's units
+        assert isinstance(kernel, Scaled)
+        kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(own) else kernel.kernel
+        prior = Prior(kernel, level + shift + mean * scale)
+        likelihood = Gaussian(noise * scale, regularizer_for(model, noise * scale, kernel, encoding))
+    parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
+    return FittedModel(model, encoding, prior, likelihood, rate), parameters
 
 
-def _units(model: Model, sites: Ints, rewards: Floats, centred: bool) -> tuple[float, float]:
+def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats:
+    if last is None or last.family != evidence.family.name or last.values.keys() != set(evidence.names):
+        return evidence.maximise([evidence.centre])
+    start = np.array([last.values[name] for name in evidence.names])
+    if refit is Refit.REUSE:
+        return start
+    return evidence.maximise([start, evidence.centre] if refit is Refit.RESTART else [start])
+
+
+def _units(model: Model, results: Series, centred: bool) -> tuple[float, float]:
     """A centre and a size for the rewards, weighing points alike however often they were pulled."""
-    origin = float(rewards[0]) if centred and len(sites) else 0.0
+    rewards = results.values
+    stated_noise = model.noise or 0.0
+    origin = float(rewards[0]) if centred and len(rewards) else 0.0
     reach = float(np.abs(rewards - origin).max(initial=0.0))
-    if reach < 1e-307:
-        shift, scale = origin, max(abs(origin), 10 * (model.noise or 0.0)) or 1.0
+    if reach < LEAST_REACH:
+        shift = origin
+        scale = max(abs(origin), NOISES_IN_A_SCALE * stated_noise) or 1.0
     else:
-        groups = pool(sites, sites, (rewards - origin) / reach)
+        groups = pool(results._replace(values=(rewards - origin) / reach))  # within ±1, so that no square overflows
         centre = groups.mean.mean() if centred else 0.0
-        size = math.sqrt(((groups.mean - centre) ** 2 + groups.scatter / groups.pulls).mean())
-        shift, scale = origin + reach * float(centre), max(reach * size, model.noise or 0.0)
-    return shift, scale if model.kernel is None else min(max(scale, 1e-140), 1e140)
+        size = math.sqrt(((groups.mean - centre) ** 2 + groups.scatter / groups.weight).mean())
+        shift = origin + reach * float(centre)
+        scale = max(reach * size, stated_noise)
+    return shift, scale if model.kernel is None else min(max(scale, 1 / SCALE_LIMIT), SCALE_LIMIT)
 
 
-def _likelihood(model: Model, encoding: Encoding, sample: Sample, scale: float, free_mean: bool) -> Likelihood:
-    sites, rewards, times, features, jumps = sample
+def _evidence(model: Model, encoding: Encoding, sample: Sample, scale: float) -> Evidence:
+    """The evidence of a bounded number of groups, from standardised rewards."""
+    results, locate, jumps = sample
+    drift = None
     if model.drift:
-        groups = by_site_and_age(sites, rewards, times, np.searchsorted(jumps, times, "right"), MAX_DRIFT_GROUPS)
-        X = features(groups.site)
+        groups = pool_by_age(results, MAX_DRIFT_GROUPS, eras=np.searchsorted(jumps, results.times, "right"))
+        X = encoding(locate(groups.point_ids))
+        eras = np.searchsorted(jumps, groups.time, "right")
+        rate = None if model.drift == "auto" else rate_of(model.drift)
+        span = float(np.ptp(results.times)) if len(results.times) else 0.0
+        drift = Drift(rate, span or ENDLESS, groups.lags(), related=eras[:, None] == eras)
     else:
-        groups = pool(sites, sites, rewards)
-        X = features(groups.site)
-        chosen = representatives(X, groups.pulls, MAX_GROUPS)
-        groups, X = groups.take(chosen), X[chosen]
-    family = DefaultFamily(encoding, X) if model.kernel is None else Family(model.kernel, encoding, X, scale)
+        groups = pool(results)
+        X = encoding(locate(groups.point_ids))
+        chosen = representatives(X, groups.weight, MAX_GROUPS)
+        groups = groups.take(chosen)
+        X = X[chosen]
+    family: Family = StatedFamily(model.kernel, encoding, X, scale) if model.kernel else DefaultFamily(encoding, X)
     noise = None if model.noise is None else (model.noise / scale) ** 2
-    if not model.drift:
-        return Likelihood(family, groups, noise, free_mean)
-    eras = np.searchsorted(jumps, groups.time, "right")
-    rate, span = None if model.drift == "auto" else rate_of(model.drift), float(np.ptp(times)) if len(times) else 0.0
-    return Likelihood(family, groups, noise, free_mean, rate, lags(groups), 1.0 * (eras[:, None] == eras), span or 1e30)
+    return Evidence(family, groups, noise, "mean" in model.learned, drift)

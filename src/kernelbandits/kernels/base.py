@@ -10,6 +10,9 @@ import numpy as np
 
 from kernelbandits._checks import finite_array, positive, shown
 from kernelbandits._numeric import Floats
+from kernelbandits.kernels.layout import Layout
+
+DIAGONAL_BLOCK = 32  # rows; a larger block wastes more on the entries off the diagonal than it saves in calls
 
 
 class Kernel(ABC):
@@ -27,17 +30,19 @@ class Kernel(ABC):
 
     def diagonal(self, X: Floats) -> Floats:
         """k(x, x) for each row. Overriding this only saves time."""
-        blocks = [np.diagonal(self.matrix(X[i : i + 32], X[i : i + 32])) for i in range(0, len(X), 32)]
-        return np.concatenate([np.empty(0), *blocks])
+        blocks = (X[start : start + DIAGONAL_BLOCK] for start in range(0, len(X), DIAGONAL_BLOCK))
+        return np.concatenate([np.empty(0), *(np.diagonal(self.matrix(block, block)) for block in blocks)])
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
-        from kernelbandits.kernels.binding import bind_arrays
-
         left, right = (finite_array(name, points, 1, 2) for name, points in (("X", X), ("Y", X if Y is None else Y)))
         left, right = (points[:, None] if points.ndim == 1 else points for points in (left, right))
         if left.shape[1] != right.shape[1]:
             raise ValueError(f"X and Y must have the same number of columns, got shapes {left.shape} and {right.shape}")
-        return bind_arrays(self, left.shape[1]).matrix(left, right)
+        return self._bind_to(Layout.of_array(left.shape[1])).matrix(left, right)
+
+    def _bind_to(self, layout: Layout) -> "Kernel":
+        """This kernel for the rows of a matrix so laid out."""
+        return seeing(Checked(self), self.columns, layout)
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -47,6 +52,49 @@ class Kernel(ABC):
 
     __rmul__ = __mul__
     __array_ufunc__ = None  # so that NumPy's scalars defer to __rmul__
+
+
+@dataclass(frozen=True)
+class Selected(Kernel):
+    """A kernel on some of the features."""
+
+    kernel: Kernel
+    positions: list[int]
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.kernel.matrix(X[:, self.positions], Y[:, self.positions])
+
+    def diagonal(self, X: Floats) -> Floats:
+        return self.kernel.diagonal(X[:, self.positions])
+
+
+@dataclass(frozen=True)
+class Checked(Kernel):
+    """A user's own kernel, whose mistakes should be named and not turn up as NaN rounds later."""
+
+    kernel: Kernel
+
+    def _check(self, values: Floats, shape: tuple[int, ...]) -> Floats:
+        values = np.array(values, dtype=float, order="C")
+        if values.shape != shape or not np.isfinite(values).all():
+            problem = f"shape {values.shape}" if values.shape != shape else "NaN or infinity"
+            raise ValueError(f"{type(self.kernel).__name__} must return finite values of shape {shape}, got {problem}")
+        return values
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        shape = len(X), len(Y)
+        return self._check(self.kernel.matrix(X, Y), shape) if all(shape) else np.zeros(shape)
+
+    def diagonal(self, X: Floats) -> Floats:
+        if type(self.kernel).diagonal is Kernel.diagonal:
+            return super().diagonal(X)
+        return self._check(self.kernel.diagonal(X), (len(X),))
+
+
+def seeing(kernel: Kernel, columns: Sequence[str] | None, layout: Layout) -> Kernel:
+    """`kernel` on the features of these inputs alone."""
+    positions = layout.positions(columns)
+    return kernel if positions == list(range(layout.width)) else Selected(kernel, positions)
 
 
 def column_names(columns: Any) -> tuple[str, ...] | None:
@@ -76,8 +124,13 @@ class Pair(Kernel):
     def diagonal(self, X: Floats) -> Floats:
         return self.combine(self.left.diagonal(X), self.right.diagonal(X))
 
+    def _bind_to(self, layout: Layout) -> Kernel:
+        return type(self)(self.left._bind_to(layout), self.right._bind_to(layout))
+
 
 class Sum(Pair):
+    """`left + right`."""
+
     combine = staticmethod(operator.add)
 
     def __repr__(self) -> str:
@@ -85,6 +138,8 @@ class Sum(Pair):
 
 
 class Product(Pair):
+    """`left * right`."""
+
     combine = staticmethod(operator.mul)
 
     def __repr__(self) -> str:
@@ -93,6 +148,8 @@ class Product(Pair):
 
 @dataclass(frozen=True)
 class Scaled(Kernel):
+    """`factor * kernel`."""
+
     factor: float
     kernel: Kernel
 
@@ -101,6 +158,9 @@ class Scaled(Kernel):
 
     def diagonal(self, X: Floats) -> Floats:
         return self.factor * self.kernel.diagonal(X)
+
+    def _bind_to(self, layout: Layout) -> Kernel:
+        return Scaled(self.factor, self.kernel._bind_to(layout))
 
     def __repr__(self) -> str:
         return f"{self.factor!r} * {self.kernel!r}"

@@ -8,7 +8,8 @@ import numpy as np
 
 from kernelbandits._checks import finite_array
 from kernelbandits._numeric import Floats, column_norms
-from kernelbandits.kernels.base import Kernel, column_names
+from kernelbandits.kernels.base import Kernel, Selected, column_names, seeing
+from kernelbandits.kernels.layout import Layout
 
 MAX_PRECOMPUTED = 10_000
 
@@ -31,6 +32,9 @@ class Linear(Kernel):
 
     def diagonal(self, X: Floats) -> Floats:
         return column_norms(X.T)
+
+    def _bind_to(self, layout: Layout) -> Kernel:
+        return seeing(self, self.columns, layout)
 
 
 class Precomputed(Kernel):
@@ -63,6 +67,9 @@ class Precomputed(Kernel):
 
     def diagonal(self, X: Floats) -> Floats:
         return np.diagonal(self.values)[self._arms(X)]  # type: ignore[no-any-return]
+
+    def _bind_to(self, layout: Layout) -> Kernel:
+        return self if layout.arm_column is None else Selected(self, [layout.arm_column])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Precomputed) and np.array_equal(self.values, other.values)

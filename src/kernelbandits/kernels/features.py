@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels.base import Kernel, Pair, Scaled
-from kernelbandits.kernels.binding import Selected
+from kernelbandits.kernels.base import Kernel, Pair, Scaled, Selected
 from kernelbandits.kernels.explicit import Linear
 from kernelbandits.kernels.stationary import Stationary
 

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,13 @@ from scipy.spatial.distance import cdist
 
 from kernelbandits._checks import finite_array, positive
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels.base import Kernel, column_names
+from kernelbandits.kernels.base import Kernel, column_names, seeing
+from kernelbandits.kernels.layout import Layout
 
 
 class Stationary(Kernel):
+    """A kernel with k(x, x) = 1, given by its profile in r²."""
+
     lengthscale: float | Sequence[float] | None
 
     def __post_init__(self) -> None:
@@ -43,6 +46,22 @@ class Stationary(Kernel):
 
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
+
+    def _bind_to(self, layout: Layout) -> Kernel:
+        sizes = [layout.sizes[name] for name in layout.names(self.columns)]
+        lengths = self.lengthscale
+        if lengths is None:
+            if layout.lengths is None:
+                raise ValueError(f"{self!r} has no lengthscale; give one, or let a Bandit learn it")
+            lengths = [next(layout.lengths) for _ in sizes]
+        if isinstance(lengths, float | int):
+            return seeing(self, self.columns, layout)
+        if len(lengths) != len(sizes):
+            raise ValueError(
+                f"lengthscale must be one number or one per input ({len(sizes)}), got {len(lengths)} numbers"
+            )
+        by_feature = replace(self, lengthscale=np.repeat(lengths, sizes))  # type: ignore[type-var]
+        return seeing(by_feature, self.columns, layout)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from optuna.trial import FrozenTrial
 
 from kernelbandits.bandit import Bandit
 from kernelbandits.optuna._dimensions import Dimension
-from kernelbandits.study import events
 
 
 class Group:
@@ -27,20 +26,14 @@ class Group:
         """The codes of the values that a trial took. None if it lacks one, or one has no code in today's space."""
         try:
             used = {n: d.encode(trial.params[n], trial.distributions[n]) for n, d in self.dimensions.items()}
-            events.point_of(self.bandit._study.history, used, "params", strict=False)
+            self.bandit.record(lambda draft: draft.locate(used, outside=True), dry_run=True)
         except (KeyError, TypeError, ValueError):
             return None
         return used
 
-    def _enter(self, used: dict[str, float]) -> int:
-        """Make a pending trial at a point that the bandit did not choose."""
-        study = self.bandit._study
-        study.commit(lambda history: [["ask", events.point_of(history, used, "params", strict=False), None, None]])
-        return len(study.history.trials) - 1
-
     def running(self, trial: FrozenTrial) -> None:
         if trial.number not in self.open and (used := self._used(trial)):
-            self.open[trial.number] = self._enter(used)
+            self.open[trial.number] = self.bandit.record(lambda draft: draft.start(used))
 
     def told(self, trial: FrozenTrial, reward: float) -> None:
         id, used = self.open.pop(trial.number, None), self._used(trial)
@@ -49,7 +42,7 @@ class Group:
         elif id is not None:
             self.bandit.expire(id)
         elif used:
-            self.bandit._record(lambda history: events.observe(history, used, reward, None, None, strict=False))
+            self.bandit.record(lambda draft: draft.observe(used, reward, outside=True))
 
     def failed(self, trial: FrozenTrial) -> None:
         """Blame the values really used; if the trial ended before it took them all, those proposed."""
@@ -60,4 +53,4 @@ class Group:
         if id is not None:
             self.bandit.fail(id)
         elif used:
-            self.bandit.fail(self._enter(used))
+            self.bandit.record(lambda draft: draft.observe_failure(used))

@@ -48,7 +48,7 @@ class Sampler(BaseSampler):
         if self._mirror is not None and trial_key == self._trial_key:
             return self._mirror
         # From the storage, because Hyperband hands samplers a study that shows one bracket's trials.
-        trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+        trials = study._storage.get_all_trials(study._study_id, deepcopy=False)  # noqa: SLF001
         study_key = study.study_name, study.direction, trials[0].datetime_start if trials else None
         mirror, self._mirror = self._mirror, None  # an interrupted update is started afresh
         if mirror is None or study_key != self._study_key:

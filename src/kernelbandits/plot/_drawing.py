@@ -20,7 +20,7 @@ def _results(ax: Axes, record: Record, places: Floats, chosen: Ints, label: str)
     rewards, off = record.rewards[chosen], record.off_scale[chosen]
     ax.plot(places[~off], rewards[~off], label=label, **dots(len(chosen)))
     if off.any():
-        marker = "v" if record.history.sign > 0 else "^"
+        marker = "v" if record.setup.sign > 0 else "^"
         ax.plot(places[off], rewards[off], marker, color=FAILED, markersize=5, label="off the scale")
 
 
@@ -62,7 +62,7 @@ def draw_map(ax: Axes, scene: Scene, cut: Cut, show: str) -> None:
         "upper": (cut.upper, f"upper end of the {cut.band}"),
         "width": (cut.upper - cut.lower, f"width of the {cut.band}"),
     }[show]
-    colours = "magma" if show == "width" else "viridis" if scene.history.sign > 0 else "viridis_r"
+    colours = "magma" if show == "width" else "viridis" if scene.setup.sign > 0 else "viridis_r"
     shape, label = (len(across.codes), len(up.codes)), f"{literal(scene.label)}: {meaning}"
     if scene.by_arm:
         size = float(np.clip(20_000 / len(values), 8, 160))
@@ -101,7 +101,7 @@ def draw_rewards(ax: Axes, record: Record) -> None:
         failed = record.failures[thinned(np.arange(len(record.failures)))[0]]
         along = ax.get_xaxis_transform()
         ax.plot(failed, np.full(len(failed), 0.02), "|", color=FAILED, transform=along, label="failed")
-    if counted := record.history.latest is None:
+    if counted := not record.timed:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set_xlabel("trial" if counted else "time")
-    ax.set_ylabel(literal(record.label) + ("" if record.history.sign > 0 else " (lower is better)"))
+    ax.set_ylabel(literal(record.label) + ("" if record.setup.sign > 0 else " (lower is better)"))

@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits import ArmsExhausted, Best
 from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.bandit import Bandit
-from kernelbandits.fitting.taming import find_floor, tame
-from kernelbandits.inference.answers import Best
-from kernelbandits.inference.offers import ArmsExhausted
 from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
-from kernelbandits.study.events import context_of
 
 MAX_DOTS = 2000
 RECENT = 200  # the results drawn beside a posterior that drifts
@@ -26,26 +23,27 @@ class Record:
     def __init__(self, bandit: Bandit) -> None:
         if not isinstance(bandit, Bandit):
             raise TypeError(f"bandit must be a Bandit, got {shown.repr(bandit)}")
-        with bandit._study.lock:
-            self.history = history = bandit._study.refresh()
-            sites, rewards, times = history.results.between(0, len(history.results))
-            order = np.argsort(times, kind="stable")
-            sites, rewards, self.times = sites[order], rewards[order], times[order]
-            self.codes = history.sites.points(sites)[0]
-            self.failures = np.array([trial.time for trial in history.trials if trial.state == "failed"])
-            self.label = str(bandit._study.labels.get("reward", "reward"))
-        tames = len(sites) and history.setup.model.kernel is None
-        tamed = tame(sites, rewards, find_floor(sites, rewards)) if tames else rewards
-        self.rewards, self.off_scale = history.sign * tamed, tamed != rewards
+        study = bandit.overview()
+        self.setup = study.setup
+        self.space = study.space
+        self.timed = study.timed
+        self.label = str(study.setup.labels.get("reward", "reward"))
+        self.failures = np.array([trial.time for trial in bandit.trials if trial.state == "failed"])
+        received = study.received()
+        order = np.argsort(received.times, kind="stable")
+        self.times = received.times[order]
+        self.codes = received.codes[order]
+        self.rewards = received.tamed[order]
+        self.off_scale = self.rewards != received.rewards[order]
 
     def typical_context(self) -> dict[str, Value] | None:
         """Each input's median or commonest value among the results; before any, the middle of its range."""
-        declared = self.history.setup.context
+        declared = self.setup.context
         if declared is None:
             return None
         if not len(self.codes):
             return declared.params(declared.from_unit(np.full((1, len(declared.columns)), 0.5))[0].tolist())
-        seen = self.codes[:, len(self.history.space.columns) :].T
+        seen = self.codes[:, len(self.space.columns) :].T
         return declared.params(
             float(np.bincount(codes.astype(np.intp)).argmax() if column.categories else np.sort(codes)[len(codes) // 2])
             for column, codes in zip(declared.columns.values(), seen, strict=True)
@@ -77,11 +75,13 @@ class Scene(Record):
 
     def __init__(self, bandit: Bandit, context: Mapping[str, Any] | None, delta: float) -> None:
         super().__init__(bandit)
-        self.bandit, self.delta, self.space = bandit, probability("delta", delta), self.history.space
-        space, setup = self.space, self.history.setup
-        values = context_of(self.history, self.typical_context() if context is None else context)
+        self.bandit = bandit
+        self.delta = probability("delta", delta)
+        space, setup = self.space, self.setup
+        values = setup.checked_context(self.typical_context() if context is None else context)
         self.context = dict(zip(setup.context.columns, values, strict=True)) if setup.context and values else None
-        self.by_arm, self.drifts = setup.indexed_by_arm, bool(setup.model.drift or setup.window)
+        self.by_arm = setup.indexed_by_arm
+        self.drifts = setup.forgets
         self.best: Best | None
         try:
             self.best = bandit.best(delta=delta, context=self.context) if len(self.codes) else None
@@ -123,7 +123,7 @@ class Scene(Record):
         if self.by_arm:
             assert space.rows is not None
             at = self.bandit.predict(delta=self.delta, context=self.context)
-            order = np.argsort(-self.history.sign * at.mean, kind="stable")
+            order = np.argsort(-self.setup.sign * at.mean, kind="stable")
             kept = order[np.unique(space.rows[order][:, indices], axis=0, return_index=True)[1]]
             kept = kept[np.isin(kept, thinned(kept)[0]) | (kept == (self.best.arm if self.best else -1))]
             codes = space.rows[kept]

@@ -1,70 +1,33 @@
-"""What a policy is, and what it is shown."""
+"""What a policy is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits.domain.base import Domain
+from kernelbandits.model import Model
+from kernelbandits.policies.beliefs import Adviser, Belief, Beliefs
+from kernelbandits.policies.outlook import Outlook
+from kernelbandits.spaces.points import Point
+from kernelbandits.surrogate.surrogate import Surrogate
 
 
-class Belief(Protocol):
-    """The posterior at some candidate points. Larger rewards are always better here, and pending trials count in `std`.
+class Needs(NamedTuple):
+    """What a policy asks of the rest.
 
-    With a stated model the numbers are in the user's units. With a learned kernel they are standardised.
+    Attributes:
+        norm_bound: That the model states B.
+        draws: A joint draw in every round.
+        window: That only so many of the latest results count.
+        foresight: For how many rounds at once `_plan` is asked. More save Python's time.
     """
 
-    mean: Floats
-    """μ at each candidate. Do not write to it."""
-    std: Floats
-    """σ at each candidate."""
-    round: int
-    """t, from 1."""
-    gain: float
-    """The information gain of the results received."""
-    noise: float
-    """R."""
-    norm_bound: float
-    """B; NaN if the model has none."""
-    regularizer: float
-    """λ."""
-    arms: int
-    """The number of arms, or a nominal 10,000 on a box."""
-    planned: float
-    """What a built-in policy worked out ahead for this round: γ or a width. NaN otherwise."""
-
-    @property
-    def incumbent(self) -> float:
-        """The highest posterior mean among the points played."""
-
-    def draw(self) -> Floats:
-        """One joint draw of f − μ over the candidates."""
-
-    def covariance(self, index: int) -> Floats:
-        """The covariance of every candidate with one of them."""
-
-
-class FullBelief(Belief, Protocol):
-    """What the built-in policies that are never compiled may also ask."""
-
-    rivals: Sequence["Belief"]
-    drifting: bool
-    learning: bool
-    listed: bool
-    starting: bool
-
-    def remoteness(self) -> Floats: ...
-
-    def overlooked(self) -> Floats | None: ...
-
-    def lottery(self) -> Floats: ...
-
-
-class Outlook(Protocol):
-    """What is known ahead of any reward. `t` counts the results received."""
-
-    def gain_by_rate(self, t: Ints) -> Floats: ...
-
-    def gain_by_greedy(self, t: Ints) -> Floats: ...
+    norm_bound: bool = False
+    draws: bool = False
+    window: int | None = None
+    foresight: int = 64
 
 
 class Policy(ABC):
@@ -73,24 +36,53 @@ class Policy(ABC):
     A policy holds settings only. It may be asked to score several sets of candidates in one round.
     """
 
-    _compiles: ClassVar[bool] = False
-    _samples: ClassVar[bool] = False
+    _compiles: ClassVar[bool] = False  # whether `score` is in Numba's subset, and on listed arms is the whole rule
 
     @abstractmethod
     def score(self, belief: Belief) -> Floats:
         """One number per candidate."""
 
+    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
+        """The point to play: by default the maximum of `score`. Only built-in policies override this."""
+        scores = self.score(beliefs.at(domain.shortlist))
+        return domain.climb(scores, lambda points: self.score(beliefs.at(points)))
+
     def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith(__package__ or __name__):
+        if not is_built_in(cls):
             cls._compiles = False  # a user's subclass of a built-in policy is plain Python too
 
     @property
-    def _needs_norm_bound(self) -> bool:
-        return False
+    def _needs(self) -> Needs:
+        return Needs()
 
-    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats | None:
+    def _check(self, model: Model) -> None:
+        """Raise a ValueError if this policy cannot work under the model."""
+        if self._needs.norm_bound and model.norm_bound is None:
+            raise ValueError(
+                f"{type(self).__name__} needs a norm_bound: pass Model(..., norm_bound=B), or use the default policy"
+            )
+
+    def _refuse_drift(self, model: Model) -> None:
+        if model.drift:
+            raise ValueError(
+                f"{type(self).__name__} does not combine with drift={model.drift!r}; leave drift out or change policy"
+            )
+
+    def _models(self, model: Model) -> list[Model]:
+        """The models that it consults besides the bandit's."""
+        return []
+
+    def _consult(self, surrogate: Surrogate) -> Adviser:
+        """What keeps its posterior up to date, given the surrogate of the bandit's model."""
+        return surrogate
+
+    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
         """`belief.planned` for these rounds."""
-        return None
+        return np.full(len(rounds), np.nan)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+
+def is_built_in(policy: type[Policy]) -> bool:
+    return policy.__module__.startswith(f"{__package__}.")

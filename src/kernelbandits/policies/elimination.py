@@ -2,19 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
 from kernelbandits._checks import probability, shown
 from kernelbandits._numeric import Floats
+from kernelbandits.fitting.fitted import as_stated
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import unlearned
-from kernelbandits.policies.base import Belief, FullBelief, Policy
+from kernelbandits.ledger.events import Event
+from kernelbandits.model import Model
+from kernelbandits.policies.base import Needs, Policy
+from kernelbandits.policies.beliefs import Belief, BeliefAt
+from kernelbandits.posterior.base import deviation
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.spaces.points import Points, single
+from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.surrogate.surrogate import Surrogate
 from kernelbandits.theory.widths import mixture_width
 
-MAX_KERNELS = 64
+MAX_KERNELS = 64  # each costs a posterior
 
 
 @dataclass(frozen=True)
@@ -40,20 +49,97 @@ class EliminationUCB(Policy):
         object.__setattr__(self, "kernels", tuple(self.kernels))
         object.__setattr__(self, "delta", probability("delta", self.delta))
 
-    @property
-    def _needs_norm_bound(self) -> bool:
-        return True
-
-    def _width(self, B: float, R: float, regularizer: float, gain: float) -> float:
-        return mixture_width(B, R, regularizer, gain, self.delta / 2)
-
-    def _slack(self, R: float, charged: int) -> float:
-        """√(ξn) with ξ = 2R² ln(2Mπ²n²/(3δ)): Hoeffding's bound at δ/2, over both signs, every kernel and every n."""
-        return R * math.sqrt(
-            2 * charged * math.log(2 * len(self.kernels) * (math.pi * charged) ** 2 / (3 * self.delta))
-        )
-
     def score(self, belief: Belief) -> Floats:
-        rivals = cast(FullBelief, belief).rivals
-        bounds = [b.mean + self._width(b.norm_bound, b.noise, b.regularizer, b.gain) * b.std for b in rivals]
+        beliefs, points = cast(BeliefAt, belief).beliefs, cast(BeliefAt, belief).points
+        bounds = []
+        for rival in cast(Rival, beliefs.estimate).field:
+            own = belief if rival is beliefs.estimate else beliefs.under(rival).at(points)
+            bounds.append(own.mean + rival.width() * own.std)
         return np.max(bounds, axis=0)  # type: ignore[no-any-return]
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(norm_bound=True)
+
+    def _check(self, model: Model) -> None:
+        super()._check(model)
+        self._refuse_drift(model)
+        if model.noise is None or model.mean == "auto":
+            raise ValueError("EliminationUCB needs a stated noise and mean: pass Model(noise=R, norm_bound=B)")
+
+    def _models(self, model: Model) -> list[Model]:
+        return [replace(model, kernel=kernel) for kernel in self.kernels]
+
+    def _consult(self, surrogate: Surrogate) -> "Rivals":
+        return Rivals(self, surrogate)
+
+
+class Rival(Estimate):
+    """The estimate under one kernel, with the account of what it has promised. `field` holds all that are left."""
+
+    def __init__(self, policy: EliminationUCB, surrogate: Surrogate, model: Model, field: list["Rival"]) -> None:
+        ledger = surrogate.ledger
+        fitted = as_stated(model, Encoding(model, ledger.space, ledger.context), ledger.sign)
+        super().__init__(ledger, ledger.results(surrogate.metric), fitted, surrogate.use)
+        self.build(0)
+        self.field = field
+        self._policy = policy
+        self._charged = 0
+        self._error = 0.0
+        self._allowance = 0.0
+
+    def width(self) -> float:
+        """The mixture's at δ/2. The other half of δ is for dropping the true kernel."""
+        B, likelihood = self.fitted.norm_bound, self.fitted.likelihood
+        return mixture_width(B, likelihood.noise, likelihood.regularizer, self.posterior.gain, self._policy.delta / 2)
+
+    def band(self, point: Points) -> tuple[float, float]:
+        """The mean at one point, and the radius around it."""
+        view = self.posterior.at(point)
+        return view.mean.item(), self.width() * deviation(view.variance).item()
+
+    def charge(self, error: float, radius: float) -> bool:
+        """Enter one result in the account; false if that refutes this kernel."""
+        self._charged += 1
+        self._error += error
+        self._allowance += radius
+        return abs(self._error) <= self._allowance + self._slack()
+
+    def _slack(self) -> float:
+        """√(ξn) with ξ = 2R² ln(2Mπ²n²/(3δ)): Hoeffding's bound at δ/2, over both signs, every kernel and every n."""
+        n, M, delta = self._charged, len(self._policy.kernels), self._policy.delta
+        return self.fitted.likelihood.noise * math.sqrt(2 * n * math.log(2 * M * (math.pi * n) ** 2 / (3 * delta)))
+
+
+class Rivals:
+    """Takes every result in turn, and drops the kernels that they refute. The last one is never dropped."""
+
+    def __init__(self, policy: EliminationUCB, surrogate: Surrogate) -> None:
+        self._policy = policy
+        self._surrogate = surrogate
+        self._field: list[Rival] = []
+
+    def sync(self) -> Rival:
+        """The first of those left."""
+        surrogate, field = self._surrogate, self._field
+        if not field or field[0].revision != surrogate.ledger.revision:
+            field[:] = [Rival(self._policy, surrogate, model, field) for model in self._policy._models(surrogate.model)]
+        for index in range(field[0].done, field[0].results.count):
+            if len(field) > 1:
+                with field[0].limit_threads():
+                    self._charge_boldest(index)
+            for rival in field:
+                rival.advance(index + 1)
+        return field[0]
+
+    def news(self) -> list[Event]:
+        return []
+
+    def _charge_boldest(self, index: int) -> None:
+        results = self._field[0].results
+        point = single(self._surrogate.ledger.points.point(results.point_ids[index]))
+        bands = np.array([rival.band(point) for rival in self._field])
+        boldest = int(bands.sum(axis=1).argmax())
+        mean, radius = bands[boldest]
+        if not self._field[boldest].charge(results.rewards[index] - mean, radius):
+            del self._field[boldest]

@@ -7,11 +7,15 @@ import numpy as np
 
 from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.policies.base import Belief, Outlook, Policy
+from kernelbandits.policies.base import Needs, Policy
+from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.outlook import Outlook
 
 
 @dataclass(frozen=True)
 class _Scheduled(Policy):
+    """A policy whose width is a number, or a function of the round."""
+
     width: float | Callable[[int], float] = 1.0
 
     _compiles = True
@@ -19,6 +23,10 @@ class _Scheduled(Policy):
     def __post_init__(self) -> None:
         if not callable(self.width):
             object.__setattr__(self, "width", positive("width", self.width, or_zero=True))
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(foresight=1) if callable(self.width) else Needs()  # a user's function is called in its own round
 
     def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
         if not callable(self.width):
@@ -38,7 +46,9 @@ class UCB(_Scheduled):
 class Thompson(_Scheduled):
     """Play the argmax of a joint draw from GP(μ, width² kₜ). `width` is a number, or a function of the round."""
 
-    _samples = True
-
     def score(self, belief: Belief) -> Floats:
         return belief.mean + belief.planned * belief.draw()
+
+    @property
+    def _needs(self) -> Needs:
+        return super()._needs._replace(draws=True)

@@ -8,11 +8,17 @@ import numpy as np
 
 from kernelbandits._checks import flag, positive, probability
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.policies.base import Belief, Outlook, Policy
+from kernelbandits.model import Model
+from kernelbandits.policies.base import Needs, Policy
+from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.outlook import Outlook
+from kernelbandits.theory.gain import gain_rate
 
 
 @dataclass(frozen=True)
 class GainPolicy(Policy):
+    """A policy whose width grows with γ. `IGPUCB` describes the fields."""
+
     delta: float = 0.05
     _: KW_ONLY
     gain: float | Literal["greedy", "rate"] | None = None
@@ -30,15 +36,20 @@ class GainPolicy(Policy):
             object.__setattr__(self, name, flag(name, getattr(self, name)))
 
     @property
-    def _needs_norm_bound(self) -> bool:
-        return True
+    def _needs(self) -> Needs:
+        return Needs(norm_bound=True)
 
-    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats | None:
+    def _check(self, model: Model) -> None:
+        super()._check(model)
+        if self.gain == "rate" and model.kernel is not None:
+            gain_rate(model.kernel, 1, 1)  # refuses a kernel whose rate is not known
+
+    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
         if self.gain == "rate":
             return outlook.gain_by_rate(rounds - 1)
         if self.gain == "greedy":
             return outlook.gain_by_greedy(rounds - 1)
-        return None if self.gain is None else np.full(len(rounds), self.gain)
+        return np.full(len(rounds), math.nan if self.gain is None else self.gain)
 
 
 @compilable

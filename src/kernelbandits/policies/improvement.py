@@ -7,7 +7,11 @@ import numpy as np
 
 from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, compilable, erfc
-from kernelbandits.policies.base import Belief, Policy
+from kernelbandits.policies.base import Policy
+from kernelbandits.policies.beliefs import Belief
+
+SERIES_BELOW = -20.0  # z below which φ(z) + zΦ(z) cancels to noise, and its asymptotic series is exact to rounding
+RESOLUTION = 1e-9  # of the noise's standard deviation
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,12 @@ class ExpectedImprovement(Policy):
     def score(self, belief: Belief) -> Floats:
         std = belief.std + _resolution(belief)
         z = (belief.mean - belief.incumbent) / std
-        near, inverse = np.maximum(z, -20.0), 1 / np.maximum(z * z, 400.0)
+        near = np.maximum(z, SERIES_BELOW)
         direct = np.exp(-0.5 * near * near) + near * math.sqrt(math.pi / 2) * erfc(-near / math.sqrt(2))
+        inverse = 1 / np.maximum(z * z, SERIES_BELOW**2)
         series = inverse * (1 - inverse * (3 - inverse * (15 - inverse * (105 - 945 * inverse))))
-        return np.log(std * np.where(z > -20.0, direct, series)) - np.where(z > -20.0, 0.0, 0.5 * z * z)
+        is_near = z > SERIES_BELOW
+        return np.log(std * np.where(is_near, direct, series)) - np.where(is_near, 0.0, 0.5 * z * z)
 
 
 @dataclass(frozen=True)
@@ -47,4 +53,4 @@ class ProbabilityOfImprovement(Policy):
 @compilable
 def _resolution(belief: Belief) -> float:
     """A difference too small to matter, which keeps 0/0 away."""
-    return 1e-9 * math.sqrt(belief.regularizer)
+    return RESOLUTION * math.sqrt(belief.regularizer)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelbandits._checks import probability, whole
+from kernelbandits._checks import probability
 from kernelbandits._numeric import Floats
-from kernelbandits.policies.base import Belief, Policy
+from kernelbandits.domain.base import Domain
+from kernelbandits.policies.base import Needs, Policy
+from kernelbandits.policies.beliefs import Belief, Beliefs
+from kernelbandits.posterior.base import difference_deviation
+from kernelbandits.spaces.points import Point
 from kernelbandits.theory.widths import bayesian_width, mixture_width
-
-MAX_WINDOW = 100_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class MixtureUCB(Policy):
         object.__setattr__(self, "delta", probability("delta", self.delta))
 
     @property
-    def _needs_norm_bound(self) -> bool:
-        return True
+    def _needs(self) -> Needs:
+        return Needs(norm_bound=True)
 
     def score(self, belief: Belief) -> Floats:
         width = mixture_width(belief.norm_bound, belief.noise, belief.regularizer, belief.gain, self.delta)
@@ -56,33 +58,13 @@ class ShrinkGap(Policy):
             width = bayesian_width(belief.arms, 1, self.delta)
         else:
             width = mixture_width(belief.norm_bound, belief.noise, belief.regularizer, belief.gain, self.delta)
-        variance, leader = belief.std**2, int(belief.mean.argmax())
+        variance = belief.std**2
+        leader = int(belief.mean.argmax())
         with_leader = belief.covariance(leader)
-        reach = belief.mean + width * np.sqrt(np.abs(variance + variance[leader] - 2 * with_leader))
+        reach = belief.mean + width * difference_deviation(variance, variance[leader], with_leader)
         reach[leader] = -np.inf
-        return (belief.covariance(int(reach.argmax())) - with_leader) ** 2 / (variance + belief.regularizer)
+        with_challenger = belief.covariance(int(reach.argmax()))
+        return (with_challenger - with_leader) ** 2 / (variance + belief.regularizer)
 
-
-@dataclass(frozen=True)
-class SlidingWindowUCB(Policy):
-    """UCB on the last `window` results, for f that changes by a limited total P = Σ‖fₜ₊₁ − fₜ‖ₖ.
-
-    The width is the mixture's at δ/(t(t+1)), a union over where the window starts. `theory.window_length` gives the
-    window with the best rate of regret. The bandit's predictions use the same window.
-    """
-
-    window: int
-    delta: float = 0.05
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "window", whole("window", self.window, 1, MAX_WINDOW))
-        object.__setattr__(self, "delta", probability("delta", self.delta))
-
-    @property
-    def _needs_norm_bound(self) -> bool:
-        return True
-
-    def score(self, belief: Belief) -> Floats:
-        delta = self.delta / (belief.round * (belief.round + 1))
-        width = mixture_width(belief.norm_bound, belief.noise, belief.regularizer, belief.gain, delta)
-        return belief.mean + width * belief.std
+    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
+        return domain.pick(self.score(beliefs.at(domain.shortlist)))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from kernelbandits._numeric import Floats
-from kernelbandits.policies.base import Belief
+from kernelbandits.policies.base import Needs
+from kernelbandits.policies.beliefs import Belief
 from kernelbandits.policies.gain import GainPolicy, gamma
 from kernelbandits.theory.widths import bayesian_width, gp_ucb_width, igp_width
 
@@ -32,12 +33,14 @@ class GPTS(GainPolicy):
 
     as_published: bool = field(default=False, kw_only=True)
 
-    _samples = True
-
     def score(self, belief: Belief) -> Floats:
         B, R = belief.norm_bound, belief.noise
         width = igp_width(B, R, belief.regularizer, gamma(belief), self.delta / 2, self.as_published)
         return belief.mean + width * belief.draw()
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(norm_bound=True, draws=True)
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ class GPUCB(GainPolicy):
     bayesian: bool = field(default=False, kw_only=True)
 
     @property
-    def _needs_norm_bound(self) -> bool:
-        return not self.bayesian
+    def _needs(self) -> Needs:
+        return Needs(norm_bound=not self.bayesian)
 
     def score(self, belief: Belief) -> Floats:
         if self.bayesian:

@@ -1,72 +1,140 @@
-"""A posterior that moves through time, in which a late result counts at the time it was asked.
+"""The form for an f that moves through time, in which a late result counts at the time it was asked.
 
 fₜ₊₁ = √(1−ε) fₜ + √ε g multiplies the kernel by (1−ε)^(|s−t|/2) = exp(−rate·|s−t|).
 """
 
 import bisect
+import copy
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.model import Model
+from kernelbandits.posterior.base import Locate, Posterior
 from kernelbandits.posterior.basis import Basis
-from kernelbandits.posterior.prior import Groups
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.on_basis import REBUILD_STEP, BasisForm, BasisPosterior
+from kernelbandits.posterior.pooling import Series, pool_by_age
+from kernelbandits.posterior.prior import Prior
+from kernelbandits.spaces.points import Point
 
-STRIDE = 32  # results between checkpoints
+STRIDE = 32  # results between checkpoints: a late one costs about so many steps more than it is late
 REACH = 512  # a result overtaken by no more than this many later ones counts exactly
+LEAST_LINK = 1e-3  # a result less correlated with the present says nothing about it
+MAX_GROUPS = 384  # in a rebuild, which costs their cube
 
 
 def rate_of(drift: float) -> float:
-    return -0.5 * math.log1p(-min(drift, 1 - 1e-16))
+    """The rate of decay for a share ε that is new in each unit of time. It stays finite for ε = 1."""
+    return -0.5 * math.log1p(-min(drift, math.nextafter(1.0, 0.0)))
 
 
-def lags(groups: Groups) -> Floats:
-    """The typical time between a result of one group and a result of another."""
-    return np.sqrt((groups.time[:, None] - groups.time) ** 2 + groups.spread[:, None] + groups.spread)
+class _Result(NamedTuple):
+    """A result that may have to be taken in again, after one that is older."""
+
+    time: float
+    x: Floats
+    target: float | None
+    precision: float
 
 
-def ageing(groups: Groups, rate: float, now: float) -> tuple[Floats, Floats]:
-    """The groups' correlations in time: with each other, and with `now`."""
-    return np.exp(-rate * lags(groups)), np.exp(-rate * np.sqrt((now - groups.time) ** 2 + groups.spread))
+class _Checkpoint(NamedTuple):
+    """The posterior at a time."""
+
+    basis: Basis
+    time: float
 
 
-class Drifting:
-    """`basis` is the posterior at `time`, that of the latest result. Checkpoints let an earlier one be slotted in."""
+class DriftingPosterior(BasisPosterior):
+    """The posterior at `time`, that of the latest result. Checkpoints let an earlier result be slotted in."""
 
-    def __init__(self, basis: Basis, rate: float, time: float) -> None:
-        self.basis, self.rate, self.time = basis, rate, time
-        self._recent: list[tuple[float, Floats, float]] = []
-        self._checkpoints = [(basis.copy(), time)]  # number i precedes result i·STRIDE of the recent ones
+    def __init__(self, basis: Basis, form: BasisForm, rate: float, time: float) -> None:
+        super().__init__(basis, form)
+        self.rate = rate
+        self.time = time
+        self._recent: list[_Result] = []  # in order of time
+        self._checkpoints = [_Checkpoint(basis.copy(), time)]  # number i precedes recent result i · STRIDE
+        self._forecast: tuple[float, Posterior] | None = None  # the latest, which a batch asks for again and again
 
-    def at(self, time: float) -> Basis:
-        """The forecast for `time`, or the present for an earlier time."""
-        forecast = self.basis.copy()
-        if time > self.time > -math.inf:
-            forecast.forget(math.exp(-2 * self.rate * (time - self.time)))
-        return forecast
+    def as_of(self, time: float) -> Posterior:
+        """The forecast for `time`, or the present for an earlier time. It moves no further."""
+        if self._forecast is None or self._forecast[0] != time:
+            aged = self.basis.copy()
+            self._age(aged, time)
+            self._forecast = time, BasisPosterior(aged, self.form)
+        return self._forecast[1]
 
-    def observe(self, x: Floats, reward: float, time: float) -> None:
-        place = bisect.bisect_right(self._recent, time, key=lambda result: result[0])
-        self._recent.insert(place, (time, x, reward))
-        if place < len(self._recent) - 1:
-            del self._checkpoints[place // STRIDE + 1 :]
-            saved, self.time = self._checkpoints[-1]
-            self.basis, place = saved.copy(), place // STRIDE * STRIDE
-        for index in range(place, len(self._recent)):
-            self._step(*self._recent[index])
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.basis = self.basis.copy()
+        twin._recent = self._recent.copy()
+        twin._checkpoints = self._checkpoints.copy()
+        return twin
+
+    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+        self._forecast = None
+        place = bisect.bisect_right(self._recent, time, key=lambda result: result.time)
+        is_late = place < len(self._recent)
+        self._recent.insert(place, _Result(time, self.form.encoding.one(point), target, precision))
+        for index in range(self._rewind(place) if is_late else place, len(self._recent)):
+            self._step(self._recent[index])
             if (index + 1) % STRIDE == 0:
-                self._checkpoints.append((self.basis.copy(), self.time))
+                self._checkpoints.append(_Checkpoint(self.basis.copy(), self.time))
         if len(self._recent) > REACH + STRIDE:
-            del self._recent[:STRIDE], self._checkpoints[0]
+            del self._recent[:STRIDE]
+            del self._checkpoints[0]
 
-    def _step(self, time: float, x: Floats, reward: float) -> None:
-        if time >= self.time:
-            if time > self.time > -math.inf:
-                self.basis.forget(math.exp(-2 * self.rate * (time - self.time)))
-            self.time = time
-            self.basis.observe(x, reward)
-        elif (link := math.exp(-self.rate * (self.time - time))) > 1e-3:
-            # Older than every checkpoint: f then is link · f now, plus a part that is taken as noise.
-            prior = self.basis.prior
-            level, unrelated = float(prior.mean(x)[0]), (1 - link**2) * float(prior.kernel.diagonal(x)[0])
-            self.basis.observe(x, level + (reward - level) / link, link**2, unrelated / link**2)
+    def _rewind(self, place: int) -> int:
+        """Go back to the last checkpoint before a recent result, and give the first result after that checkpoint."""
+        number = place // STRIDE
+        del self._checkpoints[number + 1 :]
+        self.basis = self._checkpoints[number].basis.copy()
+        self.time = self._checkpoints[number].time
+        return number * STRIDE
+
+    def _age(self, basis: Basis, time: float) -> None:
+        if time > self.time > -math.inf:
+            basis.forget(math.exp(-2 * self.rate * (time - self.time)))
+
+    def _step(self, result: _Result) -> None:
+        if result.time < self.time:
+            self._observe_past(result)
+            return
+        self._age(self.basis, result.time)
+        self.time = result.time
+        self.basis.observe(result.x, result.target, result.precision)
+
+    def _observe_past(self, result: _Result) -> None:
+        """A result older than every checkpoint: f then is link · f now, plus a part that is taken as noise."""
+        link = math.exp(-self.rate * (self.time - result.time))
+        if link <= LEAST_LINK:
+            return
+        prior = self.basis.prior
+        level = float(prior.mean(result.x)[0])
+        unrelated = (1 - link**2) * float(prior.kernel.diagonal(result.x)[0])
+        target = None if result.target is None else level + (result.target - level) / link
+        self.basis.observe(result.x, target, link**2 / (1 / result.precision + unrelated))
+
+
+class DriftingForm(BasisForm):
+    """Builds a `DriftingPosterior`. Pooling over time is approximate, so it builds afresh only when it must."""
+
+    def __init__(self, model: Model, prior: Prior, encoding: Encoding, seed: int, rate: float) -> None:
+        super().__init__(model, prior, encoding, seed)
+        self.rate = rate
+
+    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
+        basis = Basis(self.prior, self.encoding.width, self.admission)
+        now = float(series.times.max(initial=-math.inf))
+        if len(series.values):
+            groups = pool_by_age(series.take(series.times >= min(since, now)), MAX_GROUPS)
+            X = self.encoding(locate(groups.point_ids))
+            basis.load_aged(X, groups, np.exp(-self.rate * groups.lags()), np.exp(-self.rate * groups.ages(now)))
+        return DriftingPosterior(self._posterior_on(basis).basis, self, self.rate, now)
+
+    def anchor(self, count: int, distinct: int, bulk: int) -> int:
+        if self.is_refitted or distinct <= self.admission.capacity:
+            return 0
+        return count - count % REBUILD_STEP

@@ -3,33 +3,48 @@
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.posterior.prior import Groups, Prior
+from kernelbandits.posterior.base import difference_deviation
+from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.prior import Prior
+
+RESOLUTION = 1e-10  # of the largest eigenvalue; a smaller regulariser would be lost in their rounding
+ROUNDING = 1e-14  # of the prior's variance, added so that rounding never makes a bound too narrow
 
 
 class Ridge:
+    """Rewards pooled at the rows of X, each group with the regulariser a over its weight."""
+
     def __init__(self, prior: Prior, X: Floats, groups: Groups) -> None:
-        self.prior, self.X, self.scatter = prior, X, float(groups.scatter.sum())
-        weight = np.sqrt(groups.pulls)
-        values, vectors = np.linalg.eigh(prior.kernel.matrix(X, X) * weight * weight[:, None])
-        self.values, self.rotation = np.maximum(values, 0.0), vectors.T * weight
-        self.residuals = self.rotation @ (groups.mean - prior.mean(X))
+        self.prior = prior
+        self.X = X
+        root_weight = np.sqrt(groups.weight)
+        values, vectors = np.linalg.eigh(prior.kernel.matrix(X, X) * root_weight * root_weight[:, None])
+        self._values = np.maximum(values, 0.0)
+        self._rotation = vectors.T * root_weight
+        self._residuals = self._rotation @ (groups.mean - prior.mean(X))
+        self._scatter = float(groups.scatter.sum())
 
-    def resolves(self, a: float) -> bool:
-        """Whether a stands clear of the rounding in the eigenvalues."""
-        return bool(a > 1e-10 * self.values[-1])
+    def resolved(self, regularizers: Floats) -> Floats:
+        """Those that stand clear of the rounding in the eigenvalues."""
+        return regularizers[regularizers > RESOLUTION * self._values[-1]]  # type: ignore[no-any-return]
 
-    def misfit(self, a: Floats) -> Floats:
+    def misfit(self, regularizers: Floats) -> Floats:
         """q(a) = yᵀ(I + K/a)⁻¹y over all results, for each a."""
+        a = regularizers[:, None]
         with np.errstate(over="ignore"):
-            return self.scatter + (a[:, None] / (self.values + a[:, None])) @ self.residuals**2  # type: ignore[no-any-return]
+            return self._scatter + (a / (self._values + a)) @ self._residuals**2  # type: ignore[no-any-return]
 
-    def moments(self, points: Floats, regularizers: Floats, less: Floats | None = None) -> tuple[Floats, Floats]:
-        """μₐ and σₐ, a row for each a: of f at the points, or of f there less f at the (1, d) point `less`."""
+    def moments(self, X: Floats, regularizers: Floats, less: Floats | None = None) -> tuple[Floats, Floats]:
+        """μₐ and σₐ, a row for each a: of f at the rows of X, or of f there less f at the one row of `less`."""
         kernel = self.prior.kernel
-        cross, whole, level = kernel.matrix(self.X, points), kernel.diagonal(points), self.prior.mean(points)
+        cross = kernel.matrix(self.X, X)
+        level = self.prior.mean(X)
+        whole = kernel.diagonal(X)
         if less is not None:
-            cross, level = cross - kernel.matrix(self.X, less), level - self.prior.mean(less)
-            whole = whole + kernel.diagonal(less) - 2 * kernel.matrix(less, points)[0]
-        cross, shares = self.rotation @ cross, 1 / (self.values + regularizers[:, None])
-        variance = np.maximum(whole - shares @ cross**2, 0.0) + 1e-14 * np.abs(whole)
-        return level + (shares * self.residuals) @ cross, np.sqrt(variance)
+            cross = cross - kernel.matrix(self.X, less)
+            level = level - self.prior.mean(less)
+            whole = difference_deviation(whole, kernel.diagonal(less), kernel.matrix(less, X)[0]) ** 2
+        cross = self._rotation @ cross
+        shares = 1 / (self._values + regularizers[:, None])
+        variance = np.maximum(whole - shares @ cross**2, 0.0) + ROUNDING * np.abs(whole)
+        return level + (shares * self._residuals) @ cross, np.sqrt(variance)

@@ -1,4 +1,4 @@
-"""The exact posterior on N arms as a square root, Σ = SᵀS with S of shape (r, N), for a kernel of rank r.
+"""The exact posterior on N arms as a square root, Σ = SᵀS with S of shape (r, N), in code that Numba can compile.
 
 A round costs O(rN), however many came before. Pulling the same arm again only rescales its covariance column, so
 the update of S is held back until another arm is pulled, and such a round costs O(N).
@@ -8,17 +8,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_scaled, aligned, compilable
-from kernelbandits._randomness import Normals
+from kernelbandits._numeric import Floats, add_scaled, aligned, column_norms, compilable, entry
 from kernelbandits.kernels import Kernel
-from kernelbandits.posterior.prior import Groups, Prior
+from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.update import information, potter, solve
 
+# The entries of `Root.scalars`: the held arm, its variance under S, the share of that which is left, and the gain.
 HELD, VARIANCE, KEPT, GAIN = range(4)
+
+# Shares of k(x,x) that the factor has yet to explain.
+EXPLAINED = 2e-14  # rounding, and no more
+NEAR_THE_RANK = 1e-5  # below this, dividing by a pivot could blow up the rounding in K; below minus this, K is invalid
+ROUNDING = 1e-15
 
 
 class Root(NamedTuple):
-    """Arrays only, so that Numba takes it as it is. `direction`, `column` and `squares` are the held arm's."""
+    """Arrays only, so that Numba takes it as it is.
+
+    Attributes:
+        root: S, less the held update.
+        mean: μ at every arm.
+        variance: σ² at every arm.
+        direction: The held arm's column of S.
+        column: Its covariance with every arm, under S.
+        squares: The squares of those.
+        scalars: See HELD, VARIANCE, KEPT and GAIN.
+    """
 
     root: Floats
     mean: Floats
@@ -27,40 +43,32 @@ class Root(NamedTuple):
     column: Floats
     squares: Floats
     scalars: Floats
-    regularizer: float
-
-    @property
-    def gain(self) -> float:
-        return float(self.scalars[GAIN])
 
     def copy(self) -> "Root":
-        return Root(*(array.copy() for array in self[:-1]), self.regularizer)  # type: ignore[arg-type, call-arg]
-
-    def covariance(self, index: int) -> Floats:
-        return covariance(self, index)
-
-    def draw(self, normals: Normals, trial: int) -> Floats:
-        return combine(self, normals.rows(trial, len(self.root))[0])
+        return Root(*(array.copy() for array in self))
 
 
 @compilable
-def observe(state: Root, arm: int, reward: float) -> None:
-    """Condition on one pull, in place."""
-    root, mean, variance, direction, column, squares, scalars, regularizer = state
-    if arm != float(scalars[HELD]):
-        potter(root, direction, column, scalars[VARIANCE], scalars[KEPT])
+def observe(state: Root, arm: int, target: float, precision: float) -> None:
+    """Condition on one result, in place."""
+    root, mean, variance, direction, column, squares, scalars = state
+    if arm != entry(scalars, HELD):
+        potter(root, direction, column, entry(scalars, VARIANCE), entry(scalars, KEPT))
         np.multiply(root[:, arm], 1.0, direction)  # a copy; slice assignment takes Numba seconds to compile
         np.dot(direction, root, column)
         np.multiply(column, column, squares)
-        scalars[HELD], scalars[VARIANCE], scalars[KEPT] = arm, column[arm], 1.0
-    kept = float(scalars[KEPT])
-    before = kept * float(scalars[VARIANCE])
-    total = before + regularizer
-    add_scaled(mean, kept * (reward - float(mean[arm])) / total, column)
+        scalars[HELD] = arm
+        scalars[VARIANCE] = column[arm]
+        scalars[KEPT] = 1.0
+    noise = 1.0 / precision
+    kept = entry(scalars, KEPT)
+    before = kept * entry(scalars, VARIANCE)
+    total = before + noise
+    add_scaled(mean, kept * (target - entry(mean, arm)) / total, column)
     add_scaled(variance, -kept * kept / total, squares)
-    variance[arm] = before * regularizer / total
-    scalars[KEPT] = kept * regularizer / total
-    scalars[GAIN] = float(scalars[GAIN]) + information(before, regularizer)
+    variance[arm] = before * noise / total
+    scalars[KEPT] = kept * noise / total
+    scalars[GAIN] = entry(scalars, GAIN) + information(before, noise)
 
 
 @compilable
@@ -84,23 +92,24 @@ def covariance(state: Root, arm: int) -> Floats:
     return combine(state, _held_back(state, state.root[:, arm].copy()))
 
 
-def factorise(kernel: Kernel, points: Floats, most: int) -> Floats | None:
+def factorise(kernel: Kernel, X: Floats, most: int) -> Floats | None:
     """S with SᵀS = K to rounding, by pivoted Cholesky, one column of K at a time; None if it needs over `most` rows."""
-    diagonal = kernel.diagonal(points)
-    left, scale = diagonal.copy(), np.where(diagonal > 0, diagonal, 1.0)
-    rows = np.empty((min(most, len(points)), len(points)))
+    diagonal = kernel.diagonal(X)
+    scale = np.where(diagonal > 0, diagonal, 1.0)
+    left = diagonal.copy()
+    rows = np.empty((min(most, len(X)), len(X)))
     for rank in range(len(rows) + 1):
-        share = left / scale
-        if left.min() < -1e-5 * scale.max():
+        if left.min() < -NEAR_THE_RANK * scale.max():
             raise ValueError("the kernel is not positive semi-definite on these arms")
+        share = left / scale
         pivot = int(share.argmax())
-        if share[pivot] <= 2e-14:
-            return rows[:rank].copy() if rank else np.zeros((1, len(points)))
+        if share[pivot] <= EXPLAINED:
+            return rows[:rank].copy() if rank else np.zeros((1, len(X)))
         if rank < len(rows):
-            row = kernel.matrix(points[pivot : pivot + 1], points)[0] - rows[:rank, pivot] @ rows[:rank]
+            row = kernel.matrix(X[pivot : pivot + 1], X)[0] - rows[:rank, pivot] @ rows[:rank]
             row /= np.sqrt(left[pivot])
-            if share[pivot] < 1e-5:  # so near the rank, rounding in K could otherwise be blown up
-                reach = np.sqrt(np.maximum(left, 0) + 1e-15 * scale)
+            if share[pivot] < NEAR_THE_RANK:
+                reach = np.sqrt(np.maximum(left, 0) + ROUNDING * scale)
                 row = np.clip(row, -reach, reach)
             rows[rank] = row
             left -= row * row
@@ -108,15 +117,25 @@ def factorise(kernel: Kernel, points: Floats, most: int) -> Floats | None:
     return None
 
 
-def build(prior: Prior, points: Floats, factor: Floats, groups: Groups | None = None) -> Root:
-    """The posterior from the prior's `factor` and from results pooled by arm (`groups.site` holds arm numbers)."""
-    mean, gain = prior.mean(points), 0.0
-    if groups is None or not len(groups.site):
-        root, variance = factor, prior.kernel.diagonal(points).copy()
+def build(prior: Prior, X: Floats, factor: Floats, groups: Groups | None = None) -> Root:
+    """The posterior from the prior's `factor`, and from targets and precisions pooled by arm."""
+    mean = prior.mean(X)
+    if groups is None or not len(groups.point_ids):
+        root = factor
+        variance = prior.kernel.diagonal(X).copy()
+        gain = 0.0
     else:
-        noise = prior.regularizer / groups.pulls
-        weights, root, gain = solve(factor[:, groups.site], groups.mean - mean[groups.site], noise)
-        mean, root = mean + weights @ factor, root @ factor
-        variance = np.einsum("ij,ij->j", root, root)
-    held = np.zeros(len(root)), np.zeros(len(points)), np.zeros(len(points))
-    return Root(aligned(root), mean, variance, *held, np.array([-1.0, 0.0, 1.0, gain]), prior.regularizer)
+        arms = groups.point_ids
+        weights, shrinkage, gain = solve(factor[:, arms], groups.mean - mean[arms], 1 / groups.weight)
+        mean = mean + weights @ factor
+        root = shrinkage @ factor
+        variance = column_norms(root)
+    nothing_held = np.zeros(len(root)), np.zeros(len(X)), np.zeros(len(X))
+    return Root(aligned(root), mean, variance, *nothing_held, scalars=np.array([-1.0, 0.0, 1.0, gain]))
+
+
+def of_prior(prior: Prior, X: Floats) -> Root:
+    """The posterior before any result, whatever the kernel's rank."""
+    factor = factorise(prior.kernel, X, len(X))
+    assert factor is not None
+    return build(prior, X, factor)

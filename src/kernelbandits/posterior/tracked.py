@@ -6,6 +6,8 @@ It holds the kernel between the basis and the arms, (m, N), and a round makes on
 import copy
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,45 +17,78 @@ from kernelbandits.posterior.prior import Prior
 MAX_CELLS = 2**27  # 1 GiB
 
 
+@dataclass
+class _Buffer:
+    """Room for the kernel's rows, which copies share. A frozen copy relies on the first `pinned` of them."""
+
+    rows: Floats
+    pinned: int = 0
+
+
+class _Pull(NamedTuple):
+    """The latest point observed, its covariance with the arms before that, and the share of it which remains."""
+
+    key: bytes
+    covariance: Floats
+    kept: float
+
+
 class Tracked:
-    """Copies share the buffer. Only the newest copy may grow it: rows past a copy's own are scratch."""
+    """Rows of the buffer past a copy's own `size` are scratch: whichever copy grows next writes over them.
+
+    Attributes:
+        points: The features of the arms.
+    """
 
     def __init__(self, prior: Prior, points: Floats, capacity: int) -> None:
-        self.prior, self.points = prior, points
-        self.buffer = np.empty((min(capacity, MAX_CELLS // len(points)), len(points)))  # pages are taken as rows fill
+        self.prior = prior
+        self.points = points
+        self.room = min(capacity, MAX_CELLS // len(points))
         self.size = 0
-        self.level, self.whole = prior.mean(points), prior.kernel.diagonal(points)
-        self.mean, self.variance = self.level.copy(), self.whole.copy()
-        self._last: tuple[bytes, Floats, float] | None = None
+        self._level = prior.mean(points)
+        self._whole = prior.kernel.diagonal(points)
+        self.mean = self._level.copy()
+        self.variance = self._whole.copy()
+        self._buffer = _Buffer(np.empty((self.room, len(points))))  # pages are taken only as rows fill
+        self._latest: _Pull | None = None
 
     @property
     def cross(self) -> Floats:
-        return self.buffer[: self.size]
+        """The kernel between the basis and the arms."""
+        return self._buffer.rows[: self.size]
 
     def copy(self) -> "Tracked":
         twin = copy.copy(self)
-        twin.mean, twin.variance = self.mean.copy(), self.variance.copy()
+        twin.mean = self.mean.copy()
+        twin.variance = self.variance.copy()
         return twin
+
+    def pin(self) -> None:
+        """Keep this copy's rows as they are for good."""
+        self._buffer.pinned = max(self._buffer.pinned, self.size)
 
     def grow(self, x: Floats) -> bool:
         """Add a new point of the basis, if there is room."""
-        if self.size == len(self.buffer):
+        if self.size == self.room:
             return False
-        self.buffer[self.size] = self.prior.kernel.matrix(x, self.points)[0]
+        if self.size < self._buffer.pinned:  # an earlier copy is taking another course, as after a late result
+            known = self.cross
+            self._buffer = _Buffer(np.empty_like(self._buffer.rows))
+            self.cross[:] = known
+        self._buffer.rows[self.size] = self.prior.kernel.matrix(x, self.points)[0]
         self.size += 1
         return True
 
     def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
         """`duals` gives the point's covariance as a sum of kernels on the basis; `total` is its variance with noise."""
-        if self._last is not None and self._last[0] == key:  # a repeat only rescales the covariance
-            covariance = self._last[1] * self._last[2]
-        else:
-            covariance = duals() @ self.cross
+        latest = self._latest
+        is_repeat = latest is not None and latest.key == key
+        covariance = latest.covariance * latest.kept if latest and is_repeat else duals() @ self.cross
         add_scaled(self.mean, surprise / total, covariance)
         add_scaled(self.variance, -1.0, covariance * (covariance / total))
-        self._last = key, covariance, noise / total
+        self._latest = _Pull(key, covariance, noise / total)
 
     def forget(self, kept: float) -> None:
-        self.mean = self.level + math.sqrt(kept) * (self.mean - self.level)
-        self.variance = kept * self.variance + (1 - kept) * self.whole
-        self._last = None
+        self.mean = self._level + math.sqrt(kept) * (self.mean - self._level)
+        self.variance = kept * self.variance + (1 - kept) * self._whole
+        self._latest = None

@@ -10,6 +10,9 @@ from scipy.linalg import lapack
 
 from kernelbandits._numeric import Floats, add_outer, compilable, solve_lower
 
+ROWS_AT_ONCE = 4096  # of many points or results: enough to keep BLAS busy, and few enough to bound the memory
+QR_BLOCK = 32  # LAPACK's usual block size
+
 
 @compilable
 def potter(root: Floats, direction: Floats, column: Floats, variance: float, kept: float) -> None:
@@ -22,22 +25,22 @@ def potter(root: Floats, direction: Floats, column: Floats, variance: float, kep
 
 
 @compilable
-def information(variance: float, regularizer: float) -> float:
-    """What one pull adds to the gain: ½ ln(1 + σ²/λ)."""
-    return 0.5 * math.log1p(variance / regularizer)
+def information(variance: float, noise: float) -> float:
+    """What one result adds to the gain, given the variances of f and of the result's noise."""
+    return 0.5 * math.log1p(variance / noise)
 
 
 def solve(features: Floats, residuals: Floats, noise: Floats) -> tuple[Floats, Floats, float]:
-    """θ, S and the gain from (m, n) features, the rewards less their prior mean, and each one's noise variance.
+    """θ, S and the gain from (m, n) features, the targets less their prior mean, and each one's noise variance.
 
     By QR, because the normal equations lose twice as many digits, which matters when the noise is tiny.
     """
     size = len(features)
     upper = np.eye(size + 1)
-    for start in range(0, len(residuals), 4096):
-        part = slice(start, start + 4096)
+    for start in range(0, len(residuals), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
         rows = (np.vstack([features[:, part], residuals[part]]) / np.sqrt(noise[part])).T
-        upper = lapack.dtpqrt(0, min(32, size + 1), upper, rows, overwrite_a=True, overwrite_b=True)[0]
+        upper = lapack.dtpqrt(0, min(QR_BLOCK, size + 1), upper, rows, overwrite_a=True, overwrite_b=True)[0]
     upper = upper[:size] * np.sign(np.diagonal(upper)[:size, None])
     root = np.ascontiguousarray(solve_lower(np.ascontiguousarray(upper[:, :size].T), np.eye(size)))
     return upper[:, size] @ root, root, float(np.log(np.diagonal(upper)).sum())

@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from kernelbandits.experiments.regrets import COLUMNS, Comparison
-from kernelbandits.experiments.rows import Tables, jsonable
 from kernelbandits.reports.comparison_figure import draw_curves, save_figure
+from kernelbandits.simulation.regrets import COLUMNS, Comparison, rows_of
+from kernelbandits.simulation.rows import Tables, jsonable
 from kernelbandits.tables import write_table
 
 
@@ -27,7 +27,7 @@ def write_comparison(
     Gives the tables worth printing. `settings` are added to the comparison's own.
     """
     out.mkdir(parents=True, exist_ok=True)
-    rows = {table: comparison._rows(table, baseline) for table in COLUMNS}
+    rows = {table: rows_of(comparison, table, baseline) for table in COLUMNS}
     for table, names in COLUMNS.items():
         write_table(out / f"{table}.csv", names, [list(row.values()) for row in rows[table]])
     write_settings(out, comparison.settings | dict(settings or {}))

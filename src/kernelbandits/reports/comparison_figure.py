@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelbandits.experiments.regrets import Comparison, mean_and_error
+from kernelbandits.simulation.regrets import Comparison, mean_and_error
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")  # Okabe and Ito's
 DASHES = ("-", "--", ":", "-.")

@@ -57,7 +57,7 @@ class Arms(Space):
         return table
 
     @cached_property
-    def _descriptors(self) -> Descriptors:
+    def descriptors(self) -> Descriptors:
         return Descriptors(self.columns, self.rows)
 
     def _check_positions(self, chosen: Any, what: str) -> None:
@@ -103,7 +103,7 @@ class Arms(Space):
 
     def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
         """The point, with any descriptors that it leaves out."""
-        return point if len(point) >= len(self.columns) else {**self._descriptors.implied(point), **point}
+        return point if len(point) >= len(self.columns) else {**self.descriptors.implied(point), **point}
 
     def _extended(self, table: Any) -> "Arms":
         """These arms followed by the rows of `table`."""

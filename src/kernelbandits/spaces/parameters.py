@@ -21,6 +21,8 @@ ON_STEP = 1e-4  # the share of a step by which a number may miss it, as when its
 
 
 class Parameter(Column):
+    """An input that the user declares: a `Real`, an `Integer` or a `Choice`."""
+
     @property
     @abstractmethod
     def size(self) -> float:
@@ -36,6 +38,8 @@ class Parameter(Column):
 
 
 class _Range(Parameter):
+    """What `Real` and `Integer` share."""
+
     low: float
     high: float
     log: bool
@@ -129,7 +133,7 @@ class Real(_Range):
     def _decimals(self) -> int:
         return max(-int(Decimal(repr(number)).as_tuple().exponent) for number in (self.low, self.step))
 
-    def _snap(self, numbers: Floats) -> Floats:
+    def snap(self, numbers: Floats) -> Floats:
         """The nearest steps, rounded as a person would type them."""
         if self.step is None:
             return numbers
@@ -143,18 +147,18 @@ class Real(_Range):
             return inside, abs(inside) if self.log or self.low == self.high else self.high - self.low
         if inside == number and abs(math.remainder(number - self.low, self.step)) <= ON_STEP * self.step:
             return number, self.step  # `code` puts it on its step
-        return float(self._snap(np.array([inside]))[0]), self.step
+        return float(self.snap(np.array([inside]))[0]), self.step
 
     def from_unit(self, places: Floats) -> Floats:
-        return self._snap(super().from_unit(places))
+        return self.snap(super().from_unit(places))
 
     def grid(self) -> Floats:
-        return self._snap(self.low + (self.step or 0.0) * super().grid())
+        return self.snap(self.low + (self.step or 0.0) * super().grid())
 
     def code(self, name: str, value: Any, strict: bool) -> float:
         number = finite(name, value)
         if self.step is not None:
-            nearest = float(self._snap(np.array([number]))[0])
+            nearest = float(self.snap(np.array([number]))[0])
             if abs(nearest - number) <= ON_STEP * self.step:
                 return nearest
             if strict and self.low <= number <= self.high:

@@ -26,11 +26,13 @@ class Journal:
     Attributes:
         header: The JSON object given to `create`.
         location: Where the study is, without any password.
+        format: The version of the format that it had when it was opened.
     """
 
     def __init__(self, log: Log) -> None:
         self.header: dict[str, Any] = log.header
         self.location: str = log.database.location
+        self.format: int = log.format
         self._log: Log | None = log
 
     @classmethod
@@ -58,16 +60,25 @@ class Journal:
 
         An exception from `decide` propagates unchanged. After ConnectionLostError nothing was stored. After another
         StorageError or an interrupt during the commit itself, the next `read` or `write` shows whether it was.
+        A study of an older format is marked as being of this one, in the same commit as the first events appended.
         """
+        from .schema import FORMAT
+
         log, start = self._open_log(), _position(start)
+        events: list[Event] = []
 
         def append() -> Head:
             head = log.head(lock=True)
             if start > head.length:
                 raise errors.damaged(self.location, f"it holds {head.length} events, but {start} were read earlier")
-            return log.append(decide(log.read(start, head)), head)
+            events[:] = decide(log.read(start, head))
+            if events and log.format < FORMAT:
+                log.upgrade()
+            return log.append(events, head)
 
         log.known = log.database.write(append)
+        if events:
+            log.format = FORMAT
 
     def patiently(self, attempt: Callable[[], T]) -> T:
         """Repeat `attempt`, which reads or writes this journal, while the server cannot be reached."""
@@ -75,6 +86,7 @@ class Journal:
 
     def copy(self, location: str | os.PathLike[str]) -> None:
         """Make a new study of this one as of one moment, while others go on writing."""
+        from .log import Log, read_format
         from .sqlite import SQLite
 
         log = self._open_log()
@@ -83,7 +95,9 @@ class Journal:
             source.read(log.head)  # refuses a file that has become another study
             source.read(lambda: source.copy_to(target))
         else:
-            Journal.create(location, self.header, self.patiently(lambda: self.read(0))).close()
+            events = self.patiently(lambda: self.read(0))
+            format = self.patiently(lambda: source.read(lambda: read_format(source)))  # afterwards, so it covers them
+            Log.create(target, codec.encode(self.header, dict), events, format).database.close()
 
     def close(self) -> None:
         """Release the connection. Closing again does nothing."""

@@ -17,16 +17,19 @@ _CHUNK = 50_000  # events per statement, which bounds memory and the size of a j
 
 
 class Head(NamedTuple):
+    """The count of events, the running checksum after the last, and the sum of the checksums after each."""
+
     length: int
     crc: int
     crc_sum: int
 
 
 class Log:
-    """`known` is the latest head that this process has seen. A later one must continue it."""
+    """`known` is the latest head that this process has seen, which a later one must continue; `format` likewise."""
 
-    def __init__(self, database: Database, study_id: int, header: bytes) -> None:
+    def __init__(self, database: Database, study_id: int, header: bytes, format: int) -> None:
         self.database = database
+        self.format = format
         self._id = study_id
         self._seed = crc32(header)
         self.known = Head(0, self._seed, 0)
@@ -35,14 +38,14 @@ class Log:
             raise self._damaged("its header is not a JSON object")
 
     @classmethod
-    def create(cls, database: Database, header: bytes, events: list[Event]) -> Self:
+    def create(cls, database: Database, header: bytes, events: list[Event], format: int = schema.FORMAT) -> Self:
         study_id = secrets.randbits(63)
-        log = cls(database, study_id, header)
+        log = cls(database, study_id, header, format)
 
         def fill() -> Head:
             if database.execute(schema.GET_FORMAT, {"name": database.study}):
                 raise errors.exists(database.location)
-            study = {"name": database.study, "format": schema.FORMAT, "id": study_id}
+            study = {"name": database.study, "format": format, "id": study_id}
             database.execute(schema.studies.insert(), {**study, "crc": log._seed, "header": header})
             database.execute(schema.heads.insert(), {"study": study_id, **log.known._asdict()})
             return log.append(events, log.known)
@@ -53,12 +56,12 @@ class Log:
     @classmethod
     def open(cls, database: Database) -> "Log":
         def check() -> Log:
-            _check_format(database)
+            format = read_format(database)
             rows = database.execute(schema.GET_STUDY, {"name": database.study})
             study_id, crc, header = rows[0] if rows else (None, None, None)
             if not isinstance(study_id, int) or not isinstance(header, bytes) or crc32(header) != crc:
                 raise errors.damaged(database.location, "its header fails its checksum")
-            log = cls(database, study_id, header)
+            log = cls(database, study_id, header, format)
             log._audit()
             return log
 
@@ -99,6 +102,10 @@ class Log:
         if events:
             self.database.execute(schema.SET_HEAD, {"id": self._id, "length": length, "crc": crc, "crc_sum": crc_sum})
         return Head(length, crc, crc_sum)
+
+    def upgrade(self) -> None:
+        """Mark the study as being of this release's format, so that earlier ones refuse to open it."""
+        self.database.execute(schema.SET_FORMAT, {"study": self._id, "format": schema.FORMAT})
 
     def _crc_before(self, seq: int) -> int:
         if not seq:
@@ -145,7 +152,7 @@ class Log:
         return errors.damaged(self.database.location, detail)
 
 
-def _check_format(database: Database) -> None:
+def read_format(database: Database) -> int:
     rows = database.execute(schema.GET_FORMAT, {"name": database.study})
     if not rows:
         raise errors.missing(database.location)
@@ -157,3 +164,4 @@ def _check_format(database: Database) -> None:
             f"The study at {database.location} has format {version}, newer than format {schema.FORMAT} "
             "that this release reads. Upgrade kernelbandits."
         )
+    return version

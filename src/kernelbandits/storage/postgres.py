@@ -54,6 +54,8 @@ def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
 
 
 class Postgres(Database):
+    """A study in a database that may hold many, reached through psycopg."""
+
     get_range = schema.get_range("string_agg(body, ','::bytea ORDER BY seq)")
 
     def __init__(self, url: str, location: str) -> None:

@@ -1,4 +1,4 @@
-"""The tables of format 1 and the statements that both databases share."""
+"""The tables, which are the same in every format, and the statements that both databases share."""
 
 from sqlalchemy import (
     BigInteger,
@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 from sqlalchemy import literal_column as sql
 
-FORMAT = 1
+FORMAT = 2
 
 metadata = MetaData()
 studies = Table(
@@ -51,6 +51,7 @@ _own_head = heads.c.study == bindparam("id")
 _own_events = events.c.study == bindparam("id")
 
 GET_FORMAT = select(studies.c.format).where(_named)
+SET_FORMAT = studies.update().where(studies.c.id == bindparam("study"))
 GET_STUDY = select(studies.c.id, studies.c.crc, studies.c.header).where(_named)
 GET_HEAD = select(heads.c.length, heads.c.crc, heads.c.crc_sum).where(_own_head)
 LOCK_HEAD = GET_HEAD.with_for_update()

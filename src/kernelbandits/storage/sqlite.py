@@ -56,6 +56,8 @@ class _Connection(sqlite3.Connection):
 
 
 class SQLite(Database):
+    """A study in a file of its own."""
+
     get_range = schema.get_range("CAST(group_concat(body, ',') AS BLOB)")  # in key order; the checksum confirms it
 
     def __init__(self, path: Path, location: str) -> None:

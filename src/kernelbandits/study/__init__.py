@@ -1,1 +1,1 @@
-"""What has happened in a study: its settings, its trials, and the events that change them."""
+"""A study as a whole: its settings, the checking of users' requests, and the ledger kept in step with storage."""

@@ -14,10 +14,11 @@ from kernelbandits.study.setup import Setup
 _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
 _CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
+_FIELDS = [field.name for field in dataclasses.fields(Setup)]
 
 
 class _NotStorable(Exception):
-    pass
+    """A value is of a class of the user's own."""
 
 
 def encode(value: Any) -> Any:
@@ -66,24 +67,29 @@ def _decode_arms(stored: dict[str, Any]) -> Arms:
 
 def to_header(setup: Setup) -> dict[str, Any]:
     """A user's own class or function is stored by name only, as a reminder to pass it again."""
-    header = {}
-    for field in dataclasses.fields(setup):
+    header: dict[str, Any] = {}
+    for name in _FIELDS:
         try:
-            header[field.name] = encode(getattr(setup, field.name))
+            header[name] = setup.labels if name == "labels" else encode(getattr(setup, name))
         except _NotStorable as error:
-            header[field.name] = {"own": str(error)}
+            header[name] = {"own": str(error)}
     return header
 
 
 def missing_parts(header: dict[str, Any], given: dict[str, Any]) -> str | None:
     """The message for a study that needs a user's own model or policy and was not given it."""
     for name in ("model", "policy"):
-        if name not in given and "own" in header[name]:
+        if name not in given and "own" in header.get(name, ()):
             own = header[name]["own"]
             return f"this study's {name} uses your own {own}, which cannot be stored; use Bandit.load(..., {name}=...)"
     return None
 
 
 def from_header(header: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `Setup`."""
-    return {f.name: given[f.name] if f.name in given else decode(header[f.name]) for f in dataclasses.fields(Setup)}
+    """The arguments of `Setup`. A field that is missing keeps its default; one that is unknown is an error."""
+    if unknown := header.keys() - _FIELDS:
+        raise KeyError(min(unknown))
+    if "space" not in header:
+        raise KeyError("space")
+    stored = {name: value for name, value in header.items() if name not in given}
+    return {name: value if name == "labels" else decode(value) for name, value in stored.items()} | given

@@ -1,48 +1,64 @@
-"""A history kept in step with its journal, if it has one."""
+"""A ledger kept in step with its journal, if it has one."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from kernelbandits._checks import shown
+from kernelbandits._phrases import notice
+from kernelbandits.ledger.events import Event
+from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal, StorageError
+from kernelbandits.study import format1, format2
 from kernelbandits.study.header import from_header, missing_parts, to_header
-from kernelbandits.study.history import Event, History
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.tape import Tape
 
 Location: TypeAlias = str | os.PathLike[str]
-Decide: TypeAlias = Callable[[History], list[Event]]
+Decide: TypeAlias = Callable[[Ledger], list[Event]]
+Stored: TypeAlias = list[Any]  # an event as JSON
 
 _CLOSED = "this bandit is closed; reopen a stored one with Bandit.load"
 
 
 class Study:
-    """The events are the truth, in a journal or on a tape, and the history follows them. Hold `lock` around every call.
+    """The events are the truth, in a journal or on a tape, and the ledger follows them. Hold `lock` around every call.
 
-    While the history differs from the events it is marked as torn. One that is left so, by an error or an interrupt,
-    is folded again from the start. `labels` is free JSON kept in the header, such as the name of the reward's column.
+    While the ledger differs from the events it is marked as torn. One that is left so, by an error or an interrupt,
+    is folded again from the start.
+
+    Attributes:
+        is_format_1: Whether the next write will upgrade the journal.
     """
 
+    def __new__(cls, *arguments: Any) -> Self:
+        if not arguments:  # as in older pickles, whose other classes are gone
+            raise ValueError(
+                "this bandit was pickled by another version of kernelbandits, and only that version can read it; "
+                "there, bandit.trials.to_frame() gives its results for observe_table"
+            )
+        return super().__new__(cls)
+
     def __init__(self, setup: Setup, journal: Journal | None = None) -> None:
-        self.history = History(setup)
+        self.setup = setup
+        self.ledger = setup.new_ledger()
         self.journal = journal
-        self.labels: dict[str, Any] = journal.header.get("labels", {}) if journal else {}
+        self.is_format_1 = journal is not None and journal.format == 1
         self.lock = threading.RLock()
         self.closed = False
         self._tape = Tape()
-        self._count = 0  # the journal's events that the history has taken
+        self._count = 0  # the journal's events that the ledger has taken
         self._torn = False
         self._committing = False
 
     @classmethod
-    def create(cls, setup: Setup, storage: Location | None, labels: dict[str, Any] | None = None) -> "Study":
+    def create(cls, setup: Setup, storage: Location | None) -> "Study":
         if storage is None:
             return cls(setup)
-        return cls(setup, Journal.create(_checked(storage), _header(setup, labels or {})))
+        return cls(setup, Journal.create(_checked(storage), to_header(setup)))
 
     @classmethod
     def open(cls, storage: Location, **given: Any) -> "Study":
@@ -63,18 +79,18 @@ class Study:
             raise
         return study
 
-    def refresh(self) -> History:
-        """The history, with what other workers have written since."""
+    def refresh(self) -> Ledger:
+        """The ledger, with what other workers have written since."""
         if self._committing:  # a user's policy is reading the bandit
-            return self.history
+            return self.ledger
         if self.journal is None:
             self._mend()
         elif not self.closed:
             self.journal.patiently(self._catch_up)
-        return self.history
+        return self.ledger
 
-    def commit(self, *steps: Decide) -> list[Event]:
-        """Record the events that some steps make of the latest history: all of them or none.
+    def commit(self, *steps: Decide) -> None:
+        """Record the events that some steps make of the latest ledger: all of them or none.
 
         Each step sees the events of those before it. If the connection is lost, they start again.
         """
@@ -85,80 +101,95 @@ class Study:
             if self.journal is None:
                 if self._torn:
                     self._mend()
-                events = self._play(steps)
-                self._tape.extend(events)
+                self._tape.extend(self._play(steps))
                 self._torn = False
             else:
-                events = self.journal.patiently(partial(self._write, steps))
+                self.journal.patiently(partial(self._write, steps))
             self._committing = False
         except BaseException:
             self._committing = False
             if self.journal is None:
                 self._mend()  # at once, as the user may look at a trial without another call
             raise
-        return events
 
     def _play(self, steps: Sequence[Decide]) -> list[Event]:
-        """Decide and apply, which leaves the history torn until the events are stored."""
+        """Decide and apply, which leaves the ledger torn until the events are stored."""
         events: list[Event] = []
         for decide in steps:
-            step = decide(self.history)
-            self._torn = True
-            self.history.apply(step)
-            events += step
+            for event in decide(self.ledger):
+                self._torn = True
+                self.ledger.apply(event)
+                events.append(event)
         return events
 
-    def _write(self, steps: Sequence[Decide]) -> list[Event]:
+    def _write(self, steps: Sequence[Decide]) -> None:
         assert self.journal is not None
-        events: list[Event] = []
+        stored: list[Stored] = []
         unapplied: list[Event] = []
 
-        def decide_after(news: list[Event]) -> list[Event]:
+        def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
-            events.extend(self._play(steps[:-1]))
-            unapplied.extend(steps[-1](self.history))  # the last waits, so that a failed tell changes no trial
-            return events + unapplied
+            applied = self._play(steps[:-1])
+            unapplied.extend(steps[-1](self.ledger))  # the last waits, so that a failed tell changes no trial
+            stored.extend(map(format2.encode, applied + unapplied))
+            if stored and self.is_format_1:
+                stored.insert(0, format2.UPGRADE)
+            return stored
 
         self._mend()
         self.journal.write(self._count, decide_after)
-        self._count += len(events)
-        self._take(unapplied)
-        return events + unapplied
+        self._torn = True
+        for event in unapplied:
+            self.ledger.apply(event)
+        self._count += len(stored)
+        self._torn = False
+        if stored and self.is_format_1:
+            self.is_format_1 = False
+            notice(f"{self.journal.location} was upgraded to format 2, which earlier releases cannot open.")
 
     def _catch_up(self) -> None:
         assert self.journal is not None
         self._mend()
         self._take(self.journal.read(self._count))
 
-    def _take(self, events: list[Event]) -> None:
+    def _take(self, news: list[Stored]) -> None:
         self._torn = True
-        self._fold(self.history, events)
-        self._count += len(events)
+        self._fold(self.ledger, news)
+        self._count += len(news)
         self._torn = False
 
-    def _fold(self, history: History, events: Iterable[Event]) -> None:
+    def _fold(self, ledger: Ledger, events: list[Stored]) -> None:
+        assert self.journal is not None
         try:
-            history.apply(events)
+            for stored in events:
+                if format2.holds(stored):
+                    ledger.apply(format2.decode(stored))
+                elif stored == format2.UPGRADE:
+                    self.is_format_1 = False
+                else:
+                    ledger.apply(format1.decode(stored, self.setup))
         except (LookupError, TypeError, ValueError, AssertionError) as error:
-            if self.journal is None:
-                raise
             raise _unreadable(self.journal, error) from None
 
     def _mend(self) -> None:
         if not self._torn:
             return
-        events = list(self._tape) if self.journal is None else self.journal.read(0)
-        history = History(self.history.setup)
-        self._fold(history, events)
-        history.adopt(self.history.trials)
-        self.history = history
-        self._count = len(events)
+        ledger = self.setup.new_ledger()
+        if self.journal is None:
+            for event in self._tape:
+                ledger.apply(event)
+        else:
+            events = self.journal.read(0)
+            self._fold(ledger, events)
+            self._count = len(events)
+        ledger.adopt(self.ledger.trials)
+        self.ledger = ledger
         self._torn = False
 
     def save(self, location: Location) -> None:
         """Write the study as of now to a new location."""
         if self.journal is None:
-            Journal.create(_checked(location), _header(self.history.setup, self.labels), self._tape).close()
+            Journal.create(_checked(location), to_header(self.setup), map(format2.encode, self._tape)).close()
         elif self.closed:
             raise ValueError(_CLOSED)
         else:
@@ -172,6 +203,9 @@ class Study:
         if self.journal is not None:
             self.journal.close()
 
+    def __getnewargs__(self) -> tuple[Setup]:
+        return (self.setup,)
+
     def __getstate__(self) -> dict[str, Any]:
         if self.journal is not None:
             raise TypeError(
@@ -180,16 +214,7 @@ class Study:
         return {**vars(self), "lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_tape" not in state:
-            raise ValueError(
-                "this bandit was pickled by another version of kernelbandits, and only that version can read it; "
-                "there, bandit.trials.to_frame() gives its results for observe_table"
-            )
         vars(self).update(state, lock=threading.RLock())
-
-
-def _header(setup: Setup, labels: dict[str, Any]) -> dict[str, Any]:
-    return to_header(setup) | {"labels": labels}
 
 
 def _checked(storage: Any) -> Location:

@@ -2,8 +2,9 @@
 
 import pickle
 from collections.abc import Iterator
+from typing import Any
 
-from kernelbandits.study.history import Event
+from kernelbandits.ledger.events import Event
 
 BLOCK = 128  # events that are packed together, to a fifth of their size, before the garbage collector meets them
 
@@ -15,14 +16,17 @@ class Tape:
     """
 
     def __init__(self) -> None:
-        self._blocks: list[bytes | list[Event]] = [[]]  # all but the last are packed
+        self._blocks: list[Any] = [[]]  # all but the last are packed
 
     def extend(self, events: list[Event]) -> None:
-        recent: list[Event] = self._blocks[-1]  # type: ignore[assignment]
+        recent = self._blocks[-1]
         recent += events
         if len(recent) >= BLOCK:
-            self._blocks[-1:] = [pickle.dumps(recent), []]
+            plain = list(map(type, recent)), list(map(tuple, recent))  # which pickle takes without calling Python
+            self._blocks[-1:] = [pickle.dumps(plain), []]
 
     def __iter__(self) -> Iterator[Event]:
-        for block in self._blocks:
-            yield from pickle.loads(block) if isinstance(block, bytes) else block
+        for block in self._blocks[:-1]:
+            for kind, fields in zip(*pickle.loads(block), strict=True):
+                yield kind(*fields)
+        yield from self._blocks[-1]

@@ -39,7 +39,7 @@ def split(text: str, source: str) -> tuple[list[Row], str]:
 
 
 class _BadQuote(TableError):
-    pass
+    """A quotation mark is never closed, or text follows its closing."""
 
 
 def _records(text: str, delimiter: str, *, strict: bool = False) -> Iterable[list[str]]:

@@ -15,6 +15,8 @@ _NO_NAME = re.compile(r"(Unnamed: \d+)?")
 
 
 class Layout(NamedTuple):
+    """The header and the data that were found in a grid of cells."""
+
     names: list[str]
     columns: list[list[Cell]]
     row_numbers: list[int]

@@ -14,7 +14,8 @@ from kernelbandits.posterior import root
 from kernelbandits.posterior.prior import Prior
 
 GREEDY_FACTOR = math.e / (math.e - 1)
-MAX_POINTS = 10_000
+MAX_POINTS = 10_000  # a root of full rank on so many takes 800 MB
+MAX_ROUNDS = 10**7  # of greedy pulls, which take about a minute
 
 
 class GainBounds(NamedTuple):
@@ -29,15 +30,12 @@ def as_points(points: Any) -> Floats:
     return array[:, None] if array.ndim == 1 else array
 
 
-def prior_on(kernel: Kernel, points: Floats, regularizer: float) -> root.Root:
+def prior_on(kernel: Kernel, points: Floats) -> root.Root:
     """The posterior before any result, on the rows of a plain array."""
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must be a Kernel, got {kernel!r}")
     whole("the number of distinct points", len(points), 1, MAX_POINTS)
-    bound = bind_arrays(kernel, points.shape[1])
-    factor = root.factorise(bound, points, len(points))
-    assert factor is not None
-    return root.build(Prior(bound, 0.0, positive("regularizer", regularizer)), points, factor)
+    return root.of_prior(Prior(bind_arrays(kernel, points.shape[1])), points)
 
 
 def information_gain(kernel: Kernel, points: Any, regularizer: float = 1.0) -> float:
@@ -45,23 +43,24 @@ def information_gain(kernel: Kernel, points: Any, regularizer: float = 1.0) -> f
     distinct, counts = np.unique(as_points(points), axis=0, return_counts=True)
     if not len(distinct):
         return 0.0
-    factor = prior_on(kernel, distinct, regularizer).root * np.sqrt(counts / regularizer)
+    factor = prior_on(kernel, distinct).root * np.sqrt(counts / positive("regularizer", regularizer))
     return 0.5 * float(np.log1p(np.linalg.svd(factor, compute_uv=False) ** 2).sum())
 
 
 @compilable
-def greedy_steps(state: root.Root, rounds: int) -> Floats:
+def greedy_steps(state: root.Root, precision: float, rounds: int) -> Floats:
     """Pull the arm of largest variance `rounds` times, and give the gain after each."""
     gains = np.empty(rounds)
     for t in range(rounds):
-        root.observe(state, int(state.variance.argmax()), 0.0)
+        root.observe(state, int(state.variance.argmax()), 0.0, precision)
         gains[t] = state.scalars[root.GAIN]
     return gains
 
 
 def greedy_gain(kernel: Kernel, points: Any, rounds: int, regularizer: float = 1.0) -> GainBounds:
     """Bounds on γ₁ … γ_rounds on the (N, d) arms: greedy pulls gain G, and G ≤ γ ≤ G·e/(e − 1)."""
-    lower = greedy_steps(prior_on(kernel, as_points(points), regularizer), whole("rounds", rounds, 1, 10**7))
+    prior = prior_on(kernel, as_points(points))
+    lower = greedy_steps(prior, 1 / positive("regularizer", regularizer), whole("rounds", rounds, 1, MAX_ROUNDS))
     return GainBounds(lower, lower * GREEDY_FACTOR)
 
 
@@ -71,7 +70,8 @@ def gain_rate(kernel: Kernel, rounds: Any, dimension: int, *, improved: bool = F
     Linear: d ln T. Squared exponential: (ln T)^(d+1). Matérn: T^(d(d+1)/(2ν+d(d+1))) ln T, or with `improved`
     T^(d/(2ν+d)), the later rate of Vakili et al. (2021) without its logarithm. `rounds` may be an array.
     """
-    T, d = np.maximum(finite_array("rounds", rounds, 0, 1), 1.0), whole("dimension", dimension, 1)
+    T = np.maximum(finite_array("rounds", rounds, 0, 1), 1.0)
+    d = whole("dimension", dimension, 1)
     while isinstance(kernel, Scaled):
         kernel = kernel.kernel
     if isinstance(kernel, Linear):

@@ -28,7 +28,9 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         context: The context to report on; by default a typical one, which the page states.
     """
     scene = Scene(bandit, context, DELTA)
-    scene.label, setup, trials = reward, scene.history.setup, list(bandit.trials)
+    scene.label = reward
+    setup = scene.setup
+    trials = list(bandit.trials)
     inputs = [*scene.space.columns, *(scene.context or ())]
     told = [trial for trial in trials if trial.state == "told"]
     over_time, effects = pictures(scene) if len(scene.rewards) else (None, [])
@@ -51,7 +53,7 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         over_time=over_time,
         effects=effects,
         inputs=inputs,
-        timed=scene.history.latest is not None,
+        timed=scene.timed,
         leaders=heapq.nlargest(LEADERS, told, key=lambda trial: setup.sign * (trial.reward or 0.0)),
         latest=trials[::-1][: min(MAX_ROWS, MAX_CELLS // (len(inputs) + 3))],
     )

@@ -1,0 +1,24 @@
+"""Pieces of messages, and the way to tell a user something that is no error."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+LOGGER = logging.getLogger("kernelbandits")
+
+
+def notice(message: str) -> None:
+    """Python prints it on standard error, unless the program has set up logging otherwise."""
+    LOGGER.warning(message)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def settings(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())

@@ -1,0 +1,109 @@
+"""Whether the theorem covers a study: by its settings, by its posterior, and by tests of the stated model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._checks import warn
+from kernelbandits._numeric import Floats
+from kernelbandits.answers.mixture import MixtureBands
+from kernelbandits.posterior.pooling import Groups, pool
+from kernelbandits.posterior.ridge import Ridge
+from kernelbandits.study.setup import Setup
+from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.theory.widths import noise_energy_bound
+
+FALSE_ALARM = 1e-3  # the chance that a true model is ever called refuted, split between the two kinds of test
+MAX_RIDGE = 512  # distinct points up to which several regularisers are used; it costs their cube
+TESTED_FACTORS = 10 ** np.arange(-3, 13, 0.5)  # of λ: regularisers from all but interpolating to all but ignoring
+NORM_SLACK = 1.001  # for rounding, as B is often the norm itself
+SCATTER_ROUNDING = 1e-24  # for each result, as a share of the largest mean
+FIRST_TEST = 16  # results; after that the model is tested each time they have doubled
+
+
+class AssumptionWarning(UserWarning):
+    """The results refute the stated kernel, norm bound or noise, so guarantees are withdrawn."""
+
+
+class Verdict(NamedTuple):
+    """Why bounds are not guaranteed, or None; and if they are, perhaps tighter bands than the posterior's own."""
+
+    reason: str | None
+    bands: MixtureBands | None = None
+
+
+class Guarantee:
+    """Gives verdicts on one study. `refuted` is the reason, once a test has failed, and is never taken back."""
+
+    def __init__(self, setup: Setup, told: int) -> None:
+        self.refuted: str | None = None
+        self._uncovered = _uncovered(setup)
+        self._tested: tuple[Estimate, int, Verdict] | None = None
+        self.postpone(told)
+
+    def postpone(self, told: int) -> None:
+        """Set `due`, the count of results at which to test even if nobody reads the bandit."""
+        self.due = math.inf if self._uncovered else max(FIRST_TEST, 1 << told.bit_length())
+
+    def verdict(self, estimate: Estimate) -> Verdict:
+        self.refuted = self.refuted or estimate.ledger.refuted
+        if reason := self._uncovered or self.refuted or estimate.posterior.approximation:
+            return Verdict(reason)
+        if self._tested is None or self._tested[:2] != (estimate, estimate.done):
+            verdict = _test(estimate)
+            self._tested = estimate, estimate.done, verdict
+            self.refuted = verdict.reason
+            if self.refuted:
+                warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
+        return self._tested[2]
+
+
+def _uncovered(setup: Setup) -> str | None:
+    """Why no theorem covers these settings, or None."""
+    model = setup.model
+    if setup.forgets:
+        return "the rewards may drift, and the theorem is for a function that stays the same"
+    if len(model.learned) == 1:
+        return f"the {model.learned[0]} is learned from the results, not stated"
+    if model.learned:
+        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
+    return "the model states no norm_bound" if model.norm_bound is None else None
+
+
+def _test(estimate: Estimate) -> Verdict:
+    """Hold the stated model against the results."""
+    count, fitted = estimate.done, estimate.fitted
+    if not count:
+        return Verdict(None)
+    B, R, regularizer = fitted.norm_bound, fitted.likelihood.noise, fitted.likelihood.regularizer
+    groups = pool(estimate.results.series(count))
+    energy = noise_energy_bound(R, count, FALSE_ALARM / 2)
+    if not groups.scatter.sum() <= energy + SCATTER_ROUNDING * count * np.abs(groups.mean).max():
+        return Verdict(
+            f"the results refute the stated noise={R:g}: repeats of a point scatter by about {_sd(groups):.3g}"
+        )
+
+    heaviest = groups.take(np.argsort(-groups.weight, kind="stable")[:MAX_RIDGE])
+    ridge = Ridge(fitted.prior, fitted.encoding(estimate.ledger.points.locate(heaviest.point_ids)), heaviest)
+    tested = ridge.resolved(regularizer * TESTED_FACTORS)
+    is_whole = len(groups.point_ids) <= MAX_RIDGE and len(ridge.resolved(np.array([regularizer]))) > 0
+    bands = MixtureBands(ridge, B, fitted.likelihood, estimate.posterior.gain) if is_whole else None
+    if not _fits_within_noise(ridge, tested, NORM_SLACK * B, energy) or (
+        bands and (bands.squared_widths(tested, FALSE_ALARM / 2, NORM_SLACK) < 0).any()
+    ):
+        return Verdict(
+            f"the results refute the stated model: no function of norm_bound={B:g} under this kernel, "
+            f"with noise={R:g}, explains them"
+        )
+    return Verdict(None, bands)
+
+
+def _sd(groups: Groups) -> float:
+    """The standard deviation among the repeats of a point."""
+    return float(np.sqrt(groups.scatter.sum() / (groups.size - 1).sum()))
+
+
+def _fits_within_noise(ridge: Ridge, regularizers: Floats, B: float, energy: float) -> bool:
+    """No function of norm B or less leaves squared residuals under q(a) − aB², whatever a is."""
+    return bool((ridge.misfit(regularizers) - regularizers * B * B <= energy).all())

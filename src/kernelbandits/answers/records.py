@@ -1,0 +1,90 @@
+"""What a bandit answers when it is read."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from kernelbandits._numeric import Floats
+from kernelbandits.spaces.frames import to_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The posterior at some points, in the user's units.
+
+    Attributes:
+        mean: μ.
+        std: σ of f, without the noise.
+        lower: The band's lower end.
+        upper: The band's upper end.
+        guaranteed: If true, f lies in the band at all points and in all rounds at once, with probability 1 − δ.
+            If false, the band is a Bayesian credible interval for each point by itself.
+        reason: Why there is no guarantee; None if there is one.
+    """
+
+    mean: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+    guaranteed: bool
+    reason: str | None
+    _inputs: Any = field(repr=False, default=None)
+
+    @property
+    def params(self) -> list[dict[str, Any]]:
+        """The parameters of each point."""
+        columns, codes = self._inputs
+        return [
+            {name: columns[name].value(code) for name, code in zip(columns, row, strict=True)} for row in codes.tolist()
+        ]
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A `"pandas"` or `"polars"` frame of the parameters, mean, std, lower and upper."""
+        columns, codes = self._inputs
+        inputs = {name: list(map(c.value, codes[:, i].tolist())) for i, (name, c) in enumerate(columns.items())}
+        own = {f"predicted_{n}" if n in inputs else n: getattr(self, n) for n in ("mean", "std", "lower", "upper")}
+        return to_frame(inputs | own, library, inputs)
+
+
+@dataclass(frozen=True)
+class Best:
+    """The point to use now, with its posterior mean and its band, as in `Prediction`."""
+
+    params: dict[str, Any]
+    arm: int | None
+    mean: float
+    lower: float
+    upper: float
+    guaranteed: bool
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The point to keep, and `gap`, a bound on how much better any other is.
+
+    If `guaranteed`, the bound holds with probability 1 − δ however often one looks. Otherwise `reason` says why it
+    is only the Bayesian counterpart.
+    """
+
+    params: dict[str, Any]
+    arm: int | None
+    gap: float
+    guaranteed: bool
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How `run` ended.
+
+    Attributes:
+        stopped: `"rounds"`, `"tolerance"` or `"exhausted"`.
+        reason: The same, as a sentence.
+        rounds: The rounds played.
+        certificate: The last one, if a tolerance was given.
+    """
+
+    stopped: Literal["rounds", "tolerance", "exhausted"]
+    reason: str
+    rounds: int
+    certificate: Certificate | None

@@ -1,0 +1,197 @@
+"""Predictions, the best point and the certificate, from the results received up to one moment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits._randomness import Stream, generator
+from kernelbandits.answers.guarantee import Verdict
+from kernelbandits.answers.merit import DOUBT_LIMIT, merit
+from kernelbandits.answers.records import Best, Certificate, Prediction
+from kernelbandits.domain.region import Region, Regions
+from kernelbandits.domain.search import Search, SearchBudget, known_points
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.surrogate.estimate import NOMINAL_ARMS, Estimate
+from kernelbandits.theory.widths import mixture_width
+
+# A reading is rare beside an ask, and is acted on, so it searches harder. A gap must find the worst case.
+BEST_BUDGET = SearchBudget(samples=512, local_steps=256)
+GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
+READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
+
+BETWEEN = "on a box the gap covers the points searched, not those between them"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A study at one time and in one context. Later events do not change it, so it is read without the lock.
+
+    Attributes:
+        told: The count of results.
+        every_arm: Those of a listed space; otherwise None.
+        known: Where a search of a box sets out from; None on a listed space.
+        played: Gives the points that have results.
+        everywhere: Builds a posterior for the points that this one does not cover.
+    """
+
+    space: Arms | Box
+    sign: float
+    seed: int
+    context: tuple[float, ...]
+    told: int
+    fitted: FittedModel
+    posterior: Posterior
+    verdict: Verdict
+    region: Region
+    proposals: Proposals
+    every_arm: Points | None
+    known: Points | None
+    played: Callable[[], Points]
+    everywhere: Callable[[], Posterior]
+
+    @classmethod
+    def of(
+        cls, estimate: Estimate, regions: Regions, verdict: Verdict, context: tuple[float, ...], time: float
+    ) -> "Snapshot":
+        """Hold the study's lock for this."""
+        is_listed = estimate.space.rows is not None
+        return cls(
+            space=estimate.space,
+            sign=estimate.ledger.sign,
+            seed=estimate.use.seed,
+            context=context,
+            told=estimate.done,
+            fitted=estimate.fitted,
+            posterior=estimate.posterior.as_of(time).frozen(),
+            verdict=verdict,
+            region=regions.now(),
+            proposals=regions.proposals,
+            every_arm=estimate.every_arm if is_listed else None,
+            known=None if is_listed else known_points(estimate.ledger),
+            played=estimate.played(),
+            everywhere=estimate.everywhere(),
+        )
+
+    def predict(self, points: Points | None, delta: float) -> Prediction:
+        """At some points, or at every arm."""
+        points = self.every_arm if points is None else points
+        assert points is not None
+        if not self.posterior.covers(points):
+            return self._everywhere().predict(points, delta)
+        view = self._view(points)
+        std = deviation(view.variance)
+        radius = self._width(delta, comparisons=2) * std
+        lower = view.mean - radius
+        upper = view.mean + radius
+        if self.verdict.bands:
+            low, high = self.verdict.bands.bounds(self._features(points), delta)
+            lower = np.clip(low, lower, view.mean)
+            upper = np.clip(high, view.mean, upper)
+        if self.sign < 0:
+            lower, upper = upper, lower
+        mean, lower, upper = map(self._as_reward, (view.mean, lower, upper))
+        reason = self.verdict.reason
+        inputs = self.space.columns, points.codes
+        return Prediction(mean, self.fitted.likelihood.scale * std, lower, upper, not reason, reason, inputs)
+
+    def best(self, delta: float) -> Best:
+        if not self.told:
+            raise ValueError("there is no best point before the first result; tell or observe one")
+        leader = self._leader()
+        at = self.predict(single(leader), delta)
+        return Best(*self._named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
+
+    def certificate(self, delta: float) -> Certificate:
+        """f(x) − f(x̂) ≤ μ(x) − μ(x̂) + width · √(σ²(x) + σ²(x̂) − 2kₜ(x, x̂)), maximised over x."""
+        leader = self._leader()
+        if self.every_arm is None:
+            reason: str | None = self.verdict.reason or BETWEEN
+            gap = replace(self, verdict=Verdict(reason))._gap_by_search(leader, delta)
+        else:
+            reason = self.verdict.reason
+            gap = self._gap_over_arms(self.every_arm, leader, delta)
+        return Certificate(*self._named(leader), self.fitted.likelihood.scale * max(gap, 0.0), not reason, reason)
+
+    def _gap_over_arms(self, arms: Points, leader: Point, delta: float) -> float:
+        width = self._width(delta, comparisons=max(len(arms) - 1, 2))
+        gaps = _excess(self._view(arms), leader.arm, width)
+        if self.verdict.bands:
+            _, upper = self.verdict.bands.bounds(self._features(arms), delta, less=self._features(single(leader)))
+            gaps = np.minimum(gaps, upper)
+        gaps[leader.arm] = 0.0
+        return float(gaps.max() if self.region.open_arms is None else gaps[self.region.open_arms].max())
+
+    def _gap_by_search(self, leader: Point, delta: float) -> float:
+        width = self._width(delta, comparisons=NOMINAL_ARMS)
+
+        def excess(points: Points) -> Floats:
+            return _excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
+
+        return excess(single(self._search(GAP_BUDGET).maximise(excess))).item()
+
+    def _leader(self) -> Point:
+        """The point of highest `merit`. Points past its limit count only when there are no others."""
+        played_std = deviation(self.posterior.at(self.played()).variance).max() if self.told else np.inf
+        leader, its_merit = self._highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
+        if its_merit == -np.inf:
+            leader, _ = self._highest(partial(self._merit, played_std=played_std, limit=np.inf))
+        return leader
+
+    def _merit(self, points: Points, played_std: float, limit: float) -> Floats:
+        view = self._view(points)
+        return merit(view.mean, deviation(view.variance), played_std, limit)
+
+    def _highest(self, score: Callable[[Points], Floats]) -> tuple[Point, float]:
+        """The point on offer that has the highest score, and that score."""
+        if self.every_arm is None:
+            found = self._search(BEST_BUDGET).maximise(score)
+            return found, score(single(found)).item()
+        on_offer = self.region.arms()
+        arms = self.every_arm if on_offer is None else self.every_arm.only(np.flatnonzero(on_offer))
+        scores = score(arms)
+        return arms.highest(scores), scores.max()
+
+    def _search(self, budget: SearchBudget) -> Search:
+        assert self.known is not None
+        mean_at = partial(self.posterior.mean_at, context=self.context)
+        rng = generator(self.seed, Stream.SEARCH, READING_INDEX)
+        return Search(self.proposals, self.region, self.known, mean_at, budget, rng)
+
+    def _width(self, delta: float, comparisons: int) -> float:
+        """The mixture's width; or with no guarantee, the normal quantile for so many one-sided comparisons."""
+        if self.verdict.reason:
+            return -NormalDist().inv_cdf(delta / comparisons)
+        B, likelihood = self.fitted.norm_bound, self.fitted.likelihood
+        return mixture_width(B, likelihood.noise, likelihood.regularizer, self.posterior.gain, delta)
+
+    def _everywhere(self) -> "Snapshot":
+        posterior = self.everywhere()
+        reason = self.verdict.reason or posterior.approximation
+        return replace(self, posterior=posterior, verdict=Verdict(reason) if reason else self.verdict)
+
+    def _view(self, points: Points) -> View:
+        return self.posterior.at(points, self.context)
+
+    def _features(self, points: Points) -> Floats:
+        return self.fitted.encoding(points.in_context(self.context))
+
+    def _as_reward(self, f: Floats) -> Floats:
+        likelihood = self.fitted.likelihood
+        return self.sign * (likelihood.shift + likelihood.scale * f) + 0.0  # which turns −0 into 0
+
+    def _named(self, point: Point) -> tuple[dict[str, Any], int | None]:
+        return self.space.params(point.codes), point.arm if isinstance(self.space, Arms) else None
+
+
+def _excess(view: View, leader: int, width: float) -> Floats:
+    """The upper bound on how much better each point is than the leader."""
+    return view.mean - view.mean[leader] + width * deviation_from(view, leader)  # type: ignore[no-any-return]

@@ -1,0 +1,82 @@
+"""The search of one ask: how much it may spend, and when a known point will do in place of a new one."""
+
+from functools import partial
+
+import numpy as np
+
+from kernelbandits.domain.region import Region
+from kernelbandits.domain.search import Search, SearchBudget, known_points
+from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.posterior.base import deviation, deviation_from
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.spaces.proposals import Proposals
+
+# One joint draw costs the cube of its points. They grow with the trials, as the posterior gets finer.
+DRAW_SAMPLES = 128
+DRAW_SAMPLES_PER_TRIAL = 4
+MAX_DRAW_SAMPLES = 512
+
+# A full search grows with the number of inputs, up to where more points were not found to lower the regret.
+SAMPLES = 96
+SAMPLES_PER_INPUT = 16
+MAX_SAMPLES = 384
+LOCAL_STEPS = 16
+LOCAL_STEPS_PER_INPUT = 8
+MAX_LOCAL_STEPS = 160
+LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
+
+SETTLED = 1000  # results after which the posterior moves so slowly that …
+FULL_SEARCH_EVERY = 4  # … a full search in one of so many rounds will do
+
+FREE_POINTS = 128  # distinct points before any is replayed for being near
+FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_POINTS more
+NEIGHBOURS = 16  # the known points that are considered
+
+
+def search_for(beliefs: Beliefs, proposals: Proposals, region: Region, repeats: bool) -> Search:
+    is_crowded = len(beliefs.estimate.results.seen) > FREE_POINTS
+    kind = _ThriftySearch if is_crowded and repeats and not beliefs.context else _RoundSearch
+    return kind(beliefs, proposals, region)
+
+
+def _budget(beliefs: Beliefs) -> SearchBudget:
+    estimate = beliefs.estimate
+    if estimate.use.draws:
+        return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * beliefs.trial, MAX_DRAW_SAMPLES), 0)
+    breadth = 1 if estimate.space.rows is None else LIST_BREADTH
+    if estimate.done > SETTLED and beliefs.trial % FULL_SEARCH_EVERY and not beliefs.context:
+        return SearchBudget(SAMPLES, 0, breadth)
+    inputs = len(estimate.space.columns)
+    samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
+    local_steps = min(LOCAL_STEPS + LOCAL_STEPS_PER_INPUT * inputs, MAX_LOCAL_STEPS)
+    return SearchBudget(samples, local_steps, breadth)
+
+
+class _RoundSearch(Search):
+    """A search by one round's beliefs."""
+
+    def __init__(self, beliefs: Beliefs, proposals: Proposals, region: Region) -> None:
+        mean_at = partial(beliefs.posterior.mean_at, context=beliefs.context)
+        known = known_points(beliefs.estimate.ledger)
+        super().__init__(proposals, region, known, mean_at, _budget(beliefs), beliefs.rng)
+        self._beliefs = beliefs
+
+
+class _ThriftySearch(_RoundSearch):
+    """Plays a known point in place of a new one if it is nearly as good and would teach nearly the same.
+
+    A round's cost follows the number of distinct points, so "nearly" grows with that.
+    """
+
+    def _settle(self, found: Point) -> Point:
+        estimate = self._beliefs.estimate
+        new = single(found)
+        distances = ((estimate.space.unit(self._known.codes) - estimate.space.unit(new.codes)) ** 2).sum(axis=1)
+        nearest = self._on_offer(self._known.take(np.argsort(distances, kind="stable")[:NEIGHBOURS]))
+        view = self._beliefs.posterior.at(Points.join(new, nearest))
+        shortfalls = np.maximum(view.mean[0] - view.mean, 0.0)
+        losses = (deviation_from(view, 0) + shortfalls)[1:]
+        tolerance = FIRST_TOLERANCE + (len(estimate.results.seen) / FREE_POINTS - 1)
+        if len(losses) and losses.min() <= tolerance * deviation(view.variance[0]):
+            return nearest.highest(-losses)
+        return found

@@ -1,0 +1,73 @@
+"""Where trials are given to failing: at some actions, and around clusters of points that have never had a result."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from kernelbandits._numeric import Bools, Floats
+from kernelbandits.ledger.points import Action
+from kernelbandits.spaces import Arms, Box, Inputs
+from kernelbandits.spaces.points import NO_ARM
+
+FEW_ARMS = 64  # on so few, an arm is judged by its own failures only
+ROWS_AT_ONCE = 4096  # bounds the memory of the distances
+
+# Distances, with each input running from 0 to 1.
+FARTHEST_REACH = 0.5  # of a cluster, where no sound point is nearer
+MARGIN = 0.2  # within this of a cluster, a point must be …
+MARGIN_RATIO = 4  # … so many times nearer to a sound point, or the search would creep along the edge of a failing area
+
+
+class Failing:
+    """Immutable.
+
+    Args:
+        space: The space.
+        condemned: The actions whose own failures rule them out.
+        doomed: Actions that have only failed. Those whose nearest neighbour is doomed too form the clusters.
+        sound: Actions that have results.
+    """
+
+    def __init__(self, space: Arms | Box, condemned: list[Action], doomed: list[Action], sound: list[Action]) -> None:
+        self._space = space
+        self._condemned = condemned
+        self._clustered = self._sound = np.empty((0, 0))
+        if len(doomed) > 1:
+            tried = self._places(np.array([action.codes for action in doomed + sound]))
+            failed = tried[: len(doomed)]
+            distances = cdist(failed, tried)
+            np.fill_diagonal(distances, np.inf)
+            self._clustered = failed[distances.argmin(axis=1) < len(doomed)]
+            self._sound = tried[len(doomed) :]
+
+    @cached_property
+    def arms(self) -> Bools:
+        """Which arms of a listed space to avoid."""
+        rows = self._space.rows
+        assert rows is not None
+        avoided = self._near_a_cluster(rows) if len(rows) > FEW_ARMS else np.zeros(len(rows), dtype=bool)
+        avoided[[action.arm for action in self._condemned if action.arm != NO_ARM]] = True
+        return avoided
+
+    def covers(self, codes: Floats) -> Bools:
+        """Which of these points of a box to avoid."""
+        condemned = {action.codes for action in self._condemned}
+        is_condemned = np.array([tuple(row) in condemned for row in codes.tolist()], dtype=bool)
+        avoided = self._near_a_cluster(codes)
+        avoided[is_condemned] = True
+        return avoided
+
+    def _near_a_cluster(self, codes: Floats) -> Bools:
+        is_near = np.zeros(len(codes), dtype=bool)
+        for start in range(0, len(codes), ROWS_AT_ONCE) if len(self._clustered) else ():
+            part = slice(start, start + ROWS_AT_ONCE)
+            places = self._places(codes[part])
+            to_failed = cdist(places, self._clustered).min(axis=1)
+            to_sound = cdist(places, self._sound).min(axis=1, initial=FARTHEST_REACH)
+            in_margin = (to_failed < MARGIN) & (to_failed < MARGIN_RATIO * to_sound)
+            is_near[part] = (to_failed < to_sound) | in_margin
+        return is_near
+
+    def _places(self, codes: Floats) -> Floats:
+        return Inputs(self._space, None, unit=True).features(codes)

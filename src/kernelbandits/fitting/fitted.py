@@ -1,0 +1,62 @@
+"""A model with nothing left to learn: all that a posterior needs."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.kernels import Kernel
+from kernelbandits.kernels.binding import bind
+from kernelbandits.model import Model
+from kernelbandits.posterior.drifting import rate_of
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.prior import Prior
+
+# Shares of the prior's variance.
+LEAST_REGULARIZER = 1e-14  # below this, rounding would decide the posterior
+NOISELESS_REGULARIZER = 1e-10  # for noise=0: small enough to interpolate, and well clear of rounding
+
+LEAST_INVERTIBLE = 1e-280  # precisions, which are weight/λ, must stay finite when summed
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """The `model` as declared, and each of its parts as stated or learned. `rate` is that of its drift."""
+
+    model: Model
+    encoding: Encoding
+    prior: Prior
+    likelihood: Gaussian
+    rate: float
+
+    @cached_property
+    def norm_bound(self) -> float:
+        """B; NaN if the model has none."""
+        return math.nan if self.model.norm_bound is None else self.model.norm_bound
+
+
+def as_stated(model: Model, encoding: Encoding, sign: float) -> FittedModel:
+    """For a model that leaves nothing out. `sign` turns the user's rewards into ones of which more is better."""
+    assert model.kernel is not None and model.noise is not None and model.drift != "auto"
+    kernel = bind(model.kernel, encoding.sizes, None, encoding.arm_column)
+    likelihood = Gaussian(model.noise, regularizer_for(model, model.noise, kernel, encoding))
+    prior = Prior(kernel, stated_level(model, sign))
+    return FittedModel(model, encoding, prior, likelihood, rate_of(model.drift or 0.0))
+
+
+def stated_level(model: Model, sign: float) -> float | Floats:
+    """The prior mean that the model states, or 0."""
+    if isinstance(model.mean, tuple):
+        return sign * np.array(model.mean)  # type: ignore[no-any-return]
+    return sign * model.mean if isinstance(model.mean, float) else 0.0
+
+
+def regularizer_for(model: Model, noise: float, kernel: Kernel, encoding: Encoding, scale: float = 1.0) -> float:
+    """λ: as stated or R². `noise`, `kernel` and the answer are for rewards in units of `scale`."""
+    variance = float(kernel.diagonal(encoding.sample()).max()) or 1.0
+    wanted = noise * noise if model.regularizer is None else model.regularizer / scale / scale
+    least = LEAST_REGULARIZER if wanted else NOISELESS_REGULARIZER
+    return max(wanted, least * variance, LEAST_INVERTIBLE)

@@ -1,0 +1,61 @@
+"""Which actions are given to failing. Chance, an outage and the passing of time all count in their favour."""
+
+import math
+from dataclasses import dataclass
+
+from kernelbandits.ledger.points import Action
+
+CONDEMNING = 3  # failures in a row, for an action with no result
+ALLOWED_PER_DOUBLING = 2  # more, for each doubling of its results, as chance alone makes long runs
+
+# Failures in a row, of any actions, that are put down to an outage once a result ends them.
+OUTAGE = 12
+PROVEN_OUTAGE = 4  # if the result is of an action that failed among them
+
+# A streak lapses when the study is so many times as long as at its last failure, and so many trials more.
+LAPSE_FACTOR = 4
+LAPSE_TRIALS = 500
+
+
+@dataclass(slots=True)
+class Streak:
+    """An action's failures since its last result. `point_id` and the count of `trials` are as of the latest."""
+
+    action: Action
+    point_id: int = 0
+    trials: int = 0
+    length: int = 0
+
+    @property
+    def condemns(self) -> bool:
+        return self.length >= CONDEMNING + ALLOWED_PER_DOUBLING * math.log2(1 + self.action.results)
+
+
+class Failures:
+    """The streaks by their action's index, the latest last."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self.streaks: dict[int, Streak] = {}
+        self._run: list[int] = []  # the actions that failed since the last result of any
+
+    def fail(self, action: Action, point_id: int, trials: int) -> None:
+        streak = self.streaks.pop(action.index, None) or Streak(action)
+        streak.point_id = point_id
+        streak.trials = trials
+        streak.length += 1
+        self.streaks[action.index] = streak
+        self._run.append(action.index)
+        self.total += 1
+
+    def succeed(self, action: Action) -> None:
+        if len(self._run) >= (PROVEN_OUTAGE if action.index in self._run else OUTAGE):
+            for index in self._run:
+                self.streaks[index].length -= 1
+            self.streaks = {index: streak for index, streak in self.streaks.items() if streak.length}
+        self.streaks.pop(action.index, None)
+        self._run.clear()
+
+    def recent(self, trials: int) -> list[Streak]:
+        """The streaks that have not lapsed."""
+        return [streak for streak in self.streaks.values() if trials < LAPSE_FACTOR * streak.trials + LAPSE_TRIALS]

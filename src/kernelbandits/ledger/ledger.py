@@ -1,0 +1,215 @@
+"""A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from kernelbandits.ledger import events
+from kernelbandits.ledger.events import REWARD, Event, Where
+from kernelbandits.ledger.failures import Failures
+from kernelbandits.ledger.points import Action, PointTable
+from kernelbandits.ledger.results import Results
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces.points import NO_ARM, Point, Points
+
+
+class Ledger:
+    """All that is known of a study. It changes only by `apply`.
+
+    Attributes:
+        sign: 1 or −1, which turns the user's rewards into ones of which more is better.
+        revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results.
+        now: The time of a trial that is given none: the latest time given, or else the count of trials.
+        timed: Whether any time was given.
+        actions: By the arm's number on `Arms`, and by codes elsewhere.
+        pending: The id of each pending trial's point, by the trial's id, in the order asked.
+        expired: The same for expired trials, whose results may still come.
+        observed: The count of results that nobody asked for.
+        off_list: Whether any trial has used a point outside the space.
+        refuted: Why the stated model was found to be wrong, if it was.
+    """
+
+    def __init__(self, space: Arms | Box, context: Box | None, sign: float) -> None:
+        self.space = space
+        self.context = context
+        self.sign = sign
+        self.revision = 0
+        self.now: float = 0
+        self.timed = False
+        self.trials: list[Trial] = []
+        self.actions: dict[int | tuple[float, ...], Action] = {}
+        self.points = PointTable(len(space.columns) + (len(context.columns) if context else 0))
+        self.pending: dict[int, int] = {}
+        self.expired: dict[int, int] = {}
+        self.failures = Failures()
+        self.retired: set[int] = set()
+        self.observed = 0
+        self.off_list = False
+        self.refuted: str | None = None
+        self._results: defaultdict[str, Results] = defaultdict(Results)
+        self._forecasts: dict[int, list[float]] = {}
+        self._asks = 0
+
+    def apply(self, event: Event) -> None:
+        _STEPS[type(event)](self, *event)
+
+    def results(self, metric: str = REWARD) -> Results:
+        return self._results[metric]
+
+    def played(self, most: int) -> Points:
+        """The latest distinct actions that have results and lie in the space, the newest first."""
+        points: list[Point] = []
+        for action in reversed(self.actions.values()):
+            if len(points) == most:
+                break
+            if action.results and action.offerable:
+                points.append(Point(action.codes, action.arm))
+        return Points.of(points, len(self.space.columns))
+
+    def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
+        return self.context.codes(context) if self.context and context else ()
+
+    def adopt(self, trials: list[Trial]) -> None:
+        """Take over the objects of an abandoned ledger of this study, which users may hold, and put them right."""
+        for id, (held, own) in enumerate(zip(trials, self.trials, strict=False)):
+            for name in Trial.__slots__:
+                setattr(held, name, getattr(own, name))
+            self.trials[id] = held
+
+    # One step for each kind of event, which takes the event's fields.
+
+    def _ask(self, point: Where, context: list[Value] | None, time: float | None, forecast: list[float] | None) -> None:
+        trial, point_id = self._open(point, context, time)
+        self._asks += 1
+        self.pending[trial.id] = point_id
+        if forecast:
+            self._forecasts[trial.id] = forecast
+
+    def _tell(self, id: int, reward: float, point: Where | None, weight: float, metric: str) -> None:
+        trial = self.trials[id]
+        point_id = self.pending.pop(id) if id in self.pending else self.expired.pop(id)
+        forecast = self._forecasts.pop(id, None)
+        if point is not None:
+            point_id = self._move(trial, point)
+        self._close(trial, point_id, reward, weight, metric)
+        if forecast and point is None:
+            mean, deviation = forecast
+            if self._results[metric].watch((self.sign * reward - mean) / deviation, trial.time):
+                self._forecasts.clear()  # they were made before the jump was known
+
+    def _observe(
+        self, point: Where, reward: float, context: list[Value] | None, time: float | None, weight: float, metric: str
+    ) -> None:
+        trial, point_id = self._open(point, context, time)
+        self.observed += 1
+        self._close(trial, point_id, reward, weight, metric)
+
+    def _fail(self, id: int) -> None:
+        point_id = self.pending.pop(id) if id in self.pending else self.expired.pop(id)
+        self._forecasts.pop(id, None)
+        self.trials[id].state = "failed"
+        self.failures.fail(self.points.actions[point_id], point_id, len(self.trials))
+
+    def _expire(self, id: int) -> None:
+        self.expired[id] = self.pending.pop(id)
+        self.trials[id].state = "expired"
+
+    def _fit(self, results: int, family: str, parameters: dict[str, float], metric: str) -> None:
+        self._results[metric].fit = events.Fit(results, family, parameters, metric)
+
+    def _add_arms(self, table: dict[str, list[Value]]) -> None:
+        assert isinstance(self.space, Arms)
+        self._reshape(self.space._extended(table))
+
+    def _retire_arms(self, arms: list[int]) -> None:
+        self.retired.update(arms)
+
+    def _refute(self, reason: str) -> None:
+        self.refuted = reason
+
+    # What the steps share.
+
+    def _open(self, point: Where, context: list[Value] | None, time: float | None) -> tuple[Trial, int]:
+        """A new pending trial, and the id of its point."""
+        action = self._use(point)
+        codes = self.context_codes(context) if context else ()
+        seen = self.context.params(codes) if self.context else None
+        arm = point if isinstance(point, int) else None
+        trial = Trial(len(self.trials), arm, action.params, seen, self.now if time is None else time)
+        self.trials.append(trial)
+        if time is not None:
+            self.now = max(self.now, time) if self.timed else time
+            self.timed = True
+        elif not self.timed:
+            self.now += 1
+        return trial, self.points.id_of(action, codes)
+
+    def _move(self, trial: Trial, point: Where) -> int:
+        """Give a trial other parameters, and return the id of its new point."""
+        action = self._use(point)
+        trial.arm = point if isinstance(point, int) else None
+        trial._params = action.params
+        context = list(trial._context.values()) if trial._context else None
+        return self.points.id_of(action, self.context_codes(context))
+
+    def _close(self, trial: Trial, point_id: int, reward: float, weight: float, metric: str) -> None:
+        trial.state = "told"
+        trial.reward = reward
+        signed = self.sign * reward
+        action = self.points.actions[point_id]
+        action.results += 1
+        if metric == REWARD:
+            action.weight += weight
+            share = weight / action.weight
+            action.average += share * signed - share * action.average  # their difference could overflow
+        if self.failures.streaks:
+            self.failures.succeed(action)
+        self._results[metric].append(point_id, signed, weight, trial.time, self._asks)
+
+    def _use(self, point: Where) -> Action:
+        """The action at a point, with one more trial to its name."""
+        key = point if isinstance(point, int) else self._codes(point)
+        action = self.actions.get(key) or self._new_action(key)
+        action.trials += 1
+        return action
+
+    def _codes(self, values: list[Value]) -> tuple[float, ...]:
+        if isinstance(self.space, Arms):  # a result off the list may bring a category with it
+            columns = {name: [value] for name, value in zip(self.space.columns, values, strict=True)}
+            self._reshape(self.space._with_categories(columns))
+        return self.space.codes(values)
+
+    def _new_action(self, key: int | tuple[float, ...]) -> Action:
+        space = self.space
+        if isinstance(key, int):
+            assert space.rows is not None and key >= 0
+            arm = key
+            codes = tuple(space.rows[key].tolist())
+        else:
+            arm = NO_ARM if isinstance(space, Arms) else space.find(key)
+            codes = key
+        offerable = arm != NO_ARM or (space.rows is None and space.holds(codes))
+        if not offerable and not self.off_list:
+            self.off_list = True
+            self.revision += 1
+        action = self.actions[key] = Action(len(self.actions), arm, codes, space.params(codes), offerable)
+        return action
+
+    def _reshape(self, space: Arms) -> None:
+        if space is not self.space:
+            self.space = space
+            self.revision += 1
+
+
+_STEPS: dict[type, Callable[..., Any]] = {
+    events.Ask: Ledger._ask,
+    events.Tell: Ledger._tell,
+    events.Observe: Ledger._observe,
+    events.Fail: Ledger._fail,
+    events.Expire: Ledger._expire,
+    events.Fit: Ledger._fit,
+    events.AddArms: Ledger._add_arms,
+    events.RetireArms: Ledger._retire_arms,
+    events.Refute: Ledger._refute,
+}

@@ -1,0 +1,114 @@
+"""One metric's results in the order received, and the moments at which they stopped looking like those before."""
+
+import math
+from array import array
+
+import numpy as np
+
+from kernelbandits._numeric import Ints
+from kernelbandits.ledger.events import Fit
+from kernelbandits.posterior.pooling import Series
+
+HUGE = 1e300  # rewards are held within this, so that their differences stay finite
+BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
+
+# The detector of jumps, in standard deviations of a forecast.
+SLACK = 1.5  # errors below this add nothing, as a fitted model is often a little wrong
+CLIP = 5.0  # one outlier is not a jump
+ALARM = 10.0  # three gross errors in a row are
+
+
+class Results:
+    """The series only grow, so another thread may read as much of them as it knows to be there.
+
+    Attributes:
+        seen: The ids of the points that have a result.
+        surprise: The count of results when one last fell far outside the range of all before, or revealed a jump.
+        jumps: The times at which f changed at a stroke.
+        bulk: The count at the end of the last run of `BULK` or more results with no ask between them.
+        fit: The latest fit that was recorded.
+    """
+
+    def __init__(self) -> None:
+        self.point_ids = array("q")
+        self.rewards = array("d")
+        self.weights = array("d")
+        self.times = array("d")
+        self.count = 0
+        self.seen: set[int] = set()
+        self.surprise = 0
+        self.jumps: list[float] = []
+        self.bulk = 0
+        self.fit: Fit | None = None
+        self._in_order_seen = array("q")
+        self._asks = 0  # before the latest result
+        self._run_start = 0  # the count at the last ask
+        self._low = math.inf
+        self._high = -math.inf
+        self._rises = _Cusum()
+        self._falls = _Cusum()
+
+    @property
+    def varied(self) -> bool:
+        """Whether any two rewards differ."""
+        return self.surprise > 1
+
+    def append(self, point_id: int, reward: float, weight: float, time: float, asks: int) -> None:
+        """Add a result that came after so many `asks`."""
+        if not self._low <= reward <= self._high:
+            reward = min(max(reward, -HUGE), HUGE)
+            self._widen(reward)
+        if point_id not in self.seen:
+            self.seen.add(point_id)
+            self._in_order_seen.append(point_id)
+        if asks != self._asks:
+            self._asks = asks
+            self._run_start = self.count
+        self.point_ids.append(point_id)
+        self.rewards.append(reward)
+        self.weights.append(weight)
+        self.times.append(time)
+        self.count += 1
+        if self.count - self._run_start >= BULK:
+            self.bulk = self.count
+
+    def _widen(self, reward: float) -> None:
+        span = self._high - self._low
+        if not self._low - span <= reward <= self._high + span:
+            self.surprise = self.count + 1
+        self._low = min(self._low, reward)
+        self._high = max(self._high, reward)
+
+    def watch(self, error: float, time: float) -> bool:
+        """Take the latest result's standardised error of forecast; true if it reveals a jump."""
+        error = min(max(error, -CLIP), CLIP)
+        for side, signed in ((self._rises, error), (self._falls, -error)):
+            if side.add(signed, time) > ALARM:
+                self.jumps.append(max([side.onset, *self.jumps[-1:]]))
+                self.surprise = self.count
+                self._rises.total = self._falls.total = 0.0
+                return True
+        return False
+
+    def series(self, stop: int, memory: int | None = None) -> Series:
+        """The first `stop` results, or the last `memory` of those."""
+        part = slice(max(stop - memory, 0) if memory else 0, stop)
+        point_ids = np.array(self.point_ids[part], dtype=np.int64)
+        return Series(point_ids, np.array(self.rewards[part]), np.array(self.weights[part]), np.array(self.times[part]))
+
+    def first_seen(self, count: int) -> Ints:
+        """The ids, in ascending order, of the first `count` points to get a result."""
+        return np.sort(np.array(self._in_order_seen[:count], dtype=np.int64))
+
+
+class _Cusum:
+    """Page's sum of the errors in one direction. `onset` is the earliest time since it was last 0."""
+
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.onset = 0.0
+
+    def add(self, error: float, time: float) -> float:
+        self.onset = min(self.onset, time) if self.total else time
+        self.total = max(self.total + error - SLACK, 0.0)
+        return self.total

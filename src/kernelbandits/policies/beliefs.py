@@ -1,0 +1,136 @@
+"""What a policy is shown: the `Beliefs` of one round, and the `Belief` that they give at some candidates."""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits._randomness import Normals, Stream, generator
+from kernelbandits.ledger.events import Event
+from kernelbandits.posterior.base import deviation
+from kernelbandits.spaces.points import Points
+from kernelbandits.surrogate.estimate import Estimate
+
+RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
+
+
+class Belief(Protocol):
+    """The posterior at some candidate points. Larger rewards are always better here, and pending trials count in `std`.
+
+    With a stated model the numbers are in the user's units. With a learned kernel they are standardised.
+    """
+
+    mean: Floats
+    """μ at each candidate. Do not write to it."""
+    std: Floats
+    """σ at each candidate."""
+    round: int
+    """t, from 1."""
+    gain: float
+    """The information gain of the results received."""
+    noise: float
+    """R."""
+    norm_bound: float
+    """B; NaN if the model has none."""
+    regularizer: float
+    """λ."""
+    arms: int
+    """The number of arms, or a nominal 10,000 on a box."""
+    planned: float
+    """What a built-in policy worked out ahead for this round: γ or a width. NaN otherwise."""
+
+    @property
+    def incumbent(self) -> float:
+        """The highest posterior mean among the points played."""
+
+    def draw(self) -> Floats:
+        """One joint draw of f − μ over the candidates."""
+
+    def covariance(self, index: int) -> Floats:
+        """The covariance of every candidate with one of them."""
+
+
+class Adviser(Protocol):
+    """Keeps the estimate that a policy plays by. A `Surrogate` is one."""
+
+    def sync(self) -> Estimate:
+        """The estimate from every result so far."""
+
+    def news(self) -> list[Event]:
+        """What should be recorded with the ask that uses it."""
+
+
+class Beliefs:
+    """All that is believed in one round, at one time and in one context.
+
+    Attributes:
+        posterior: The estimate's, with the trials under way counted.
+        trial: The id of the trial being chosen.
+    """
+
+    def __init__(
+        self, estimate: Estimate, context: tuple[float, ...], time: float, planned: float, normals: Normals
+    ) -> None:
+        self.estimate = estimate
+        self.context = context
+        self.time = time
+        self.planned = planned
+        self.normals = normals
+        self.posterior = estimate.expecting(time)
+        self.trial = len(estimate.ledger.trials)
+
+    def at(self, points: Points) -> "BeliefAt":
+        return BeliefAt(self, points)
+
+    def under(self, estimate: Estimate) -> "Beliefs":
+        """The same round by another estimate."""
+        return Beliefs(estimate, self.context, self.time, self.planned, self.normals)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The round's own random numbers, for all but joint draws."""
+        return generator(self.normals.seed, Stream.SEARCH, self.trial)
+
+    @cached_property
+    def incumbent(self) -> float | None:
+        """The highest mean among the points played, if any have results."""
+        estimate = self.estimate
+        if not estimate.done:
+            return None
+        if not self.context:
+            return float(self.posterior.at(estimate.played()()).mean.max())
+        recent = estimate.ledger.points.locate(estimate.results.series(estimate.done, RECENT_RESULTS).point_ids)
+        actions = Points(recent.codes[:, : len(estimate.space.columns)], recent.arms)
+        return float(self.posterior.at(actions, self.context).mean.max())
+
+
+class BeliefAt:
+    """A `Belief`. Built-in policies may also read its `points`, and the round's `beliefs`."""
+
+    def __init__(self, beliefs: Beliefs, points: Points) -> None:
+        estimate = beliefs.estimate
+        fitted = estimate.fitted
+        self.beliefs = beliefs
+        self.points = points
+        self._view = view = beliefs.posterior.at(points, beliefs.context)
+        self.mean = view.mean
+        self.std = deviation(view.variance)
+        self.round = beliefs.trial + 1
+        self.gain = estimate.posterior.gain
+        self.noise = fitted.likelihood.noise
+        self.norm_bound = fitted.norm_bound
+        self.regularizer = fitted.likelihood.regularizer
+        self.arms = estimate.arm_count
+        self.planned = beliefs.planned
+
+    @property
+    def incumbent(self) -> float:
+        played = self.beliefs.incumbent
+        return float(self.mean.max()) if played is None else played
+
+    def draw(self) -> Floats:
+        return self._view.draw(self.beliefs.normals, self.beliefs.trial)
+
+    def covariance(self, index: int) -> Floats:
+        return self._view.covariance(index)

@@ -1,0 +1,144 @@
+"""What every posterior offers, whichever form it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints, compilable
+from kernelbandits._randomness import Normals
+from kernelbandits.posterior.pooling import Series
+from kernelbandits.spaces.points import Point, Points
+
+Locate = Callable[[Ints], Points]
+"""Gives the points that some ids stand for."""
+
+
+class View(Protocol):
+    """The posterior at some points. `variance` may fall below 0 by rounding."""
+
+    mean: Floats
+    variance: Floats
+
+    def covariance(self, index: int) -> Floats:
+        """The covariance of every point with one of them."""
+
+    def draw(self, normals: Normals, trial: int) -> Floats:
+        """A joint draw of f − mean."""
+
+
+class Subset:
+    """Some points of a larger view."""
+
+    def __init__(self, whole: View, indices: Ints) -> None:
+        self._whole = whole
+        self._indices = indices
+        self.mean = whole.mean[indices]
+        self.variance = whole.variance[indices]
+
+    def covariance(self, index: int) -> Floats:
+        return self._whole.covariance(int(self._indices[index]))[self._indices]
+
+    def draw(self, normals: Normals, trial: int) -> Floats:
+        return self._whole.draw(normals, trial)[self._indices]
+
+
+@compilable
+def deviation(variance: Any) -> Any:
+    """σ, from a variance that rounding may have taken just below 0."""
+    return np.sqrt(np.abs(variance))
+
+
+@compilable
+def difference_deviation(variance: Any, other_variance: Any, covariance: Any) -> Any:
+    """The standard deviation of f(x) − f(x′): √(σ²(x) + σ²(x′) − 2k(x, x′))."""
+    return deviation(variance + other_variance - 2 * covariance)
+
+
+def deviation_from(view: View, index: int) -> Floats:
+    """The standard deviation of each point's difference from one of them."""
+    return difference_deviation(view.variance, view.variance[index], view.covariance(index))  # type: ignore[no-any-return]
+
+
+class Posterior(ABC):
+    """The belief about f after some results. An update costs the same however many came before."""
+
+    @property
+    @abstractmethod
+    def gain(self) -> float:
+        """The information gain of the results."""
+
+    @property
+    @abstractmethod
+    def lists_arms(self) -> bool:
+        """Whether reading every arm, however many there are, costs no more than an update."""
+
+    @property
+    def approximation(self) -> str | None:
+        """Why this is not the exact posterior; None if it is."""
+        return None
+
+    @abstractmethod
+    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+        """Take in a result, in place. With no target yet, the variance shrinks and the mean stays."""
+
+    def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
+        """The posterior at points that it `covers`. The view is good until the next update."""
+        if points.among is not None:
+            return Subset(self.at(points.among, context), points.arms)
+        return self._view(points.in_context(context) if context else points)
+
+    @abstractmethod
+    def _view(self, points: Points) -> View:
+        """The posterior at points whose codes include any context."""
+
+    def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
+        """The mean alone, which may cost much less than a view."""
+        return self.at(points, context).mean
+
+    def covers(self, points: Points) -> bool:
+        """Whether it can be read at these points, and updated there."""
+        return True
+
+    def as_of(self, time: float) -> "Posterior":
+        """The belief about f as it will be at `time`. Read it, and update only a copy."""
+        return self
+
+    @abstractmethod
+    def copy(self) -> Self:
+        """A copy to update, which is good until this posterior's next update."""
+
+    def frozen(self) -> "Posterior":
+        """A copy to read, which is good whatever becomes of this posterior."""
+        return self.copy()
+
+
+class Form(ABC):
+    """One way to hold the posterior under one prior: it builds posteriors, and says when to build afresh.
+
+    Building afresh now and then keeps rounding from piling up, and lets a reopened study skip most of its history.
+    """
+
+    is_small = False
+    """Whether all its matrices are too small for BLAS to start threads."""
+
+    @abstractmethod
+    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
+        """The posterior from targets and their precisions. If f drifts, `since` is when it last jumped."""
+
+    @abstractmethod
+    def anchor(self, count: int, distinct: int, bulk: int) -> int:
+        """How many of `count` results, at `distinct` points, to build from; the rest are observed one by one.
+
+        `bulk` is the count at the end of the last long run of results with no ask between them.
+        """
+
+
+def last_multiple(count: int, step: int) -> int:
+    """`count` rounded down to `step`, or to about a sixteenth of itself if that is more.
+
+    Since the step grows with the count, rebuilding at these multiples costs a fixed amount per result.
+    """
+    sixteenth = 1 << count.bit_length() >> 4
+    return count - count % (step if step > sixteenth else sixteenth)

@@ -1,0 +1,34 @@
+"""The one place where a form of the posterior is chosen."""
+
+from kernelbandits.model import Model
+from kernelbandits.posterior.base import Form
+from kernelbandits.posterior.drifting import DriftingForm
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.on_arms import ArmForm
+from kernelbandits.posterior.on_basis import BasisForm
+from kernelbandits.posterior.prior import Prior
+
+
+def choose_form(
+    model: Model, prior: Prior, encoding: Encoding, rate: float, *, seed: int, for_draws: bool, off_list: bool
+) -> Form:
+    """The cheapest form that serves.
+
+    Args:
+        model: The model as the user declared it.
+        prior: Its prior, with nothing left to learn.
+        encoding: Its features.
+        rate: Its rate of drift.
+        seed: The study's seed.
+        for_draws: Whether a joint draw is wanted in every round.
+        off_list: Whether it must cover points that are not among the listed arms.
+    """
+    if model.drift:
+        return DriftingForm(model, prior, encoding, seed, rate)
+    on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
+    return on_arms or BasisForm(model, prior, encoding, seed)
+
+
+def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int) -> Form:
+    """For one reading at points that the chosen form does not cover. It spends nothing on the arms."""
+    return BasisForm(model, prior, encoding, seed, tracks=False)

@@ -1,0 +1,87 @@
+"""The form for few arms, or for a kernel of low rank: a square root over every arm. It knows no other point."""
+
+from typing import Self
+
+from kernelbandits._numeric import Floats
+from kernelbandits._randomness import Normals
+from kernelbandits.model import Model
+from kernelbandits.posterior import root
+from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.prior import Prior
+from kernelbandits.posterior.root import GAIN, Root
+from kernelbandits.spaces.points import NO_ARM, Point, Points
+
+FEW_ARMS = 400  # on so few, a root of full rank costs little, and BLAS starts no threads
+FEW_ARMS_FOR_DRAWS = 2048  # a root makes an exact draw one product, which is worth 32 MB
+LOW_RANK = 64  # on more arms, a root is tried up to this rank, or the number of features
+LOW_RANK_CELLS = 2**25  # 256 MB, which lowers that rank on very many arms
+REBUILD_STEP = 8192  # results; updates are so quick that a reopened study replays this many in a moment
+
+
+class ArmPosterior(Posterior):
+    """A `Root` behind the common interface. It is also its own view of every arm."""
+
+    lists_arms = True
+
+    def __init__(self, state: Root, every_arm: Floats | None) -> None:
+        self.state = state
+        self.mean = state.mean
+        self.variance = state.variance
+        self._every_arm = every_arm
+
+    @property
+    def gain(self) -> float:
+        return self.state.scalars.item(GAIN)
+
+    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+        root.observe(self.state, point.arm, self.mean.item(point.arm) if target is None else target, precision)
+
+    def _view(self, points: Points) -> View:
+        return self if points.codes is self._every_arm else Subset(self, points.arms)
+
+    def covers(self, points: Points) -> bool:
+        return NO_ARM not in points.arms
+
+    def copy(self) -> Self:
+        return type(self)(self.state.copy(), self._every_arm)
+
+    def covariance(self, index: int) -> Floats:
+        return root.covariance(self.state, index)
+
+    def draw(self, normals: Normals, trial: int) -> Floats:
+        return root.combine(self.state, normals.rows(trial, len(self.state.root))[0])
+
+
+class ArmForm(Form):
+    """Builds an `ArmPosterior` from `factor`, a square root of the prior on the arms."""
+
+    def __init__(self, prior: Prior, encoding: Encoding, factor: Floats) -> None:
+        self.prior = prior
+        self.encoding = encoding
+        self.factor = factor
+        self.is_small = len(encoding.arms) <= FEW_ARMS
+
+    @classmethod
+    def if_it_suits(cls, model: Model, prior: Prior, encoding: Encoding, for_draws: bool) -> "ArmForm | None":
+        """None unless the prior stays the same for good, and has a small enough root on a list of arms."""
+        if not encoding.has_arms or model.learned or model.drift:
+            return None
+        count, width = encoding.arms.shape
+        is_few = count <= (FEW_ARMS_FOR_DRAWS if for_draws else FEW_ARMS)
+        most = count if is_few else max(width, min(LOW_RANK, LOW_RANK_CELLS // count))
+        factor = root.factorise(prior.kernel, encoding.arms, most)
+        return None if factor is None else cls(prior, encoding, factor)
+
+    def build(self, series: Series, locate: Locate, since: float) -> ArmPosterior:
+        arms = locate(series.point_ids).arms
+        return ArmPosterior(self.root_of(series._replace(point_ids=arms)), self.encoding.space.rows)
+
+    def root_of(self, series: Series) -> Root:
+        """The posterior's arrays, from results whose points are given by arm."""
+        return root.build(self.prior, self.encoding.arms, self.factor, pool(series))
+
+    def anchor(self, count: int, distinct: int, bulk: int) -> int:
+        regular = last_multiple(count, REBUILD_STEP)
+        return regular if regular > bulk else bulk

@@ -1,0 +1,128 @@
+"""The form that serves any space: a basis of the points played, which may also keep every arm up to date."""
+
+from functools import cached_property
+from typing import Self
+
+from kernelbandits._numeric import Floats
+from kernelbandits.kernels import Linear
+from kernelbandits.kernels.base import leaves
+from kernelbandits.model import Model
+from kernelbandits.posterior.base import Form, Locate, Posterior, View, last_multiple
+from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.prior import Prior
+from kernelbandits.posterior.sampler import PriorSampler
+from kernelbandits.posterior.views import TrackedView, track, view_at
+from kernelbandits.spaces.points import Point, Points
+
+# The most distinct points that are held exactly. The more a round has to do with them, the fewer.
+STATED_ARMS_CAPACITY = 2048  # one update
+LEARNED_ARMS_CAPACITY = 1024  # now and then a rebuild too
+BOX_CAPACITY = 512  # a search reads hundreds of points
+STREAM_CAPACITY = 256  # a step of drift costs their cube, and a continuous context fills any basis at once
+
+MAX_LEARNED_TRACKED = 20_000  # arms; tracking more again after each refit would take too long
+REBUILD_STEP = 256  # results; a reopened study replays at most so many
+TRACKED_REBUILD_STEP = 2048  # more, as a rebuild of tracked arms costs about m updates
+TILT = 1e-7  # far above rounding and far below any difference that matters
+
+
+class BasisPosterior(Posterior):
+    """A `Basis` behind the common interface."""
+
+    def __init__(self, basis: Basis, form: "BasisForm") -> None:
+        self.basis = basis
+        self.form = form
+
+    @property
+    def gain(self) -> float:
+        return self.basis.gain
+
+    @property
+    def lists_arms(self) -> bool:
+        return self.basis.tracked is not None
+
+    @property
+    def approximation(self) -> str | None:
+        if self.basis.exact:
+            return None
+        return f"past {self.basis.admission.capacity:,} distinct points the posterior is approximate"
+
+    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+        self.basis.observe(self.form.encoding.one(point), target, precision)
+
+    def _view(self, points: Points) -> View:
+        X = self.form.encoding(points)
+        tracked = self.basis.tracked
+        if tracked and X is tracked.points:
+            return TrackedView(self.basis, tracked, self.form.sampler)
+        return view_at(self.basis, X)
+
+    def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
+        basis = self.basis
+        X = self.form.encoding(points.in_context(context))
+        return basis.prior.mean(X) + basis.duals(basis.weights) @ basis.prior.kernel.matrix(basis.points, X)
+
+    def copy(self) -> Self:
+        return type(self)(self.basis.copy(), self.form)
+
+    def frozen(self) -> Posterior:
+        if self.basis.tracked:
+            self.basis.tracked.pin()
+        return self.copy()
+
+
+class BasisForm(Form):
+    """Builds a `BasisPosterior`. `seed` fixes the random features of draws on many arms."""
+
+    def __init__(self, model: Model, prior: Prior, encoding: Encoding, seed: int, tracks: bool = True) -> None:
+        self.prior = prior
+        self.encoding = encoding
+        self.admission = _admission(model, encoding)
+        self.is_refitted = bool(model.learned)  # and so rebuilt often enough
+        self._seed = seed
+        self._tracks = tracks and encoding.has_arms
+        if self._tracks and self.is_refitted:
+            self._tracks = len(Points.every_arm(encoding.space)) <= MAX_LEARNED_TRACKED
+
+    @cached_property
+    def sampler(self) -> PriorSampler:
+        return PriorSampler(self.prior.kernel, self.encoding.arms, self._seed)
+
+    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
+        basis = Basis(self.prior, self.encoding.width, self.admission)
+        if len(series.values):
+            groups = pool(series)
+            basis.load(self.encoding(locate(groups.point_ids)), groups)
+        return self._posterior_on(basis)
+
+    def _posterior_on(self, basis: Basis) -> BasisPosterior:
+        if self._tracks:
+            track(basis, self.encoding.arms)
+        return BasisPosterior(basis, self)
+
+    def anchor(self, count: int, distinct: int, bulk: int) -> int:
+        if self.is_refitted:
+            return bulk
+        return max(bulk, last_multiple(count, TRACKED_REBUILD_STEP if self.encoding.has_arms else REBUILD_STEP))
+
+
+def _admission(model: Model, encoding: Encoding) -> Admission:
+    is_linear = model.kernel is not None and all(isinstance(part, Linear) for part in leaves(model.kernel))
+    return Admission(
+        _capacity(model, encoding),
+        # Under a stated kernel every point joins, which keeps the posterior exact; a linear one has a finite rank.
+        tolerance=NEGLIGIBLE if is_linear or model.learned else 0.0,
+        # A stated kernel has the same bits in every run, so its ties always fall the same way.
+        tilt=TILT if model.learned else 0.0,
+    )
+
+
+def _capacity(model: Model, encoding: Encoding) -> int:
+    has_continuous_context = encoding.context is not None and encoding.context.rows is None
+    if model.drift or has_continuous_context:
+        return STREAM_CAPACITY
+    if encoding.space.rows is None:
+        return BOX_CAPACITY
+    return LEARNED_ARMS_CAPACITY if model.learned else STATED_ARMS_CAPACITY

@@ -1,0 +1,87 @@
+"""The names, units and checks that a study's columns have in tables."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property
+
+from kernelbandits import Bandit, Trial
+from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
+from kernelbandits.tables.cells import fold
+from kernelbandits.tables.units import Unit, unit_in_name
+
+CHECK_LENGTH = 6  # letters, which give a wrong row one chance in 47 million
+_LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a date or a word
+
+
+class Schema:
+    """`reward`, `id`, `check`, `state` and `time` name the study's own columns, none of which clashes with an input.
+
+    `space` is the bandit's as it was when the schema was made.
+    """
+
+    def __init__(self, bandit: Bandit) -> None:
+        overview = bandit.overview()
+        self.bandit = bandit
+        self.setup = overview.setup
+        self.space = overview.space
+        self.parameters: dict[str, Column] = dict(self.space.columns)
+        self.contexts: dict[str, Column] = dict(self.setup.context.columns) if self.setup.context else {}
+        self.inputs = self.parameters | self.contexts
+        self._taken = set(map(fold, self.inputs))
+        self.reward = self.unused(str(self.setup.labels.get("reward", "reward")))
+        self.id = self.unused("trial_id" if "trial" in self._taken else "trial")
+        self.check = self.unused("check")
+        self.state = self.unused("state")
+        self.time = self.unused("time")
+
+    def unused(self, name: str, prefix: str = "trial_") -> str:
+        """Reserve a column's name, with a prefix if it is taken."""
+        while fold(name) in self._taken:
+            name = prefix + name
+        self._taken.add(fold(name))
+        return name
+
+    @property
+    def descriptors(self) -> Descriptors:
+        return self.space.descriptors if isinstance(self.space, Arms) else NO_DESCRIPTORS
+
+    @cached_property
+    def units(self) -> dict[str, Unit]:
+        """The units that the table of arms gave, by column."""
+        return {name: Unit(*around) for name, around in self.setup.labels.get("units", {}).items()}
+
+    @cached_property
+    def predicted(self) -> dict[str, str]:
+        """The column for each part of a prediction."""
+        return {part: self.unused(part, "predicted_") for part in ("mean", "std", "lower", "upper")}
+
+    def unit(self, name: str) -> Unit | None:
+        return self.units.get(name) or unit_in_name(name)
+
+    @cached_property
+    def _texts(self) -> dict[str, dict[Value, Value]]:
+        return {name: dict(pairs) for name, pairs in self.setup.labels.get("texts", {}).items()}
+
+    def as_written(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """Inputs as a program is passed them: with their units, if the cells of the table of arms had those."""
+        written = dict(inputs)
+        for name, texts in self._texts.items():
+            written[name] = texts.get(inputs[name]) or self.units[name].around(inputs[name])
+        return written
+
+    def check_of(self, trial: Trial) -> str:
+        """Letters that tie a sheet's row to this study's seed and to the trial as it was asked."""
+        digest = hashlib.sha256(json.dumps([self.setup.seed, trial.id, trial.params, trial.context]).encode()).digest()
+        return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:CHECK_LENGTH])
+
+
+def is_check(cell: object) -> bool:
+    """Whether a cell looks like one of `check_of`. A lab may have a column of its own by that name."""
+    return isinstance(cell, str) and len(cell) == CHECK_LENGTH and cell.islower() and not set(cell) & set("aeiou")
+
+
+def inputs_of(trial: Trial) -> dict[str, Value]:
+    return trial.params | (trial.context or {})

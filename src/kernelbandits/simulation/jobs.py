@@ -1,0 +1,96 @@
+"""One run of a comparison: all that a worker is sent."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits.model import Model
+from kernelbandits.policies import Policy
+from kernelbandits.simulation.environment import Environment
+from kernelbandits.simulation.simulate import compiled_parts, setup_for, simulate
+
+World: TypeAlias = Environment | tuple[Environment, Model]
+Source: TypeAlias = World | Callable[[np.random.Generator], World]
+
+
+class Player(NamedTuple):
+    """A policy, with any model of its own, and how its results come back."""
+
+    policy: Policy
+    model: Model | None
+    batch: int
+    delay: int
+
+
+def kept_rounds(rounds: int) -> Ints:
+    """At most 200 rounds, which draw a smooth curve on a linear axis and on a logarithmic one."""
+    if rounds <= 200:
+        return np.arange(1, rounds + 1)
+    return np.unique(np.rint([np.geomspace(1, rounds, 100), np.linspace(1, rounds, 100)]).astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Its randomness follows from the seed, the environment's name and the trial, so it is the same for all players."""
+
+    environment: str
+    policy: str
+    trial: int
+    source: Source
+    player: Player
+    model: Model | None
+    rounds: int
+    seed: int
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        name = int.from_bytes(hashlib.sha256(self.environment.encode(errors="replace")).digest()[:16])
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(purpose, self.trial, name)))
+
+    def _world(self) -> tuple[Environment, Model | None]:
+        world = self.source(self._rng(0)) if callable(self.source) else self.source
+        match world:
+            case Environment():
+                return world, self.player.model or self.model
+            case (Environment() as environment, Model() as model):
+                return environment, self.player.model or model
+        raise TypeError(f"expected an Environment or (Environment, Model), got {shown.repr(world)}")
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        where = f"policy {self.policy!r} in environment {self.environment!r}, trial {self.trial}"
+        try:
+            with one_thread():
+                yield
+        except Exception as error:
+            if type(error) in (ValueError, TypeError):
+                raise type(error)(f"{where}: {error}") from error
+            error.add_note(f"while running {where}")
+            raise
+
+    def rehearse(self) -> float:
+        """Refuse settings that cannot run. Gives a rough guess at the seconds spent holding the GIL: 0 if compiled."""
+        with self._named_errors():
+            environment, model = self._world()
+            policy, _, batch, delay = self.player
+            setup = setup_for(environment, policy, model, rng=0)
+            if compiled_parts(setup, environment, self.rounds, batch, delay) is not None:
+                return 0.0
+            return self.rounds * (2e-3 if model is None or model.learned else 1e-4)
+
+    def run(self) -> Floats:
+        """The cumulative regret at `kept_rounds`."""
+        policy, _, batch, delay = self.player
+        with suppress(TypeError):  # whatever a policy remembers must not leak into the next run, if it can be copied
+            policy = copy.deepcopy(policy)
+        with self._named_errors():
+            environment, model = self._world()
+            rng = self._rng(1)
+            run = simulate(environment, policy, rounds=self.rounds, model=model, batch=batch, delay=delay, rng=rng)
+        return run.regret.cumsum()[kept_rounds(self.rounds) - 1]

@@ -1,0 +1,65 @@
+"""Finished runs on disk: a line of JSON each, under a digest of all that the run depends on."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.simulation.jobs import Job, kept_rounds
+
+
+def digest(*parts: Any) -> str:
+    """Of bytes, and of values from a TOML file, where order counts."""
+    hashes = (hashlib.sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest() for part in parts)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()
+
+
+@cache
+def _library() -> str:
+    """This package's sources, less those that only present results."""
+    root = Path(__file__).parents[1]
+    paths = [
+        p
+        for p in sorted(root.rglob("*.py"))
+        if p.relative_to(root).parts[0] not in ("cli", "plot", "reports", "reproduce", "sheets")
+    ]
+    return digest(np.__version__, *(path.read_bytes() for path in paths))
+
+
+class KeptRuns:
+    """A line that an interruption tore is skipped, and its run is done again."""
+
+    def __init__(self, path: Path, environments: Mapping[str, str], policies: Mapping[str, str]) -> None:
+        self.path, self.environments, self.policies, self.reused = path, environments, policies, 0
+        self._curves: dict[str, Floats] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        line = b"\n"
+        with path.open("a+b") as stream:
+            stream.seek(0)
+            for line in stream:
+                with suppress(ValueError, TypeError, KeyError):
+                    record = json.loads(line)
+                    self._curves[record["key"]] = np.array(record["regret"], dtype=float)
+            if not line.endswith(b"\n"):
+                stream.write(b"\n")
+
+    def _key(self, job: Job) -> str:
+        both = self.environments[job.environment], self.policies[job.policy]
+        return digest(_library(), *both, job.environment, job.trial, job.rounds, job.seed)
+
+    def get(self, job: Job) -> Floats | None:
+        curve = self._curves.get(self._key(job))
+        if curve is None or curve.shape != kept_rounds(job.rounds).shape or not np.isfinite(curve).all():
+            return None
+        self.reused += 1
+        return curve
+
+    def put(self, job: Job, curve: Floats) -> None:
+        with self.path.open("ab", buffering=0) as stream:
+            stream.write(json.dumps({"key": self._key(job), "regret": curve.tolist()}).encode() + b"\n")

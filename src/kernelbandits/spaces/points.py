@@ -1,0 +1,80 @@
+"""Points as the core passes them around.
+
+A point's *codes* are its values as floats, a category being its position among the choices. Its *arm* is its row in a
+listed space. Where a point has a context, the context's codes follow the parameters'.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Bools, Floats, Ints
+from kernelbandits.spaces.space import Space
+
+NO_ARM = -1  # for a point of a box that is not listed, or one off the list
+
+
+class Point(NamedTuple):
+    """One point."""
+
+    codes: tuple[float, ...]
+    arm: int
+
+
+class Points:
+    """n points: `codes` has shape (n, inputs) and `arms` shape (n,).
+
+    `among` is the set of every arm, if these are some of it and the posterior is to be read there and cut down.
+    """
+
+    __slots__ = ("among", "arms", "codes")
+
+    def __init__(self, codes: Floats, arms: Ints, among: "Points | None" = None) -> None:
+        self.codes = codes
+        self.arms = arms
+        self.among = among
+
+    @classmethod
+    def of(cls, points: Sequence[Point], width: int) -> "Points":
+        codes = np.array([point.codes for point in points]).reshape(len(points), width)
+        return cls(codes, np.array([point.arm for point in points], dtype=np.int64))
+
+    @classmethod
+    def every_arm(cls, space: Space) -> "Points":
+        assert space.rows is not None
+        return cls(space.rows, np.arange(len(space.rows)))
+
+    @classmethod
+    def unlisted(cls, codes: Floats) -> "Points":
+        return cls(codes, np.full(len(codes), NO_ARM))
+
+    @classmethod
+    def join(cls, *parts: "Points") -> "Points":
+        return cls(np.vstack([part.codes for part in parts]), np.concatenate([part.arms for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.arms)
+
+    def take(self, chosen: Ints | Bools | slice) -> "Points":
+        return Points(self.codes[chosen], self.arms[chosen])
+
+    def only(self, arms: Ints) -> "Points":
+        """Some of every arm."""
+        return Points(self.codes[arms], arms, among=self)
+
+    def highest(self, scores: Floats) -> Point:
+        """The point with the highest score; the first among equals."""
+        index = scores.argmax()
+        return Point(tuple(self.codes[index].tolist()), self.arms.item(index))
+
+    def in_context(self, context: tuple[float, ...]) -> "Points":
+        if not context:
+            return self
+        seen = np.broadcast_to(context, (len(self), len(context)))
+        return Points(np.hstack([self.codes, seen]), self.arms)
+
+
+def single(point: Point) -> Points:
+    """A set of one point."""
+    return Points.of([point], len(point.codes))

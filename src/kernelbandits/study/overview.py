@@ -1,0 +1,76 @@
+"""Where a study stands, for the command line, plots and reports."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kernelbandits._numeric import Floats
+from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.study.setup import Setup
+
+
+class Received(NamedTuple):
+    """Results in the order received. `codes` are the parameters', then the context's.
+
+    `tamed` holds the rewards as a learned kernel sees them, with a stand-in for each huge penalty.
+    """
+
+    codes: Floats
+    rewards: Floats
+    tamed: Floats
+    times: Floats
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A study at one moment.
+
+    Attributes:
+        space: With any arms added.
+        pending: In the order asked.
+        expired: Those whose results may still come.
+        told: The count of results.
+        imported: How many of those nobody asked for.
+        failed: The count of failures.
+        timed: Whether the user has given times.
+        varied: Whether any two rewards differ.
+        refuted: Why the stated model is wrong, if it has been found to be.
+    """
+
+    setup: Setup
+    space: Arms | Box
+    pending: list[Trial]
+    expired: list[Trial]
+    retired: frozenset[int]
+    told: int
+    imported: int
+    failed: int
+    timed: bool
+    varied: bool
+    refuted: str | None
+    _ledger: Ledger = field(repr=False)
+
+    @classmethod
+    def of(cls, setup: Setup, ledger: Ledger, refuted: str | None) -> "Overview":
+        return cls(
+            setup=setup,
+            space=ledger.space,
+            pending=[ledger.trials[id] for id in ledger.pending],
+            expired=[ledger.trials[id] for id in ledger.expired],
+            retired=frozenset(ledger.retired),
+            told=ledger.results().count,
+            imported=ledger.observed,
+            failed=ledger.failures.total,
+            timed=ledger.timed,
+            varied=ledger.results().varied,
+            refuted=refuted or ledger.refuted,
+            _ledger=ledger,
+        )
+
+    def received(self) -> Received:
+        results = self._ledger.results().series(self.told)
+        tamed = tame(results, find_floor(results)) if self.setup.model.kernel is None else results.values
+        codes = self._ledger.points.locate(results.point_ids).codes
+        return Received(codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times)

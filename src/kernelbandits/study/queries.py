@@ -1,0 +1,104 @@
+"""Sets of points and of arms, in any of the forms in which users name them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Bools, Floats
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.columns import Numbers
+from kernelbandits.spaces.frames import named_columns
+from kernelbandits.spaces.points import NO_ARM, Points
+
+
+def read_arms(space: Arms | Box, arms: Any, what: str) -> Bools:
+    """A mask over the arms, from a mask, an index or a list of indices."""
+    if not isinstance(space, Arms):
+        raise ValueError(f"{what} needs a space of Arms, and this bandit's is a dict of parameters")
+    space._check_positions(arms, what)
+    count = len(space)
+    given = np.atleast_1d(list(arms) if isinstance(arms, Iterable) and not hasattr(arms, "shape") else arms)
+    if given.dtype == bool and given.shape == (count,):
+        return given.copy()
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise ValueError(f"{what} must be arms' indices or a mask of {count:,} bools, got {shown.repr(arms)}")
+    if given.size and not 0 <= given.min() <= given.max() < count:
+        raise ValueError(f"{what} must hold indices from 0 to {count - 1}, got {shown.repr(arms)}")
+    mask = np.zeros(count, dtype=bool)
+    mask[given.astype(np.intp)] = True
+    return mask
+
+
+def read_points(space: Arms | Box, points: Any, only_arms: bool) -> Points | None:
+    """None stands for every arm. On `Arms`, a flat list of integers holds indices, and one of bools a mask."""
+    if points is None:
+        if space.rows is None:
+            raise ValueError("points is needed on a box: pass a mapping of parameters, a list of them, or a frame")
+        return None
+    if isinstance(space, Arms):
+        space._check_positions(points, "points")
+    columns = _columns(space, points)
+    if columns is None:
+        array = np.asarray(points)
+        if isinstance(space, Arms) and (arms := _arms(space, array, points)) is not None:
+            return arms
+        is_text = array.dtype.kind == "U"  # which NumPy makes of rows that hold both text and numbers
+        columns = _columns_of_array(space, np.array(points, dtype=object) if is_text else array)
+    codes = _codes(space, columns)
+    if space.rows is None:
+        return Points.unlisted(codes)
+    found = np.array([space.find(row) for row in codes], dtype=np.int64)
+    if only_arms and NO_ARM in found:
+        raise ValueError(f"row {int(found.argmin())} of points is none of the arms, and this model is indexed by arm")
+    return Points(codes, found)
+
+
+def _columns(space: Arms | Box, points: Any) -> Mapping[str, Any] | None:
+    """The columns by name, if the points have names."""
+    if isinstance(points, Arms):
+        return points.table()
+    if isinstance(points, Mapping) and not any(np.ndim(value) for value in points.values()):
+        point = space._completed(points) if isinstance(space, Arms) else points
+        space.ordered(point, "points")  # refuses a wrong name, which a table may have among its other columns
+        points = [point]
+    return named_columns(points, "points")
+
+
+def _arms(space: Arms, array: NDArray[Any], given: Any) -> Points | None:
+    """The arms, if the array is a mask or indices."""
+    if array.dtype == bool and array.shape == (len(space),):
+        array = np.flatnonzero(array)
+    if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
+        return None
+    arms = np.atleast_1d(array).astype(np.int64)
+    if len(arms) and not 0 <= arms.min() <= arms.max() < len(space):
+        raise ValueError(f"points must be arms' indices from 0 to {len(space) - 1}, got {shown.repr(given)}")
+    return Points(space.rows[arms], arms)
+
+
+def _columns_of_array(space: Arms | Box, array: NDArray[Any]) -> dict[str, Any]:
+    width = len(space.columns)
+    if array.ndim <= 1 and (width == 1 or array.size in (0, width)):
+        array = array.reshape(-1, width)
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"points must have one column for each of {list(space.columns)}, got shape {array.shape}")
+    return dict(zip(space.columns, array.T, strict=True))
+
+
+def _codes(space: Arms | Box, columns: Mapping[str, Any]) -> Floats:
+    given = {name: columns[name] for name in space.columns if name in columns}
+    is_partial = 0 < len(given) < len(space.columns)
+    if isinstance(space, Arms) and is_partial:
+        lacking = space.descriptors.lacking(space.columns, given, others=len(given) < len(columns))
+        given = given if lacking else space._all_meant(given, "points")
+    cells = space.ordered(given, "points")
+    codes = np.empty((len(cells[0]), len(cells)))
+    for i, (name, column) in enumerate(space.columns.items()):
+        if isinstance(column, Numbers):
+            codes[:, i] = column.all_meant(f"points' {name!r}", cells[i]) + 0.0  # which turns −0 into 0
+        else:
+            codes[:, i] = [column.code(name, cell, False) for cell in column.all_meant(name, cells[i])]
+    return codes

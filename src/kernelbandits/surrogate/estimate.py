@@ -1,0 +1,135 @@
+"""One fitted model's posterior, which takes in a metric's results as they come."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.results import BULK, Results
+from kernelbandits.posterior.base import Form, Posterior
+from kernelbandits.posterior.forms import choose_form, form_for_any_point
+from kernelbandits.spaces.points import Points
+from kernelbandits.surrogate.pending import Pending
+from kernelbandits.surrogate.schedule import memory_of
+
+MAX_PLAYED = 1024  # of the points with results, the latest that are read when reading them has a cost
+NOMINAL_ARMS = 10_000  # stands for the size of a box, where a formula wants a number of arms
+
+
+class Use(NamedTuple):
+    """What a posterior is wanted for.
+
+    Attributes:
+        seed: The study's.
+        draws: Whether a joint draw is wanted in every round.
+        window: How many of the latest results count; None for all.
+    """
+
+    seed: int
+    draws: bool = False
+    window: int | None = None
+
+
+class Estimate:
+    """Good for one `revision` of the ledger, and one fit.
+
+    Attributes:
+        posterior: After the first `done` results, once there has been a `build`.
+        arm_count: The number of arms, or `NOMINAL_ARMS`.
+        limit_threads: To be entered around any work on the posterior.
+    """
+
+    posterior: Posterior
+
+    def __init__(self, ledger: Ledger, results: Results, fitted: FittedModel, use: Use, fitted_at: int = 0) -> None:
+        self.ledger = ledger
+        self.results = results
+        self.fitted = fitted
+        self.use = use
+        self.revision = ledger.revision
+        self.space = ledger.space
+        self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
+        self.done = 0
+        with one_thread():
+            self.form = choose_form(
+                fitted.model,
+                fitted.prior,
+                fitted.encoding,
+                fitted.rate,
+                seed=use.seed,
+                for_draws=use.draws,
+                off_list=ledger.off_list,
+            )
+        self.limit_threads: Callable[[], AbstractContextManager[None]] = (
+            nullcontext if self.form.is_small else one_thread
+        )
+        self._fitted_at = fitted_at
+        self._anchor: int | None = None
+        self._pending = Pending(ledger, fitted.likelihood.precision)
+
+    @cached_property
+    def every_arm(self) -> Points:
+        return Points.every_arm(self.space)
+
+    def catch_up(self, exactly: bool) -> None:
+        """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
+        results = self.results
+        count = results.count
+        if self.use.window:
+            anchor = count
+        else:
+            anchor = self.form.anchor(count, len(results.seen), results.bulk)
+            if anchor < self._fitted_at:
+                anchor = self._fitted_at
+        if anchor != self._anchor and (exactly or self._anchor is None or self.use.window or count - self.done >= BULK):
+            self.build(anchor)
+        self.advance(count)
+
+    def build(self, count: int) -> None:
+        """Start afresh from the first `count` results."""
+        with one_thread():
+            self.posterior = self._built(self.form, count)
+        self.done = self._anchor = count
+        self._pending.forget()
+
+    def advance(self, count: int) -> None:
+        """Take in results one by one, up to `count`."""
+        if count == self.done:
+            return
+        results = self.results
+        with self.limit_threads():
+            for i in range(self.done, count):
+                target, precision = self.fitted.likelihood.pseudo(results.rewards[i], results.weights[i])
+                point = self.ledger.points.point(results.point_ids[i])
+                self.posterior.observe(point, target, precision, results.times[i])
+        self.done = count
+        self._pending.forget()
+
+    def expecting(self, time: float) -> Posterior:
+        """The posterior at `time`, as sure as it will be once the trials under way have their results."""
+        return self._pending.condition(self.posterior, time)
+
+    def played(self) -> Callable[[], Points]:
+        """Gives the points, contexts included, that have results by now. It may be called later, without the lock."""
+        return partial(self._played, len(self.results.seen), self.posterior.lists_arms and not self.ledger.off_list)
+
+    def everywhere(self) -> Callable[[], Posterior]:
+        """Builds, from the results by now, a posterior that covers every point. It too may be called later."""
+        fitted = self.fitted
+        form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed)
+        return partial(self._built, form, self.done)
+
+    def _played(self, distinct: int, are_listed: bool) -> Points:
+        ids = self.results.first_seen(distinct)
+        if are_listed:
+            return self.every_arm.only(self.ledger.points.locate(ids).arms)
+        return self.ledger.points.locate(ids[-MAX_PLAYED:])
+
+    def _built(self, form: Form, count: int) -> Posterior:
+        rewards = self.results.series(count, memory_of(self.fitted.model, self.use.window))
+        last_jump = max(self.results.jumps, default=-math.inf)
+        return form.build(self.fitted.likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)

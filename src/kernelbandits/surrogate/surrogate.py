@@ -1,0 +1,77 @@
+"""One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
+
+from dataclasses import dataclass
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.fitting.fit import Parameters, Refit, Sample, fit
+from kernelbandits.fitting.fitted import FittedModel, as_stated
+from kernelbandits.ledger.events import REWARD, Event, Fit
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.model import Model
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.surrogate.estimate import Estimate, Use
+from kernelbandits.surrogate.schedule import NO_FIT, Plan, memory_of, schedule
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """All that a fit needs. It can be run without the study's lock, and its event recorded afterwards."""
+
+    model: Model
+    encoding: Encoding
+    sign: float
+    metric: str
+    sample: Sample
+    plan: Plan
+
+    def run(self) -> tuple[FittedModel, Fit]:
+        with one_thread():
+            fitted, parameters = fit(self.model, self.encoding, self.sign, self.sample, self.plan.refit, self.plan.last)
+        return fitted, Fit(self.plan.results, parameters.family, parameters.values, self.metric)
+
+
+class Surrogate:
+    """A cache of the ledger. If an error or an interrupt cuts a call short, make a new one."""
+
+    def __init__(self, ledger: Ledger, model: Model, use: Use, metric: str = REWARD) -> None:
+        self.ledger = ledger
+        self.model = model
+        self.use = use
+        self.metric = metric
+        self._results = ledger.results(metric)
+        self._learns = bool(model.learned)
+        self._estimate: Estimate | None = None
+        self._plans: tuple[Plan, ...] = ()  # under which that estimate is the right one
+        self._fit: Fit | None = None
+
+    def sync(self, exactly: bool = True) -> Estimate:
+        """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
+        plan = schedule(self.model, self._results) if self._learns else NO_FIT
+        estimate = self._estimate
+        if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
+            estimate = self._estimate = self._follow(plan)
+        estimate.catch_up(exactly)
+        return estimate
+
+    def news(self) -> list[Event]:
+        """The event that records the fit in use, if none does yet."""
+        return [] if self._fit is None or self._fit == self._results.fit else [self._fit]
+
+    def job(self, plan: Plan) -> FitJob:
+        """The work of a plan. Once its event is recorded, `sync` has nothing to search for."""
+        ledger = self.ledger
+        results = self._results.series(plan.results, memory_of(self.model, self.use.window))
+        sample = Sample(results, ledger.points.locate, list(self._results.jumps))
+        encoding = Encoding(self.model, ledger.space, ledger.context)
+        return FitJob(self.model, encoding, ledger.sign, self.metric, sample, plan)
+
+    def _follow(self, plan: Plan) -> Estimate:
+        ledger = self.ledger
+        if self._learns:
+            fitted, self._fit = self.job(plan).run()
+            once_recorded = Plan(plan.results, Refit.REUSE, Parameters(self._fit.family, self._fit.parameters))
+            self._plans = plan, once_recorded
+        else:
+            fitted = as_stated(self.model, Encoding(self.model, ledger.space, ledger.context), ledger.sign)
+            self._plans = (plan,)
+        return Estimate(ledger, self._results, fitted, self.use, fitted_at=plan.results)
