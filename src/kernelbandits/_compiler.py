@@ -30,11 +30,6 @@ def _replaces(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
     return register
 
 
-@_replaces(_numeric.entry)
-def _entry(vector: Floats, index: int) -> Any:
-    return vector[index]
-
-
 @_replaces(_numeric.add_outer)
 def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
     for i in range(matrix.shape[0]):
@@ -47,6 +42,17 @@ def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> No
 def _add_scaled(vector: Floats, factor: float, other: Floats) -> None:
     for i in range(len(vector)):
         vector[i] += factor * other[i]
+
+
+@_replaces(_numeric.product_into)
+def _product_into(left: Floats, right: Floats, out: Floats) -> None:
+    np.dot(left, right, out)
+
+
+@_replaces(_numeric.copy_column)
+def _copy_column(matrix: Floats, index: int, out: Floats) -> None:
+    for i in range(len(out)):  # slice assignment takes Numba seconds to compile
+        out[i] = matrix[i, index]
 
 
 @_replaces(_numeric.erfc)

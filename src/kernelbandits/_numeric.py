@@ -25,19 +25,24 @@ def compilable(function: F) -> F:
     return function
 
 
-entry: Callable[[Floats, int], float] = np.ndarray.item
-"""vector[index] as a Python float, with which arithmetic is several times as quick as with NumPy's."""
+product_into: Callable[[Floats, Floats, Floats], Any] = np.ndarray.dot
+"""`np.dot(left, right, out)`, without its dispatch in Python."""
 
 
 def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
     """matrix += factor · left rightᵀ, in place, for a C-contiguous matrix."""
     if matrix.size:  # dgemm, because dger starts threads even on small matrices
-        blas.dgemm(factor, right[:, None], left[None, :], 1.0, matrix.T, overwrite_c=True)
+        # By position, since keywords take longer than the work: keep matrix, transpose only `left`, and overwrite.
+        blas.dgemm(factor, right, left, 1.0, matrix.T, False, True, True)
 
 
 def add_scaled(vector: Floats, factor: float, other: Floats) -> None:
     """vector += factor · other, in place, for a contiguous vector."""
     blas.daxpy(other, vector, len(vector), factor)
+
+
+def copy_column(matrix: Floats, index: int, out: Floats) -> None:
+    out[:] = matrix[:, index]
 
 
 def erfc(x: Floats) -> Floats:

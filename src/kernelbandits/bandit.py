@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 from kernelbandits import running
@@ -15,15 +14,13 @@ from kernelbandits.answers.records import Best, Certificate, Outcome, Prediction
 from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.decide.chooser import Chooser
 from kernelbandits.domain.region import ArmsExhausted
-from kernelbandits.ledger.events import Event, Refute
-from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial, Trials
 from kernelbandits.model import Model
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
 from kernelbandits.storage import StorageError
 from kernelbandits.study.clock import Time, time_of
-from kernelbandits.study.draft import Draft, overdue
+from kernelbandits.study.draft import Draft
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_arms, read_points
 from kernelbandits.study.setup import Setup
@@ -97,7 +94,7 @@ class Bandit:
             ArmsExhausted: If nothing is left to offer.
         """
         with self._study.lock:
-            self._ask(1, context, available, time)
+            self._study.commit(lambda draft: self._ask(draft, context, available, time))
             return self._study.ledger.trials[-1]
 
     def ask_batch(
@@ -105,12 +102,17 @@ class Bandit:
     ) -> list[Trial]:
         """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
         n = whole("n", n, 1, MAX_BATCH)
-        with self._study.lock:
-            ledger = self._study.refresh()
-            mask = None if available is None else read_arms(ledger.space, available, "available")
+
+        def ask_all(draft: Draft) -> None:
+            mask = None if available is None else read_arms(self._study.ledger.space, available, "available")
             if not self._study.setup.repeats:
                 self._chooser().regions.now(mask, repeats=False).require(n)
-            self._ask(n, context, mask, time)
+            for _ in range(n):
+                draft.settle()
+                self._ask(draft, context, mask, time)
+
+        with self._study.lock:
+            self._study.commit(ask_all)
             return self._study.ledger.trials[-n:]
 
     def tell(self, trial_or_id: Trial | int, reward: float, *, params: Values | None = None) -> None:
@@ -247,23 +249,15 @@ class Bandit:
     def record(self, work: Callable[[Draft], T], *, dry_run: bool = False) -> T:
         """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again."""
         study = self._study
-        answers: list[T] = []
-
-        def decide(ledger: Ledger) -> list[Event]:
-            draft = Draft(study.setup, ledger)
-            answers.append(work(draft))
-            return draft.events
-
         with study.lock:
             if dry_run:
-                decide(study.refresh())
-                return answers[-1]
-            study.commit(decide)
+                return study.rehearse(work)
+            answer = study.commit(work)
             if study.ledger.results().count >= self._guarantee.due:
                 self._test_model()
             if self._guarantee.refuted:
                 self._record_refutation()
-        return answers[-1]
+        return answer
 
     # The rest is called with the lock held, or takes it.
 
@@ -283,23 +277,19 @@ class Bandit:
         if not isinstance(error, ArmsExhausted):
             self._cache = None
 
-    def _ask(self, count: int, context: Values | None, available: Any, time: Time | None) -> None:
+    def _ask(self, draft: Draft, context: Values | None, available: Any, time: Time | None) -> None:
         setup = self._study.setup
-        seen = setup.checked_context(context)
-        when = time_of(time)
-
-        def choose(ledger: Ledger) -> list[Event]:
-            mask = None if available is None else read_arms(ledger.space, available, "available")
-            try:
-                return self._chooser().ask(seen, mask, when)
-            except BaseException as error:
-                self._cut_short(error)
-                raise
-
-        steps: list[Callable[[Ledger], list[Event]]] = [choose] * count
-        if setup.expire_after:  # once, or a batch could expire its own trials
-            steps.insert(0, partial(overdue, limit=setup.expire_after, time=when))
-        self._study.commit(*steps)
+        mask = None if available is None else read_arms(self._study.ledger.space, available, "available")
+        seen = None if context is None and setup.context is None else setup.checked_context(context)
+        when = None if time is None else time_of(time)
+        if setup.expire_after and not draft.settled:  # only at its start, or a batch could expire its own trials
+            draft.expire_overdue(setup.expire_after, when)
+            draft.settle()
+        try:
+            draft.events += self._chooser().ask(seen, mask, when)
+        except BaseException as error:
+            self._cut_short(error)
+            raise
 
     def _snapshot(self, context: Values | None, time: Time | None) -> Snapshot:
         seen = self._study.setup.checked_context(context)
@@ -330,4 +320,4 @@ class Bandit:
         """So that other processes know of it. If this write fails, the next result tries again."""
         if (reason := self._guarantee.refuted) and not self._study.ledger.refuted:
             with suppress(StorageError, ValueError):
-                self._study.commit(lambda ledger: [] if ledger.refuted else [Refute(reason)])
+                self._study.commit(lambda draft: draft.refute(reason))

@@ -63,7 +63,6 @@ class Snapshot:
         cls, estimate: Estimate, regions: Regions, verdict: Verdict, context: tuple[float, ...], time: float
     ) -> "Snapshot":
         """Hold the study's lock for this."""
-        is_listed = estimate.space.rows is not None
         return cls(
             space=estimate.space,
             sign=estimate.ledger.sign,
@@ -75,8 +74,8 @@ class Snapshot:
             verdict=verdict,
             region=regions.now(),
             proposals=regions.proposals,
-            every_arm=estimate.every_arm if is_listed else None,
-            known=None if is_listed else known_points(estimate.ledger),
+            every_arm=estimate.every_arm,
+            known=known_points(estimate.ledger) if estimate.every_arm is None else None,
             played=estimate.played(),
             everywhere=estimate.everywhere(),
         )
@@ -155,8 +154,7 @@ class Snapshot:
         if self.every_arm is None:
             found = self._search(BEST_BUDGET).maximise(score)
             return found, score(single(found)).item()
-        on_offer = self.region.arms()
-        arms = self.every_arm if on_offer is None else self.every_arm.only(np.flatnonzero(on_offer))
+        arms = self.region.among(self.every_arm)
         scores = score(arms)
         return arms.highest(scores), scores.max()
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from kernelbandits._numeric import Bools
+from kernelbandits._numeric import Bools, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.decide.searching import search_for
 from kernelbandits.domain.base import Domain, Listed
-from kernelbandits.domain.region import Region, Regions
+from kernelbandits.domain.region import WHOLE, Regions
 from kernelbandits.ledger.events import Ask, Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.base import Policy, is_built_in
@@ -39,47 +39,66 @@ class Chooser:
         self._adviser = policy._consult(self.surrogate)
         self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
         self._normals = Normals(setup.seed)
-        self._plans: _Plans | None = None
+        self._prepared: _Prepared | None = None
 
     def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
         """The event of the next trial, after that of any fit which it is the first to use."""
+        if self._prepared and self._prepared.small_at == self.ledger.revision:
+            return self._ask(context, available, time)  # limiting the threads would cost as much as the round
+        with one_thread():
+            return self._ask(context, available, time)
+
+    def _ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
         ledger = self.ledger
-        region = self.regions.now(available, self.setup.repeats)
         estimate = self._adviser.sync()
-        if self._plans is None or self._plans.estimate is not estimate:
-            self._plans = _Plans(self.setup.policy, estimate)
-        planned = self._plans.of_round(len(ledger.trials) + 1)
+        prepared = self._prepared
+        if prepared is None or prepared.estimate is not estimate:
+            prepared = self._prepared = _Prepared(self.setup.policy, estimate)
+        planned = prepared.planned[len(ledger.trials) + 1]
         codes = ledger.context_codes(context) if context else ()
-        with estimate.limit_threads():
-            beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
-            chosen = self._choose(beliefs, self._domain(beliefs, region))
-            forecast = _forecast(beliefs, chosen) if self.setup.model.drift == "auto" else None
+        beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
+
+        region = self.regions.now(available, self.setup.repeats)
+        domain: Domain
+        if prepared.every_arm is None or not (estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms):
+            domain = search_for(beliefs, self.regions.proposals, region, self.setup.repeats)
+        elif region is WHOLE:
+            domain = prepared.every_arm
+        else:
+            domain = Listed(region.among(prepared.every_arm.shortlist))
+
+        chosen = self._choose(beliefs, domain)
         where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
+        forecast = _forecast(beliefs, chosen) if self.setup.model.drift == "auto" else None
         return [*self._adviser.news(), Ask(where, context, time, forecast)]
 
-    def _domain(self, beliefs: Beliefs, region: Region) -> Domain:
-        estimate = beliefs.estimate
-        if not beliefs.posterior.lists_arms and (estimate.space.rows is None or estimate.arm_count > MAX_SCORED):
-            return search_for(beliefs, self.regions.proposals, region, self.setup.repeats)
-        on_offer = region.arms()
-        return Listed(estimate.every_arm if on_offer is None else estimate.every_arm.only(np.flatnonzero(on_offer)))
 
+class _Prepared:
+    """What all the asks under one estimate share.
 
-class _Plans:
-    """What a policy works out ahead under one estimate, for the next rounds."""
+    Attributes:
+        small_at: The ledger's revision, if while that lasts no matrix is large enough for BLAS to start threads.
+    """
 
     def __init__(self, policy: Policy, estimate: Estimate) -> None:
         self.estimate = estimate
-        self._policy = policy
-        self._outlook = Outlook(estimate.fitted)
-        self._ahead: dict[int, float] = {}
+        self.planned = _Planned(policy, Outlook(estimate.fitted))
+        self.small_at = estimate.revision if estimate.form.is_small else None
+        self.every_arm = None if estimate.every_arm is None else Listed(estimate.every_arm)
 
-    def of_round(self, t: int) -> float:
-        if t not in self._ahead:
-            rounds = np.arange(t, t + self._policy._needs.foresight)
-            plan = self._policy._plan(self._outlook, rounds)
-            self._ahead = dict(zip(rounds.tolist(), plan.tolist(), strict=True))
-        return self._ahead[t]
+
+class _Planned(dict[int, float]):
+    """A policy's `belief.planned` by round, worked out some rounds ahead."""
+
+    def __init__(self, policy: Policy, outlook: Outlook) -> None:
+        self._policy = policy
+        self._outlook = outlook
+
+    def __missing__(self, t: int) -> float:
+        rounds = np.arange(t, t + self._policy._needs.foresight)
+        self.clear()
+        self.update(zip(rounds.tolist(), self._policy._plan(self._outlook, rounds).tolist(), strict=True))
+        return self[t]
 
 
 def _forecast(beliefs: Beliefs, chosen: Point) -> list[float] | None:

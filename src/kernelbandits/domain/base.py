@@ -1,7 +1,7 @@
 """What a policy may ask of a domain, and the domain in which every point can be scored."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.points import Point, Points
@@ -28,9 +28,12 @@ class Listed:
 
     def __init__(self, arms: Points) -> None:
         self.shortlist = arms
+        self._picked: dict[Any, Point] = {}  # the same few are picked round after round
 
-    def pick(self, scores: Floats) -> Point:
-        return self.shortlist.highest(scores)
+    def pick(self, scores: Floats, score: Score | None = None) -> Point:
+        index = scores.argmax()
+        if index not in self._picked:
+            self._picked[index] = self.shortlist.point(int(index))
+        return self._picked[index]
 
-    def climb(self, scores: Floats, score: Score) -> Point:
-        return self.shortlist.highest(scores)
+    climb = pick  # there is nowhere to climb to

@@ -34,7 +34,7 @@ class Failing:
         self._condemned = condemned
         self._clustered = self._sound = np.empty((0, 0))
         if len(doomed) > 1:
-            tried = self._places(np.array([action.codes for action in doomed + sound]))
+            tried = self._places(np.array([action.point.codes for action in doomed + sound]))
             failed = tried[: len(doomed)]
             distances = cdist(failed, tried)
             np.fill_diagonal(distances, np.inf)
@@ -47,12 +47,12 @@ class Failing:
         rows = self._space.rows
         assert rows is not None
         avoided = self._near_a_cluster(rows) if len(rows) > FEW_ARMS else np.zeros(len(rows), dtype=bool)
-        avoided[[action.arm for action in self._condemned if action.arm != NO_ARM]] = True
+        avoided[[action.point.arm for action in self._condemned if action.point.arm != NO_ARM]] = True
         return avoided
 
     def covers(self, codes: Floats) -> Bools:
         """Which of these points of a box to avoid."""
-        condemned = {action.codes for action in self._condemned}
+        condemned = {action.point.codes for action in self._condemned}
         is_condemned = np.array([tuple(row) in condemned for row in codes.tolist()], dtype=bool)
         avoided = self._near_a_cluster(codes)
         avoided[is_condemned] = True

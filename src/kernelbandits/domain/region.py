@@ -49,6 +49,11 @@ class Region:
         safe = ~self.failing.arms if self.open_arms is None else ~self.failing.arms & self.open_arms
         return safe if safe.any() else self.open_arms
 
+    def among(self, every_arm: Points) -> Points:
+        """The arms on offer."""
+        on_offer = self.arms()
+        return every_arm if on_offer is None else every_arm.only(np.flatnonzero(on_offer))
+
     def holds(self, points: Points) -> Bools:
         """Which of these points of a box that is not listed are on offer."""
         held = np.ones(len(points), dtype=bool)
@@ -97,7 +102,10 @@ class Regions:
     def _used_arms(self) -> list[int]:
         """A point that was off the list when it was used may have been added since."""
         find = self._ledger.space.find
-        arms = (find(action.codes) if action.arm == NO_ARM else action.arm for action in self._ledger.actions.values())
+        arms = (
+            find(action.point.codes) if action.point.arm == NO_ARM else action.point.arm
+            for action in self._ledger.actions.values()
+        )
         return [arm for arm in arms if arm != NO_ARM]
 
     def _find_failing(self) -> Failing:

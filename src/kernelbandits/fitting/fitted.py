@@ -1,8 +1,7 @@
 """A model with nothing left to learn: all that a posterior needs."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,11 +30,11 @@ class FittedModel:
     prior: Prior
     likelihood: Gaussian
     rate: float
+    norm_bound: float = field(init=False)
+    """B; NaN if the model has none."""
 
-    @cached_property
-    def norm_bound(self) -> float:
-        """B; NaN if the model has none."""
-        return math.nan if self.model.norm_bound is None else self.model.norm_bound
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "norm_bound", math.nan if self.model.norm_bound is None else self.model.norm_bound)
 
 
 def as_stated(model: Model, encoding: Encoding, sign: float) -> FittedModel:

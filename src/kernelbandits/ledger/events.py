@@ -1,9 +1,11 @@
 """All that can happen to a study. Events hold the user's values and signs, and only what JSON can store.
 
 A field that is added later needs a default, which is what the events already stored then mean.
+An event is never changed; the classes are not frozen only because that would double the cost of making one.
 """
 
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from kernelbandits.spaces import Value
 
@@ -13,7 +15,8 @@ Where: TypeAlias = int | list[Value]
 REWARD = "reward"  # the metric of a study that names none
 
 
-class Ask(NamedTuple):
+@dataclass(slots=True)
+class Ask:
     """A trial begins. `forecast` is the mean and the standard deviation of its signed reward, to watch for jumps."""
 
     point: Where
@@ -22,7 +25,8 @@ class Ask(NamedTuple):
     forecast: list[float] | None = None
 
 
-class Tell(NamedTuple):
+@dataclass(slots=True)
+class Tell:
     """A trial's result comes in. `point` is the one really used, if not the one asked."""
 
     trial: int
@@ -32,7 +36,8 @@ class Tell(NamedTuple):
     metric: str = REWARD
 
 
-class Observe(NamedTuple):
+@dataclass(slots=True)
+class Observe:
     """A result that nobody asked for comes in, as a new trial."""
 
     point: Where
@@ -43,19 +48,22 @@ class Observe(NamedTuple):
     metric: str = REWARD
 
 
-class Fail(NamedTuple):
+@dataclass(slots=True)
+class Fail:
     """A trial gave no result."""
 
     trial: int
 
 
-class Expire(NamedTuple):
+@dataclass(slots=True)
+class Expire:
     """Nobody waits for a trial any longer."""
 
     trial: int
 
 
-class Fit(NamedTuple):
+@dataclass(slots=True)
+class Fit:
     """A metric's model was fitted to its first `results`. The `parameters` mean something only in their `family`."""
 
     results: int
@@ -64,19 +72,22 @@ class Fit(NamedTuple):
     metric: str = REWARD
 
 
-class AddArms(NamedTuple):
+@dataclass(slots=True)
+class AddArms:
     """Rows join the list of arms; `table` holds them by column."""
 
     table: dict[str, list[Value]]
 
 
-class RetireArms(NamedTuple):
+@dataclass(slots=True)
+class RetireArms:
     """These arms are never offered again."""
 
     arms: list[int]
 
 
-class Refute(NamedTuple):
+@dataclass(slots=True)
+class Refute:
     """The results were found to refute the stated model, so its guarantees are withdrawn for good."""
 
     reason: str

@@ -1,7 +1,7 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from kernelbandits.ledger import events
@@ -39,7 +39,7 @@ class Ledger:
         self.timed = False
         self.trials: list[Trial] = []
         self.actions: dict[int | tuple[float, ...], Action] = {}
-        self.points = PointTable(len(space.columns) + (len(context.columns) if context else 0))
+        self.points = PointTable(len(space.columns), len(context.columns) if context else 0)
         self.pending: dict[int, int] = {}
         self.expired: dict[int, int] = {}
         self.failures = Failures()
@@ -51,8 +51,9 @@ class Ledger:
         self._forecasts: dict[int, list[float]] = {}
         self._asks = 0
 
-    def apply(self, event: Event) -> None:
-        _STEPS[type(event)](self, *event)
+    def apply(self, news: Iterable[Event]) -> None:
+        for event in news:
+            _STEPS[type(event)](self, event)
 
     def results(self, metric: str = REWARD) -> Results:
         return self._results[metric]
@@ -64,7 +65,7 @@ class Ledger:
             if len(points) == most:
                 break
             if action.results and action.offerable:
-                points.append(Point(action.codes, action.arm))
+                points.append(action.point)
         return Points.of(points, len(self.space.columns))
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
@@ -77,95 +78,93 @@ class Ledger:
                 setattr(held, name, getattr(own, name))
             self.trials[id] = held
 
-    # One step for each kind of event, which takes the event's fields.
+    # One step for each kind of event.
 
-    def _ask(self, point: Where, context: list[Value] | None, time: float | None, forecast: list[float] | None) -> None:
-        trial, point_id = self._open(point, context, time)
+    def _ask(self, event: events.Ask) -> None:
+        trial, point_id = self._open(event.point, event.context, event.time)
         self._asks += 1
         self.pending[trial.id] = point_id
-        if forecast:
-            self._forecasts[trial.id] = forecast
+        if event.forecast:
+            self._forecasts[trial.id] = event.forecast
 
-    def _tell(self, id: int, reward: float, point: Where | None, weight: float, metric: str) -> None:
-        trial = self.trials[id]
-        point_id = self.pending.pop(id) if id in self.pending else self.expired.pop(id)
-        forecast = self._forecasts.pop(id, None)
-        if point is not None:
-            point_id = self._move(trial, point)
-        self._close(trial, point_id, reward, weight, metric)
-        if forecast and point is None:
-            mean, deviation = forecast
-            if self._results[metric].watch((self.sign * reward - mean) / deviation, trial.time):
-                self._forecasts.clear()  # they were made before the jump was known
+    def _tell(self, event: events.Tell) -> None:
+        trial = self.trials[event.trial]
+        point_id = self.pending.pop(trial.id) if trial.id in self.pending else self.expired.pop(trial.id)
+        if event.point is not None:
+            point_id = self._move(trial, event.point)
+        self._close(trial, point_id, event)
+        if trial.id in self._forecasts:
+            self._watch(trial, event)
 
-    def _observe(
-        self, point: Where, reward: float, context: list[Value] | None, time: float | None, weight: float, metric: str
-    ) -> None:
-        trial, point_id = self._open(point, context, time)
+    def _observe(self, event: events.Observe) -> None:
+        trial, point_id = self._open(event.point, event.context, event.time)
         self.observed += 1
-        self._close(trial, point_id, reward, weight, metric)
+        self._close(trial, point_id, event)
 
-    def _fail(self, id: int) -> None:
-        point_id = self.pending.pop(id) if id in self.pending else self.expired.pop(id)
-        self._forecasts.pop(id, None)
-        self.trials[id].state = "failed"
+    def _fail(self, event: events.Fail) -> None:
+        trial = self.trials[event.trial]
+        point_id = self.pending.pop(trial.id) if trial.id in self.pending else self.expired.pop(trial.id)
+        self._forecasts.pop(trial.id, None)
+        trial.state = "failed"
         self.failures.fail(self.points.actions[point_id], point_id, len(self.trials))
 
-    def _expire(self, id: int) -> None:
-        self.expired[id] = self.pending.pop(id)
-        self.trials[id].state = "expired"
+    def _expire(self, event: events.Expire) -> None:
+        self.expired[event.trial] = self.pending.pop(event.trial)
+        self.trials[event.trial].state = "expired"
 
-    def _fit(self, results: int, family: str, parameters: dict[str, float], metric: str) -> None:
-        self._results[metric].fit = events.Fit(results, family, parameters, metric)
+    def _fit(self, event: events.Fit) -> None:
+        self._results[event.metric].fit = event
 
-    def _add_arms(self, table: dict[str, list[Value]]) -> None:
+    def _add_arms(self, event: events.AddArms) -> None:
         assert isinstance(self.space, Arms)
-        self._reshape(self.space._extended(table))
+        self._reshape(self.space._extended(event.table))
 
-    def _retire_arms(self, arms: list[int]) -> None:
-        self.retired.update(arms)
+    def _retire_arms(self, event: events.RetireArms) -> None:
+        self.retired.update(event.arms)
 
-    def _refute(self, reason: str) -> None:
-        self.refuted = reason
+    def _refute(self, event: events.Refute) -> None:
+        self.refuted = event.reason
 
     # What the steps share.
 
     def _open(self, point: Where, context: list[Value] | None, time: float | None) -> tuple[Trial, int]:
         """A new pending trial, and the id of its point."""
         action = self._use(point)
-        codes = self.context_codes(context) if context else ()
-        seen = self.context.params(codes) if self.context else None
-        arm = point if isinstance(point, int) else None
-        trial = Trial(len(self.trials), arm, action.params, seen, self.now if time is None else time)
+        trial = Trial(len(self.trials), action.row, action.params, None, self.now if time is None else time)
         self.trials.append(trial)
         if time is not None:
             self.now = max(self.now, time) if self.timed else time
             self.timed = True
         elif not self.timed:
             self.now += 1
+        if self.context is None:
+            return trial, action.index
+        codes = self.context.codes(context or ())
+        trial._context = self.context.params(codes)
         return trial, self.points.id_of(action, codes)
 
     def _move(self, trial: Trial, point: Where) -> int:
         """Give a trial other parameters, and return the id of its new point."""
         action = self._use(point)
-        trial.arm = point if isinstance(point, int) else None
+        trial.arm = action.row
         trial._params = action.params
+        self._forecasts.pop(trial.id, None)
         context = list(trial._context.values()) if trial._context else None
         return self.points.id_of(action, self.context_codes(context))
 
-    def _close(self, trial: Trial, point_id: int, reward: float, weight: float, metric: str) -> None:
+    def _close(self, trial: Trial, point_id: int, result: events.Tell | events.Observe) -> None:
         trial.state = "told"
-        trial.reward = reward
-        signed = self.sign * reward
+        trial.reward = result.reward
         action = self.points.actions[point_id]
         action.results += 1
-        if metric == REWARD:
-            action.weight += weight
-            share = weight / action.weight
-            action.average += share * signed - share * action.average  # their difference could overflow
         if self.failures.streaks:
             self.failures.succeed(action)
-        self._results[metric].append(point_id, signed, weight, trial.time, self._asks)
+        self._results[result.metric].append(point_id, self.sign * result.reward, result.weight, trial.time, self._asks)
+
+    def _watch(self, trial: Trial, event: events.Tell) -> None:
+        mean, deviation = self._forecasts.pop(trial.id)
+        if self._results[event.metric].watch((self.sign * event.reward - mean) / deviation, trial.time):
+            self._forecasts.clear()  # they were made before the jump was known
 
     def _use(self, point: Where) -> Action:
         """The action at a point, with one more trial to its name."""
@@ -193,7 +192,10 @@ class Ledger:
         if not offerable and not self.off_list:
             self.off_list = True
             self.revision += 1
-        action = self.actions[key] = Action(len(self.actions), arm, codes, space.params(codes), offerable)
+        row = key if isinstance(key, int) else None
+        action = self.actions[key] = Action(len(self.actions), Point(codes, arm), row, space.params(codes), offerable)
+        if self.context is None:
+            self.points.id_of(action, ())  # so that the action's index is its point's id
         return action
 
     def _reshape(self, space: Arms) -> None:

@@ -17,32 +17,30 @@ class Action:
 
     Attributes:
         index: 0, 1, 2, … in the order first used.
-        arm: Its row in a listed space, or `NO_ARM`.
+        point: Its codes and its arm, without any context.
+        row: What its trials show as their `arm`.
         offerable: Whether it lies in the space. A result may come from elsewhere.
         trials: How many have used it.
         results: How many of those were told.
-        weight: The sum of the weights of its rewards.
-        average: Their weighted mean.
     """
 
     index: int
-    arm: int
-    codes: tuple[float, ...]
+    point: Point
+    row: int | None
     params: dict[str, Value]
     offerable: bool
     trials: int = 0
     results: int = 0
-    weight: float = 0.0
-    average: float = 0.0
 
 
 class PointTable:
     """Points by id. It only grows, so another thread may `locate` the ids that it knows."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, parameters: int, contexts: int) -> None:
         self.actions: list[Action] = []
         self._ids: dict[tuple[int, tuple[float, ...]], int] = {}
-        self._codes = np.empty((FIRST_ROOM, width))
+        self._codes = np.empty((FIRST_ROOM, parameters + contexts))
+        self._has_context = contexts > 0
 
     def id_of(self, action: Action, context: tuple[float, ...]) -> int:
         """The id of an action in a context, which is new if they have not been used together."""
@@ -51,13 +49,14 @@ class PointTable:
             id = self._ids[action.index, context] = len(self.actions)
             if id == len(self._codes):
                 self._codes = np.vstack([self._codes, np.empty_like(self._codes)])
-            self._codes[id] = action.codes + context
+            self._codes[id] = action.point.codes + context
             self.actions.append(action)
         return id
 
     def point(self, id: int) -> Point:
-        return Point(tuple(self._codes[id].tolist()), self.actions[id].arm)
+        action = self.actions[id]
+        return Point(tuple(self._codes[id].tolist()), action.point.arm) if self._has_context else action.point
 
     def locate(self, ids: Ints) -> Points:
         actions = self.actions
-        return Points(self._codes[ids], np.array([actions[id].arm for id in ids.tolist()], dtype=np.int64))
+        return Points(self._codes[ids], np.array([actions[id].point.arm for id in ids.tolist()], dtype=np.int64))

@@ -1,6 +1,7 @@
 """One metric's results in the order received, and the moments at which they stopped looking like those before."""
 
 import math
+import struct
 from array import array
 
 import numpy as np
@@ -17,9 +18,12 @@ SLACK = 1.5  # errors below this add nothing, as a fitted model is often a littl
 CLIP = 5.0  # one outlier is not a jump
 ALARM = 10.0  # three gross errors in a row are
 
+_RECORD = struct.Struct("=qddd")  # a result: its point's id, its reward, its weight and its time
+_FIELDS = np.dtype("i8, f8, f8, f8")
+
 
 class Results:
-    """The series only grow, so another thread may read as much of them as it knows to be there.
+    """They are only added to, so another thread may read as many as it knows to be there.
 
     Attributes:
         seen: The ids of the points that have a result.
@@ -30,16 +34,13 @@ class Results:
     """
 
     def __init__(self) -> None:
-        self.point_ids = array("q")
-        self.rewards = array("d")
-        self.weights = array("d")
-        self.times = array("d")
         self.count = 0
         self.seen: set[int] = set()
         self.surprise = 0
         self.jumps: list[float] = []
         self.bulk = 0
         self.fit: Fit | None = None
+        self._records = bytearray()
         self._in_order_seen = array("q")
         self._asks = 0  # before the latest result
         self._run_start = 0  # the count at the last ask
@@ -64,10 +65,7 @@ class Results:
         if asks != self._asks:
             self._asks = asks
             self._run_start = self.count
-        self.point_ids.append(point_id)
-        self.rewards.append(reward)
-        self.weights.append(weight)
-        self.times.append(time)
+        self._records += _RECORD.pack(point_id, reward, weight, time)
         self.count += 1
         if self.count - self._run_start >= BULK:
             self.bulk = self.count
@@ -90,11 +88,15 @@ class Results:
                 return True
         return False
 
+    def one(self, index: int) -> tuple[int, float, float, float]:
+        """A result's point's id, reward, weight and time."""
+        return _RECORD.unpack_from(self._records, index * _RECORD.size)
+
     def series(self, stop: int, memory: int | None = None) -> Series:
         """The first `stop` results, or the last `memory` of those."""
-        part = slice(max(stop - memory, 0) if memory else 0, stop)
-        point_ids = np.array(self.point_ids[part], dtype=np.int64)
-        return Series(point_ids, np.array(self.rewards[part]), np.array(self.weights[part]), np.array(self.times[part]))
+        start = max(stop - memory, 0) if memory else 0
+        records = np.frombuffer(self._records[start * _RECORD.size : stop * _RECORD.size], _FIELDS)
+        return Series(*(records[name].copy() for name in _FIELDS.names or ()))
 
     def first_seen(self, count: int) -> Ints:
         """The ids, in ascending order, of the first `count` points to get a result."""

@@ -10,6 +10,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.domain.base import Domain
 from kernelbandits.policies.base import Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
+from kernelbandits.posterior.pooling import pool
 from kernelbandits.spaces import Inputs
 from kernelbandits.spaces.points import Point
 
@@ -29,6 +30,7 @@ DIGITS = 9  # of a distance, so that rounding does not break ties
 
 RECHECKS = 3  # rounds after a remote pull in which a reward that the model dismissed as luck may be checked
 FEW_RESULTS = 8  # with so many, the model believes a point's rewards by itself
+MAX_RECHECKED = 16_384  # the latest results among which one is sought, so that the cost does not grow
 OVERLOOKED_BY = 3.5  # standard errors
 
 DRIFT_WIDTH = 0.3  # doubled for a learned kernel, which knows little of the slopes beside the peak
@@ -48,12 +50,12 @@ class AutoUCB(Policy):
         return _exploitation(cast(BeliefAt, belief)) if scores is None else scores
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        belief = beliefs.at(domain.shortlist)
+        belief = BeliefAt(beliefs, domain.shortlist)
         if (scores := _exploration(belief)) is not None:
             return domain.shortlist.highest(scores)
         if _draws(belief):
             return domain.pick(_exploitation(belief))
-        return domain.climb(_exploitation(belief), lambda points: _exploitation(beliefs.at(points)))
+        return domain.climb(_exploitation(belief), lambda points: _exploitation(BeliefAt(beliefs, points)))
 
 
 def _exploration(belief: BeliefAt) -> Floats | None:
@@ -109,12 +111,13 @@ def _remoteness(belief: BeliefAt) -> Floats:
     from scipy.spatial import KDTree
 
     ledger = belief.beliefs.estimate.ledger
+    points = belief.together()
     if not ledger.actions:
-        return np.ones(len(belief.points))
+        return np.ones(len(points))
     inputs = Inputs(ledger.space, None, unit=True)
     tried = list(ledger.actions.values())[-MAX_TRIED:]
-    tree = KDTree(inputs.features(np.array([action.codes for action in tried])))
-    distances, nearest = tree.query(inputs.features(belief.points.codes))
+    tree = KDTree(inputs.features(np.array([action.point.codes for action in tried])))
+    distances, nearest = tree.query(inputs.features(points.codes))
     trials = np.array([action.trials for action in tried])[nearest]
     return np.where(distances > 0, distances.round(DIGITS), -trials)  # type: ignore[no-any-return]
 
@@ -145,12 +148,17 @@ def _overlooked(belief: BeliefAt) -> Floats | None:
     if belief.beliefs.context:
         return None
     estimate = belief.beliefs.estimate
+    actions = estimate.ledger.points.actions
+    recent = pool(estimate.results.series(estimate.done, MAX_RECHECKED))
+    little_tried = {
+        actions[id].point.codes: (mean, weight)
+        for id, size, weight, mean in zip(recent.point_ids, recent.size, recent.weight, recent.mean, strict=True)
+        if size == actions[id].trials < FEW_RESULTS
+    }
     codes = belief.points.codes
-    actions = estimate.ledger.actions.values()
-    little_tried = {action.codes: action for action in actions if 0 < action.results == action.trials < FEW_RESULTS}
     excess = np.zeros(len(codes))
     for index in np.flatnonzero(np.isin(codes[:, 0], [own[0] for own in little_tried])):
-        if action := little_tried.get(tuple(codes[index].tolist())):
-            average, precision = estimate.fitted.likelihood.pseudo(action.average, action.weight)
-            excess[index] = (average - belief.mean[index]) * math.sqrt(precision)
+        if rewards := little_tried.get(tuple(codes[index].tolist())):
+            target, precision = estimate.fitted.likelihood.pseudo(*rewards)
+            excess[index] = (target - belief.mean[index]) * math.sqrt(precision)
     return excess if excess.max() > OVERLOOKED_BY else None

@@ -8,7 +8,7 @@ import numpy as np
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.domain.base import Domain
 from kernelbandits.model import Model
-from kernelbandits.policies.beliefs import Adviser, Belief, Beliefs
+from kernelbandits.policies.beliefs import Adviser, Belief, BeliefAt, Beliefs
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.spaces.points import Point
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -44,8 +44,8 @@ class Policy(ABC):
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         """The point to play: by default the maximum of `score`. Only built-in policies override this."""
-        scores = self.score(beliefs.at(domain.shortlist))
-        return domain.climb(scores, lambda points: self.score(beliefs.at(points)))
+        scores = self.score(BeliefAt(beliefs, domain.shortlist))
+        return domain.climb(scores, lambda points: self.score(BeliefAt(beliefs, points)))
 
     def __init_subclass__(cls) -> None:
         if not is_built_in(cls):

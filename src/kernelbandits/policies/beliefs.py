@@ -1,4 +1,4 @@
-"""What a policy is shown: the `Beliefs` of one round, and the `Belief` that they give at some candidates."""
+"""What a policy is shown: the `Beliefs` of one round, and their `BeliefAt` some candidates."""
 
 from functools import cached_property
 from typing import Protocol
@@ -77,11 +77,11 @@ class Beliefs:
         self.time = time
         self.planned = planned
         self.normals = normals
-        self.posterior = estimate.expecting(time)
-        self.trial = len(estimate.ledger.trials)
-
-    def at(self, points: Points) -> "BeliefAt":
-        return BeliefAt(self, points)
+        ledger = estimate.ledger
+        self.trial = len(ledger.trials)
+        self.posterior = estimate.posterior.as_of(time)
+        if ledger.pending or ledger.failures.streaks:
+            self.posterior = estimate.pending.condition(self.posterior, estimate.done, time)
 
     def under(self, estimate: Estimate) -> "Beliefs":
         """The same round by another estimate."""
@@ -134,3 +134,7 @@ class BeliefAt:
 
     def covariance(self, index: int) -> Floats:
         return self._view.covariance(index)
+
+    def together(self) -> Points:
+        """The `points`, for a score that ranks them against each other."""
+        return self.points

@@ -53,7 +53,7 @@ class EliminationUCB(Policy):
         beliefs, points = cast(BeliefAt, belief).beliefs, cast(BeliefAt, belief).points
         bounds = []
         for rival in cast(Rival, beliefs.estimate).field:
-            own = belief if rival is beliefs.estimate else beliefs.under(rival).at(points)
+            own = belief if rival is beliefs.estimate else BeliefAt(beliefs.under(rival), points)
             bounds.append(own.mean + rival.width() * own.std)
         return np.max(bounds, axis=0)  # type: ignore[no-any-return]
 
@@ -126,8 +126,7 @@ class Rivals:
             field[:] = [Rival(self._policy, surrogate, model, field) for model in self._policy._models(surrogate.model)]
         for index in range(field[0].done, field[0].results.count):
             if len(field) > 1:
-                with field[0].limit_threads():
-                    self._charge_boldest(index)
+                self._charge_boldest(index)
             for rival in field:
                 rival.advance(index + 1)
         return field[0]
@@ -136,10 +135,10 @@ class Rivals:
         return []
 
     def _charge_boldest(self, index: int) -> None:
-        results = self._field[0].results
-        point = single(self._surrogate.ledger.points.point(results.point_ids[index]))
+        point_id, reward, _, _ = self._field[0].results.one(index)
+        point = single(self._surrogate.ledger.points.point(point_id))
         bands = np.array([rival.band(point) for rival in self._field])
         boldest = int(bands.sum(axis=1).argmax())
         mean, radius = bands[boldest]
-        if not self._field[boldest].charge(results.rewards[index] - mean, radius):
+        if not self._field[boldest].charge(reward - mean, radius):
             del self._field[boldest]

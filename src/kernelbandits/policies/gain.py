@@ -32,7 +32,7 @@ class GainPolicy(Policy):
                 raise ValueError(f"gain must be None, 'greedy', 'rate' or a number, got {self.gain!r}")
         elif self.gain is not None:
             object.__setattr__(self, "gain", positive("gain", self.gain, or_zero=True))
-        for name in vars(self).keys() & {"as_published", "bayesian"}:
+        for name in self.__dataclass_fields__.keys() & {"as_published", "bayesian"}:
             object.__setattr__(self, name, flag(name, getattr(self, name)))
 
     @property

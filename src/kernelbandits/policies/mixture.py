@@ -9,7 +9,7 @@ from kernelbandits._checks import probability
 from kernelbandits._numeric import Floats
 from kernelbandits.domain.base import Domain
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, Beliefs
+from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.posterior.base import difference_deviation
 from kernelbandits.spaces.points import Point
 from kernelbandits.theory.widths import bayesian_width, mixture_width
@@ -67,4 +67,4 @@ class ShrinkGap(Policy):
         return (with_challenger - with_leader) ** 2 / (variance + belief.regularizer)
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        return domain.pick(self.score(beliefs.at(domain.shortlist)))
+        return domain.pick(self.score(BeliefAt(beliefs, domain.shortlist)))

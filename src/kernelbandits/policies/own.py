@@ -27,6 +27,10 @@ class _WatchedBelief(BeliefAt):
         self.is_joint = True
         return super().covariance(index)
 
+    def together(self) -> Points:
+        self.is_joint = True
+        return super().together()
+
 
 def choose_by_score(policy: Policy, beliefs: Beliefs, domain: Domain) -> Point:
     """Scores from a joint belief mean nothing beside those of other points, so no search goes on from them."""

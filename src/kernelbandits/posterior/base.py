@@ -64,15 +64,10 @@ def deviation_from(view: View, index: int) -> Floats:
 class Posterior(ABC):
     """The belief about f after some results. An update costs the same however many came before."""
 
-    @property
-    @abstractmethod
-    def gain(self) -> float:
-        """The information gain of the results."""
-
-    @property
-    @abstractmethod
-    def lists_arms(self) -> bool:
-        """Whether reading every arm, however many there are, costs no more than an update."""
+    gain: float
+    """The information gain of the results."""
+    lists_arms: bool
+    """Whether reading every arm, however many there are, costs no more than an update."""
 
     @property
     def approximation(self) -> str | None:
@@ -83,15 +78,9 @@ class Posterior(ABC):
     def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
         """Take in a result, in place. With no target yet, the variance shrinks and the mean stays."""
 
+    @abstractmethod
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         """The posterior at points that it `covers`. The view is good until the next update."""
-        if points.among is not None:
-            return Subset(self.at(points.among, context), points.arms)
-        return self._view(points.in_context(context) if context else points)
-
-    @abstractmethod
-    def _view(self, points: Points) -> View:
-        """The posterior at points whose codes include any context."""
 
     def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
         """The mean alone, which may cost much less than a view."""

@@ -23,22 +23,19 @@ REBUILD_STEP = 8192  # results; updates are so quick that a reopened study repla
 class ArmPosterior(Posterior):
     """A `Root` behind the common interface. It is also its own view of every arm."""
 
-    lists_arms = True
-
     def __init__(self, state: Root, every_arm: Floats | None) -> None:
         self.state = state
         self.mean = state.mean
         self.variance = state.variance
+        self.gain = state.scalars[GAIN]
+        self.lists_arms = True
         self._every_arm = every_arm
-
-    @property
-    def gain(self) -> float:
-        return self.state.scalars.item(GAIN)
 
     def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
         root.observe(self.state, point.arm, self.mean.item(point.arm) if target is None else target, precision)
+        self.gain = self.state.scalars[GAIN]
 
-    def _view(self, points: Points) -> View:
+    def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         return self if points.codes is self._every_arm else Subset(self, points.arms)
 
     def covers(self, points: Points) -> bool:

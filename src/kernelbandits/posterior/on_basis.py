@@ -7,7 +7,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.kernels import Linear
 from kernelbandits.kernels.base import leaves
 from kernelbandits.model import Model
-from kernelbandits.posterior.base import Form, Locate, Posterior, View, last_multiple
+from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
 from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Series, pool
@@ -36,11 +36,11 @@ class BasisPosterior(Posterior):
         self.form = form
 
     @property
-    def gain(self) -> float:
+    def gain(self) -> float:  # type: ignore[override]
         return self.basis.gain
 
     @property
-    def lists_arms(self) -> bool:
+    def lists_arms(self) -> bool:  # type: ignore[override]
         return self.basis.tracked is not None
 
     @property
@@ -52,8 +52,10 @@ class BasisPosterior(Posterior):
     def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
         self.basis.observe(self.form.encoding.one(point), target, precision)
 
-    def _view(self, points: Points) -> View:
-        X = self.form.encoding(points)
+    def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
+        if points.among is not None:
+            return Subset(self.at(points.among, context), points.arms)
+        X = self.form.encoding(points.in_context(context))
         tracked = self.basis.tracked
         if tracked and X is tracked.points:
             return TrackedView(self.basis, tracked, self.form.sampler)

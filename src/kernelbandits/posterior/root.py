@@ -4,11 +4,19 @@ A round costs O(rN), however many came before. Pulling the same arm again only r
 the update of S is held back until another arm is pulled, and such a round costs O(N).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_scaled, aligned, column_norms, compilable, entry
+from kernelbandits._numeric import (
+    Floats,
+    add_scaled,
+    aligned,
+    column_norms,
+    compilable,
+    copy_column,
+    product_into,
+)
 from kernelbandits.kernels import Kernel
 from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.prior import Prior
@@ -33,7 +41,7 @@ class Root(NamedTuple):
         direction: The held arm's column of S.
         column: Its covariance with every arm, under S.
         squares: The squares of those.
-        scalars: See HELD, VARIANCE, KEPT and GAIN.
+        scalars: See HELD, VARIANCE, KEPT and GAIN. A memoryview, as Python reads one several times as fast as an array.
     """
 
     root: Floats
@@ -42,33 +50,33 @@ class Root(NamedTuple):
     direction: Floats
     column: Floats
     squares: Floats
-    scalars: Floats
+    scalars: Any
 
     def copy(self) -> "Root":
-        return Root(*(array.copy() for array in self))
+        return Root._make([*(array.copy() for array in self[:-1]), np.array(self.scalars).data])
 
 
 @compilable
 def observe(state: Root, arm: int, target: float, precision: float) -> None:
     """Condition on one result, in place."""
     root, mean, variance, direction, column, squares, scalars = state
-    if arm != entry(scalars, HELD):
-        potter(root, direction, column, entry(scalars, VARIANCE), entry(scalars, KEPT))
-        np.multiply(root[:, arm], 1.0, direction)  # a copy; slice assignment takes Numba seconds to compile
-        np.dot(direction, root, column)
+    kept = scalars[KEPT]
+    if arm != scalars[HELD]:
+        potter(root, direction, column, scalars[VARIANCE], kept)
+        copy_column(root, arm, direction)
+        product_into(direction, root, column)
         np.multiply(column, column, squares)
         scalars[HELD] = arm
         scalars[VARIANCE] = column[arm]
-        scalars[KEPT] = 1.0
+        kept = 1.0
     noise = 1.0 / precision
-    kept = entry(scalars, KEPT)
-    before = kept * entry(scalars, VARIANCE)
+    before = kept * scalars[VARIANCE]
     total = before + noise
-    add_scaled(mean, kept * (target - entry(mean, arm)) / total, column)
+    add_scaled(mean, kept * (target - float(mean[arm])) / total, column)
     add_scaled(variance, -kept * kept / total, squares)
     variance[arm] = before * noise / total
     scalars[KEPT] = kept * noise / total
-    scalars[GAIN] = entry(scalars, GAIN) + information(before, noise)
+    scalars[GAIN] += information(before, noise)
 
 
 @compilable
@@ -131,7 +139,7 @@ def build(prior: Prior, X: Floats, factor: Floats, groups: Groups | None = None)
         root = shrinkage @ factor
         variance = column_norms(root)
     nothing_held = np.zeros(len(root)), np.zeros(len(X)), np.zeros(len(X))
-    return Root(aligned(root), mean, variance, *nothing_held, scalars=np.array([-1.0, 0.0, 1.0, gain]))
+    return Root(aligned(root), mean, variance, *nothing_held, scalars=np.array([-1.0, 0.0, 1.0, gain]).data)
 
 
 def of_prior(prior: Prior, X: Floats) -> Root:

@@ -125,11 +125,10 @@ def _ask_and_tell(setup: Setup, environment: Environment, errors: Floats, batch:
     told = 0
     for t in range(len(errors)):
         while t % batch == 0 and t - told > delay:
-            ledger.apply(Tell(told, setup.checked_reward(rewards[told])))
+            ledger.apply([Tell(told, setup.checked_reward(rewards[told]))])
             told += 1
         seen = contexts.params(contexts.sample(1, rng)[0].tolist()) if contexts else {}
-        for event in chooser.ask(list(seen.values()) or None, None, None):
-            ledger.apply(event)
+        ledger.apply(chooser.ask(list(seen.values()) or None, None, None))
         trial = ledger.trials[t]
         arms[t] = arm = NO_ARM if trial.arm is None else trial.arm
         if measurements is not None:

@@ -5,7 +5,7 @@ listed space. Where a point has a context, the context's codes follow the parame
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from kernelbandits.spaces.space import Space
 NO_ARM = -1  # for a point of a box that is not listed, or one off the list
 
 
-class Point(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Point:
     """One point."""
 
     codes: tuple[float, ...]
@@ -65,7 +66,9 @@ class Points:
 
     def highest(self, scores: Floats) -> Point:
         """The point with the highest score; the first among equals."""
-        index = scores.argmax()
+        return self.point(int(scores.argmax()))
+
+    def point(self, index: int) -> Point:
         return Point(tuple(self.codes[index].tolist()), self.arms.item(index))
 
     def in_context(self, context: tuple[float, ...]) -> "Points":

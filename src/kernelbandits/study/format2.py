@@ -3,6 +3,7 @@
 The names of kinds and of fields are part of the format. docs/storage.md lists them.
 """
 
+from dataclasses import fields
 from typing import Any
 
 from kernelbandits.ledger import events
@@ -20,17 +21,17 @@ KINDS: dict[str, Any] = {
     "refute": events.Refute,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
+_DEFAULTS = {kind: {field.name: field.default for field in fields(kind)} for kind in _NAMES}
 
 UPGRADE = ["this study was upgraded to format 2; upgrade kernelbandits to read it"]
 """Follows the last event of format 1. An older release that has the study open stops here, and quotes it."""
 
 
 def encode(event: Event) -> list[Any]:
-    defaults = event._field_defaults
-    fields = zip(event._fields, event, strict=True)
+    defaults = _DEFAULTS[type(event)].items()
     return [
         _NAMES[type(event)],
-        {name: value for name, value in fields if name not in defaults or value != defaults[name]},
+        {name: value for name, default in defaults if (value := getattr(event, name)) != default},
     ]
 
 
@@ -41,5 +42,5 @@ def holds(stored: list[Any]) -> bool:
 
 def decode(stored: list[Any]) -> Event:
     """A field that this release does not know is an error, since its meaning would be lost."""
-    name, fields = stored
-    return KINDS[name](**fields)  # type: ignore[no-any-return]
+    name, values = stored
+    return KINDS[name](**values)  # type: ignore[no-any-return]

@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from kernelbandits._checks import shown
 from kernelbandits._phrases import notice
@@ -13,12 +13,12 @@ from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal, StorageError
 from kernelbandits.study import format1, format2
+from kernelbandits.study.draft import Draft
 from kernelbandits.study.header import from_header, missing_parts, to_header
 from kernelbandits.study.setup import Setup
-from kernelbandits.study.tape import Tape
 
 Location: TypeAlias = str | os.PathLike[str]
-Decide: TypeAlias = Callable[[Ledger], list[Event]]
+T = TypeVar("T")
 Stored: TypeAlias = list[Any]  # an event as JSON
 
 _CLOSED = "this bandit is closed; reopen a stored one with Bandit.load"
@@ -49,9 +49,9 @@ class Study:
         self.is_format_1 = journal is not None and journal.format == 1
         self.lock = threading.RLock()
         self.closed = False
-        self._tape = Tape()
+        self._tape: list[Event] = []  # the events of a study that has no storage
         self._count = 0  # the journal's events that the ledger has taken
-        self._torn = False
+        self.torn = False
         self._committing = False
 
     @classmethod
@@ -89,63 +89,63 @@ class Study:
             self.journal.patiently(self._catch_up)
         return self.ledger
 
-    def commit(self, *steps: Decide) -> None:
-        """Record the events that some steps make of the latest ledger: all of them or none.
+    def commit(self, work: Callable[[Draft], T]) -> T:
+        """Record all that `work` asks of a draft of the latest ledger, or none of it, and give its answer.
 
-        Each step sees the events of those before it. If the connection is lost, they start again.
+        If the connection is lost, the work is done again.
         """
         if self.closed:
             raise ValueError(_CLOSED)
         try:
             self._committing = True
             if self.journal is None:
-                if self._torn:
+                if self.torn:
                     self._mend()
-                self._tape.extend(self._play(steps))
-                self._torn = False
+                draft = Draft(self)
+                answer = work(draft)
+                self.torn = True
+                self.ledger.apply(draft.events)
+                self._tape += draft.settled + draft.events
+                self.torn = False
             else:
-                self.journal.patiently(partial(self._write, steps))
+                answer = self.journal.patiently(partial(self._write, work))
             self._committing = False
         except BaseException:
             self._committing = False
             if self.journal is None:
                 self._mend()  # at once, as the user may look at a trial without another call
             raise
+        return answer
 
-    def _play(self, steps: Sequence[Decide]) -> list[Event]:
-        """Decide and apply, which leaves the ledger torn until the events are stored."""
-        events: list[Event] = []
-        for decide in steps:
-            for event in decide(self.ledger):
-                self._torn = True
-                self.ledger.apply(event)
-                events.append(event)
-        return events
+    def rehearse(self, work: Callable[[Draft], T]) -> T:
+        """The answer that `commit` would give, for work that does not `settle`. Nothing is recorded."""
+        self.refresh()
+        return work(Draft(self))
 
-    def _write(self, steps: Sequence[Decide]) -> None:
+    def _write(self, work: Callable[[Draft], T]) -> T:
         assert self.journal is not None
+        self._mend()
+        draft = Draft(self)
+        answers: list[T] = []
         stored: list[Stored] = []
-        unapplied: list[Event] = []
 
         def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
-            applied = self._play(steps[:-1])
-            unapplied.extend(steps[-1](self.ledger))  # the last waits, so that a failed tell changes no trial
-            stored.extend(map(format2.encode, applied + unapplied))
+            answers.append(work(draft))
+            stored.extend(map(format2.encode, draft.settled + draft.events))
             if stored and self.is_format_1:
                 stored.insert(0, format2.UPGRADE)
             return stored
 
-        self._mend()
         self.journal.write(self._count, decide_after)
-        self._torn = True
-        for event in unapplied:
-            self.ledger.apply(event)
+        self.torn = True
+        self.ledger.apply(draft.events)  # only now, so that a tell which was not stored changes no trial
         self._count += len(stored)
-        self._torn = False
+        self.torn = False
         if stored and self.is_format_1:
             self.is_format_1 = False
             notice(f"{self.journal.location} was upgraded to format 2, which earlier releases cannot open.")
+        return answers[0]
 
     def _catch_up(self) -> None:
         assert self.journal is not None
@@ -153,38 +153,40 @@ class Study:
         self._take(self.journal.read(self._count))
 
     def _take(self, news: list[Stored]) -> None:
-        self._torn = True
+        self.torn = True
         self._fold(self.ledger, news)
         self._count += len(news)
-        self._torn = False
+        self.torn = False
 
     def _fold(self, ledger: Ledger, events: list[Stored]) -> None:
         assert self.journal is not None
         try:
-            for stored in events:
-                if format2.holds(stored):
-                    ledger.apply(format2.decode(stored))
-                elif stored == format2.UPGRADE:
-                    self.is_format_1 = False
-                else:
-                    ledger.apply(format1.decode(stored, self.setup))
+            ledger.apply(self._decoded(events))
         except (LookupError, TypeError, ValueError, AssertionError) as error:
             raise _unreadable(self.journal, error) from None
 
+    def _decoded(self, events: list[Stored]) -> Iterator[Event]:
+        for stored in events:
+            if format2.holds(stored):
+                yield format2.decode(stored)
+            elif stored == format2.UPGRADE:
+                self.is_format_1 = False
+            else:
+                yield format1.decode(stored, self.setup)
+
     def _mend(self) -> None:
-        if not self._torn:
+        if not self.torn:
             return
         ledger = self.setup.new_ledger()
         if self.journal is None:
-            for event in self._tape:
-                ledger.apply(event)
+            ledger.apply(self._tape)
         else:
             events = self.journal.read(0)
             self._fold(ledger, events)
             self._count = len(events)
         ledger.adopt(self.ledger.trials)
         self.ledger = ledger
-        self._torn = False
+        self.torn = False
 
     def save(self, location: Location) -> None:
         """Write the study as of now to a new location."""

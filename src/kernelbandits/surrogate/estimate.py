@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 from kernelbandits._numeric import one_thread
@@ -35,12 +34,13 @@ class Use(NamedTuple):
 
 
 class Estimate:
-    """Good for one `revision` of the ledger, and one fit.
+    """Good for one `revision` of the ledger, and one fit. Unless its form `is_small`, hold `one_thread` around its use.
 
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
+        every_arm: Those of a listed space; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
-        limit_threads: To be entered around any work on the posterior.
+        pending: Conditions it on the trials under way.
     """
 
     posterior: Posterior
@@ -53,6 +53,7 @@ class Estimate:
         self.revision = ledger.revision
         self.space = ledger.space
         self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
+        self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
         self.done = 0
         with one_thread():
             self.form = choose_form(
@@ -64,28 +65,22 @@ class Estimate:
                 for_draws=use.draws,
                 off_list=ledger.off_list,
             )
-        self.limit_threads: Callable[[], AbstractContextManager[None]] = (
-            nullcontext if self.form.is_small else one_thread
-        )
+        self._window = use.window
         self._fitted_at = fitted_at
         self._anchor: int | None = None
-        self._pending = Pending(ledger, fitted.likelihood.precision)
-
-    @cached_property
-    def every_arm(self) -> Points:
-        return Points.every_arm(self.space)
+        self.pending = Pending(ledger, fitted.likelihood.precision)
 
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
         results = self.results
         count = results.count
-        if self.use.window:
+        if self._window:
             anchor = count
         else:
             anchor = self.form.anchor(count, len(results.seen), results.bulk)
             if anchor < self._fitted_at:
                 anchor = self._fitted_at
-        if anchor != self._anchor and (exactly or self._anchor is None or self.use.window or count - self.done >= BULK):
+        if anchor != self._anchor and (exactly or self._anchor is None or self._window or count - self.done >= BULK):
             self.build(anchor)
         self.advance(count)
 
@@ -94,24 +89,14 @@ class Estimate:
         with one_thread():
             self.posterior = self._built(self.form, count)
         self.done = self._anchor = count
-        self._pending.forget()
 
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
-        if count == self.done:
-            return
-        results = self.results
-        with self.limit_threads():
-            for i in range(self.done, count):
-                target, precision = self.fitted.likelihood.pseudo(results.rewards[i], results.weights[i])
-                point = self.ledger.points.point(results.point_ids[i])
-                self.posterior.observe(point, target, precision, results.times[i])
-        self.done = count
-        self._pending.forget()
-
-    def expecting(self, time: float) -> Posterior:
-        """The posterior at `time`, as sure as it will be once the trials under way have their results."""
-        return self._pending.condition(self.posterior, time)
+        while self.done < count:
+            point_id, reward, weight, time = self.results.one(self.done)
+            target, precision = self.fitted.likelihood.pseudo(reward, weight)
+            self.posterior.observe(self.ledger.points.point(point_id), target, precision, time)
+            self.done += 1
 
     def played(self) -> Callable[[], Points]:
         """Gives the points, contexts included, that have results by now. It may be called later, without the lock."""
@@ -125,7 +110,7 @@ class Estimate:
 
     def _played(self, distinct: int, are_listed: bool) -> Points:
         ids = self.results.first_seen(distinct)
-        if are_listed:
+        if are_listed and self.every_arm is not None:
             return self.every_arm.only(self.ledger.points.locate(ids).arms)
         return self.ledger.points.locate(ids[-MAX_PLAYED:])
 
