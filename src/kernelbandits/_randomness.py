@@ -10,8 +10,14 @@ from kernelbandits._numeric import Floats
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None
 
+# A block of normals is large enough to make seeding cheap, and small enough to stay in the cache.
+MAX_BLOCK_ROWS = 1024
+MAX_BLOCK_CELLS = 2**16
+
 
 class Stream(IntEnum):
+    """What random numbers are for. Each use has its own, so that one never shifts another's."""
+
     SEARCH = 0
     DRAWS = 1
     NOISE = 2
@@ -35,11 +41,12 @@ class Normals:
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self._key, self._block = (-1, -1), np.empty((0, 0))
+        self._key = (-1, -1)  # the index and the width of the block
+        self._block = np.empty((0, 0))
 
     def rows(self, trial: int, width: int) -> Floats:
         """The rows from this trial's to the end of its block."""
-        height = max(1, min(1024, 2**16 // max(width, 1)))
+        height = max(1, min(MAX_BLOCK_ROWS, MAX_BLOCK_CELLS // max(width, 1)))
         index, offset = divmod(trial, height)
         if (index, width) != self._key:
             self._block = generator(self.seed, Stream.DRAWS, index).standard_normal((height, width))

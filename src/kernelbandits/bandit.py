@@ -228,7 +228,9 @@ class Bandit:
         self._attach(study)
 
     def __repr__(self) -> str:
-        setup, ledger, journal = self._study.setup, self._study.ledger, self._study.journal
+        setup = self._study.setup
+        ledger = self._study.ledger
+        journal = self._study.journal
         stored = f", storage={journal.location!r}" if journal else ""
         counts = f"{ledger.results().count:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
         return f"Bandit({ledger.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"

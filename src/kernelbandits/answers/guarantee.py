@@ -73,10 +73,12 @@ def _uncovered(setup: Setup) -> str | None:
 
 def _test(estimate: Estimate) -> Verdict:
     """Hold the stated model against the results."""
-    count, fitted = estimate.done, estimate.fitted
+    count = estimate.done
     if not count:
         return Verdict(None)
-    B, R, regularizer = fitted.norm_bound, fitted.likelihood.noise, fitted.likelihood.regularizer
+    fitted = estimate.fitted
+    B, R = fitted.norm_bound, fitted.likelihood.noise
+    regularizer = fitted.likelihood.regularizer
     groups = pool(estimate.results.series(count))
     energy = noise_energy_bound(R, count, FALSE_ALARM / 2)
     if not groups.scatter.sum() <= energy + SCATTER_ROUNDING * count * np.abs(groups.mean).max():

@@ -168,8 +168,8 @@ class Snapshot:
         """The mixture's width; or with no guarantee, the normal quantile for so many one-sided comparisons."""
         if self.verdict.reason:
             return -NormalDist().inv_cdf(delta / comparisons)
-        B, likelihood = self.fitted.norm_bound, self.fitted.likelihood
-        return mixture_width(B, likelihood.noise, likelihood.regularizer, self.posterior.gain, delta)
+        B, R = self.fitted.norm_bound, self.fitted.likelihood.noise
+        return mixture_width(B, R, self.fitted.likelihood.regularizer, self.posterior.gain, delta)
 
     def _everywhere(self) -> "Snapshot":
         posterior = self.everywhere()

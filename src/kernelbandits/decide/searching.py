@@ -16,7 +16,7 @@ DRAW_SAMPLES = 128
 DRAW_SAMPLES_PER_TRIAL = 4
 MAX_DRAW_SAMPLES = 512
 
-# A full search grows with the number of inputs, up to where more points were not found to lower the regret.
+# A full search grows with the number of inputs, up to a cap that keeps a round to a few milliseconds.
 SAMPLES = 96
 SAMPLES_PER_INPUT = 16
 MAX_SAMPLES = 384

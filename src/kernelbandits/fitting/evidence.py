@@ -82,7 +82,8 @@ class Evidence:
         return theta[:own], noise, rate
 
     def evaluate(self, theta: Floats) -> Evaluation:
-        groups, drift = self.groups, self.drift
+        groups = self.groups
+        drift = self.drift
         own, noise, rate = self.split(theta)
         gram, pullback = self.family.gram(own)
         prior_variance = np.diagonal(gram)

@@ -50,10 +50,11 @@ class EliminationUCB(Policy):
         object.__setattr__(self, "delta", probability("delta", self.delta))
 
     def score(self, belief: Belief) -> Floats:
-        beliefs, points = cast(BeliefAt, belief).beliefs, cast(BeliefAt, belief).points
+        belief = cast(BeliefAt, belief)
+        beliefs = belief.beliefs
         bounds = []
         for rival in cast(Rival, beliefs.estimate).field:
-            own = belief if rival is beliefs.estimate else BeliefAt(beliefs.under(rival), points)
+            own = belief if rival is beliefs.estimate else BeliefAt(beliefs.under(rival), belief.points)
             bounds.append(own.mean + rival.width() * own.std)
         return np.max(bounds, axis=0)  # type: ignore[no-any-return]
 
@@ -90,8 +91,8 @@ class Rival(Estimate):
 
     def width(self) -> float:
         """The mixture's at δ/2. The other half of δ is for dropping the true kernel."""
-        B, likelihood = self.fitted.norm_bound, self.fitted.likelihood
-        return mixture_width(B, likelihood.noise, likelihood.regularizer, self.posterior.gain, self._policy.delta / 2)
+        B, R = self.fitted.norm_bound, self.fitted.likelihood.noise
+        return mixture_width(B, R, self.fitted.likelihood.regularizer, self.posterior.gain, self._policy.delta / 2)
 
     def band(self, point: Points) -> tuple[float, float]:
         """The mean at one point, and the radius around it."""
@@ -107,8 +108,10 @@ class Rival(Estimate):
 
     def _slack(self) -> float:
         """√(ξn) with ξ = 2R² ln(2Mπ²n²/(3δ)): Hoeffding's bound at δ/2, over both signs, every kernel and every n."""
-        n, M, delta = self._charged, len(self._policy.kernels), self._policy.delta
-        return self.fitted.likelihood.noise * math.sqrt(2 * n * math.log(2 * M * (math.pi * n) ** 2 / (3 * delta)))
+        n = self._charged
+        M = len(self._policy.kernels)
+        R = self.fitted.likelihood.noise
+        return R * math.sqrt(2 * n * math.log(2 * M * (math.pi * n) ** 2 / (3 * self._policy.delta)))
 
 
 class Rivals:
@@ -121,7 +124,8 @@ class Rivals:
 
     def sync(self) -> Rival:
         """The first of those left."""
-        surrogate, field = self._surrogate, self._field
+        surrogate = self._surrogate
+        field = self._field
         if not field or field[0].revision != surrogate.ledger.revision:
             field[:] = [Rival(self._policy, surrogate, model, field) for model in self._policy._models(surrogate.model)]
         for index in range(field[0].done, field[0].results.count):

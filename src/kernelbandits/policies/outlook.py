@@ -40,7 +40,8 @@ class Outlook:
 
     @cached_property
     def _greedy_posterior(self) -> root.Root:
-        model, encoding = self._fitted.model, self._fitted.encoding
+        model = self._fitted.model
+        encoding = self._fitted.encoding
         is_fixed = encoding.has_arms and not model.learned and not model.drift
         X = encoding.arms if is_fixed and len(encoding.arms) <= GREEDY_ARMS else encoding.sample()
         return root.of_prior(self._fitted.prior, X)

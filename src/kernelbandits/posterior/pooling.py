@@ -32,7 +32,7 @@ class Groups(NamedTuple):
         weight: The sum of their weights.
         mean: Their weighted mean.
         scatter: The weighted sum of their squares about it.
-        time: The mean of their times.
+        time: The mean of their times, where they were pooled by keys; otherwise 0.
         time_variance: The variance of their times.
     """
 
@@ -58,7 +58,7 @@ class Groups(NamedTuple):
 
 
 def pool(series: Series, keys: Ints | None = None) -> Groups:
-    """One group for each point, or for each distinct key, in ascending order."""
+    """One group for each point; or with the times too, for each distinct key. They are in ascending order."""
     _, first, group = np.unique(series.point_ids if keys is None else keys, return_index=True, return_inverse=True)
     size = np.bincount(group).astype(float)
     weight = np.bincount(group, series.weights).astype(float)
@@ -73,7 +73,8 @@ def pool(series: Series, keys: Ints | None = None) -> Groups:
     with np.errstate(over="ignore", invalid="ignore"):  # the scatter of huge rewards may be infinite
         mean, variance = moments(series.values)
         scatter = weight * variance
-    return Groups(series.point_ids[first], size, weight, mean, scatter, *moments(series.times))
+    times = np.zeros((2, len(size))) if keys is None else moments(series.times)
+    return Groups(series.point_ids[first], size, weight, mean, scatter, *times)
 
 
 def pool_by_age(series: Series, most: int, eras: Ints | int = 0) -> Groups:

@@ -120,7 +120,8 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Callable[..., None]:
 
 def play(setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, rewards: Floats) -> Ints:
     """The arms played. `rewards` comes in holding the noise; `means` has one row, or one for each round."""
-    policy, likelihood = setup.policy, fitted.likelihood
+    policy = setup.policy
+    likelihood = fitted.likelihood
     loop = compiled(f"play_{type(policy).__name__}", partial(_loop, type(policy).score))
     settings = Settings(**{name: getattr(policy, name) for name in Settings._fields if hasattr(policy, name)})
     model = likelihood.noise, fitted.norm_bound, likelihood.regularizer

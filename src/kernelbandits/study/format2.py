@@ -35,12 +35,10 @@ def encode(event: Event) -> list[Any]:
     ]
 
 
-def holds(stored: list[Any]) -> bool:
-    """Whether a stored event has this form. None of format 1 does."""
-    return stored[0] in KINDS and isinstance(stored[-1], dict)
+def decode(stored: list[Any]) -> Event | None:
+    """None if it has another form, as every event of format 1 has.
 
-
-def decode(stored: list[Any]) -> Event:
-    """A field that this release does not know is an error, since its meaning would be lost."""
-    name, values = stored
-    return KINDS[name](**values)  # type: ignore[no-any-return]
+    A field that this release does not know is an error, since its meaning would be lost.
+    """
+    kind = KINDS.get(stored[0])
+    return kind(**stored[1]) if kind and len(stored) == 2 and type(stored[1]) is dict else None

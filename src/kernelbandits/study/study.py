@@ -167,8 +167,8 @@ class Study:
 
     def _decoded(self, events: list[Stored]) -> Iterator[Event]:
         for stored in events:
-            if format2.holds(stored):
-                yield format2.decode(stored)
+            if event := format2.decode(stored):
+                yield event
             elif stored == format2.UPGRADE:
                 self.is_format_1 = False
             else:
