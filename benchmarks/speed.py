@@ -105,8 +105,10 @@ def few_arms() -> Iterator[list[str]]:
             # A change of arm reads and writes the root, then reads it; a draw reads it; 12 passes over N numbers.
             least = (3 * changes + draws) * root / speed + 12 * 800 / near
             yield row(f"`simulate`, {name}, 100 arms, {label}", ours, "scikit-learn", theirs, plain, least)
-        ours = np.median([load.ask_and_tell(kb.IGPUCB(), 5000) for load in loads])
-        yield row(f"`ask` + `tell`, 100 arms, {label}", ours, "scikit-learn", first.sklearn(False, 101), plain, least)
+        # In turns, and each side's best of five, since a shared machine's speed swings from one second to the next.
+        turns = [[(load.ask_and_tell(kb.IGPUCB(), 5000), load.sklearn(False, 101)) for load in loads] for _ in range(5)]
+        ours, theirs = np.median(np.min(turns, axis=0), axis=0)
+        yield row(f"`ask` + `tell`, 100 arms, {label}", ours, "scikit-learn", theirs, plain, least)
 
 
 def many_arms() -> Iterator[list[str]]:
