@@ -29,7 +29,7 @@ def bandwidth(size: int) -> float:
     width, passes = 100 if size < 2**20 else 10_000, max(2**29 // size, 1)
     matrix = np.ones((size // 8 // width, width))
     stream(matrix, 1)
-    return size * passes / seconds(lambda: stream(matrix, passes))
+    return size * passes / min(seconds(lambda: stream(matrix, passes), 1) for _ in range(15))  # a limit is a peak
 
 
 def flops() -> float:

@@ -38,10 +38,10 @@ def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> No
             matrix[i, j] += scaled * right[j]
 
 
-@_replaces(_numeric.add_scaled)
-def _add_scaled(vector: Floats, factor: float, other: Floats) -> None:
-    for i in range(len(vector)):
-        vector[i] += factor * other[i]
+@_replaces(_numeric.axpy)
+def _axpy(x: Floats, y: Floats, n: int, a: float) -> None:
+    for i in range(n):
+        y[i] += a * x[i]
 
 
 @_replaces(_numeric.product_into)

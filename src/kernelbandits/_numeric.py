@@ -25,6 +25,9 @@ def compilable(function: F) -> F:
     return function
 
 
+axpy: Callable[[Floats, Floats, int, float], Any] = blas.daxpy
+"""`axpy(x, y, n, a)` is y += a · x, in place, for contiguous vectors of length n."""
+
 product_into: Callable[[Floats, Floats, Floats], Any] = np.ndarray.dot
 """`np.dot(left, right, out)`, without its dispatch in Python."""
 
@@ -34,11 +37,6 @@ def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> Non
     if matrix.size:  # dgemm, because dger starts threads even on small matrices
         # By position, since keywords take longer than the work: keep matrix, transpose only `left`, and overwrite.
         blas.dgemm(factor, right, left, 1.0, matrix.T, False, True, True)
-
-
-def add_scaled(vector: Floats, factor: float, other: Floats) -> None:
-    """vector += factor · other, in place, for a contiguous vector."""
-    blas.daxpy(other, vector, len(vector), factor)
 
 
 def copy_column(matrix: Floats, index: int, out: Floats) -> None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol, Self
 
-import numpy as np
+from numpy import absolute, sqrt
 
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
@@ -47,7 +47,7 @@ class Subset:
 @compilable
 def deviation(variance: Any) -> Any:
     """σ, from a variance that rounding may have taken just below 0."""
-    return np.sqrt(np.abs(variance))
+    return sqrt(absolute(variance))
 
 
 @compilable
@@ -111,6 +111,8 @@ class Form(ABC):
 
     is_small = False
     """Whether all its matrices are too small for BLAS to start threads."""
+    step = 1
+    """The anchor moves only with the bulk, and at multiples of so many results."""
 
     @abstractmethod
     def build(self, series: Series, locate: Locate, since: float) -> Posterior:
@@ -130,4 +132,4 @@ def last_multiple(count: int, step: int) -> int:
     Since the step grows with the count, rebuilding at these multiples costs a fixed amount per result.
     """
     sixteenth = 1 << count.bit_length() >> 4
-    return count - count % (step if step > sixteenth else sixteenth)
+    return count - count % max(step, sixteenth)

@@ -121,6 +121,8 @@ class DriftingPosterior(BasisPosterior):
 class DriftingForm(BasisForm):
     """Builds a `DriftingPosterior`. Pooling over time is approximate, so it builds afresh only when it must."""
 
+    step = 1  # any result may be the one that fills the basis
+
     def __init__(self, model: Model, prior: Prior, encoding: Encoding, seed: int, rate: float) -> None:
         super().__init__(model, prior, encoding, seed)
         self.rate = rate

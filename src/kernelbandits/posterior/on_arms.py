@@ -54,6 +54,8 @@ class ArmPosterior(Posterior):
 class ArmForm(Form):
     """Builds an `ArmPosterior` from `factor`, a square root of the prior on the arms."""
 
+    step = REBUILD_STEP
+
     def __init__(self, prior: Prior, encoding: Encoding, factor: Floats) -> None:
         self.prior = prior
         self.encoding = encoding
@@ -80,5 +82,4 @@ class ArmForm(Form):
         return root.build(self.prior, self.encoding.arms, self.factor, pool(series))
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:
-        regular = last_multiple(count, REBUILD_STEP)
-        return regular if regular > bulk else bulk
+        return max(bulk, last_multiple(count, REBUILD_STEP))

@@ -78,6 +78,8 @@ class BasisPosterior(Posterior):
 class BasisForm(Form):
     """Builds a `BasisPosterior`. `seed` fixes the random features of draws on many arms."""
 
+    step = REBUILD_STEP
+
     def __init__(self, model: Model, prior: Prior, encoding: Encoding, seed: int, tracks: bool = True) -> None:
         self.prior = prior
         self.encoding = encoding

@@ -10,8 +10,8 @@ import numpy as np
 
 from kernelbandits._numeric import (
     Floats,
-    add_scaled,
     aligned,
+    axpy,
     column_norms,
     compilable,
     copy_column,
@@ -72,8 +72,8 @@ def observe(state: Root, arm: int, target: float, precision: float) -> None:
     noise = 1.0 / precision
     before = kept * scalars[VARIANCE]
     total = before + noise
-    add_scaled(mean, kept * (target - float(mean[arm])) / total, column)
-    add_scaled(variance, -kept * kept / total, squares)
+    axpy(column, mean, len(mean), kept * (target - float(mean[arm])) / total)
+    axpy(squares, variance, len(variance), -kept * kept / total)
     variance[arm] = before * noise / total
     scalars[KEPT] = kept * noise / total
     scalars[GAIN] += information(before, noise)

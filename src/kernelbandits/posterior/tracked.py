@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_scaled
+from kernelbandits._numeric import Floats, axpy
 from kernelbandits.posterior.prior import Prior
 
 MAX_CELLS = 2**27  # 1 GiB
@@ -84,8 +84,8 @@ class Tracked:
         latest = self._latest
         is_repeat = latest is not None and latest.key == key
         covariance = latest.covariance * latest.kept if latest and is_repeat else duals() @ self.cross
-        add_scaled(self.mean, surprise / total, covariance)
-        add_scaled(self.variance, -1.0, covariance * (covariance / total))
+        axpy(covariance, self.mean, len(covariance), surprise / total)
+        self.variance -= covariance * (covariance / total)
         self._latest = _Pull(key, covariance, noise / total)
 
     def forget(self, kept: float) -> None:

@@ -16,7 +16,7 @@ from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation
-from kernelbandits.posterior.on_arms import REBUILD_STEP, ArmForm
+from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.posterior.pooling import Series
 from kernelbandits.study.setup import Setup
 from kernelbandits.theory.gain import greedy_steps
@@ -136,7 +136,7 @@ def play(setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, reward
             if start == form.anchor(start, distinct=0, bulk=0):  # as in ask and tell
                 ones = np.ones(start)
                 state = form.root_of(likelihood.pseudo_all(Series(arms[:start], rewards[:start], ones, ones)))
-            stop = min(len(arms), start - start % REBUILD_STEP + REBUILD_STEP)
+            stop = min(len(arms), start - start % form.step + form.step)
             draws = np.empty((1, 0))
             if policy._needs.draws:
                 draws = normals.rows(start, len(form.factor))

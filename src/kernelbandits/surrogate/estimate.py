@@ -65,24 +65,24 @@ class Estimate:
                 for_draws=use.draws,
                 off_list=ledger.off_list,
             )
-        self._window = use.window
+        self._step = 1 if use.window else self.form.step
         self._fitted_at = fitted_at
         self._anchor: int | None = None
+        self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
         self.pending = Pending(ledger, fitted.likelihood.precision)
 
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
         results = self.results
-        count = results.count
-        if self._window:
-            anchor = count
-        else:
-            anchor = self.form.anchor(count, len(results.seen), results.bulk)
-            if anchor < self._fitted_at:
-                anchor = self._fitted_at
-        if anchor != self._anchor and (exactly or self._anchor is None or self._window or count - self.done >= BULK):
-            self.build(anchor)
-        self.advance(count)
+        stretch = results.count // self._step, results.bulk
+        if stretch != self._anchored_for:
+            anchor = self._anchor_now()
+            may_wait = not exactly and not self.use.window and results.count - self.done < BULK
+            if self._anchor is None or (anchor != self._anchor and not may_wait):
+                self.build(anchor)
+            if anchor == self._anchor:
+                self._anchored_for = stretch
+        self.advance(results.count)
 
     def build(self, count: int) -> None:
         """Start afresh from the first `count` results."""
@@ -107,6 +107,12 @@ class Estimate:
         fitted = self.fitted
         form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed)
         return partial(self._built, form, self.done)
+
+    def _anchor_now(self) -> int:
+        results = self.results
+        if self.use.window:
+            return results.count
+        return max(self._fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
 
     def _played(self, distinct: int, are_listed: bool) -> Points:
         ids = self.results.first_seen(distinct)
