@@ -1,5 +1,3 @@
-from . import optuna as optuna
-from . import plot as plot
 from . import theory as theory
 from .answers.guarantee import AssumptionWarning as AssumptionWarning
 from .answers.records import Best as Best

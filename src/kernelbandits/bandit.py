@@ -117,34 +117,34 @@ class Bandit:
 
     def tell(self, trial_or_id: Trial | int, reward: float, *, params: Values | None = None) -> None:
         """Give a trial its reward. Telling the same again does nothing; `params` are the values really used."""
-        self.record(lambda draft: draft.tell(trial_or_id, reward, params))
+        self._record(lambda draft: draft.tell(trial_or_id, reward, params))
 
     def observe(
         self, point: int | Values, reward: float, *, context: Values | None = None, time: Time | None = None
     ) -> Trial:
         """Record a result that nobody asked for, at an arm's index or a mapping of parameters."""
-        id = self.record(lambda draft: draft.observe(point, reward, context, time))
+        id = self._record(lambda draft: draft.observe(point, reward, context, time))
         return self._study.ledger.trials[id]
 
     def observe_table(self, table: Any, *, reward: str = "reward", time: str | None = None) -> None:
         """Record past results, all or none, from a frame or a mapping of columns. Columns are matched by name."""
-        self.record(lambda draft: draft.observe_table(table, reward, time))
+        self._record(lambda draft: draft.observe_table(table, reward, time))
 
     def fail(self, trial_or_id: Trial | int) -> None:
         """Mark a trial as having given no result. Points that keep failing stop being offered."""
-        self.record(lambda draft: draft.fail(trial_or_id))
+        self._record(lambda draft: draft.fail(trial_or_id))
 
     def expire(self, trial_or_id: Trial | int) -> None:
         """Stop waiting for a trial. If its result comes after all, it still counts."""
-        self.record(lambda draft: draft.expire(trial_or_id))
+        self._record(lambda draft: draft.expire(trial_or_id))
 
     def add_arms(self, table: Any) -> list[int]:
         """Add rows to `Arms`, and give their indices. All that was learned is kept."""
-        return self.record(lambda draft: draft.add_arms(table))
+        return self._record(lambda draft: draft.add_arms(table))
 
     def retire_arms(self, arms: int | Iterable[int]) -> None:
         """Never offer these arms again. They keep their indices, and their results still count."""
-        self.record(lambda draft: draft.retire_arms(arms))
+        self._record(lambda draft: draft.retire_arms(arms))
 
     def run(
         self,
@@ -250,18 +250,22 @@ class Bandit:
 
     def record(self, work: Callable[[Draft], T], *, dry_run: bool = False) -> T:
         """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again."""
+        if dry_run:
+            with self._study.lock:
+                return self._study.rehearse(work)
+        return self._record(work)
+
+    # The rest is called with the lock held, or takes it.
+
+    def _record(self, work: Callable[[Draft], T]) -> T:
         study = self._study
         with study.lock:
-            if dry_run:
-                return study.rehearse(work)
             answer = study.commit(work)
             if study.ledger.results().count >= self._guarantee.due:
                 self._test_model()
             if self._guarantee.refuted:
                 self._record_refutation()
         return answer
-
-    # The rest is called with the lock held, or takes it.
 
     def _attach(self, study: Study) -> Self:
         self._study = study

@@ -63,6 +63,7 @@ class Snapshot:
         cls, estimate: Estimate, regions: Regions, verdict: Verdict, context: tuple[float, ...], time: float
     ) -> "Snapshot":
         """Hold the study's lock for this."""
+        posterior = estimate.posterior.as_of(time).frozen()
         return cls(
             space=estimate.space,
             sign=estimate.ledger.sign,
@@ -70,14 +71,14 @@ class Snapshot:
             context=context,
             told=estimate.done,
             fitted=estimate.fitted,
-            posterior=estimate.posterior.as_of(time).frozen(),
+            posterior=posterior,
             verdict=verdict,
             region=regions.now(),
             proposals=regions.proposals,
             every_arm=estimate.every_arm,
             known=known_points(estimate.ledger) if estimate.every_arm is None else None,
-            played=estimate.played(),
-            everywhere=estimate.everywhere(),
+            played=partial(estimate.played, posterior, len(estimate.results.seen)),
+            everywhere=partial(estimate.everywhere, estimate.done),
         )
 
     def predict(self, points: Points | None, delta: float) -> Prediction:

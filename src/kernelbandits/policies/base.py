@@ -55,7 +55,7 @@ class Policy(ABC):
     def _needs(self) -> Needs:
         return Needs()
 
-    def _check(self, model: Model) -> None:
+    def _check_suits(self, model: Model) -> None:
         """Raise a ValueError if this policy cannot work under the model."""
         if self._needs.norm_bound and model.norm_bound is None:
             raise ValueError(
@@ -68,7 +68,7 @@ class Policy(ABC):
                 f"{type(self).__name__} does not combine with drift={model.drift!r}; leave drift out or change policy"
             )
 
-    def _models(self, model: Model) -> list[Model]:
+    def _other_models(self, model: Model) -> list[Model]:
         """The models that it consults besides the bandit's."""
         return []
 

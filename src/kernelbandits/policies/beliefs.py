@@ -99,7 +99,8 @@ class Beliefs:
         if not estimate.done:
             return None
         if not self.context:
-            return float(self.posterior.at(estimate.played()()).mean.max())
+            played = estimate.played(self.posterior, len(estimate.results.seen))
+            return float(self.posterior.at(played).mean.max())
         recent = estimate.ledger.points.locate(estimate.results.series(estimate.done, RECENT_RESULTS).point_ids)
         actions = Points(recent.codes[:, : len(estimate.space.columns)], recent.arms)
         return float(self.posterior.at(actions, self.context).mean.max())

@@ -62,13 +62,13 @@ class EliminationUCB(Policy):
     def _needs(self) -> Needs:
         return Needs(norm_bound=True)
 
-    def _check(self, model: Model) -> None:
-        super()._check(model)
+    def _check_suits(self, model: Model) -> None:
+        super()._check_suits(model)
         self._refuse_drift(model)
         if model.noise is None or model.mean == "auto":
             raise ValueError("EliminationUCB needs a stated noise and mean: pass Model(noise=R, norm_bound=B)")
 
-    def _models(self, model: Model) -> list[Model]:
+    def _other_models(self, model: Model) -> list[Model]:
         return [replace(model, kernel=kernel) for kernel in self.kernels]
 
     def _consult(self, surrogate: Surrogate) -> "Rivals":
@@ -127,7 +127,9 @@ class Rivals:
         surrogate = self._surrogate
         field = self._field
         if not field or field[0].revision != surrogate.ledger.revision:
-            field[:] = [Rival(self._policy, surrogate, model, field) for model in self._policy._models(surrogate.model)]
+            field[:] = [
+                Rival(self._policy, surrogate, model, field) for model in self._policy._other_models(surrogate.model)
+            ]
         for index in range(field[0].done, field[0].results.count):
             if len(field) > 1:
                 self._charge_boldest(index)

@@ -39,8 +39,8 @@ class GainPolicy(Policy):
     def _needs(self) -> Needs:
         return Needs(norm_bound=True)
 
-    def _check(self, model: Model) -> None:
-        super()._check(model)
+    def _check_suits(self, model: Model) -> None:
+        super()._check_suits(model)
         if self.gain == "rate" and model.kernel is not None:
             gain_rate(model.kernel, 1, 1)  # refuses a kernel whose rate is not known
 

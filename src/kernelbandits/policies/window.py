@@ -36,6 +36,6 @@ class SlidingWindowUCB(Policy):
     def _needs(self) -> Needs:
         return Needs(norm_bound=True, window=self.window)
 
-    def _check(self, model: Model) -> None:
-        super()._check(model)
+    def _check_suits(self, model: Model) -> None:
+        super()._check_suits(model)
         self._refuse_drift(model)

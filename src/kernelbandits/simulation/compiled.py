@@ -134,7 +134,7 @@ def play(setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, reward
     with one_thread():
         while start < len(arms):
             if start == form.anchor(start, distinct=0, bulk=0):  # as in ask and tell
-                ones = np.ones(start)
+                ones = np.broadcast_to(1.0, start)
                 state = form.root_of(likelihood.pseudo_all(Series(arms[:start], rewards[:start], ones, ones)))
             stop = min(len(arms), start - start % form.step + form.step)
             draws = np.empty((1, 0))

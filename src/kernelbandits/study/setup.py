@@ -47,7 +47,7 @@ class Setup:
         object.__setattr__(self, "repeats", flag("repeats", self.repeats))
         if self.expire_after is not None:
             object.__setattr__(self, "expire_after", positive("expire_after", self.expire_after))
-        self.policy._check(self.model)
+        self.policy._check_suits(self.model)
         for model in self._models:
             self._check_fit_to_space(model)
 
@@ -95,7 +95,7 @@ class Setup:
 
     @property
     def _models(self) -> list[Model]:
-        return [self.model, *self.policy._models(self.model)]
+        return [self.model, *self.policy._other_models(self.model)]
 
     def _check_fit_to_space(self, model: Model) -> None:
         parts = leaves(model.kernel) if model.kernel else []

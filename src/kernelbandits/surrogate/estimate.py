@@ -1,8 +1,6 @@
 """One fitted model's posterior, which takes in a metric's results as they come."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from kernelbandits._numeric import one_thread
@@ -55,6 +53,7 @@ class Estimate:
         self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
         self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
         self.done = 0
+        self._off_list = ledger.off_list
         with one_thread():
             self.form = choose_form(
                 fitted.model,
@@ -63,7 +62,7 @@ class Estimate:
                 fitted.rate,
                 seed=use.seed,
                 for_draws=use.draws,
-                off_list=ledger.off_list,
+                off_list=self._off_list,
             )
         self._step = 1 if use.window else self.form.step
         self._fitted_at = fitted_at
@@ -98,27 +97,23 @@ class Estimate:
             self.posterior.observe(self.ledger.points.point(point_id), target, precision, time)
             self.done += 1
 
-    def played(self) -> Callable[[], Points]:
-        """Gives the points, contexts included, that have results by now. It may be called later, without the lock."""
-        return partial(self._played, len(self.results.seen), self.posterior.lists_arms and not self.ledger.off_list)
+    def played(self, posterior: Posterior, distinct: int) -> Points:
+        """The first `distinct` points to get a result, contexts included, to read a posterior at. It needs no lock."""
+        ids = self.results.first_seen(distinct)
+        if self.every_arm is not None and posterior.lists_arms and not self._off_list:
+            return self.every_arm.only(self.ledger.points.locate(ids).arms)
+        return self.ledger.points.locate(ids[-MAX_PLAYED:])
 
-    def everywhere(self) -> Callable[[], Posterior]:
-        """Builds, from the results by now, a posterior that covers every point. It too may be called later."""
+    def everywhere(self, count: int) -> Posterior:
+        """A posterior from the first `count` results that covers every point. It needs no lock."""
         fitted = self.fitted
-        form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed)
-        return partial(self._built, form, self.done)
+        return self._built(form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed), count)
 
     def _anchor_now(self) -> int:
         results = self.results
         if self.use.window:
             return results.count
         return max(self._fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
-
-    def _played(self, distinct: int, are_listed: bool) -> Points:
-        ids = self.results.first_seen(distinct)
-        if are_listed and self.every_arm is not None:
-            return self.every_arm.only(self.ledger.points.locate(ids).arms)
-        return self.ledger.points.locate(ids[-MAX_PLAYED:])
 
     def _built(self, form: Form, count: int) -> Posterior:
         rewards = self.results.series(count, memory_of(self.fitted.model, self.use.window))
