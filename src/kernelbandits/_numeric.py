@@ -28,8 +28,9 @@ def compilable(function: F) -> F:
 axpy: Callable[[Floats, Floats, int, float], Any] = blas.daxpy
 """`axpy(x, y, n, a)` is y += a · x, in place, for contiguous vectors of length n."""
 
-product_into: Callable[[Floats, Floats, Floats], Any] = np.ndarray.dot
-"""`np.dot(left, right, out)`, without its dispatch in Python."""
+
+def product_into(left: Floats, right: Floats, out: Floats) -> None:
+    left.dot(right, out)  # the method, which skips the dispatch of `np.dot`
 
 
 def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
