@@ -1,6 +1,7 @@
 """An interrupt at any moment leaves a bandit as before the call or as after it."""
 
 import itertools
+import linecache
 import random
 import signal
 import sys
@@ -45,6 +46,11 @@ def future(bandit):
     return state, play(bandit, hill, 2), bandit.predict().mean.round(9).tolist()
 
 
+def is_at_a_lock(frame):
+    """A tracer can raise after a `with` block and before its lock is released, where Python delivers no signal."""
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).rstrip().endswith("lock:")
+
+
 def interrupt(call, bandit, moment):
     """Raise KeyboardInterrupt at the package's line of that number. Gives it, or the count of lines if none came."""
     lines = itertools.count()
@@ -52,7 +58,7 @@ def interrupt(call, bandit, moment):
     def trace(frame, event, argument):
         if not frame.f_code.co_filename.startswith(PACKAGE):
             return None
-        if event == "line" and next(lines) == moment:
+        if event == "line" and not is_at_a_lock(frame) and next(lines) == moment:
             raise KeyboardInterrupt
         return trace
 
