@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import Dense, assert_sane, hill, line, matern52, play, quick
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import multivariate_normal, t
 
 import kernelbandits as kb
-from kernelbandits.fitting.evidence import Drift, Evidence
+from kernelbandits.fitting.blocks import blocks_of
+from kernelbandits.fitting.evidence import NOISE, Evidence
 from kernelbandits.fitting.families import DefaultFamily, StatedFamily
+from kernelbandits.fitting.marginal import Drift
 from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.fitting.warp import Warp
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Series, pool
 from kernelbandits.spaces.points import Points
@@ -19,19 +22,25 @@ ARMS = kb.Arms({"x": np.random.default_rng(0).random(12), "kind": ["a", "b", "c"
 KERNELS = [None, kb.Matern(1.5), kb.SquaredExponential(columns=["x"]) + 0.3 * kb.Linear(), kb.Matern(2.5, 1.0)]
 
 
-def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True):
-    """A evidence, a θ near its prior's centre, and the results' features, rewards and times."""
+def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True, **options):
+    """An evidence, a θ near its prior's centre, and the results with their features."""
     rng = np.random.default_rng(1)
     sites, rewards, times = rng.integers(12, size=30), rng.normal(0.5, 1, 30), np.arange(30.0)
     encoding = Encoding(kb.Model(kernel), ARMS, None)
     results = Series(sites, rewards, rng.uniform(0.5, 3.0, 30), times)
     groups = pool(results, sites if pooled else np.arange(30))
     X = encoding(Points.every_arm(ARMS).take(groups.point_ids))
-    family = DefaultFamily(encoding, X) if kernel is None else StatedFamily(kernel, encoding, X, 1.0)
+    family = DefaultFamily(encoding) if kernel is None else StatedFamily(kernel, encoding, 1.0)
     drift = Drift(None, 29.0, groups.lags(), np.ones((len(X),) * 2, dtype=bool)) if drifting else None
-    evidence = Evidence(family, groups, noise, free_mean, drift)
+    evidence = Evidence(family, groups, X, noise=noise or NOISE, free_mean=free_mean, drift=drift, **options)
     theta = evidence.centre + rng.normal(0.3, 0.4, len(evidence.centre))
     return evidence, theta, encoding(Points.every_arm(ARMS).take(sites)), results
+
+
+def assert_gradient(evidence, theta):
+    steps = 1e-5 * np.eye(len(theta))
+    slopes = [(evidence.evaluate(theta + step).loss - evidence.evaluate(theta - step).loss) / 2e-5 for step in steps]
+    np.testing.assert_allclose(evidence.evaluate(theta).gradient, slopes, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
@@ -39,10 +48,36 @@ def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True):
 @pytest.mark.parametrize("free_mean", [False, True])
 @pytest.mark.parametrize("drifting", [False, True])
 def test_the_gradient_equals_finite_differences(kernel, noise, free_mean, drifting):
-    evidence, theta, *_ = problem(kernel, noise, free_mean, drifting)
-    steps = 1e-5 * np.eye(len(theta))
-    slopes = [(evidence.evaluate(theta + step).loss - evidence.evaluate(theta - step).loss) / 2e-5 for step in steps]
-    np.testing.assert_allclose(evidence.evaluate(theta).gradient, slopes, rtol=1e-4, atol=1e-3)
+    assert_gradient(*problem(kernel, noise, free_mean, drifting)[:2])
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("warps", [False, True])
+@pytest.mark.parametrize("is_wary", [False, True])
+def test_so_it_does_in_blocks_under_a_warp_and_when_wary(in_blocks, warps, is_wary, monkeypatch):
+    if in_blocks:
+        monkeypatch.setattr("kernelbandits.fitting.blocks.MAX_WHOLE", 4)
+        monkeypatch.setattr("kernelbandits.fitting.blocks.MAX_BLOCK", 4)
+    evidence, theta, *_ = problem(None, warps=warps, is_wary=is_wary)
+    assert ("patch noise" in evidence.names, "bend" in evidence.names) == (in_blocks, warps)
+    assert_gradient(evidence, theta)
+
+
+@pytest.mark.parametrize("count", [1, 256, 257, 3000])
+def test_every_point_is_in_one_block_of_neighbours(count):
+    blocks = blocks_of(np.random.default_rng(0).random((count, 3)))
+    near = [block.rows for block in blocks if block.sizes is None]
+    assert sorted(np.concatenate(near)) == list(range(count))
+    assert max(len(block.X) for block in blocks) <= 256
+
+
+@quick
+@given(st.floats(-5, 5), st.floats(1e-3, 1e3), st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=20))
+def test_a_warp_keeps_the_order_of_means_and_can_be_undone(top, bend, means):
+    warp = Warp(top, bend)
+    means = np.sort(means)
+    assert (np.diff(warp.forward(means)) >= -1e-12).all()
+    np.testing.assert_allclose(warp.backward(warp.forward(means)), means, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
@@ -51,14 +86,15 @@ def test_the_value_is_the_density_of_every_result_up_to_a_constant(kernel, drift
     evidence, theta, X, (_, y, weights, times) = problem(kernel, drifting=drifting, pooled=not drifting)
     differences = []
     for each in (theta, theta + 0.7, theta - 0.4):
-        own, noise, rate = evidence.split(each)
+        own, noise, rate, *_ = evidence.split(each)
         gram = evidence.family.kernel(own).matrix(X, X) * np.exp(-rate * np.abs(times[:, None] - times))
         covariance = gram + np.diag(noise / weights)
         mean = np.linalg.solve(covariance, y).sum() / np.linalg.solve(covariance, np.ones(30)).sum()
         density = multivariate_normal(np.full(30, mean), covariance).logpdf(y)
-        value, _, level = evidence.evaluate(each)
-        assert level == pytest.approx(mean, abs=1e-6)
-        differences.append(value + density + norm(evidence.centre, evidence.spread).logpdf(each).sum())
+        density -= 0.5 * np.log(np.linalg.solve(covariance, np.ones(30)).sum())  # the mean is integrated out
+        prior = t(4, evidence.centre, evidence.spread).logpdf(each).sum()
+        assert evidence.level(each) == pytest.approx(mean, abs=1e-6)
+        differences.append(evidence.evaluate(each).loss + density + prior)
     assert np.ptp(differences) < 1e-3
 
 
@@ -80,10 +116,12 @@ def test_a_learned_posterior_is_close_to_that_of_the_true_model(model, direction
     rng, x = np.random.default_rng(0), np.linspace(0, 200, 60)
 
     def kernel(X, Y):
-        return 2500 * matern52(40.0)(X, Y)
+        """The truth is of the model's own family, which for the default has a random walk in it."""
+        walk = 1 - 2 * np.abs(np.subtract.outer(np.ravel(X), np.ravel(Y))) / 200
+        return 2500 * matern52(40.0)(X, Y) + (250 * walk if model.kernel is None else 0)
 
     f, arms = rng.multivariate_normal(np.full(60, 1000.0), kernel(x, x)), rng.integers(60, size=300)
-    y = f[arms] + rng.normal(0, 5, 300)
+    y = f[arms] + rng.normal(0, 5, 300).clip(-15, 15)  # an outlier would rightly mark its arm as noisier
     bandit = kb.Bandit(kb.Arms({"x": x}), model=model, direction=direction)
     bandit.observe_table({"x": x[arms], "reward": y})
     learned, true = bandit.predict(), Dense(kernel, x[arms], y, 25.0, x, mean=1000.0)

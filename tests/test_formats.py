@@ -205,14 +205,15 @@ def test_a_pickle_of_the_release_is_refused_by_name(release):
 
 
 @pytest.mark.parametrize("name", ["learned-box", "context-drift", "command-line"])
-def test_the_fits_of_format_1_get_the_names_that_their_family_has(format_1, name):
+def test_the_default_model_of_format_1_is_named_and_fitted_afresh(format_1, name):
     with kb.Bandit.load(format_1(name)) as bandit:
         old = bandit._study.ledger.results().fit
         context = bandit.trials[-1].context
         bandit.run(lambda params: 1.0, 12, context=context)
         new = bandit._study.ledger.results().fit
     assert new.results > old.results
-    assert (old.family, list(old.parameters)) == (new.family, list(new.parameters))
+    assert (old.family, new.family) == ("default 1", "default 2")
+    assert {"amplitude", "noise"} < old.parameters.keys() and "amplitude" not in new.parameters
 
 
 @pytest.mark.parametrize(
@@ -236,9 +237,9 @@ def test_stored_parameters_are_read_by_name_or_not_at_all(tmp_path, searches, ch
 
     searches.clear()
     with kb.Bandit.load(rewritten(tmp_path / "s.db", tmp_path / "changed.db", events=with_changed_fits)) as bandit:
-        assert bandit.predict().mean == pytest.approx(expected, abs=0.05 if is_refitted else 1e-12)
-        assert len(searches) == is_refitted
         bandit.ask()
+        assert len(searches) == is_refitted
+        assert bandit.predict().mean == pytest.approx(expected, abs=0.05 if is_refitted else 1e-12)
     assert [kind for kind, _ in stored(tmp_path / "changed.db")[2][-2:]] == ["fit" if is_refitted else "ask", "ask"]
 
 

@@ -18,7 +18,7 @@ import kernelbandits as kb
         (lambda: kb.Arms({"x": range(2**62)}), "1,000,000"),
         (lambda: kb.Arms(range(2**62)), "1,000,000"),
         (lambda: kb.Arms({"id": [2**53 + 1, 2**53 + 2]}), r"2\*\*53"),
-        (lambda: kb.Bandit(kb.Arms({"id": [f"item {i}" for i in range(10_001)]})), "10,000.*'id'"),
+        (lambda: kb.Bandit(kb.Arms({"id": [f"item {i}" for i in range(10_001)]}), model=stated()), "10,000.*'id'"),
         (lambda: kb.Bandit({f"p{i}": kb.Real(0, 1) for i in range(101)}), "100"),
         (lambda: kb.Choice(range(10**12)), "10,000"),
         (lambda: kb.Choice(itertools.count()), "10,000"),

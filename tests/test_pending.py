@@ -96,7 +96,7 @@ def run_with_failures(bandit, fails, rounds):
 def test_the_most_promising_place_stops_being_offered_if_it_always_fails(space, model):
     bandit = kb.Bandit(space, model=model, rng=0)
     _, failed = run_with_failures(bandit, lambda t, x: abs(x - 0.62) < 0.06, 80)
-    assert failed.any() and failed[50:].sum() <= (5 if space is BOX else 2)  # on a box it goes on testing the edge
+    assert failed.any() and failed[50:].sum() <= 2
     assert abs(bandit.best().params["x"] - 0.62) >= 0.04
 
 

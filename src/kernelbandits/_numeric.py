@@ -18,6 +18,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 COMPILABLE: list[Callable[..., Any]] = []
 
+CATEGORY_SQUARE = 2.0  # the squared distance between two categories, as it would be one-hot
+
 
 def compilable(function: F) -> F:
     """Mark a function as written in Numba's subset of NumPy. It stays plain Python, and Numba is not imported."""

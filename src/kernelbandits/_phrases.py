@@ -22,3 +22,8 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 
 def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())
+
+
+def joined(*clauses: str | None) -> str | None:
+    """The clauses that are there, as one sentence; None if there are none."""
+    return "; ".join(filter(None, clauses)) or None

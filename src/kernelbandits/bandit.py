@@ -307,7 +307,10 @@ class Bandit:
                 estimate = chooser.surrogate.sync(exactly=False)
                 verdict = self._guarantee.verdict(estimate)
                 codes = ledger.context_codes(seen)
-                return Snapshot.of(estimate, chooser.regions, verdict, codes, ledger.now if when is None else when)
+                when = ledger.now if when is None else when
+                snapshot = Snapshot.of(estimate, chooser.regions, verdict, codes, when)
+                wary = chooser.surrogate.wary
+                return snapshot.doubted_by(wary.sync(exactly=False), when) if wary else snapshot
             except BaseException as error:
                 self._cut_short(error)
                 raise

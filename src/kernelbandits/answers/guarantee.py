@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
+from kernelbandits._phrases import joined
 from kernelbandits.answers.mixture import MixtureBands
 from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
@@ -48,7 +49,7 @@ class Guarantee:
 
     def verdict(self, estimate: Estimate) -> Verdict:
         self.refuted = self.refuted or estimate.ledger.refuted
-        if reason := self._uncovered or self.refuted or estimate.posterior.approximation:
+        if reason := joined(self._uncovered, self.refuted, estimate.fitted.caveat, estimate.posterior.approximation):
             return Verdict(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
             verdict = _test(estimate)

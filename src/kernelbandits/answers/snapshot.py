@@ -7,9 +7,11 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
+from kernelbandits.answers.gap import PROMISE, likely_gap
 from kernelbandits.answers.guarantee import Verdict
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.answers.records import Best, Certificate, Prediction
@@ -27,6 +29,12 @@ from kernelbandits.theory.widths import mixture_width
 BEST_BUDGET = SearchBudget(samples=512, local_steps=256)
 GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
 READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
+GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
+
+# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t, with a degree of
+# freedom for each result within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+LEAST_FREEDOM = 4
+MAX_FREEDOM = 10
 
 BETWEEN = "on a box the gap covers the points searched, not those between them"
 
@@ -41,6 +49,8 @@ class Snapshot:
         known: Where a search of a box sets out from; None on a listed space.
         played: Gives the points that have results.
         everywhere: Builds a posterior for the points that this one does not cover.
+        wary: The same by the wary fit, under a model that learns its kernel or its noise.
+        freedom: Of the errors, in that second snapshot; otherwise None.
     """
 
     space: Arms | Box
@@ -57,6 +67,8 @@ class Snapshot:
     known: Points | None
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
+    wary: "Snapshot | None" = None
+    freedom: int | None = None
 
     @classmethod
     def of(
@@ -76,15 +88,33 @@ class Snapshot:
             region=regions.now(),
             proposals=regions.proposals,
             every_arm=estimate.every_arm,
-            known=known_points(estimate.ledger) if estimate.every_arm is None else None,
+            known=known_points(estimate.ledger, estimate.notable) if estimate.every_arm is None else None,
             played=partial(estimate.played, posterior, len(estimate.results.seen)),
             everywhere=partial(estimate.everywhere, estimate.done),
         )
 
+    def doubted_by(self, wary: Estimate, time: float) -> "Snapshot":
+        """Hold the study's lock for this too."""
+        posterior = wary.posterior.as_of(time).frozen()
+        freedom = min(max(self.told, LEAST_FREEDOM), MAX_FREEDOM)
+        return replace(self, wary=replace(self, fitted=wary.fitted, posterior=posterior, freedom=freedom))
+
     def predict(self, points: Points | None, delta: float) -> Prediction:
-        """At some points, or at every arm."""
+        """At some points, or at every arm. The band takes in that of the wary fit."""
         points = self.every_arm if points is None else points
         assert points is not None
+        own = self._predict(points, delta)
+        if self.wary is None:
+            return own
+        wary = self.wary._predict(points, delta)
+        return replace(
+            own,
+            std=np.maximum(own.std, wary.std),
+            lower=np.minimum(own.lower, wary.lower),
+            upper=np.maximum(own.upper, wary.upper),
+        )
+
+    def _predict(self, points: Points, delta: float) -> Prediction:
         if not self.posterior.covers(points):
             return self._everywhere().predict(points, delta)
         view = self._view(points)
@@ -101,7 +131,7 @@ class Snapshot:
         mean, lower, upper = map(self._as_reward, (view.mean, lower, upper))
         reason = self.verdict.reason
         inputs = self.space.columns, points.codes
-        return Prediction(mean, self.fitted.likelihood.scale * std, lower, upper, not reason, reason, inputs)
+        return Prediction(mean, self.fitted.likelihood.slope(view.mean) * std, lower, upper, not reason, reason, inputs)
 
     def best(self, delta: float) -> Best:
         if not self.told:
@@ -111,15 +141,17 @@ class Snapshot:
         return Best(*self._named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
 
     def certificate(self, delta: float) -> Certificate:
-        """f(x) − f(x̂) ≤ μ(x) − μ(x̂) + width · √(σ²(x) + σ²(x̂) − 2kₜ(x, x̂)), maximised over x."""
+        """Under a stated model, the most over x of μ(x) − μ(x̂) + width · √(σ²(x) + σ²(x̂) − 2kₜ(x, x̂))."""
         leader = self._leader()
+        if self.wary:
+            return Certificate(*self._named(leader), self.wary._gap_by_draws(leader, delta), False, self.verdict.reason)
         if self.every_arm is None:
             reason: str | None = self.verdict.reason or BETWEEN
             gap = replace(self, verdict=Verdict(reason))._gap_by_search(leader, delta)
         else:
             reason = self.verdict.reason
             gap = self._gap_over_arms(self.every_arm, leader, delta)
-        return Certificate(*self._named(leader), self.fitted.likelihood.scale * max(gap, 0.0), not reason, reason)
+        return Certificate(*self._named(leader), max(gap, 0.0), not reason, reason)
 
     def _gap_over_arms(self, arms: Points, leader: Point, delta: float) -> float:
         width = self._width(delta, comparisons=max(len(arms) - 1, 2))
@@ -131,12 +163,32 @@ class Snapshot:
         return float(gaps.max() if self.region.open_arms is None else gaps[self.region.open_arms].max())
 
     def _gap_by_search(self, leader: Point, delta: float) -> float:
-        width = self._width(delta, comparisons=NOMINAL_ARMS)
+        excess = partial(self._excess_over, leader, self._width(delta, comparisons=NOMINAL_ARMS))
+        return excess(single(self._search(GAP_BUDGET).maximise(excess))).item()
+
+    def _gap_by_draws(self, leader: Point, delta: float) -> float:
+        assert self.freedom
+        if self.every_arm is None:
+            points = self._threats_to(leader)
+        else:
+            points = self.region.despite_failures().among(self.every_arm)
+        position = 0 if self.every_arm is None else int(np.searchsorted(points.arms, leader.arm))
+        rng = generator(self.seed, Stream.DRAWS, GAP_INDEX)
+        return likely_gap(self._view, points, position, self.fitted.likelihood, delta, self.freedom, rng)
+
+    def _threats_to(self, leader: Point) -> Points:
+        """The leader, and all that a search for its most promising rival comes across."""
+        seen = [single(leader)]
 
         def excess(points: Points) -> Floats:
-            return _excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
+            seen.append(points)
+            return self._excess_over(leader, PROMISE, points)
 
-        return excess(single(self._search(GAP_BUDGET).maximise(excess))).item()
+        self._search(GAP_BUDGET).maximise(excess)
+        return Points.join(*seen)
+
+    def _excess_over(self, leader: Point, width: float, points: Points) -> Floats:
+        return _excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
 
     def _leader(self) -> Point:
         """The point of highest `merit`. Points past its limit count only when there are no others."""
@@ -166,7 +218,9 @@ class Snapshot:
         return Search(self.proposals, self.region, self.known, mean_at, budget, rng)
 
     def _width(self, delta: float, comparisons: int) -> float:
-        """The mixture's width; or with no guarantee, the normal quantile for so many one-sided comparisons."""
+        """The mixture's width; or with no guarantee, the quantile for so many one-sided comparisons."""
+        if self.freedom:
+            return -float(special.stdtrit(self.freedom, delta / comparisons))
         if self.verdict.reason:
             return -NormalDist().inv_cdf(delta / comparisons)
         B, R = self.fitted.norm_bound, self.fitted.likelihood.noise
@@ -184,8 +238,7 @@ class Snapshot:
         return self.fitted.encoding(points.in_context(self.context))
 
     def _as_reward(self, f: Floats) -> Floats:
-        likelihood = self.fitted.likelihood
-        return self.sign * (likelihood.shift + likelihood.scale * f) + 0.0  # which turns −0 into 0
+        return self.sign * self.fitted.likelihood.mean_reward(f) + 0.0  # which turns −0 into 0
 
     def _named(self, point: Point) -> tuple[dict[str, Any], int | None]:
         return self.space.params(point.codes), point.arm if isinstance(self.space, Arms) else None

@@ -10,6 +10,7 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
 if TYPE_CHECKING:
+    from kernelbandits import Bandit
     from kernelbandits.cli.session import Session
     from kernelbandits.spaces import Value
 
@@ -38,6 +39,7 @@ def summarise(
     data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
     data |= {"reward": session.reward, "direction": session.setup.direction, "context": context}
+    data |= {"best_was_run": None, "best_run": None}
     data["pending_ids"] = [trial.id for trial in session.bandit.overview().pending]
     if counts["told"]:
         try:
@@ -46,7 +48,31 @@ def summarise(
         except ArmsExhausted:
             return data | {"reason": "every arm is retired"}
         data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
+        run = _points_run(session.bandit)
+        data["best_was_run"] = best.params in run
+        if run and not data["best_was_run"]:
+            data["best_run"] = _best_of(run, session, delta, context, time)
     return data
+
+
+def _points_run(bandit: "Bandit") -> "list[dict[str, Value]]":
+    """The distinct parameters that have a result and may be used again."""
+    study = bandit.overview()
+    told = (trial for trial in bandit.trials if trial.state == "told" and trial.arm not in study.retired)
+    distinct = {tuple(trial.params.values()): trial.params for trial in told}
+    return list(distinct.values())
+
+
+def _best_of(
+    run: "list[dict[str, Value]]",
+    session: "Session",
+    delta: float,
+    context: "dict[str, Value] | None",
+    time: float | None,
+) -> dict[str, Any]:
+    at = session.bandit.predict(run, delta=delta, context=context, time=time)
+    index = int((session.setup.sign * at.mean).argmax())
+    return {"params": run[index], **{key: getattr(at, key).item(index) for key in ("mean", "lower", "upper")}}
 
 
 def in_words(data: dict[str, Any]) -> list[str]:
@@ -56,17 +82,28 @@ def in_words(data: dict[str, Any]) -> list[str]:
     if (best := data["best"]) is None:
         return [*lines, f"There is no best choice, as {data['reason']}."]
     level = f"{100 * (1 - data['delta']):.10g}%"
-    mean, lower, upper = (_to_precision(best[key], best["upper"] - best["lower"]) for key in ("mean", "lower", "upper"))
     where = f" where {settings(data['context'])}" if data["context"] else ""
     lines += [
         f"Best so far{where} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
-        *(f"  {settings({name: value})}" for name, value in best["params"].items()),
-        f"Its average {data['reward']} is estimated at {mean} ({level} interval: {lower} to {upper}).",
+        *_described(best, data["reward"], level),
     ]
+    if not data["best_was_run"]:
+        lines.append("This choice has never been run: the estimate comes from others like it.")
+    if data["best_run"]:
+        lines += ["The best one that has been run:", *_described(data["best_run"], data["reward"], level)]
     gap = _to_precision(data["gap"], data["gap"])
     if data["guaranteed"]:
         return [*lines, f"Gap: no choice is better by more than {gap}.", _GUARANTEED.format(level)]
     return [*lines, f"Gap: another choice may be better by up to {gap}.", _ESTIMATED.format(data["reason"])]
+
+
+def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
+    width = choice["upper"] - choice["lower"]
+    mean, lower, upper = (_to_precision(choice[key], width) for key in ("mean", "lower", "upper"))
+    return [
+        *(f"  {settings({name: value})}" for name, value in choice["params"].items()),
+        f"Its average {reward} is estimated at {mean} ({level} interval: {lower} to {upper}).",
+    ]
 
 
 _GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."

@@ -57,7 +57,7 @@ class _RoundSearch(Search):
 
     def __init__(self, beliefs: Beliefs, proposals: Proposals, region: Region) -> None:
         mean_at = partial(beliefs.posterior.mean_at, context=beliefs.context)
-        known = known_points(beliefs.estimate.ledger)
+        known = known_points(beliefs.estimate.ledger, beliefs.estimate.notable)
         super().__init__(proposals, region, known, mean_at, _budget(beliefs), beliefs.rng)
         self._beliefs = beliefs
 

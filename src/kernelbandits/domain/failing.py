@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.ledger.points import Action
-from kernelbandits.spaces import Arms, Box, Inputs
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.distances import distances
 from kernelbandits.spaces.points import NO_ARM
 
 FEW_ARMS = 64  # on so few, an arm is judged by its own failures only
@@ -34,11 +34,11 @@ class Failing:
         self._condemned = condemned
         self._clustered = self._sound = np.empty((0, 0))
         if len(doomed) > 1:
-            tried = self._places(np.array([action.point.codes for action in doomed + sound]))
+            tried = np.array([action.point.codes for action in doomed + sound])
             failed = tried[: len(doomed)]
-            distances = cdist(failed, tried)
-            np.fill_diagonal(distances, np.inf)
-            self._clustered = failed[distances.argmin(axis=1) < len(doomed)]
+            apart = distances(space, failed, tried)
+            np.fill_diagonal(apart, np.inf)
+            self._clustered = failed[apart.argmin(axis=1) < len(doomed)]
             self._sound = tried[len(doomed) :]
 
     @cached_property
@@ -62,12 +62,8 @@ class Failing:
         is_near = np.zeros(len(codes), dtype=bool)
         for start in range(0, len(codes), ROWS_AT_ONCE) if len(self._clustered) else ():
             part = slice(start, start + ROWS_AT_ONCE)
-            places = self._places(codes[part])
-            to_failed = cdist(places, self._clustered).min(axis=1)
-            to_sound = cdist(places, self._sound).min(axis=1, initial=FARTHEST_REACH)
+            to_failed = distances(self._space, codes[part], self._clustered).min(axis=1)
+            to_sound = distances(self._space, codes[part], self._sound).min(axis=1, initial=FARTHEST_REACH)
             in_margin = (to_failed < MARGIN) & (to_failed < MARGIN_RATIO * to_sound)
             is_near[part] = (to_failed < to_sound) | in_margin
         return is_near
-
-    def _places(self, codes: Floats) -> Floats:
-        return Inputs(self._space, None, unit=True).features(codes)

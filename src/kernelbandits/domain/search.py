@@ -42,9 +42,12 @@ class SearchBudget(NamedTuple):
     breadth: int = 1
 
 
-def known_points(ledger: Ledger) -> Points:
-    """The points played, from which a search sets out."""
-    return ledger.played(MAX_KNOWN_IN_CONTEXT if ledger.context else MAX_KNOWN)
+def known_points(ledger: Ledger, notable: Callable[[], Points]) -> Points:
+    """The points played, from which a search sets out: the latest, and if there are more, the `notable` ones."""
+    if ledger.context:
+        return ledger.played(MAX_KNOWN_IN_CONTEXT)
+    latest = ledger.played(MAX_KNOWN)
+    return latest if len(latest) < MAX_KNOWN else Points.join(latest, notable())
 
 
 class Search:

@@ -1,135 +1,185 @@
 """How well parameters explain pooled results: the marginal likelihood times the prior, and the search for its peak.
 
-θ holds the family's parameters, then ln(noise variance) if that is free, then ln(rate of drift × span) if that is.
-A free constant mean is not in θ: generalised least squares gives it.
+θ holds the family's parameters, then the logarithm of whatever else in a `Split` is free.
+A free constant mean is not in θ: it is integrated out.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from kernelbandits._numeric import Bools, Floats
-from kernelbandits.fitting.families import Family, LogNormal
+from kernelbandits._numeric import Floats
+from kernelbandits.fitting.blocks import Block, blocks_of
+from kernelbandits.fitting.families import STEP, Family, LogNormal
+from kernelbandits.fitting.marginal import Drift, Terms, marginal
+from kernelbandits.fitting.warp import Warped, warped
 from kernelbandits.posterior.pooling import Groups
 
-NOISE = LogNormal(math.log(0.02), 2.0)  # of the variance: wide, since users' rewards run from exact to mostly noise
+NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0)  # of the variance: wide, as rewards run from exact to mostly noise
+PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
 DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
+BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
+
+# A wary fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
+NOISE_PUSH = 1.5  # of the loss, for each e-fold of the variance
+HALF_PUSH_POINTS = 8  # with so many the push is half; with very few, Student's t does the work
+
+BIAS_LOSS = 6.0  # per point, for a bend of one over the noise: more than skewed noise alone could gain by it
 
 NOISE_BOUNDS = math.log(1e-9), 3.0  # from all but exact to far more than standardised rewards can show
-BOUND_SPREADS = 7  # the other parameters stay within so many standard deviations of their prior's centre
-JITTER = 1e-11  # of the largest variance, so that Cholesky's method succeeds with no noise
-TINY = 1e-300  # keeps a logarithm finite under a kernel that is all zeros
+REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 160,000
+PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
-# A slope of 0.2 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
-SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.2}
+# A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
+SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.4}
 LOSS_DIGITS = 2  # peaks that agree to these are equal, so that rounding does not choose between them
 
-
-class Drift(NamedTuple):
-    """How the groups lie in time.
-
-    Attributes:
-        rate: The stated rate, or None to learn it.
-        span: The time from the first result to the last.
-        lags: Between each pair of groups.
-        related: For each pair, whether no jump lies between them.
-    """
-
-    rate: float | None
-    span: float
-    lags: Floats
-    related: Bools
+# A flat f, beside noise that is all there is to the rewards.
+MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
+FLAT_SIZE = 5.0  # over the count of results: the variance of effects that so many could not have shown
+FLAT_FAVOUR = 6.0  # of the loss: what the priors charge for so small an f, and a search gains by chance
 
 
 class Evaluation(NamedTuple):
-    """The negative log posterior of one θ, its gradient, and the constant mean that goes with it."""
+    """The negative log posterior of one θ, and its gradient."""
 
     loss: float
     gradient: Floats
-    level: float
+
+
+class Split(NamedTuple):
+    """θ by its meaning.
+
+    Attributes:
+        own: The family's parameters.
+        noise: Its variance.
+        rate: Of drift.
+        bend: Of the warp; 0 for none.
+        patch_noise: The variance of a point about its patch's mean, which is the noise and what f does within it.
+    """
+
+    own: Floats
+    noise: float
+    rate: float
+    bend: float
+    patch_noise: float
 
 
 class Evidence:
-    """The evidence of `groups` of standardised rewards. `noise` is their stated variance, or None to learn it."""
+    """The evidence of `groups` of standardised rewards at the rows of X.
+
+    Args:
+        family: The kernels.
+        groups: The pooled results.
+        X: The features of their points.
+        noise: Its stated variance, or the prior of one to learn.
+        free_mean: Whether the constant mean is learned.
+        drift: How the groups lie in time, if f drifts.
+        warps: Whether a warp is learned.
+        is_wary: Whether the priors lean towards doubt.
+    """
 
     def __init__(
-        self, family: Family, groups: Groups, noise: float | None, free_mean: bool, drift: Drift | None = None
+        self,
+        family: Family,
+        groups: Groups,
+        X: Floats,
+        *,
+        noise: float | LogNormal,
+        free_mean: bool,
+        drift: Drift | None = None,
+        warps: bool = False,
+        is_wary: bool = False,
     ) -> None:
         self.family = family
         self.groups = groups
         self.noise = noise
         self.free_mean = free_mean
         self.drift = drift
+        self._blocks = blocks_of(X)
         priors = dict(family.priors)
-        if noise is None:
-            priors["noise"] = NOISE
+        if isinstance(noise, LogNormal):
+            priors["noise"] = noise
         if drift and drift.rate is None:
             priors["drift"] = DRIFT
+        if warps:
+            priors["bend"] = BEND
+        if len(self._blocks) > 1:
+            priors["patch noise"] = PATCH_NOISE
         self.names = list(priors)
-        self.centre = np.array([prior.centre for prior in priors.values()])
+        self.centre = np.array([prior.centre + is_wary * prior.lean for prior in priors.values()])
+        push = is_wary * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
+        self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
+        self._levels: dict[bytes, float] = {}  # of each θ that was evaluated
         self.spread = np.array([prior.spread for prior in priors.values()])
 
-    def split(self, theta: Floats) -> tuple[Floats, float, float]:
-        """The family's parameters, the noise's variance and the rate of drift."""
+    def split(self, theta: Floats) -> Split:
         own = len(self.family.priors)
-        noise = math.exp(theta[own]) if self.noise is None else self.noise
-        if self.drift is None:
-            return theta[:own], noise, 0.0
-        rate = math.exp(theta[-1]) / self.drift.span if self.drift.rate is None else self.drift.rate
-        return theta[:own], noise, rate
+        free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
+        noise = free["noise"] if isinstance(self.noise, LogNormal) else self.noise
+        rate = 0.0
+        if self.drift:
+            rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
+        return Split(theta[:own], noise, rate, free.get("bend", 0.0), free.get("patch noise", 0.0))
 
     def evaluate(self, theta: Floats) -> Evaluation:
-        groups = self.groups
-        drift = self.drift
-        own, noise, rate = self.split(theta)
-        gram, pullback = self.family.gram(own)
-        prior_variance = np.diagonal(gram)
-        diagonal = slice(None, None, len(gram) + 1)  # of a flattened matrix
+        split = self.split(theta)
+        bent = warped(self.groups, split.bend) if split.bend else None
+        try:
+            terms = [self._terms(block, bent.groups if bent else self.groups, split) for block in self._blocks]
+        except np.linalg.LinAlgError:
+            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
+        loss = sum(term.loss for term in terms)
+        slopes = dict.fromkeys(("noise", "patch noise", "drift"), 0.0)
+        for block, term in zip(self._blocks, terms, strict=True):
+            slopes["noise" if block.sizes is None else "patch noise"] += term.by_noise
+            slopes["drift"] += term.by_rate
+        if bent:
+            bias = self._bias(bent, split.noise)
+            loss += bias - bent.log_slope
+            slopes["noise"] += bias
+            slopes["bend"] = self._slope_in_bend(split, bent, terms)
 
-        # The groups' means are jointly normal.
-        jittered = noise + JITTER * prior_variance.max() + TINY
-        decay = np.exp(-rate * drift.lags) * drift.related if drift else None
-        covariance = gram.copy() if decay is None else gram * decay
-        covariance.flat[diagonal] += jittered / groups.weight
-        lower, failed = lapack.dpotrf(covariance.T, lower=True, clean=True, overwrite_a=True)
-        if failed:
-            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)), 0.0)
-        level, duals = self._level_and_duals(lower)
-        loss = np.log(np.diagonal(lower)).sum()
+        prior_loss, gradient = self._prior(theta)
+        gradient[: len(split.own)] += sum(term.by_own for term in terms)
+        gradient[len(split.own) :] += [slopes[name] for name in self.names[len(split.own) :]]
+        level = sum(term.level * term.level_precision for term in terms) / sum(term.level_precision for term in terms)
+        self._levels[theta.tobytes()] = float(level)
+        return Evaluation(float(loss + prior_loss), gradient)
 
-        # Within a group, results scatter by the noise and by what drifted between them.
-        within = jittered + (0.0 if decay is None else prior_variance * (1 - np.diagonal(decay)))
-        freedom = groups.size - 1
-        loss += 0.5 * ((groups.mean - level) @ duals + (freedom * np.log(within) + groups.scatter / within).sum())
-        by_within = 0.5 * (freedom - groups.scatter / within) / within
+    def level(self, theta: Floats) -> float:
+        """The constant mean that goes with θ; 0 if that is impossible."""
+        if theta.tobytes() not in self._levels:
+            self.evaluate(theta)
+        return self._levels.get(theta.tobytes(), 0.0)
 
-        # The slope in the covariance is ½(C⁻¹ − duals dualsᵀ). LAPACK gives one triangle, which symmetry doubles.
-        inverse = lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T
-        inverse.flat[diagonal] *= 0.5
-        slope = inverse - np.outer(0.5 * duals, duals)
-        by_others = []
-        if self.noise is None:
-            by_others.append(noise * (np.diagonal(slope) / groups.weight + by_within).sum())
-        if drift:
-            slope.flat[diagonal] -= by_within
-            slope *= decay
-            if drift.rate is None:
-                by_others.append(-rate * np.vdot(slope * gram, drift.lags))
-            slope.flat[diagonal] += by_within
+    def _terms(self, block: Block, groups: Groups, split: Split) -> Terms:
+        gram, pullback = self.family.gram(split.own, block.X)
+        noise = split.noise if block.sizes is None else split.patch_noise
+        return marginal(block.of(groups), gram, pullback, noise, self.free_mean, self.drift, split.rate)
 
+    def _slope_in_bend(self, split: Split, bent: Warped, terms: list[Terms]) -> float:
+        """From how a small step moves the groups, which needs no more factorising."""
+        moved = warped(self.groups, split.bend * math.exp(STEP))
+        change = self._bias(moved, split.noise) - self._bias(bent, split.noise) - (moved.log_slope - bent.log_slope)
+        for block, term in zip(self._blocks, terms, strict=True):
+            before = block.of(bent.groups)
+            after = block.of(moved.groups)
+            change += float(term.by_means @ (after.mean - before.mean))
+            change += (term.by_scatter * (after.scatter - before.scatter)).sum()
+        return change / STEP
+
+    def _prior(self, theta: Floats) -> tuple[float, Floats]:
         offsets = (theta - self.centre) / self.spread
-        gradient = np.concatenate([pullback(slope), by_others]) + offsets / self.spread
-        return Evaluation(float(loss + 0.5 * offsets @ offsets), gradient, level)
+        loss = 0.5 * (PRIOR_FREEDOM + 1) * np.log1p(offsets**2 / PRIOR_FREEDOM).sum()
+        gradient = (PRIOR_FREEDOM + 1) * offsets / (PRIOR_FREEDOM + offsets**2) / self.spread
+        return loss - self._push @ theta, gradient - self._push
 
-    def _level_and_duals(self, lower: Floats) -> tuple[float, Floats]:
-        """The constant mean, and C⁻¹(means − level), from the Cholesky factor of C."""
-        means = self.groups.mean
-        of_ones, of_means = lapack.dpotrs(lower, np.column_stack([np.ones(len(means)), means]), lower=True)[0].T
-        level = float(of_means.sum() / of_ones.sum()) if self.free_mean else 0.0
-        return level, of_means - level * of_ones
+    def _bias(self, bent: Warped, noise: float) -> float:
+        """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
+        return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
 
     def maximise(self, starts: list[Floats]) -> Floats:
         """The best θ found from these starts; from the first among equals."""
@@ -137,16 +187,21 @@ class Evidence:
 
         if not self.names:
             return self.centre
-        reach = BOUND_SPREADS * self.spread
-        bounds = np.column_stack([self.centre - reach, self.centre + reach])
-        if self.noise is None:
+        bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
+        if "noise" in self.names:
             bounds[self.names.index("noise")] = NOISE_BOUNDS
-
-        def loss_and_gradient(theta: Floats) -> tuple[float, Floats]:
-            return self.evaluate(theta)[:2]
-
         peaks = [
-            minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
+            minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
             for start in starts
         ]
-        return min(peaks, key=lambda peak: round(peak.fun, LOSS_DIGITS)).x  # type: ignore[no-any-return]
+        peak = min(peaks, key=lambda peak: round(peak.fun, LOSS_DIGITS))
+        return self._flat_or(peak.x, peak.fun)
+
+    def _flat_or(self, theta: Floats, loss: float) -> Floats:
+        """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
+        if len(self._blocks) == 1 or not {"all effects", "noise"} <= set(self.names):
+            return theta
+        values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / self.groups.weight.sum())}
+        flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
+        is_likelier = self.split(theta).noise > MOSTLY_NOISE and self.evaluate(flat).loss < loss + FLAT_FAVOUR
+        return flat if is_likelier else theta

@@ -1,4 +1,4 @@
-"""Families of kernels, each with a normal prior on the logarithm of each free parameter."""
+"""Families of kernels, each with a prior on the logarithm of each free parameter."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels import Kernel, Linear, Matern
+from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.base import Scaled
 from kernelbandits.kernels.binding import bind, unlearned
+from kernelbandits.kernels.mixed import Mixed
 from kernelbandits.posterior.encoding import Encoding
 
 Pullback = Callable[[Floats], Floats]
@@ -18,26 +19,44 @@ Pullback = Callable[[Floats], Floats]
 
 
 class LogNormal(NamedTuple):
-    """The mean and the standard deviation of a parameter's logarithm, for inputs and rewards of unit size."""
+    """The centre and the spread of the prior of a parameter's logarithm, for inputs and rewards of unit size.
+
+    A wary fit adds `lean` to the centre.
+    """
 
     centre: float
     spread: float
+    lean: float = 0.0
+
+    def shared(self, count: int) -> "LogNormal":
+        """For one of so many variances that add up to this one."""
+        return self._replace(centre=self.centre - math.log(count))
 
 
-AMPLITUDE = LogNormal(0.0, 1.0)  # the rewards are standardised
-CATEGORY_EFFECT = LogNormal(0.0, 0.4)  # firm, or a few dull categories would be taken to speak for those not yet tried
-OWN_EFFECT = LogNormal(math.log(0.02), 2.0)  # small until repeats show otherwise
+# Variances.
+AMPLITUDE = LogNormal(0.0, 1.0, lean=0.7)  # of a stated kernel; the rewards are standardised
+ALL_EFFECTS = LogNormal(0.0, 0.5, lean=-0.7)  # a factor on those below, by which rewards that are all noise can say so
+JOINT_EFFECT = LogNormal(math.log(0.7), 1.1)
+NUMBER_EFFECT = LogNormal(math.log(0.7), 1.6)  # shared among the inputs, and wide, as a few of them usually matter most
+CATEGORY_EFFECT = LogNormal(math.log(1.2), 0.7)  # firm, or a few dull categories would speak for those not yet tried
+OWN_EFFECT = LogNormal(math.log(0.018), 1.3, lean=2.0)  # small until repeats show otherwise
 
-LENGTH_SPREAD = 0.7  # a factor of two
-CATEGORY_LENGTH = 2.0  # two categories are √2 apart, so they are expected to have much in common
-NUMBER_LENGTH = 0.25  # of the range, for one input; distances grow as √d, so lengthscales are expected to as well
+# Lengthscales.
+CATEGORY_LENGTH = 3.0  # two categories are √2 apart, so they are expected to have much in common
+NUMBER_LENGTH = 0.15  # of the range, for one input; distances grow as √d, so lengthscales are expected to as well
+LENGTH_SPREAD = 0.9
+LENGTH_LEAN = -0.5  # towards a rougher f
 
-NO_LENGTH = 1e-9  # with this lengthscale, a point is like no other
+# The same for a stated kernel, which has no main effects beside it.
+STATED_CATEGORY_LENGTH = 2.0
+STATED_NUMBER_LENGTH = 0.25
+STATED_LENGTH_SPREAD = 0.7
+
 STEP = 1e-6  # of a finite difference in θ
 
 
 class Family(Protocol):
-    """Kernels for standardised rewards, to be fitted at the rows of one X.
+    """Kernels for standardised rewards.
 
     Attributes:
         name: Stored with each fit. It ends in a version, to be raised when a stored parameter changes its meaning.
@@ -50,7 +69,7 @@ class Family(Protocol):
     def kernel(self, theta: Floats) -> Kernel:
         """The bound kernel."""
 
-    def gram(self, theta: Floats) -> tuple[Floats, Pullback]:
+    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
         """Its matrix on X."""
 
 
@@ -59,17 +78,16 @@ class StatedFamily:
 
     name = "stated 1"
 
-    def __init__(self, kernel: Kernel, encoding: Encoding, X: Floats, scale: float) -> None:
+    def __init__(self, kernel: Kernel, encoding: Encoding, scale: float) -> None:
         self._template = kernel
         self._encoding = encoding
-        self._X = X
         self._scale = scale
         self.priors: dict[str, LogNormal] = {}
         self._inputs: list[str] = []  # that each lengthscale applies to
         for position, part in enumerate(unlearned(kernel)):
             names = part.columns or encoding.sizes
             for name in names:
-                self.priors[f"lengthscale {position} {name}"] = _length_prior(len(names), encoding.sizes[name] > 1)
+                self.priors[f"lengthscale {position} {name}"] = _stated_length(len(names), encoding.sizes[name] > 1)
                 self._inputs.append(name)
         if self.priors:
             self.priors["amplitude"] = AMPLITUDE
@@ -79,11 +97,11 @@ class StatedFamily:
             return Scaled(self._scale**-2, self._with_lengths(np.empty(0)))
         return Scaled(math.exp(theta[-1]) / self._variance, self._with_lengths(self._extents * np.exp(theta[:-1])))
 
-    def gram(self, theta: Floats) -> tuple[Floats, Pullback]:
-        gram = self.kernel(theta).matrix(self._X, self._X)
+    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
+        gram = self.kernel(theta).matrix(X, X)
 
         def pullback(slope: Floats) -> Floats:
-            moved = (self.kernel(theta + step).matrix(self._X, self._X) for step in STEP * np.eye(len(theta)))
+            moved = (self.kernel(theta + step).matrix(X, X) for step in STEP * np.eye(len(theta)))
             return np.array([np.vdot(slope, other - gram) / STEP for other in moved])
 
         return gram, pullback
@@ -106,77 +124,52 @@ class StatedFamily:
 
 
 class DefaultFamily:
-    """Matérn 5/2 with a lengthscale per input, plus an effect for each category and, on a list, one for each point.
+    """A `Mixed` kernel. A point has an effect of its own only on a list, where it takes up roughness.
 
-    A point's own effect takes up roughness. Without it, exact repeats would force the lengthscales down.
+    Without it, exact repeats would force the lengthscales down.
     """
 
-    name = "default 1"
+    name = "default 2"
 
-    def __init__(self, encoding: Encoding, X: Floats) -> None:
-        self._encoding = encoding
+    def __init__(self, encoding: Encoding) -> None:
         columns = encoding.inputs.columns
-        texts = [name for name, column in columns.items() if column.categories]
-        self.priors = {f"lengthscale {name}": _length_prior(len(columns), name in texts) for name in columns}
-        self.priors["amplitude"] = AMPLITUDE
-        self._effects: list[Kernel] = []
-        if texts:
-            self._effects.append(1 / len(texts) * Linear(columns=texts))
-            self.priors["category effect"] = CATEGORY_EFFECT
-        if encoding.has_arms:
-            self._effects.append(Matern(0.5, NO_LENGTH))
+        self._is_category = encoding.inputs.is_category
+        self._has_own = encoding.has_arms
+        self.priors = {}
+        for name, column in columns.items():
+            self.priors[f"lengthscale {name}"] = _default_length(len(columns), bool(column.categories))
+        self.priors["joint effect"] = JOINT_EFFECT
+        for name, column in columns.items():
+            if column.categories:
+                self.priors[f"effect {name}"] = CATEGORY_EFFECT.shared(self._is_category.sum())
+            else:
+                self.priors[f"effect {name}"] = NUMBER_EFFECT.shared(len(columns))
+        if self._has_own:
             self.priors["own effect"] = OWN_EFFECT
-        self._effect_grams = [self._bound(effect).matrix(X, X) for effect in self._effects]
-        self._squares = _squared_distances(encoding, X)
+        self.priors["all effects"] = ALL_EFFECTS
 
-    def kernel(self, theta: Floats) -> Kernel:
-        lengths, amplitude, sizes = self._split(theta)
-        kernel = amplitude * Matern(2.5, lengths.tolist())
-        for size, effect in zip(sizes, self._effects, strict=True):
-            kernel += size * effect
-        return self._bound(kernel)
+    def kernel(self, theta: Floats) -> Mixed:
+        inputs = len(self._is_category)
+        sizes = np.exp(theta[inputs:-1] + theta[-1])
+        own = sizes.item(-1) if self._has_own else 0.0
+        return Mixed(self._is_category, np.exp(theta[:inputs]), sizes.item(0), sizes[1 : inputs + 1], own)
 
-    def gram(self, theta: Floats) -> tuple[Floats, Pullback]:
-        lengths, amplitude, sizes = self._split(theta)
-        weights = lengths**-2
-        by_input = self._squares.reshape(len(lengths), -1)
-        squares = (weights @ by_input).reshape(self._squares.shape[1:])
-        z = np.sqrt(5 * squares)
-        smooth = amplitude * Matern(2.5)._profile(squares)  # which overwrites them
-        effects = [size * gram for size, gram in zip(sizes, self._effect_grams, strict=True)]
+    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
+        gram, by_parts = self.kernel(theta).gram(X)
 
         def pullback(slope: Floats) -> Floats:
-            weighted = slope * smooth
-            radial = weighted * (1 + z) / (3 + z * (3 + z))  # ∂k/∂(r²) = −(5/2) k (1 + z)/(3 + 3z + z²)
-            by_lengths = 5 * weights * (by_input @ radial.ravel())
-            by_sizes = [np.vdot(slope, effect) for effect in effects]
-            return np.concatenate([by_lengths, [weighted.sum()], by_sizes])
+            by_lengths, by_joint, by_mains, by_own = by_parts(slope)
+            by_sizes = np.hstack([by_joint, by_mains, [by_own] * self._has_own])
+            return np.hstack([by_lengths, by_sizes, by_sizes.sum()])
 
-        return sum(effects, smooth), pullback
-
-    def _split(self, theta: Floats) -> tuple[Floats, float, list[float]]:
-        """The lengthscales, the amplitude and the sizes of the effects."""
-        values = np.exp(theta)
-        inputs = len(self._squares)
-        return values[:inputs], values.item(inputs), values[inputs + 1 :].tolist()
-
-    def _bound(self, kernel: Kernel) -> Kernel:
-        return bind(kernel, self._encoding.sizes, None, self._encoding.arm_column)
+        return gram, pullback
 
 
-def _squared_distances(encoding: Encoding, X: Floats) -> Floats:
-    """Between the rows of X in each input by itself: shape (inputs, n, n)."""
-    starts = encoding.inputs.starts
-    squares = np.empty((len(encoding.sizes), len(X), len(X)))
-    for i, column in enumerate(encoding.inputs.columns.values()):
-        if column.categories:
-            codes = X[:, starts[i] : starts[i + 1]].argmax(axis=1)
-            squares[i] = 2.0 * (codes[:, None] != codes)
-        else:
-            squares[i] = (X[:, starts[i], None] - X[:, starts[i]]) ** 2
-    return squares
-
-
-def _length_prior(inputs: int, is_category: bool) -> LogNormal:
+def _default_length(inputs: int, is_category: bool) -> LogNormal:
     length = CATEGORY_LENGTH if is_category else NUMBER_LENGTH * math.sqrt(inputs)
-    return LogNormal(math.log(length), LENGTH_SPREAD)
+    return LogNormal(math.log(length), LENGTH_SPREAD, LENGTH_LEAN)
+
+
+def _stated_length(inputs: int, is_category: bool) -> LogNormal:
+    length = STATED_CATEGORY_LENGTH if is_category else STATED_NUMBER_LENGTH * math.sqrt(inputs)
+    return LogNormal(math.log(length), STATED_LENGTH_SPREAD, LENGTH_LEAN)

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.evidence import Drift, Evidence
+from kernelbandits._phrases import joined
+from kernelbandits.fitting.caution import Support, noisier_points, support_of
+from kernelbandits.fitting.evidence import NOISE, Evidence
 from kernelbandits.fitting.families import DefaultFamily, Family, StatedFamily
 from kernelbandits.fitting.fitted import FittedModel, regularizer_for, stated_level
 from kernelbandits.fitting.likelihood import MAX_STANDARDISED, Gaussian
-from kernelbandits.fitting.representatives import representatives
+from kernelbandits.fitting.marginal import Drift
 from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.fitting.warp import warped
 from kernelbandits.kernels.base import Scaled
 from kernelbandits.model import Model
 from kernelbandits.posterior.base import Locate
@@ -22,7 +26,8 @@ from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Series, pool, pool_by_age
 from kernelbandits.posterior.prior import Prior
 
-MAX_GROUPS = 256  # in a fit, each step of which costs their cube
+FEW_ARMS = 32  # so few are each simply tried, and a warp would only mistake a noisy one for a bad one
+MAX_GROUPS = 16_384  # distinct points in a fit, which then takes seconds
 MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
 
 # At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
@@ -41,6 +46,7 @@ class Refit(Enum):
     REUSE = auto()  # take them as they are
     WARM = auto()  # search from them
     RESTART = auto()  # search from them, and from the prior's centre too
+    WARY = auto()  # ignore them, and make a fit that errs towards doubt: see `caution.py`
 
 
 class Parameters(NamedTuple):
@@ -74,32 +80,52 @@ def fit(
     shift, scale = _units(model, results._replace(values=rewards), centred=free_mean)
     standardised = np.clip((rewards - shift) / scale, -MAX_STANDARDISED, MAX_STANDARDISED)
 
-    evidence = _evidence(model, encoding, sample._replace(results=results._replace(values=standardised)), scale)
-    theta = _search(evidence, refit, last) if count else evidence.centre
-    own, variance, rate = evidence.split(theta)
+    sample = sample._replace(results=results._replace(values=standardised))
+    support = support_of(sample.results)
+    is_wary = refit is Refit.WARY
+    evidence = _evidence(model, encoding, sample, scale, is_wary)
+    has_evidence = support.varied if is_wary and model.noise is None else count > 0
+    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
+    own, variance, rate, bend, _ = evidence.split(theta)
     kernel = evidence.family.kernel(own)
     noise = math.sqrt(variance)
-    mean = evidence.evaluate(theta).level if free_mean and count else 0.0
+    if is_wary and len(own):
+        kernel = Scaled(support.doubt_of_spread**2, kernel)
+    if is_wary and model.noise is None:
+        noise *= support.doubt_of_noise
+    mean = evidence.level(theta) if free_mean and count else 0.0
     if evidence.drift and evidence.drift.rate is None:
         rate += ADDED_DRIFT / evidence.drift.span * min(count / ADDED_DRIFT_RAMP, 1.0)
 
     if model.kernel is None:
         prior = Prior(kernel, mean + level / scale)
         likelihood = Gaussian(noise, regularizer_for(model, noise, kernel, encoding, scale), shift, scale, floor)
+        groups = evidence.groups
+        if bend:
+            bent = warped(groups, bend)
+            groups = bent.groups
+            likelihood = replace(likelihood, shift=shift + scale * bent.shift, scale=scale * bent.scale, warp=bent.warp)
+        if model.noise is None and model.regularizer is None and not model.drift:
+            likelihood = replace(likelihood, noisier=noisier_points(groups, variance))
     else:  # under a stated kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(own) else kernel.kernel
         prior = Prior(kernel, level + shift + mean * scale)
         likelihood = Gaussian(noise * scale, regularizer_for(model, noise * scale, kernel, encoding))
     parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
-    return FittedModel(model, encoding, prior, likelihood, rate), parameters
+    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
+
+
+def _caveat(model: Model, support: Support) -> str | None:
+    thinned = f"the fit sees {MAX_GROUPS:,} of the {support.points:,} distinct points"
+    return joined(support.caveat(model), thinned if support.points > MAX_GROUPS and not model.drift else None)
 
 
 def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats:
-    if last is None or last.family != evidence.family.name or last.values.keys() != set(evidence.names):
+    if last is None or last.family != evidence.family.name:
         return evidence.maximise([evidence.centre])
-    start = np.array([last.values[name] for name in evidence.names])
-    if refit is Refit.REUSE:
+    start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
+    if refit is Refit.REUSE and last.values.keys() == set(evidence.names):
         return start
     return evidence.maximise([start, evidence.centre] if refit is Refit.RESTART else [start])
 
@@ -122,7 +148,7 @@ def _units(model: Model, results: Series, centred: bool) -> tuple[float, float]:
     return shift, scale if model.kernel is None else min(max(scale, 1 / SCALE_LIMIT), SCALE_LIMIT)
 
 
-def _evidence(model: Model, encoding: Encoding, sample: Sample, scale: float) -> Evidence:
+def _evidence(model: Model, encoding: Encoding, sample: Sample, scale: float, is_wary: bool) -> Evidence:
     """The evidence of a bounded number of groups, from standardised rewards."""
     results, locate, jumps = sample
     drift = None
@@ -135,10 +161,19 @@ def _evidence(model: Model, encoding: Encoding, sample: Sample, scale: float) ->
         drift = Drift(rate, span or ENDLESS, groups.lags(), related=eras[:, None] == eras)
     else:
         groups = pool(results)
+        if len(groups.mean) > MAX_GROUPS:
+            groups = groups.take(np.linspace(0, len(groups.mean) - 1, MAX_GROUPS).astype(np.int64))
         X = encoding(locate(groups.point_ids))
-        chosen = representatives(X, groups.weight, MAX_GROUPS)
-        groups = groups.take(chosen)
-        X = X[chosen]
-    family: Family = StatedFamily(model.kernel, encoding, X, scale) if model.kernel else DefaultFamily(encoding, X)
-    noise = None if model.noise is None else (model.noise / scale) ** 2
-    return Evidence(family, groups, noise, "mean" in model.learned, drift)
+    family: Family = StatedFamily(model.kernel, encoding, scale) if model.kernel else DefaultFamily(encoding)
+    noise = NOISE if model.noise is None else (model.noise / scale) ** 2
+    warps = _may_warp(model, encoding) and len(np.unique(groups.mean)) > 2
+    free_mean = "mean" in model.learned
+    return Evidence(family, groups, X, noise=noise, free_mean=free_mean, drift=drift, warps=warps, is_wary=is_wary)
+
+
+def _may_warp(model: Model, encoding: Encoding) -> bool:
+    """A warp needs all units left to the fit, and points whose means come to be known."""
+    if encoding.has_arms and len(encoding.arms) <= FEW_ARMS:
+        return False
+    learns_all = {"kernel", "noise", "mean"} <= set(model.learned) and model.regularizer is None
+    return learns_all and not model.drift and not encoding.has_continuous_context

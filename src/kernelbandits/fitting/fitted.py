@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -30,8 +31,17 @@ class FittedModel:
     prior: Prior
     likelihood: Gaussian
     rate: float
+    caveat: str | None = None
+    """What a reader should know of the fit, if anything."""
     norm_bound: float = field(init=False)
     """B; NaN if the model has none."""
+
+    @cached_property
+    def spread(self) -> float:
+        """How far f is thought to range: 1 where it is standardised, and otherwise the prior's standard deviation."""
+        if self.model.kernel is None:
+            return 1.0
+        return math.sqrt(self.prior.kernel.diagonal(self.encoding.sample()).mean())
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "norm_bound", math.nan if self.model.norm_bound is None else self.model.norm_bound)

@@ -1,12 +1,15 @@
 """What a reward says about f. A posterior knows only targets and precisions, and a likelihood makes them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from kernelbandits._numeric import Floats
 from kernelbandits.fitting.taming import tame
-from kernelbandits.posterior.pooling import Series
+from kernelbandits.fitting.warp import Warp
+from kernelbandits.posterior.pooling import Series, pool
 
 MAX_STANDARDISED = 1e6  # a wild reward that comes between two fits must not overflow the posterior
 
@@ -19,6 +22,8 @@ class Gaussian:
         noise: R, in the units of f.
         regularizer: λ, the variance that a result of weight 1 is taken to have.
         floor: Rewards below it are raised to it. None where f is in the user's units, and rewards stay as they are.
+        warp: If there is one, a point's mean reward is shift + scale · warp.backward(f).
+        noisier: For the ids of points whose repeats scatter more than others, the factor on λ.
     """
 
     noise: float
@@ -26,22 +31,46 @@ class Gaussian:
     shift: float = 0.0
     scale: float = 1.0
     floor: float | None = None
+    warp: Warp | None = None
+    noisier: Mapping[int, float] = field(default_factory=dict)
 
     def pseudo(self, reward: float, weight: float) -> tuple[float, float]:
-        """The target and the precision of one result."""
+        """The target and the precision of one result; under a warp, of all the results at a point."""
         if self.floor is not None:
             standardised = (max(reward, self.floor) - self.shift) / self.scale
             reward = min(max(standardised, -MAX_STANDARDISED), MAX_STANDARDISED)
+        if self.warp:
+            reward = float(self.warp.forward(reward))
         return reward, weight / self.regularizer
 
     def pseudo_all(self, results: Series) -> Series:
         """The same for many results. Here a point is held to the floor by its mean, not by each reward."""
+        if self.warp:
+            groups = pool(results)
+            results = Series(groups.point_ids, groups.mean, groups.weight, groups.time)
         targets = results.values
         if self.floor is not None:
             with np.errstate(over="ignore"):
                 standardised = (tame(results, self.floor) - self.shift) / self.scale
             targets = np.clip(standardised, -MAX_STANDARDISED, MAX_STANDARDISED)
-        return results._replace(values=targets, weights=results.weights / self.regularizer)
+        if self.warp:
+            targets = self.warp.forward(targets)
+        precisions = results.weights / self.regularizer
+        if self.noisier:
+            ids, which = np.unique(results.point_ids, return_inverse=True)
+            precisions /= np.array([self.noisier.get(id, 1.0) for id in ids.tolist()])[which]
+        return results._replace(values=targets, weights=precisions)
+
+    def unwarped(self, f: Floats) -> Floats:
+        """The mean reward that f stands for, still standardised."""
+        return self.warp.backward(f) if self.warp else f
+
+    def mean_reward(self, f: Floats) -> Floats:
+        return self.shift + self.scale * self.unwarped(f)
+
+    def slope(self, f: Floats) -> Floats | float:
+        """That of `mean_reward`."""
+        return self.scale * self.warp.stretch(f) if self.warp else self.scale
 
     @property
     def precision(self) -> float:
@@ -51,3 +80,29 @@ class Gaussian:
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         """The mean and the standard deviation of a reward, from the mean and the variance of f."""
         return self.shift + self.scale * mean, self.scale * math.sqrt(abs(variance) + self.regularizer)
+
+
+class Targets:
+    """Turns results into targets and precisions one by one. `earlier` gives those that a posterior already holds."""
+
+    def __init__(self, likelihood: Gaussian, earlier: Callable[[], Series]) -> None:
+        self._likelihood = likelihood
+        self._means: dict[int, tuple[float, float]] = {}  # under a warp: each point's mean reward, and its weight
+        if likelihood.warp:
+            groups = pool(earlier())
+            moments = zip(groups.mean.tolist(), groups.weight.tolist(), strict=True)
+            self._means.update(zip(groups.point_ids.tolist(), moments, strict=True))
+
+    def of(self, point_id: int, reward: float, weight: float) -> tuple[float, float]:
+        """Under a warp, the target is the one that takes the mean of the point's targets to its warped mean reward."""
+        pseudo = self._likelihood.pseudo
+        trusted = weight / self._likelihood.noisier.get(point_id, 1.0)
+        if not self._likelihood.warp:
+            return pseudo(reward, trusted)
+        old_mean, old_weight = self._means.get(point_id, (reward, 0.0))
+        new_weight = old_weight + weight
+        new_mean = old_mean + (reward - old_mean) * (weight / new_weight)
+        self._means[point_id] = new_mean, new_weight
+        old_target, precision = pseudo(old_mean, trusted)
+        new_target, _ = pseudo(new_mean, trusted)
+        return old_target + (new_target - old_target) * (new_weight / weight), precision

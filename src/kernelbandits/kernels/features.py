@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kernelbandits._numeric import Floats
 from kernelbandits.kernels.base import Kernel, Pair, Scaled, Selected
 from kernelbandits.kernels.explicit import Linear
+from kernelbandits.kernels.mixed import Mixed
 from kernelbandits.kernels.stationary import Stationary
 
 Features = Callable[[Floats, Any], NDArray[Any]]
@@ -27,14 +28,10 @@ def random_features(kernel: Kernel, points: Floats, count: int, rng: np.random.G
         inner = random_features(kernel.kernel, points[:, kernel.positions], count, rng)
         return lambda X, dtype: inner(X[:, kernel.positions], dtype)
     if isinstance(kernel, Stationary):
-        frequencies, phases = kernel._frequencies(rng, (points.shape[1], count)), rng.uniform(0, 2 * np.pi, count)
-        waves = np.vstack([frequencies, phases])
-
-        def cosines(X: Floats, dtype: Any) -> NDArray[Any]:
-            scaled = np.column_stack([(X - points[0]) / kernel._lengths, np.ones(len(X))])
-            return np.cos(scaled.astype(dtype) @ waves.astype(dtype)) * 2**0.5  # type: ignore[no-any-return]
-
-        return cosines
+        frequencies = kernel._frequencies(rng, (points.shape[1], count))
+        return _cosines(frequencies, lambda X: (X - points[0]) / kernel._lengths, 1.0, rng)
+    if isinstance(kernel, Mixed):
+        return _cosines(kernel.frequencies(rng, count), kernel.inputs_of, kernel.diagonal(points[:1]).item(), rng)
     if isinstance(kernel, Linear):
         slopes = rng.standard_normal((points.shape[1], count))
         return lambda X, dtype: (X @ slopes).astype(dtype)
@@ -43,3 +40,16 @@ def random_features(kernel: Kernel, points: Floats, count: int, rng: np.random.G
     kept = values > 1e-10 * values[-1]
     weights = (vectors[:, kept] / np.sqrt(values[kept])) @ rng.standard_normal((int(kept.sum()), count))
     return lambda X, dtype: (kernel.matrix(X, landmarks) @ weights).astype(dtype)
+
+
+def _cosines(
+    frequencies: Floats, scaled: Callable[[Floats], Floats], variance: float, rng: np.random.Generator
+) -> Features:
+    """The features of a stationary kernel, given frequencies for the `scaled` points."""
+    waves = np.vstack([frequencies, rng.uniform(0, 2 * np.pi, frequencies.shape[1])])
+
+    def cosines(X: Floats, dtype: Any) -> NDArray[Any]:
+        with_phase = np.column_stack([scaled(X), np.ones(len(X))])
+        return np.cos(with_phase.astype(dtype) @ waves.astype(dtype)) * (2 * variance) ** 0.5  # type: ignore[no-any-return]
+
+    return cosines

@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from kernelbandits._numeric import Floats
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import REWARD, Event, Where
 from kernelbandits.ledger.failures import Failures
@@ -50,6 +54,7 @@ class Ledger:
         self._results: defaultdict[str, Results] = defaultdict(Results)
         self._forecasts: dict[int, list[float]] = {}
         self._asks = 0
+        self._tried = np.empty((0, len(space.columns)))
 
     def apply(self, news: Iterable[Event]) -> None:
         for event in news:
@@ -67,6 +72,13 @@ class Ledger:
             if action.results and action.offerable:
                 points.append(action.point)
         return Points.of(points, len(self.space.columns))
+
+    def tried(self) -> Floats:
+        """The codes of every action, in the order first used."""
+        if len(self._tried) < len(self.actions):
+            new = islice(self.actions.values(), len(self._tried), None)
+            self._tried = np.vstack([self._tried, [action.point.codes for action in new]])
+        return self._tried
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.context.codes(context) if self.context and context else ()

@@ -11,7 +11,7 @@ from kernelbandits.spaces.points import Point, Points
 FIRST_ROOM = 16  # points; the room doubles when it is full
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Action:
     """A distinct choice of the parameters.
 

@@ -13,6 +13,12 @@ from kernelbandits.posterior.pooling import Series
 HUGE = 1e300  # rewards are held within this, so that their differences stay finite
 BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
 
+# A few rewards in a row that are unlike all before call for a fit, however long the history.
+STANDOUT = 3.0  # standard deviations from the mean of the earlier rewards
+STANDOUTS = 3  # in a row
+FIRST_NORM = 64  # results; until then fits are frequent anyway
+NORM_GROWTH = 1.25  # of the count before the norm is taken again; one such fit in between will do
+
 # The detector of jumps, in standard deviations of a forecast.
 SLACK = 1.5  # errors below this add nothing, as a fitted model is often a little wrong
 CLIP = 5.0  # one outlier is not a jump
@@ -27,7 +33,8 @@ class Results:
 
     Attributes:
         seen: The ids of the points that have a result.
-        surprise: The count of results when one last fell far outside the range of all before, or revealed a jump.
+        surprise: The count of results when one last fell far outside the range of all before, ended a run of standouts,
+            or revealed a jump.
         jumps: The times at which f changed at a stroke.
         bulk: The count at the end of the last run of `BULK` or more results with no ask between them.
         fit: The latest fit that was recorded.
@@ -46,6 +53,10 @@ class Results:
         self._run_start = 0  # the count at the last ask
         self._low = math.inf
         self._high = -math.inf
+        self._usual_low = -math.inf
+        self._usual_high = math.inf
+        self._next_norm = FIRST_NORM
+        self._standouts = 0
         self._rises = _Cusum()
         self._falls = _Cusum()
 
@@ -69,6 +80,21 @@ class Results:
         self.count += 1
         if self.count - self._run_start >= BULK:
             self.bulk = self.count
+        self._standouts = 0 if self._usual_low <= reward <= self._usual_high else self._standouts + 1
+        if self._standouts == STANDOUTS:
+            self.surprise = self.count
+            self._usual_low, self._usual_high = -math.inf, math.inf
+        if self.count == self._next_norm:
+            self._take_norm()
+
+    def _take_norm(self) -> None:
+        reach = max(-self._low, self._high) or 1.0
+        rewards = self.series(self.count).values / reach  # within ±1, so that no square overflows
+        mean = reach * float(rewards.mean())
+        radius = reach * STANDOUT * float(rewards.std())
+        self._usual_low = mean - radius
+        self._usual_high = mean + radius
+        self._next_norm = int(NORM_GROWTH * self.count)
 
     def _widen(self, reward: float) -> None:
         span = self._high - self._low
@@ -97,6 +123,10 @@ class Results:
         start = max(stop - memory, 0) if memory else 0
         records = np.frombuffer(self._records[start * _RECORD.size : stop * _RECORD.size], _FIELDS)
         return Series(*(records[name].copy() for name in _FIELDS.names or ()))
+
+    def fresh(self, stop: int) -> range:
+        """The indices below `stop` of the latest results that came with no ask between them; at most `BULK`."""
+        return range(max(self._run_start, stop - BULK), stop)
 
     def first_seen(self, count: int) -> Ints:
         """The ids, in ascending order, of the first `count` points to get a result."""

@@ -1,5 +1,6 @@
 """What a policy is shown: the `Beliefs` of one round, and their `BeliefAt` some candidates."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.ledger.events import Event
+from kernelbandits.ledger.points import Action
 from kernelbandits.posterior.base import deviation
 from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
@@ -91,6 +93,12 @@ class Beliefs:
     def rng(self) -> np.random.Generator:
         """The round's own random numbers, for all but joint draws."""
         return generator(self.normals.seed, Stream.SEARCH, self.trial)
+
+    @cached_property
+    def under_way(self) -> Counter[Action]:
+        """The count of pending trials for each action that has any."""
+        ledger = self.estimate.ledger
+        return Counter(map(ledger.points.actions.__getitem__, ledger.pending.values()))
 
     @cached_property
     def incumbent(self) -> float | None:

@@ -3,7 +3,7 @@
 With LLᵀ the kernel's matrix on those points, φ(x) = L⁻¹k(x) and f(x) = φ(x)ᵀw + a *remainder* that no result has
 touched, of variance k(x,x) − ‖φ(x)‖². The weights' posterior is N(θ, SᵀS). A round costs O(m²).
 
-Once the basis is full, a new point's remainder counts as noise, and the posterior is no longer `exact`.
+Once the basis is full, a new point's remainder is left to `cells.py`, and the posterior is no longer `exact`.
 """
 
 import copy
@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, column_norms, solve_lower
+from kernelbandits._numeric import Floats, Ints, column_norms, solve_lower
+from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.cholesky import pivoted_cholesky, upper_root
 from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.prior import Prior
@@ -26,6 +27,14 @@ DRIFT_JITTER = 1e-9  # pooling over time is approximate, and its matrix must sti
 
 SHORTLIST = 2048  # points among which a basis is chosen; their matrix takes 32 MB
 SHORTLIST_PER_MEMBER = 4  # among more points than that, a small basis needs no longer a list
+NOTABLE_SHARE = 1 / 8  # of a basis, for each kind of notable point
+NOTABLE_FAVOUR = 10.0  # on the size of a notable point's remainder, when not all points can join
+
+# Beyond its capacity, a basis has a reserve for points unlike any so far.
+RESERVE_SHARE = 1 / 8
+LEAST_NOVELTY = 0.01  # of k(x,x), for such a point's remainder
+NOVELTY_RATIO = 2.0  # of that to the largest one left out, so that a newcomer takes little from any cell
+
 GROW_SINGLY = 256  # points; copying larger matrices for each new point would cost more than the update
 GROWTH = 64  # so they grow by this many rows at a time
 
@@ -35,7 +44,7 @@ class Admission:
     """Which points make up a basis.
 
     Attributes:
-        capacity: The most that it holds.
+        capacity: The most that it holds, but for its reserve.
         tolerance: A point joins only if its remainder is at least this share of k(x,x).
         tilt: See `pivoted_cholesky`.
     """
@@ -44,6 +53,11 @@ class Admission:
     tolerance: float
     tilt: float
 
+    @property
+    def room(self) -> int:
+        """The capacity with the reserve."""
+        return self.capacity + int(RESERVE_SHARE * self.capacity)
+
 
 class Basis:
     """The state, and its updates. `views.py` reads it.
@@ -51,17 +65,19 @@ class Basis:
     Attributes:
         points: The features of the basis, (m, d).
         weights: θ.
+        cells: What is known of the remainders.
         tracked: Arms whose mean and variance are kept up to date, if any.
     """
 
-    def __init__(self, prior: Prior, width: int, admission: Admission) -> None:
+    def __init__(self, prior: Prior, width: int, admission: Admission, cells: Cells) -> None:
         self.prior = prior
         self.admission = admission
         self.points = np.empty((0, width))
         self.weights = np.empty(0)
         self.gain = 0.0
-        self.exact = True
+        self.cells = cells
         self.tracked: Tracked | None = None
+        self._left_out = 0.0  # the largest remainder of a point with a result, as a share of k(x,x)
         self._members: dict[bytes, int] = {}  # each point's position
         self._lower = np.empty((0, 0))  # L, perhaps bordered by an identity to grow into
         self._root = np.empty((0, 0))  # S, likewise
@@ -69,12 +85,17 @@ class Basis:
     def copy(self) -> "Basis":
         twin = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
         twin.weights = self.weights.copy()
+        twin.cells = self.cells.copy()
         twin._root = self._root.copy()
         if len(self._lower) > len(self.points):
             twin._lower = self._lower.copy()
         if self.tracked:
             twin.tracked = self.tracked.copy()
         return twin
+
+    @property
+    def exact(self) -> bool:
+        return not self._left_out
 
     @property
     def root(self) -> Floats:
@@ -89,20 +110,28 @@ class Basis:
         """The c for which φ(x)ᵀ weights = cᵀk(x)."""
         return self.whiten(weights, transposed=True)
 
-    def observe(self, x: Floats, target: float | None, precision: float) -> None:
-        """Condition on a result at x. With no target, the mean stays."""
+    def observe(self, x: Floats, target: float | None, precision: float) -> bool:
+        """Condition on a result at x. With no target, the mean stays. True if its cells have changed."""
         features, remainder = self._admit(x)
-        noise = 1.0 / precision + remainder
+        expected = float(self.prior.mean(x)[0] + features @ self.weights)
+        noise = 1.0 / precision
+        if remainder:
+            offset, left = self.cells.at(x, np.array([remainder]))
+            expected += offset.item()
+            noise += remainder * left.item()
         direction = self.root @ features
         column = direction @ self.root
         variance = float(direction @ direction)
         total = variance + noise
-        surprise = 0.0 if target is None else target - float(self.prior.mean(x)[0] + features @ self.weights)
+        surprise = 0.0 if target is None else target - expected
         self.weights += column * (surprise / total)
         potter(self._root[: len(column)], direction, _padded(column, len(self._root)), variance, noise / total)
         self.gain += information(variance, noise)
         if self.tracked:
             self.tracked.observe(x.tobytes(), lambda: self.duals(column), surprise, total, noise)
+        if remainder:
+            self.cells.observe(x, remainder, surprise, total)
+        return remainder > 0
 
     def _admit(self, x: Floats) -> tuple[Floats, float]:
         """φ(x) and the remainder's variance, once x has joined the basis if it may."""
@@ -112,11 +141,18 @@ class Basis:
         features = self.whiten(self.prior.kernel.matrix(x, self.points)[0])
         whole = float(self.prior.kernel.diagonal(x)[0])
         remainder = max(whole - float(features @ features), 0.0)
-        has_room = len(self.points) < self.admission.capacity
-        if has_room and whole > 0 and remainder >= self.admission.tolerance * whole:
+        if whole > 0 and self._may_join(remainder / whole):
             return self._grow(x, features, pivot=math.sqrt(remainder + NUGGET * whole)), 0.0
-        self.exact &= remainder <= NEGLIGIBLE * whole
+        if remainder <= NEGLIGIBLE * whole:
+            return features, 0.0
+        self._left_out = max(self._left_out, remainder / whole)
         return features, remainder
+
+    def _may_join(self, novelty: float) -> bool:
+        """`novelty` is a point's remainder as a share of k(x,x)."""
+        if len(self.points) < self.admission.capacity:
+            return novelty >= self.admission.tolerance
+        return len(self.points) < self.admission.room and novelty >= max(LEAST_NOVELTY, NOVELTY_RATIO * self._left_out)
 
     def _grow(self, x: Floats, features: Floats, pivot: float) -> Floats:
         size = len(self.points)
@@ -145,15 +181,15 @@ class Basis:
 
     def load(self, X: Floats, groups: Groups) -> None:
         """Start from targets and precisions, pooled at the rows of X."""
-        features, remainder = self._span(X)
-        self.exact = not remainder.any()
+        features, remainder = self._span(X, groups)
         residuals = groups.mean - self.prior.mean(X)
         self.weights, self._root, self.gain = solve(features, residuals, 1 / groups.weight + remainder)
+        if not self.exact:
+            self.cells.load(X, remainder, residuals - self.weights @ features, 1 / groups.weight)
 
     def load_aged(self, X: Floats, groups: Groups, with_each_other: Floats, with_now: Floats) -> None:
         """As `load`, for groups of an f that drifts, given their correlations in time."""
-        features, remainder = self._span(X)
-        self.exact = False
+        features, remainder = self._span(X, groups)
         noise = 1 / groups.weight + remainder + DRIFT_JITTER * self.prior.kernel.diagonal(X).max()
         lower = np.linalg.cholesky((features.T @ features) * with_each_other + np.diag(noise)).astype(float)
         residuals = groups.mean - self.prior.mean(X)
@@ -163,34 +199,46 @@ class Basis:
         self._root = upper_root(np.eye(len(features)) - explained.T @ explained)
         self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
 
-    def _span(self, X: Floats) -> tuple[Floats, Floats]:
+    def _span(self, X: Floats, groups: Groups) -> tuple[Floats, Floats]:
         """Choose the basis among the rows of X. Gives their φ, as columns, and their remainders' variances."""
-        self._choose_among(X)
+        self._choose_among(X, groups.notable(int(NOTABLE_SHARE * self.admission.capacity)))
         parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
         features = np.hstack([self.whiten(self.prior.kernel.matrix(self.points, part)) for part in parts])
         whole = self.prior.kernel.diagonal(X)
         remainder = whole - column_norms(features)
-        remainder[remainder <= NEGLIGIBLE * whole] = 0.0
+        is_left_out = remainder > NEGLIGIBLE * whole
+        remainder[~is_left_out] = 0.0
+        self._left_out = float((remainder[is_left_out] / whole[is_left_out]).max(initial=0.0))
         return features, remainder
 
-    def _choose_among(self, X: Floats) -> None:
+    def _choose_among(self, X: Floats, notable: Ints) -> None:
+        """Each point that joins is the one least explained by those before it."""
         capacity = self.admission.capacity
-        if len(X) > SHORTLIST:
-            X = X[np.linspace(0, len(X) - 1, min(SHORTLIST, SHORTLIST_PER_MEMBER * capacity)).astype(int)]
-        distinct = {row.tobytes(): index for index, row in enumerate(X)}
-        X = X[sorted(distinct.values())]
-        X = X[self.prior.kernel.diagonal(X) > 0]
-        if not len(X):
+        rows = self._shortlist(X, notable)
+        if not len(rows):
             return
+        X = X[rows]
         scale = np.sqrt(self.prior.kernel.diagonal(X))
+        favour = np.where(np.isin(rows, notable) & (len(rows) > capacity), NOTABLE_FAVOUR, 1.0)
+        scale /= favour
         correlations = self.prior.kernel.matrix(X, X) / scale / scale[:, None]
-        correlations.flat[:: len(X) + 1] += NUGGET
+        correlations.flat[:: len(X) + 1] += NUGGET * favour**2
         tolerance = max(self.admission.tolerance, NUGGET / 4)
         factor, order = pivoted_cholesky(correlations, tolerance, self.admission.tilt)
         size = min(len(factor), capacity)
         self.points = X[order[:size]]
         self._lower = np.ascontiguousarray(factor[:size, :size].T * scale[order[:size], None])
         self._members = {row.tobytes(): index for index, row in enumerate(self.points)}
+
+    def _shortlist(self, X: Floats, notable: Ints) -> Ints:
+        """The rows that may join: distinct, with some variance, and not too many."""
+        rows = np.arange(len(X))
+        if len(X) > SHORTLIST:
+            count = min(SHORTLIST, SHORTLIST_PER_MEMBER * self.admission.capacity)
+            rows = np.union1d(np.linspace(0, len(X) - 1, count).astype(int), notable)
+        distinct = {X[row].tobytes(): row for row in rows.tolist()}
+        rows = np.array(sorted(distinct.values()))
+        return rows[self.prior.kernel.diagonal(X[rows]) > 0]
 
 
 def _bordered(matrix: Floats, size: int) -> Floats:

@@ -11,9 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits._phrases import joined
 from kernelbandits.model import Model
 from kernelbandits.posterior.base import Locate, Posterior
 from kernelbandits.posterior.basis import Basis
+from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.on_basis import REBUILD_STEP, BasisForm, BasisPosterior
 from kernelbandits.posterior.pooling import Series, pool_by_age
@@ -50,13 +52,19 @@ class _Checkpoint(NamedTuple):
 class DriftingPosterior(BasisPosterior):
     """The posterior at `time`, that of the latest result. Checkpoints let an earlier result be slotted in."""
 
-    def __init__(self, basis: Basis, form: BasisForm, rate: float, time: float) -> None:
+    def __init__(self, basis: Basis, form: BasisForm, rate: float, time: float, is_pooled: bool) -> None:
         super().__init__(basis, form)
+        self._is_pooled = is_pooled
         self.rate = rate
         self.time = time
         self._recent: list[_Result] = []  # in order of time
         self._checkpoints = [_Checkpoint(basis.copy(), time)]  # number i precedes recent result i · STRIDE
         self._forecast: tuple[float, Posterior] | None = None  # the latest, which a batch asks for again and again
+
+    @property
+    def approximation(self) -> str | None:
+        pooled = f"older results are pooled in time, and only the latest {MAX_GROUPS} pools count"
+        return joined(super().approximation, pooled if self._is_pooled else None)
 
     def as_of(self, time: float) -> Posterior:
         """The forecast for `time`, or the present for an earlier time. It moves no further."""
@@ -128,13 +136,13 @@ class DriftingForm(BasisForm):
         self.rate = rate
 
     def build(self, series: Series, locate: Locate, since: float) -> Posterior:
-        basis = Basis(self.prior, self.encoding.width, self.admission)
+        basis = Basis(self.prior, self.encoding.width, self.admission, Cells())  # none, as they do not age
         now = float(series.times.max(initial=-math.inf))
         if len(series.values):
             groups = pool_by_age(series.take(series.times >= min(since, now)), MAX_GROUPS)
             X = self.encoding(locate(groups.point_ids))
             basis.load_aged(X, groups, np.exp(-self.rate * groups.lags()), np.exp(-self.rate * groups.ages(now)))
-        return DriftingPosterior(self._posterior_on(basis).basis, self, self.rate, now)
+        return DriftingPosterior(self._posterior_on(basis).basis, self, self.rate, now, len(series.values) > MAX_GROUPS)
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:
         if self.is_refitted or distinct <= self.admission.capacity:

@@ -38,6 +38,11 @@ class Encoding:
         """Whether the model's points are just the arms of a list, with no context."""
         return self.space.rows is not None and self.context is None
 
+    @property
+    def has_continuous_context(self) -> bool:
+        """If so, no point is likely to be played twice."""
+        return self.context is not None and self.context.rows is None
+
     @cached_property
     def arms(self) -> Floats:
         """The features of every arm, if it `has_arms`."""

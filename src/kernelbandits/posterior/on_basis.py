@@ -9,11 +9,12 @@ from kernelbandits.kernels.base import leaves
 from kernelbandits.model import Model
 from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
 from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
+from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Series, pool
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.sampler import PriorSampler
-from kernelbandits.posterior.views import TrackedView, track, view_at
+from kernelbandits.posterior.views import TrackedView, track, track_cells, view_at
 from kernelbandits.spaces.points import Point, Points
 
 # The most distinct points that are held exactly. The more a round has to do with them, the fewer.
@@ -50,7 +51,9 @@ class BasisPosterior(Posterior):
         return f"past {self.basis.admission.capacity:,} distinct points the posterior is approximate"
 
     def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
-        self.basis.observe(self.form.encoding.one(point), target, precision)
+        x = self.form.encoding.one(point)
+        if self.basis.observe(x, target, precision):
+            track_cells(self.basis, x)
 
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         if points.among is not None:
@@ -63,6 +66,8 @@ class BasisPosterior(Posterior):
 
     def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
         basis = self.basis
+        if basis.cells:
+            return super().mean_at(points, context)
         X = self.form.encoding(points.in_context(context))
         return basis.prior.mean(X) + basis.duals(basis.weights) @ basis.prior.kernel.matrix(basis.points, X)
 
@@ -95,11 +100,19 @@ class BasisForm(Form):
         return PriorSampler(self.prior.kernel, self.encoding.arms, self._seed)
 
     def build(self, series: Series, locate: Locate, since: float) -> Posterior:
-        basis = Basis(self.prior, self.encoding.width, self.admission)
+        basis = Basis(self.prior, self.encoding.width, self.admission, self._no_cells_known())
         if len(series.values):
             groups = pool(series)
             basis.load(self.encoding(locate(groups.point_ids)), groups)
         return self._posterior_on(basis)
+
+    def _no_cells_known(self) -> Cells:
+        """The categories of an input are cells too, if the basis cannot hold a few points of each."""
+        inputs = self.encoding.inputs
+        if not inputs.unit or inputs.width == 1:
+            return Cells.by_point_and([])
+        counts = [column.categories for column in inputs.columns.values()]
+        return Cells.by_point_and([i for i, count in enumerate(counts) if 2 * count > self.admission.capacity])
 
     def _posterior_on(self, basis: Basis) -> BasisPosterior:
         if self._tracks:
@@ -124,8 +137,7 @@ def _admission(model: Model, encoding: Encoding) -> Admission:
 
 
 def _capacity(model: Model, encoding: Encoding) -> int:
-    has_continuous_context = encoding.context is not None and encoding.context.rows is None
-    if model.drift or has_continuous_context:
+    if model.drift or encoding.has_continuous_context:
         return STREAM_CAPACITY
     if encoding.space.rows is None:
         return BOX_CAPACITY

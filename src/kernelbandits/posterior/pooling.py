@@ -47,6 +47,12 @@ class Groups(NamedTuple):
     def take(self, chosen: Ints) -> "Groups":
         return Groups(*(field[chosen] for field in self))  # type: ignore[arg-type]
 
+    def notable(self, count: int) -> Ints:
+        """The positions of so many groups of each kind that matters most: the best, the heaviest and the last."""
+        best = np.argsort(self.mean, kind="stable")[-count:]
+        heaviest = np.argsort(self.weight, kind="stable")[-count:]
+        return np.unique(np.concatenate([best, heaviest, np.arange(len(self.mean))[-count:]]))
+
     def lags(self) -> Floats:
         """The typical time between a result of one group and a result of another."""
         between = (self.time[:, None] - self.time) ** 2

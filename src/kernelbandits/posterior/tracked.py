@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, axpy
+from kernelbandits._numeric import Floats, Ints, axpy
 from kernelbandits.posterior.prior import Prior
 
 MAX_CELLS = 2**27  # 1 GiB
@@ -38,6 +38,7 @@ class Tracked:
 
     Attributes:
         points: The features of the arms.
+        left: The share of each one's remainder that its cells leave unknown; None while that is all of it.
     """
 
     def __init__(self, prior: Prior, points: Floats, capacity: int) -> None:
@@ -49,6 +50,7 @@ class Tracked:
         self._whole = prior.kernel.diagonal(points)
         self.mean = self._level.copy()
         self.variance = self._whole.copy()
+        self.left: Floats | None = None
         self._buffer = _Buffer(np.empty((self.room, len(points))))  # pages are taken only as rows fill
         self._latest: _Pull | None = None
 
@@ -61,7 +63,17 @@ class Tracked:
         twin = copy.copy(self)
         twin.mean = self.mean.copy()
         twin.variance = self.variance.copy()
+        twin.left = None if self.left is None else self.left.copy()
         return twin
+
+    def put(self, arms: Ints | slice, mean: Floats, variance: Floats, left: Floats | None) -> None:
+        """Set what is known of some arms."""
+        self.mean[arms] = mean
+        self.variance[arms] = variance
+        if left is not None:
+            if self.left is None:
+                self.left = np.ones(len(self.points))
+            self.left[arms] = left
 
     def pin(self) -> None:
         """Keep this copy's rows as they are for good."""

@@ -19,7 +19,7 @@ FIRST_DRAW_INDEX = 2**40  # in the stream of draws, beyond the blocks of `Normal
 
 
 class BasisView:
-    """The posterior at the rows of X."""
+    """The posterior at the rows of X. `left` is the share of each remainder that its cells leave unknown, or None."""
 
     def __init__(self, basis: Basis, X: Floats) -> None:
         self.basis = basis
@@ -28,6 +28,11 @@ class BasisView:
         self.sampler = PriorSampler(basis.prior.kernel, X)
         remainder = np.maximum(basis.prior.kernel.diagonal(X) - column_norms(self.features), 0.0)
         self.mean = basis.prior.mean(X) + basis.weights @ self.features
+        self.left = None
+        if basis.cells:
+            offsets, self.left = basis.cells.at(X, remainder)
+            self.mean += offsets
+            remainder *= self.left
         self.variance = remainder + column_norms(basis.root @ self.features)
 
     @cached_property
@@ -39,7 +44,8 @@ class BasisView:
         basis = self.basis
         own = basis.whiten(self.cross[:, index])
         prior = basis.prior.kernel.matrix(self.X[[index]], self.X)[0]
-        return prior + basis.duals((basis.root @ own) @ basis.root - own) @ self.cross  # type: ignore[no-any-return]
+        left = None if self.left is None else self.left * self.left[index]
+        return self._joined((basis.root @ own) @ basis.root, prior, own, left)
 
     def draw(self, normals: Normals, trial: int) -> Floats:
         """The weights' part is always exact. The remainder's is exact on few points, and pathwise on many."""
@@ -47,10 +53,17 @@ class BasisView:
         rng = generator(normals.seed, Stream.DRAWS, FIRST_DRAW_INDEX + trial)
         weights = rng.standard_normal(len(basis.root)) @ basis.root
         if len(self.X) <= EXACT_DRAWS:
-            return weights @ self.features + self._exact_remainder(rng)
+            remainder = self._exact_remainder(rng)
+            return weights @ self.features + (remainder if self.left is None else np.sqrt(self.left) * remainder)
         on_points, on_basis = self.sampler.draw(basis.points, rng)
-        weights -= basis.whiten(on_basis)  # Matheron's rule: a draw from the prior, less its interpolant
-        return basis.duals(weights) @ self.cross + on_points
+        return self._joined(weights, on_points, basis.whiten(on_basis), self.left)  # Matheron's rule
+
+    def _joined(self, weights: Floats, function: Floats, interpolant: Floats, left: Floats | None) -> Floats:
+        """φᵀ weights, plus √left times the remainder of a function: its values less φᵀ interpolant."""
+        duals = self.basis.duals
+        if left is None:
+            return function + duals(weights - interpolant) @ self.cross
+        return duals(weights) @ self.cross + np.sqrt(left) * (function - duals(interpolant) @ self.cross)
 
     def _exact_remainder(self, rng: np.random.Generator) -> Floats:
         gram = self.sampler.gram
@@ -71,6 +84,7 @@ class TrackedView(BasisView):
         self.sampler = sampler
         self.mean = tracked.mean
         self.variance = tracked.variance
+        self.left = tracked.left
 
 
 class ChunkedView:
@@ -105,13 +119,20 @@ def _chunks(basis: Basis, X: Floats) -> list[slice]:
 
 def track(basis: Basis, arms: Floats) -> None:
     """Have the basis keep these arms up to date, if they fit in memory."""
-    tracked = Tracked(basis.prior, arms, basis.admission.capacity)
+    tracked = Tracked(basis.prior, arms, basis.admission.room)
     if len(basis.points) > tracked.room:
         return
     tracked.size = len(basis.points)
     for part in _chunks(basis, arms) if tracked.size else ():
         view = BasisView(basis, arms[part])
         tracked.cross[:, part] = view.cross
-        tracked.mean[part] = view.mean
-        tracked.variance[part] = view.variance
+        tracked.put(part, view.mean, view.variance, view.left)
     basis.tracked = tracked
+
+
+def track_cells(basis: Basis, x: Floats) -> None:
+    """Bring up to date the tracked arms that are in a cell of x."""
+    if basis.tracked:
+        arms = np.flatnonzero(basis.cells.shared_with(x, basis.tracked.points))
+        view = BasisView(basis, basis.tracked.points[arms])
+        basis.tracked.put(arms, view.mean, view.variance, view.left)

@@ -1,4 +1,4 @@
-"""The matrix that a kernel sees: parameters, then context, with categories one-hot."""
+"""The matrix that a kernel sees: parameters, then context."""
 
 from collections.abc import Mapping
 
@@ -13,13 +13,19 @@ MAX_FEATURES = 10_000
 
 
 class Inputs:
-    """Turns codes into features. `unit` puts numbers on a scale from 0 to 1, for a kernel that is learned."""
+    """Turns codes into features.
+
+    A stated kernel sees numbers as they are, and categories one-hot. With `unit`, for the default kernel, each input
+    is one feature: a number on a scale from 0 to 1, or a category's code.
+    """
 
     def __init__(self, space: Space, context: Space | None, unit: bool) -> None:
         self.columns: Mapping[str, Column] = {**space.columns, **(context.columns if context else {})}
-        self.unit, self._space = unit, space
-        self.sizes = [column.categories or 1 for column in self.columns.values()]
-        self._categorical = any(column.categories for column in self.columns.values())
+        self.unit = unit
+        self.is_category = np.array([bool(column.categories) for column in self.columns.values()])
+        self.sizes = [1 if unit else column.categories or 1 for column in self.columns.values()]
+        self._is_plain = unit and context is None and not self.is_category.any()
+        self._space = space
         self.starts = np.cumsum([0, *self.sizes]).tolist()
         self.width = self.starts[-1]
         rows = 1 if space.rows is None else len(space.rows)
@@ -32,12 +38,14 @@ class Inputs:
 
     def features(self, codes: Floats, spare: int = 0) -> Floats:
         """One row per point, with `spare` columns of zeros at the end."""
-        if self.unit and not spare and not self._categorical and len(self.columns) == len(self._space.columns):
+        if self._is_plain and not spare:
             return self._space.unit(codes)
         matrix = np.zeros((len(codes), self.width + spare))
         for i, column in enumerate(self.columns.values()):
-            if column.categories:
+            if self.unit:
+                matrix[:, i] = codes[:, i] if column.categories else column.unit(codes[:, i])
+            elif column.categories:
                 matrix[np.arange(len(codes)), self.starts[i] + codes[:, i].astype(np.intp)] = 1.0
             else:
-                matrix[:, self.starts[i]] = column.unit(codes[:, i]) if self.unit else column.stated(codes[:, i])
+                matrix[:, self.starts[i]] = column.stated(codes[:, i])
         return matrix

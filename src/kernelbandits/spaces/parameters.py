@@ -16,7 +16,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import Categories, Column, Value, plain, within_reach
 from kernelbandits.spaces.rounding import is_rounding
 
-MAX_CHOICES = 10_000  # each is a feature of its own, and a model takes no more
+MAX_CHOICES = 10_000  # a stated kernel sees each as a feature of its own, and takes no more
 ON_STEP = 1e-4  # the share of a step by which a number may miss it, as when its last digits were dropped
 
 

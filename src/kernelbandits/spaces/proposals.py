@@ -20,7 +20,7 @@ class Proposals:
 
     def __init__(self, space: Arms | Box) -> None:
         self.space = space
-        self._is_category = np.array([bool(column.categories) for column in space.columns.values()])
+        self._is_category = space.is_category
 
     def sample(self, count: int, rng: np.random.Generator, open_arms: Bools | None = None) -> Points:
         """Uniform points. On a list they are distinct, and there may be fewer."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import hint, shown
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces.columns import Column, Value
 
 
@@ -49,6 +49,11 @@ class Space:
 
     def params(self, codes: Iterable[float]) -> dict[str, Value]:
         return dict(zip(self.columns, self.values(codes), strict=True))
+
+    @cached_property
+    def is_category(self) -> Bools:
+        """For each column."""
+        return np.array([bool(column.categories) for column in self.columns.values()])
 
     def unit(self, codes: Floats) -> Floats:
         return np.column_stack([column.unit(codes[:, i]) for i, column in enumerate(self.columns.values())])

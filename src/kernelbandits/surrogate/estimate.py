@@ -1,19 +1,23 @@
 """One fitted model's posterior, which takes in a metric's results as they come."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.likelihood import Targets
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import BULK, Results
 from kernelbandits.posterior.base import Form, Posterior
 from kernelbandits.posterior.forms import choose_form, form_for_any_point
+from kernelbandits.posterior.pooling import pool
 from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.pending import Pending
 from kernelbandits.surrogate.schedule import memory_of
 
 MAX_PLAYED = 1024  # of the points with results, the latest that are read when reading them has a cost
+NOTABLE = 32  # points of each kind; enough that the best of a noisy history is likely to be near one
 NOMINAL_ARMS = 10_000  # stands for the size of a box, where a formula wants a number of arms
 
 
@@ -88,14 +92,24 @@ class Estimate:
         with one_thread():
             self.posterior = self._built(self.form, count)
         self.done = self._anchor = count
+        self._notable: Points | None = None
+        self._targets = Targets(self.fitted.likelihood, partial(self.results.series, count))
 
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
         while self.done < count:
             point_id, reward, weight, time = self.results.one(self.done)
-            target, precision = self.fitted.likelihood.pseudo(reward, weight)
+            target, precision = self._targets.of(point_id, reward, weight)
             self.posterior.observe(self.ledger.points.point(point_id), target, precision, time)
             self.done += 1
+
+    def notable(self) -> Points:
+        """The points in the space that had done best, or been played most, at the last build."""
+        if self._notable is None:
+            groups = pool(self.results.series(self._anchor or 0))
+            actions = (self.ledger.points.actions[id] for id in groups.point_ids[groups.notable(NOTABLE)])
+            self._notable = Points.of([action.point for action in actions if action.offerable], len(self.space.columns))
+        return self._notable
 
     def played(self, posterior: Posterior, distinct: int) -> Points:
         """The first `distinct` points to get a result, contexts included, to read a posterior at. It needs no lock."""

@@ -1,6 +1,7 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fit import Parameters, Refit, Sample, fit
@@ -46,12 +47,19 @@ class Surrogate:
 
     def sync(self, exactly: bool = True) -> Estimate:
         """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
-        plan = schedule(self.model, self._results) if self._learns else NO_FIT
+        plan = self._plan() if self._learns else NO_FIT
         estimate = self._estimate
         if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
             estimate = self._estimate = self._follow(plan)
         estimate.catch_up(exactly)
         return estimate
+
+    @cached_property
+    def wary(self) -> "Surrogate | None":
+        """A second opinion for intervals, where they rest on a fitted kernel or noise. No ask uses it."""
+        if {"kernel", "lengthscale", "noise"}.isdisjoint(self.model.learned):
+            return None
+        return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False), self.metric)
 
     def news(self) -> list[Event]:
         """The event that records the fit in use, if none does yet."""
@@ -65,6 +73,9 @@ class Surrogate:
         encoding = Encoding(self.model, ledger.space, ledger.context)
         return FitJob(self.model, encoding, ledger.sign, self.metric, sample, plan)
 
+    def _plan(self) -> Plan:
+        return schedule(self.model, self._results)
+
     def _follow(self, plan: Plan) -> Estimate:
         ledger = self.ledger
         if self._learns:
@@ -75,3 +86,10 @@ class Surrogate:
             fitted = as_stated(self.model, Encoding(self.model, ledger.space, ledger.context), ledger.sign)
             self._plans = (plan,)
         return Estimate(ledger, self._results, fitted, self.use, fitted_at=plan.results)
+
+
+class _WarySurrogate(Surrogate):
+    """Its fits are not recorded, so each starts afresh, and depends on the results alone."""
+
+    def _plan(self) -> Plan:
+        return Plan(super()._plan().results, Refit.WARY, None)

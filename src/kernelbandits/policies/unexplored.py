@@ -1,0 +1,79 @@
+"""What has not been tried, judged from the trials alone. No model is asked, as here it may be wrong."""
+
+import math
+
+import numpy as np
+
+from kernelbandits._numeric import Bools, Floats
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.policies.beliefs import BeliefAt
+from kernelbandits.spaces.distances import distances
+from kernelbandits.spaces.points import Points
+from kernelbandits.spaces.space import Space
+
+WIDEST_PEAK = 0.3  # of each range; the model would have noticed a wider one from its slopes
+MAX_TRIED = 4096  # distinct actions; among more, no gap is worth the time that it takes to find
+ROWS_AT_ONCE = 1024  # bounds the memory of the distances
+DIGITS = 9  # of a distance, so that rounding does not break ties
+
+INNERMOST = 20  # the first point is among the twentieth of the candidates nearest the centre, …
+LEAST_INNER = 4  # … and more than so many, or every seed would start alike
+INNER_POINTS = 4  # the first so many are in the inner half, as the edges of a range are more often costly
+
+
+def chance_of_surprise(ledger: Ledger, points: Points) -> Floats:
+    """That a pull at each point finds a peak which the model has missed.
+
+    A pull stands for a share of the space: its arm, or the gap around it. The chance is that share for a peak to lie
+    there, times the share again for one so wide; and it halves with each trial at the point.
+    """
+    if not len(points) or not 0 < len(ledger.actions) <= MAX_TRIED:
+        return np.zeros(len(points))
+    gaps, trials = _nearest_tried(ledger, points)
+    return _share(ledger.space, np.minimum(2 * gaps, WIDEST_PEAK)) ** 2 * 0.5**trials
+
+
+def greatest_chance(space: Space) -> float:
+    return float(_share(space, WIDEST_PEAK)) ** 2
+
+
+def _share(space: Space, widths: Floats | float) -> Floats:
+    """Of the space, for a cube of each width under one choice of the categories; at least one arm's."""
+    counts = [column.categories for column in space.columns.values()]
+    cubes = widths ** counts.count(0) * math.prod(1 / count for count in counts if count)
+    return np.maximum(cubes, 0.0 if space.rows is None else 1 / len(space.rows))
+
+
+def spread_out(belief: BeliefAt) -> Floats:
+    """Random scores that favour points away from those tried and, above that, at first those away from the edges."""
+    ledger = belief.beliefs.estimate.ledger
+    points = belief.together()
+    luck = belief.beliefs.rng.random(len(points))
+    if not ledger.actions:
+        return luck + _is_inner(ledger.space, points, 1 / INNERMOST)
+    gaps, trials = _nearest_tried(ledger, points)
+    rank = 1.0 + (gaps >= np.median(gaps))
+    if len(ledger.actions) < INNER_POINTS:
+        rank += 2 * _is_inner(ledger.space, points, 1 / 2)
+    return luck + np.where(trials > 0, -trials, rank)
+
+
+def _is_inner(space: Space, points: Points, share: float) -> Bools:
+    """Which points are among that share of them which lies nearest the centre."""
+    offsets = ((space.unit(points.codes)[:, ~space.is_category] - 0.5) ** 2).sum(axis=1).round(DIGITS)
+    count = max(int(share * len(offsets)), min(LEAST_INNER, len(offsets) - 1))
+    return offsets <= np.sort(offsets)[count]  # type: ignore[no-any-return]
+
+
+def _nearest_tried(ledger: Ledger, points: Points) -> tuple[Floats, Floats]:
+    """Each point's distance from the nearest one tried, and the count of its own trials."""
+    tried = ledger.tried()[-MAX_TRIED:]
+    actions = list(ledger.actions.values())[-MAX_TRIED:]
+    gaps = np.empty(len(points))
+    trials = np.zeros(len(points))
+    for start in range(0, len(points), ROWS_AT_ONCE):
+        apart = distances(ledger.space, points.codes[start : start + ROWS_AT_ONCE], tried).round(DIGITS)
+        gaps[start : start + ROWS_AT_ONCE] = apart.min(axis=1)
+        for row, column in np.argwhere(apart == 0).tolist():
+            trials[start + row] += actions[column].trials
+    return gaps, trials
