@@ -19,7 +19,7 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
-# Everything on docs/benchmarks.md. TABLES is a folder with the three public tables; without it they are left out.
+# Everything on docs/benchmarks.md. TABLES is a folder with the public tables; without it they are left out.
 bench: .venv/.dev .venv-peers/.installed
 	$(BIN)/python benchmarks/run_all.py --peers $(PEERS)/python $(if $(TABLES),--tables $(TABLES))
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from kernelbandits.optuna import Sampler
 
 SAMPLERS = {"kernelbandits": Sampler, "GPSampler": optuna.samplers.GPSampler, "TPESampler": optuna.samplers.TPESampler}
-BOXES = {name: problem for name, problem in problems(None).items() if isinstance(problem, Box)}
+BOXES = {name: problem for name, make in problems(None).items() if isinstance(problem := make(0), Box)}
 
 
 def run(sampler: str, problem: Box, trials: int, seed: int) -> tuple[float, float]:

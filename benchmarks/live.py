@@ -66,7 +66,7 @@ def context(seeds: int) -> Iterator[list[str]]:
 
 def batches(seeds: int, tables: Path | None) -> Iterator[list[str]]:
     if tables is not None:
-        barrel = problems(tables)["crossed_barrel"]
+        barrel = problems(tables)["crossed_barrel"](0)
         environment = kb.Environment.from_measurements(kb.Arms(barrel.columns), barrel.measurements)
         for size in (1, 8, 32):
             regrets = [kb.simulate(environment, rounds=128, batch=size, rng=s).regret.sum() for s in range(seeds)]
@@ -75,7 +75,7 @@ def batches(seeds: int, tables: Path | None) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=Path, help="folder with the three public tables")
+    parser.add_argument("--tables", type=Path, help="folder with the public tables")
     parts = {
         "peak": lambda: narrow_peak(10),
         "drift": lambda: drift(3),

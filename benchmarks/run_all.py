@@ -14,7 +14,7 @@ PAGE = HERE.parent / "docs" / "benchmarks.md"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python of the peers' environment")
-    parser.add_argument("--tables", help="folder with the three public tables")
+    parser.add_argument("--tables", help="folder with the public tables")
     parser.add_argument("only", nargs="*", help="the scripts to run; by default all")
     args = parser.parse_args()
     tables = ["--tables", args.tables] if args.tables else []

@@ -12,14 +12,23 @@ import kernelbandits as kb
 
 def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     """The largest difference in mean or σ from a fresh solve under the model that the bandit has learned."""
-    prediction, fitted = bandit.predict(), bandit._snapshot(None, None).fitted
-    likelihood, arms, (counts, sums) = fitted.likelihood, fitted.encoding.arms, told
-    gram, seen = fitted.prior.kernel.matrix(arms, arms), counts > 0
-    weights = np.linalg.solve(gram[seen][:, seen] + np.diag(likelihood.regularizer / counts[seen]), gram[seen])
-    level = likelihood.shift + likelihood.scale * fitted.prior.level
-    mean = level + (sums[seen] / counts[seen] - level) @ weights
-    std = likelihood.scale * np.sqrt(gram.diagonal() - (gram[seen] * weights).sum(axis=0))
-    return max(np.abs(mean - prediction.mean).max(), np.abs(std - prediction.std).max())
+    snapshot = bandit._snapshot(None, None)
+    view = snapshot.posterior.at(snapshot.every_arm)
+    fitted = snapshot.fitted
+    counts, sums = told
+    seen = counts > 0
+    gram = fitted.prior.kernel.matrix(fitted.encoding.arms, fitted.encoding.arms)
+    ids = {action.point.arm: id for id, action in enumerate(bandit._study.refresh().points.actions)}
+    targets, precisions = np.array(
+        [
+            fitted.likelihood.pseudo(sums[arm] / counts[arm], counts[arm] / fitted.likelihood.noisier.get(ids[arm], 1))
+            for arm in np.flatnonzero(seen)
+        ]
+    ).T
+    weights = np.linalg.solve(gram[seen][:, seen] + np.diag(1 / precisions), gram[seen])
+    mean = fitted.prior.level + (targets - fitted.prior.level) @ weights
+    std = np.sqrt(gram.diagonal() - (gram[seen] * weights).sum(axis=0))
+    return max(np.abs(mean - view.mean).max(), np.abs(std - np.sqrt(view.variance)).max())
 
 
 def soak(rounds: int) -> Iterator[list[str]]:
