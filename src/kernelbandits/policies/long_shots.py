@@ -10,7 +10,7 @@ from kernelbandits.policies.unexplored import chance_of_surprise, greatest_chanc
 
 # The height of a peak that the model has missed, in units of the spread of f.
 SURPRISE = 1.0  # more finds a narrow peak sooner, and costs regret wherever there is none
-EXACT_SURPRISE = 32.0  # on a list with no noise, where playing the best again teaches nothing at all
+EXACT_SURPRISE = 100.0  # on a list with no noise, where playing the best again teaches nothing at all
 EXACT = 0.003  # of the spread of f: less noise is none
 
 # Gaps take long to measure and change slowly.

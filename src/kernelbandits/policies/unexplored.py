@@ -38,10 +38,15 @@ def greatest_chance(space: Space) -> float:
 
 
 def _share(space: Space, widths: Floats | float) -> Floats:
-    """Of the space, for a cube of each width under one choice of the categories; at least one arm's."""
+    """Of the space, for a gap of each width under one choice of the categories; at least one arm's.
+
+    Gaps overlap the more, the more inputs there are, so each number after the first counts with half the width.
+    """
     counts = [column.categories for column in space.columns.values()]
-    cubes = widths ** counts.count(0) * math.prod(1 / count for count in counts if count)
-    return np.maximum(cubes, 0.0 if space.rows is None else 1 / len(space.rows))
+    numbers = counts.count(0)
+    volumes = widths**numbers / 2 ** max(numbers - 1, 0)
+    shares = volumes * math.prod(1 / count for count in counts if count)
+    return np.maximum(shares, 0.0 if space.rows is None else 1 / len(space.rows))
 
 
 def spread_out(belief: BeliefAt) -> Floats:
