@@ -156,3 +156,9 @@ def test_status_says_when_the_best_point_was_never_run(cli, direction):
     status = cli("status study.db --json")
     assert not status["best_was_run"] and status["best_run"]["params"] == {"x": 0.45}
     assert "0.45" in cli("status study.db")
+
+
+def test_a_best_point_is_not_a_hair_from_one_that_was_run():
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, rng=0)
+    bandit.observe_table({"x": [0.0, 0.2, 0.4, 0.6, 0.8], "reward": [0.0, 0.9, 1.3, 0.9, 0.0]})
+    assert bandit.best().params == {"x": 0.4}

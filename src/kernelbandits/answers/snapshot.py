@@ -36,6 +36,8 @@ GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 LEAST_FREEDOM = 4
 MAX_FREEDOM = 10
 
+HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
+
 BETWEEN = "on a box the gap covers the points searched, not those between them"
 
 
@@ -196,7 +198,17 @@ class Snapshot:
         leader, its_merit = self._highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
         if its_merit == -np.inf:
             leader, _ = self._highest(partial(self._merit, played_std=played_std, limit=np.inf))
-        return leader
+        return self._or_one_played(leader) if self.wary and self.space.rows is None else leader
+
+    def _or_one_played(self, found: Point) -> Point:
+        """A learned mean often peaks at a point played, and a search then ends a hair's breadth beside that."""
+        assert self.known is not None
+        points = Points.join(single(found), self.known.take(self.region.holds(self.known)))
+        view = self._view(points)
+        losses = (deviation_from(view, 0) + np.abs(view.mean - view.mean[0]))[1:]
+        if len(losses) and losses.min() <= HAIR * deviation(view.variance[0]):
+            return points.take(slice(1, None)).highest(-losses)
+        return found
 
     def _merit(self, points: Points, played_std: float, limit: float) -> Floats:
         view = self._view(points)

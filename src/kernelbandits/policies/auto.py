@@ -22,7 +22,7 @@ from kernelbandits.spaces.points import Point
 START_UP = 4  # results before a learned kernel means anything
 RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on near ties
 RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
-CROWDING = 1.0  # spreads of f, for a trial under way at a point with no result; more costs regret in large batches
+CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,14 @@ def _hope(belief: BeliefAt) -> Floats:
 
 
 def _crowding(belief: BeliefAt) -> Floats | float:
-    """The charge on an arm for its trials under way. It fades with its results, until the best may take a batch."""
+    """The charge on an arm for its share of the trials under way. It fades as its results come to outnumber them."""
     estimate = belief.beliefs.estimate
-    if not estimate.ledger.pending or estimate.every_arm is None:
+    pending = len(estimate.ledger.pending)
+    if not pending or estimate.every_arm is None:
         return 0.0
     charges = np.zeros(estimate.arm_count + 1)  # the last is for NO_ARM
     for action, count in belief.beliefs.under_way.items():
-        charges[action.point.arm] = count / (1 + action.results) ** 2
+        charges[action.point.arm] = count / pending * (count / (1 + action.results)) ** 2
     return CROWDING * estimate.fitted.spread * charges[belief.points.arms]
 
 
