@@ -46,7 +46,7 @@ def _share(space: Space, widths: Floats | float) -> Floats:
     numbers = counts.count(0)
     volumes = widths**numbers / 2 ** max(numbers - 1, 0)
     shares = volumes * math.prod(1 / count for count in counts if count)
-    return np.maximum(shares, 0.0 if space.rows is None else 1 / len(space.rows))
+    return np.maximum(shares, 0.0 if space.rows is None else 1 / len(space.rows))  # type: ignore[no-any-return]
 
 
 def spread_out(belief: BeliefAt) -> Floats:
