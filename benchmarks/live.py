@@ -1,7 +1,6 @@
 """The default policy, with no settings, on a narrow peak, under drift, with a context and in batches."""
 
 import argparse
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,10 +41,9 @@ def drift(seeds: int) -> Iterator[list[str]]:
     for name, centre in centres.items():
         environment, cells = kb.Environment(kb.Arms(prices), bump(prices, centre[:, None], 0.15), noise=0.1), []
         for setting in ("auto", None):
-            start = time.process_time()
             runs = [kb.simulate(environment, rounds=rounds, model=kb.Model(drift=setting), rng=s) for s in range(seeds)]
-            regret, seconds = mean_and_error([run.regret.sum() for run in runs]), (time.process_time() - start) / seeds
-            cells.append(f"`drift={setting!r}`: regret {regret} in {seconds:.0f} s")
+            regret = mean_and_error([run.regret.sum() for run in runs])
+            cells.append(f"`drift={setting!r}`: regret {regret}")
         yield [f"50 prices, 20,000 rounds; the best {name}", "; ".join(cells)]
 
 

@@ -125,10 +125,11 @@ def draw(players: dict[str, Runs], names: list[str]) -> None:
     for name, panel in zip(names, panels, strict=False):
         for index, player in enumerate(players):
             style = {"color": "black", "linewidth": 2, "zorder": 3} if player == DEFAULT else {"color": f"C{index - 1}"}
-            panel.loglog(marks, [regret(players[player], name, t) for t in marks], label=player, **style)
+            panel.loglog(marks, [regret(players[player], name, t) for t in marks], ".-", label=player, **style)
         panel.set_title(name + " †" * (name in SET_ASIDE), fontsize=10)
         panel.tick_params(which="minor", labelleft=False)
-        panel.set_ylim(1, 3000)
+        panel.tick_params(labelbottom=True)
+        panel.set_ylim(0.1, 3000)
     for panel in panels[len(names) :]:
         panel.set_axis_off()
     panels[len(names)].legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
@@ -161,7 +162,8 @@ def main() -> None:
     draw(players, names)
     print_ratios(players, names)
     print_problems(players, names)
-    print_best_peers(players, names)
+    if players.keys() >= PEERS.keys():
+        print_best_peers(players, names)
     print_intervals(players[DEFAULT], names)
 
 
