@@ -63,3 +63,8 @@ class Model:
     def __repr__(self) -> str:
         given = (f"{k}={shown.repr(v) if k == 'mean' else repr(v)}" for k, v in vars(self).items() if v is not None)
         return f"Model({', '.join(given)})"
+
+
+def learns_kernel(model: Model) -> bool:
+    """Whether all of the kernel, or a lengthscale of it, is left to a fit."""
+    return not {"kernel", "lengthscale"}.isdisjoint(model.learned)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from kernelbandits.model import Model
+from kernelbandits.model import Model, learns_kernel
 from kernelbandits.posterior.pooling import Groups, Series
 
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
@@ -40,7 +40,7 @@ class Support(NamedTuple):
     def caveat(self, model: Model) -> str | None:
         """Says so if too little is known of what the model leaves out."""
         learns_noise = model.noise is None
-        learns_spread = not {"kernel", "lengthscale"}.isdisjoint(model.learned)
+        learns_spread = learns_kernel(model)
         if (learns_noise or learns_spread) and self.results < ENOUGH_RESULTS:
             return "there are too few results yet to say much"
         if (learns_noise or learns_spread) and not self.varied:

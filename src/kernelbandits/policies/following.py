@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.model import learns_kernel
 from kernelbandits.policies.beliefs import BeliefAt, Beliefs
 
 WIDTH = 0.3  # of a draw; doubled for a learned kernel, which knows little of the slopes beside the peak
@@ -25,8 +26,8 @@ def following(belief: BeliefAt) -> Floats:
     if _doubts(belief.beliefs):
         is_contender = belief.mean >= np.sort(belief.mean)[-CONTENDERS:][0]
         return np.where(is_contender, belief.std, -1.0)
-    learns_kernel = not {"kernel", "lengthscale"}.isdisjoint(belief.beliefs.estimate.fitted.model.learned)
-    return belief.mean + WIDTH * (1 + learns_kernel) * belief.draw()
+    width = WIDTH * (1 + learns_kernel(belief.beliefs.estimate.fitted.model))
+    return belief.mean + width * belief.draw()
 
 
 def _doubts(beliefs: Beliefs) -> bool:

@@ -8,7 +8,7 @@ from kernelbandits.fitting.fit import Parameters, Refit, Sample, fit
 from kernelbandits.fitting.fitted import FittedModel, as_stated
 from kernelbandits.ledger.events import REWARD, Event, Fit
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.model import Model
+from kernelbandits.model import Model, learns_kernel
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.surrogate.estimate import Estimate, Use
 from kernelbandits.surrogate.schedule import NO_FIT, Plan, memory_of, schedule
@@ -57,7 +57,7 @@ class Surrogate:
     @cached_property
     def wary(self) -> "Surrogate | None":
         """A second opinion for intervals, where they rest on a fitted kernel or noise. No ask uses it."""
-        if {"kernel", "lengthscale", "noise"}.isdisjoint(self.model.learned):
+        if self.model.noise is not None and not learns_kernel(self.model):
             return None
         return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False), self.metric)
 
