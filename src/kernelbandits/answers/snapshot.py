@@ -97,9 +97,14 @@ class Snapshot:
 
     def doubted_by(self, wary: Estimate, time: float) -> "Snapshot":
         """Hold the study's lock for this too."""
-        posterior = wary.posterior.as_of(time).frozen()
-        freedom = min(max(self.told, LEAST_FREEDOM), MAX_FREEDOM)
-        return replace(self, wary=replace(self, fitted=wary.fitted, posterior=posterior, freedom=freedom))
+        second = replace(
+            self,
+            fitted=wary.fitted,
+            posterior=wary.posterior.as_of(time).frozen(),
+            everywhere=partial(wary.everywhere, wary.done),
+            freedom=min(max(self.told, LEAST_FREEDOM), MAX_FREEDOM),
+        )
+        return replace(self, wary=second)
 
     def predict(self, points: Points | None, delta: float) -> Prediction:
         """At some points, or at every arm. The band takes in that of the wary fit."""
@@ -118,7 +123,7 @@ class Snapshot:
 
     def _predict(self, points: Points, delta: float) -> Prediction:
         if not self.posterior.covers(points):
-            return self._everywhere().predict(points, delta)
+            return self._everywhere()._predict(points, delta)
         view = self._view(points)
         std = deviation(view.variance)
         radius = self._width(delta, comparisons=2) * std
