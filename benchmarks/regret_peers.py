@@ -17,7 +17,7 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from playing import RECORDED, record
 from problems import Problem, Table, problems
 
-RANDOM_ROUNDS = 4  # before BoTorch's first fit, as before ours
+RANDOM_ROUNDS = 4  # before BoTorch's first fit; more only add to its regret
 
 
 def features(table: Table) -> torch.Tensor:

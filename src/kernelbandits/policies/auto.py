@@ -19,9 +19,9 @@ from kernelbandits.policies.long_shots import long_shots
 from kernelbandits.policies.unexplored import spread_out
 from kernelbandits.spaces.points import Point
 
-START_UP = 4  # results before a learned kernel means anything
 RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on near ties
 RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
+EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more extremes, which are more often costly
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 
 
@@ -34,7 +34,7 @@ class AutoUCB(Policy):
 
     def score(self, belief: Belief) -> Floats:
         belief = cast(BeliefAt, belief)
-        if _knows_nothing(belief.beliefs):
+        if _is_flat(belief.beliefs):
             return spread_out(belief)
         if is_time_to_follow(belief.beliefs):
             return following(belief)
@@ -44,7 +44,7 @@ class AutoUCB(Policy):
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         """As by `score`, but only a hope is worth climbing from."""
         belief = BeliefAt(beliefs, domain.shortlist)
-        if _knows_nothing(beliefs):
+        if _is_flat(beliefs):
             return domain.shortlist.highest(spread_out(belief))
         if is_time_to_follow(beliefs):
             return domain.pick(following(belief))
@@ -68,7 +68,18 @@ def _hope(belief: BeliefAt) -> Floats:
     reward = estimate.fitted.likelihood.unwarped
     high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
     low = reward(belief.mean - learnable)
-    return (1 - RISK) * high + RISK * low - _crowding(belief)
+    return (1 - RISK) * high + RISK * low - _edge(belief) - _crowding(belief)
+
+
+def _edge(belief: BeliefAt) -> Floats | float:
+    """The charge on extreme settings, where a kernel learned from little has most doubt. It fades with each trial."""
+    estimate = belief.beliefs.estimate
+    if estimate.fitted.model.kernel is not None:
+        return 0.0
+    space = estimate.space
+    points = belief.points
+    off_centre = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
+    return EDGE * estimate.fitted.spread / belief.round * off_centre
 
 
 def _crowding(belief: BeliefAt) -> Floats | float:
@@ -83,6 +94,7 @@ def _crowding(belief: BeliefAt) -> Floats | float:
     return CROWDING * estimate.fitted.spread * charges[belief.points.arms]
 
 
-def _knows_nothing(beliefs: Beliefs) -> bool:
+def _is_flat(beliefs: Beliefs) -> bool:
+    """Rewards that are all the same leave a kernel nothing to learn from."""
     estimate = beliefs.estimate
-    return estimate.fitted.model.kernel is None and (estimate.done < START_UP or not estimate.results.varied)
+    return estimate.fitted.model.kernel is None and estimate.done > 1 and not estimate.results.varied

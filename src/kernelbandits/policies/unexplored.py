@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Floats
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.beliefs import BeliefAt
 from kernelbandits.spaces.distances import distances
@@ -15,10 +15,6 @@ WIDEST_PEAK = 0.3  # of each range; the model would have noticed a wider one fro
 MAX_TRIED = 4096  # distinct actions; among more, no gap is worth the time that it takes to find
 ROWS_AT_ONCE = 1024  # bounds the memory of the distances
 DIGITS = 9  # of a distance, so that rounding does not break ties
-
-INNERMOST = 20  # the first point is among the twentieth of the candidates nearest the centre, …
-LEAST_INNER = 4  # … and more than so many, or every seed would start alike
-INNER_POINTS = 4  # the first so many are in the inner half, as the edges of a range are more often costly
 
 
 def chance_of_surprise(ledger: Ledger, points: Points) -> Floats:
@@ -50,24 +46,12 @@ def _share(space: Space, widths: Floats | float) -> Floats:
 
 
 def spread_out(belief: BeliefAt) -> Floats:
-    """Random scores that favour points away from those tried and, above that, at first those away from the edges."""
-    ledger = belief.beliefs.estimate.ledger
+    """Random scores that favour points away from those tried."""
     points = belief.together()
+    gaps, trials = _nearest_tried(belief.beliefs.estimate.ledger, points)
+    is_far = gaps >= np.median(gaps)
     luck = belief.beliefs.rng.random(len(points))
-    if not ledger.actions:
-        return luck + _is_inner(ledger.space, points, 1 / INNERMOST)
-    gaps, trials = _nearest_tried(ledger, points)
-    rank = 1.0 + (gaps >= np.median(gaps))
-    if len(ledger.actions) < INNER_POINTS:
-        rank += 2 * _is_inner(ledger.space, points, 1 / 2)
-    return luck + np.where(trials > 0, -trials, rank)
-
-
-def _is_inner(space: Space, points: Points, share: float) -> Bools:
-    """Which points are among that share of them which lies nearest the centre."""
-    offsets = ((space.unit(points.codes)[:, ~space.is_category] - 0.5) ** 2).sum(axis=1).round(DIGITS)
-    count = max(int(share * len(offsets)), min(LEAST_INNER, len(offsets) - 1))
-    return offsets <= np.sort(offsets)[count]  # type: ignore[no-any-return]
+    return luck + np.where(trials > 0, -trials, is_far)
 
 
 def _nearest_tried(ledger: Ledger, points: Points) -> tuple[Floats, Floats]:

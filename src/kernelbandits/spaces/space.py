@@ -58,6 +58,16 @@ class Space:
     def unit(self, codes: Floats) -> Floats:
         return np.column_stack([column.unit(codes[:, i]) for i, column in enumerate(self.columns.values())])
 
+    def off_centre(self, codes: Floats) -> Floats:
+        """For each point, from 0 in the middle of every range to 1 in a corner. Categories have no middle."""
+        offsets = 2 * self.unit(codes)[:, ~self.is_category] - 1
+        return (offsets**2).sum(axis=1) / max(offsets.shape[1], 1)  # type: ignore[no-any-return]
+
+    @cached_property
+    def rows_off_centre(self) -> Floats:
+        assert self.rows is not None
+        return self.off_centre(self.rows)
+
     @cached_property
     def _row_numbers(self) -> dict[bytes, int]:
         assert self.rows is not None
