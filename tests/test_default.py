@@ -45,7 +45,7 @@ def test_one_point_says_little_of_a_far_one():
 
 def test_the_best_of_forty_categories_is_found():
     shortfalls = []
-    for seed in range(6):
+    for seed in range(20):  # now and then one category is far above the rest, and is missed
         rng = np.random.default_rng(seed)
         effects = {f"c{i}": effect for i, effect in enumerate(rng.normal(size=40))}
 

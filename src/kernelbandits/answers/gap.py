@@ -26,7 +26,7 @@ def likely_gap(
     leader: int,
     likelihood: Gaussian,
     delta: float,
-    freedom: int,
+    freedom: float,
     rng: np.random.Generator,
 ) -> float:
     """In the units of the rewards. `leader` is a position among the points. The draws are Student's t."""

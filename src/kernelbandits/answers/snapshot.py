@@ -31,11 +31,10 @@ GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
 READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
 GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 
-# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t, with a degree of
-# freedom for each result within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
-LEAST_FREEDOM = 4
-MAX_FREEDOM = 10
-
+# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom grows as the
+# root of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+LEAST_FREEDOM = 3
+MAX_FREEDOM = 16
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
 
 BETWEEN = "on a box the gap covers the points searched, not those between them"
@@ -70,7 +69,7 @@ class Snapshot:
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
     wary: "Snapshot | None" = None
-    freedom: int | None = None
+    freedom: float | None = None
 
     @classmethod
     def of(
@@ -102,7 +101,7 @@ class Snapshot:
             fitted=wary.fitted,
             posterior=wary.posterior.as_of(time).frozen(),
             everywhere=partial(wary.everywhere, wary.done),
-            freedom=min(max(self.told, LEAST_FREEDOM), MAX_FREEDOM),
+            freedom=min(max(self.told**0.5, LEAST_FREEDOM), MAX_FREEDOM),
         )
         return replace(self, wary=second)
 

@@ -26,7 +26,12 @@ def chance_of_surprise(ledger: Ledger, points: Points) -> Floats:
     if not len(points) or not 0 < len(ledger.actions) <= MAX_TRIED:
         return np.zeros(len(points))
     gaps, trials = _nearest_tried(ledger, points)
-    return _share(ledger.space, np.minimum(2 * gaps, WIDEST_PEAK)) ** 2 * 0.5**trials
+    return _share(ledger.space, _credited(2 * gaps)) ** 2 * 0.5**trials
+
+
+def _credited(widths: Floats) -> Floats:
+    """Past the widest peak, a gap counts for less and less. So it is entered from its rim, where ruin shows early."""
+    return widths / np.maximum(widths / WIDEST_PEAK, 1.0) ** 2
 
 
 def greatest_chance(space: Space) -> float:
