@@ -150,7 +150,7 @@ def test_where_rewards_span_decades_the_worst_end_is_left_alone():
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
 def test_status_says_when_the_best_point_was_never_run(cli, direction):
     sign = 1 if direction == "maximize" else -1
-    with kb.Bandit({"x": kb.Real(0, 1)}, direction=direction, storage="study.db") as bandit:
+    with kb.Bandit({"x": kb.Real(0, 1)}, direction=direction, storage="study.db", rng=0) as bandit:
         for x in (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9):
             bandit.observe({"x": x}, -sign * (x - 0.51) ** 2)
     status = cli("status study.db --json")

@@ -22,6 +22,7 @@ from kernelbandits.spaces.points import Point
 RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on near ties
 RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
 EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more extremes, which are more often costly
+BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 
 
@@ -76,10 +77,16 @@ def _edge(belief: BeliefAt) -> Floats | float:
     estimate = belief.beliefs.estimate
     if estimate.fitted.model.kernel is not None:
         return 0.0
-    space = estimate.space
+    return EDGE * estimate.fitted.spread / belief.round * _off_centre(belief)
+
+
+def _off_centre(belief: BeliefAt) -> Floats:
+    """On a list it is blurred, so that the seed decides between like arms, and not their order."""
+    space = belief.beliefs.estimate.space
     points = belief.points
-    off_centre = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
-    return EDGE * estimate.fitted.spread / belief.round * off_centre
+    if space.rows is None:
+        return space.off_centre(points.codes)
+    return space.rows_off_centre[points.arms] + BLUR * belief.beliefs.rng.random(len(points))
 
 
 def _crowding(belief: BeliefAt) -> Floats | float:
