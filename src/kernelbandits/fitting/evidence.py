@@ -22,7 +22,7 @@ DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from
 BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
 
 # A wary fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
-NOISE_PUSH = 1.5  # of the loss, for each e-fold of the variance
+NOISE_PUSH = 2.5  # of the loss, for each e-fold of the variance
 HALF_PUSH_POINTS = 8  # with so many the push is half; with very few, Student's t does the work
 
 BIAS_LOSS = 6.0  # per point, for a bend of one over the noise: more than skewed noise alone could gain by it
