@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from kernelbandits.domain.region import Region
-from kernelbandits.domain.search import Search, SearchBudget, known_points
+from kernelbandits.domain.search import RADII, Search, SearchBudget, known_points
 from kernelbandits.policies.beliefs import Beliefs
 from kernelbandits.posterior.base import deviation, deviation_from
 from kernelbandits.spaces.points import Point, Points, single
@@ -23,6 +23,7 @@ MAX_SAMPLES = 384
 LOCAL_STEPS = 16
 LOCAL_STEPS_PER_INPUT = 8
 MAX_LOCAL_STEPS = 160
+ROUGH_RADII = (0.03,)  # one step: the default kernel's peaks are kinks at known points, or too vague to repay a second
 LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
 
 SETTLED = 1000  # results after which the posterior moves so slowly that …
@@ -49,7 +50,8 @@ def _budget(beliefs: Beliefs) -> SearchBudget:
     inputs = len(estimate.space.columns)
     samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
     local_steps = min(LOCAL_STEPS + LOCAL_STEPS_PER_INPUT * inputs, MAX_LOCAL_STEPS)
-    return SearchBudget(samples, local_steps, breadth)
+    radii = ROUGH_RADII if estimate.fitted.model.kernel is None else RADII
+    return SearchBudget(samples, local_steps, breadth, radii)
 
 
 class _RoundSearch(Search):

@@ -34,12 +34,13 @@ RESAMPLE_SIZE = 2048
 class SearchBudget(NamedTuple):
     """How many points are scored: on the shortlist, and in each local step.
 
-    `breadth` multiplies the points from anywhere.
+    `breadth` multiplies the points from anywhere. There is a local step for each of the `radii`.
     """
 
     samples: int
     local_steps: int
     breadth: int = 1
+    radii: tuple[float, ...] = RADII
 
 
 def known_points(ledger: Ledger, notable: Callable[[], Points]) -> Points:
@@ -88,7 +89,7 @@ class Search:
 
     def climb(self, scores: Floats, score: Score) -> Point:
         points = self.shortlist
-        for radius in RADII if self._budget.local_steps else ():
+        for radius in self._budget.radii if self._budget.local_steps else ():
             best = np.argsort(-scores, kind="stable")[:STARTS]
             points = points.take(best)
             scores = scores[best]
