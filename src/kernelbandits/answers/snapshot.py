@@ -31,8 +31,8 @@ GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
 READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
 GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 
-# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom grows as the
-# root of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom is the root
+# of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
 LEAST_FREEDOM = 3
 MAX_FREEDOM = 16
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same

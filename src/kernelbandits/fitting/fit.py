@@ -11,7 +11,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import joined
 from kernelbandits.fitting.caution import Support, noisier_points, support_of
-from kernelbandits.fitting.evidence import NOISE, Evidence
+from kernelbandits.fitting.evidence import NOISE, Evidence, Split
 from kernelbandits.fitting.families import DefaultFamily, Family, StatedFamily
 from kernelbandits.fitting.fitted import FittedModel, regularizer_for, stated_level
 from kernelbandits.fitting.likelihood import MAX_STANDARDISED, Gaussian
@@ -23,7 +23,7 @@ from kernelbandits.model import Model
 from kernelbandits.posterior.base import Locate
 from kernelbandits.posterior.drifting import rate_of
 from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.posterior.pooling import Series, pool, pool_by_age
+from kernelbandits.posterior.pooling import Groups, Series, pool, pool_by_age
 from kernelbandits.posterior.prior import Prior
 
 FEW_ARMS = 32  # so few are each simply tried, and a warp would only mistake a noisy one for a bad one
@@ -64,56 +64,79 @@ class Sample(NamedTuple):
     jumps: Sequence[float]
 
 
+class Units(NamedTuple):
+    """A reward, once tamed below `floor`, is `shift` plus `scale` times a standardised one."""
+
+    shift: float
+    scale: float
+    floor: float
+
+
 def fit(
     model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Parameters | None
 ) -> tuple[FittedModel, Parameters]:
     """Learn what `model` leaves out. Parameters of another family are ignored, and the search starts afresh."""
-    results = sample.results
-    count = len(results.values)
-    free_mean = "mean" in model.learned
     level = stated_level(model, sign)
+    sample, units = _standardised(model, sample, level)
+    support = support_of(sample.results)
+    is_wary = refit is Refit.WARY
+    evidence = _evidence(model, encoding, sample, units.scale, is_wary)
+    has_evidence = support.varied if is_wary and model.noise is None else support.results > 0
+    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
+    split = evidence.split(theta)
+    kernel = evidence.family.kernel(split.own)
+    noise = math.sqrt(split.noise)
+    if is_wary and len(split.own):
+        kernel = Scaled(support.doubt_of_spread**2, kernel)
+    if is_wary and model.noise is None:
+        noise *= support.doubt_of_noise
+    mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
+
+    shift, scale, floor = units
+    if model.kernel is None:
+        prior = Prior(kernel, mean + level / scale)
+        likelihood = Gaussian(noise, regularizer_for(model, noise, kernel, encoding, scale), shift, scale, floor)
+        likelihood = _refined(likelihood, model, evidence.groups, split)
+    else:  # under a stated kernel, the posterior stays in the user's units
+        assert isinstance(kernel, Scaled)
+        kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
+        prior = Prior(kernel, level + shift + mean * scale)
+        likelihood = Gaussian(noise * scale, regularizer_for(model, noise * scale, kernel, encoding))
+    rate = split.rate + _added_drift(evidence.drift, support.results)
+    parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
+    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
+
+
+def _standardised(model: Model, sample: Sample, level: float | Floats) -> tuple[Sample, Units]:
+    """The sample with its rewards tamed, less any stated mean, and brought to unit size."""
+    results = sample.results
+    free_mean = "mean" in model.learned
     floor = find_floor(results) if model.kernel is None else -math.inf
     rewards = tame(results, floor)
     if not free_mean:
         rewards = rewards - (level if isinstance(level, float) else level[sample.locate(results.point_ids).arms])
-    shift, scale = _units(model, results._replace(values=rewards), centred=free_mean)
+    shift, scale = _centre_and_size(model, results._replace(values=rewards), centred=free_mean)
     standardised = np.clip((rewards - shift) / scale, -MAX_STANDARDISED, MAX_STANDARDISED)
+    return sample._replace(results=results._replace(values=standardised)), Units(shift, scale, floor)
 
-    sample = sample._replace(results=results._replace(values=standardised))
-    support = support_of(sample.results)
-    is_wary = refit is Refit.WARY
-    evidence = _evidence(model, encoding, sample, scale, is_wary)
-    has_evidence = support.varied if is_wary and model.noise is None else count > 0
-    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
-    own, variance, rate, bend, _ = evidence.split(theta)
-    kernel = evidence.family.kernel(own)
-    noise = math.sqrt(variance)
-    if is_wary and len(own):
-        kernel = Scaled(support.doubt_of_spread**2, kernel)
-    if is_wary and model.noise is None:
-        noise *= support.doubt_of_noise
-    mean = evidence.level(theta) if free_mean and count else 0.0
-    if evidence.drift and evidence.drift.rate is None:
-        rate += ADDED_DRIFT / evidence.drift.span * min(count / ADDED_DRIFT_RAMP, 1.0)
 
-    if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale)
-        likelihood = Gaussian(noise, regularizer_for(model, noise, kernel, encoding, scale), shift, scale, floor)
-        groups = evidence.groups
-        if bend:
-            bent = warped(groups, bend)
-            groups = bent.groups
-            likelihood = replace(likelihood, shift=shift + scale * bent.shift, scale=scale * bent.scale, warp=bent.warp)
-        if model.noise is None and model.regularizer is None and not model.drift:
-            likelihood = replace(likelihood, noisier=noisier_points(groups, variance))
-    else:  # under a stated kernel, the posterior stays in the user's units
-        assert isinstance(kernel, Scaled)
-        kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(own) else kernel.kernel
-        prior = Prior(kernel, level + shift + mean * scale)
-        likelihood = Gaussian(noise * scale, regularizer_for(model, noise * scale, kernel, encoding))
-    parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
-    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
+def _refined(likelihood: Gaussian, model: Model, groups: Groups, split: Split) -> Gaussian:
+    """With the warp that was learned, and with the points that are noisier than the rest."""
+    if split.bend:
+        bent = warped(groups, split.bend)
+        groups = bent.groups
+        shift = likelihood.shift + likelihood.scale * bent.shift
+        likelihood = replace(likelihood, shift=shift, scale=likelihood.scale * bent.scale, warp=bent.warp)
+    if model.noise is None and model.regularizer is None and not model.drift:
+        likelihood = replace(likelihood, noisier=noisier_points(groups, split.noise))
+    return likelihood
+
+
+def _added_drift(drift: Drift | None, count: int) -> float:
+    if drift is None or drift.rate is not None:
+        return 0.0
+    return ADDED_DRIFT / drift.span * min(count / ADDED_DRIFT_RAMP, 1.0)
 
 
 def _caveat(model: Model, support: Support) -> str | None:
@@ -130,8 +153,8 @@ def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats
     return evidence.maximise([start, evidence.centre] if refit is Refit.RESTART else [start])
 
 
-def _units(model: Model, results: Series, centred: bool) -> tuple[float, float]:
-    """A centre and a size for the rewards, weighing points alike however often they were pulled."""
+def _centre_and_size(model: Model, results: Series, centred: bool) -> tuple[float, float]:
+    """Of the rewards, weighing points alike however often they were pulled."""
     rewards = results.values
     stated_noise = model.noise or 0.0
     origin = float(rewards[0]) if centred and len(rewards) else 0.0
