@@ -31,7 +31,7 @@ def chance_of_surprise(ledger: Ledger, points: Points) -> Floats:
 
 def _credited(widths: Floats) -> Floats:
     """Past the widest peak, a gap counts for less and less. So it is entered from its rim, where ruin shows early."""
-    return widths / np.maximum(widths / WIDEST_PEAK, 1.0) ** 2
+    return widths / np.maximum(widths / WIDEST_PEAK, 1.0) ** 2  # type: ignore[no-any-return]
 
 
 def greatest_chance(space: Space) -> float:
