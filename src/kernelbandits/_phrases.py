@@ -27,3 +27,7 @@ def settings(values: Mapping[str, Any]) -> str:
 def joined(*clauses: str | None) -> str | None:
     """The clauses that are there, as one sentence; None if there are none."""
     return "; ".join(filter(None, clauses)) or None
+
+
+def first_given(*reasons: str | None) -> str | None:
+    return next(filter(None, reasons), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 from kernelbandits import running
@@ -9,7 +10,8 @@ from kernelbandits._calling import by_name
 from kernelbandits._checks import positive, probability, whole
 from kernelbandits._numeric import one_thread
 from kernelbandits._randomness import Seed, seed_from
-from kernelbandits.answers.guarantee import Guarantee
+from kernelbandits.answers.envelope import Envelope
+from kernelbandits.answers.guarantee import Guarantee, Verdict
 from kernelbandits.answers.records import Best, Certificate, Outcome, Prediction
 from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.decide.chooser import Chooser
@@ -69,7 +71,10 @@ class Bandit:
 
     @classmethod
     def load(cls, storage: Location, *, model: Model | None = None, policy: Policy | None = None) -> Self:
-        """Reopen a stored study. Pass `model` or `policy` if it uses a class of your own, which cannot be stored."""
+        """Reopen a stored study. Pass `model` or `policy` if it uses a class of your own, which cannot be stored.
+
+        A model other than the stored one guarantees nothing once there are results.
+        """
         given = {name: value for name, value in (("model", model), ("policy", policy)) if value is not None}
         return cls.__new__(cls)._attach(Study.open(storage, **given))
 
@@ -157,15 +162,18 @@ class Bandit:
     ) -> Outcome:
         """Ask, call `objective(**params)` and tell, `rounds` times or until `certificate(delta).gap` ≤ `tolerance`.
 
-        `context` is a mapping or a function that gives one each round; the objective gets its values too. If the
-        objective raises, the trial is marked as failed and the error is passed on. A storage error fails no trial.
+        `context` is a mapping or a function that gives one each round; the objective gets its values too. With a
+        function, every context must meet the tolerance if they can be listed; otherwise the outcome names its one.
+
+        If the objective raises, the trial is marked as failed and the error is passed on. A storage error fails none.
         """
         setup = self._study.setup
         names = [*setup.space.columns, *(setup.context.columns if setup.context else ())]
         tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
         rounds = whole("rounds", rounds, 0)
         delta = probability("delta", delta)
-        return running.run(self, by_name(objective, names, "objective"), rounds, tolerance, delta, context)
+        stop = None if tolerance is None else running.Stop(partial(self._certify, delta), tolerance)
+        return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
 
     def predict(
         self, points: Any = None, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None
@@ -270,7 +278,7 @@ class Bandit:
     def _attach(self, study: Study) -> Self:
         self._study = study
         self._cache: Chooser | None = None
-        self._guarantee = Guarantee(study.setup, study.ledger.results().count)
+        self._guarantee = Guarantee(study.setup, study.ledger.results().count, study.is_hindsight)
         return self
 
     def _chooser(self) -> Chooser:
@@ -305,21 +313,31 @@ class Bandit:
             try:
                 chooser = self._chooser()
                 estimate = chooser.surrogate.sync(exactly=False)
-                verdict = self._guarantee.verdict(estimate)
+                verdict = self._verdict(chooser)
                 codes = ledger.context_codes(seen)
                 when = ledger.now if when is None else when
                 snapshot = Snapshot.of(estimate, chooser.regions, verdict, codes, when)
+                if not verdict.reason and (rivals := chooser.rivals()):
+                    return Envelope.around(snapshot, rivals, when)
                 wary = chooser.surrogate.wary
                 return snapshot.doubted_by(wary.sync(exactly=False), when) if wary else snapshot
             except BaseException as error:
                 self._cut_short(error)
                 raise
 
+    def _verdict(self, chooser: Chooser) -> Verdict:
+        rivals = chooser.rivals()
+        return self._guarantee.verdict(rivals.estimates if rivals else [chooser.surrogate.sync(exactly=False)])
+
+    def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
+        with one_thread():
+            return self._snapshot(context, None).certificate(delta, of_interest)
+
     def _test_model(self) -> None:
         self._guarantee.postpone(self._study.ledger.results().count)
         try:
             with one_thread():
-                self._guarantee.verdict(self._chooser().surrogate.sync(exactly=False))
+                self._verdict(self._chooser())
         except BaseException as error:
             self._cut_short(error)
             if not isinstance(error, ValueError):  # the result is recorded; a broken kernel is the next ask's error

@@ -1,13 +1,14 @@
 """Whether the theorem covers a study: by its settings, by its posterior, and by tests of the stated model."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
-from kernelbandits._phrases import joined
+from kernelbandits._phrases import first_given, joined
 from kernelbandits.answers.mixture import MixtureBands
 from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
@@ -21,6 +22,7 @@ TESTED_FACTORS = 10 ** np.arange(-3, 13, 0.5)  # of λ: regularisers from all bu
 NORM_SLACK = 1.001  # for rounding, as B is often the norm itself
 SCATTER_ROUNDING = 1e-24  # for each result, as a share of the largest mean
 FIRST_TEST = 16  # results; after that the model is tested each time they have doubled
+HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
 
 
 class AssumptionWarning(UserWarning):
@@ -28,7 +30,7 @@ class AssumptionWarning(UserWarning):
 
 
 class Verdict(NamedTuple):
-    """Why bounds are not guaranteed, or None; and if they are, perhaps tighter bands than the posterior's own."""
+    """Why bounds are not guaranteed, or None; and if they are, perhaps tighter bands for the first estimate."""
 
     reason: str | None
     bands: MixtureBands | None = None
@@ -37,9 +39,9 @@ class Verdict(NamedTuple):
 class Guarantee:
     """Gives verdicts on one study. `refuted` is the reason, once a test has failed, and is never taken back."""
 
-    def __init__(self, setup: Setup, told: int) -> None:
+    def __init__(self, setup: Setup, told: int, is_hindsight: bool) -> None:
         self.refuted: str | None = None
-        self._uncovered = _uncovered(setup)
+        self._uncovered = HINDSIGHT if is_hindsight else _uncovered(setup)
         self._tested: tuple[Estimate, int, Verdict] | None = None
         self.postpone(told)
 
@@ -47,12 +49,17 @@ class Guarantee:
         """Set `due`, the count of results at which to test even if nobody reads the bandit."""
         self.due = math.inf if self._uncovered else max(FIRST_TEST, 1 << told.bit_length())
 
-    def verdict(self, estimate: Estimate) -> Verdict:
+    def verdict(self, estimates: Sequence[Estimate]) -> Verdict:
+        """On the model's own estimate, or on several of which one is right. They are refuted only if all are."""
+        estimate = estimates[0]
         self.refuted = self.refuted or estimate.ledger.refuted
-        if reason := joined(self._uncovered, self.refuted, estimate.fitted.caveat, estimate.posterior.approximation):
+        approximation = first_given(*(each.posterior.approximation for each in estimates))
+        if reason := joined(self._uncovered, self.refuted, estimate.fitted.caveat, approximation):
             return Verdict(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
             verdict = _test(estimate)
+            if verdict.reason and not all(_test(other).reason for other in estimates[1:]):
+                verdict = Verdict(None)
             self._tested = estimate, estimate.done, verdict
             self.refuted = verdict.reason
             if self.refuted:
@@ -62,7 +69,7 @@ class Guarantee:
 
 def _uncovered(setup: Setup) -> str | None:
     """Why no theorem covers these settings, or None."""
-    model = setup.model
+    model, *_ = setup.policy._other_models(setup.model) or [setup.model]
     if setup.forgets:
         return "the rewards may drift, and the theorem is for a function that stays the same"
     if len(model.learned) == 1:

@@ -1,29 +1,32 @@
 """Predictions, the best point and the certificate, from the results received up to one moment."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
+from kernelbandits.answers.branching import BoxGap
 from kernelbandits.answers.gap import PROMISE, likely_gap
 from kernelbandits.answers.guarantee import Verdict
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
+from kernelbandits.answers.proof import Proof, excess
 from kernelbandits.answers.records import Best, Certificate, Prediction
 from kernelbandits.domain.region import Region, Regions
 from kernelbandits.domain.search import Search, SearchBudget, known_points
 from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
 from kernelbandits.surrogate.estimate import NOMINAL_ARMS, Estimate
-from kernelbandits.theory.widths import mixture_width
 
 # A reading is rare beside an ask, and is acted on, so it searches harder. A gap must find the worst case.
 BEST_BUDGET = SearchBudget(samples=512, local_steps=256)
@@ -37,7 +40,14 @@ LEAST_FREEDOM = 3
 MAX_FREEDOM = 16
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
 
-BETWEEN = "on a box the gap covers the points searched, not those between them"
+BETWEEN = "under this kernel the gap covers the points searched, not those between them"
+
+
+class Gap(NamedTuple):
+    """How much better than the leader another point may be, and why that is not guaranteed, or None."""
+
+    size: float
+    reason: str | None
 
 
 @dataclass(frozen=True)
@@ -96,14 +106,14 @@ class Snapshot:
 
     def doubted_by(self, wary: Estimate, time: float) -> "Snapshot":
         """Hold the study's lock for this too."""
-        second = replace(
-            self,
-            fitted=wary.fitted,
-            posterior=wary.posterior.as_of(time).frozen(),
-            everywhere=partial(wary.everywhere, wary.done),
-            freedom=min(max(self.told**0.5, LEAST_FREEDOM), MAX_FREEDOM),
-        )
-        return replace(self, wary=second)
+        freedom = min(max(self.told**0.5, LEAST_FREEDOM), MAX_FREEDOM)
+        return replace(self, wary=replace(self.under(wary, time), freedom=freedom))
+
+    def under(self, estimate: Estimate, time: float) -> "Snapshot":
+        """The same moment by another estimate. Hold the study's lock for this too."""
+        posterior = estimate.posterior.as_of(time).frozen()
+        everywhere = partial(estimate.everywhere, estimate.done)
+        return replace(self, fitted=estimate.fitted, posterior=posterior, everywhere=everywhere)
 
     def predict(self, points: Points | None, delta: float) -> Prediction:
         """At some points, or at every arm. The band takes in that of the wary fit."""
@@ -125,52 +135,55 @@ class Snapshot:
             return self._everywhere()._predict(points, delta)
         view = self._view(points)
         std = deviation(view.variance)
-        radius = self._width(delta, comparisons=2) * std
-        lower = view.mean - radius
-        upper = view.mean + radius
-        if self.verdict.bands:
-            low, high = self.verdict.bands.bounds(self._features(points), delta)
-            lower = np.clip(low, lower, view.mean)
-            upper = np.clip(high, view.mean, upper)
+        reason = self.verdict.reason
+        if reason:
+            radius = self._quantile(delta, comparisons=2) * std
+            lower, upper = view.mean - radius, view.mean + radius
+        else:
+            low, high = self._proof(delta).bounds(points, view)
+            lower, upper = np.minimum(low, view.mean), np.maximum(high, view.mean)
         if self.sign < 0:
             lower, upper = upper, lower
         mean, lower, upper = map(self._as_reward, (view.mean, lower, upper))
-        reason = self.verdict.reason
         inputs = self.space.columns, points.codes
         return Prediction(mean, self.fitted.likelihood.slope(view.mean) * std, lower, upper, not reason, reason, inputs)
 
     def best(self, delta: float) -> Best:
         if not self.told:
             raise ValueError("there is no best point before the first result; tell or observe one")
-        leader = self._leader()
+        leader = self.leader()
         at = self.predict(single(leader), delta)
         return Best(*self._named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
 
-    def certificate(self, delta: float) -> Certificate:
-        """Under a stated model, the most over x of μ(x) − μ(x̂) + width · √(σ²(x) + σ²(x̂) − 2kₜ(x, x̂))."""
-        leader = self._leader()
+    def certificate(self, delta: float, of_interest: float = math.inf) -> Certificate:
+        """On a box, a gap that is sure to lie above `of_interest` is left loose."""
+        leader = self.leader()
+        size, reason = self.gap(leader, delta, of_interest)
+        return Certificate(*self._named(leader), max(size, 0.0), not reason, reason)
+
+    def gap(self, leader: Point, delta: float, of_interest: float) -> Gap:
+        reason = self.verdict.reason
         if self.wary:
-            return Certificate(*self._named(leader), self.wary._gap_by_draws(leader, delta), False, self.verdict.reason)
+            return Gap(self.wary._gap_by_draws(leader, delta), reason)
+        if reason:
+            return Gap(self._credible_gap(leader, delta), reason)
+        if self.every_arm is not None:
+            return Gap(self._highest_open(self._proof(delta).excess_of_arms(self.every_arm, leader)), None)
+        if smoothness := Smoothness.of(self.fitted.prior.kernel, self.fitted.encoding.width):
+            return Gap(BoxGap(self._proof(delta), smoothness, leader).bound(of_interest), None)
+        return Gap(self._credible_gap(leader, delta), BETWEEN)
+
+    def _credible_gap(self, leader: Point, delta: float) -> float:
         if self.every_arm is None:
-            reason: str | None = self.verdict.reason or BETWEEN
-            gap = replace(self, verdict=Verdict(reason))._gap_by_search(leader, delta)
-        else:
-            reason = self.verdict.reason
-            gap = self._gap_over_arms(self.every_arm, leader, delta)
-        return Certificate(*self._named(leader), max(gap, 0.0), not reason, reason)
-
-    def _gap_over_arms(self, arms: Points, leader: Point, delta: float) -> float:
-        width = self._width(delta, comparisons=max(len(arms) - 1, 2))
-        gaps = _excess(self._view(arms), leader.arm, width)
-        if self.verdict.bands:
-            _, upper = self.verdict.bands.bounds(self._features(arms), delta, less=self._features(single(leader)))
-            gaps = np.minimum(gaps, upper)
+            over_leader = partial(self._excess_over, leader, self._quantile(delta, comparisons=NOMINAL_ARMS))
+            return over_leader(single(self._search(GAP_BUDGET).maximise(over_leader))).item()
+        width = self._quantile(delta, comparisons=max(len(self.every_arm) - 1, 2))
+        gaps = excess(self._view(self.every_arm), leader.arm, width)
         gaps[leader.arm] = 0.0
-        return float(gaps.max() if self.region.open_arms is None else gaps[self.region.open_arms].max())
+        return self._highest_open(gaps)
 
-    def _gap_by_search(self, leader: Point, delta: float) -> float:
-        excess = partial(self._excess_over, leader, self._width(delta, comparisons=NOMINAL_ARMS))
-        return excess(single(self._search(GAP_BUDGET).maximise(excess))).item()
+    def _highest_open(self, gaps: Floats) -> float:
+        return float(gaps.max() if self.region.open_arms is None else gaps[self.region.open_arms].max())
 
     def _gap_by_draws(self, leader: Point, delta: float) -> float:
         assert self.freedom
@@ -186,17 +199,17 @@ class Snapshot:
         """The leader, and all that a search for its most promising rival comes across."""
         seen = [single(leader)]
 
-        def excess(points: Points) -> Floats:
+        def promise(points: Points) -> Floats:
             seen.append(points)
             return self._excess_over(leader, PROMISE, points)
 
-        self._search(GAP_BUDGET).maximise(excess)
+        self._search(GAP_BUDGET).maximise(promise)
         return Points.join(*seen)
 
     def _excess_over(self, leader: Point, width: float, points: Points) -> Floats:
-        return _excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
+        return excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
 
-    def _leader(self) -> Point:
+    def leader(self) -> Point:
         """The point of highest `merit`. Points past its limit count only when there are no others."""
         played_std = deviation(self.posterior.at(self.played()).variance).max() if self.told else np.inf
         leader, its_merit = self._highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
@@ -233,14 +246,14 @@ class Snapshot:
         rng = generator(self.seed, Stream.SEARCH, READING_INDEX)
         return Search(self.proposals, self.region, self.known, mean_at, budget, rng)
 
-    def _width(self, delta: float, comparisons: int) -> float:
-        """The mixture's width; or with no guarantee, the quantile for so many one-sided comparisons."""
+    def _proof(self, delta: float) -> Proof:
+        return Proof(self.fitted, self.posterior, self.verdict.bands, self.context, delta)
+
+    def _quantile(self, delta: float, comparisons: int) -> float:
+        """The width with no guarantee, for so many one-sided comparisons."""
         if self.freedom:
             return -float(special.stdtrit(self.freedom, delta / comparisons))
-        if self.verdict.reason:
-            return -NormalDist().inv_cdf(delta / comparisons)
-        B, R = self.fitted.norm_bound, self.fitted.likelihood.noise
-        return mixture_width(B, R, self.fitted.likelihood.regularizer, self.posterior.gain, delta)
+        return -NormalDist().inv_cdf(delta / comparisons)
 
     def _everywhere(self) -> "Snapshot":
         posterior = self.everywhere()
@@ -250,16 +263,8 @@ class Snapshot:
     def _view(self, points: Points) -> View:
         return self.posterior.at(points, self.context)
 
-    def _features(self, points: Points) -> Floats:
-        return self.fitted.encoding(points.in_context(self.context))
-
     def _as_reward(self, f: Floats) -> Floats:
         return self.sign * self.fitted.likelihood.mean_reward(f) + 0.0  # which turns −0 into 0
 
     def _named(self, point: Point) -> tuple[dict[str, Any], int | None]:
         return self.space.params(point.codes), point.arm if isinstance(self.space, Arms) else None
-
-
-def _excess(view: View, leader: int, width: float) -> Floats:
-    """The upper bound on how much better each point is than the leader."""
-    return view.mean - view.mean[leader] + width * deviation_from(view, leader)  # type: ignore[no-any-return]

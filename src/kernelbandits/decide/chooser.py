@@ -9,11 +9,12 @@ from kernelbandits._numeric import Bools, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.decide.searching import search_for
 from kernelbandits.domain.base import Domain, Listed
-from kernelbandits.domain.region import WHOLE, Regions
+from kernelbandits.domain.region import WHOLE, Region, Regions
 from kernelbandits.ledger.events import Ask, Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.base import Policy, is_built_in
 from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.policies.elimination import Field, Rivals
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.own import choose_by_score
 from kernelbandits.spaces import Arms, Value
@@ -34,7 +35,7 @@ class Chooser:
         needs = policy._needs
         self.setup = setup
         self.ledger = ledger
-        self.surrogate = Surrogate(ledger, setup.model, Use(setup.seed, needs.draws, needs.window))
+        self.surrogate = Surrogate(ledger, setup.model, Use(setup.seed, needs.draws, needs.window, setup.wants_grid))
         self.regions = Regions(ledger)
         self._adviser = policy._consult(self.surrogate)
         self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
@@ -48,6 +49,10 @@ class Chooser:
         with one_thread():
             return self._ask(context, available, time)
 
+    def rivals(self) -> Field | None:
+        """The kernels of which the policy takes one to be right, if it does not take the model's."""
+        return self._adviser.left() if isinstance(self._adviser, Rivals) else None
+
     def _ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
         ledger = self.ledger
         estimate = self._adviser.sync()
@@ -59,18 +64,21 @@ class Chooser:
         beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
 
         region = self.regions.now(available, self.setup.repeats)
-        domain: Domain
-        if prepared.every_arm is None or not (estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms):
-            domain = search_for(beliefs, self.regions.proposals, region, self.setup.repeats)
-        elif region is WHOLE:
-            domain = prepared.every_arm
-        else:
-            domain = Listed(region.among(prepared.every_arm.shortlist))
-
-        chosen = self._choose(beliefs, domain)
+        chosen = self._choose(beliefs, self._domain(beliefs, prepared, region))
         where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
         forecast = _forecast(beliefs, chosen) if self.setup.model.drift == "auto" else None
         return [*self._adviser.news(), Ask(where, context, time, forecast)]
+
+    def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region) -> Domain:
+        estimate = beliefs.estimate
+        if prepared.listed and (estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms):
+            if region is WHOLE:
+                return prepared.listed
+            points = prepared.listed.shortlist
+            on_offer = points.only(np.flatnonzero(region.holds(points))) if estimate.grid else region.among(points)
+            if len(on_offer):
+                return Listed(on_offer)
+        return search_for(beliefs, self.regions.proposals, region, self.setup.repeats)
 
 
 class _Prepared:
@@ -78,13 +86,15 @@ class _Prepared:
 
     Attributes:
         small_at: The ledger's revision, if while that lasts no matrix is large enough for BLAS to start threads.
+        listed: Every arm, or every point of the grid; None on a box that is searched.
     """
 
     def __init__(self, policy: Policy, estimate: Estimate) -> None:
         self.estimate = estimate
         self.planned = _Planned(policy, Outlook(estimate.fitted))
         self.small_at = estimate.revision if estimate.form.is_small else None
-        self.every_arm = None if estimate.every_arm is None else Listed(estimate.every_arm)
+        points = estimate.grid.points if estimate.grid else estimate.every_arm
+        self.listed = None if points is None else Listed(points)
 
 
 class _Planned(dict[int, float]):

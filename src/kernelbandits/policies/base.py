@@ -21,12 +21,14 @@ class Needs(NamedTuple):
         norm_bound: That the model states B.
         draws: A joint draw in every round.
         window: That only so many of the latest results count.
+        grid: That under a stated model, a box is played on a grid.
         foresight: For how many rounds at once `_plan` is asked. More save Python's time.
     """
 
     norm_bound: bool = False
     draws: bool = False
     window: int | None = None
+    grid: bool = False
     foresight: int = 64
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -114,6 +114,13 @@ class Rival(Estimate):
         return R * math.sqrt(2 * n * math.log(2 * M * (math.pi * n) ** 2 / (3 * self._policy.delta)))
 
 
+class Field(NamedTuple):
+    """The estimates under the kernels left. The right one is among them with probability 1 − δ/2, if its band holds."""
+
+    estimates: Sequence[Estimate]
+    delta: float
+
+
 class Rivals:
     """Takes every result in turn, and drops the kernels that they refute. The last one is never dropped."""
 
@@ -136,6 +143,9 @@ class Rivals:
             for rival in field:
                 rival.advance(index + 1)
         return field[0]
+
+    def left(self) -> Field:
+        return Field(tuple(self.sync().field), self._policy.delta)
 
     def news(self) -> list[Event]:
         return []

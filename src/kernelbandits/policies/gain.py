@@ -37,7 +37,7 @@ class GainPolicy(Policy):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(norm_bound=True)
+        return Needs(norm_bound=True, grid=True)
 
     def _check_suits(self, model: Model) -> None:
         super()._check_suits(model)

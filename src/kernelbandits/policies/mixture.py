@@ -31,7 +31,7 @@ class MixtureUCB(Policy):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(norm_bound=True)
+        return Needs(norm_bound=True, grid=True)
 
     def score(self, belief: Belief) -> Floats:
         width = mixture_width(belief.norm_bound, belief.noise, belief.regularizer, belief.gain, self.delta)

@@ -40,7 +40,7 @@ class GPTS(GainPolicy):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(norm_bound=True, draws=True)
+        return Needs(norm_bound=True, draws=True, grid=True)
 
 
 @dataclass(frozen=True)

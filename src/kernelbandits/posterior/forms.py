@@ -4,13 +4,22 @@ from kernelbandits.model import Model
 from kernelbandits.posterior.base import Form
 from kernelbandits.posterior.drifting import DriftingForm
 from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.grid import Grid
 from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.posterior.on_basis import BasisForm
 from kernelbandits.posterior.prior import Prior
 
 
 def choose_form(
-    model: Model, prior: Prior, encoding: Encoding, rate: float, *, seed: int, for_draws: bool, off_list: bool
+    model: Model,
+    prior: Prior,
+    encoding: Encoding,
+    rate: float,
+    *,
+    seed: int,
+    for_draws: bool,
+    off_list: bool,
+    grid: Grid | None = None,
 ) -> Form:
     """The cheapest form that serves.
 
@@ -22,11 +31,12 @@ def choose_form(
         seed: The study's seed.
         for_draws: Whether a joint draw is wanted in every round.
         off_list: Whether it must cover points that are not among the listed arms.
+        grid: The points of a box at which it is read in every round, if any.
     """
     if model.drift:
         return DriftingForm(model, prior, encoding, seed, rate)
     on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
-    return on_arms or BasisForm(model, prior, encoding, seed)
+    return on_arms or BasisForm(model, prior, encoding, seed, grid=grid)
 
 
 def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int) -> Form:

@@ -9,19 +9,15 @@ from kernelbandits.kernels.base import leaves
 from kernelbandits.model import Model
 from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
 from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
+from kernelbandits.posterior.capacity import capacity
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.grid import Grid
 from kernelbandits.posterior.pooling import Series, pool
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.sampler import PriorSampler
 from kernelbandits.posterior.views import TrackedView, track, track_cells, view_at
 from kernelbandits.spaces.points import Point, Points
-
-# The most distinct points that are held exactly. The more a round has to do with them, the fewer.
-STATED_ARMS_CAPACITY = 2048  # one update
-LEARNED_ARMS_CAPACITY = 1024  # now and then a rebuild too
-BOX_CAPACITY = 512  # a search reads hundreds of points
-STREAM_CAPACITY = 256  # a step of drift costs their cube, and a continuous context fills any basis at once
 
 MAX_LEARNED_TRACKED = 20_000  # arms; tracking more again after each refit would take too long
 REBUILD_STEP = 256  # results; a reopened study replays at most so many
@@ -58,7 +54,8 @@ class BasisPosterior(Posterior):
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         if points.among is not None:
             return Subset(self.at(points.among, context), points.arms)
-        X = self.form.encoding(points.in_context(context))
+        grid = self.form.grid
+        X = grid.features if grid and points is grid.points else self.form.encoding(points.in_context(context))
         tracked = self.basis.tracked
         if tracked and X is tracked.points:
             return TrackedView(self.basis, tracked, self.form.sampler)
@@ -81,23 +78,31 @@ class BasisPosterior(Posterior):
 
 
 class BasisForm(Form):
-    """Builds a `BasisPosterior`. `seed` fixes the random features of draws on many arms."""
+    """Builds a `BasisPosterior`. `seed` fixes the random features of draws on many arms. A `grid` stands for arms."""
 
     step = REBUILD_STEP
 
-    def __init__(self, model: Model, prior: Prior, encoding: Encoding, seed: int, tracks: bool = True) -> None:
+    def __init__(
+        self, model: Model, prior: Prior, encoding: Encoding, seed: int, tracks: bool = True, grid: Grid | None = None
+    ) -> None:
         self.prior = prior
         self.encoding = encoding
-        self.admission = _admission(model, encoding)
+        self.grid = grid
+        self.admission = _admission(model, encoding, is_listed=encoding.space.rows is not None or grid is not None)
         self.is_refitted = bool(model.learned)  # and so rebuilt often enough
         self._seed = seed
-        self._tracks = tracks and encoding.has_arms
+        self._has_arms = encoding.has_arms or grid is not None
+        self._tracks = tracks and self._has_arms
         if self._tracks and self.is_refitted:
             self._tracks = len(Points.every_arm(encoding.space)) <= MAX_LEARNED_TRACKED
 
+    @property
+    def _arms(self) -> Floats:
+        return self.grid.features if self.grid else self.encoding.arms
+
     @cached_property
     def sampler(self) -> PriorSampler:
-        return PriorSampler(self.prior.kernel, self.encoding.arms, self._seed)
+        return PriorSampler(self.prior.kernel, self._arms, self._seed)
 
     def build(self, series: Series, locate: Locate, since: float) -> Posterior:
         basis = Basis(self.prior, self.encoding.width, self.admission, self._no_cells_known())
@@ -116,29 +121,21 @@ class BasisForm(Form):
 
     def _posterior_on(self, basis: Basis) -> BasisPosterior:
         if self._tracks:
-            track(basis, self.encoding.arms)
+            track(basis, self._arms)
         return BasisPosterior(basis, self)
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:
         if self.is_refitted:
             return bulk
-        return max(bulk, last_multiple(count, TRACKED_REBUILD_STEP if self.encoding.has_arms else REBUILD_STEP))
+        return max(bulk, last_multiple(count, TRACKED_REBUILD_STEP if self._has_arms else REBUILD_STEP))
 
 
-def _admission(model: Model, encoding: Encoding) -> Admission:
+def _admission(model: Model, encoding: Encoding, is_listed: bool) -> Admission:
     is_linear = model.kernel is not None and all(isinstance(part, Linear) for part in leaves(model.kernel))
     return Admission(
-        _capacity(model, encoding),
+        capacity(model, encoding, is_listed),
         # Under a stated kernel every point joins, which keeps the posterior exact; a linear one has a finite rank.
         tolerance=NEGLIGIBLE if is_linear or model.learned else 0.0,
         # A stated kernel has the same bits in every run, so its ties always fall the same way.
         tilt=TILT if model.learned else 0.0,
     )
-
-
-def _capacity(model: Model, encoding: Encoding) -> int:
-    if model.drift or encoding.has_continuous_context:
-        return STREAM_CAPACITY
-    if encoding.space.rows is None:
-        return BOX_CAPACITY
-    return LEARNED_ARMS_CAPACITY if model.learned else STATED_ARMS_CAPACITY

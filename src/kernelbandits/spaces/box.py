@@ -15,6 +15,14 @@ MAX_PARAMETERS = 100
 MAX_LISTED = 20_000
 
 
+def product(axes: list[Floats]) -> Floats:
+    """A row for each way to take one value from every axis. The last varies fastest."""
+    rows = np.empty((1, 0))
+    for axis in axes:
+        rows = np.column_stack([np.repeat(rows, len(axis), axis=0), np.tile(axis, len(rows))])
+    return rows
+
+
 class Box(Space):
     """The product of some parameters. A small finite one is listed, so that every point of it can be scored."""
 
@@ -36,12 +44,7 @@ class Box(Space):
         self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
         plain = [p for p in self.columns.values() if isinstance(p, Real) and not p.log and p.size == math.inf]
         self._ends = np.array([[p.low, p.high] for p in plain]).T if len(plain) == len(self.columns) else None
-        self.rows = None
-        if self.size <= MAX_LISTED:
-            self.rows = np.empty((1, 0))
-            for parameter in self.columns.values():
-                grid = parameter.grid()
-                self.rows = np.column_stack([np.repeat(self.rows, len(grid), axis=0), np.tile(grid, len(self.rows))])
+        self.rows = product([each.grid() for each in self.columns.values()]) if self.size <= MAX_LISTED else None
 
     def unit(self, codes: Floats) -> Floats:
         return super().unit(codes) if self._ends is None else (codes - self._ends[0]) / (self._ends[1] - self._ends[0])

@@ -36,6 +36,16 @@ class Parameter(Column):
         """Every code of a finite parameter."""
         return np.arange(self.size, dtype=float)
 
+    def ends(self) -> Floats:
+        """The least code and the greatest."""
+        return self.from_unit(np.array([0.0, 1.0]))
+
+    def middle(self, low: Floats, high: Floats) -> Floats:
+        """A valid code about half way between each pair; one of the two if there is none between them."""
+        on_scale = self.from_unit((self.unit(low) + self.unit(high)) / 2)
+        plain = self.from_unit(self.unit(low / 2 + high / 2))  # on a log scale, the first may round to an end too soon
+        return np.where((low < on_scale) & (on_scale < high), on_scale, np.clip(plain, low, high))
+
 
 class _Range(Parameter):
     """What `Real` and `Integer` share."""

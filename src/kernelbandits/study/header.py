@@ -73,7 +73,20 @@ def to_header(setup: Setup) -> dict[str, Any]:
             header[name] = setup.labels if name == "labels" else encode(getattr(setup, name))
         except _NotStorable as error:
             header[name] = {"own": str(error)}
+    if "own" in header["model"]:
+        header["model"]["rest"] = encode(dataclasses.replace(setup.model, kernel=None))
     return header
+
+
+def changes_assumptions(header: dict[str, Any], setup: Setup, given: dict[str, Any]) -> bool:
+    """Whether what was given on opening is another model than the stored one, or brings other kernels."""
+    assumed = given.keys() if setup.policy._other_models(setup.model) else given.keys() - {"policy"}
+    return not all(_is_as_stored(header.get(name, {}), to_header(setup)[name]) for name in assumed)
+
+
+def _is_as_stored(stored: dict[str, Any], encoded: dict[str, Any]) -> bool:
+    """By what was stored: of a user's own class that is the name alone, and older studies lack newer fields."""
+    return all(encoded.get(key) == value for key, value in stored.items())
 
 
 def missing_parts(header: dict[str, Any], given: dict[str, Any]) -> str | None:

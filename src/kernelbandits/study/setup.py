@@ -62,6 +62,12 @@ class Setup:
         return bool(self.model.drift or self.policy._needs.window)
 
     @property
+    def wants_grid(self) -> bool:
+        """Whether the policy's regret bound would cover this box, if it played on a grid."""
+        is_plain_box = self.space.rows is None and self.context is None and self.repeats
+        return self.policy._needs.grid and is_plain_box and not self.model.learned and not self.forgets
+
+    @property
     def indexed_by_arm(self) -> bool:
         """Whether the model knows the listed arms only."""
         return any(map(indexed_by_arm, self._models))

@@ -14,7 +14,7 @@ from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal, StorageError
 from kernelbandits.study import format1, format2
 from kernelbandits.study.draft import Draft
-from kernelbandits.study.header import from_header, missing_parts, to_header
+from kernelbandits.study.header import changes_assumptions, from_header, missing_parts, to_header
 from kernelbandits.study.setup import Setup
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -32,6 +32,7 @@ class Study:
 
     Attributes:
         is_format_1: Whether the next write will upgrade the journal.
+        is_hindsight: Whether it was opened with another model when it already had results.
     """
 
     def __new__(cls, *arguments: Any) -> Self:
@@ -47,6 +48,7 @@ class Study:
         self.ledger = setup.new_ledger()
         self.journal = journal
         self.is_format_1 = journal is not None and journal.format == 1
+        self.is_hindsight = False
         self.lock = threading.RLock()
         self.closed = False
         self._tape: list[Event] = []  # the events of a study that has no storage
@@ -73,7 +75,8 @@ class Study:
             if missing:
                 raise ValueError(missing)
             study = cls(Setup(**arguments), journal)
-            study.refresh()
+            has_results = study.refresh().results().count > 0
+            study.is_hindsight = has_results and changes_assumptions(journal.header, study.setup, given)
         except BaseException:
             journal.close()
             raise

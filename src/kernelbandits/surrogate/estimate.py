@@ -11,6 +11,7 @@ from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import BULK, Results
 from kernelbandits.posterior.base import Form, Posterior
 from kernelbandits.posterior.forms import choose_form, form_for_any_point
+from kernelbandits.posterior.grid import Grid, stage_of
 from kernelbandits.posterior.pooling import pool
 from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.pending import Pending
@@ -28,11 +29,13 @@ class Use(NamedTuple):
         seed: The study's.
         draws: Whether a joint draw is wanted in every round.
         window: How many of the latest results count; None for all.
+        grid: Whether a box is played on a grid, if one suits it.
     """
 
     seed: int
     draws: bool = False
     window: int | None = None
+    grid: bool = False
 
 
 class Estimate:
@@ -41,6 +44,7 @@ class Estimate:
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
         every_arm: Those of a listed space; otherwise None.
+        grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
         pending: Conditions it on the trials under way.
     """
@@ -59,6 +63,9 @@ class Estimate:
         self.done = 0
         self._off_list = ledger.off_list
         with one_thread():
+            self.grid = (
+                Grid.if_it_suits(fitted.prior.kernel, fitted.encoding, stage_of(fitted_at)) if use.grid else None
+            )
             self.form = choose_form(
                 fitted.model,
                 fitted.prior,
@@ -67,6 +74,7 @@ class Estimate:
                 seed=use.seed,
                 for_draws=use.draws,
                 off_list=self._off_list,
+                grid=self.grid,
             )
         self._step = 1 if use.window else self.form.step
         self._fitted_at = fitted_at

@@ -10,6 +10,7 @@ from kernelbandits.ledger.events import REWARD, Event, Fit
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, learns_kernel
 from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.grid import stage_of
 from kernelbandits.surrogate.estimate import Estimate, Use
 from kernelbandits.surrogate.schedule import NO_FIT, Plan, memory_of, schedule
 
@@ -47,7 +48,7 @@ class Surrogate:
 
     def sync(self, exactly: bool = True) -> Estimate:
         """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
-        plan = self._plan() if self._learns else NO_FIT
+        plan = self._plan() if self._learns or self.use.grid else NO_FIT
         estimate = self._estimate
         if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
             estimate = self._estimate = self._follow(plan)
@@ -74,6 +75,8 @@ class Surrogate:
         return FitJob(self.model, encoding, ledger.sign, self.metric, sample, plan)
 
     def _plan(self) -> Plan:
+        if self.use.grid:  # a finer grid needs a new estimate, as a fit does
+            return NO_FIT._replace(results=stage_of(self._results.count))
         return schedule(self.model, self._results)
 
     def _follow(self, plan: Plan) -> Estimate:

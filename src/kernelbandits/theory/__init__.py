@@ -2,11 +2,12 @@
 
 from kernelbandits.theory.concentration import rkhs_norm, self_normalized
 from kernelbandits.theory.gain import gain_rate, greedy_gain, information_gain
-from kernelbandits.theory.regret import regret_bound, regret_rate, window_length
+from kernelbandits.theory.regret import grid_slack, regret_bound, regret_rate, window_length
 
 __all__ = [
     "gain_rate",
     "greedy_gain",
+    "grid_slack",
     "information_gain",
     "regret_bound",
     "regret_rate",

@@ -54,6 +54,7 @@ def _narrow(state: root.Root, width: float, leader: int, lower: Floats, upper: F
 
 def _loop(fingerprint: str) -> Callable[..., int]:
     def loop(
+        prior: root.Root,
         states: tuple[root.Root, ...],
         regularizers: Floats,
         f: Floats,
@@ -80,6 +81,7 @@ def _loop(fingerprint: str) -> Callable[..., int]:
             lower = np.full(len(f), -np.inf)
             upper = np.full(len(f), np.inf)
             excess = np.full(len(f), np.inf)
+            _narrow(prior, B, leader, lower, upper, excess)
             for i, a in enumerate(regularizers):
                 square = squared_width_at(a, misfits[i], misfits[OWN], B, R, gain, delta)
                 if square > 0:
@@ -113,5 +115,6 @@ def replay(problem: Problem, run: Run, delta: float, tolerance: float = -1.0) ->
         states = tuple(prior.copy() for _ in REGULARIZER_FACTORS)
         regularizers = problem.noise**2 * np.array(REGULARIZER_FACTORS)
         settings = problem.norm_bound, problem.noise, delta, tolerance
-        done = compiled("replay", _loop)(states, regularizers, problem.means, run.arms, run.rewards, settings, out)
+        loop = compiled("replay", _loop)
+        done = loop(prior, states, regularizers, problem.means, run.arms, run.rewards, settings, out)
     return Readings(*out[:, :done])
