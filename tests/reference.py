@@ -139,5 +139,7 @@ POLICIES = {
     "ShrinkGap": kb.ShrinkGap(),
     "Window": kb.SlidingWindowUCB(5),
     "Elimination": kb.EliminationUCB([kb.Matern(2.5, 0.2), kb.SquaredExponential(0.5)]),
+    "Phased": kb.PhasedElimination(),
+    "MaxVariance": kb.MaxVariance(),
     "own": OwnUCB(),
 }

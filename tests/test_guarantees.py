@@ -53,10 +53,11 @@ def objective(noise=R, seed=2):
 
 @pytest.mark.parametrize("count", [1, 12, 200])
 @pytest.mark.parametrize("regularizer", [R * R, 1.0])
-def test_band_and_certificate_are_the_best_of_five_ellipsoids(count, regularizer):
+def test_band_and_certificate_are_the_best_of_five_ellipsoids_and_the_norm(count, regularizer):
     bandit, arms, y = observed(count, kb.Model(KERNEL, noise=R, norm_bound=B, regularizer=regularizer))
     band, certificate = bandit.predict(delta=0.1), bandit.certificate(0.1)
-    lower, upper, gaps, kept = [], [], [], certificate.arm
+    kept = certificate.arm
+    lower, upper, gaps = [np.full(25, -B)], [np.full(25, B)], [B * np.sqrt(2 - 2 * K[kept])]  # by the norm alone
     for mean, covariance, width in ellipsoids(arms, y, regularizer, 0.1):
         variance = np.diag(covariance)
         lower.append(mean - width * np.sqrt(variance))
@@ -107,13 +108,13 @@ def test_without_noise_the_band_holds_and_nothing_is_refuted(level):
     assert bandit.certificate().arm == F.argmax()
 
 
-def test_on_a_box_the_band_is_guaranteed_and_the_certificate_is_not():
+def test_on_a_box_the_band_and_the_certificate_are_guaranteed():
     bandit, rng = kb.Bandit({"x": kb.Real(0, 1)}, model=MODEL), np.random.default_rng(3)
     for x in rng.random(60):
         bandit.observe({"x": x}, (KERNEL([[x]], POINTS) @ WEIGHTS).item() + rng.normal(0, R))
     band, certificate = bandit.predict(POINTS), bandit.certificate()
     assert band.guaranteed and (band.lower <= F).all() and (band.upper >= F).all()
-    assert not certificate.guaranteed and "between" in certificate.reason
+    assert certificate.guaranteed
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,6 @@ def test_on_a_box_the_band_is_guaranteed_and_the_certificate_is_not():
         ({"model": kb.Model(KERNEL, noise=R)}, "norm_bound"),
         ({"model": kb.Model(KERNEL, noise=R, norm_bound=B, drift=0.01)}, "drift"),
         ({"policy": kb.SlidingWindowUCB(10)}, "drift"),
-        ({"model": kb.Model(noise=R, norm_bound=B), "policy": kb.EliminationUCB([KERNEL])}, "kernel"),
     ],
 )
 def test_an_uncovered_case_says_why(settings, cause):

@@ -196,8 +196,8 @@ def test_every_combination_works_or_is_refused_when_built(policy, space, feature
         "context": {"c": kb.Real(0, 1)} if "context" in on else None,
         "repeats": "no repeats" not in on,
     }
-    if drift and policy in ("Window", "Elimination"):
-        with pytest.raises(ValueError, match="drift"):
+    if (drift and policy in ("Window", "Elimination", "Phased")) or (learned and policy == "Phased"):
+        with pytest.raises(ValueError, match="drift" if drift else "stated model"):
             kb.Bandit(space, **settings)
         return
     bandit, retired = kb.Bandit(space, **settings, rng=0), None
@@ -217,7 +217,8 @@ def test_every_combination_works_or_is_refused_when_built(policy, space, feature
     assert_sane(bandit.predict([trial.params for trial in bandit.trials], context=context))
     best, certificate = bandit.best(context=context), bandit.certificate(context=context)
     assert best.lower <= best.mean <= best.upper and 0 <= certificate.gap < math.inf
-    assert best.guaranteed == (not drift and not learned and policy != "Window") == (best.reason is None)
+    is_stated = not learned or policy == "Elimination"  # which brings its own kernels
+    assert best.guaranteed == (not drift and is_stated and policy != "Window") == (best.reason is None)
     if "no repeats" in on:
         assert len({tuple(trial.params.values()) for trial in bandit.trials}) == len(bandit.trials)
 

@@ -47,6 +47,7 @@ def compilations(monkeypatch):
         (kb.UCB(math.log), 2000),
         (kb.Thompson(1), 2000),
         (kb.ShrinkGap(), 2000),
+        (kb.MaxVariance(), 2000),
     ],
     ids=repr,
 )

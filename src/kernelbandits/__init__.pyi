@@ -21,12 +21,15 @@ from .policies import AutoUCB as AutoUCB
 from .policies import Belief as Belief
 from .policies import EliminationUCB as EliminationUCB
 from .policies import ExpectedImprovement as ExpectedImprovement
+from .policies import MaxVariance as MaxVariance
 from .policies import MixtureUCB as MixtureUCB
+from .policies import PhasedElimination as PhasedElimination
 from .policies import Policy as Policy
 from .policies import ProbabilityOfImprovement as ProbabilityOfImprovement
 from .policies import ShrinkGap as ShrinkGap
 from .policies import SlidingWindowUCB as SlidingWindowUCB
 from .policies import Thompson as Thompson
+from .simulation.agents import Agent as Agent
 from .simulation.comparison import Comparison as Comparison
 from .simulation.comparison import compare as compare
 from .simulation.environment import Environment as Environment

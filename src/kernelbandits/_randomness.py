@@ -22,6 +22,7 @@ class Stream(IntEnum):
     DRAWS = 1
     NOISE = 2
     CONTEXTS = 3
+    AGENT = 4
 
 
 def seed_from(rng: Seed) -> int:

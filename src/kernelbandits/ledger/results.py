@@ -120,7 +120,7 @@ class Results:
 
     def series(self, stop: int, memory: int | None = None) -> Series:
         """The first `stop` results, or the last `memory` of those."""
-        start = max(stop - memory, 0) if memory else 0
+        start = 0 if memory is None else max(stop - memory, 0)
         records = np.frombuffer(self._records[start * _RECORD.size : stop * _RECORD.size], _FIELDS)
         return Series(*(records[name].copy() for name in _FIELDS.names or ()))
 

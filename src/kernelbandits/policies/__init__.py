@@ -8,6 +8,7 @@ from kernelbandits.policies.fixed import UCB, Thompson
 from kernelbandits.policies.improvement import ExpectedImprovement, ProbabilityOfImprovement
 from kernelbandits.policies.mixture import MixtureUCB, ShrinkGap
 from kernelbandits.policies.paper import GPTS, GPUCB, IGPUCB
+from kernelbandits.policies.variance import MaxVariance, PhasedElimination
 from kernelbandits.policies.window import SlidingWindowUCB
 
 __all__ = [
@@ -19,7 +20,9 @@ __all__ = [
     "Belief",
     "EliminationUCB",
     "ExpectedImprovement",
+    "MaxVariance",
     "MixtureUCB",
+    "PhasedElimination",
     "Policy",
     "ProbabilityOfImprovement",
     "ShrinkGap",

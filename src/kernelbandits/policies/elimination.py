@@ -9,7 +9,6 @@ import numpy as np
 
 from kernelbandits._checks import probability, shown
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.fitted import as_stated
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import unlearned
 from kernelbandits.ledger.events import Event
@@ -17,7 +16,6 @@ from kernelbandits.model import Model
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt
 from kernelbandits.posterior.base import deviation
-from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.spaces.points import Points, single
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -80,8 +78,7 @@ class Rival(Estimate):
 
     def __init__(self, policy: EliminationUCB, surrogate: Surrogate, model: Model, field: list["Rival"]) -> None:
         ledger = surrogate.ledger
-        fitted = as_stated(model, Encoding(model, ledger.space, ledger.context), ledger.sign)
-        super().__init__(ledger, ledger.results(surrogate.metric), fitted, surrogate.use)
+        super().__init__(ledger, ledger.results(surrogate.metric), surrogate.stated(model), surrogate.use)
         self.build(0)
         self.field = field
         self._policy = policy

@@ -39,6 +39,6 @@ def choose_form(
     return on_arms or BasisForm(model, prior, encoding, seed, grid=grid)
 
 
-def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int) -> Form:
+def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:
     """For one reading at points that the chosen form does not cover. It spends nothing on the arms."""
-    return BasisForm(model, prior, encoding, seed, tracks=False)
+    return BasisForm(model, prior, encoding, seed, tracks=False, grid=grid)

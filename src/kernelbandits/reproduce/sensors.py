@@ -1,5 +1,6 @@
 """The sensor experiments, and how their order depends on B and on GP-UCB's width."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +56,7 @@ def run_sensors(
         "norm_bound": "the snapshot's own norm, unless the policy's name gives B",
         "data": notes,
     }
-    main = Comparison(whole.rounds, {(kind, name): whole.curves[kind, name] for name in five}, whole.settings)
+    main = replace(whole, curves={(kind, name): whole.curves[kind, name] for name in five})
     tables = write_comparison(main, out, settings={"design": design})
     detail = _sensitivity(whole)
     write_table(out / "sensitivity.csv", list(detail[0]), [list(row.values()) for row in detail])

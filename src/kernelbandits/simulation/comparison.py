@@ -11,6 +11,7 @@ from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.bandit import MAX_BATCH
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
+from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.jobs import Player, Source
 from kernelbandits.simulation.plan import Plan, Progress
@@ -18,7 +19,7 @@ from kernelbandits.simulation.regrets import Comparison
 
 __all__ = ["Comparison", "compare"]
 
-Entry: TypeAlias = Policy | tuple[Policy, Model]
+Entry: TypeAlias = Policy | Agent | tuple[Policy | Agent, Model]
 
 
 def compare(
@@ -42,7 +43,7 @@ def compare(
     Args:
         environments: One, a list or a dict by name. Each is an `Environment`, a pair `(Environment, Model)`, or a
             function that draws either from a NumPy generator, which gives each trial a new one.
-        policies: One, a list or a dict by name. Each is a `Policy` or a pair `(Policy, Model)`.
+        policies: One, a list or a dict by name. Each is a `Policy` or an `Agent`, alone or in a pair with a `Model`.
         rounds: The length of each run.
         trials: The number of runs of each policy in each environment.
         model: The model, where neither the policy (which comes first) nor the environment brings one.
@@ -78,8 +79,10 @@ def _environment_name(entry: Any, position: int) -> str:
 
 
 def _policy_name(entry: Any, position: int) -> str:
-    if not isinstance(entry[0] if _is_pair(entry) else entry, Policy):
-        raise TypeError(f"policies must hold policies, such as IGPUCB(), or (policy, model), got {shown.repr(entry)}")
+    if not isinstance(entry[0] if _is_pair(entry) else entry, Policy | Agent):
+        raise TypeError(
+            f"policies must hold policies, such as IGPUCB(), Agent(factory) or (policy, model), got {shown.repr(entry)}"
+        )
     return f"{entry[0]!r} with {entry[1]!r}" if _is_pair(entry) else repr(entry)
 
 

@@ -12,12 +12,14 @@ from numba.extending import overload_attribute, overload_method
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable, one_thread
 from kernelbandits._randomness import Normals
+from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation
 from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.posterior.pooling import Series
+from kernelbandits.simulation.noise import Noise, noisy
 from kernelbandits.study.setup import Setup
 from kernelbandits.theory.gain import greedy_steps
 
@@ -84,14 +86,16 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Callable[..., None]:
         planned: Floats,
         normals: Floats,
         means: Floats,
+        scatter: tuple[Floats, bool],
         pulls: Ints,
         order: Ints,
         arms: Ints,
         rewards: Floats,
     ) -> None:
-        """Play the rounds after the `first`. `rewards` comes in holding their noise; `order` lists the arms played."""
+        """Play the rounds after the `first`. `rewards` comes in holding the errors; `order` lists the arms played."""
         _ = fingerprint
         noise, norm_bound, regularizer = model
+        scales, is_binary = scatter
         distinct = (pulls > 0).sum()
         for i in range(len(arms)):
             belief = CompiledBelief(
@@ -108,7 +112,7 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Callable[..., None]:
                 planned=planned[i],
             )
             arms[i] = arm = score(settings, belief).argmax()
-            rewards[i] += means[i % len(means), arm]
+            rewards[i] = noisy(means[i % len(means), arm], arm, rewards[i], scales, is_binary)
             root.observe(state, arm, rewards[i], 1 / regularizer)
             pulls[arm] += 1
             if pulls[arm] == 1:
@@ -118,13 +122,19 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Callable[..., None]:
     return loop
 
 
-def play(setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, rewards: Floats) -> Ints:
-    """The arms played. `rewards` comes in holding the noise; `means` has one row, or one for each round."""
+def play(
+    setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, noise: Noise, rewards: Floats
+) -> tuple[Ints, int]:
+    """The arms played, and the best at the end.
+
+    `rewards` comes in holding the errors. `means` has one row, or one for each round.
+    """
     policy = setup.policy
     likelihood = fitted.likelihood
     loop = compiled(f"play_{type(policy).__name__}", partial(_loop, type(policy).score))
     settings = Settings(**{name: getattr(policy, name) for name in Settings._fields if hasattr(policy, name)})
     model = likelihood.noise, fitted.norm_bound, likelihood.regularizer
+    scatter = noise.scales, noise.is_binary
     outlook = Outlook(fitted, steps=lambda *arguments: compiled("greedy", _greedy)(*arguments))
     normals = Normals(setup.seed)
     arms = np.empty(len(rewards), dtype=np.int64)
@@ -144,6 +154,7 @@ def play(setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, reward
             planned = policy._plan(outlook, np.arange(start + 1, stop + 1))
             part = slice(start, stop)
             rows = means if len(means) == 1 else means[part]
-            loop(settings, state, model, start, planned, draws, rows, pulls, order, arms[part], rewards[part])
+            loop(settings, state, model, start, planned, draws, rows, scatter, pulls, order, arms[part], rewards[part])
             start = stop
-    return arms
+    std = deviation(state.variance)
+    return arms, int(merit(state.mean, std, std[pulls > 0].max(), DOUBT_LIMIT).argmax())

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._calling import by_name
-from kernelbandits._checks import finite, finite_array, positive
+from kernelbandits._checks import finite, finite_array, shown
 from kernelbandits._numeric import Floats
+from kernelbandits.simulation.noise import Noise, noisy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
 from kernelbandits.spaces.points import Points
 from kernelbandits.spaces.proposals import Proposals
@@ -20,7 +21,8 @@ class Environment:
     Args:
         space: `Arms`, or a dict of parameters.
         means: One per arm, (N,); a row per round, (T, N), when they drift; or a function of the parameters and context.
-        noise: A Gaussian's standard deviation; a frozen SciPy distribution; or a function `(rng, size)`.
+        noise: A Gaussian's standard deviation, or one for each arm; `"bernoulli"` for rewards of 0 or 1; a frozen
+            SciPy distribution; or a function `(rng, size)`.
         context: Inputs that are seen but not chosen, drawn uniformly each round.
         optimum: The best mean on a box: a number, or a function of the context. Left out, it is searched for.
     """
@@ -36,7 +38,7 @@ class Environment:
     ) -> None:
         self._space, self._context = as_spaces(space, context)
         self.space, self.context, self._optimum = space, context, optimum
-        self.noise = noise if callable(noise) or hasattr(noise, "rvs") else positive("noise", noise, or_zero=True)
+        self.noise = noise
         self._measurements: list[Floats] | None = None
         self.means = means
         if callable(means):
@@ -49,6 +51,8 @@ class Environment:
             self.means = finite_array("means", means, 1, 2)
             if self.means.shape[-1] != len(space):
                 raise ValueError(f"means must have one value per arm ({len(space):,}), got shape {self.means.shape}")
+        if not callable(self.means):
+            self._noise.check(self.means)
         if optimum is not None and not callable(optimum):
             finite("optimum", optimum)
 
@@ -61,6 +65,15 @@ class Environment:
         environment = cls(arms, [own.mean() for own in values], noise=0.0)
         environment._measurements = values
         return environment
+
+    @property
+    def noise(self) -> Any:
+        """As it was given."""
+        return self._noise.given
+
+    @noise.setter
+    def noise(self, given: Any) -> None:
+        self._noise = Noise(given, len(self._space) if isinstance(self._space, Arms) else None)
 
     @property
     def _names(self) -> list[str]:
@@ -78,14 +91,19 @@ class Environment:
 
     def _errors(self, rng: np.random.Generator, rounds: int) -> Floats:
         """Each round's noise, whichever point is pulled; with measurements, a uniform number that picks one."""
-        if self._measurements is not None:
-            return rng.random(rounds)
-        if isinstance(self.noise, float):
-            return rng.normal(0.0, self.noise, rounds)
-        drawn = self.noise.rvs(size=rounds, random_state=rng) if hasattr(self.noise, "rvs") else self.noise(rng, rounds)
-        if (errors := finite_array("the noise drawn", drawn, 1)).shape != (rounds,):
-            raise ValueError(f"noise must draw as many values as asked for ({rounds}), got shape {errors.shape}")
-        return errors
+        return self._noise.errors(rng, rounds) if self._measurements is None else rng.random(rounds)
+
+    def _reward(self, mean: float, arm: int, error: float) -> float:
+        if self._measurements is None:
+            return float(noisy(mean, arm, error, self._noise.scales, self._noise.is_binary))
+        own = self._measurements[arm]
+        return float(own[int(error * len(own))])
+
+    def _mean_of(self, params: Mapping[str, Any]) -> float:
+        """A function's value at some parameters and their context."""
+        mean = finite("means", self._mean(params))
+        self._noise.check(mean)
+        return mean
 
     def _best(self, context: Mapping[str, Any]) -> float:
         """The best mean of a function at one context."""
@@ -107,4 +125,4 @@ class Environment:
 
     def __repr__(self) -> str:
         kind = "a function" if callable(self.means) else f"shape {self.means.shape}"
-        return f"Environment({self._space!r}, means: {kind}, noise={self.noise!r})"
+        return f"Environment({self._space!r}, means: {kind}, noise={shown.repr(self.noise)})"

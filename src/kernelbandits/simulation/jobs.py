@@ -13,20 +13,32 @@ from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
+from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.simulate import compiled_parts, setup_for, simulate
 
 World: TypeAlias = Environment | tuple[Environment, Model]
 Source: TypeAlias = World | Callable[[np.random.Generator], World]
 
+QUICK_ROUND = 1e-4  # seconds, roughly, under a stated model
+SLOW_ROUND = 2e-3  # under a learned one; an agent is taken to be as slow
+
 
 class Player(NamedTuple):
-    """A policy, with any model of its own, and how its results come back."""
+    """A policy or an agent, with any model of its own, and how its results come back."""
 
-    policy: Policy
+    policy: Policy | Agent
     model: Model | None
     batch: int
     delay: int
+
+
+class Tally(NamedTuple):
+    """What is kept of a `Run`: the cumulative regret at `kept_rounds`, and `named_best` as 1, 0 or NaN."""
+
+    curve: Floats
+    simple_regret: float
+    named_best: float
 
 
 def kept_rounds(rounds: int) -> Ints:
@@ -79,13 +91,14 @@ class Job:
         with self._named_errors():
             environment, model = self._world()
             policy, _, batch, delay = self.player
-            setup = setup_for(environment, policy, model, rng=0)
+            if isinstance(policy, Agent):
+                return self.rounds * SLOW_ROUND
+            setup = setup_for(environment, policy, model, seed=0)
             if compiled_parts(setup, environment, self.rounds, batch, delay) is not None:
                 return 0.0
-            return self.rounds * (2e-3 if model is None or model.learned else 1e-4)
+            return self.rounds * (SLOW_ROUND if model is None or model.learned else QUICK_ROUND)
 
-    def run(self) -> Floats:
-        """The cumulative regret at `kept_rounds`."""
+    def run(self) -> Tally:
         policy, _, batch, delay = self.player
         with suppress(TypeError):  # whatever a policy remembers must not leak into the next run, if it can be copied
             policy = copy.deepcopy(policy)
@@ -93,4 +106,5 @@ class Job:
             environment, model = self._world()
             rng = self._rng(1)
             run = simulate(environment, policy, rounds=self.rounds, model=model, batch=batch, delay=delay, rng=rng)
-        return run.regret.cumsum()[kept_rounds(self.rounds) - 1]
+        named_best = np.nan if run.named_best is None else float(run.named_best)
+        return Tally(run.regret.cumsum()[kept_rounds(self.rounds) - 1], run.simple_regret, named_best)

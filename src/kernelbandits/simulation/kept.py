@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
-from kernelbandits.simulation.jobs import Job, kept_rounds
+from kernelbandits.simulation.jobs import Job, Tally, kept_rounds
+from kernelbandits.simulation.rows import jsonable
 
 
 def digest(*parts: Any) -> str:
@@ -37,7 +37,7 @@ class KeptRuns:
 
     def __init__(self, path: Path, environments: Mapping[str, str], policies: Mapping[str, str]) -> None:
         self.path, self.environments, self.policies, self.reused = path, environments, policies, 0
-        self._curves: dict[str, Floats] = {}
+        self._tallies: dict[str, Tally] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         line = b"\n"
         with path.open("a+b") as stream:
@@ -45,7 +45,8 @@ class KeptRuns:
             for line in stream:
                 with suppress(ValueError, TypeError, KeyError):
                     record = json.loads(line)
-                    self._curves[record["key"]] = np.array(record["regret"], dtype=float)
+                    ending = np.array([record["simple_regret"], record["named_best"]], dtype=float).tolist()
+                    self._tallies[record["key"]] = Tally(np.array(record["regret"], dtype=float), *ending)
             if not line.endswith(b"\n"):
                 stream.write(b"\n")
 
@@ -53,13 +54,15 @@ class KeptRuns:
         both = self.environments[job.environment], self.policies[job.policy]
         return digest(_library(), *both, job.environment, job.trial, job.rounds, job.seed)
 
-    def get(self, job: Job) -> Floats | None:
-        curve = self._curves.get(self._key(job))
-        if curve is None or curve.shape != kept_rounds(job.rounds).shape or not np.isfinite(curve).all():
+    def get(self, job: Job) -> Tally | None:
+        tally = self._tallies.get(self._key(job))
+        if tally is None or tally.curve.shape != kept_rounds(job.rounds).shape or not np.isfinite(tally.curve).all():
             return None
         self.reused += 1
-        return curve
+        return tally
 
-    def put(self, job: Job, curve: Floats) -> None:
+    def put(self, job: Job, tally: Tally) -> None:
+        ending = {"simple_regret": tally.simple_regret, "named_best": jsonable(tally.named_best)}
+        record = {"key": self._key(job), "regret": tally.curve.tolist(), **ending}
         with self.path.open("ab", buffering=0) as stream:
-            stream.write(json.dumps({"key": self._key(job), "regret": curve.tolist()}).encode() + b"\n")
+            stream.write(json.dumps(record).encode() + b"\n")

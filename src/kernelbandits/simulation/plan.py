@@ -8,9 +8,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from kernelbandits._checks import whole
-from kernelbandits._numeric import Floats
 from kernelbandits.model import Model
-from kernelbandits.simulation.jobs import Job, Player, Source, kept_rounds
+from kernelbandits.simulation.jobs import Job, Player, Source, Tally, kept_rounds
 from kernelbandits.simulation.regrets import Comparison
 from kernelbandits.simulation.simulate import MAX_ROUNDS
 from kernelbandits.simulation.workers import run_jobs
@@ -22,9 +21,9 @@ MAX_RUNS = 200_000
 class Store(Protocol):
     """Keeps finished runs."""
 
-    def get(self, job: Job) -> Floats | None: ...
+    def get(self, job: Job) -> Tally | None: ...
 
-    def put(self, job: Job, curve: Floats) -> None: ...
+    def put(self, job: Job, tally: Tally) -> None: ...
 
 
 @dataclass
@@ -47,30 +46,33 @@ class Plan:
     def run(
         self, workers: int | None, executor: Executor | None, progress: Progress | None, store: Store | None = None
     ) -> Comparison:
-        kept, done = kept_rounds(self.rounds), 0
-        curves = {(e, p): np.empty((self.trials, len(kept))) for e in self.sources for p in self.players}
+        pairs = [(e, p) for e in self.sources for p in self.players]
+        tallies: dict[tuple[str, str, int], Tally] = {}
         jobs = []
         for trial in range(self.trials):
-            for e, p in curves:
+            for e, p in pairs:
                 job = Job(e, p, trial, self.sources[e], self.players[p], self.model, self.rounds, self.seed)
-                if store and (curve := store.get(job)) is not None:
-                    curves[e, p][trial], done = curve, done + 1
+                if store and (tally := store.get(job)):
+                    tallies[e, p, trial] = tally
                 else:
                     jobs.append(job)
 
         def report() -> None:
             if progress:
-                progress(done, self.size)
+                progress(len(tallies), self.size)
 
-        def finish(job: Job, curve: Floats) -> None:
-            nonlocal done
-            curves[job.environment, job.policy][job.trial], done = curve, done + 1
+        def finish(job: Job, tally: Tally) -> None:
+            tallies[job.environment, job.policy, job.trial] = tally
             if store:
-                store.put(job, curve)
+                store.put(job, tally)
             report()
 
+        def gathered(field: str) -> dict[tuple[str, str], Any]:
+            return {pair: np.array([getattr(tallies[*pair, i], field) for i in range(self.trials)]) for pair in pairs}
+
         run_jobs(jobs, workers, executor, report, finish)
-        return Comparison(kept, curves, self._settings())
+        curves, simple_regret, named_best = map(gathered, Tally._fields)
+        return Comparison(kept_rounds(self.rounds), curves, self._settings(), simple_regret, named_best)
 
     def _settings(self) -> dict[str, Any]:
         policies = {

@@ -1,8 +1,10 @@
 """The result of a comparison."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
 
 from kernelbandits._checks import hint, probability
 from kernelbandits._numeric import Floats, Ints
@@ -10,9 +12,9 @@ from kernelbandits.simulation.rows import Rows, as_text
 from kernelbandits.spaces.frames import to_frame
 
 COLUMNS = {
-    "summary": ("environment", "policy", "regret", "standard_error"),
+    "summary": ("environment", "policy", "regret", "standard_error", "simple_regret", "named_best"),
     "differences": ("environment", "policy", "baseline", "difference", "lower", "upper"),
-    "runs": ("environment", "policy", "trial", "regret"),
+    "runs": ("environment", "policy", "trial", "regret", "simple_regret", "named_best"),
     "curves": ("environment", "policy", "round", "regret", "standard_error"),
 }
 
@@ -32,17 +34,21 @@ def _half_width(error: Any, trials: int, level: float) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Cumulative regret of several policies in several environments.
+    """The regret of several policies in several environments.
 
     Attributes:
         rounds: The rounds at which the curves were kept: at most 200, the last one among them.
         curves: For each `(environment, policy)`, an array of trials × `rounds`. Its last column is the final regret.
         settings: The sizes, the seed, and each environment and policy in words.
+        simple_regret: Under the same keys, each trial's `Run.simple_regret`.
+        named_best: Likewise 1 where a best point was named and 0 where not; NaN on a box too large to list.
     """
 
     rounds: Ints
     curves: dict[tuple[str, str], Floats]
     settings: dict[str, Any]
+    simple_regret: dict[tuple[str, str], Floats] = field(default_factory=dict)
+    named_best: dict[tuple[str, str], Floats] = field(default_factory=dict)
 
     @property
     def environments(self) -> list[str]:
@@ -55,8 +61,14 @@ class Comparison:
         return list(dict.fromkeys(policy for _, policy in self.curves))
 
     def summary(self) -> Rows:
-        """A row per environment and policy: the mean final `regret` and its `standard_error`."""
-        rows = [(*key, *map(float, mean_and_error(curves[:, -1]))) for key, curves in self.curves.items()]
+        """A row per environment and policy, of means over the trials.
+
+        They are the final `regret` with its `standard_error`, the `simple_regret`, and the share that `named_best`.
+        """
+        rows = []
+        for key, curves in self.curves.items():
+            figures = *mean_and_error(curves[:, -1]), *self._endings(key).mean(axis=0)
+            rows.append((*key, *map(float, figures)))
         return _named("summary", rows)
 
     def differences(self, baseline: str | None = None, *, level: float = 0.95) -> Rows:
@@ -88,6 +100,11 @@ class Comparison:
         rows = rows_of(self, table, baseline)
         return to_frame({name: [row[name] for row in rows] for name in COLUMNS[table]}, library)
 
+    def _endings(self, key: tuple[str, str]) -> Floats:
+        """A row for each trial: its simple regret, and whether it named a best point."""
+        unknown = np.full(len(self.curves[key]), np.nan)
+        return np.column_stack([self.simple_regret.get(key, unknown), self.named_best.get(key, unknown)])
+
     def __repr__(self) -> str:
         trials = len(next(iter(self.curves.values())))
         return f"Comparison: regret after {self.rounds[-1]:,} rounds, mean of {trials:,}\n{as_text(self.summary())}"
@@ -106,7 +123,8 @@ def rows_of(comparison: Comparison, table: str, baseline: str | None = None) -> 
     rows: list[tuple[Any, ...]] = []
     for key, curves in comparison.curves.items():
         if table == "runs":
-            rows += [(*key, *cells) for cells in enumerate(curves[:, -1].tolist())]
+            figures = np.column_stack([curves[:, -1], comparison._endings(key)])
+            rows += [(*key, trial, *cells) for trial, cells in enumerate(figures.tolist())]
         else:
             columns = [column.tolist() for column in (comparison.rounds, *mean_and_error(curves))]
             rows += [(*key, *cells) for cells in zip(*columns, strict=True)]

@@ -1,22 +1,24 @@
-"""One policy in one environment."""
+"""One policy or agent in one environment."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import finite, shown, whole
+from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Seed, Stream, generator, seed_from
 from kernelbandits.bandit import MAX_BATCH
-from kernelbandits.decide.chooser import Chooser
 from kernelbandits.fitting.fitted import FittedModel, as_stated
-from kernelbandits.ledger.events import Tell
 from kernelbandits.model import Model
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.on_arms import ArmForm
+from kernelbandits.simulation.agents import Agent, AgentContender
+from kernelbandits.simulation.contenders import Contender, PolicyContender
 from kernelbandits.simulation.environment import Environment
+from kernelbandits.simulation.truth import Truth
 from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.setup import Setup
 
@@ -33,12 +35,16 @@ class Run:
         rewards: The reward, with its noise.
         regret: The best mean less the mean of the point pulled. `regret.cumsum()` is the usual curve.
         params: On a box, the point pulled; otherwise None.
+        simple_regret: The regret of the point named as the best once all results are in, by the last round's means.
+        named_best: Whether that point is a best one; None on a box too large to list.
     """
 
     arms: Ints
     rewards: Floats
     regret: Floats
     params: list[dict[str, Any]] | None = None
+    simple_regret: float = math.nan
+    named_best: bool | None = None
 
     def __repr__(self) -> str:
         return f"Run({len(self.regret):,} rounds, total regret {self.regret.sum():,.4g})"
@@ -46,7 +52,7 @@ class Run:
 
 def simulate(
     environment: Environment,
-    policy: Policy | None = None,
+    policy: Policy | Agent | None = None,
     *,
     rounds: int,
     model: Model | None = None,
@@ -61,7 +67,7 @@ def simulate(
 
     Args:
         environment: The means and the noise.
-        policy: The rule; by default `AutoUCB()`.
+        policy: The rule, or an `Agent`; by default `AutoUCB()`.
         rounds: How many points are pulled.
         model: What the policy assumes; by default everything is learned.
         batch: How many points are chosen before any of their results is seen.
@@ -76,21 +82,28 @@ def simulate(
     means = environment.means
     if not callable(means) and means.ndim == 2 and len(means) < rounds:
         raise ValueError(f"means has rows for {len(means):,} rounds, fewer than rounds={rounds:,}")
-    setup = setup_for(environment, policy, model, rng)
-    errors = environment._errors(generator(setup.seed, Stream.NOISE), rounds)
-    if (parts := compiled_parts(setup, environment, rounds, batch, delay)) is not None:
-        from kernelbandits.simulation.compiled import play
+    seed = seed_from(rng)
+    errors = environment._errors(generator(seed, Stream.NOISE), rounds)
+    if isinstance(policy, Agent):
+        player = policy.factory(environment.space, model or Model(), rounds, generator(seed, Stream.AGENT))
+        return _ask_and_tell(AgentContender(player, environment._space), environment, seed, errors, batch, delay)
+    setup = setup_for(environment, policy, model, seed)
+    if (parts := compiled_parts(setup, environment, rounds, batch, delay)) is None:
+        return _ask_and_tell(PolicyContender(setup), environment, seed, errors, batch, delay)
 
-        arms = play(setup, *parts, np.atleast_2d(means), errors)
-        return Run(arms, errors, _regret(means, arms))
-    return _ask_and_tell(setup, environment, errors, batch, delay)
+    from kernelbandits.simulation.compiled import play
+
+    arms, best = play(setup, *parts, np.atleast_2d(means), environment._noise, errors)
+    truth = Truth(environment)
+    simple_regret = truth.regret_of_arms(np.array([best]), first=rounds - 1).item()
+    return Run(arms, errors, truth.regret_of_arms(arms), None, simple_regret, not simple_regret)
 
 
-def setup_for(environment: Environment, policy: Policy | None, model: Model | None, rng: Seed) -> Setup:
+def setup_for(environment: Environment, policy: Policy | None, model: Model | None, seed: int) -> Setup:
     """That of a `Bandit` in this environment."""
     model = Model() if model is None else model
     policy = AutoUCB() if policy is None else policy
-    return Setup(environment._space, environment._context, model, policy, seed=seed_from(rng))
+    return Setup(environment._space, environment._context, model, policy, seed=seed)
 
 
 def compiled_parts(
@@ -106,41 +119,31 @@ def compiled_parts(
     return None if form is None else (fitted, form)
 
 
-def _regret(means: Floats, arms: Ints) -> Floats:
-    if means.ndim == 1:
-        return (means.max() - means)[arms]  # type: ignore[no-any-return]
-    return means[: len(arms)].max(axis=1) - means[np.arange(len(arms)), arms]  # type: ignore[no-any-return]
-
-
-def _ask_and_tell(setup: Setup, environment: Environment, errors: Floats, batch: int, delay: int) -> Run:
-    """As through a `Bandit`, less what a simulation has no use for: a lock, a tape and tests of the model."""
-    ledger = setup.new_ledger()
-    chooser = Chooser(setup, ledger)
-    means, contexts, measurements = environment.means, environment._context, environment._measurements
-    rng = generator(setup.seed, Stream.CONTEXTS)
-    arms = np.empty(len(errors), dtype=np.int64)
-    rewards = np.empty(len(errors))
-    regret = np.empty(len(errors))
-    optima: dict[tuple[Any, ...], float] = {}
+def _ask_and_tell(
+    contender: Contender, environment: Environment, seed: int, errors: Floats, batch: int, delay: int
+) -> Run:
+    truth = Truth(environment)
+    contexts = environment._context
+    rng = generator(seed, Stream.CONTEXTS)
+    rounds = len(errors)
+    arms = np.empty(rounds, dtype=np.int64)
+    rewards = np.empty(rounds)
+    regret = np.empty(rounds)
+    params = []
     told = 0
-    for t in range(len(errors)):
+    for t in range(rounds):
         while t % batch == 0 and t - told > delay:
-            ledger.apply([Tell(told, setup.checked_reward(rewards[told]))])
+            contender.tell(told, rewards.item(told))
             told += 1
         seen = contexts.params(contexts.sample(1, rng)[0].tolist()) if contexts else {}
-        ledger.apply(chooser.ask(list(seen.values()) or None, None, None))
-        trial = ledger.trials[t]
-        arms[t] = arm = NO_ARM if trial.arm is None else trial.arm
-        if measurements is not None:
-            rewards[t] = measurements[arm][int(errors[t] * len(measurements[arm]))]
-        elif not callable(means):
-            rewards[t] = (means[arm] if means.ndim == 1 else means[t, arm]) + errors[t]
-        else:
-            mean = finite("means", environment._mean(trial.params | seen))
-            context = tuple(seen.values())
-            if context not in optima:
-                optima[context] = environment._best(seen)
-            rewards[t] = mean + errors[t]
-            regret[t] = max(optima[context] - mean, 0.0)
-    params = [trial.params for trial in ledger.trials] if arms[0] == NO_ARM else None
-    return Run(arms, rewards, regret if callable(means) else _regret(means, arms), params)
+        pull = contender.ask(seen)
+        arms[t] = arm = NO_ARM if pull.arm is None else pull.arm
+        mean, regret[t] = truth.mean_and_regret(pull, t, seen)
+        rewards[t] = environment._reward(mean, arm, errors.item(t))
+        if arm == NO_ARM:
+            params.append(pull.params)
+    for late in range(told, rounds):
+        contender.tell(late, rewards.item(late))
+    _, simple_regret = truth.mean_and_regret(contender.best(seen), rounds - 1, seen)
+    named_best = None if environment._space.rows is None else not simple_regret
+    return Run(arms, rewards, regret, params or None, simple_regret, named_best)

@@ -12,6 +12,7 @@ from kernelbandits.bandit import MAX_BATCH
 from kernelbandits.config import check_keys, model_from, policy_from, read_toml
 from kernelbandits.config.files import choices
 from kernelbandits.policies import Policy
+from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.jobs import Player
 from kernelbandits.simulation.kept import KeptRuns, digest
 from kernelbandits.simulation.plan import Plan, Progress
@@ -104,8 +105,8 @@ def _built_in(settings: dict[str, Any], where: str) -> Policy:
     return policy_from(settings, where)
 
 
-def _own_policy(settings: dict[str, Any], reading: Reading, where: str) -> Policy:
-    """A policy, or a class or function that makes one from the entry's other keys."""
+def _own_policy(settings: dict[str, Any], reading: Reading, where: str) -> Policy | Agent:
+    """A policy or an agent, or a class or function that makes one from the entry's other keys."""
     policy = reading.code(f"{where}.import", settings["import"])
     arguments = {key: value for key, value in settings.items() if key != "import"}
     if inspect.isclass(policy) or inspect.isfunction(policy):
@@ -116,6 +117,6 @@ def _own_policy(settings: dict[str, Any], reading: Reading, where: str) -> Polic
             raise ValueError(f"{where}: {error}") from error
     else:
         check_keys(arguments, ["import", *_PLAY], where)
-    if not isinstance(policy, Policy):
-        raise ValueError(f"{where}.import must give a kernelbandits.Policy, got {shown.repr(policy)}.")
+    if not isinstance(policy, Policy | Agent):
+        raise ValueError(f"{where}.import must give a kernelbandits.Policy or Agent, got {shown.repr(policy)}.")
     return policy

@@ -11,10 +11,10 @@ import cloudpickle
 import loky
 
 from kernelbandits._checks import shown, whole
-from kernelbandits._numeric import Floats, one_thread
-from kernelbandits.simulation.jobs import Job
+from kernelbandits._numeric import one_thread
+from kernelbandits.simulation.jobs import Job, Tally
 
-Finish = Callable[[Job, Floats], None]
+Finish = Callable[[Job, Tally], None]
 MAX_WORKERS = 1024
 WORTH_PROCESSES = 3.0  # seconds of work; less is over before they have started
 
@@ -67,7 +67,7 @@ def _processes(count: int) -> Iterator[Executor]:
 
 
 def _spread(jobs: list[Job], executor: Executor, finish: Finish) -> None:
-    futures: dict[Future[Floats], Job] = {}
+    futures: dict[Future[Tally], Job] = {}
     packed: dict[tuple[str, str], bytes] = {}
     try:
         for job in jobs:
@@ -97,6 +97,6 @@ def _pack(job: Job) -> Any:
         ) from error
 
 
-def run_packed(packed: bytes, trial: int) -> Floats:
+def run_packed(packed: bytes, trial: int) -> Tally:
     job: Job = pickle.loads(packed)
     return replace(job, trial=trial).run()

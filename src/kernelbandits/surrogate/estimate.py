@@ -43,6 +43,7 @@ class Estimate:
 
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
+        since: The count of results at the start that it leaves out. Set it before any `build`.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
@@ -61,6 +62,7 @@ class Estimate:
         self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
         self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
         self.done = 0
+        self.since = 0
         self._off_list = ledger.off_list
         with one_thread():
             self.grid = (
@@ -98,7 +100,7 @@ class Estimate:
     def build(self, count: int) -> None:
         """Start afresh from the first `count` results."""
         with one_thread():
-            self.posterior = self._built(self.form, count)
+            self.posterior = self._built(self.form, count, self.since)
         self.done = self._anchor = count
         self._notable: Points | None = None
         self._targets = Targets(self.fitted.likelihood, partial(self.results.series, count))
@@ -126,10 +128,12 @@ class Estimate:
             return self.every_arm.only(self.ledger.points.locate(ids).arms)
         return self.ledger.points.locate(ids[-MAX_PLAYED:])
 
-    def everywhere(self, count: int) -> Posterior:
-        """A posterior from the first `count` results that covers every point. It needs no lock."""
+    def everywhere(self, count: int, since: int = 0) -> Posterior:
+        """A posterior from the results `since` one count up to another, that covers every point. It needs no lock."""
         fitted = self.fitted
-        return self._built(form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed), count)
+        with one_thread():
+            form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
+            return self._built(form, count, since)
 
     def _anchor_now(self) -> int:
         results = self.results
@@ -137,7 +141,7 @@ class Estimate:
             return results.count
         return max(self._fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
 
-    def _built(self, form: Form, count: int) -> Posterior:
-        rewards = self.results.series(count, memory_of(self.fitted.model, self.use.window))
+    def _built(self, form: Form, count: int, since: int) -> Posterior:
+        rewards = self.results.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))
         last_jump = max(self.results.jumps, default=-math.inf)
         return form.build(self.fitted.likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)

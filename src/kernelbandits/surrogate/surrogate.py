@@ -66,6 +66,11 @@ class Surrogate:
         """The event that records the fit in use, if none does yet."""
         return [] if self._fit is None or self._fit == self._results.fit else [self._fit]
 
+    def stated(self, model: Model) -> FittedModel:
+        """A model that learns nothing, on this study's space."""
+        ledger = self.ledger
+        return as_stated(model, Encoding(model, ledger.space, ledger.context), ledger.sign)
+
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its event is recorded, `sync` has nothing to search for."""
         ledger = self.ledger
@@ -86,7 +91,7 @@ class Surrogate:
             once_recorded = Plan(plan.results, Refit.REUSE, Parameters(self._fit.family, self._fit.parameters))
             self._plans = plan, once_recorded
         else:
-            fitted = as_stated(self.model, Encoding(self.model, ledger.space, ledger.context), ledger.sign)
+            fitted = self.stated(self.model)
             self._plans = (plan,)
         return Estimate(ledger, self._results, fitted, self.use, fitted_at=plan.results)
 

@@ -41,6 +41,11 @@ def mixture_width(B: float, R: float, regularizer: float, gain: float, delta: fl
     return math.sqrt(B * B + noise_radius(R, gain, delta) / regularizer)
 
 
+def fixed_design_width(B: float, R: float, regularizer: float, arms: int, delta: float) -> float:
+    """B + (R/√λ) √(2 ln(2N/δ)), from Vakili et al. (2021): for N arms at one time, if no reward steered the pulls."""
+    return B + R * math.sqrt(2 * math.log(2 * arms / delta) / regularizer)
+
+
 def squared_width_at(a: Any, misfit_at_a: Any, misfit: Any, B: float, R: float, gain: Any, delta: float) -> Any:
     """wₐ² = B² + (q(λ) − q(a) + R²(2I + 2 ln(1/δ)))/a, the mixture bound around μₐ. Below 0, it refutes the model."""
     return B * B + (misfit - misfit_at_a + noise_radius(R, gain, delta)) / a

@@ -1,0 +1,60 @@
+"""What the simulator asks of whoever plays, and a policy in that part."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.answers.guarantee import Verdict
+from kernelbandits.answers.snapshot import Snapshot
+from kernelbandits.decide.chooser import Chooser
+from kernelbandits.ledger.events import Tell
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.points import Point
+from kernelbandits.study.setup import Setup
+
+Context = Mapping[str, Any]  # empty if the environment has none
+
+
+class Pull(NamedTuple):
+    """A point, named as a `Trial` names it."""
+
+    arm: int | None
+    params: dict[str, Any]
+
+    @classmethod
+    def at(cls, point: Point, space: Arms | Box) -> "Pull":
+        return cls(point.arm if isinstance(space, Arms) else None, space.params(point.codes))
+
+
+class Contender(Protocol):
+    def ask(self, context: Context) -> Pull | Trial: ...
+
+    def tell(self, index: int, reward: float) -> None:
+        """The reward of the ask at this index."""
+
+    def best(self, context: Context) -> Pull: ...
+
+
+class PolicyContender:
+    """As a `Bandit`, less what a simulation has no use for: a lock, a tape and tests of the model."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._ledger = setup.new_ledger()
+        self._chooser = Chooser(setup, self._ledger)
+
+    def ask(self, context: Context) -> Trial:
+        self._ledger.apply(self._chooser.ask(list(context.values()) or None, None, None))
+        return self._ledger.trials[-1]
+
+    def tell(self, index: int, reward: float) -> None:
+        self._ledger.apply([Tell(index, self._setup.checked_reward(reward))])
+
+    def best(self, context: Context) -> Pull:
+        ledger = self._ledger
+        codes = ledger.context_codes(list(context.values()) or None)
+        with one_thread():
+            estimate = self._chooser.surrogate.sync(exactly=False)
+            snapshot = Snapshot.of(estimate, self._chooser.regions, Verdict(None), codes, ledger.now)
+            return Pull.at(snapshot.leader(), ledger.space)

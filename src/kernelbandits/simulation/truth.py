@@ -1,0 +1,38 @@
+"""What a pull was really worth."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.simulation.contenders import Context, Pull
+from kernelbandits.simulation.environment import Environment
+
+
+class Truth:
+    """An environment's means and their maxima, for one run."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._optima: dict[tuple[Any, ...], float] = {}  # of a function, by the context's values
+        if not callable(environment.means):
+            self._rows = np.atleast_2d(environment.means)  # one, or one for each round
+            self._maxima = self._rows.max(axis=1)
+
+    def mean_and_regret(self, pull: Pull | Trial, t: int, context: Context) -> tuple[float, float]:
+        environment = self._environment
+        if not callable(environment.means):
+            row = t % len(self._rows)
+            mean = self._rows.item(row, pull.arm)
+            return mean, self._maxima.item(row) - mean
+        mean = environment._mean_of({**pull.params, **context})
+        key = tuple(context.values())
+        if key not in self._optima:
+            self._optima[key] = environment._best(context)
+        return mean, max(self._optima[key] - mean, 0.0)
+
+    def regret_of_arms(self, arms: Ints, first: int = 0) -> Floats:
+        """For many rounds at once, from the one with index `first`. The means must be a table."""
+        rows = 0 if len(self._rows) == 1 else np.arange(first, first + len(arms))
+        return self._maxima[rows] - self._rows[rows, arms]  # type: ignore[no-any-return]
