@@ -79,7 +79,7 @@ def test_frames(library):
     result = run()
     assert list(result.to_frame(library)["regret"]) == [row["regret"] for row in result.summary()]
     shapes = [result.to_frame(library, table=table).shape for table in ("differences", "runs", "curves")]
-    assert shapes == [(1, 6), (8, 4), (60, 5)]
+    assert shapes == [(1, 6), (8, 6), (60, 5)]
 
 
 def test_the_policys_model_comes_first_then_the_environments():

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from reference import hill, line, play, stated
 
 import kernelbandits as kb
 
@@ -238,3 +239,62 @@ def test_elimination_drops_a_kernel_that_promises_too_much():
         if abs(error) > allowance + R * math.sqrt(2 * n * math.log(2 * 3 * math.pi**2 * n**2 / 0.3)):
             del accounts[boldest]
     assert list(accounts) == [0, 2] and (run.arms[-30:] == 1).all()
+
+
+def test_a_run_does_not_stop_before_a_rare_context_is_certified_too():
+    rng = np.random.default_rng(0)
+    model = kb.Model(kb.Matern(2.5, 0.4), noise=0.02, norm_bound=3.0)
+    context = {"site": kb.Choice(["common", "rare"])}
+    bandit = kb.Bandit(kb.Arms({"x": [0.0, 0.5, 1.0]}), context=context, model=model, policy=kb.ShrinkGap(), rng=0)
+    outcome = bandit.run(
+        lambda x, site: (x if site == "rare" else 1 - x) + rng.normal(0, 0.02),
+        1000,
+        tolerance=0.1,
+        context=lambda: {"site": "rare" if rng.random() < 0.05 else "common"},
+    )
+    assert outcome.stopped == "tolerance" and "in every context (guaranteed)" in outcome.reason
+    assert [bandit.best(context={"site": site}).params["x"] for site in ("common", "rare")] == [0, 1]
+
+
+def test_a_run_among_endless_contexts_names_the_one_that_it_certified():
+    rng = np.random.default_rng(0)
+    model = kb.Model(kb.Matern(2.5, 1.0), noise=0.01, norm_bound=2.0)
+    bandit = kb.Bandit(kb.Arms({"x": [0.0, 1.0]}), context={"c": kb.Real(0, 1)}, model=model, policy=kb.ShrinkGap())
+    outcome = bandit.run(lambda x, c: x, 100, tolerance=0.1, context=lambda: {"c": rng.random()})
+    assert outcome.stopped == "tolerance" and f"in the context {bandit.trials[-1].context!r}" in outcome.reason
+
+
+def test_a_model_chosen_after_the_results_guarantees_nothing(tmp_path):
+    for name, first in {"learned": kb.Model(), "stated": stated(norm_bound=5.0)}.items():
+        bandit = kb.Bandit(line(10), model=first, rng=0)
+        play(bandit, hill, 12, noise=0.1)
+        bandit.save(tmp_path / name)
+        late = kb.Bandit.load(tmp_path / name, model=stated())
+        assert not late.best().guaranteed and "chosen to suit the results" in late.certificate().reason
+    assert kb.Bandit.load(tmp_path / "stated", model=stated(norm_bound=5.0)).certificate().guaranteed
+
+
+def test_elimination_s_bounds_hold_though_the_model_s_own_kernel_is_too_smooth():
+    rough = kb.Matern(2.5, 0.03)
+    x = np.linspace(0, 1, 60)[:, None]
+    f = rough(x, x[[17]])[:, 0]
+    model = kb.Model(kb.SquaredExponential(1.0), noise=0.1, norm_bound=1.5)
+    bandit = kb.Bandit(kb.Arms(x), model=model, policy=kb.EliminationUCB([model.kernel, rough]))
+    trusting = kb.Bandit(kb.Arms(x), model=model)
+    for arm in [0, 30, 45, 59] * 10:
+        bandit.observe(arm, 0.0)
+        trusting.observe(arm, 0.0)
+    band, certificate = bandit.predict(), bandit.certificate()
+    assert trusting.certificate().gap < f.max() - f[certificate.arm] <= certificate.gap
+    assert certificate.guaranteed and (band.lower <= f).all() and (f <= band.upper).all()
+    assert not bandit.certificate(0.001).guaranteed
+
+
+@pytest.mark.parametrize("space", [line(20), {"x": kb.Real(0, 1)}], ids=["arms", "box"])
+def test_few_results_never_make_a_gap_looser_than_the_norm_alone(space):
+    bandit = kb.Bandit(space, model=stated(noise=1.0, norm_bound=0.65), policy=kb.MixtureUCB(), rng=0)
+    for seed in range(6):
+        play(bandit, lambda x: 0.3 * hill(x), 1, noise=1.0, seed=seed)
+        assert bandit.certificate().guaranteed and bandit.certificate().gap <= 0.65 * math.sqrt(2)
+        best = bandit.best()
+        assert min(best.mean, -0.65) <= best.lower and best.upper <= max(best.mean, 0.65)

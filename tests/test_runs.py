@@ -1,7 +1,7 @@
 """A change to the code's structure changes no choice and no answer, and reopening a long study changes none either.
 
 fixtures/runs.json was recorded from commit b06ff88. Under a stated model, record a run again only to correct a wrong
-result. One with the default policy or a learned model changes with those.
+result. One with the default policy or a learned model changes with those, and one on a box with the grid.
 """
 
 import json

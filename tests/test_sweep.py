@@ -42,12 +42,27 @@ class Fixed(kb.Policy):
     def score(self, belief):
         return HEIGHT * (np.arange(len(belief.mean)) == self.arm)
 """
+AGENT = """
+import functools, itertools, kernelbandits as kb
+class Cycle:
+    def __init__(self, space, model, rounds, rng, length):
+        self.ask = itertools.cycle(range(length)).__next__
+    def tell(self, arm, reward):
+        pass
+def cycle(length):
+    return kb.Agent(functools.partial(Cycle, length=length))
+"""
 
 
 def edit(name, old, new):
     text = Path(name).read_text()
     assert old in text
     Path(name).write_text(text.replace(old, new))
+
+
+def add_agent():
+    Path("own_agent.py").write_text(AGENT)
+    Path("e.toml").write_text(Path("e.toml").read_text() + '[policies.agent]\nimport = "own_agent:cycle"\nlength = 2\n')
 
 
 def forget_modules():
@@ -84,7 +99,8 @@ def test_the_command_writes_everything_and_keeps_text_as_text(command):
     code, output, messages = command("--json")
     assert code == 0 and "3 arms from 5 rows" in messages and "Skipped 1 rows" in messages
     rows = json.loads(output)["Final regret"]
-    assert rows[3] == {"environment": "lab", "policy": r"=$\bad{$ [/x]", "regret": 20 * (7 - 2), "standard_error": 0}
+    figures = {"regret": 20 * (7 - 2), "standard_error": 0, "simple_regret": 7 - 2, "named_best": 0}
+    assert rows[3] == {"environment": "lab", "policy": r"=$\bad{$ [/x]", **figures}
     out = Path("results/e")
     written = list(csv.DictReader((out / "summary.csv").open()))
     assert [float(row["regret"]) for row in written] == [row["regret"] for row in rows]
@@ -194,6 +210,13 @@ def test_the_example_is_valid():
     assert read_sweep(Path(__file__).parents[1] / "examples/experiment.toml").plan.size == 80
 
 
+def test_an_agent_plays_beside_the_policies_and_its_runs_are_kept(command):
+    add_agent()
+    first, again = (json.loads(command("--json")[1])["Final regret"] for _ in range(2))
+    (row,) = (row for row in first if (row["environment"], row["policy"]) == ("lab", "agent"))
+    assert row["regret"] == 10 * (7 - 2) and again == first
+
+
 def test_a_scheduler_that_is_not_there(command, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("kernelbandits.simulation.cluster.TIMEOUT", 0.2)
@@ -217,6 +240,7 @@ def test_dask_equals_a_local_run_also_when_a_worker_is_killed(command, tmp_path_
                 pass
         return"""
     edit("own_policy.py", "\n        return", dying)
+    add_agent()
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     loopback = {
         "host": "127.0.0.1",

@@ -60,7 +60,7 @@ class Proof:
         gaps = np.minimum(gaps, prior.mean(X) - prior.mean(x) + self.fitted.norm_bound * apart)
         if self.bands:
             gaps = np.minimum(gaps, self.bands.bounds(X, self.delta, less=x)[1])
-        return gaps
+        return np.asarray(gaps)
 
     @property
     def _width(self) -> float:

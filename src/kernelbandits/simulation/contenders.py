@@ -28,6 +28,8 @@ class Pull(NamedTuple):
 
 
 class Contender(Protocol):
+    """One player in one run."""
+
     def ask(self, context: Context) -> Pull | Trial: ...
 
     def tell(self, index: int, reward: float) -> None:

@@ -60,7 +60,7 @@ def noisy(mean: float, arm: int, error: float, scales: Floats, is_binary: bool) 
 def _for_each_arm(given: Any, arms: int | None) -> Floats:
     if arms is None:
         raise ValueError("noise for each arm needs a space of Arms, and this one is a dict of parameters")
-    scales = finite_array("noise", given, 1).copy()
+    scales = finite_array("noise", given, 1)
     if len(scales) != arms:
         raise ValueError(f"noise must have one value per arm ({arms:,}), got {len(scales):,}")
     if scales.min() < 0:

@@ -1,6 +1,6 @@
 """What a pull was really worth."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Truth:
         environment = self._environment
         if not callable(environment.means):
             row = t % len(self._rows)
-            mean = self._rows.item(row, pull.arm)
+            mean = self._rows.item(row, cast(int, pull.arm))
             return mean, self._maxima.item(row) - mean
         mean = environment._mean_of({**pull.params, **context})
         key = tuple(context.values())
@@ -34,5 +34,7 @@ class Truth:
 
     def regret_of_arms(self, arms: Ints, first: int = 0) -> Floats:
         """For many rounds at once, from the one with index `first`. The means must be a table."""
-        rows = 0 if len(self._rows) == 1 else np.arange(first, first + len(arms))
+        if len(self._rows) == 1:
+            return (self._maxima - self._rows[0])[arms]  # type: ignore[no-any-return]
+        rows = np.arange(first, first + len(arms))
         return self._maxima[rows] - self._rows[rows, arms]  # type: ignore[no-any-return]

@@ -15,6 +15,7 @@ _MODULES = {
     "concentration": "concentration",
     "bounds": "bounds",
     "certificates": "certificates",
+    "continuous": "continuous",
     "grid-refinement": "refinement",
     "unknown-kernel": "unknown_kernel",
     "drift": "drift",

@@ -1,4 +1,4 @@
-"""Functions on arms for which the stated kernel, R and B are all true."""
+"""Functions for which the stated kernel, R and B are all true."""
 
 import math
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.paper import RandomFunction
 from kernelbandits.simulation.simulate import Run, simulate
 from kernelbandits.spaces import Arms
+
+CENTRES = 30  # of a `KernelSum`, which then has several peaks
 
 NOISES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
     "Gaussian": lambda rng, size: rng.standard_normal(size),
@@ -42,6 +44,24 @@ class Problem(NamedTuple):
         """Policies given one seed meet the same noise."""
         environment = Environment(Arms(self.points), self.means, noise=lambda *draw: self.noise * NOISES[noise](*draw))
         return simulate(environment, policy, rounds=rounds, model=model or self.model, rng=np.random.default_rng(seed))
+
+
+class KernelSum(NamedTuple):
+    """A function that is known at every point, and whose norm is known exactly."""
+
+    kernel: Kernel
+    centres: Floats
+    weights: Floats
+
+    @classmethod
+    def drawn(cls, kernel: Kernel, dimension: int, norm: float, rng: np.random.Generator) -> "KernelSum":
+        """With its centres in the unit cube."""
+        centres = rng.random((CENTRES, dimension))
+        weights = rng.normal(size=CENTRES)
+        return cls(kernel, centres, weights * (norm / math.sqrt(weights @ kernel(centres, centres) @ weights)))
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.kernel(points, self.centres) @ self.weights
 
 
 def rkhs_problem(kernel: Kernel, seed: list[int]) -> Problem:

@@ -1,18 +1,17 @@
 """Does GP-TS need the √ln N of its bound? Its regret on one function, as the grid of N arms is refined."""
 
 import itertools
-import math
 
 import numpy as np
 
 from kernelbandits.kernels import Kernel, Matern, SquaredExponential
 from kernelbandits.policies import GPTS, IGPUCB
 from kernelbandits.reproduce.claims.findings import Findings, Panel, counted, summary
-from kernelbandits.reproduce.claims.problems import Problem
+from kernelbandits.reproduce.claims.problems import KernelSum, Problem
 from kernelbandits.simulation.paper import DELTA
 from kernelbandits.simulation.plan import Progress
 
-NOISE, NORM, CENTRES = 0.1, 2.0, 30
+NOISE, NORM = 0.1, 2.0
 CASES = {  # the kernel, the dimension, and the points along each side: every grid holds the one before
     "squared exponential, d = 1": (SquaredExponential(0.2), 1, (9, 17, 33, 65, 257, 1025)),
     "Matérn 5/2, d = 1": (Matern(2.5, 0.2), 1, (9, 17, 33, 65, 129, 257)),
@@ -22,11 +21,9 @@ CASES = {  # the kernel, the dimension, and the points along each side: every gr
 
 def on_grid(kernel: Kernel, dimension: int, side: int, seed: int) -> Problem:
     """A sum of kernels of norm `NORM` that depends on the seed and not on the grid."""
-    rng = np.random.default_rng(seed)
-    centres, weights = rng.random((CENTRES, dimension)), rng.normal(size=CENTRES)
-    weights *= NORM / math.sqrt(weights @ kernel(centres, centres) @ weights)
+    f = KernelSum.drawn(kernel, dimension, NORM, np.random.default_rng(seed))
     points = np.array(list(itertools.product(np.linspace(0, 1, side), repeat=dimension)))
-    return Problem(points, kernel(points, centres) @ weights, kernel, NOISE, NORM)
+    return Problem(points, f(points), kernel, NOISE, NORM)
 
 
 def measure(progress: Progress, seed: int, rounds: int = 5_000, trials: int = 20) -> Findings:
