@@ -43,7 +43,7 @@ def dense_gap(X, y, points, leader, R=0.05, B=2.0, delta=0.05):
     grams = {a: kernel(X, X) + a * np.eye(len(X)) for a in R**2 * np.array([0.1, 0.3, 1, 3, 10])}
     misfit = {a: a * y @ np.linalg.solve(gram, y) for a, gram in grams.items()}
     radius = misfit[R**2] + R**2 * (np.linalg.slogdet(grams[R**2] / R**2)[1] + 2 * math.log(1 / delta))
-    bounds = []
+    bounds = [B * np.sqrt(np.maximum(prior_variance, 0))]
     for a, gram in grams.items():
         solved = np.linalg.solve(gram, cross)
         variance = np.maximum(prior_variance - (cross * solved).sum(axis=0), 0)

@@ -99,7 +99,7 @@ def _sensors(kind: Any, reading: Reading, *, path: str) -> Source:
 
 
 def _function(
-    reading: Reading, *, function: str, parameters: Any, noise: float, context: Any = None, optimum: Any = None
+    reading: Reading, *, function: str, parameters: Any, noise: Any, context: Any = None, optimum: Any = None
 ) -> Source:
     if not callable(means := reading.code("function", function)):
         raise ValueError(f"function: {function} is not a function")
