@@ -14,8 +14,9 @@ CONTENDERS = 6  # the leader and its neighbours, among which a slow drift moves 
 
 
 def is_time_to_follow(beliefs: Beliefs) -> bool:
-    """A few rounds under drift explore as they would without it."""
-    return bool(beliefs.estimate.fitted.model.drift) and not _doubts(beliefs)
+    """A learned kernel may hide a peak, so under one a few rounds explore as they would without drift."""
+    model = beliefs.estimate.fitted.model
+    return bool(model.drift) and not (learns_kernel(model) and _doubts(beliefs))
 
 
 def following(belief: BeliefAt) -> Floats:
