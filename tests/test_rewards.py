@@ -62,6 +62,8 @@ def test_best_is_the_best_mean_and_not_the_luckiest_pull(model, pulls):
 @pytest.mark.parametrize(("space", "learned"), [(line(21), True), ({"x": kb.Real(0, 1)}, False)], ids=["arms", "box"])
 @pytest.mark.parametrize("policy", POLICIES)
 def test_minimising_mirrors_maximising(space, learned, policy):
+    learned = learned and policy != "Phased"  # which refuses a learned model
+
     def run(sign, direction):
         model = kb.Model(noise=0.1, norm_bound=3) if learned else stated(mean=sign * 0.2)
         bandit = kb.Bandit(space, model=model, policy=POLICIES[policy], direction=direction, rng=0)
