@@ -106,3 +106,8 @@ def one_thread() -> Iterator[None]:
     finally:
         with _limit_lock:
             held.close()
+
+
+def last_doubling(count: int, first: int) -> int:
+    """The latest of 0, `first`, twice that and so on that `count` has reached. `first` is a power of two."""
+    return 0 if count < first else 1 << count.bit_length() - 1

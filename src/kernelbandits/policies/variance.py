@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from kernelbandits._checks import probability
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Bools, Floats, last_doubling
 from kernelbandits.domain.base import Domain
 from kernelbandits.ledger.events import Event
 from kernelbandits.model import Model
@@ -74,7 +74,7 @@ class PhasedElimination(Policy):
 
 
 def _start_of_phase(results: int) -> int:
-    return 0 if results < FIRST_PHASE else 1 << results.bit_length() - 1
+    return last_doubling(results, FIRST_PHASE)
 
 
 class _Phase(Estimate):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, last_doubling
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.posterior.capacity import STATED_ARMS_CAPACITY
@@ -20,7 +20,7 @@ LEAST_POINTS = 128  # so many cost no time to speak of, and in one dimension lea
 
 def stage_of(results: int) -> int:
     """The count of results at which the present grid came in."""
-    return 0 if results < FIRST_STAGE else 1 << results.bit_length() - 1
+    return last_doubling(results, FIRST_STAGE)
 
 
 def end_of(stage: int) -> int:
