@@ -115,7 +115,8 @@ def test_on_a_box_the_band_and_the_certificate_are_guaranteed():
         bandit.observe({"x": x}, (KERNEL([[x]], POINTS) @ WEIGHTS).item() + rng.normal(0, R))
     band, certificate = bandit.predict(POINTS), bandit.certificate()
     assert band.guaranteed and (band.lower <= F).all() and (band.upper >= F).all()
-    assert certificate.guaranteed
+    shortfall = F.max() - (KERNEL([[certificate.params["x"]]], POINTS) @ WEIGHTS).item()
+    assert certificate.guaranteed and shortfall <= certificate.gap < B
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,13 @@ def test_an_uncovered_case_says_why(settings, cause):
     bandit = observed(12, **settings)[0]
     for answer in (bandit.predict(), bandit.best(), bandit.certificate()):
         assert not answer.guaranteed and cause in answer.reason
+
+
+def test_elimination_s_bounds_are_its_kernels_though_the_model_learns_its_own():
+    bandit, _, _ = observed(40, kb.Model(noise=R, norm_bound=B), policy=kb.EliminationUCB([KERNEL]))
+    band, certificate = bandit.predict(), bandit.certificate()
+    assert band.guaranteed and (band.lower <= F).all() and (band.upper >= F).all()
+    assert certificate.guaranteed and F.max() - F[certificate.arm] <= certificate.gap
 
 
 def test_the_bayesian_band_is_a_credible_interval():
