@@ -40,7 +40,7 @@ def surrogate_of(space, model, metric="reward", ledger=None):
 def test_a_weight_divides_the_variance_of_the_noise(form, at_once, results):
     space, model = FORMS[form]
     surrogate = surrogate_of(space, model)
-    surrogate.ledger.apply(Observe(arm, reward, time=0.0, weight=weight) for arm, reward, weight in results)
+    surrogate.ledger.apply(Observe(arm, reward, time=0.0, n=weight) for arm, reward, weight in results)
     estimate = surrogate.sync()
     if at_once:
         estimate.build(len(results))

@@ -8,10 +8,10 @@ from reference import Dense, assert_sane, hill, line, matern52, play, quick
 from scipy.stats import multivariate_normal, t
 
 import kernelbandits as kb
-from kernelbandits.fitting.blocks import blocks_of
 from kernelbandits.fitting.evidence import NOISE, Evidence
 from kernelbandits.fitting.families import DefaultFamily, StatedFamily
 from kernelbandits.fitting.marginal import Drift
+from kernelbandits.fitting.pieces import pieces_of
 from kernelbandits.fitting.taming import find_floor, tame
 from kernelbandits.fitting.warp import Warp
 from kernelbandits.posterior.encoding import Encoding
@@ -51,24 +51,24 @@ def test_the_gradient_equals_finite_differences(kernel, noise, free_mean, drifti
     assert_gradient(*problem(kernel, noise, free_mean, drifting)[:2])
 
 
-@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("in_pieces", [False, True])
 @pytest.mark.parametrize("warps", [False, True])
 @pytest.mark.parametrize("is_wary", [False, True])
-def test_so_it_does_in_blocks_under_a_warp_and_when_wary(in_blocks, warps, is_wary, monkeypatch):
-    if in_blocks:
-        monkeypatch.setattr("kernelbandits.fitting.blocks.MAX_WHOLE", 4)
-        monkeypatch.setattr("kernelbandits.fitting.blocks.MAX_BLOCK", 4)
+def test_so_it_does_in_pieces_under_a_warp_and_when_wary(in_pieces, warps, is_wary, monkeypatch):
+    if in_pieces:
+        monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_WHOLE", 4)
+        monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_PIECE", 4)
     evidence, theta, *_ = problem(None, warps=warps, is_wary=is_wary)
-    assert ("patch noise" in evidence.names, "bend" in evidence.names) == (in_blocks, warps)
+    assert ("patch noise" in evidence.names, "bend" in evidence.names) == (in_pieces, warps)
     assert_gradient(evidence, theta)
 
 
 @pytest.mark.parametrize("count", [1, 256, 257, 3000])
-def test_every_point_is_in_one_block_of_neighbours(count):
-    blocks = blocks_of(np.random.default_rng(0).random((count, 3)))
-    near = [block.rows for block in blocks if block.sizes is None]
+def test_every_point_is_in_one_piece_of_neighbours(count):
+    pieces = pieces_of(np.random.default_rng(0).random((count, 3)))
+    near = [piece.rows for piece in pieces if piece.sizes is None]
     assert sorted(np.concatenate(near)) == list(range(count))
-    assert max(len(block.X) for block in blocks) <= 256
+    assert max(len(piece.X) for piece in pieces) <= 256
 
 
 @quick
@@ -83,7 +83,7 @@ def test_a_warp_keeps_the_order_of_means_and_can_be_undone(top, bend, means):
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 @pytest.mark.parametrize("drifting", [False, True])
 def test_the_value_is_the_density_of_every_result_up_to_a_constant(kernel, drifting):
-    evidence, theta, X, (_, y, weights, times) = problem(kernel, drifting=drifting, pooled=not drifting)
+    evidence, theta, X, (_, y, weights, times, *_) = problem(kernel, drifting=drifting, pooled=not drifting)
     differences = []
     for each in (theta, theta + 0.7, theta - 0.4):
         own, noise, rate, *_ = evidence.split(each)

@@ -2,6 +2,7 @@ from . import theory as theory
 from .answers.guarantee import AssumptionWarning as AssumptionWarning
 from .answers.records import Best as Best
 from .answers.records import Certificate as Certificate
+from .answers.records import Lift as Lift
 from .answers.records import Outcome as Outcome
 from .answers.records import Prediction as Prediction
 from .bandit import Bandit as Bandit
@@ -26,6 +27,7 @@ from .policies import MixtureUCB as MixtureUCB
 from .policies import PhasedElimination as PhasedElimination
 from .policies import Policy as Policy
 from .policies import ProbabilityOfImprovement as ProbabilityOfImprovement
+from .policies import Proportional as Proportional
 from .policies import ShrinkGap as ShrinkGap
 from .policies import SlidingWindowUCB as SlidingWindowUCB
 from .policies import Thompson as Thompson

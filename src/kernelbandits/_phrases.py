@@ -24,6 +24,11 @@ def settings(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())
 
 
+def as_chance(probability: float) -> str:
+    """In percent, and never as a certainty."""
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
 def joined(*clauses: str | None) -> str | None:
     """The clauses that are there, as one sentence; None if there are none."""
     return "; ".join(filter(None, clauses)) or None

@@ -1,34 +1,44 @@
 """The one stateful object."""
 
-from collections.abc import Callable, Iterable, Mapping
+import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from types import EllipsisType
 from typing import Any, Literal, Self, TypeVar
 
 from kernelbandits import running
 from kernelbandits._calling import by_name
 from kernelbandits._checks import positive, probability, whole
-from kernelbandits._numeric import one_thread
+from kernelbandits._numeric import Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.answers.envelope import Envelope
 from kernelbandits.answers.guarantee import Guarantee, Verdict
-from kernelbandits.answers.records import Best, Certificate, Outcome, Prediction
+from kernelbandits.answers.records import Best, Certificate, Lift, Outcome, Prediction
 from kernelbandits.answers.snapshot import Snapshot
+from kernelbandits.answers.suspects import Suspects, has_forecasts
 from kernelbandits.decide.chooser import Chooser
 from kernelbandits.domain.region import ArmsExhausted
-from kernelbandits.ledger.trial import Trial, Trials
+from kernelbandits.ledger.events import REWARD
+from kernelbandits.ledger.trial import Trial
 from kernelbandits.model import Model
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
 from kernelbandits.storage import StorageError
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.draft import Draft
+from kernelbandits.study.locating import locate_baseline, read_point
+from kernelbandits.study.logs import rows_of
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_arms, read_points
-from kernelbandits.study.setup import Setup
+from kernelbandits.study.setup import NEEDS_A_LIST, Setup
 from kernelbandits.study.study import Location, Study
+from kernelbandits.study.trials import Trials
 
 Values = Mapping[str, Any]
+Block = str | float | datetime.date | None
+Notices = Literal["none", "usual", "thorough"]
 T = TypeVar("T")
 MAX_BATCH = 10_000  # trials; a plate or a day's experiments are far fewer
 
@@ -49,6 +59,9 @@ class Bandit:
         storage: A new SQLite file's path, or a database URL. Reopen it with `Bandit.load`.
         rng: A seed or a NumPy generator.
         expire_after: A trial still pending after this much time (or so many trials) expires.
+        baseline: The arm or the parameters in use now. It is played first, and `lift` compares with it.
+        default_reward: Makes `expire_after` a window: a trial counts only once that has closed, and with this reward
+            if it was told none.
     """
 
     def __init__(
@@ -63,10 +76,18 @@ class Bandit:
         storage: Location | None = None,
         rng: Seed = None,
         expire_after: float | None = None,
+        baseline: int | Values | None = None,
+        default_reward: float | None = None,
     ) -> None:
         model = Model() if model is None else model
         policy = AutoUCB() if policy is None else policy
-        setup = Setup(*as_spaces(space, context), model, policy, direction, repeats, expire_after, seed_from(rng))
+        chosen, seen = as_spaces(space, context)
+        seed = seed_from(rng)
+        setup = Setup(
+            chosen, seen, model, policy, direction, repeats, expire_after, seed, default_reward=default_reward
+        )
+        if baseline is not None:
+            setup = replace(setup, baseline=locate_baseline(setup, setup.space, baseline))
         self._attach(Study.create(setup, storage))
 
     @classmethod
@@ -120,27 +141,115 @@ class Bandit:
             self._study.commit(ask_all)
             return self._study.ledger.trials[-n:]
 
-    def tell(self, trial_or_id: Trial | int, reward: float, *, params: Values | None = None) -> None:
-        """Give a trial its reward. Telling the same again does nothing; `params` are the values really used."""
-        self._record(lambda draft: draft.tell(trial_or_id, reward, params))
+    def tell(
+        self,
+        trial_or_id: Trial | int,
+        reward: float,
+        *,
+        params: Values | None = None,
+        n: int = 1,
+        sem: float | None = None,
+        block: Block = None,
+        notes: Values | None = None,
+    ) -> None:
+        """Give a trial its reward. Telling the same again does nothing.
+
+        Args:
+            trial_or_id: A trial that was asked.
+            reward: Its result.
+            params: The values really used, where they differ from those asked.
+            n: The number of pulls of which the reward is the mean.
+            sem: The reward's standard error, if it was measured. It sets the result's weight in place of `n`.
+            block: A label, such as a day or a plate, for results that share an effect which is no point's doing.
+            notes: Text and numbers to keep with the trial, by name. The model does not see them.
+        """
+
+        def tell(draft: Draft) -> None:
+            draft.tell(trial_or_id, reward, params, n, sem, block)
+            if notes is not None:
+                draft.note(draft.trial(trial_or_id).id, notes)
+
+        self._record(tell)
 
     def observe(
-        self, point: int | Values, reward: float, *, context: Values | None = None, time: Time | None = None
+        self,
+        point: int | Values,
+        reward: float,
+        *,
+        context: Values | None = None,
+        time: Time | None = None,
+        n: int = 1,
+        sem: float | None = None,
+        block: Block = None,
+        notes: Values | None = None,
+        outside: bool = False,
     ) -> Trial:
-        """Record a result that nobody asked for, at an arm's index or a mapping of parameters."""
-        id = self._record(lambda draft: draft.observe(point, reward, context, time))
+        """Record a result that nobody asked for, at an arm's index or a mapping of parameters.
+
+        With `outside`, the point may lie beyond the space: it is learned from, but not offered. See also `tell`.
+        """
+        id = self._record(lambda draft: draft.observe(point, reward, context, time, outside, n, sem, block, notes))
         return self._study.ledger.trials[id]
 
-    def observe_table(self, table: Any, *, reward: str = "reward", time: str | None = None) -> None:
-        """Record past results, all or none, from a frame or a mapping of columns. Columns are matched by name."""
-        self._record(lambda draft: draft.observe_table(table, reward, time))
+    def observe_table(
+        self,
+        table: Any,
+        *,
+        reward: str = "reward",
+        time: str | None = None,
+        n: str | None = None,
+        sem: str | None = None,
+        block: str | None = None,
+        notes: Sequence[str] | None = None,
+        outside: bool = False,
+    ) -> None:
+        """Record past results, all or none, from a frame or a mapping of columns.
+
+        The inputs' columns are matched by name, and the arguments name those that hold the others of `observe`.
+        """
+        roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
+
+        def observe_all(draft: Draft) -> None:
+            ledger = self._study.ledger
+            draft.observe_all(rows_of(table, ledger.space, ledger.context, roles, notes), outside)
+
+        self._record(observe_all)
+
+    def amend(
+        self,
+        trial_or_id: Trial | int,
+        reward: float,
+        *,
+        params: Values | None = None,
+        n: int | EllipsisType = ...,
+        sem: float | EllipsisType | None = ...,
+        block: Block | EllipsisType = ...,
+        notes: Values | None = None,
+    ) -> None:
+        """Correct a result, a failure or a retraction. Answers are then as if this had been told in the first place.
+
+        Arguments are as `tell`, and what is left out stays. A note that is given as None is taken away.
+        """
+
+        def amend(draft: Draft) -> None:
+            draft.amend(trial_or_id, reward, params, n, sem, block)
+            draft.note(draft.trial(trial_or_id).id, notes)
+
+        self._record(amend)
+
+    def retract(self, trial_or_id: Trial | int) -> None:
+        """Take a trial back, as if it had never been. Retracting a result withdraws any guarantee; `amend` does not."""
+        self._record(lambda draft: draft.retract(trial_or_id))
 
     def fail(self, trial_or_id: Trial | int) -> None:
         """Mark a trial as having given no result. Points that keep failing stop being offered."""
         self._record(lambda draft: draft.fail(trial_or_id))
 
     def expire(self, trial_or_id: Trial | int) -> None:
-        """Stop waiting for a trial. If its result comes after all, it still counts."""
+        """Stop waiting for a trial. If its result comes after all, it still counts.
+
+        Under a `default_reward`, this closes the trial's window.
+        """
         self._record(lambda draft: draft.expire(trial_or_id))
 
     def add_arms(self, table: Any) -> list[int]:
@@ -150,6 +259,37 @@ class Bandit:
     def retire_arms(self, arms: int | Iterable[int]) -> None:
         """Never offer these arms again. They keep their indices, and their results still count."""
         self._record(lambda draft: draft.retire_arms(arms))
+
+    def update(
+        self,
+        *,
+        space: SpaceLike | None = None,
+        context: Mapping[str, Parameter] | None = None,
+        model: Model | None = None,
+        policy: Policy | None = None,
+        repeats: bool | None = None,
+        baseline: int | Values | None = None,
+        expire_after: float | None = None,
+        default_reward: float | None = None,
+    ) -> None:
+        """Change some settings, and keep all results. What is left out stays.
+
+        `space` and `context` need name only the parameters that change. A range may widen or narrow, and a `Choice`
+        may gain values. Given `Arms`, new rows are added, and arms that are not among the rows are retired.
+        A model other than the one under which results were seen guarantees nothing.
+        """
+        changes = {
+            "space": space,
+            "context": context,
+            "model": model,
+            "policy": policy,
+            "repeats": repeats,
+            "baseline": baseline,
+            "expire_after": expire_after,
+            "default_reward": default_reward,
+        }
+        with self._study.lock:
+            self._study.update({name: value for name, value in changes.items() if value is not None})
 
     def run(
         self,
@@ -195,6 +335,38 @@ class Bandit:
         """The best point, and a bound on how much better any other can be."""
         with one_thread():
             return self._snapshot(context, time).certificate(probability("delta", delta))
+
+    def lift(
+        self,
+        point: int | Values | None = None,
+        *,
+        over: int | Values | None = None,
+        delta: float = 0.05,
+        context: Values | None = None,
+        time: Time | None = None,
+    ) -> Lift:
+        """How much higher the mean reward is at `point` than at `over`; by default at `best()` than at the baseline."""
+        with one_thread():
+            snapshot = self._snapshot(context, time)
+            setup = self._study.setup
+            if over is None and setup.baseline is None:
+                raise ValueError(
+                    "there is no baseline to compare with; pass over=, or set one with update(baseline=...)"
+                )
+            first = None if point is None else read_point(setup, snapshot.space, point, "point")
+            second = read_point(setup, snapshot.space, over, "over")
+            return snapshot.lift(first, second, probability("delta", delta))
+
+    def allocation(self, *, floor: float = 0.0, context: Values | None = None, time: Time | None = None) -> Floats:
+        """The share of the traffic to give each arm: `floor`, and of the rest its chance to be the best.
+
+        The order is that of `predict()`. Retired arms get none.
+        """
+        with one_thread():
+            snapshot = self._snapshot(context, time)
+            if snapshot.every_arm is None:
+                raise ValueError(f"allocation {NEEDS_A_LIST}")
+            return snapshot.allocation(floor)
 
     @property
     def trials(self) -> Trials:
@@ -254,37 +426,60 @@ class Bandit:
     def overview(self) -> Overview:
         """Where the study stands now."""
         with self._study.lock:
-            return Overview.of(self._study.setup, self._study.refresh(), self._guarantee.refuted)
+            ledger = self._study.refresh()
+            return Overview.of(self._study.setup, ledger, self._guarantee().refuted)
 
-    def record(self, work: Callable[[Draft], T], *, dry_run: bool = False) -> T:
-        """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again."""
-        if dry_run:
-            with self._study.lock:
+    def record(self, work: Callable[[Draft], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
+        """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again.
+
+        `notices` are of results that look like mistakes. To be "thorough", a model is fitted first if none is at hand.
+        """
+        with self._study.lock:
+            if dry_run:
                 return self._study.rehearse(work)
-        return self._record(work)
+            if notices == "thorough" and has_forecasts(self._study.setup.model, self._study.ledger.results().count):
+                self._try(lambda chooser: chooser.surrogate.sync(exactly=False))
+            return self._record(work, quiet=notices == "none")
 
     # The rest is called with the lock held, or takes it.
 
-    def _record(self, work: Callable[[Draft], T]) -> T:
+    def _record(self, work: Callable[[Draft], T], quiet: bool = False) -> T:
         study = self._study
         with study.lock:
             answer = study.commit(work)
-            if study.ledger.results().count >= self._guarantee.due:
+            receipts = study.ledger.receipts[REWARD]
+            if receipts.records and receipts.records[-1] >= study.earlier and not quiet:
+                self._report_suspects()
+            guarantee = self._guarantee()
+            if receipts.results.count >= guarantee.due:
                 self._test_model()
-            if self._guarantee.refuted:
+            if guarantee.refuted:
                 self._record_refutation()
         return answer
 
     def _attach(self, study: Study) -> Self:
         self._study = study
         self._cache: Chooser | None = None
-        self._guarantee = Guarantee(study.setup, study.ledger.results().count, study.is_hindsight)
+        self._judge = Guarantee(study.setup, study.ledger, study.is_hindsight)
+        self._suspects = Suspects()
         return self
 
     def _chooser(self) -> Chooser:
-        if self._cache is None or self._cache.ledger is not self._study.ledger:
-            self._cache = Chooser(self._study.setup, self._study.ledger)
-        return self._cache
+        cache, ledger = self._cache, self._study.ledger
+        if cache is None or cache.ledger is not ledger or cache.edition != ledger.edition:
+            cache = self._cache = Chooser(self._study.setup, ledger)
+        return cache
+
+    def _guarantee(self) -> Guarantee:
+        study = self._study
+        if self._judge.edition != study.ledger.edition:
+            self._judge = Guarantee(study.setup, study.ledger, study.is_hindsight)
+        return self._judge
+
+    def _report_suspects(self) -> None:
+        study = self._study
+        estimate = self._cache.surrogate.latest if self._cache and self._cache.ledger is study.ledger else None
+        self._suspects.report(study.setup.model, study.ledger, study.earlier, estimate)
 
     def _cut_short(self, error: BaseException) -> None:
         """The chooser is only a cache, so one that an error may have left half way is dropped."""
@@ -306,10 +501,10 @@ class Bandit:
             raise
 
     def _snapshot(self, context: Values | None, time: Time | None) -> Snapshot:
-        seen = self._study.setup.checked_context(context)
         when = time_of(time)
         with self._study.lock:
             ledger = self._study.refresh()
+            seen = self._study.setup.checked_context(context)
             try:
                 chooser = self._chooser()
                 estimate = chooser.surrogate.sync(exactly=False)
@@ -327,24 +522,28 @@ class Bandit:
 
     def _verdict(self, chooser: Chooser) -> Verdict:
         rivals = chooser.rivals()
-        return self._guarantee.verdict(rivals.estimates if rivals else [chooser.surrogate.sync(exactly=False)])
+        return self._guarantee().verdict(rivals.estimates if rivals else [chooser.surrogate.sync(exactly=False)])
 
     def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
         with one_thread():
             return self._snapshot(context, None).certificate(delta, of_interest)
 
     def _test_model(self) -> None:
-        self._guarantee.postpone(self._study.ledger.results().count)
+        self._guarantee().postpone(self._study.ledger.results().count)
+        self._try(self._verdict)
+
+    def _try(self, work: Callable[[Chooser], object]) -> None:
+        """For work that only goes along with recording a result. A broken kernel is the next ask's error."""
         try:
             with one_thread():
-                self._verdict(self._chooser())
+                work(self._chooser())
         except BaseException as error:
             self._cut_short(error)
-            if not isinstance(error, ValueError):  # the result is recorded; a broken kernel is the next ask's error
+            if not isinstance(error, ValueError):
                 raise
 
     def _record_refutation(self) -> None:
         """So that other processes know of it. If this write fails, the next result tries again."""
-        if (reason := self._guarantee.refuted) and not self._study.ledger.refuted:
+        if (reason := self._guarantee().refuted) and not self._study.ledger.refuted:
             with suppress(StorageError, ValueError):
                 self._study.commit(lambda draft: draft.refute(reason))

@@ -1,11 +1,14 @@
 """What a user assumes about the rewards."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from kernelbandits._checks import finite, finite_array, positive, shown
+from kernelbandits._checks import finite, finite_array, hint, positive, shown
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import unlearned
+
+LIKELIHOODS = ("gaussian", "bernoulli", "poisson")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,9 @@ class Model:
         regularizer: λ; by default R².
         mean: The prior mean: a number, one per arm, or `"auto"`. By default 0 with a kernel and `"auto"` without.
         drift: The rate ε per unit of time in fₜ₊₁ = √(1−ε) fₜ + √ε g, or `"auto"`.
+        likelihood: `"bernoulli"` if each pull pays 0 or 1, and `"poisson"` if it pays a count. Then f, and so a stated
+            kernel and mean, is the logit or the logarithm of the mean reward. Predictions stay on the rewards' scale.
+        bounds: `(low, high)` for the mean reward, which predictions and gaps keep to. Either may be None.
     """
 
     kernel: Kernel | None = None
@@ -28,6 +34,8 @@ class Model:
     regularizer: float | None = None
     mean: Any = None
     drift: float | Literal["auto"] | None = None
+    likelihood: Literal["gaussian", "bernoulli", "poisson"] = "gaussian"
+    bounds: tuple[float | None, float | None] | None = None
 
     def __post_init__(self) -> None:
         if self.kernel is not None and not isinstance(self.kernel, Kernel):
@@ -47,6 +55,14 @@ class Model:
             object.__setattr__(self, "drift", finite("drift", self.drift))
             if not 0 <= self.drift <= 1:
                 raise ValueError(f"drift must be a rate from 0 to 1, or 'auto', got {self.drift!r}")
+        if not isinstance(self.likelihood, str) or self.likelihood not in LIKELIHOODS:
+            raise ValueError(
+                f"there is no likelihood {shown.repr(self.likelihood)}; {hint(self.likelihood, LIKELIHOODS)}"
+            )
+        if has_link(self) and (self.noise is not None or self.regularizer is not None):
+            raise ValueError(f"under likelihood={self.likelihood!r} the noise follows from the mean; leave it out")
+        if self.bounds is not None:
+            object.__setattr__(self, "bounds", _checked_bounds(self.bounds))
 
     @property
     def learned(self) -> tuple[str, ...]:
@@ -54,17 +70,44 @@ class Model:
         parts = {
             "kernel": self.kernel is None,
             "lengthscale": self.kernel is not None and bool(unlearned(self.kernel)),
-            "noise": self.noise is None,
+            "noise": self.noise is None and not has_link(self),
             "mean": self.mean == "auto" or (self.mean is None and self.kernel is None),
             "drift": self.drift == "auto",
         }
         return tuple(name for name, learned in parts.items() if learned)
 
     def __repr__(self) -> str:
-        given = (f"{k}={shown.repr(v) if k == 'mean' else repr(v)}" for k, v in vars(self).items() if v is not None)
+        stated = {name: value for name, value in vars(self).items() if value not in (None, "gaussian")}
+        given = (f"{name}={shown.repr(value) if name == 'mean' else repr(value)}" for name, value in stated.items())
         return f"Model({', '.join(given)})"
 
 
 def learns_kernel(model: Model) -> bool:
     """Whether all of the kernel, or a lengthscale of it, is left to a fit."""
     return not {"kernel", "lengthscale"}.isdisjoint(model.learned)
+
+
+def has_link(model: Model) -> bool:
+    """Whether f is a logit or a logarithm."""
+    return model.likelihood != "gaussian"
+
+
+def limits_of(model: Model) -> tuple[float, float]:
+    """The least and the greatest that a mean reward can be, by its bounds and its likelihood."""
+    low, high = model.bounds or (None, None)
+    low = -math.inf if low is None else low
+    high = math.inf if high is None else high
+    return max(low, 0.0) if has_link(model) else low, min(high, 1.0) if model.likelihood == "bernoulli" else high
+
+
+def _checked_bounds(bounds: Any) -> tuple[float | None, float | None]:
+    """An infinite end becomes None, which can be stored."""
+    try:
+        low, high = bounds
+    except (TypeError, ValueError):
+        raise TypeError(f"bounds must be a pair (low, high), got {shown.repr(bounds)}") from None
+    low = None if low is None or low == -math.inf else finite("the low end of bounds", low)
+    high = None if high is None or high == math.inf else finite("the high end of bounds", high)
+    if low is not None and high is not None and low >= high:
+        raise ValueError(f"bounds must be (low, high) with low below high, got {shown.repr(bounds)}")
+    return low, high

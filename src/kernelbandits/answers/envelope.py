@@ -1,10 +1,12 @@
 """Guaranteed answers where all that is assumed is that one of several kernels is right."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from kernelbandits._phrases import first_given
+from kernelbandits.answers.difference import Difference
 from kernelbandits.answers.guarantee import Verdict
 from kernelbandits.answers.records import Prediction
 from kernelbandits.answers.snapshot import Gap, Snapshot
@@ -25,7 +27,7 @@ class Envelope(Snapshot):
     @classmethod
     def around(cls, own: Snapshot, field: Field, time: float) -> "Envelope":
         """Hold the study's lock for this."""
-        own = replace(own, verdict=Verdict(None))
+        own = replace(own, verdict=Verdict(None, lapse=own.verdict.lapse))
         rivals = tuple(own.under(estimate, time) for estimate in field.estimates)
         return cls(**vars(own), rivals=rivals, least_delta=field.delta)
 
@@ -40,6 +42,10 @@ class Envelope(Snapshot):
     def gap(self, leader: Point, delta: float, of_interest: float) -> Gap:
         sizes, reasons = zip(*(rival.gap(leader, delta / 2, of_interest) for rival in self.rivals), strict=True)
         return Gap(max(sizes), first_given(self._too_sure(delta), *reasons))
+
+    def difference(self, pair: Points, delta: float) -> Difference:
+        loosest = reduce(Difference.or_else, (rival.difference(pair, delta / 2) for rival in self.rivals))
+        return loosest._replace(reason=first_given(self._too_sure(delta), loosest.reason))
 
     def _too_sure(self, delta: float) -> str | None:
         if delta >= self.least_delta:

@@ -10,6 +10,9 @@ from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
 from kernelbandits.answers.mixture import MixtureBands
+from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.model import has_link
 from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
 from kernelbandits.study.setup import Setup
@@ -30,20 +33,28 @@ class AssumptionWarning(UserWarning):
 
 
 class Verdict(NamedTuple):
-    """Why bounds are not guaranteed, or None; and if they are, perhaps tighter bands for the first estimate."""
+    """What may be said of a study's bounds.
+
+    Attributes:
+        reason: Why the theorem's bounds cannot be given, or None.
+        bands: If they can, perhaps tighter ones for the first estimate.
+        lapse: Why they are not guaranteed though they are given, or None.
+    """
 
     reason: str | None
     bands: MixtureBands | None = None
+    lapse: str | None = None
 
 
 class Guarantee:
-    """Gives verdicts on one study. `refuted` is the reason, once a test has failed, and is never taken back."""
+    """Gives verdicts on one edition of a study. `refuted` is the reason, for good, once a test has failed."""
 
-    def __init__(self, setup: Setup, told: int, is_hindsight: bool) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool) -> None:
+        self.edition = ledger.edition
         self.refuted: str | None = None
-        self._uncovered = HINDSIGHT if is_hindsight else _uncovered(setup)
+        self._uncovered = HINDSIGHT if is_hindsight or ledger.is_hindsight else _uncovered(setup)
         self._tested: tuple[Estimate, int, Verdict] | None = None
-        self.postpone(told)
+        self.postpone(ledger.results().count)
 
     def postpone(self, told: int) -> None:
         """Set `due`, the count of results at which to test even if nobody reads the bandit."""
@@ -54,7 +65,8 @@ class Guarantee:
         estimate = estimates[0]
         self.refuted = self.refuted or estimate.ledger.refuted
         approximation = first_given(*(each.posterior.approximation for each in estimates))
-        if reason := joined(self._uncovered, self.refuted, estimate.fitted.caveat, approximation):
+        uncovered = self._uncovered or _unsuited(estimate)
+        if reason := joined(uncovered, self.refuted, estimate.fitted.caveat, approximation):
             return Verdict(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
             verdict = _test(estimate)
@@ -64,7 +76,7 @@ class Guarantee:
             self.refuted = verdict.reason
             if self.refuted:
                 warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
-        return self._tested[2]
+        return self._tested[2]._replace(lapse=_lapse(estimate.ledger))
 
 
 def _uncovered(setup: Setup) -> str | None:
@@ -72,11 +84,31 @@ def _uncovered(setup: Setup) -> str | None:
     model, *_ = setup.policy._other_models(setup.model) or [setup.model]
     if setup.forgets:
         return "the rewards may drift, and the theorem is for a function that stays the same"
+    if has_link(model):
+        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
     if len(model.learned) == 1:
         return f"the {model.learned[0]} is learned from the results, not stated"
     if model.learned:
         return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
     return "the model states no norm_bound" if model.norm_bound is None else None
+
+
+def _unsuited(estimate: Estimate) -> str | None:
+    """Why no theorem covers these results, or None."""
+    if estimate.results.has_blocks:
+        return "the effects of blocks are learned from the results, not stated"
+    if estimate.results.has_errors:
+        return "a result is weighted by a measured sem, and the theorem needs weights that are known beforehand"
+    return None
+
+
+def _lapse(ledger: Ledger) -> str | None:
+    """The theorem needs every result to count, whatever it turned out to be."""
+    if ledger.retracted:
+        return "a result was retracted, and leaving one out after seeing it can bias the rest"
+    if ledger.late:
+        return "a result came after its window had closed, so other default rewards may be wrong too"
+    return None
 
 
 def _test(estimate: Estimate) -> Verdict:
@@ -85,6 +117,7 @@ def _test(estimate: Estimate) -> Verdict:
     if not count:
         return Verdict(None)
     fitted = estimate.fitted
+    assert isinstance(fitted.likelihood, Gaussian)
     B, R = fitted.norm_bound, fitted.likelihood.noise
     regularizer = fitted.likelihood.regularizer
     groups = pool(estimate.results.series(count))

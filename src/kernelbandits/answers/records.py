@@ -74,6 +74,29 @@ class Certificate:
 
 
 @dataclass(frozen=True)
+class Lift:
+    """The mean reward at `params` less that at `over`. When minimising, an improvement is negative.
+
+    Attributes:
+        mean: The difference of the two predictions.
+        lower: The interval's lower end.
+        upper: The interval's upper end.
+        probability: The posterior's chance that the difference is positive. It is Bayesian under any model.
+        guaranteed: If true, the interval holds with probability 1 − δ, for any pair and however often one looks.
+        reason: Why there is no guarantee; None if there is one.
+    """
+
+    params: dict[str, Any]
+    over: dict[str, Any]
+    mean: float
+    lower: float
+    upper: float
+    probability: float
+    guaranteed: bool
+    reason: str | None
+
+
+@dataclass(frozen=True)
 class Outcome:
     """How `run` ended.
 

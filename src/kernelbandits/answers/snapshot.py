@@ -1,4 +1,4 @@
-"""Predictions, the best point and the certificate, from the results received up to one moment."""
+"""Predictions, the best point, the certificate, lifts and shares, from the results received up to one moment."""
 
 import math
 from collections.abc import Callable
@@ -13,16 +13,20 @@ from scipy import special
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.answers.branching import BoxGap
-from kernelbandits.answers.gap import PROMISE, likely_gap
+from kernelbandits.answers.difference import Difference, chance_above, credible_range
+from kernelbandits.answers.gap import likely_gap
 from kernelbandits.answers.guarantee import Verdict
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.answers.proof import Proof, excess
-from kernelbandits.answers.records import Best, Certificate, Prediction
+from kernelbandits.answers.records import Best, Certificate, Lift, Prediction
 from kernelbandits.domain.region import Region, Regions
 from kernelbandits.domain.search import Search, SearchBudget, known_points
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.kernels.smoothness import Smoothness
+from kernelbandits.model import has_link, limits_of
+from kernelbandits.policies.proportional import shares
 from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from
+from kernelbandits.posterior.draws import PROMISE
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
@@ -36,6 +40,7 @@ GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 
 # A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom is the root
 # of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+# Under a link the noise is not fitted, and each pull counts.
 LEAST_FREEDOM = 3
 MAX_FREEDOM = 16
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
@@ -106,7 +111,8 @@ class Snapshot:
 
     def doubted_by(self, wary: Estimate, time: float) -> "Snapshot":
         """Hold the study's lock for this too."""
-        freedom = min(max(self.told**0.5, LEAST_FREEDOM), MAX_FREEDOM)
+        evidence = wary.results.weight if has_link(self.fitted.model) else self.told
+        freedom = min(max(evidence**0.5, LEAST_FREEDOM), MAX_FREEDOM)
         return replace(self, wary=replace(self.under(wary, time), freedom=freedom))
 
     def under(self, estimate: Estimate, time: float) -> "Snapshot":
@@ -134,7 +140,7 @@ class Snapshot:
         if not self.posterior.covers(points):
             return self._everywhere()._predict(points, delta)
         view = self._view(points)
-        std = deviation(view.variance)
+        std = deviation(view.variance + self.posterior.level_variance)
         reason = self.verdict.reason
         if reason:
             radius = self._quantile(delta, comparisons=2) * std
@@ -145,13 +151,13 @@ class Snapshot:
         if self.sign < 0:
             lower, upper = upper, lower
         mean, lower, upper = map(self._as_reward, (view.mean, lower, upper))
-        inputs = self.space.columns, points.codes
-        return Prediction(mean, self.fitted.likelihood.slope(view.mean) * std, lower, upper, not reason, reason, inputs)
+        least, most = limits_of(self.fitted.model)
+        std = np.minimum(self.fitted.likelihood.slope(view.mean) * std, (most - least) / 2)
+        reason = reason or self.verdict.lapse
+        return Prediction(mean, std, lower, upper, not reason, reason, (self.space.columns, points.codes))
 
     def best(self, delta: float) -> Best:
-        if not self.told:
-            raise ValueError("there is no best point before the first result; tell or observe one")
-        leader = self.leader()
+        leader = self._best_point()
         at = self.predict(single(leader), delta)
         return Best(*self._named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
 
@@ -159,12 +165,70 @@ class Snapshot:
         """On a box, a gap that is sure to lie above `of_interest` is left loose."""
         leader = self.leader()
         size, reason = self.gap(leader, delta, of_interest)
-        return Certificate(*self._named(leader), max(size, 0.0), not reason, reason)
+        size = max(min(size, self._headroom(leader, delta)), 0.0)
+        reason = reason or self.verdict.lapse
+        return Certificate(*self._named(leader), size, not reason, reason)
+
+    def _headroom(self, leader: Point, delta: float) -> float:
+        """How much better than the leader the model's limits allow any point to be."""
+        least, most = limits_of(self.fitted.model)
+        if math.isinf(most if self.sign > 0 else least):
+            return math.inf
+        at = self.predict(single(leader), delta)
+        return most - at.lower.item() if self.sign > 0 else at.upper.item() - least
+
+    def lift(self, point: Point | None, over: Point, delta: float) -> Lift:
+        """By default, of the best point."""
+        point = point or self._best_point()
+        pair = Points.join(single(point), single(over))
+        at = self.predict(pair, delta)
+        mean = float(at.mean[0] - at.mean[1])
+        lower, upper, reason, chance = self.difference(pair, delta)
+        if point == over:
+            lower = upper = mean = chance = 0.0
+        names = self.space.params(point.codes), self.space.params(over.codes)
+        return Lift(*names, mean, min(lower, mean), max(upper, mean), chance, not reason, reason)
+
+    def difference(self, pair: Points, delta: float) -> Difference:
+        """Of the mean rewards, the first less the second. It takes in that of the wary fit."""
+        own = self._difference(pair, delta)
+        return own.or_else(self.wary._difference(pair, delta)) if self.wary else own
+
+    def _difference(self, pair: Points, delta: float) -> Difference:
+        if not self.posterior.covers(pair):
+            return self._everywhere()._difference(pair, delta)
+        view = self._view(pair)
+        chance = chance_above(view, self.sign, self.freedom)
+        if reason := self.verdict.reason:
+            width = self._quantile(delta, comparisons=2)
+            lower, upper = credible_range(view, self.posterior.level_variance, self._as_reward, width)
+            return Difference(lower, upper, reason, chance)
+        proof = self._proof(delta)
+        ahead, behind = (proof.excess_at(single(pair.point(i)), pair.point(1 - i)).item() for i in (0, 1))
+        lower, upper = (-behind, ahead) if self.sign > 0 else (-ahead, behind)
+        at = self._predict(pair, delta)  # which holds on the same event, and keeps to the model's limits
+        lower = max(lower, float(at.lower[0] - at.upper[1]))
+        upper = min(upper, float(at.upper[0] - at.lower[1]))
+        return Difference(lower, upper, self.verdict.lapse, chance)
+
+    def allocation(self, floor: float) -> Floats:
+        """A share for each arm of a listed space; 0 for those that are not on offer."""
+        assert self.every_arm is not None
+        arms = self.region.among(self.every_arm)
+        is_blank = not self.told and self.fitted.model.mean is None
+        allocation = np.zeros(len(self.every_arm))
+        allocation[arms.arms] = shares(self._view, arms, floor, self.seed, is_blank)
+        return allocation
+
+    def _best_point(self) -> Point:
+        if not self.told:
+            raise ValueError("there is no best point before the first result; tell or observe one")
+        return self.leader()
 
     def gap(self, leader: Point, delta: float, of_interest: float) -> Gap:
         reason = self.verdict.reason
-        if self.wary:
-            return Gap(self.wary._gap_by_draws(leader, delta), reason)
+        if self.wary or has_link(self.fitted.model):
+            return Gap((self.wary or self)._gap_by_draws(leader, delta), reason)
         if reason:
             return Gap(self._credible_gap(leader, delta), reason)
         if self.every_arm is not None:
@@ -186,7 +250,6 @@ class Snapshot:
         return float(gaps.max() if self.region.open_arms is None else gaps[self.region.open_arms].max())
 
     def _gap_by_draws(self, leader: Point, delta: float) -> float:
-        assert self.freedom
         if self.every_arm is None:
             points = self._threats_to(leader)
         else:
@@ -264,7 +327,8 @@ class Snapshot:
         return self.posterior.at(points, self.context)
 
     def _as_reward(self, f: Floats) -> Floats:
-        return self.sign * self.fitted.likelihood.mean_reward(f) + 0.0  # which turns −0 into 0
+        rewards = self.sign * self.fitted.likelihood.mean_reward(f)
+        return np.clip(rewards, *limits_of(self.fitted.model)) + 0.0  # which turns −0 into 0
 
     def _named(self, point: Point) -> tuple[dict[str, Any], int | None]:
         return self.space.params(point.codes), point.arm if isinstance(self.space, Arms) else None

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from kernelbandits._phrases import LOGGER
-from kernelbandits.cli import arms, ask, backup, experiments, new, reading, run, status, tell
+from kernelbandits.cli import allocate, arms, ask, backup, experiments, new, reading, run, status, tell, update
 from kernelbandits.cli.output import say
 from kernelbandits.storage import StorageError, redact
 
@@ -92,6 +92,9 @@ for _command in (
     ask.ask,
     tell.tell,
     status.status,
+    allocate.allocate,
+    update.retract,
+    update.update,
     reading.export,
     reading.report,
     backup.backup,

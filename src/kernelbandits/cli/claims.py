@@ -86,7 +86,7 @@ class Claims:
 
     def close(self) -> None:
         """The file stays only if it names a trial that the next run should take up."""
-        if all(trial.state in ("told", "failed") for trial in self._own.values()):
+        if all(trial.state not in ("pending", "expired") for trial in self._own.values()):
             with suppress(OSError):  # on Windows, while another run reads it; the next one removes it
                 self.path.unlink()
         _drop_lock(self._lock)

@@ -23,3 +23,20 @@ Percent = Annotated[
     Option(metavar="HOW", help="fraction: 85% is 0.85. number: 85% is 85. implied: a reward of 85 is 0.85 too."),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The table's encoding, such as cp1251.")]
+Baseline = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="The choice in use now, to compare with. Repeat for each.")
+]
+Likelihood = Annotated[
+    str | None, Option(metavar="KIND", help="bernoulli if each pull pays 0 or 1, poisson for counts, or gaussian.")
+]
+Drift = Annotated[str | None, Option(metavar="RATE|auto", help="The rewards change as time passes.")]
+ExpireAfter = Annotated[
+    float | None, Option(metavar="TIME", help="Stop waiting for a trial after this time, or so many trials.")
+]
+DefaultReward = Annotated[
+    float | None, Option(metavar="Y", help="A trial counts only when it expires, and with this if it was told nothing.")
+]
+Totals = Annotated[
+    bool | None,
+    Option("--totals/--means", help="Whether a reward is the sum of its n pulls, or their mean.", show_default=False),
+]

@@ -7,10 +7,11 @@ from kernelbandits import Bandit, Trial
 from kernelbandits._phrases import settings
 from kernelbandits.cli.output import say
 from kernelbandits.sheets.schema import Schema
-from kernelbandits.sheets.values import assignment
+from kernelbandits.sheets.values import assignments
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Column
 from kernelbandits.storage import redact
+from kernelbandits.study.trials import details_in
 
 
 class Session(Schema):
@@ -21,13 +22,7 @@ class Session(Schema):
         self.location = redact(location)
 
     def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
-        """The values of a repeatable NAME=VALUE option."""
-        values: dict[str, Value] = {}
-        for name, value in (assignment(pair, columns, option, self.unit) for pair in pairs or ()):
-            if name in values:
-                raise ValueError(f"{option} gives {name} twice")
-            values[name] = value
-        return values
+        return assignments(pairs, columns, option, self.unit)
 
     def context(self, given: Iterable[str] | None, *, or_latest: bool = False) -> dict[str, Value] | None:
         """The whole context from --context. With `or_latest`, what is left out is as in the latest trial."""
@@ -49,5 +44,6 @@ class Session(Schema):
 
 
 def record_of(trial: Trial) -> dict[str, Any]:
-    """A trial as --json shows it."""
-    return {name: getattr(trial, name) for name in ("id", "params", "arm", "context", "state", "reward", "time")}
+    """A trial as --json shows it, with whichever details and notes it has."""
+    names = ["id", "params", "arm", "context", "state", "reward", "time", *details_in([trial])]
+    return {name: getattr(trial, name) for name in names} | ({"notes": trial.notes} if trial.notes else {})

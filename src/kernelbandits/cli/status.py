@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from kernelbandits._phrases import listed, settings
+from kernelbandits._phrases import as_chance, listed, settings
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
@@ -36,12 +36,15 @@ def summarise(
 
     probability("--delta", delta)
     counts = Counter(trial.state for trial in session.bandit.trials)
-    data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired")}
+    data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired", "retracted")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
     data |= {"reward": session.reward, "direction": session.setup.direction, "context": context}
-    data |= {"best_was_run": None, "best_run": None}
-    data["pending_ids"] = [trial.id for trial in session.bandit.overview().pending]
-    if counts["told"]:
+    data |= {"best_was_run": None, "best_run": None, "lift": None, "advice": _advice(session)}
+    study = session.bandit.overview()
+    data |= {"pending_ids": [trial.id for trial in study.pending], "held": study.held}
+    if study.held and not study.told:
+        data["reason"] = "no result's window has closed yet"
+    if study.told:
         try:
             best = session.bandit.best(delta=delta, context=context, time=time)
             proof = session.bandit.certificate(delta, context=context, time=time)
@@ -52,7 +55,15 @@ def summarise(
         data["best_was_run"] = best.params in run
         if run and not data["best_was_run"]:
             data["best_run"] = _best_of(run, session, delta, context, time)
+        if session.setup.baseline is not None:
+            data["lift"] = asdict(session.bandit.lift(delta=delta, context=context, time=time))
     return data
+
+
+def _advice(session: "Session") -> str | None:
+    told = [trial for trial in session.bandit.trials if trial.reward is not None]
+    is_binary = bool(told) and all(trial.reward in (0, 1) and trial.sem is None for trial in told)
+    return _BINARY if is_binary and session.setup.model.likelihood == "gaussian" else None
 
 
 def _points_run(bandit: "Bandit") -> "list[dict[str, Value]]":
@@ -76,14 +87,19 @@ def _best_of(
 
 
 def in_words(data: dict[str, Any]) -> list[str]:
-    states = ["told", "pending", "failed", *(["expired"] if data["expired"] else [])]
+    states = ["told", "pending", "failed", *(state for state in ("expired", "retracted") if data[state])]
     lines = [f"Trials: {', '.join(f'{data[state]:,} {state}' for state in states)}."]
+    lines += [f"Told, but not counted until their windows close: {data['held']:,}."] if data["held"] else []
     lines += [f"Waiting for: {listed(data['pending_ids'], 12)}."] if data["pending_ids"] else []
-    if (best := data["best"]) is None:
-        return [*lines, f"There is no best choice, as {data['reason']}."]
+    lines += _findings(data) if data["best"] else [f"There is no best choice, as {data['reason']}."]
+    return [*lines, data["advice"]] if data["advice"] else lines
+
+
+def _findings(data: dict[str, Any]) -> list[str]:
+    best = data["best"]
     level = f"{100 * (1 - data['delta']):.10g}%"
     where = f" where {settings(data['context'])}" if data["context"] else ""
-    lines += [
+    lines = [
         f"Best so far{where} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
         *_described(best, data["reward"], level),
     ]
@@ -91,10 +107,23 @@ def in_words(data: dict[str, Any]) -> list[str]:
         lines.append("This choice has never been run: the estimate comes from others like it.")
     if data["best_run"]:
         lines += ["The best one that has been run:", *_described(data["best_run"], data["reward"], level)]
+    lines += _compared(data["lift"], data, level) if data["lift"] else []
     gap = _to_precision(data["gap"], data["gap"])
     if data["guaranteed"]:
         return [*lines, f"Gap: no choice is better by more than {gap}.", _GUARANTEED.format(level)]
     return [*lines, f"Gap: another choice may be better by up to {gap}.", _ESTIMATED.format(data["reason"])]
+
+
+def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[str]:
+    if lift["params"] == lift["over"]:
+        return ["This is the baseline: no choice looks better so far."]
+    width = lift["upper"] - lift["lower"]
+    mean, lower, upper = (_to_precision(lift[key], width) for key in ("mean", "lower", "upper"))
+    better = lift["probability"] if data["direction"] == "maximize" else 1 - lift["probability"]
+    return [
+        f"Lift over the baseline ({settings(lift['over'])}): {mean} ({level} interval: {lower} to {upper}).",
+        f"The chance that the best choice beats the baseline is {as_chance(better)}.",
+    ]
 
 
 def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
@@ -107,6 +136,10 @@ def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
 
 
 _GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
+_BINARY = (
+    "Every result so far is 0 or 1. If they all will be, the bernoulli likelihood learns faster, above all from rare "
+    "events: use update --likelihood bernoulli."
+)
 _ESTIMATED = "This is an estimate and is not guaranteed: {}."
 
 

@@ -13,10 +13,10 @@ from kernelbandits.cli.output import answer, put_table, say
 if TYPE_CHECKING:
     from kernelbandits.cli.session import Session
     from kernelbandits.sheets.importing import Import
-    from kernelbandits.spaces import Value
     from kernelbandits.study.draft import Draft
+    from kernelbandits.tables import Cell
 
-_COUNTS = ("told", "failed", "changed", "blank", "duplicate", "off_list")
+_COUNTS = ("told", "failed", "amended", "changed", "blank", "duplicate", "off_list")
 _CHANGES_SHOWN = 20  # a screenful; the summary counts them all
 
 
@@ -29,11 +29,24 @@ def tell(
     used: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter's value as really used. Repeatable.")
     ] = None,
+    n: Annotated[int | None, Option("--n", metavar="N", help="The number of pulls behind the reward.")] = None,
+    sem: Annotated[float | None, Option(metavar="E", help="The reward's standard error.")] = None,
+    block: Annotated[str | None, Option(metavar="LABEL", help="The day, plate or the like of these results.")] = None,
+    note: Annotated[list[str] | None, Option(metavar="NAME=TEXT", help="To keep with the trial. Repeatable.")] = None,
+    totals: o.Totals = None,
+    amend: Annotated[
+        bool | None,
+        Option(
+            "--amend/--no-amend", help="Whether results that differ from earlier ones correct them.", show_default=False
+        ),
+    ] = None,
     context: o.Context = None,
     time: o.Time = None,
     column: Annotated[
         list[str] | None,
-        Option(metavar="NAME=HEADER", help="The table's name for an input, the reward, trial or time."),
+        Option(
+            metavar="NAME=HEADER", help="The table's name for an input, the reward, n, sem, sd, block, trial or time."
+        ),
     ] = None,
     mapped: Annotated[
         list[str] | None,
@@ -57,9 +70,12 @@ def tell(
     """Record results, from a table or one at a time.
 
     A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
-    past results. Either every row is recorded or none is, and no result counts twice.
+    past results. Either every row is recorded or none is, and no result counts twice. Columns named n, sem, sd and
+    block describe each result, and any others are kept as notes.
     """
     from kernelbandits.cli.session import Session
+    from kernelbandits.cli.single import Single
+    from kernelbandits.sheets.details import Given, label_from
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.importing import Import
     from kernelbandits.sheets.results import FAILED, Results
@@ -72,20 +88,27 @@ def tell(
         raise ValueError("give a TABLE, or --trial ID with one of --reward Y and --failed, or --set with --reward Y")
     if trial is not None and (context or time or (failed and used)):
         raise ValueError("a trial keeps the context and time of its ask, and a failed one its parameters too")
+    if amend and (force or (table is None and trial is None)):
+        raise ValueError("--amend corrects earlier results, so it needs a TABLE or --trial ID, and takes no --force")
+    if n is not None and n < 1:
+        raise ValueError(f"--n is a number of pulls, so it must be at least 1, got {n}")
+    given = Given(n, sem, label_from(block), _notes(note or []), totals)
     with Session(study) as session:
         params, when = session.assignments(used, session.parameters, "--set"), time_from(time)
         rows = []
         if table is None:
             seen = session.context(context) if trial is None else None
             value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
-            counts = _tell_one(session, trial, value, params, seen, when, outside, dry_run)
+            single = Single(session.setup, trial, value, params, seen, when, given, outside, bool(amend))
+            counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
         else:
-            headers = _headers(session, column or [])
+            headers, replicates = _headers(session, column or [])
             expect = [headers.get(name, name) for name in (*session.inputs, session.reward, session.id)]
             read = Format(sheet, decimal, encoding, percent).read(table, expect)
             fixed = params | session.assignments(context, session.contexts, "--context")
-            results = Results(session, read, headers, fixed, when, mapped, Unit(after=unit) if unit else None)
-            job = Import(session, results, past=past, force=force, outside=outside)
+            in_unit = Unit(after=unit) if unit else None
+            results = Results(session, read, headers, fixed, when, mapped, in_unit, given, replicates)
+            job = Import(session, results, past=past, force=force, outside=outside, amend=amend)
             job.run(dry_run=dry_run)
             counts = job.counts
             rows = _as_read(job) if dry_run else []
@@ -98,20 +121,32 @@ def tell(
             _show(session, rows)
 
 
-def _headers(session: "Session", pairs: list[str]) -> dict[str, str]:
-    """The table's names for the study's columns, from --column."""
+def _headers(session: "Session", pairs: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The table's names for the study's columns, from --column; and the reward's columns, if it has several."""
     from kernelbandits.sheets.values import split
 
-    names = [*session.inputs, session.reward, session.id, session.state, session.time]
+    names = [*session.inputs, session.reward, session.id, session.state, session.time, *session.details.values()]
+    roles = {role: name for role, name in session.details.items() if role not in names}
     headers: dict[str, str] = {}
-    for name, header in (split(pair, names, "--column") for pair in pairs):
-        if headers.setdefault(name, header) != header:
-            advice = " For replicates side by side, run tell once for each column, with --force."
-            raise ValueError(
-                f"--column gives {name} two columns, {headers[name]!r} and {header!r}."
-                f"{advice if name == session.reward else ''}"
-            )
-    return headers
+    rewards: dict[str, None] = {}
+    for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):
+        name = roles.get(name, name)
+        if name == session.reward:
+            rewards[header] = None
+        if headers.setdefault(name, header) != header and name != session.reward:
+            raise ValueError(f"--column gives {name} two columns, {headers[name]!r} and {header!r}.")
+    return headers, list(rewards) if len(rewards) > 1 else []
+
+
+def _notes(pairs: list[str]) -> "dict[str, Cell]":
+    from kernelbandits.sheets.details import label_from
+
+    notes: dict[str, Cell] = {}
+    for name, has_sign, text in (pair.partition("=") for pair in pairs):
+        if not has_sign or name.strip() in notes:
+            raise ValueError(f"--note takes NAME=TEXT, with each name once, got {name + has_sign + text!r}")
+        notes[name.strip()] = label_from(text)
+    return notes
 
 
 def _notices(job: "Import") -> list[str]:
@@ -120,8 +155,14 @@ def _notices(job: "Import") -> list[str]:
     notices = job.changes[:_CHANGES_SHOWN]
     if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
+    if results.replicates:
+        notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
+    if results.details.columns:
+        notices.append(f"Read {results.details.in_words()}.")
+    if results.are_totals:
+        notices.append(f"Each {job.schema.reward!r} was read as a total over its n pulls.")
     if results.unread:
-        notices.append(f"Not read: {listed(results.unread)}.")
+        notices.append(f"Not read by the model, but kept as notes: {listed(results.unread)}.")
     return notices
 
 
@@ -133,6 +174,7 @@ def _as_read(job: "Import") -> list[dict[str, Any]]:
             **job.readings[row]._asdict(),
             "reward": outcome if isinstance(outcome, float) else None,
             "time": results.time(row),
+            **results.details_of(row),
         }
         for row, outcome in enumerate(results.outcomes)
     ]
@@ -141,6 +183,7 @@ def _as_read(job: "Import") -> list[dict[str, Any]]:
 def _show(session: "Session", rows: list[dict[str, Any]]) -> None:
     inputs = list(session.inputs)
     last = {"reward": session.reward} | ({"time": session.time} if any(row["time"] is not None for row in rows) else {})
+    last |= {role: name for role, name in session.details.items() if any(role in row for row in rows)}
     names = [session.unused("row", "table_"), session.unused("effect", "table_"), session.id, *inputs, *last.values()]
     cells = [
         [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *map(row.get, last)] for row in rows
@@ -148,40 +191,22 @@ def _show(session: "Session", rows: list[dict[str, Any]]) -> None:
     put_table(names, cells, None)
 
 
-def _tell_one(
-    session: "Session",
-    trial: int | None,
-    reward: float | None,
-    params: "dict[str, Value]",
-    context: "dict[str, Value] | None",
-    time: float | None,
-    outside: bool,
-    dry_run: bool,
-) -> Counter[str]:
-    def fill(draft: "Draft") -> bool:
-        if trial is None:
-            draft.observe(params, reward, context, time, outside)
-            return True
-        try:
-            return draft.fail(trial) if reward is None else draft.tell(trial, reward, params or None)
-        except ValueError as error:
-            raise ValueError(str(error).replace("(observe)", "with --set and --reward, without --trial")) from None
-
-    is_new = session.bandit.record(fill, dry_run=dry_run)
-    return Counter(["duplicate" if not is_new else "failed" if reward is None else "told"])
-
-
 def _summary(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
     failures = f" and {counted(counts['failed'], 'failure')}" if counts["failed"] else ""
-    lines = [f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."]
+    recorded = f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."
+    corrected = f"{'Would correct' if dry_run else 'Corrected'} {counted(counts['amended'], 'result')}."
+    if not from_table:
+        others = {"duplicate": "The study already has this.", "noted": "The notes are new.", "amended": corrected}
+        return [others.get(next(iter(counts)), recorded)]
     notes = {
         "changed": "At other settings than asked: {}.",
         "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
         "blank": "Without a result: {}.",
         "duplicate": "Already in the study: {}. If rows without ids are new replicates, add --force.",
+        "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
+        "noted": "With new notes on an earlier trial: {}.",
     }
-    if not from_table:
-        return ["The study already has this."] if counts["duplicate"] else lines
+    lines = [recorded, corrected] if counts["amended"] else [recorded]
     return lines + [note.format(counted(counts[name], "row")) for name, note in notes.items() if counts[name]]
 
 

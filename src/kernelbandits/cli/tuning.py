@@ -20,6 +20,7 @@ from kernelbandits.cli.program import Ending
 from kernelbandits.cli.session import Session
 from kernelbandits.storage import StorageError
 from kernelbandits.study.draft import Draft
+from kernelbandits.study.measurement import measured
 
 _NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
 
@@ -112,7 +113,7 @@ class Tuning:
     def _finish(self, trial: Trial, ending: Ending) -> None:
         if ending.reward is not None:
             try:
-                self.session.setup.checked_reward(ending.reward)
+                measured(self.session.setup.model, ending.reward)
             except ValueError as error:
                 ending = Ending(problem=str(error))
         if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
@@ -141,7 +142,7 @@ class Tuning:
 
         def fill(draft: Draft) -> None:
             own = draft.trial(trial.id)
-            if own.state in ("told", "failed"):  # by someone else, meanwhile
+            if not draft.is_open(own):  # by someone else, meanwhile
                 if ending.reward is not None and not (again and own.reward == ending.reward):
                     draft.observe(trial.params, ending.reward, trial.context, outside=True)
             elif ending.reward is not None:

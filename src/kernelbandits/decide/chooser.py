@@ -17,8 +17,10 @@ from kernelbandits.policies.beliefs import Beliefs
 from kernelbandits.policies.elimination import Field, Rivals
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.own import choose_by_score
+from kernelbandits.policies.proportional import Drawn
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.points import Point, single
+from kernelbandits.study.locating import point_at
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate, Use
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -28,17 +30,20 @@ WATCH_AFTER = 20  # results before forecasts are good enough to show a jump
 
 
 class Chooser:
-    """A cache of the ledger. If an error or an interrupt cuts a call short, make a new one."""
+    """A cache of one `edition` of the ledger. If an error or an interrupt cuts a call short, make a new one."""
 
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         policy = setup.policy
         needs = policy._needs
         self.setup = setup
         self.ledger = ledger
+        self.edition = ledger.edition
         self.surrogate = Surrogate(ledger, setup.model, Use(setup.seed, needs.draws, needs.window, setup.wants_grid))
         self.regions = Regions(ledger)
         self._adviser = policy._consult(self.surrogate)
         self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
+        self._lists = needs.listed
+        self._baseline = None if setup.baseline is None else point_at(ledger.space, setup.baseline)
         self._normals = Normals(setup.seed)
         self._prepared: _Prepared | None = None
 
@@ -64,14 +69,30 @@ class Chooser:
         beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
 
         region = self.regions.now(available, self.setup.repeats)
-        chosen = self._choose(beliefs, self._domain(beliefs, prepared, region))
+        baseline = None if self._baseline is None else self._unplayed_baseline(region)
+        chosen = baseline or self._choose(beliefs, self._domain(beliefs, prepared, region))
         where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
         forecast = _forecast(beliefs, chosen) if self.setup.model.drift == "auto" else None
-        return [*self._adviser.news(), Ask(where, context, time, forecast)]
+        probability = chosen.probability if type(chosen) is Drawn else None
+        return [*self._adviser.news(), Ask(where, context, time, forecast, probability)]
+
+    def _unplayed_baseline(self, region: Region) -> Point | None:
+        """The baseline, if it is on offer and no trial has used it."""
+        point = self._baseline
+        assert point is not None
+        space = self.ledger.space
+        action = self.ledger.actions.get(point.arm if isinstance(space, Arms) else point.codes)
+        if action and action.trials:
+            return None
+        is_open = region.open_arms is None or region.open_arms[point.arm]
+        if not is_open or not space.holds(point.codes):
+            return None
+        return Drawn(point.codes, point.arm, 1.0) if self._lists else point
 
     def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region) -> Domain:
         estimate = beliefs.estimate
-        if prepared.listed and (estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms):
+        scores_all = estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms or self._lists
+        if prepared.listed and scores_all:
             if region is WHOLE:
                 return prepared.listed
             points = prepared.listed.shortlist

@@ -105,6 +105,7 @@ class Regions:
         arms = (
             find(action.point.codes) if action.point.arm == NO_ARM else action.point.arm
             for action in self._ledger.actions.values()
+            if action.trials
         )
         return [arm for arm in arms if arm != NO_ARM]
 

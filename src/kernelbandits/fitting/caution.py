@@ -15,6 +15,7 @@ from kernelbandits.posterior.pooling import Groups, Series
 
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
 LEAST_FREEDOM = 0.5  # stands for none, so that an interval is some 80 times as wide, and still finite
+MAX_DOUBT_OF_RATES = 2.0  # with more, every interval would run from never to always
 FALSE_ALARM = 1e-3  # the chance that a point is called noisier than the rest when it is not
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
@@ -33,13 +34,18 @@ class Support(NamedTuple):
         return float(_student_factor(self.points - 1 if self.varied else 0))
 
     @property
+    def doubt_of_rates(self) -> float:
+        """The same under a link, where f has a size of its own."""
+        return min(self.doubt_of_spread, MAX_DOUBT_OF_RATES)
+
+    @property
     def doubt_of_noise(self) -> float:
         """The factor on that of the noise."""
         return float(_student_factor(self.results - 1))
 
     def caveat(self, model: Model) -> str | None:
         """Says so if too little is known of what the model leaves out."""
-        learns_noise = model.noise is None
+        learns_noise = "noise" in model.learned
         learns_spread = learns_kernel(model)
         if (learns_noise or learns_spread) and self.results < ENOUGH_RESULTS:
             return "there are too few results yet to say much"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.blocks import Block, blocks_of
 from kernelbandits.fitting.families import STEP, Family, LogNormal
-from kernelbandits.fitting.marginal import Drift, Terms, marginal
+from kernelbandits.fitting.marginal import Drift, Nuisance, Terms, marginal
+from kernelbandits.fitting.pieces import Piece, pieces_of
 from kernelbandits.fitting.warp import Warped, warped
 from kernelbandits.posterior.pooling import Groups
 
@@ -58,6 +58,7 @@ class Split(NamedTuple):
         rate: Of drift.
         bend: Of the warp; 0 for none.
         patch_noise: The variance of a point about its patch's mean, which is the noise and what f does within it.
+        block: The variance of a block's effect.
     """
 
     own: Floats
@@ -65,6 +66,10 @@ class Split(NamedTuple):
     rate: float
     bend: float
     patch_noise: float
+    block: float
+
+    def nuisance(self, piece: Piece) -> Nuisance:
+        return Nuisance(self.noise if piece.sizes is None else self.patch_noise, self.block, self.rate)
 
 
 class Evidence:
@@ -77,6 +82,7 @@ class Evidence:
         noise: Its stated variance, or the prior of one to learn.
         free_mean: Whether the constant mean is learned.
         drift: How the groups lie in time, if f drifts.
+        block: The prior of the variance of a block's effect, if the groups lie in blocks.
         warps: Whether a warp is learned.
         is_wary: Whether the priors lean towards doubt.
     """
@@ -90,6 +96,7 @@ class Evidence:
         noise: float | LogNormal,
         free_mean: bool,
         drift: Drift | None = None,
+        block: LogNormal | None = None,
         warps: bool = False,
         is_wary: bool = False,
     ) -> None:
@@ -98,15 +105,17 @@ class Evidence:
         self.noise = noise
         self.free_mean = free_mean
         self.drift = drift
-        self._blocks = blocks_of(X)
+        self._pieces = self._cut(X)
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
             priors["noise"] = noise
         if drift and drift.rate is None:
             priors["drift"] = DRIFT
+        if block:
+            priors["block effect"] = block
         if warps:
             priors["bend"] = BEND
-        if len(self._blocks) > 1:
+        if self._pieces[-1].sizes is not None:
             priors["patch noise"] = PATCH_NOISE
         self.names = list(priors)
         self.centre = np.array([prior.centre + is_wary * prior.lean for prior in priors.values()])
@@ -115,6 +124,13 @@ class Evidence:
         self._levels: dict[bytes, float] = {}  # of each θ that was evaluated
         self.spread = np.array([prior.spread for prior in priors.values()])
 
+    def _cut(self, X: Floats) -> list[Piece]:
+        return pieces_of(X)
+
+    def _parts(self, groups: Groups) -> list[Groups]:
+        """What each piece has to explain."""
+        return [piece.of(groups) for piece in self._pieces]
+
     def split(self, theta: Floats) -> Split:
         own = len(self.family.priors)
         free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
@@ -122,19 +138,22 @@ class Evidence:
         rate = 0.0
         if self.drift:
             rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
-        return Split(theta[:own], noise, rate, free.get("bend", 0.0), free.get("patch noise", 0.0))
+        others = (free.get(name, 0.0) for name in ("bend", "patch noise", "block effect"))
+        return Split(theta[:own], noise, rate, *others)
 
     def evaluate(self, theta: Floats) -> Evaluation:
         split = self.split(theta)
         bent = warped(self.groups, split.bend) if split.bend else None
+        parts = self._parts(bent.groups if bent else self.groups)
         try:
-            terms = [self._terms(block, bent.groups if bent else self.groups, split) for block in self._blocks]
+            terms = [self._terms(piece, part, split) for piece, part in zip(self._pieces, parts, strict=True)]
         except np.linalg.LinAlgError:
             return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
         loss = sum(term.loss for term in terms)
-        slopes = dict.fromkeys(("noise", "patch noise", "drift"), 0.0)
-        for block, term in zip(self._blocks, terms, strict=True):
-            slopes["noise" if block.sizes is None else "patch noise"] += term.by_noise
+        slopes = dict.fromkeys(("noise", "patch noise", "block effect", "drift"), 0.0)
+        for piece, term in zip(self._pieces, terms, strict=True):
+            slopes["noise" if piece.sizes is None else "patch noise"] += term.by_noise
+            slopes["block effect"] += term.by_block
             slopes["drift"] += term.by_rate
         if bent:
             bias = self._bias(bent, split.noise)
@@ -155,18 +174,15 @@ class Evidence:
             self.evaluate(theta)
         return self._levels.get(theta.tobytes(), 0.0)
 
-    def _terms(self, block: Block, groups: Groups, split: Split) -> Terms:
-        gram, pullback = self.family.gram(split.own, block.X)
-        noise = split.noise if block.sizes is None else split.patch_noise
-        return marginal(block.of(groups), gram, pullback, noise, self.free_mean, self.drift, split.rate)
+    def _terms(self, piece: Piece, part: Groups, split: Split) -> Terms:
+        gram, pullback = self.family.gram(split.own, piece.X)
+        return marginal(part, gram, pullback, split.nuisance(piece), self.free_mean, self.drift)
 
     def _slope_in_bend(self, split: Split, bent: Warped, terms: list[Terms]) -> float:
         """From how a small step moves the groups, which needs no more factorising."""
         moved = warped(self.groups, split.bend * math.exp(STEP))
         change = self._bias(moved, split.noise) - self._bias(bent, split.noise) - (moved.log_slope - bent.log_slope)
-        for block, term in zip(self._blocks, terms, strict=True):
-            before = block.of(bent.groups)
-            after = block.of(moved.groups)
+        for before, after, term in zip(self._parts(bent.groups), self._parts(moved.groups), terms, strict=True):
             change += float(term.by_means @ (after.mean - before.mean))
             change += (term.by_scatter * (after.scatter - before.scatter)).sum()
         return change / STEP
@@ -199,7 +215,7 @@ class Evidence:
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:
         """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
-        if len(self._blocks) == 1 or not {"all effects", "noise"} <= set(self.names):
+        if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
             return theta
         values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / self.groups.weight.sum())}
         flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])

@@ -1,43 +1,43 @@
 """From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits._phrases import joined
 from kernelbandits.fitting.caution import Support, noisier_points, support_of
-from kernelbandits.fitting.evidence import NOISE, Evidence, Split
-from kernelbandits.fitting.families import DefaultFamily, Family, StatedFamily
-from kernelbandits.fitting.fitted import FittedModel, regularizer_for, stated_level
-from kernelbandits.fitting.likelihood import MAX_STANDARDISED, Gaussian
+from kernelbandits.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
+from kernelbandits.fitting.families import DefaultFamily, Family, LogNormal, StatedFamily
+from kernelbandits.fitting.fitted import FittedModel, gaussian_for, stated_level
+from kernelbandits.fitting.grouping import MAX_GROUPS, Sample, grouped
+from kernelbandits.fitting.likelihood import Gaussian, Likelihood
+from kernelbandits.fitting.link import Link
+from kernelbandits.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.fitting.marginal import Drift
-from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.fitting.warp import warped
+from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.base import Scaled
-from kernelbandits.model import Model
-from kernelbandits.posterior.base import Locate
-from kernelbandits.posterior.drifting import rate_of
+from kernelbandits.model import Model, has_link
 from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.posterior.pooling import Groups, Series, pool, pool_by_age
+from kernelbandits.posterior.pooling import Groups, Series
 from kernelbandits.posterior.prior import Prior
 
 FEW_ARMS = 32  # so few are each simply tried, and a warp would only mistake a noisy one for a bad one
-MAX_GROUPS = 16_384  # distinct points in a fit, which then takes seconds
-MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
+EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
 
 # At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
 ADDED_DRIFT = 0.7  # per span of the results
 ADDED_DRIFT_RAMP = 200  # results before all of it is added; at first the span is too short to scale by
-ENDLESS = 1e30  # the span of results that all share one time, which makes any learned rate nothing
 
-LEAST_REACH = 1e-307  # rewards that differ by less cannot be divided by their difference
-NOISES_IN_A_SCALE = 10  # the guess at the size of f while the rewards show none
-SCALE_LIMIT = 1e140  # under a stated kernel, the square of the scale and of its inverse must be finite
+LINK_SIZE = 0.5  # of η, for a unit of f: like choices seldom differ by more than a factor of three in their rates
+BLOCK_VARIANCE = 0.3  # the least that is expected, beside an f of unit size
+BLOCK_SPREAD = 2.0  # of its logarithm: wide, as days run from all alike to mattering most
+ERROR_SPREAD = 1.0  # of the logarithm of the noise's variance, about what the standard errors say of it
 
 
 class Refit(Enum):
@@ -56,69 +56,130 @@ class Parameters(NamedTuple):
     values: dict[str, float]
 
 
-class Sample(NamedTuple):
-    """The results to fit, signed so that more is better; where their points are; and the times at which f jumped."""
-
-    results: Series
-    locate: Locate
-    jumps: Sequence[float]
-
-
-class Units(NamedTuple):
-    """A reward, once tamed below `floor`, is `shift` plus `scale` times a standardised one."""
-
-    shift: float
-    scale: float
-    floor: float
-
-
 def fit(
     model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Parameters | None
 ) -> tuple[FittedModel, Parameters]:
     """Learn what `model` leaves out. Parameters of another family are ignored, and the search starts afresh."""
     level = stated_level(model, sign)
-    sample, units = _standardised(model, sample, level)
-    support = support_of(sample.results)
     is_wary = refit is Refit.WARY
-    evidence = _evidence(model, encoding, sample, units.scale, is_wary)
-    has_evidence = support.varied if is_wary and model.noise is None else support.results > 0
+    problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_wary)
+    evidence, support = problem.evidence, problem.support
+    has_evidence = support.varied if is_wary and "noise" in model.learned else support.results > 0
     theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
     kernel = evidence.family.kernel(split.own)
-    noise = math.sqrt(split.noise)
     if is_wary and len(split.own):
-        kernel = Scaled(support.doubt_of_spread**2, kernel)
-    if is_wary and model.noise is None:
-        noise *= support.doubt_of_noise
+        kernel = Scaled(problem.doubt_of_spread**2, kernel)
     mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
-
-    shift, scale, floor = units
+    scale = problem.scale
     if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale)
-        likelihood = Gaussian(noise, regularizer_for(model, noise, kernel, encoding, scale), shift, scale, floor)
-        likelihood = _refined(likelihood, model, evidence.groups, split)
+        prior = Prior(kernel, mean + level / scale, split.block)
     else:  # under a stated kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
-        prior = Prior(kernel, level + shift + mean * scale)
-        likelihood = Gaussian(noise * scale, regularizer_for(model, noise * scale, kernel, encoding))
-    rate = split.rate + _added_drift(evidence.drift, support.results)
+        prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
+    likelihood = problem.likelihood(split, kernel)
+    rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
 
 
-def _standardised(model: Model, sample: Sample, level: float | Floats) -> tuple[Sample, Units]:
-    """The sample with its rewards tamed, less any stated mean, and brought to unit size."""
-    results = sample.results
-    free_mean = "mean" in model.learned
-    floor = find_floor(results) if model.kernel is None else -math.inf
-    rewards = tame(results, floor)
-    if not free_mean:
-        rewards = rewards - (level if isinstance(level, float) else level[sample.locate(results.point_ids).arms])
-    shift, scale = _centre_and_size(model, results._replace(values=rewards), centred=free_mean)
-    standardised = np.clip((rewards - shift) / scale, -MAX_STANDARDISED, MAX_STANDARDISED)
-    return sample._replace(results=results._replace(values=standardised)), Units(shift, scale, floor)
+class _Plain:
+    """A fit under the Gaussian likelihood. The `evidence` is of rewards less `shift`, in units of `scale`."""
+
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_wary: bool) -> None:
+        self._model = model
+        self._encoding = encoding
+        self._is_wary = is_wary
+        self._told = sample.results
+        levels = _levels(model, sign, sample, sample.results.point_ids)
+        results, self._units = standardised(model, sample.results, levels)
+        self.shift = self._units.shift
+        self.scale = self._units.scale
+        self.support = support_of(results)
+        self.doubt_of_spread = self.support.doubt_of_spread
+        groups, drift = grouped(model, sample._replace(results=results))
+        self.evidence = Evidence(
+            _family(model, encoding, self.scale),
+            groups,
+            encoding(sample.locate(groups.point_ids)),
+            noise=_noise(model, results, self._units),
+            free_mean="mean" in model.learned,
+            drift=drift,
+            block=_block(results, self._units.between),
+            warps=_may_warp(model, encoding, results) and len(np.unique(groups.mean)) > 2,
+            is_wary=is_wary,
+        )
+
+    def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
+        model = self._model
+        noise = math.sqrt(split.noise * self._units.weight)
+        if self._is_wary and model.noise is None:
+            noise *= self.support.doubt_of_noise
+        if model.kernel is None:
+            likelihood = gaussian_for(model, noise, kernel, self._encoding, self.scale)
+            likelihood = replace(likelihood, shift=self.shift, floor=self._units.floor)
+            likelihood = _refined(likelihood, model, self.evidence.groups, split)
+        else:
+            likelihood = gaussian_for(model, noise * self.scale, kernel, self._encoding)
+        error = usual_error(self._told)
+        return replace(likelihood, usual_weight=float(likelihood.weight_for(error)) if error else self._units.weight)
+
+
+class _Linked:
+    """The same under a link. The `evidence` is of η in units of `scale`."""
+
+    shift = 0.0
+
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_wary: bool) -> None:
+        results = sample.results
+        self._is_in_users_units = model.kernel is not None
+        self.scale = LINK_SIZE
+        self.support = support_of(results)._replace(results=int(results.weights.sum()))  # each pull is known
+        self.doubt_of_spread = self.support.doubt_of_rates
+        groups, drift = grouped(model, sample)
+        self._link = Link(model.likelihood, sign, self.scale, usual_weight=usual_weight(results)).centred_on(groups)
+        self.evidence = LinkedEvidence(
+            _family(model, encoding, self.scale),
+            groups,
+            encoding(sample.locate(groups.point_ids)),
+            self._link,
+            np.broadcast_to(_levels(model, sign, sample, groups.point_ids) / self.scale, groups.mean.shape),
+            free_mean="mean" in model.learned,
+            drift=drift,
+            block=_block(results),
+            is_wary=is_wary,
+        )
+
+    def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
+        link = self._link
+        return replace(link, size=1.0, usual=link.usual * link.size) if self._is_in_users_units else link
+
+
+def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float | Floats:
+    """The stated mean at these points."""
+    level = stated_level(model, sign)
+    return level if isinstance(level, float) else level[sample.locate(point_ids).arms]
+
+
+def _family(model: Model, encoding: Encoding, scale: float) -> Family:
+    return StatedFamily(model.kernel, encoding, scale) if model.kernel else DefaultFamily(encoding)
+
+
+def _noise(model: Model, results: Series, units: Units) -> float | LogNormal:
+    """The variance of a usual result, or its prior. One without a standard error is thought to be like those with."""
+    if model.noise is not None:
+        return (model.noise / units.scale) ** 2 / units.weight
+    if results.errors is None or not (results.errors > 0).any():
+        return NOISE
+    variances = (results.errors**2 * results.weights)[results.errors > 0]
+    least, most = np.exp(NOISE_BOUNDS)
+    return LogNormal(math.log(np.clip(np.median(variances), least, most)), ERROR_SPREAD)
+
+
+def _block(results: Series, between: float = 0.0) -> LogNormal | None:
+    return None if results.blocks is None else LogNormal(math.log(max(between, BLOCK_VARIANCE)), BLOCK_SPREAD)
 
 
 def _refined(likelihood: Gaussian, model: Model, groups: Groups, split: Split) -> Gaussian:
@@ -153,50 +214,11 @@ def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats
     return evidence.maximise([start, evidence.centre] if refit is Refit.RESTART else [start])
 
 
-def _centre_and_size(model: Model, results: Series, centred: bool) -> tuple[float, float]:
-    """Of the rewards, weighing points alike however often they were pulled."""
-    rewards = results.values
-    stated_noise = model.noise or 0.0
-    origin = float(rewards[0]) if centred and len(rewards) else 0.0
-    reach = float(np.abs(rewards - origin).max(initial=0.0))
-    if reach < LEAST_REACH:
-        shift = origin
-        scale = max(abs(origin), NOISES_IN_A_SCALE * stated_noise) or 1.0
-    else:
-        groups = pool(results._replace(values=(rewards - origin) / reach))  # within ±1, so that no square overflows
-        centre = groups.mean.mean() if centred else 0.0
-        size = math.sqrt(((groups.mean - centre) ** 2 + groups.scatter / groups.weight).mean())
-        shift = origin + reach * float(centre)
-        scale = max(reach * size, stated_noise)
-    return shift, scale if model.kernel is None else min(max(scale, 1 / SCALE_LIMIT), SCALE_LIMIT)
-
-
-def _evidence(model: Model, encoding: Encoding, sample: Sample, scale: float, is_wary: bool) -> Evidence:
-    """The evidence of a bounded number of groups, from standardised rewards."""
-    results, locate, jumps = sample
-    drift = None
-    if model.drift:
-        groups = pool_by_age(results, MAX_DRIFT_GROUPS, eras=np.searchsorted(jumps, results.times, "right"))
-        X = encoding(locate(groups.point_ids))
-        eras = np.searchsorted(jumps, groups.time, "right")
-        rate = None if model.drift == "auto" else rate_of(model.drift)
-        span = float(np.ptp(results.times)) if len(results.times) else 0.0
-        drift = Drift(rate, span or ENDLESS, groups.lags(), related=eras[:, None] == eras)
-    else:
-        groups = pool(results)
-        if len(groups.mean) > MAX_GROUPS:
-            groups = groups.take(np.linspace(0, len(groups.mean) - 1, MAX_GROUPS).astype(np.int64))
-        X = encoding(locate(groups.point_ids))
-    family: Family = StatedFamily(model.kernel, encoding, scale) if model.kernel else DefaultFamily(encoding)
-    noise = NOISE if model.noise is None else (model.noise / scale) ** 2
-    warps = _may_warp(model, encoding) and len(np.unique(groups.mean)) > 2
-    free_mean = "mean" in model.learned
-    return Evidence(family, groups, X, noise=noise, free_mean=free_mean, drift=drift, warps=warps, is_wary=is_wary)
-
-
-def _may_warp(model: Model, encoding: Encoding) -> bool:
-    """A warp needs all units left to the fit, and points whose means come to be known."""
+def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
+    """A warp needs all units left to the fit, and points whose means come to be known from their results alone."""
     if encoding.has_arms and len(encoding.arms) <= FEW_ARMS:
         return False
     learns_all = {"kernel", "noise", "mean"} <= set(model.learned) and model.regularizer is None
-    return learns_all and not model.drift and not encoding.has_continuous_context
+    is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
+    is_plain = is_even and results.errors is None and results.blocks is None
+    return learns_all and is_plain and not model.drift and not encoding.has_continuous_context

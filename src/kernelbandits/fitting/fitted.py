@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.likelihood import Gaussian, Likelihood
+from kernelbandits.fitting.link import Link
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import bind
-from kernelbandits.model import Model
+from kernelbandits.model import Model, has_link
 from kernelbandits.posterior.drifting import rate_of
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.prior import Prior
@@ -29,7 +30,7 @@ class FittedModel:
     model: Model
     encoding: Encoding
     prior: Prior
-    likelihood: Gaussian
+    likelihood: Likelihood
     rate: float
     caveat: str | None = None
     """What a reader should know of the fit, if anything."""
@@ -49,11 +50,16 @@ class FittedModel:
 
 def as_stated(model: Model, encoding: Encoding, sign: float) -> FittedModel:
     """For a model that leaves nothing out. `sign` turns the user's rewards into ones of which more is better."""
-    assert model.kernel is not None and model.noise is not None and model.drift != "auto"
+    assert model.kernel is not None and model.drift != "auto"
     kernel = bind(model.kernel, encoding.sizes, None, encoding.arm_column)
-    likelihood = Gaussian(model.noise, regularizer_for(model, model.noise, kernel, encoding))
-    prior = Prior(kernel, stated_level(model, sign))
-    return FittedModel(model, encoding, prior, likelihood, rate_of(model.drift or 0.0))
+    level = stated_level(model, sign)
+    likelihood: Likelihood
+    if has_link(model):
+        likelihood = Link(model.likelihood, sign, usual=float(np.mean(level)))
+    else:
+        assert model.noise is not None
+        likelihood = gaussian_for(model, model.noise, kernel, encoding)
+    return FittedModel(model, encoding, Prior(kernel, level), likelihood, rate_of(model.drift or 0.0))
 
 
 def stated_level(model: Model, sign: float) -> float | Floats:
@@ -63,9 +69,11 @@ def stated_level(model: Model, sign: float) -> float | Floats:
     return sign * model.mean if isinstance(model.mean, float) else 0.0
 
 
-def regularizer_for(model: Model, noise: float, kernel: Kernel, encoding: Encoding, scale: float = 1.0) -> float:
-    """λ: as stated or R². `noise`, `kernel` and the answer are for rewards in units of `scale`."""
+def gaussian_for(model: Model, noise: float, kernel: Kernel, encoding: Encoding, scale: float = 1.0) -> Gaussian:
+    """With λ as stated or R². `noise`, `kernel` and λ are for rewards in units of `scale`."""
     variance = float(kernel.diagonal(encoding.sample()).max()) or 1.0
     wanted = noise * noise if model.regularizer is None else model.regularizer / scale / scale
     least = LEAST_REGULARIZER if wanted else NOISELESS_REGULARIZER
-    return max(wanted, least * variance, LEAST_INVERTIBLE)
+    regularizer = max(wanted, least * variance, LEAST_INVERTIBLE)
+    exact = max(NOISELESS_REGULARIZER * variance, LEAST_INVERTIBLE)
+    return Gaussian(noise, regularizer, scale=scale, least_variance=min(exact, regularizer))

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.taming import tame
 from kernelbandits.fitting.warp import Warp
 from kernelbandits.posterior.pooling import Series, pool
@@ -24,6 +26,8 @@ class Gaussian:
         floor: Rewards below it are raised to it. None where f is in the user's units, and rewards stay as they are.
         warp: If there is one, a point's mean reward is shift + scale · warp.backward(f).
         noisier: For the ids of points whose repeats scatter more than others, the factor on λ.
+        least_variance: That of a result whose standard error is 0.
+        usual_weight: That of a result which is yet to come.
     """
 
     noise: float
@@ -33,6 +37,14 @@ class Gaussian:
     floor: float | None = None
     warp: Warp | None = None
     noisier: Mapping[int, float] = field(default_factory=dict)
+    least_variance: float = 0.0
+    usual_weight: float = 1.0
+
+    def weight_for(self, error: Any) -> Any:
+        """R²/sem²: the weight of a result that has this standard error, in the units of the rewards."""
+        with np.errstate(over="ignore"):
+            share = np.square(error / self.scale) / (self.noise**2 or self.regularizer)
+        return 1 / np.clip(share, self.least_variance / self.regularizer, MAX_STANDARDISED**4)
 
     def pseudo(self, reward: float, weight: float) -> tuple[float, float]:
         """The target and the precision of one result; under a warp, of all the results at a point."""
@@ -59,6 +71,9 @@ class Gaussian:
         if self.noisier:
             ids, which = np.unique(results.point_ids, return_inverse=True)
             precisions /= np.array([self.noisier.get(id, 1.0) for id in ids.tolist()])[which]
+        if results.errors is not None:
+            by_errors = self.weight_for(results.errors) / self.regularizer
+            precisions = np.where(np.isnan(results.errors), precisions, by_errors)
         return results._replace(values=targets, weights=precisions)
 
     def unwarped(self, f: Floats) -> Floats:
@@ -73,13 +88,22 @@ class Gaussian:
         return self.scale * self.warp.stretch(f) if self.warp else self.scale
 
     @property
-    def precision(self) -> float:
-        """That of one pull whose reward is not known yet."""
-        return 1 / self.regularizer
+    def is_linear(self) -> bool:
+        """Whether `mean_reward` is."""
+        return self.warp is None
+
+    @property
+    def usual_variance(self) -> float:
+        """That of the target of a result which is yet to come."""
+        return self.regularizer / self.usual_weight
 
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
-        """The mean and the standard deviation of a reward, from the mean and the variance of f."""
-        return self.shift + self.scale * mean, self.scale * math.sqrt(abs(variance) + self.regularizer)
+        """The mean and the standard deviation of a usual result, from the mean and the variance of f."""
+        f = np.array(mean)
+        return float(self.mean_reward(f)), float(self.slope(f)) * math.sqrt(abs(variance) + self.usual_variance)
+
+
+Likelihood: TypeAlias = Gaussian | Link
 
 
 class Targets:
@@ -93,10 +117,13 @@ class Targets:
             moments = zip(groups.mean.tolist(), groups.weight.tolist(), strict=True)
             self._means.update(zip(groups.point_ids.tolist(), moments, strict=True))
 
-    def of(self, point_id: int, reward: float, weight: float) -> tuple[float, float]:
+    def of(self, point_id: int, reward: float, weight: float, error: float) -> tuple[float, float]:
         """Under a warp, the target is the one that takes the mean of the point's targets to its warped mean reward."""
         pseudo = self._likelihood.pseudo
-        trusted = weight / self._likelihood.noisier.get(point_id, 1.0)
+        is_plain = math.isnan(error)
+        trusted = (
+            weight / self._likelihood.noisier.get(point_id, 1.0) if is_plain else self._likelihood.weight_for(error)
+        )
         if not self._likelihood.warp:
             return pseudo(reward, trusted)
         old_mean, old_weight = self._means.get(point_id, (reward, 0.0))

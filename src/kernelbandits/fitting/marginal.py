@@ -1,4 +1,4 @@
-"""The marginal likelihood of one block of pooled results, and its slopes. C is the covariance of the groups' means."""
+"""The marginal likelihood of one piece of pooled results, and its slopes. C is the covariance of the groups' means."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.fitting.families import Pullback
+from kernelbandits.posterior.blocks import shared_covariance
 from kernelbandits.posterior.pooling import Groups
 
 JITTER = 1e-11  # of the largest variance, so that Cholesky's method succeeds with no noise
@@ -28,6 +29,18 @@ class Drift(NamedTuple):
     lags: Floats
     related: Bools
 
+    def decay(self, rate: float) -> Floats:
+        """The correlation in time of each pair."""
+        return np.exp(-rate * self.lags) * self.related
+
+
+class Nuisance(NamedTuple):
+    """What lies between f and the results: the variances of the `noise` and of a `block`, and the `rate` of drift."""
+
+    noise: float
+    block: float
+    rate: float
+
 
 class Terms(NamedTuple):
     """The negative log likelihood, the constant mean with its precision, and the slopes of the loss.
@@ -40,23 +53,30 @@ class Terms(NamedTuple):
     level_precision: float
     by_own: Floats
     by_noise: float
+    by_block: float
     by_rate: float
     by_means: Floats
     by_scatter: Floats
 
 
 def marginal(
-    groups: Groups, gram: Floats, pullback: Pullback, noise: float, free_mean: bool, drift: Drift | None, rate: float
+    groups: Groups, gram: Floats, pullback: Pullback, nuisance: Nuisance, free_mean: bool, drift: Drift | None
 ) -> Terms:
-    """`noise` is a variance. Raises `LinAlgError` if C cannot be factored."""
+    """Raises `LinAlgError` if C cannot be factored."""
+    noise, block_variance, rate = nuisance
     prior_variance = np.diagonal(gram)
     diagonal = slice(None, None, len(gram) + 1)  # of a flattened matrix
 
     # The groups' means are jointly normal.
     jittered = noise + JITTER * prior_variance.max() + TINY
-    decay = np.exp(-rate * drift.lags) * drift.related if drift else None
+    decay = drift.decay(rate) if drift else None
     covariance = gram.copy() if decay is None else gram * decay
     covariance.flat[diagonal] += jittered / groups.weight
+    if groups.given is not None:
+        covariance.flat[diagonal] += groups.given + JITTER * prior_variance.max()
+    if groups.shares is not None:
+        shared = shared_covariance(groups, block_variance)
+        covariance += shared
     lower, failed = lapack.dpotrf(covariance.T, lower=True, clean=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError
@@ -81,10 +101,11 @@ def marginal(
     by_within = 0.5 * (freedom - groups.scatter / within) / within
 
     by_noise = noise * (np.diagonal(slope) / groups.weight + by_within).sum()
+    by_block = 0.0 if groups.shares is None else float(np.vdot(slope, shared))
     by_rate = 0.0
     if drift:
         slope.flat[diagonal] -= by_within
         slope *= decay
         by_rate = -rate * np.vdot(slope * gram, drift.lags)
         slope.flat[diagonal] += by_within
-    return Terms(loss, level, level_precision, pullback(slope), by_noise, by_rate, duals, 0.5 / within)
+    return Terms(loss, level, level_precision, pullback(slope), by_noise, by_block, by_rate, duals, 0.5 / within)

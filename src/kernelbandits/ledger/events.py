@@ -1,38 +1,48 @@
-"""All that can happen to a study. Events hold the user's values and signs, and only what JSON can store.
+"""All that can happen to a study. Events hold the user's values and signs, and but for `Update` only plain JSON.
 
 A field that is added later needs a default, which is what the events already stored then mean.
 An event is never changed; the classes are not frozen only because that would double the cost of making one.
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from kernelbandits.spaces import Value
 
 Where: TypeAlias = int | list[Value]
 """An arm's number, or the values of the parameters."""
 
+Label: TypeAlias = str | int | float
+"""A block's name, or what a note says."""
+
 REWARD = "reward"  # the metric of a study that names none
 
 
 @dataclass(slots=True)
 class Ask:
-    """A trial begins. `forecast` is the mean and the standard deviation of its signed reward, to watch for jumps."""
+    """A trial begins.
+
+    `forecast` is the mean and the standard deviation of its signed reward, to watch for jumps. `probability` is that
+    with which its point was drawn.
+    """
 
     point: Where
     context: list[Value] | None = None
     time: float | None = None
     forecast: list[float] | None = None
+    probability: float | None = None
 
 
 @dataclass(slots=True)
 class Tell:
-    """A trial's result comes in. `point` is the one really used, if not the one asked."""
+    """A trial's result comes in: the mean of `n` pulls. `point` is the one really used, if not the one asked."""
 
     trial: int
     reward: float
     point: Where | None = None
-    weight: float = 1.0
+    n: int = 1
+    sem: float | None = None
+    block: Label | None = None
     metric: str = REWARD
 
 
@@ -44,8 +54,30 @@ class Observe:
     reward: float
     context: list[Value] | None = None
     time: float | None = None
-    weight: float = 1.0
+    n: int = 1
+    sem: float | None = None
+    block: Label | None = None
     metric: str = REWARD
+
+
+@dataclass(slots=True)
+class Amend(Tell):
+    """This is the result that should have been told. It takes the place of another, a failure or a retraction."""
+
+
+@dataclass(slots=True)
+class Retract:
+    """A trial no longer counts."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class Note:
+    """A trial's notes are now these."""
+
+    trial: int
+    notes: dict[str, Label]
 
 
 @dataclass(slots=True)
@@ -57,7 +89,7 @@ class Fail:
 
 @dataclass(slots=True)
 class Expire:
-    """Nobody waits for a trial any longer."""
+    """Nobody waits for a trial any longer. Under a default reward, this closes its window."""
 
     trial: int
 
@@ -88,9 +120,19 @@ class RetireArms:
 
 @dataclass(slots=True)
 class Refute:
-    """The results were found to refute the stated model, so its guarantees are withdrawn for good."""
+    """The results were found to refute the stated model, so its guarantees are withdrawn until one is corrected."""
 
     reason: str
 
 
-Event: TypeAlias = Ask | Tell | Observe | Fail | Expire | Fit | AddArms | RetireArms | Refute
+@dataclass(slots=True)
+class Update:
+    """Some `settings` change, by their names in `Setup`. `hindsight` says that results had been seen under others."""
+
+    settings: dict[str, Any]
+    hindsight: bool = False
+
+
+Event: TypeAlias = (
+    Ask | Tell | Observe | Amend | Retract | Note | Fail | Expire | Fit | AddArms | RetireArms | Refute | Update
+)

@@ -56,6 +56,16 @@ class Failures:
         self.streaks.pop(action.index, None)
         self._run.clear()
 
+    def withdraw(self, action: Action) -> None:
+        """Take back one failure, which was recorded by mistake."""
+        self.total -= 1
+        if streak := self.streaks.get(action.index):
+            streak.length -= 1
+            if not streak.length:
+                del self.streaks[action.index]
+        if action.index in self._run:
+            self._run.remove(action.index)
+
     def recent(self, trials: int) -> list[Streak]:
         """The streaks that have not lapsed."""
         return [streak for streak in self.streaks.values() if trials < LAPSE_FACTOR * streak.trials + LAPSE_TRIALS]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from kernelbandits.ledger import events
 from kernelbandits.ledger.events import REWARD, Event, Where
 from kernelbandits.ledger.failures import Failures
 from kernelbandits.ledger.points import Action, PointTable
+from kernelbandits.ledger.receipts import Receipts
 from kernelbandits.ledger.results import Results
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box, Value
@@ -23,21 +25,33 @@ class Ledger:
 
     Attributes:
         sign: 1 or −1, which turns the user's rewards into ones of which more is better.
+        default_reward: If there is one, a trial is held among the pending until it expires, told or not.
+        settings: Those that updates have changed, by name.
+        edition: Grows with each update, and each correction of a result that counts.
         revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results.
         now: The time of a trial that is given none: the latest time given, or else the count of trials.
         timed: Whether any time was given.
         actions: By the arm's number on `Arms`, and by codes elsewhere.
         pending: The id of each pending trial's point, by the trial's id, in the order asked.
-        expired: The same for expired trials, whose results may still come.
+        expired: The ids of the expired trials, whose results may still come.
+        defaulted: The ids of the trials that have the default reward because nothing was told.
+        late: The count of results that came after their default had counted.
+        retracted: The ids of the trials whose results were retracted.
+        is_hindsight: Whether an update changed what is assumed when there were results.
         observed: The count of results that nobody asked for.
         off_list: Whether any trial has used a point outside the space.
         refuted: Why the stated model was found to be wrong, if it was.
     """
 
-    def __init__(self, space: Arms | Box, context: Box | None, sign: float) -> None:
+    def __init__(
+        self, space: Arms | Box, context: Box | None, sign: float, default_reward: float | None = None
+    ) -> None:
         self.space = space
         self.context = context
         self.sign = sign
+        self.default_reward = default_reward
+        self.settings: dict[str, Any] = {}
+        self.edition = 0
         self.revision = 0
         self.now: float = 0
         self.timed = False
@@ -45,23 +59,29 @@ class Ledger:
         self.actions: dict[int | tuple[float, ...], Action] = {}
         self.points = PointTable(len(space.columns), len(context.columns) if context else 0)
         self.pending: dict[int, int] = {}
-        self.expired: dict[int, int] = {}
+        self.expired: set[int] = set()
         self.failures = Failures()
         self.retired: set[int] = set()
+        self.defaulted: set[int] = set()
+        self.late = 0
+        self.retracted: set[int] = set()
+        self.is_hindsight = False
         self.observed = 0
         self.off_list = False
         self.refuted: str | None = None
-        self._results: defaultdict[str, Results] = defaultdict(Results)
-        self._forecasts: dict[int, list[float]] = {}
+        self.receipts: defaultdict[str, Receipts] = defaultdict(partial(Receipts, sign))
+        self._is_corrected = False  # since the results were last counted
         self._asks = 0
         self._tried = np.empty((0, len(space.columns)))
 
     def apply(self, news: Iterable[Event]) -> None:
         for event in news:
             _STEPS[type(event)](self, event)
+        if self._is_corrected:  # once for all the corrections, as it costs a pass over the results
+            self._recount()
 
     def results(self, metric: str = REWARD) -> Results:
-        return self._results[metric]
+        return self.receipts[metric].results
 
     def played(self, most: int) -> Points:
         """The latest distinct actions that have results and lie in the space, the newest first."""
@@ -93,39 +113,70 @@ class Ledger:
     # One step for each kind of event.
 
     def _ask(self, event: events.Ask) -> None:
-        trial, point_id = self._open(event.point, event.context, event.time)
+        trial = self._open(event.point, event.context, event.time)
+        trial.probability = event.probability
         self._asks += 1
-        self.pending[trial.id] = point_id
+        self.pending[trial.id] = trial._point_id
         if event.forecast:
-            self._forecasts[trial.id] = event.forecast
+            mean, deviation = event.forecast
+            self.receipts[REWARD].expect(trial, mean, deviation, self._asks)
 
     def _tell(self, event: events.Tell) -> None:
         trial = self.trials[event.trial]
-        point_id = self.pending.pop(trial.id) if trial.id in self.pending else self.expired.pop(trial.id)
-        if event.point is not None:
-            point_id = self._move(trial, event.point)
-        self._close(trial, point_id, event)
-        if trial.id in self._forecasts:
-            self._watch(trial, event)
+        if trial.id in self.defaulted:
+            self.late += 1
+            self._mark_corrected(trial)
+        self._enter(trial, event)
 
     def _observe(self, event: events.Observe) -> None:
-        trial, point_id = self._open(event.point, event.context, event.time)
+        trial = self._open(event.point, event.context, event.time)
         self.observed += 1
-        self._close(trial, point_id, event)
+        _fill(trial, event)
+        self._receive(trial, event.metric)
+
+    def _amend(self, event: events.Amend) -> None:
+        trial = self.trials[event.trial]
+        if trial.state == "retracted":
+            self.retracted.discard(trial.id)
+            self._action_of(trial).trials += 1
+        self._undo(trial)
+        self._enter(trial, event)
+
+    def _retract(self, event: events.Retract) -> None:
+        trial = self.trials[event.trial]
+        if trial.state == "told":
+            self.retracted.add(trial.id)
+        self._undo(trial)
+        self._stop_waiting(trial)
+        self._action_of(trial).trials -= 1
+        trial.state = "retracted"
+        trial._withdrawn = trial.reward
+        trial.reward = None
+
+    def _note(self, event: events.Note) -> None:
+        self.trials[event.trial]._notes = event.notes
 
     def _fail(self, event: events.Fail) -> None:
         trial = self.trials[event.trial]
-        point_id = self.pending.pop(trial.id) if trial.id in self.pending else self.expired.pop(trial.id)
-        self._forecasts.pop(trial.id, None)
+        self._stop_waiting(trial)
         trial.state = "failed"
-        self.failures.fail(self.points.actions[point_id], point_id, len(self.trials))
+        self.failures.fail(self._action_of(trial), trial._point_id, len(self.trials))
 
     def _expire(self, event: events.Expire) -> None:
-        self.expired[event.trial] = self.pending.pop(event.trial)
-        self.trials[event.trial].state = "expired"
+        trial = self.trials[event.trial]
+        del self.pending[trial.id]
+        if trial.state == "pending" and self.default_reward is not None:
+            self.defaulted.add(trial.id)
+            trial.state = "told"
+            trial.reward = self.default_reward
+        if trial.state == "told":
+            self._receive(trial, REWARD)
+        else:
+            self.expired.add(trial.id)
+            trial.state = "expired"
 
     def _fit(self, event: events.Fit) -> None:
-        self._results[event.metric].fit = event
+        self.results(event.metric).fit = event
 
     def _add_arms(self, event: events.AddArms) -> None:
         assert isinstance(self.space, Arms)
@@ -137,10 +188,25 @@ class Ledger:
     def _refute(self, event: events.Refute) -> None:
         self.refuted = event.reason
 
+    def _update(self, event: events.Update) -> None:
+        settings = event.settings
+        self.settings = self.settings | settings
+        self.edition += 1
+        self.is_hindsight |= event.hindsight
+        if event.hindsight and "model" in settings:
+            self.refuted = None
+        self.default_reward = settings.get("default_reward", self.default_reward)
+        self.context = settings.get("context", self.context)
+        if "space" in settings:
+            self._move_to(settings["space"])
+        if settings.keys() & {"space", "context", "model"}:
+            self.revision += 1
+            self._drop_fits()
+
     # What the steps share.
 
-    def _open(self, point: Where, context: list[Value] | None, time: float | None) -> tuple[Trial, int]:
-        """A new pending trial, and the id of its point."""
+    def _open(self, point: Where, context: list[Value] | None, time: float | None) -> Trial:
+        """A new pending trial."""
         action = self._use(point)
         trial = Trial(len(self.trials), action.row, action.params, None, self.now if time is None else time)
         self.trials.append(trial)
@@ -150,33 +216,72 @@ class Ledger:
         elif not self.timed:
             self.now += 1
         if self.context is None:
-            return trial, action.index
-        codes = self.context.codes(context or ())
-        trial._context = self.context.params(codes)
-        return trial, self.points.id_of(action, codes)
+            trial._point_id = action.index
+        else:
+            codes = self.context.codes(context or ())
+            trial._context = self.context.params(codes)
+            trial._point_id = self.points.id_of(action, codes)
+        return trial
 
-    def _move(self, trial: Trial, point: Where) -> int:
-        """Give a trial other parameters, and return the id of its new point."""
+    def _action_of(self, trial: Trial) -> Action:
+        return self.points.actions[trial._point_id]
+
+    def _enter(self, trial: Trial, result: events.Tell) -> None:
+        """Give a trial its result, which counts at once unless the trial's window is still open."""
+        if result.point is not None:
+            self._move(trial, result.point)
+        _fill(trial, result)
+        if self.default_reward is not None and trial.id in self.pending:
+            self.pending[trial.id] = trial._point_id
+        elif not trial._has_counted:
+            self._stop_waiting(trial)
+            self._receive(trial, result.metric)
+
+    def _stop_waiting(self, trial: Trial) -> None:
+        if self.pending.pop(trial.id, None) is None:
+            self.expired.discard(trial.id)
+
+    def _move(self, trial: Trial, point: Where) -> None:
+        """Give a trial other parameters. Its forecast and its probability were for the old ones."""
         action = self._use(point)
         trial.arm = action.row
         trial._params = action.params
-        self._forecasts.pop(trial.id, None)
+        trial.probability = None
+        self.receipts[REWARD].drop_forecast(trial)
         context = list(trial._context.values()) if trial._context else None
-        return self.points.id_of(action, self.context_codes(context))
+        trial._point_id = self.points.id_of(action, self.context_codes(context))
 
-    def _close(self, trial: Trial, point_id: int, result: events.Tell | events.Observe) -> None:
-        trial.state = "told"
-        trial.reward = result.reward
-        action = self.points.actions[point_id]
-        action.results += 1
+    def _receive(self, trial: Trial, metric: str) -> None:
+        action = self.points.actions[trial._point_id]
+        self.receipts[metric].receive(trial, action, self._asks)
         if self.failures.streaks:
             self.failures.succeed(action)
-        self._results[result.metric].append(point_id, self.sign * result.reward, result.weight, trial.time, self._asks)
 
-    def _watch(self, trial: Trial, event: events.Tell) -> None:
-        mean, deviation = self._forecasts.pop(trial.id)
-        if self._results[event.metric].watch((self.sign * event.reward - mean) / deviation, trial.time):
-            self._forecasts.clear()  # they were made before the jump was known
+    def _undo(self, trial: Trial) -> None:
+        """Take back a trial's outcome, and with it what was concluded from that."""
+        if trial.state == "failed":
+            self.failures.withdraw(self._action_of(trial))
+        if trial._has_counted:
+            self._mark_corrected(trial)
+            self._drop_fits()
+            self.refuted = None
+
+    def _mark_corrected(self, trial: Trial) -> None:
+        self.defaulted.discard(trial.id)
+        self._is_corrected = True
+        self.edition += 1
+        self.revision += 1
+
+    def _recount(self) -> None:
+        for action in self.actions.values():
+            action.forget_results()
+        for receipts in self.receipts.values():
+            receipts.recount(self.trials, self.points)
+        self._is_corrected = False
+
+    def _drop_fits(self) -> None:
+        for receipts in self.receipts.values():
+            receipts.results.fit = None
 
     def _use(self, point: Where) -> Action:
         """The action at a point, with one more trial to its name."""
@@ -195,20 +300,31 @@ class Ledger:
         space = self.space
         if isinstance(key, int):
             assert space.rows is not None and key >= 0
-            arm = key
-            codes = tuple(space.rows[key].tolist())
+            point = Point(tuple(space.rows[key].tolist()), key)
         else:
-            arm = NO_ARM if isinstance(space, Arms) else space.find(key)
-            codes = key
-        offerable = arm != NO_ARM or (space.rows is None and space.holds(codes))
-        if not offerable and not self.off_list:
-            self.off_list = True
-            self.revision += 1
+            point = Point(key, NO_ARM if isinstance(space, Arms) else space.find(key))
         row = key if isinstance(key, int) else None
-        action = self.actions[key] = Action(len(self.actions), Point(codes, arm), row, space.params(codes), offerable)
+        action = Action(len(self.actions), point, row, space.params(point.codes), self._admit(point))
+        self.actions[key] = action
         if self.context is None:
             self.points.id_of(action, ())  # so that the action's index is its point's id
         return action
+
+    def _admit(self, point: Point) -> bool:
+        """Whether a point that has been used lies in the space."""
+        offerable = point.arm != NO_ARM or (self.space.rows is None and self.space.holds(point.codes))
+        if not offerable and not self.off_list:
+            self.off_list = True
+            self.revision += 1
+        return offerable
+
+    def _move_to(self, box: Box) -> None:
+        """Place every action in another box, which gives all values the same codes."""
+        self.space = box
+        self.off_list = False
+        for action in self.actions.values():
+            action.point = Point(action.point.codes, box.find(action.point.codes))
+            action.offerable = self._admit(action.point)
 
     def _reshape(self, space: Arms) -> None:
         if space is not self.space:
@@ -216,10 +332,22 @@ class Ledger:
             self.revision += 1
 
 
+def _fill(trial: Trial, result: events.Tell | events.Observe) -> None:
+    trial.state = "told"
+    trial.reward = result.reward
+    trial.n = result.n
+    trial.sem = result.sem
+    trial.block = result.block
+
+
 _STEPS: dict[type, Callable[..., Any]] = {
     events.Ask: Ledger._ask,
     events.Tell: Ledger._tell,
     events.Observe: Ledger._observe,
+    events.Amend: Ledger._amend,
+    events.Retract: Ledger._retract,
+    events.Note: Ledger._note,
+    events.Update: Ledger._update,
     events.Fail: Ledger._fail,
     events.Expire: Ledger._expire,
     events.Fit: Ledger._fit,

@@ -1,5 +1,6 @@
 """The distinct actions and points that trials have used."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,9 @@ class Action:
         row: What its trials show as their `arm`.
         offerable: Whether it lies in the space. A result may come from elsewhere.
         trials: How many have used it.
-        results: How many of those were told.
+        results: How many of those count as results.
+        lowest: The least of their rewards.
+        highest: The greatest.
     """
 
     index: int
@@ -31,6 +34,13 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    def forget_results(self) -> None:
+        self.results = 0
+        self.lowest = math.inf
+        self.highest = -math.inf
 
 
 class PointTable:

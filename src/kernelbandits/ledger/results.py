@@ -3,12 +3,13 @@
 import math
 import struct
 from array import array
+from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits._numeric import Ints
 from kernelbandits.ledger.events import Fit
-from kernelbandits.posterior.pooling import Series
+from kernelbandits.posterior.pooling import NO_BLOCK, Series
 
 HUGE = 1e300  # rewards are held within this, so that their differences stay finite
 BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
@@ -24,14 +25,29 @@ SLACK = 1.5  # errors below this add nothing, as a fitted model is often a littl
 CLIP = 5.0  # one outlier is not a jump
 ALARM = 10.0  # three gross errors in a row are
 
-_RECORD = struct.Struct("=qddd")  # a result: its point's id, its reward, its weight and its time
-_FIELDS = np.dtype("i8, f8, f8, f8")
+_RECORD = struct.Struct("=qddddq")  # a `Result`
+_FIELDS = np.dtype("i8, f8, f8, f8, f8, i8")
+
+
+class Result(NamedTuple):
+    """One of them. `error` is its standard error, or NaN; `block` is its block's number, or `NO_BLOCK`."""
+
+    point_id: int
+    reward: float
+    weight: float
+    time: float
+    error: float
+    block: int
 
 
 class Results:
     """They are only added to, so another thread may read as many as it knows to be there.
 
     Attributes:
+        weight: The sum of their weights.
+        has_errors: Whether any has a standard error.
+        has_blocks: Whether any is in a block.
+        new_kind: The count of results when the later of those two turned true.
         seen: The ids of the points that have a result.
         surprise: The count of results when one last fell far outside the range of all before, ended a run of standouts,
             or revealed a jump.
@@ -42,6 +58,10 @@ class Results:
 
     def __init__(self) -> None:
         self.count = 0
+        self.weight = 0.0
+        self.has_errors = False
+        self.has_blocks = False
+        self.new_kind = 0
         self.seen: set[int] = set()
         self.surprise = 0
         self.jumps: list[float] = []
@@ -65,8 +85,15 @@ class Results:
         """Whether any two rewards differ."""
         return self.surprise > 1
 
-    def append(self, point_id: int, reward: float, weight: float, time: float, asks: int) -> None:
-        """Add a result that came after so many `asks`."""
+    @property
+    def span(self) -> float:
+        """From the least reward to the greatest."""
+        return self._high - self._low
+
+    def append(
+        self, point_id: int, reward: float, weight: float, time: float, error: float, block: int, asks: int
+    ) -> None:
+        """Add a `Result` that came after so many `asks`."""
         if not self._low <= reward <= self._high:
             reward = min(max(reward, -HUGE), HUGE)
             self._widen(reward)
@@ -76,8 +103,15 @@ class Results:
         if asks != self._asks:
             self._asks = asks
             self._run_start = self.count
-        self._records += _RECORD.pack(point_id, reward, weight, time)
+        self._records += _RECORD.pack(point_id, reward, weight, time, error, block)
         self.count += 1
+        self.weight += weight
+        if not self.has_errors and not math.isnan(error):
+            self.has_errors = True
+            self.new_kind = self.count
+        if not self.has_blocks and block != NO_BLOCK:
+            self.has_blocks = True
+            self.new_kind = self.count
         if self.count - self._run_start >= BULK:
             self.bulk = self.count
         self._standouts = 0 if self._usual_low <= reward <= self._usual_high else self._standouts + 1
@@ -97,7 +131,7 @@ class Results:
         self._next_norm = int(NORM_GROWTH * self.count)
 
     def _widen(self, reward: float) -> None:
-        span = self._high - self._low
+        span = self.span
         if not self._low - span <= reward <= self._high + span:
             self.surprise = self.count + 1
         self._low = min(self._low, reward)
@@ -114,15 +148,14 @@ class Results:
                 return True
         return False
 
-    def one(self, index: int) -> tuple[int, float, float, float]:
-        """A result's point's id, reward, weight and time."""
-        return _RECORD.unpack_from(self._records, index * _RECORD.size)
+    def one(self, index: int) -> Result:
+        return tuple.__new__(Result, _RECORD.unpack_from(self._records, index * _RECORD.size))  # `_make` is slower
 
     def series(self, stop: int, memory: int | None = None) -> Series:
         """The first `stop` results, or the last `memory` of those."""
         start = 0 if memory is None else max(stop - memory, 0)
         records = np.frombuffer(self._records[start * _RECORD.size : stop * _RECORD.size], _FIELDS)
-        return Series(*(records[name].copy() for name in _FIELDS.names or ()))
+        return Series.of(*(records[name].copy() for name in _FIELDS.names or ()))
 
     def fresh(self, stop: int) -> range:
         """The indices below `stop` of the latest results that came with no ask between them; at most `BULK`."""

@@ -1,12 +1,14 @@
 """One choice and what came of it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
+from kernelbandits.ledger.events import Label
 from kernelbandits.spaces import Value
-from kernelbandits.spaces.frames import to_frame
 
-State = Literal["pending", "told", "failed", "expired"]
+State = Literal["pending", "told", "failed", "expired", "retracted"]
+
+DETAILS = {"n": 1, "sem": None, "block": None, "probability": None}  # with the values that say nothing
+_SAID = ("id", "arm", "_params", "_context", "time", "state", "reward", "_notes", *DETAILS)
 
 
 class Trial:
@@ -15,12 +17,16 @@ class Trial:
     Attributes:
         id: 0, 1, 2, … in the order asked or observed.
         arm: The row of `Arms`; None on a box, or off the list.
-        state: `"pending"`, `"told"`, `"failed"` or `"expired"`.
-        reward: As told; None until then.
+        state: `"pending"`, `"told"`, `"failed"`, `"expired"` or `"retracted"`.
+        reward: As told or last amended; None until then, and once retracted.
+        n: The number of pulls of which the reward is the mean.
+        sem: The reward's standard error, or None.
+        block: The label of its day, plate or the like, or None.
+        probability: That with which the policy drew this point; None if it does not say.
         time: When it was asked.
     """
 
-    __slots__ = ("_context", "_params", "arm", "id", "reward", "state", "time")
+    __slots__ = (*_SAID, "_point_id", "_has_counted", "_withdrawn")
 
     def __init__(
         self, id: int, arm: int | None, params: dict[str, Value], context: dict[str, Value] | None, time: float
@@ -32,6 +38,14 @@ class Trial:
         self.time = time
         self.state: State = "pending"
         self.reward: float | None = None
+        self.n = 1
+        self.sem: float | None = None
+        self.block: Label | None = None
+        self.probability: float | None = None
+        self._notes: dict[str, Label] | None = None
+        self._point_id = 0
+        self._has_counted = False  # whether it has a place among the results, which it keeps for good
+        self._withdrawn: float | None = None  # the reward that was retracted, to know it again in a table
 
     @property
     def params(self) -> dict[str, Any]:
@@ -43,56 +57,19 @@ class Trial:
         """The context, if the bandit has one."""
         return None if self._context is None else dict(self._context)
 
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What was noted with it, by name."""
+        return dict(self._notes or ())
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Trial) and all(getattr(self, n) == getattr(other, n) for n in self.__slots__)
+        return isinstance(other, Trial) and all(getattr(self, name) == getattr(other, name) for name in _SAID)
 
     def __hash__(self) -> int:
         return self.id
 
     def __repr__(self) -> str:
-        names = ("id", "params", "arm", "context", "state", "reward")
+        names = ["id", "params", "arm", "context", "state", "reward"]
+        names += [name for name, plain in DETAILS.items() if getattr(self, name) != plain]
+        names += ["notes"] if self._notes else []
         return f"Trial({', '.join(f'{n}={getattr(self, n)!r}' for n in names if getattr(self, n) is not None)})"
-
-
-class Trials(Sequence[Trial]):
-    """A bandit's trials, in order of id."""
-
-    def __init__(self, trials: list[Trial], parameters: list[str], context: list[str]) -> None:
-        self._trials = trials
-        self._count = len(trials)  # the list may grow
-        self._parameters = parameters
-        self._context = context
-
-    def __len__(self) -> int:
-        return self._count
-
-    @overload
-    def __getitem__(self, index: int) -> Trial: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Trial]: ...
-    def __getitem__(self, index: int | slice) -> Trial | list[Trial]:
-        ids = range(self._count)[index]
-        return self._trials[ids] if isinstance(ids, int) else [self._trials[i] for i in ids]
-
-    def __iter__(self) -> Iterator[Trial]:
-        return iter(self._trials[: self._count])
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def to_frame(self, library: str = "pandas") -> Any:
-        """A `"pandas"` or `"polars"` frame of id, state, the parameters, the context, reward, arm and time.
-
-        Where an input has one of those names, the trial's own column gets the prefix `trial_`.
-        """
-        inputs = {name: [trial._params[name] for trial in self] for name in self._parameters}
-        inputs |= {name: [(trial._context or {})[name] for trial in self] for name in self._context}
-
-        def own(*names: str) -> dict[str, Any]:
-            return {f"trial_{n}" if n in inputs else n: [getattr(trial, n) for trial in self] for n in names}
-
-        return to_frame(own("id", "state") | inputs | own("reward", "arm", "time"), library, inputs)
-
-    def __repr__(self) -> str:
-        shown = [*map(repr, self[:3]), "...", *map(repr, self[-3:])] if len(self) > 8 else map(repr, self)
-        return "[" + ",\n ".join(shown) + "]"

@@ -38,11 +38,11 @@ class Group:
     def told(self, trial: FrozenTrial, reward: float) -> None:
         id, used = self.open.pop(trial.number, None), self._used(trial)
         if id is not None and used:
-            self.bandit.tell(id, reward, params=used)
+            self.bandit.record(lambda draft: draft.tell(id, reward, used), notices="none")
         elif id is not None:
             self.bandit.expire(id)
         elif used:
-            self.bandit.record(lambda draft: draft.observe(used, reward, outside=True))
+            self.bandit.record(lambda draft: draft.observe(used, reward, outside=True), notices="none")
 
     def failed(self, trial: FrozenTrial) -> None:
         """Blame the values really used; if the trial ended before it took them all, those proposed."""

@@ -8,6 +8,7 @@ from kernelbandits.policies.fixed import UCB, Thompson
 from kernelbandits.policies.improvement import ExpectedImprovement, ProbabilityOfImprovement
 from kernelbandits.policies.mixture import MixtureUCB, ShrinkGap
 from kernelbandits.policies.paper import GPTS, GPUCB, IGPUCB
+from kernelbandits.policies.proportional import Proportional
 from kernelbandits.policies.variance import MaxVariance, PhasedElimination
 from kernelbandits.policies.window import SlidingWindowUCB
 
@@ -25,6 +26,7 @@ __all__ = [
     "PhasedElimination",
     "Policy",
     "ProbabilityOfImprovement",
+    "Proportional",
     "ShrinkGap",
     "SlidingWindowUCB",
     "Thompson",

@@ -65,7 +65,7 @@ def _hope(belief: BeliefAt) -> Floats:
     width = math.sqrt(math.log(2 * (estimate.done + 1)))
     pulls = 0.5 + belief.round / RIVALS
     variance = belief.std**2
-    learnable = variance / np.sqrt(variance + belief.regularizer / pulls)
+    learnable = variance / np.sqrt(variance + estimate.fitted.likelihood.usual_variance / pulls)
     reward = estimate.fitted.likelihood.unwarped
     high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
     low = reward(belief.mean - learnable)

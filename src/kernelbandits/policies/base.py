@@ -22,6 +22,7 @@ class Needs(NamedTuple):
         draws: A joint draw in every round.
         window: That only so many of the latest results count.
         grid: That under a stated model, a box is played on a grid.
+        listed: That every point can be scored.
         foresight: For how many rounds at once `_plan` is asked. More save Python's time.
     """
 
@@ -29,6 +30,7 @@ class Needs(NamedTuple):
     draws: bool = False
     window: int | None = None
     grid: bool = False
+    listed: bool = False
     foresight: int = 64
 
 

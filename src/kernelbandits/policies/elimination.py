@@ -148,7 +148,7 @@ class Rivals:
         return []
 
     def _charge_boldest(self, index: int) -> None:
-        point_id, reward, _, _ = self._field[0].results.one(index)
+        point_id, reward, *_ = self._field[0].results.one(index)
         point = single(self._surrogate.ledger.points.point(point_id))
         bands = np.array([rival.band(point) for rival in self._field])
         boldest = int(bands.sum(axis=1).argmax())

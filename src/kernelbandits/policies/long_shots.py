@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.policies.beliefs import BeliefAt
 from kernelbandits.policies.unexplored import chance_of_surprise, greatest_chance
 
@@ -33,12 +34,13 @@ def long_shots(belief: BeliefAt, hope: Floats) -> Floats:
 def _score_gaps(belief: BeliefAt, hope: Floats, scores: Floats) -> None:
     """What a pull pays, plus its chance to find a missed peak times what that would pay in the rounds ahead."""
     estimate = belief.beliefs.estimate
+    likelihood = estimate.fitted.likelihood
     spread = estimate.fitted.spread
-    is_exact = estimate.every_arm is not None and belief.noise < EXACT * spread
+    is_exact = estimate.every_arm is not None and math.sqrt(likelihood.usual_variance) < EXACT * spread
     if belief.round % GAP_PERIOD and not is_exact:
         return
     prize = belief.round * spread * (EXACT_SURPRISE if is_exact else SURPRISE)
-    pay = np.minimum(estimate.fitted.likelihood.unwarped(belief.mean), hope)
+    pay = np.minimum(likelihood.unwarped(belief.mean), hope)
     hopeful = np.flatnonzero(pay + prize * greatest_chance(estimate.space) > hope.max())
     if len(hopeful) > MAX_GAPS:
         hopeful = belief.beliefs.rng.choice(hopeful, MAX_GAPS, replace=False)
@@ -48,16 +50,18 @@ def _score_gaps(belief: BeliefAt, hope: Floats, scores: Floats) -> None:
 def _score_second_looks(belief: BeliefAt, scores: Floats) -> None:
     """Where the model takes a fresh reward for luck, the hope that the reward alone would give."""
     beliefs = belief.beliefs
-    if beliefs.context:  # the reward may have come in another
-        return
     estimate = beliefs.estimate
     likelihood = estimate.fitted.likelihood
+    if beliefs.context or estimate.results.has_blocks:  # either may explain the reward
+        return
+    if not isinstance(likelihood, Gaussian):  # a count's noise is known, and so not mistaken
+        return
     for index in estimate.results.fresh(estimate.done):
-        point_id, reward, weight, _ = estimate.results.one(index)
+        point_id, reward, weight, _, error, _ = estimate.results.one(index)
         action = estimate.ledger.points.actions[point_id]
         if action.results > FEW_RESULTS or action.trials > action.results:
             continue
-        target, precision = likelihood.pseudo(reward, weight)
+        target, precision = likelihood.pseudo(reward, weight if math.isnan(error) else likelihood.weight_for(error))
         noise = 1 / math.sqrt(precision)
         lower = np.flatnonzero(belief.mean < target - LUCK * noise)
         dismissed = lower[(belief.points.codes[lower] == action.point.codes).all(axis=1)]

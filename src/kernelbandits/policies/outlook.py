@@ -34,7 +34,7 @@ class Outlook:
         if missing > 0:
             pulls = max(missing, len(self._gains) // GREEDY_GROWTH)
             with one_thread():
-                gains = self._steps(self._greedy_posterior, self._fitted.likelihood.precision, pulls)
+                gains = self._steps(self._greedy_posterior, 1 / self._fitted.likelihood.regularizer, pulls)
             self._gains = np.concatenate([self._gains, gains])
         return GREEDY_FACTOR * self._gains[t]
 

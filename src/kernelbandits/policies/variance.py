@@ -9,7 +9,7 @@ from kernelbandits._checks import probability
 from kernelbandits._numeric import Bools, Floats, last_doubling
 from kernelbandits.domain.base import Domain
 from kernelbandits.ledger.events import Event
-from kernelbandits.model import Model
+from kernelbandits.model import Model, has_link
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.posterior.base import Posterior, deviation
@@ -66,6 +66,8 @@ class PhasedElimination(Policy):
     def _check_suits(self, model: Model) -> None:
         super()._check_suits(model)
         self._refuse_drift(model)
+        if has_link(model):
+            raise ValueError("PhasedElimination needs the Gaussian likelihood; for 0/1 rewards, state noise=0.5")
         if model.learned:
             raise ValueError(f"PhasedElimination needs a stated model, and this one learns its {model.learned[0]}")
 

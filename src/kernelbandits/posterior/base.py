@@ -8,7 +8,8 @@ from numpy import absolute, sqrt
 
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
-from kernelbandits.posterior.pooling import Series
+from kernelbandits.posterior.laplace import Linearised
+from kernelbandits.posterior.pooling import NO_BLOCK, Series
 from kernelbandits.spaces.points import Point, Points
 
 Locate = Callable[[Ints], Points]
@@ -68,6 +69,8 @@ class Posterior(ABC):
     """The information gain of the results."""
     lists_arms: bool
     """Whether reading every arm, however many there are, costs no more than an update."""
+    level_variance = 0.0
+    """What `as_of` has left out of every variance."""
 
     @property
     def approximation(self) -> str | None:
@@ -75,7 +78,7 @@ class Posterior(ABC):
         return None
 
     @abstractmethod
-    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+    def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         """Take in a result, in place. With no target yet, the variance shrinks and the mean stays."""
 
     @abstractmethod
@@ -91,7 +94,10 @@ class Posterior(ABC):
         return True
 
     def as_of(self, time: float) -> "Posterior":
-        """The belief about f as it will be at `time`. Read it, and update only a copy."""
+        """The belief about f as it will be at `time`. Read it, and update only a copy.
+
+        Blocks leave a doubt about the level of all of f, which bears on no choice. That is set apart.
+        """
         return self
 
     @abstractmethod
@@ -115,8 +121,11 @@ class Form(ABC):
     """The anchor moves only with the bulk, and at multiples of so many results."""
 
     @abstractmethod
-    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
-        """The posterior from targets and their precisions. If f drifts, `since` is when it last jumped."""
+    def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
+        """The posterior from targets and their precisions, or with a `link` from rewards and their weights.
+
+        If f drifts, `since` is when it last jumped.
+        """
 
     @abstractmethod
     def anchor(self, count: int, distinct: int, bulk: int) -> int:

@@ -13,9 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, column_norms, solve_lower
+from kernelbandits.posterior.blocks import Blocks, Reading, shared_covariance
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.cholesky import pivoted_cholesky, upper_root
-from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.laplace import Linearised, at_mode
+from kernelbandits.posterior.pooling import NO_BLOCK, Groups
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.tracked import Tracked
 from kernelbandits.posterior.update import ROWS_AT_ONCE, information, potter, solve
@@ -66,6 +68,7 @@ class Basis:
         points: The features of the basis, (m, d).
         weights: θ.
         cells: What is known of the remainders.
+        blocks: What the results in each block have said.
         tracked: Arms whose mean and variance are kept up to date, if any.
     """
 
@@ -76,6 +79,7 @@ class Basis:
         self.weights = np.empty(0)
         self.gain = 0.0
         self.cells = cells
+        self.blocks = Blocks(prior.block_variance)
         self.tracked: Tracked | None = None
         self._left_out = 0.0  # the largest remainder of a point with a result, as a share of k(x,x)
         self._members: dict[bytes, int] = {}  # each point's position
@@ -110,28 +114,46 @@ class Basis:
         """The c for which φ(x)ᵀ weights = cᵀk(x)."""
         return self.whiten(weights, transposed=True)
 
-    def observe(self, x: Floats, target: float | None, precision: float) -> bool:
+    def observe(self, x: Floats, target: float | None, precision: float, block: int = NO_BLOCK) -> bool:
         """Condition on a result at x. With no target, the mean stays. True if its cells have changed."""
         features, remainder = self._admit(x)
-        expected = float(self.prior.mean(x)[0] + features @ self.weights)
+        level = float(self.prior.mean(x)[0])
         noise = 1.0 / precision
         if remainder:
             offset, left = self.cells.at(x, np.array([remainder]))
-            expected += offset.item()
+            level += offset.item()
             noise += remainder * left.item()
+        key = x.tobytes()
+        if target is not None and block != NO_BLOCK:
+            own = Reading(features.copy(), target - level, noise)
+            features, residual, noise = self.blocks.contrast(block, own)
+            self.blocks = self.blocks.including(block, own)
+            target = level + residual
+            key = b""
+        surprise = 0.0 if target is None else target - (level + float(features @ self.weights))
+        total = self._update(features, surprise, noise, key)
+        if remainder:
+            self.cells.observe(x, remainder, surprise, total)
+        return remainder > 0
+
+    def set_level_apart(self) -> float:
+        """Shrink the variance as if the blocks' effects added up to nothing, and give that of the level."""
+        features, _, noise = self.blocks.level(len(self.points))
+        variance = self._update(features, 0.0, noise, key=b"") - noise
+        return max(variance, self.blocks.variance / len(self.blocks.means))
+
+    def _update(self, features: Floats, surprise: float, noise: float, key: bytes) -> float:
+        """Take in that featuresᵀw was read `surprise` above its mean. Gives the variance of such a reading."""
         direction = self.root @ features
         column = direction @ self.root
         variance = float(direction @ direction)
         total = variance + noise
-        surprise = 0.0 if target is None else target - expected
         self.weights += column * (surprise / total)
         potter(self._root[: len(column)], direction, _padded(column, len(self._root)), variance, noise / total)
         self.gain += information(variance, noise)
         if self.tracked:
-            self.tracked.observe(x.tobytes(), lambda: self.duals(column), surprise, total, noise)
-        if remainder:
-            self.cells.observe(x, remainder, surprise, total)
-        return remainder > 0
+            self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)
+        return total
 
     def _admit(self, x: Floats) -> tuple[Floats, float]:
         """φ(x) and the remainder's variance, once x has joined the basis if it may."""
@@ -179,25 +201,55 @@ class Basis:
         if self.tracked:
             self.tracked.forget(kept)
 
-    def load(self, X: Floats, groups: Groups) -> None:
-        """Start from targets and precisions, pooled at the rows of X."""
+    def load(self, X: Floats, groups: Groups, link: Linearised | None) -> None:
+        """Start from groups at the rows of X, each in one block at most. See `at_mode` for the `link`."""
         features, remainder = self._span(X, groups)
-        residuals = groups.mean - self.prior.mean(X)
-        self.weights, self._root, self.gain = solve(features, residuals, 1 / groups.weight + remainder)
-        if not self.exact:
-            self.cells.load(X, remainder, residuals - self.weights @ features, 1 / groups.weight)
+        level = self.prior.mean(X)
 
-    def load_aged(self, X: Floats, groups: Groups, with_each_other: Floats, with_now: Floats) -> None:
-        """As `load`, for groups of an f that drifts, given their correlations in time."""
+        def explained(targets: Groups) -> Floats:
+            """By the basis and the blocks."""
+            smooth = level + self.weights @ features
+            if groups.shares is None:
+                return smooth
+            return smooth + self.blocks.effects(groups, targets.mean - smooth, 1 / targets.weight + remainder)
+
+        def solve_for(targets: Groups) -> Floats:
+            noise = 1 / targets.weight + remainder
+            data = features, targets.mean - level
+            if groups.shares is not None:
+                data = self.blocks.whitened(groups, *data, noise)
+            self.weights, self._root, self.gain = solve(*data, noise)
+            return targets.mean - (targets.mean - explained(targets)) / (1 + targets.weight * remainder)
+
+        targets = at_mode(groups, link, solve_for)
+        self._load_blocks(targets, features, level, remainder)
+        if not self.exact:
+            self.cells.load(X, remainder, targets.mean - explained(targets), 1 / targets.weight)
+
+    def load_aged(
+        self, X: Floats, groups: Groups, link: Linearised | None, with_each_other: Floats, with_now: Floats
+    ) -> None:
+        """As `load`, for any groups of an f that drifts, given their correlations in time."""
         features, remainder = self._span(X, groups)
-        noise = 1 / groups.weight + remainder + DRIFT_JITTER * self.prior.kernel.diagonal(X).max()
-        lower = np.linalg.cholesky((features.T @ features) * with_each_other + np.diag(noise)).astype(float)
-        residuals = groups.mean - self.prior.mean(X)
-        solved = solve_lower(lower, np.column_stack([features.T * with_now[:, None], residuals]))
-        explained = solved[:, :-1]
-        self.weights = solved[:, -1] @ explained
-        self._root = upper_root(np.eye(len(features)) - explained.T @ explained)
-        self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
+        level = self.prior.mean(X)
+        jitter = DRIFT_JITTER * self.prior.kernel.diagonal(X).max()
+        covariance = (features.T @ features) * with_each_other + shared_covariance(groups, self.blocks.variance)
+
+        def solve_for(targets: Groups) -> Floats:
+            noise = 1 / targets.weight + remainder + jitter
+            lower = np.linalg.cholesky(covariance + np.diag(noise)).astype(float)
+            solved = solve_lower(lower, np.column_stack([features.T * with_now[:, None], targets.mean - level]))
+            explained = solved[:, :-1]
+            self.weights = solved[:, -1] @ explained
+            self._root = upper_root(np.eye(len(features)) - explained.T @ explained)
+            self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
+            return targets.mean - solve_lower(lower, solved[:, -1].copy(), transposed=True) / targets.weight
+
+        self._load_blocks(at_mode(groups, link, solve_for), features, level, remainder)
+
+    def _load_blocks(self, targets: Groups, features: Floats, level: Floats, remainder: Floats) -> None:
+        if targets.shares is not None:
+            self.blocks = self.blocks.loaded(targets, features, targets.mean - level, 1 / targets.weight + remainder)
 
     def _span(self, X: Floats, groups: Groups) -> tuple[Floats, Floats]:
         """Choose the basis among the rows of X. Gives their φ, as columns, and their remainders' variances."""

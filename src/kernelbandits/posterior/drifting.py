@@ -17,8 +17,9 @@ from kernelbandits.posterior.base import Locate, Posterior
 from kernelbandits.posterior.basis import Basis
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.posterior.laplace import Linearised
 from kernelbandits.posterior.on_basis import REBUILD_STEP, BasisForm, BasisPosterior
-from kernelbandits.posterior.pooling import Series, pool_by_age
+from kernelbandits.posterior.pooling import NO_BLOCK, Series, pool_by_age
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.spaces.points import Point
 
@@ -40,6 +41,7 @@ class _Result(NamedTuple):
     x: Floats
     target: float | None
     precision: float
+    block: int
 
 
 class _Checkpoint(NamedTuple):
@@ -71,7 +73,7 @@ class DriftingPosterior(BasisPosterior):
         if self._forecast is None or self._forecast[0] != time:
             aged = self.basis.copy()
             self._age(aged, time)
-            self._forecast = time, BasisPosterior(aged, self.form)
+            self._forecast = time, BasisPosterior(aged, self.form).as_of(time)
         return self._forecast[1]
 
     def copy(self) -> Self:
@@ -81,11 +83,11 @@ class DriftingPosterior(BasisPosterior):
         twin._checkpoints = self._checkpoints.copy()
         return twin
 
-    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+    def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         self._forecast = None
         place = bisect.bisect_right(self._recent, time, key=lambda result: result.time)
         is_late = place < len(self._recent)
-        self._recent.insert(place, _Result(time, self.form.encoding.one(point), target, precision))
+        self._recent.insert(place, _Result(time, self.form.encoding.one(point), target, precision, block))
         for index in range(self._rewind(place) if is_late else place, len(self._recent)):
             self._step(self._recent[index])
             if (index + 1) % STRIDE == 0:
@@ -112,7 +114,7 @@ class DriftingPosterior(BasisPosterior):
             return
         self._age(self.basis, result.time)
         self.time = result.time
-        self.basis.observe(result.x, result.target, result.precision)
+        self.basis.observe(result.x, result.target, result.precision, result.block)
 
     def _observe_past(self, result: _Result) -> None:
         """A result older than every checkpoint: f then is link · f now, plus a part that is taken as noise."""
@@ -122,6 +124,7 @@ class DriftingPosterior(BasisPosterior):
         prior = self.basis.prior
         level = float(prior.mean(result.x)[0])
         unrelated = (1 - link**2) * float(prior.kernel.diagonal(result.x)[0])
+        unrelated += prior.block_variance if result.block != NO_BLOCK else 0.0
         target = None if result.target is None else level + (result.target - level) / link
         self.basis.observe(result.x, target, link**2 / (1 / result.precision + unrelated))
 
@@ -135,13 +138,14 @@ class DriftingForm(BasisForm):
         super().__init__(model, prior, encoding, seed)
         self.rate = rate
 
-    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
+    def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
         basis = Basis(self.prior, self.encoding.width, self.admission, Cells())  # none, as they do not age
         now = float(series.times.max(initial=-math.inf))
         if len(series.values):
             groups = pool_by_age(series.take(series.times >= min(since, now)), MAX_GROUPS)
             X = self.encoding(locate(groups.point_ids))
-            basis.load_aged(X, groups, np.exp(-self.rate * groups.lags()), np.exp(-self.rate * groups.ages(now)))
+            with_each_other = np.exp(-self.rate * groups.lags())
+            basis.load_aged(X, groups, link, with_each_other, with_now=np.exp(-self.rate * groups.ages(now)))
         return DriftingPosterior(self._posterior_on(basis).basis, self, self.rate, now, len(series.values) > MAX_GROUPS)
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:

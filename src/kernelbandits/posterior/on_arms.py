@@ -4,11 +4,12 @@ from typing import Self
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals
-from kernelbandits.model import Model
+from kernelbandits.model import Model, has_link
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
 from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.laplace import Linearised
+from kernelbandits.posterior.pooling import NO_BLOCK, Series, pool
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.root import GAIN, Root
 from kernelbandits.spaces.points import NO_ARM, Point, Points
@@ -31,7 +32,7 @@ class ArmPosterior(Posterior):
         self.lists_arms = True
         self._every_arm = every_arm
 
-    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+    def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         root.observe(self.state, point.arm, self.mean.item(point.arm) if target is None else target, precision)
         self.gain = self.state.scalars[GAIN]
 
@@ -64,8 +65,9 @@ class ArmForm(Form):
 
     @classmethod
     def if_it_suits(cls, model: Model, prior: Prior, encoding: Encoding, for_draws: bool) -> "ArmForm | None":
-        """None unless the prior stays the same for good, and has a small enough root on a list of arms."""
-        if not encoding.has_arms or model.learned or model.drift:
+        """None unless results are plain, and the prior stays the same for good and has a small root on a list."""
+        is_plain = not has_link(model) and not prior.block_variance
+        if not encoding.has_arms or model.learned or model.drift or not is_plain:
             return None
         count, width = encoding.arms.shape
         is_few = count <= (FEW_ARMS_FOR_DRAWS if for_draws else FEW_ARMS)
@@ -73,7 +75,7 @@ class ArmForm(Form):
         factor = root.factorise(prior.kernel, encoding.arms, most)
         return None if factor is None else cls(prior, encoding, factor)
 
-    def build(self, series: Series, locate: Locate, since: float) -> ArmPosterior:
+    def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> ArmPosterior:
         arms = locate(series.point_ids).arms
         return ArmPosterior(self.root_of(series._replace(point_ids=arms)), self.encoding.space.rows)
 

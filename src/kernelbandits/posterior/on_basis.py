@@ -13,7 +13,8 @@ from kernelbandits.posterior.capacity import capacity
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.grid import Grid
-from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.laplace import Linearised
+from kernelbandits.posterior.pooling import NO_BLOCK, Series, pool_by_block
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.sampler import PriorSampler
 from kernelbandits.posterior.views import TrackedView, track, track_cells, view_at
@@ -31,6 +32,7 @@ class BasisPosterior(Posterior):
     def __init__(self, basis: Basis, form: "BasisForm") -> None:
         self.basis = basis
         self.form = form
+        self._levelled: BasisPosterior | None = None
 
     @property
     def gain(self) -> float:  # type: ignore[override]
@@ -46,10 +48,17 @@ class BasisPosterior(Posterior):
             return None
         return f"past {self.basis.admission.capacity:,} distinct points the posterior is approximate"
 
-    def observe(self, point: Point, target: float | None, precision: float, time: float) -> None:
+    def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
+        self._levelled = None
         x = self.form.encoding.one(point)
-        if self.basis.observe(x, target, precision):
+        if self.basis.observe(x, target, precision, block):
             track_cells(self.basis, x)
+
+    def as_of(self, time: float) -> Posterior:
+        if self.basis.blocks.means and self._levelled is None:
+            self._levelled = self.copy()
+            self._levelled.level_variance = self._levelled.basis.set_level_apart()
+        return self._levelled or self
 
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         if points.among is not None:
@@ -69,7 +78,9 @@ class BasisPosterior(Posterior):
         return basis.prior.mean(X) + basis.duals(basis.weights) @ basis.prior.kernel.matrix(basis.points, X)
 
     def copy(self) -> Self:
-        return type(self)(self.basis.copy(), self.form)
+        twin = type(self)(self.basis.copy(), self.form)
+        twin.level_variance = self.level_variance
+        return twin
 
     def frozen(self) -> Posterior:
         if self.basis.tracked:
@@ -104,11 +115,11 @@ class BasisForm(Form):
     def sampler(self) -> PriorSampler:
         return PriorSampler(self.prior.kernel, self._arms, self._seed)
 
-    def build(self, series: Series, locate: Locate, since: float) -> Posterior:
+    def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
         basis = Basis(self.prior, self.encoding.width, self.admission, self._no_cells_known())
         if len(series.values):
-            groups = pool(series)
-            basis.load(self.encoding(locate(groups.point_ids)), groups)
+            groups = pool_by_block(series)
+            basis.load(self.encoding(locate(groups.point_ids)), groups, link)
         return self._posterior_on(basis)
 
     def _no_cells_known(self) -> Cells:

@@ -1,6 +1,6 @@
 """Results as arrays, and pooled into groups: results at one point say as much as their mean with their total weight."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,34 @@ STRETCH_RATIOS = (1.02, 1.05, 1.1, 1.2, 1.35, 1.6)
 MAX_STRETCHES = 2048  # more than the finest ratio makes of any history
 
 
+NO_BLOCK = -1
+
+
 class Series(NamedTuple):
-    """Results in the order received, each with its point's id. For a posterior they are targets and precisions."""
+    """Results in the order received, each with its point's id. For a posterior they are targets and precisions.
+
+    Attributes:
+        errors: Each one's standard error, or NaN; None if none has one.
+        blocks: The number of each one's block, or `NO_BLOCK`; None if none is in one.
+    """
 
     point_ids: Ints
     values: Floats
     weights: Floats
     times: Floats
+    errors: Floats | None = None
+    blocks: Ints | None = None
+
+    @classmethod
+    def of(
+        cls, point_ids: Ints, values: Floats, weights: Floats, times: Floats, errors: Floats, blocks: Ints
+    ) -> "Series":
+        known_errors = None if np.isnan(errors).all() else errors
+        known_blocks = None if (blocks == NO_BLOCK).all() else blocks
+        return cls(point_ids, values, weights, times, known_errors, known_blocks)
 
     def take(self, chosen: Bools) -> "Series":
-        return Series(self.point_ids[chosen], self.values[chosen], self.weights[chosen], self.times[chosen])
+        return Series._make(None if field is None else field[chosen] for field in self)
 
 
 class Groups(NamedTuple):
@@ -34,6 +52,9 @@ class Groups(NamedTuple):
         scatter: The weighted sum of their squares about it.
         time: The mean of their times, where they were pooled by keys; otherwise 0.
         time_variance: The variance of their times.
+        shares: A sparse matrix of the share of each group's weight that lies in each block; None if there are none.
+            Then `size` and `scatter` count only the repeats within one block.
+        given: For a fit: the variance of each mean that is known beforehand, besides the noise over its weight.
     """
 
     point_ids: Ints
@@ -43,9 +64,11 @@ class Groups(NamedTuple):
     scatter: Floats
     time: Floats
     time_variance: Floats
+    shares: Any = None
+    given: Floats | None = None
 
     def take(self, chosen: Ints) -> "Groups":
-        return Groups(*(field[chosen] for field in self))  # type: ignore[arg-type]
+        return Groups._make(None if field is None else field[chosen] for field in self)
 
     def notable(self, count: int) -> Ints:
         """The positions of so many groups of each kind that matters most: the best, the heaviest and the last."""
@@ -80,7 +103,35 @@ def pool(series: Series, keys: Ints | None = None) -> Groups:
         mean, variance = moments(series.values)
         scatter = weight * variance
     times = np.zeros((2, len(size))) if keys is None else moments(series.times)
-    return Groups(series.point_ids[first], size, weight, mean, scatter, *times)
+    groups = Groups(series.point_ids[first], size, weight, mean, scatter, *times)
+    return groups if series.blocks is None else _with_blocks(groups, series, group, shares)
+
+
+def _with_blocks(groups: Groups, series: Series, group: Ints, shares: Floats) -> Groups:
+    """`group` is each result's, and `shares` its part of that group's weight."""
+    from scipy import sparse
+
+    assert series.blocks is not None
+    within = pool(series._replace(point_ids=group, blocks=None), split_by_block(series, group))
+    size = np.bincount(within.point_ids, within.size - 1).astype(float) + 1
+    scatter = np.bincount(within.point_ids, within.scatter).astype(float)
+    known = series.blocks != NO_BLOCK
+    shape = len(size), series.blocks.max(initial=0) + 1
+    matrix = sparse.csr_array((shares[known], (group[known], series.blocks[known])), shape=shape)
+    return groups._replace(size=size, scatter=scatter, shares=matrix)
+
+
+def split_by_block(series: Series, keys: Ints, from_block: int = 0) -> Ints:
+    """Keys that also tell the blocks apart, from one on."""
+    if series.blocks is None:
+        return keys
+    own = np.where(series.blocks >= from_block, series.blocks + 1, 0)
+    return keys * (own.max(initial=0) + 1) + own  # type: ignore[no-any-return]
+
+
+def pool_by_block(series: Series) -> Groups:
+    """One group for each point in each block, which loses nothing."""
+    return pool(series, None if series.blocks is None else split_by_block(series, series.point_ids))
 
 
 def pool_by_age(series: Series, most: int, eras: Ints | int = 0) -> Groups:

@@ -10,10 +10,14 @@ from kernelbandits.kernels import Kernel
 
 @dataclass(frozen=True)
 class Prior:
-    """f ~ GP(level, kernel) on rows of features. A level per arm is found by the arm's number in the last column."""
+    """f ~ GP(level, kernel) on rows of features. A level per arm is found by the arm's number in the last column.
+
+    `block_variance` is τ².
+    """
 
     kernel: Kernel
     level: float | Floats = 0.0
+    block_variance: float = 0.0
 
     def mean(self, X: Floats) -> Floats:
         if not isinstance(self.level, np.ndarray):

@@ -92,9 +92,12 @@ class Tracked:
         return True
 
     def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
-        """`duals` gives the point's covariance as a sum of kernels on the basis; `total` is its variance with noise."""
+        """`duals` gives the point's covariance as a sum of kernels on the basis; `total` is its variance with noise.
+
+        The `key` names the point, and is empty for what is no one point.
+        """
         latest = self._latest
-        is_repeat = latest is not None and latest.key == key
+        is_repeat = latest is not None and latest.key == key != b""
         covariance = latest.covariance * latest.kept if latest and is_repeat else duals() @ self.cross
         axpy(covariance, self.mean, len(covariance), surprise / total)
         self.variance -= covariance * (covariance / total)

@@ -1,14 +1,16 @@
 """A new study's arms from a table, and how its inputs are described."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
 from kernelbandits.sheets.fields import Format
+from kernelbandits.sheets.replicates import replicates_in
 from kernelbandits.sheets.results import states_in
+from kernelbandits.sheets.schema import DETAILS
 from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import Categories, Column, Numbers
 from kernelbandits.tables import MISSING, Cell, Table
@@ -34,18 +36,29 @@ class Design(NamedTuple):
 
 
 def read_design(
-    path: Path, form: Format, reward: str, ignore: Sequence[str], context: Sequence[str], declared: Sequence[str]
+    path: Path,
+    form: Format,
+    reward: str,
+    ignore: Sequence[str],
+    context: Sequence[str],
+    declared: Sequence[str],
+    details: Mapping[str, str],
 ) -> Design:
     """The columns of `context` become parameters that are seen but not chosen.
 
-    `declared` names contexts from a space file, which are no part of an arm either.
+    `declared` names contexts from a space file, which are no part of an arm either. Nor are the columns of
+    `details`, such as each result's n.
     """
     table = form.read(path, [reward, *ignore, *context])
     left_out = [name for given in ignore for name in _named(table, given)]
     if "trial" in table and states_in(table, "state"):
         left_out += [table.find("trial"), table.find("state")]  # an export
+    replicates = [] if reward in table else replicates_in(table, reward)
+    if replicates:
+        table = table.stacked(replicates)
     seen = [table.find(name) for name in context]
-    outcome = table.find(reward) if reward in table else None
+    outcome = table.names[-1] if replicates else table.find(reward) if reward in table else None
+    left_out += [name for name in _details_in(table, outcome, details) if name not in (*left_out, *seen, outcome)]
     others = {outcome, *left_out, *seen, *(table.find(name) for name in declared if name in table)}
     names = [name for name in table.names if name not in others]
     if outcome is None:
@@ -69,6 +82,18 @@ def read_design(
     suffixed = [name for name in columns if name in units and table.unit(name)]
     texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
     return Design(arms, contexts, units, texts, left_out, outcome is not None and not table.is_empty(outcome))
+
+
+def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) -> list[str]:
+    """The columns that describe a result. One named n or block may be an input, unless it follows the reward."""
+    found = [table.find(header) for header in declared.values() if header in table]
+    if outcome is None:
+        return found
+    place = table.names.index(outcome)
+    after = table.names[place + 1 :] if place else ()  # where the reward comes first, the inputs follow it
+    named = [table.find(role) for role in DETAILS if role in table and role not in declared]
+    has_error = any(fold(name) in ("sem", "sd") and name in after for name in named)
+    return found + [name for name in named if name in after or (has_error and fold(name) == "n")]
 
 
 def _unit_of(table: Table, name: str, cells: list[Cell]) -> Unit | None:

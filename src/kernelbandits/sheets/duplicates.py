@@ -2,65 +2,104 @@
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
+from typing import Any
 
 from kernelbandits import Trial
 from kernelbandits.sheets.results import Results
 from kernelbandits.sheets.schema import inputs_of
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
+from kernelbandits.study.trials import last_reward
 
+Rows = Mapping[int, dict[str, Value]]
+"""Some rows' inputs."""
+
+COMMON = (0.0, 1.0)  # rewards that two results often share by chance
 _NEIGHBOURS = 64  # trials of the same reward that are searched for a rounded copy
 
 
-def _key(inputs: Mapping[str, Value], outcome: object) -> object:
-    return frozenset((name, identity(value)) for name, value in inputs.items()), outcome
+def inputs_key(inputs: Mapping[str, Value]) -> object:
+    return frozenset((name, identity(value)) for name, value in inputs.items())
 
 
-def _same_time(time: float | None, trial: Trial) -> bool:
+def same_time(time: float | None, trial: Trial) -> bool:
     return time is None or math.isclose(time, trial.time, rel_tol=1e-9)
 
 
-def known_rows(results: Results, rows: Mapping[int, dict[str, Value]], trials: Iterable[Trial]) -> set[int]:
-    """`rows` holds each row's inputs. Times count only where the table or --time gives them."""
+def is_bare(trial: Trial) -> bool:
+    """Whether it was told with no count, error or block, perhaps from a table whose columns for those were not read."""
+    return trial.n == 1 and trial.sem is None and trial.block is None
+
+
+def known_rows(results: Results, rows: Rows, trials: Iterable[Trial]) -> dict[int, Trial]:
+    """The trial that each known row repeats. Times, counts and blocks tell rows apart only where the table has them."""
     timed = any(results.time(row) is not None for row in rows)
-    stock: dict[object, dict[float | None, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    stock: dict[object, dict[float | None, deque[Trial]]] = defaultdict(lambda: defaultdict(deque))
     for trial in trials:
-        if trial.state in ("told", "failed"):
-            outcome = "failed" if trial.reward is None else trial.reward
-            stock[_key(inputs_of(trial), outcome)][trial.time if timed else None].append(trial)
-    known = set()
+        if trial.state not in ("pending", "expired"):
+            outcome = "failed" if (reward := last_reward(trial)) is None else reward
+            key = inputs_key(inputs_of(trial)), outcome, _marks_of(results, trial)
+            stock[key][trial.time if timed else None].append(trial)
+    known = {}
     for row, inputs in rows.items():
-        times, time = stock.get(_key(inputs, results.outcomes[row]), {}), results.time(row)
-        if same := (next(filter(None, times.values()), None) if time is None else times.get(time)):
-            same.pop()
-            known.add(row)
+        time = results.time(row)
+        for marks in _marks_to_seek(results, row):
+            times = stock.get((inputs_key(inputs), results.outcomes[row], marks), {})
+            if same := (next(filter(None, times.values()), None) if time is None else times.get(time)):
+                known[row] = same.popleft()
+                break
     left = [trial for times in stock.values() for same in times.values() for trial in same]
     return known | _rounded_copies(results, {row: inputs for row, inputs in rows.items() if row not in known}, left)
 
 
-def _rounded_copies(results: Results, rows: Mapping[int, dict[str, Value]], trials: list[Trial]) -> set[int]:
+def _marks(results: Results, reward: object, n: Any = 1, block: Any = None, notes: Any = None, **_: Any) -> object:
+    """What sets apart results of the same inputs and reward. "0 of 55" is not "0 of 30", even if 55 is a mere note."""
+    if not isinstance(reward, float):
+        return None
+    has = results.details.has
+    numbers = [notes.get(name) for name in results.notes.numeric] if notes and reward in COMMON else []
+    return (
+        n if has("n") else 1,
+        str(block) if has("block") and block is not None else None,
+        tuple(numbers) if any(number is not None for number in numbers) else (),
+    )
+
+
+def _marks_of(results: Results, trial: Trial) -> object:
+    return _marks(results, last_reward(trial), trial.n, trial.block, trial.notes)
+
+
+def _marks_to_seek(results: Results, row: int) -> Iterator[object]:
+    """The row's own, and then those of a trial that was told from the same row with fewer of its columns read."""
+    outcome = results.outcomes[row]
+    details = results.details_of(row)
+    yield _marks(results, outcome, **details, notes=results.notes.of(row))
+    yield _marks(results, outcome, **details)
+    if outcome not in COMMON:
+        yield _marks(results, outcome)
+
+
+def _rounded_copies(results: Results, rows: Rows, trials: list[Trial]) -> dict[int, Trial]:
     def rank(trial: Trial) -> float:
-        return -math.inf if trial.reward is None else trial.reward
+        return -math.inf if (reward := last_reward(trial)) is None else reward
 
     trials.sort(key=rank)
-    known = set()
+    known = {}
     for row, inputs in rows.items():
         outcome = results.outcomes[row]
         low, high = sorted(outcome * f for f in (1 - 1e-5, 1 + 1e-5)) if isinstance(outcome, float) else [-math.inf] * 2
         start = bisect_left(trials, low, key=rank)
         near = takewhile(lambda trial, high=high: rank(trial) <= high, trials[start : start + _NEIGHBOURS])  # type: ignore[misc]
         for at, trial in enumerate(near, start):
-            own = inputs_of(trial)
             if (
-                all(field.shows(row, own[name], asked=False) for name, field in results.fields.items())
-                and all(inputs[name] == own[name] for name in results.fixed)
-                and results.shows_reward(row, trial.reward)
-                and _same_time(results.time(row), trial)
+                results.shows_inputs(row, inputs, inputs_of(trial))
+                and results.shows_reward(row, last_reward(trial))
+                and same_time(results.time(row), trial)
+                and _marks_of(results, trial) in _marks_to_seek(results, row)
             ):
-                known.add(row)
-                del trials[at]
+                known[row] = trials.pop(at)
                 break
     return known

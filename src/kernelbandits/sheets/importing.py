@@ -1,80 +1,137 @@
 """From a table of results to a study. The rows go into one draft, so all count or none."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
 
 from kernelbandits import Trial
-from kernelbandits._phrases import settings
-from kernelbandits.sheets.duplicates import known_rows
+from kernelbandits._phrases import counted, settings
+from kernelbandits.sheets.corrections import corrected_rows, rows_by_inputs
+from kernelbandits.sheets.duplicates import Rows, is_bare, known_rows
 from kernelbandits.sheets.results import Results
 from kernelbandits.sheets.scales import check_reward_unit, check_rewards
 from kernelbandits.sheets.schema import Schema, inputs_of, is_check
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.study.draft import Draft
+from kernelbandits.study.measurement import Measurement
+from kernelbandits.study.trials import last_reward
 
 _REPLICATE = "To add the row as another result, clear its id."
 _PAST = "To take the rows as past results and ignore their ids, add --past."
 _AS_WRITTEN = "If that value was really used, add --outside."
+_DIFFERENCES_SHOWN = 20  # a screenful
+_SAME_ERROR = 1e-4  # as a share; an error that a spreadsheet has rounded is no correction
+
+Effect = Literal["told", "failed", "amended", "blank", "duplicate"]
 
 
 class Reading(NamedTuple):
     """What one row was taken for. `trial` is None for a past result, and `inputs` may then be empty if it is blank."""
 
-    effect: Literal["told", "failed", "blank", "duplicate"]
+    effect: Effect
     trial: int | None
     inputs: dict[str, Value]
 
 
 class Import:
-    """After `run`, `readings` has each row's, and `changes` says where a row departs from what was asked.
+    """After `run`, `readings` has each row's, and `changes` says where a row departs from what was asked or told.
 
-    `counts` has the rows of each effect, and those that were `changed` or `off_list`.
+    `counts` has the rows of each effect, those that were `changed` or `off_list`, those that `noted` something new of
+    an earlier trial, and those that are `fuller` than their trials, by a count, an error or a block.
+
+    A row that differs from its trial's result corrects that if `amend` is true. If it is false, such a row is a new
+    result if it has no id. Otherwise it is an error.
     """
 
     def __init__(
-        self, schema: Schema, results: Results, *, past: bool = False, force: bool = False, outside: bool = False
+        self,
+        schema: Schema,
+        results: Results,
+        *,
+        past: bool = False,
+        force: bool = False,
+        outside: bool = False,
+        amend: bool | None = None,
     ) -> None:
         self.schema = schema
         self.results = results
         self.force = force
         self.outside = outside
+        self.amend = amend
         self.ids = [None] * len(results.table) if past else results.ids()
+        self._start()
+
+    def _start(self) -> None:
         self.counts: Counter[str] = Counter()
         self.changes: list[str] = []
         self.readings: dict[int, Reading] = {}
+        self.noted: dict[str, None] = {}  # the names of the notes that are new to earlier trials, in order
+        self._differences: list[str] = []
 
     def run(self, *, dry_run: bool = False) -> None:
-        self.schema.bandit.record(self._fill, dry_run=dry_run)
+        self.schema.bandit.record(self._fill, dry_run=dry_run, notices="thorough")
 
     def _fill(self, draft: Draft) -> None:
-        self.counts = Counter()
-        self.changes = []
-        self.readings = {}
+        self._start()
         results = self.results
         self._check_scale(draft)
         ids = self.ids if not results.is_export or self._is_own_export(draft) else [None] * len(self.ids)
         named: dict[int, int] = {}  # the row of each trial
-        past: dict[int, dict[str, Value]] = {}  # the inputs of each row that has no id
-        for row, (id, outcome) in enumerate(zip(ids, results.outcomes, strict=True)):
-            trial = None if id is None else self._trial(draft, row, id)
-            if outcome is None:
-                self.readings[row] = Reading("blank", id, inputs_of(trial) if trial else {})
-            elif trial is None:
-                past[row] = results.inputs(row)
-            elif named.setdefault(trial.id, row) != row:
+        past: dict[int, dict[str, Value]] = {}  # the inputs of each row that answers no trial
+        for _, group in groupby(range(len(ids)), results.table.row_numbers.__getitem__):
+            rows = list(group)  # several, where replicates stand side by side
+            trial = None if (id := ids[rows[0]]) is None else self._trial(draft, rows[0], id)
+            filled = [row for row in rows if results.outcomes[row] is not None]
+            self.readings |= {row: Reading("blank", id, inputs_of(trial) if trial else {}) for row in rows}
+            if trial is None:
+                past |= {row: results.inputs(row) for row in filled}
+            elif not filled:
+                self._note(draft, rows[0], trial)
+            elif trial.id in named:
                 first = results.table.row_numbers[named[trial.id]]
-                raise ValueError(f"{results.table.where(row)}: trial {id} is also in row {first}. {_REPLICATE}")
+                raise ValueError(f"{results.table.where(rows[0])}: trial {id} is also in row {first}. {_REPLICATE}")
             else:
-                self._answer(draft, row, trial)
-        others = (trial for trial in draft.trials if trial.id not in named)
-        known = set() if self.force or not past else known_rows(results, past, others)
-        self.readings |= {row: Reading("duplicate", None, past[row]) for row in known}
-        for row, inputs in past.items():
-            if row not in known:
-                self._observe(draft, row, inputs)
+                own = next((row for row in filled if self._shows_outcome(row, trial)), filled[0])
+                named[trial.id] = own
+                self._answer(draft, own, trial)
+                past |= {row: self.readings[own].inputs for row in filled if row != own}
+        self._refuse_differences(_REPLICATE)
+        self._add_past(draft, past, [trial for trial in draft.trials if trial.id not in named] if past else [])
         self.counts.update(reading.effect for reading in self.readings.values())
+
+    def _add_past(self, draft: Draft, past: Rows, trials: list[Trial]) -> None:
+        known = {} if self.force else known_rows(self.results, past, trials)
+        corrected = self._corrected(past, known, trials)
+        for row, inputs in past.items():
+            if trial := known.get(row):
+                self.readings[row] = Reading(self._retell(draft, row, trial, {}), None, inputs)
+            elif trial := corrected.get(row):
+                is_there = self.results.shows_inputs(row, inputs, inputs_of(trial))
+                changes = {} if is_there else {name: inputs[name] for name in trial.params}
+                self._check_inside(draft, row, changes)
+                self.readings[row] = Reading(self._retell(draft, row, trial, changes), trial.id, inputs)
+            else:
+                self._observe(draft, row, inputs)
+        self._refuse_differences("To add such rows as new results, add --no-amend.")
+
+    def _corrected(self, past: Rows, known: dict[int, Trial], trials: list[Trial]) -> dict[int, Trial]:
+        """Unless asked for, corrections are suspected only in a table that mostly repeats what was told."""
+        if self.amend is False or self.force:
+            return {}
+        if self.amend and not known:
+            return rows_by_inputs(self.results, past, trials)
+        repeated = {trial.id for trial in known.values()}
+        pairs = corrected_rows(self.results, past, known, (trial for trial in trials if trial.id not in repeated))
+        return pairs if self.amend or len(pairs) <= len(known) else {}
+
+    def _refuse_differences(self, alternative: str) -> None:
+        if count := len(self._differences):
+            more = [f"And {count - _DIFFERENCES_SHOWN:,} more."] if count > _DIFFERENCES_SHOWN else []
+            advice = f"Nothing was recorded. To correct {counted(count, 'result')}, add --amend. {alternative}"
+            raise ValueError("\n".join([*self._differences[:_DIFFERENCES_SHOWN], *more, advice]))
 
     def _check_scale(self, draft: Draft) -> None:
         results = self.results
@@ -113,25 +170,68 @@ class Import:
         return trial
 
     def _answer(self, draft: Draft, row: int, trial: Trial) -> None:
-        results, outcome = self.results, self.results.outcomes[row]
+        outcome = self.results.outcomes[row]
         changes = {} if outcome == "failed" else self._changes(row, trial)
-        with self._at(row, _REPLICATE):
-            if seen := [name for name in changes if name in self.schema.contexts]:
-                raise ValueError(f"trial {trial.id} was asked in another context, and its {seen[0]} cannot be changed")
-            if outcome == "failed":
-                is_new = draft.fail(trial)
-            else:
-                same = trial.state == "told" and results.shows_reward(row, trial.reward)
-                with_reward = trial.reward if same else outcome
-                is_new = draft.tell(trial, with_reward, trial.params | changes if changes else None)
+        if seen := [name for name in changes if name in self.schema.contexts]:
+            raise ValueError(
+                f"{self.results.table.where(row)}: trial {trial.id} was asked in another context, "
+                f"and its {seen[0]} cannot be changed. {_REPLICATE}"
+            )
         inputs = inputs_of(trial) | changes
-        self.readings[row] = Reading(
-            "duplicate" if not is_new else "failed" if outcome == "failed" else "told", trial.id, inputs
-        )
+        if trial.state not in ("pending", "expired") and (outcome == "failed" or not draft.is_open(trial)):
+            self.readings[row] = Reading(self._retell(draft, row, trial, changes), trial.id, inputs)
+            return
+        details = self.results.details_of(row)
+        with self._at(row):
+            params = trial.params | changes if changes else None
+            is_new = draft.fail(trial) if outcome == "failed" else draft.tell(trial, outcome, params, **details)
+            draft.note(trial.id, self.results.notes.of(row))
+        effect: Effect = "duplicate" if not is_new else "failed" if outcome == "failed" else "told"
+        self.readings[row] = Reading(effect, trial.id, inputs)
         if is_new and changes:
             asked = {name: trial.params[name] for name in changes}
             self.counts["changed"] += 1
             self.changes.append(f"Trial {trial.id} was run at {settings(changes)}, not {settings(asked)}.")
+
+    def _retell(self, draft: Draft, row: int, trial: Trial, changes: dict[str, Value]) -> Effect:
+        """Hold a row against a trial that already has its outcome."""
+        results = self.results
+        is_same_outcome = self._shows_outcome(row, trial)
+        details = _differing(results.details_of(row), trial)
+        self._note(draft, row, trial)
+        if is_same_outcome and not changes:
+            is_fuller = bool(details) and is_bare(trial) and not self.amend
+            self.counts["fuller"] += is_fuller
+            if is_fuller or not details or trial.state == "retracted":
+                return "duplicate"
+        outcome = trial.reward if is_same_outcome and trial.reward is not None else results.outcomes[row]
+        said = {name: value for name, value in changes.items() if value != trial.params[name]} | details
+        now = f"{outcome}{f' with {settings(said)}' if said else ''}"
+        if not self.amend:
+            difference = f"trial {trial.id} was already {_as_it_stands(trial)}, and the row has {now}."
+            self._differences.append(f"{results.table.where(row)}: {difference}")
+            return "duplicate"
+        self.changes.append(
+            f"Trial {trial.id} was {_as_it_stands(trial)}, and is now {'retracted' if outcome == 'failed' else now}."
+        )
+        with self._at(row):
+            if outcome == "failed":
+                draft.retract(trial)
+            else:
+                draft.amend(trial, outcome, trial.params | changes if changes else None, **details)
+        return "amended"
+
+    def _shows_outcome(self, row: int, trial: Trial) -> bool:
+        if self.results.outcomes[row] == "failed" and trial.state == "retracted":
+            return True
+        return trial.state not in ("pending", "expired") and self.results.shows_reward(row, last_reward(trial))
+
+    def _note(self, draft: Draft, row: int, trial: Trial) -> None:
+        notes = self.results.notes.of(row)
+        with self._at(row):
+            if draft.note(trial.id, notes):
+                self.counts["noted"] += 1
+                self.noted |= {name: None for name, value in notes.items() if trial.notes.get(name) != value}
 
     def _changes(self, row: int, trial: Trial) -> dict[str, Value]:
         """The inputs that a row changes. A changed name takes along the descriptors that were left as asked."""
@@ -161,20 +261,43 @@ class Import:
                         f"Clear the cell to use that. {_AS_WRITTEN}"
                     )
 
+    def _check_inside(self, draft: Draft, row: int, params: dict[str, Value]) -> None:
+        """Refuse parameters beyond the declared values, unless they are known to be meant."""
+        if params and not self.outside and not self.results.is_export:
+            self._check_descriptors(row, params)
+            with self._at(row, _AS_WRITTEN):
+                draft.locate(params, "the row")
+
     def _observe(self, draft: Draft, row: int, inputs: dict[str, Value]) -> None:
+        results = self.results
         params = {name: value for name, value in inputs.items() if name not in self.schema.contexts}
         seen = {name: inputs[name] for name in self.schema.contexts} or None
-        outcome, time = self.results.outcomes[row], self.results.time(row)
+        outcome, time, details = results.outcomes[row], results.time(row), results.details_of(row)
         with self._at(row):
             is_an_arm = isinstance(draft.locate(params, "the row", outside=True), int)
             if outcome == "failed":
-                draft.observe_failure(params, seen, time)
+                id = draft.observe_failure(params, seen, time)
             else:
-                draft.observe(params, outcome, seen, time, outside=True)
+                id = draft.observe(params, outcome, seen, time, outside=True, **details)
+            draft.note(id, results.notes.of(row) or None)
         if not is_an_arm:
-            if not self.outside and not self.results.is_export:
-                self._check_descriptors(row, params)
-                with self._at(row, _AS_WRITTEN):
-                    draft.locate(params, "the row")
+            if self.ids[row] is None or not results.replicates:  # a trial's replicate is run where the trial was
+                self._check_inside(draft, row, params)
             self.counts["off_list"] += isinstance(self.schema.space, Arms)
         self.readings[row] = Reading("failed" if outcome == "failed" else "told", None, inputs)
+
+
+def _differing(details: dict[str, Any], trial: Trial) -> dict[str, Any]:
+    """Those of a row's details that are not the trial's."""
+
+    def is_same(new: Any, old: Any) -> bool:
+        are_errors = isinstance(new, float) and isinstance(old, float)
+        return math.isclose(new, old, rel_tol=_SAME_ERROR) if are_errors else str(new) == str(old)
+
+    return {name: value for name, value in details.items() if not is_same(value, getattr(trial, name))}
+
+
+def _as_it_stands(trial: Trial) -> str:
+    if trial.state == "told":
+        return f"told {Measurement.of(trial)} at {settings(trial.params)}"
+    return "marked as failed" if trial.state == "failed" else "retracted"

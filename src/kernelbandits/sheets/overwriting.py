@@ -12,7 +12,7 @@ from kernelbandits.sheets.schema import Schema, is_check
 from kernelbandits.tables import Table, read_table, write_table
 from kernelbandits.tables.table import PERCENT_READINGS
 
-Output = Literal["sheet", "export", "predictions"]
+Output = Literal["sheet", "export", "predictions", "allocation"]
 
 _FOREIGN = "exists and is not a sheet of this study. Move it"
 _DISAGREES = "holds cells that the study does not have as they stand. Move it"
@@ -69,23 +69,26 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
             job.run(dry_run=True)
             if job.counts["told"] or job.counts["failed"]:
                 return "holds results that the study has not been told. Run tell on it first"
-            lost = _not_held(schema, table, job)
+            lost = _not_held(schema, job.results.table, job, writing)
         except ValueError:
             return _DISAGREES
     return f"holds what the study does not: {listed(lost)}. Move it" if lost else None
 
 
-def _not_held(schema: Schema, table: Table, job: Import) -> list[str]:
+def _not_held(schema: Schema, table: Table, job: Import, writing: Output) -> list[str]:
     """What would be lost with a table, all of whose results the study has."""
     results = job.results
     trials = schema.bandit.trials
-    exported = [schema.time] if results.states else []
-    lost = [f"the column {name!r}" for name in results.unread if name not in exported and not table.is_empty(name)]
+    lost = [f"the column {name!r}" for name in job.noted if not (results.states and name == schema.time)]
     for row, reading in sorted(job.readings.items()):
-        if reading.trial is None:
-            held = reading.effect != "blank"  # a run that is planned
-        else:  # a setting that is changed counts only along with a result
+        if reading.trial is not None:  # a setting that is changed counts only along with a result
             held = trials[reading.trial].state == "told" or not results.changes(row, reading.inputs)
-        if not held or not (results.checks[row] is None or is_check(results.checks[row])):
+        elif reading.effect == "blank":  # a run that is planned, unless it is an allocation that was never filled in
+            held = writing == "allocation" and results.notes.of(row).keys() == {schema.share}
+        else:
+            held = True
+        is_half_filled = reading.effect == "blank" and results.details.is_filled(row) and not results.states
+        if not held or is_half_filled or not (results.checks[row] is None or is_check(results.checks[row])):
             lost.append(f"row {table.row_numbers[row]}")
-    return [*lost, *table.extras]
+    fuller = [f"the column {header!r}" for header in results.details.columns.values()] if job.counts["fuller"] else []
+    return [*lost, *fuller, *table.extras]

@@ -2,14 +2,18 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
+from kernelbandits.sheets.details import Details, Given, Notes
 from kernelbandits.sheets.fields import fields_of, filled_in
+from kernelbandits.sheets.replicates import replicates_in
 from kernelbandits.sheets.scales import known_unit
 from kernelbandits.sheets.schema import Schema
+from kernelbandits.sheets.totals import are_totals, check_total
 from kernelbandits.sheets.values import number_from, time_from
 from kernelbandits.spaces import Value
+from kernelbandits.spaces.columns import identity
 from kernelbandits.tables import MISSING, Number, Table
 from kernelbandits.tables.cells import is_moment
 from kernelbandits.tables.errors import NotANumberError
@@ -18,7 +22,7 @@ from kernelbandits.tables.units import Unit
 
 Outcome: TypeAlias = float | Literal["failed"] | None
 
-STATES = frozenset({"pending", "told", "failed", "expired"})  # as an export has them
+STATES = frozenset({"pending", "told", "failed", "expired", "retracted"})  # as an export has them
 FAILED = frozenset({"failed", "fail", "failure"})
 _WORDS: dict[str, Outcome] = {
     **dict.fromkeys(MISSING - {"nan"} | {"pending"}),
@@ -26,6 +30,7 @@ _WORDS: dict[str, Outcome] = {
     "true": 1.0,
     "false": 0.0,
 }
+NOTHING_GIVEN = Given()
 _SHOWN_WORDS = 6  # in one message
 
 
@@ -63,7 +68,9 @@ def states_in(table: Table, header: str) -> list[str] | None:
 
 
 class Results:
-    """A table's outcomes, ids, inputs and times. `unread` names the columns that are none of these.
+    """A table's outcomes, ids, inputs, times and details. `unread` names the other columns, which are its `notes`.
+
+    Each of several `replicates` that stand side by side becomes a row of `table`.
 
     Args:
         headers: The table's names for those of the study's columns that it calls something else.
@@ -71,6 +78,7 @@ class Results:
         time: The time of rows that have none.
         mapped: What some cells of the reward's column stand for, as CELL=VALUE.
         unit: The unit of the study's rewards, where it does not know that itself.
+        replicates: The columns that hold the reward, if there are several and their names do not show it.
     """
 
     def __init__(
@@ -82,7 +90,15 @@ class Results:
         time: float | None,
         mapped: Iterable[str] | None = None,
         unit: Unit | None = None,
+        given: Given = NOTHING_GIVEN,
+        replicates: Sequence[str] = (),
     ) -> None:
+        if not replicates and schema.reward not in headers and schema.reward not in table:
+            replicates = [name for name in replicates_in(table, schema.reward) if not schema.is_input(name)]
+        self.replicates = replicates
+        if replicates:
+            table = table.stacked(replicates)
+            headers = {**headers, schema.reward: table.names[-1]}
         self.table, self.fixed, self._time = table, fixed, time
         self._schema = schema
         self.fields = fields_of(schema, table, schema.inputs, headers)
@@ -107,7 +123,13 @@ class Results:
         self._wanted = list(schema.inputs)
         used = {self._id, self._check, self._clock, self.reward, state if self.states else None}
         used |= {field.header for field in self.fields.values()}
-        self.unread = [name for name in table.names if name not in used]
+        used |= {header(schema.probability) if self.is_export else None}
+        self.details = Details(schema, table, headers, given, used, are_replicates=bool(replicates))
+        self._drop_idle_rows()
+        self.details.match_scale(self.reward, list(self.numbers))
+        self.are_totals = self._divide_totals(given.totals)
+        self.unread = [name for name in table.names if name not in {*used, *self.details.columns.values()}]
+        self.notes = Notes(schema, table, self.unread, given)
         self._lacking = schema.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
 
     def _outcomes(self) -> list[Outcome]:
@@ -122,12 +144,47 @@ class Results:
                 outcome = float(shown.value)
             if number is not None and isinstance(outcome, float):
                 self.numbers[row] = outcome
+            if self.states and self.states[row] == "retracted" and outcome is not None:
+                raise ValueError(f"{table.where(row)}: marked as retracted, yet it has a result. Clear one of them.")
             if self.states and self.states[row] in FAILED:
                 if isinstance(outcome, float):
                     raise ValueError(f"{table.where(row)}: marked as failed, yet it has a result. Clear one of them.")
                 outcome = "failed"
             outcomes.append(outcome)
         return outcomes
+
+    def _drop_idle_rows(self) -> None:
+        """A row of "0 from 0 visitors" holds no result."""
+        for row, outcome in enumerate(self.outcomes):
+            if outcome == 0 and self.details.count(row) == 0:
+                self.outcomes[row] = None
+                self.numbers.pop(row, None)
+
+    def _divide_totals(self, said: bool | None) -> bool:
+        """Turn the rewards into means if they are totals, and say whether they were."""
+        if said and not self.details.has("n"):
+            raise ValueError(f"{self.table.source}: --totals needs each row's n. Add --column n=HEADER, or --n N.")
+        if not self.details.has("n") or (self.is_export and not said):
+            return False
+        setup = self._schema.setup
+        rewards = {row: outcome for row, outcome in enumerate(self.outcomes) if isinstance(outcome, float)}
+        counts = {row: self.details.of(row)["n"] for row in rewards}
+        said = setup.labels.get("totals") if said is None else said
+        if said is None and not any(self.table.is_percentage(row, self.reward) for row in rewards):
+            pairs = [(reward, counts[row]) for row, reward in rewards.items()]
+            said = are_totals(setup.model.likelihood, pairs, self.table.where(None, self.reward))
+        if not said:
+            return False
+        for row, total in rewards.items():
+            check_total(setup.model.likelihood, total, counts[row], self.table.where(row, self.reward))
+            self.outcomes[row] = total / counts[row]
+            if row in self.numbers:
+                self.numbers[row] = total / counts[row]
+        return True
+
+    def details_of(self, row: int) -> dict[str, Any]:
+        """The arguments of `tell` that a row gives; none if it has no reward."""
+        return self.details.of(row) if isinstance(self.outcomes[row], float) else {}
 
     def _number(self, row: int) -> Number | None:
         number = self.table.number(row, self.reward, missing=self._words)
@@ -175,12 +232,20 @@ class Results:
             if not field.is_blank(row) and not field.shows(row, asked[name])
         }
 
+    def shows_inputs(self, row: int, inputs: Mapping[str, Value], own: Mapping[str, Value]) -> bool:
+        """Whether a row, which was read as these `inputs`, has a trial's `own`, perhaps rounded."""
+        return all(
+            identity(value) == identity(own[name])
+            or (name in self.fields and self.fields[name].shows(row, own[name], asked=False))
+            for name, value in inputs.items()
+        )
+
     def shows_reward(self, row: int, reward: float | None) -> bool:
         """Whether the row has this reward, but for digits that a spreadsheet dropped on saving."""
         if reward is None or self.outcomes[row] == reward:
             return self.outcomes[row] == (reward if reward is not None else "failed")
         number = self._number(row)
-        if number is None:
+        if number is None or self.are_totals:
             return False
         return math.isclose(number.value, reward, rel_tol=1e-9) or (
             number.digits >= 6 and number.is_rounding_of(reward)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -12,6 +13,8 @@ from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
 from kernelbandits.tables.cells import fold
 from kernelbandits.tables.units import Unit, unit_in_name
 
+DETAILS = ("n", "sem", "sd", "block")
+NOTE_PREFIX = "note_"
 CHECK_LENGTH = 6  # letters, which give a wrong row one chance in 47 million
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a date or a word
 
@@ -19,7 +22,7 @@ _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a da
 class Schema:
     """`reward`, `id`, `check`, `state` and `time` name the study's own columns, none of which clashes with an input.
 
-    `space` is the bandit's as it was when the schema was made.
+    `details` names those of a result's n, sem, sd and block. `space` is the bandit's when the schema was made.
     """
 
     def __init__(self, bandit: Bandit) -> None:
@@ -36,6 +39,25 @@ class Schema:
         self.check = self.unused("check")
         self.state = self.unused("state")
         self.time = self.unused("time")
+        self.declared: dict[str, str] = self.setup.labels.get("columns", {})  # the details that `new` was told of
+        self.details = {role: self.unused(self.declared.get(role, role)) for role in DETAILS}
+        self.probability = self.unused("probability")
+        self._reserved = self._taken | set(DETAILS)
+        self.share = self.unused("share", "traffic_")  # which is kept as a note
+
+    def is_input(self, name: str) -> bool:
+        return fold(name) in map(fold, self.inputs)
+
+    def note_header(self, name: str) -> str:
+        """The column for a note, which must not be read back as anything else."""
+        return NOTE_PREFIX + name if self._is_reserved(name) else name
+
+    def note_name(self, header: str) -> str:
+        return header.removeprefix(NOTE_PREFIX) if self._is_reserved(header) else header
+
+    def _is_reserved(self, name: str) -> bool:
+        """With any number of prefixes."""
+        return fold(re.sub(f"^({NOTE_PREFIX})+", "", name)) in self._reserved
 
     def unused(self, name: str, prefix: str = "trial_") -> str:
         """Reserve a column's name, with a prefix if it is taken."""

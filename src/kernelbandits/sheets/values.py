@@ -97,6 +97,18 @@ def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
     raise ValueError(f"{option}: unknown name {cuts[0][0]!r}; {hint(cuts[0][0], known)}")
 
 
+def assignments(
+    pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str, unit_of: Callable[[str], Unit | None]
+) -> dict[str, Value]:
+    """The values of a repeatable NAME=VALUE option."""
+    values: dict[str, Value] = {}
+    for name, value in (assignment(pair, columns, option, unit_of) for pair in pairs or ()):
+        if name in values:
+            raise ValueError(f"{option} gives {name} twice")
+        values[name] = value
+    return values
+
+
 def assignment(
     pair: str, columns: Mapping[str, Column], option: str, unit_of: Callable[[str], Unit | None]
 ) -> tuple[str, Value]:

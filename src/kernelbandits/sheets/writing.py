@@ -1,10 +1,12 @@
 """Trials as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kernelbandits import Trial
 from kernelbandits.sheets.schema import Schema, inputs_of
 from kernelbandits.sheets.values import to_cell
+from kernelbandits.spaces import Value
+from kernelbandits.study.trials import details_in, note_names
 from kernelbandits.tables import Cell
 
 Rows = tuple[list[str], list[list[Cell]]]
@@ -12,21 +14,45 @@ Rows = tuple[list[str], list[list[Cell]]]
 
 def sheet_of(schema: Schema, trials: Sequence[Trial]) -> Rows:
     """What the lab fills in."""
-    return _rows(schema, trials, schema.check, [schema.check_of(trial) for trial in trials])
+    columns = _columns(schema, trials, schema.check, [schema.check_of(trial) for trial in trials])
+    return _rows(columns | {schema.details[role]: [None] * len(trials) for role in schema.declared})
 
 
 def export_of(schema: Schema, trials: Sequence[Trial]) -> Rows:
-    """Trials with their states, and with their times if the user has given times."""
-    names, rows = _rows(schema, trials, schema.state, [trial.state for trial in trials])
-    if not schema.bandit.overview().timed:
-        return names, rows
-    return [*names, schema.time], [[*row, trial.time] for row, trial in zip(rows, trials, strict=True)]
+    """Trials with their states, and with whichever of times, details and notes any of them has."""
+    columns = _columns(schema, trials, schema.state, [trial.state for trial in trials])
+    if schema.bandit.overview().timed:
+        columns[schema.time] = [trial.time for trial in trials]
+    headers = schema.details | {"probability": schema.probability}
+    for name in details_in(trials):
+        columns[headers[name]] = [getattr(trial, name) for trial in trials]
+    for name in note_names(trials):
+        columns[schema.note_header(name)] = [trial.notes.get(name) for trial in trials]
+    return _rows(columns)
 
 
-def _rows(schema: Schema, trials: Sequence[Trial], second: str, cells: Sequence[Cell]) -> Rows:
-    columns = schema.inputs
-    rows: list[list[Cell]] = [
-        [trial.id, cell, *(to_cell(columns[name], value) for name, value in inputs_of(trial).items()), trial.reward]
-        for trial, cell in zip(trials, cells, strict=True)
-    ]
-    return [schema.id, second, *columns, schema.reward], rows
+def allocation_of(schema: Schema, arms: Sequence[Mapping[str, Value]], shares: Sequence[float], block: Cell) -> Rows:
+    """The shares to publish, with room for what came of them. Each of the `arms` includes any context."""
+    blank: list[Cell] = [None] * len(arms)
+    columns = _input_columns(schema, arms)
+    columns[schema.share] = list(shares)
+    if block is not None:
+        columns[schema.details["block"]] = [block] * len(arms)
+    return _rows(columns | {schema.details["n"]: blank, schema.reward: blank})
+
+
+def _columns(schema: Schema, trials: Sequence[Trial], second: str, cells: list[Cell]) -> dict[str, list[Cell]]:
+    return {
+        schema.id: [trial.id for trial in trials],
+        second: cells,
+        **_input_columns(schema, list(map(inputs_of, trials))),
+        schema.reward: [trial.reward for trial in trials],
+    }
+
+
+def _input_columns(schema: Schema, points: Sequence[Mapping[str, Value]]) -> dict[str, list[Cell]]:
+    return {name: [to_cell(column, point[name]) for point in points] for name, column in schema.inputs.items()}
+
+
+def _rows(columns: Mapping[str, list[Cell]]) -> Rows:
+    return list(columns), list(map(list, zip(*columns.values(), strict=True)))

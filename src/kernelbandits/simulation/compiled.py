@@ -14,6 +14,7 @@ from kernelbandits._numeric import Floats, Ints, compilable, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation
@@ -131,6 +132,7 @@ def play(
     """
     policy = setup.policy
     likelihood = fitted.likelihood
+    assert isinstance(likelihood, Gaussian)
     loop = compiled(f"play_{type(policy).__name__}", partial(_loop, type(policy).score))
     settings = Settings(**{name: getattr(policy, name) for name in Settings._fields if hasattr(policy, name)})
     model = likelihood.noise, fitted.norm_bound, likelihood.regularizer

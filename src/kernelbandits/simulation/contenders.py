@@ -11,6 +11,7 @@ from kernelbandits.ledger.events import Tell
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point
+from kernelbandits.study.measurement import measured
 from kernelbandits.study.setup import Setup
 
 Context = Mapping[str, Any]  # empty if the environment has none
@@ -51,7 +52,7 @@ class PolicyContender:
         return self._ledger.trials[-1]
 
     def tell(self, index: int, reward: float) -> None:
-        self._ledger.apply([Tell(index, self._setup.checked_reward(reward))])
+        self._ledger.apply([Tell(index, measured(self._setup.model, reward).reward)])
 
     def best(self, context: Context) -> Pull:
         ledger = self._ledger

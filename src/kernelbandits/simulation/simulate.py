@@ -11,7 +11,7 @@ from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Seed, Stream, generator, seed_from
 from kernelbandits.bandit import MAX_BATCH
 from kernelbandits.fitting.fitted import FittedModel, as_stated
-from kernelbandits.model import Model
+from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.on_arms import ArmForm
@@ -112,6 +112,8 @@ def compiled_parts(
     """What the compiled loop needs, if it can play this run and the run is long enough to repay compiling."""
     is_plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
     if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or setup.model.learned:
+        return None
+    if has_link(setup.model):
         return None
     with one_thread():
         fitted = as_stated(setup.model, Encoding(setup.model, setup.space, setup.context), setup.sign)

@@ -19,6 +19,10 @@ MAX_REACH = 1e50  # how far a number may lie outside its range, in widths of it;
 MAX_NUMBER = 1e300  # leaves room to scale a number, and to take a difference
 
 
+class UnknownCategory(ValueError):
+    """A value is none of a column's."""
+
+
 class Column(ABC):
     """One input of a space."""
 
@@ -119,7 +123,7 @@ class Categories(Column):
     def code(self, name: str, value: Any, strict: bool) -> float:
         position = self.positions.get(identity(plain_cell(name, value)))
         if position is None:
-            raise ValueError(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
+            raise UnknownCategory(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
         return float(position)
 
     def value(self, code: float) -> Value:

@@ -1,30 +1,47 @@
 """Users' requests, checked against the ledger and turned into events."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from kernelbandits._checks import shown, warn, whole
-from kernelbandits.ledger.events import AddArms, Ask, Event, Expire, Fail, Observe, Refute, RetireArms, Tell, Where
+from kernelbandits._checks import whole
+from kernelbandits.ledger.events import (
+    AddArms,
+    Amend,
+    Ask,
+    Event,
+    Expire,
+    Fail,
+    Note,
+    Observe,
+    Refute,
+    RetireArms,
+    Retract,
+    Tell,
+    Where,
+)
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial
-from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.spaces import Arms, Value
-from kernelbandits.spaces.frames import named_columns
-from kernelbandits.spaces.points import NO_ARM
-from kernelbandits.spaces.rounding import is_rounding
+from kernelbandits.spaces import Arms
 from kernelbandits.study.clock import time_of
+from kernelbandits.study.locating import locate, used_instead
+from kernelbandits.study.measurement import Measurement, measured, with_notes
 from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.updating import arms_to_change, update_of
 
 
 class Drafted(Protocol):
     """As much of a `Study` as a draft uses."""
 
-    setup: Setup
     ledger: Ledger
     torn: bool
+    is_hindsight: bool
+
+    @property
+    def setup(self) -> Setup: ...
 
 
 class Draft:
@@ -72,78 +89,86 @@ class Draft:
         return own
 
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
-        """The number of the arm at an index or at some parameters; otherwise the parameters' values.
+        return locate(self._study.setup, self._study.ledger.space, point, what, outside)
 
-        With `outside`, these may lie beyond the declared ranges and, on `Arms`, categories.
-        """
-        space = self._study.ledger.space
-        if not isinstance(space, Arms):
-            return space.values(space.codes(space.meant(point, what), not outside))
-        if not isinstance(point, Mapping):
-            if np.ndim(point) or isinstance(point, str):
-                raise TypeError(f"{what} must be an arm's index or a mapping of parameters, got {shown.repr(point)}")
-            return whole(f"{what}, an arm's index,", point, 0, len(space) - 1)
-        values = space.meant(space._completed(point), what)
-        if outside:
-            space = space._with_categories({name: [value] for name, value in zip(space.columns, values, strict=True)})
-            if space is not self._study.ledger.space:
-                self._check_width(space)
-        codes = space.codes(values, not outside)
-        if (arm := space.find(codes)) != NO_ARM:
-            return arm
-        if self._study.setup.indexed_by_arm:
-            raise ValueError(f"{what} {dict(point)} is none of the arms, and this model is indexed by arm")
-        return space.values(codes)
+    def is_open(self, trial: Trial) -> bool:
+        """Whether `tell` would take any result for a trial."""
+        return trial.state in ("pending", "expired") or trial.id in self._study.ledger.defaulted
 
-    def tell(self, trial_or_id: Any, reward: Any, params: Any = None) -> bool:
+    def tell(
+        self, trial_or_id: Any, reward: Any, params: Any = None, n: Any = 1, sem: Any = None, block: Any = None
+    ) -> bool:
         """`params` may name only the parameters that changed."""
         trial = self.trial(trial_or_id)
-        reward = self._study.setup.checked_reward(reward)
+        result = measured(self._study.setup.model, reward, n, sem, block)
         used = None if params is None else self._used_instead(trial, params)
-        if trial.state == "told":
-            if trial.reward == reward and used is None:
+        if trial.state != "pending":
+            if _repeats(trial, result, used):
                 return False
-            elsewhere = "" if used is None else " at other parameters"
-            raise ValueError(
-                f"trial {trial.id} was already told {trial.reward!r} at {trial.params}, so it cannot be told {reward!r}"
-                f"{elsewhere}; record another measurement as a new result (observe)"
-            )
-        if trial.state == "failed":
-            raise ValueError(
-                f"trial {trial.id} was marked as failed; record a later measurement as a new result (observe)"
-            )
-        self.events.append(Tell(trial.id, reward, used))
+            if not self.is_open(trial):
+                raise ValueError(_refusal(trial, result, used))
+        self.events.append(Tell(trial.id, result.reward, used, result.n, result.sem, result.block))
         return True
 
-    def observe(self, point: Any, reward: Any, context: Any = None, time: Any = None, outside: bool = False) -> int:
-        """A result that nobody asked for. Gives its trial's id."""
-        where = self.locate(point, outside=outside)
-        seen = self._study.setup.checked_context(context)
-        when = time_of(time)
-        return self._new_trial(Observe(where, self._study.setup.checked_reward(reward), seen, when))
+    def amend(
+        self, trial_or_id: Any, reward: Any, params: Any = None, n: Any = ..., sem: Any = ..., block: Any = ...
+    ) -> bool:
+        """What is left out stays as it was told."""
+        trial = self.trial(trial_or_id)
+        if trial.state in ("pending", "expired"):
+            raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
+        details = zip((n, sem, block), (trial.n, trial.sem, trial.block), strict=True)
+        result = measured(self._study.setup.model, reward, *(old if new is ... else new for new, old in details))
+        used = None if params is None else self._used_instead(trial, params)
+        if _repeats(trial, result, used):
+            return False
+        self.events.append(Amend(trial.id, result.reward, used, result.n, result.sem, result.block))
+        return True
 
-    def observe_table(self, table: Any, reward: str, time: str | None) -> None:
-        columns = named_columns(table, "table")
-        if columns is None:
-            raise TypeError(
-                f"table must be a frame, a mapping of columns or a list of mappings, got {shown.repr(table)}"
-            )
-        space = self._study.ledger.space
-        chosen = list(space.columns)
-        seen = list(self._study.setup.context.columns) if self._study.setup.context else []
-        if isinstance(space, Arms):
-            has_others = bool(columns.keys() - {*chosen, *seen, reward, time})
-            lacking = space.descriptors.lacking(chosen, columns, others=has_others)
-            chosen = [name for name in chosen if name in columns or name in lacking]
-        if missing := [name for name in [*chosen, *seen, reward, *([time] if time else [])] if name not in columns]:
-            raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
-        for row in range(len(columns[reward])):
-            point = {name: columns[name][row] for name in chosen}
-            context = {name: columns[name][row] for name in seen}
+    def retract(self, trial_or_id: Any) -> bool:
+        trial = self.trial(trial_or_id)
+        if trial.state != "retracted":
+            self.events.append(Retract(trial.id))
+        return trial.state != "retracted"
+
+    def note(self, id: int, notes: Any) -> bool:
+        """Add to the notes of a trial, which may be one of this draft's own."""
+        earlier = self.trials[id].notes if id < len(self.trials) else {}
+        merged = earlier if notes is None else with_notes(earlier, notes)
+        if merged != earlier:
+            self.events.append(Note(id, merged))
+        return merged != earlier
+
+    def observe(
+        self,
+        point: Any,
+        reward: Any,
+        context: Any = None,
+        time: Any = None,
+        outside: bool = False,
+        n: Any = 1,
+        sem: Any = None,
+        block: Any = None,
+        notes: Any = None,
+    ) -> int:
+        """A result that nobody asked for. Gives its trial's id."""
+        setup = self._study.setup
+        where = self.locate(point, outside=outside)
+        seen = setup.checked_context(context)
+        when = time_of(time)
+        result = measured(setup.model, reward, n, sem, block)
+        id = self._new_trial(Observe(where, result.reward, seen, when, result.n, result.sem, result.block))
+        if notes is not None:
+            self.note(id, notes)
+        return id
+
+    def observe_all(self, rows: Iterable[Mapping[str, Any]], outside: bool) -> None:
+        """Each row holds arguments of `observe`."""
+        for number, row in enumerate(rows):
             try:
-                self.observe(point, columns[reward][row], context or None, columns[time][row] if time else None)
+                self.observe(**row, outside=outside)
             except (TypeError, ValueError) as error:
-                raise type(error)(f"row {row} of the table: {error}") from None
+                raise type(error)(f"row {number} of the table: {error}") from None
 
     def start(self, point: Any, context: Any = None, time: Any = None) -> int:
         """A pending trial at a point that someone else chose, which may lie outside. Gives its id."""
@@ -151,24 +176,28 @@ class Draft:
             Ask(self.locate(point, outside=True), self._study.setup.checked_context(context), time_of(time))
         )
 
-    def observe_failure(self, point: Any, context: Any = None, time: Any = None) -> None:
-        """A failure that nobody asked for."""
+    def observe_failure(self, point: Any, context: Any = None, time: Any = None) -> int:
+        """A failure that nobody asked for. Gives its trial's id."""
         id = self.start(point, context, time)
         self.events.append(Fail(id))
+        return id
 
     def fail(self, trial_or_id: Any) -> bool:
         trial = self.trial(trial_or_id)
         if trial.state == "told":
-            raise ValueError(f"trial {trial.id} was already told {trial.reward!r}, so it cannot fail")
+            raise ValueError(f"trial {trial.id} was already told {trial.reward!r}, so it cannot fail; retract it")
+        if trial.state == "retracted":
+            raise ValueError(f"trial {trial.id} was retracted, so it cannot fail")
         if trial.state != "failed":
             self.events.append(Fail(trial.id))
         return trial.state != "failed"
 
     def expire(self, trial_or_id: Any) -> bool:
         trial = self.trial(trial_or_id)
-        if trial.state == "pending":
+        is_awaited = trial.id in self._study.ledger.pending
+        if is_awaited:
             self.events.append(Expire(trial.id))
-        return trial.state == "pending"
+        return is_awaited
 
     def expire_overdue(self, limit: float, time: float | None) -> None:
         """Expire each trial that by `time` has been pending for longer than `limit`."""
@@ -186,7 +215,7 @@ class Draft:
         if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
             table = [table]
         grown = space._extended(space._all_meant(table, "the table of new arms"))
-        self._check_width(grown)
+        self._study.setup.check_width(grown)
         rows = [grown.values(row) for row in grown.rows[len(space) :].tolist()]
         self.events.append(AddArms({name: [row[i] for row in rows] for i, name in enumerate(space.columns)}))
         return list(range(len(space), len(grown)))
@@ -199,6 +228,23 @@ class Draft:
             self.events.append(RetireArms(new))
         return new
 
+    def update(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Change some settings, by their names in `Setup`. Gives those that were recorded. It settles the draft."""
+        if isinstance(wanted := changes.get("space"), Arms):
+            new, unwanted = arms_to_change(self._study.ledger, wanted)
+            self.retire_arms(unwanted)
+            if new:
+                self.add_arms(new)
+            self.settle()  # the baseline may be one of the new arms
+            changes = {name: value for name, value in changes.items() if name != "space"}
+        event = update_of(self._study.setup, self._study.ledger, changes)
+        if self._study.is_hindsight and event.settings.keys() & {"model", "policy"}:
+            event = replace(event, hindsight=True)  # it may store the very model that was given on opening
+        if event.settings:
+            self.events.append(event)
+        self.settle()
+        return event.settings
+
     def refute(self, reason: str) -> None:
         if not self._study.ledger.refuted:
             self.events.append(Refute(reason))
@@ -208,33 +254,19 @@ class Draft:
         self._new_trials += 1
         return len(self._study.ledger.trials) + self._new_trials - 1
 
-    def _check_width(self, space: Arms) -> None:
-        Encoding(self._study.setup.model, space, self._study.setup.context)  # refuses too many categories
-
     def _used_instead(self, trial: Trial, params: Any) -> Where | None:
-        """The point really used, if it is not the trial's own."""
-        if not isinstance(params, Mapping):
-            raise TypeError(f"params must be a mapping of parameters, got {shown.repr(params)}")
-        used = self.locate(self._changed(trial._params, params), "params", outside=True)
-        return None if used == self.locate(trial._params, "params", outside=True) else used
-
-    def _changed(self, asked: dict[str, Value], params: Mapping[str, Any]) -> dict[str, Any]:
-        """Parameters with some changed. A name takes its descriptors along, and rounding is no change."""
-        changes = {name: value for name, value in params.items() if not _is_same(value, asked.get(name, ()))}
-        if isinstance(self._study.ledger.space, Arms):
-            descriptors = self._study.ledger.space.descriptors
-            evident = {name: value for name, value in changes.items() if descriptors.are_evident(name)}
-            changes |= descriptors.following(evident, params)
-            for name, value in descriptors.implied(changes).items():
-                if name not in changes and name not in params and value != asked[name]:
-                    warn(
-                        f"{name} stays at {asked[name]!r} as asked, though the arm of that name has {value!r}; "
-                        "give it too, to say which was used"
-                    )
-        return asked | changes
+        return used_instead(self._study.setup, self._study.ledger.space, trial._params, params)
 
 
-def _is_same(value: Any, asked: Any) -> bool:
-    if isinstance(value, np.float32) and isinstance(asked, float):
-        return is_rounding(float(value), asked, abs(asked))
-    return type(value) is type(asked) and bool(value == asked)
+def _repeats(trial: Trial, result: Measurement, used: Where | None) -> bool:
+    return trial.state == "told" and used is None and Measurement.of(trial).key == result.key
+
+
+def _refusal(trial: Trial, result: Measurement, used: Where | None) -> str:
+    """Why a trial cannot be told this."""
+    ways = "record another measurement as a new result (observe), or correct this one (amend)"
+    if trial.state != "told":
+        return f"trial {trial.id} was {'marked as failed' if trial.state == 'failed' else 'retracted'}; {ways}"
+    told = f"{Measurement.of(trial)} at {trial.params}"
+    elsewhere = "" if used is None else " at other parameters"
+    return f"trial {trial.id} was already told {told}, so it cannot be told {result}{elsewhere}; {ways}"

@@ -3,22 +3,27 @@
 The names of kinds and of fields are part of the format. docs/storage.md lists them.
 """
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import Event
+from kernelbandits.study.header import decode_settings, encode_settings
 
 KINDS: dict[str, Any] = {
     "ask": events.Ask,
     "tell": events.Tell,
     "observe": events.Observe,
+    "amend": events.Amend,
+    "retract": events.Retract,
+    "note": events.Note,
     "fail": events.Fail,
     "expire": events.Expire,
     "fit": events.Fit,
     "add_arms": events.AddArms,
     "retire_arms": events.RetireArms,
     "refute": events.Refute,
+    "update": events.Update,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 _DEFAULTS = {kind: {field.name: field.default for field in fields(kind)} for kind in _NAMES}
@@ -29,10 +34,10 @@ UPGRADE = ["this study was upgraded to format 2; upgrade kernelbandits to read i
 
 def encode(event: Event) -> list[Any]:
     defaults = _DEFAULTS[type(event)].items()
-    return [
-        _NAMES[type(event)],
-        {name: value for name, default in defaults if (value := getattr(event, name)) != default},
-    ]
+    given = {name: value for name, default in defaults if (value := getattr(event, name)) != default}
+    if type(event) is events.Update:
+        given["settings"] = encode_settings(event.settings)
+    return [_NAMES[type(event)], given]
 
 
 def decode(stored: list[Any]) -> Event | None:
@@ -41,4 +46,13 @@ def decode(stored: list[Any]) -> Event | None:
     A field that this release does not know is an error, since its meaning would be lost.
     """
     kind = KINDS.get(stored[0])
-    return kind(**stored[1]) if kind and len(stored) == 2 and type(stored[1]) is dict else None
+    if not kind or len(stored) != 2 or type(stored[1]) is not dict:
+        return None
+    event: Event = kind(**stored[1])
+    return replace(event, settings=decode_settings(event.settings)) if type(event) is events.Update else event
+
+
+def settings_changed(journal: list[list[Any]]) -> dict[str, Any]:
+    """The latest value of each setting that was updated, as a header would hold it."""
+    updates = (stored[1]["settings"] for stored in journal if stored[0] == "update")
+    return {name: value for settings in updates for name, value in settings.items()}

@@ -1,7 +1,8 @@
 """A setup as JSON and back. Only the classes listed here are ever built from a file."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from kernelbandits import policies
 from kernelbandits.kernels import Linear, Matern, Precomputed, SquaredExponential
@@ -15,6 +16,12 @@ _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_datac
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
 _CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
 _FIELDS = [field.name for field in dataclasses.fields(Setup)]
+
+
+class Own(NamedTuple):
+    """Stands for a setting that uses a class of the user's own, of which only the name was stored."""
+
+    name: str
 
 
 class _NotStorable(Exception):
@@ -66,16 +73,37 @@ def _decode_arms(stored: dict[str, Any]) -> Arms:
 
 
 def to_header(setup: Setup) -> dict[str, Any]:
+    return encode_settings({name: getattr(setup, name) for name in _FIELDS})
+
+
+def encode_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A user's own class or function is stored by name only, as a reminder to pass it again."""
-    header: dict[str, Any] = {}
-    for name in _FIELDS:
+    stored: dict[str, Any] = {}
+    for name, value in settings.items():
         try:
-            header[name] = setup.labels if name == "labels" else encode(getattr(setup, name))
+            stored[name] = value if name == "labels" else encode(value)
         except _NotStorable as error:
-            header[name] = {"own": str(error)}
-    if "own" in header["model"]:
-        header["model"]["rest"] = encode(dataclasses.replace(setup.model, kernel=None))
-    return header
+            stored[name] = {"own": str(error)}
+            if name == "model":
+                stored[name]["rest"] = encode(dataclasses.replace(value, kernel=None))
+    return stored
+
+
+def decode_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A field of `Setup` that is missing keeps its default; one that is unknown is an error."""
+    if unknown := stored.keys() - _FIELDS:
+        raise KeyError(min(unknown))
+    return {name: _decode_setting(name, value) for name, value in stored.items()}
+
+
+def _decode_setting(name: str, value: Any) -> Any:
+    if name == "labels":
+        return value
+    return Own(value["own"]) if is_own(value) else decode(value)
+
+
+def is_own(stored: Any) -> bool:
+    return isinstance(stored, dict) and "own" in stored
 
 
 def changes_assumptions(header: dict[str, Any], setup: Setup, given: dict[str, Any]) -> bool:
@@ -89,20 +117,11 @@ def _is_as_stored(stored: dict[str, Any], encoded: dict[str, Any]) -> bool:
     return all(encoded.get(key) == value for key, value in stored.items())
 
 
-def missing_parts(header: dict[str, Any], given: dict[str, Any]) -> str | None:
-    """The message for a study that needs a user's own model or policy and was not given it."""
-    for name in ("model", "policy"):
-        if name not in given and "own" in header.get(name, ()):
-            own = header[name]["own"]
-            return f"this study's {name} uses your own {own}, which cannot be stored; use Bandit.load(..., {name}=...)"
-    return None
-
-
-def from_header(header: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `Setup`. A field that is missing keeps its default; one that is unknown is an error."""
-    if unknown := header.keys() - _FIELDS:
-        raise KeyError(min(unknown))
-    if "space" not in header:
-        raise KeyError("space")
-    stored = {name: value for name, value in header.items() if name not in given}
-    return {name: value if name == "labels" else decode(value) for name, value in stored.items()} | given
+def require_own_parts(settings: Mapping[str, Any]) -> None:
+    """Refuse settings that need a user's own model or policy, which was not given."""
+    for name, value in settings.items():
+        if isinstance(value, Own):
+            raise ValueError(
+                f"this study's {name} uses your own {value.name}, which cannot be stored; "
+                f"use Bandit.load(..., {name}=...)"
+            )

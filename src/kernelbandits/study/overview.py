@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.fitting.taming import tame
+from kernelbandits.fitting.units import floor_of
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
@@ -30,10 +31,12 @@ class Overview:
     Attributes:
         space: With any arms added.
         pending: In the order asked.
+        held: The count of results that wait for their windows to close, and are not yet among those `told`.
         expired: Those whose results may still come.
         told: The count of results.
         imported: How many of those nobody asked for.
         failed: The count of failures.
+        retracted: The count of results that were taken back.
         timed: Whether the user has given times.
         varied: Whether any two rewards differ.
         refuted: Why the stated model is wrong, if it has been found to be.
@@ -42,11 +45,13 @@ class Overview:
     setup: Setup
     space: Arms | Box
     pending: list[Trial]
+    held: int
     expired: list[Trial]
     retired: frozenset[int]
     told: int
     imported: int
     failed: int
+    retracted: int
     timed: bool
     varied: bool
     refuted: str | None
@@ -54,15 +59,19 @@ class Overview:
 
     @classmethod
     def of(cls, setup: Setup, ledger: Ledger, refuted: str | None) -> "Overview":
+        awaited = [ledger.trials[id] for id in ledger.pending]
+        pending = [trial for trial in awaited if trial.state == "pending"]
         return cls(
             setup=setup,
             space=ledger.space,
-            pending=[ledger.trials[id] for id in ledger.pending],
-            expired=[ledger.trials[id] for id in ledger.expired],
+            pending=pending,
+            held=len(awaited) - len(pending),
+            expired=[ledger.trials[id] for id in sorted(ledger.expired)],
             retired=frozenset(ledger.retired),
             told=ledger.results().count,
             imported=ledger.observed,
             failed=ledger.failures.total,
+            retracted=len(ledger.retracted),
             timed=ledger.timed,
             varied=ledger.results().varied,
             refuted=refuted or ledger.refuted,
@@ -71,6 +80,6 @@ class Overview:
 
     def received(self) -> Received:
         results = self._ledger.results().series(self.told)
-        tamed = tame(results, find_floor(results)) if self.setup.model.kernel is None else results.values
+        tamed = tame(results, floor_of(self.setup.model, results))
         codes = self._ledger.points.locate(results.point_ids).codes
         return Received(codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times)

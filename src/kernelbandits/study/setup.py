@@ -1,23 +1,26 @@
 """A bandit's settings, checked as a whole when it is built, and the checks on values that depend on them alone."""
 
-import math
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
-from kernelbandits._checks import finite, flag, positive, shown
+from kernelbandits._checks import flag, positive, shown
 from kernelbandits.kernels import Precomputed
 from kernelbandits.kernels.base import leaves
 from kernelbandits.kernels.binding import bind
+from kernelbandits.ledger.events import Where
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.model import Model
+from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces.box import MAX_LISTED
+from kernelbandits.spaces.columns import UnknownCategory
+from kernelbandits.study.measurement import measured
 
-# A posterior divides rewards by λ, which is the noise's variance. Below the first, the second keeps that finite.
-SMALL_NOISE = 1e-3
-MAX_EXACT_REWARD = 1e250
+NEEDS_A_LIST = (
+    f"shares traffic among listed points: use Arms, or give each Real a step, for {MAX_LISTED:,} points at most"
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Setup:
     """The arguments of `Bandit`. A field that is added later needs a default, which older studies then take.
 
     `labels` is free JSON that is stored with the study, such as the name of the reward's column.
+    On `Arms`, `space` holds those that the study began with; the ledger has any that were added.
     """
 
     space: Arms | Box
@@ -36,6 +40,8 @@ class Setup:
     expire_after: float | None = None
     seed: int = 0
     labels: dict[str, Any] = field(default_factory=dict)
+    baseline: Where | None = None
+    default_reward: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
@@ -47,6 +53,10 @@ class Setup:
         object.__setattr__(self, "repeats", flag("repeats", self.repeats))
         if self.expire_after is not None:
             object.__setattr__(self, "expire_after", positive("expire_after", self.expire_after))
+        if self.default_reward is not None:
+            object.__setattr__(self, "default_reward", self._checked_default())
+        if self.policy._needs.listed and self.space.rows is None:
+            raise ValueError(f"{type(self.policy).__name__} {NEEDS_A_LIST}")
         self.policy._check_suits(self.model)
         for model in self._models:
             self._check_fit_to_space(model)
@@ -65,7 +75,8 @@ class Setup:
     def wants_grid(self) -> bool:
         """Whether the policy's regret bound would cover this box, if it played on a grid."""
         is_plain_box = self.space.rows is None and self.context is None and self.repeats
-        return self.policy._needs.grid and is_plain_box and not self.model.learned and not self.forgets
+        is_plain_model = not (self.model.learned or self.forgets or has_link(self.model))
+        return self.policy._needs.grid and is_plain_box and is_plain_model
 
     @property
     def indexed_by_arm(self) -> bool:
@@ -73,7 +84,11 @@ class Setup:
         return any(map(indexed_by_arm, self._models))
 
     def new_ledger(self) -> Ledger:
-        return Ledger(self.space, self.context, self.sign)
+        return Ledger(self.space, self.context, self.sign, self.default_reward)
+
+    def check_width(self, space: Arms | Box) -> None:
+        """Refuse a space that has grown too many categories for the model."""
+        Encoding(self.model, space, self.context)
 
     def checked_context(self, context: Any) -> list[Value] | None:
         """A context's values. They are seen, not chosen, so a number may lie outside its declared range."""
@@ -84,20 +99,18 @@ class Setup:
             return None
         if context is None:
             raise ValueError(f"this bandit has a context: pass context= with the keys {list(declared.columns)}")
-        return declared.values(declared.codes(declared.meant(context, "context")))
+        try:
+            return declared.values(declared.codes(declared.meant(context, "context")))
+        except UnknownCategory as error:
+            raise ValueError(f"{error} (if it is a new one, add it with update)") from None
 
-    def checked_reward(self, reward: Any) -> float:
-        number = float(reward) if isinstance(reward, float) else finite("reward", reward)
-        if abs(number) <= MAX_EXACT_REWARD:
-            return number
-        finite("reward", number)
-        noise = self.model.noise if self.model.regularizer is None else math.sqrt(self.model.regularizer)
-        if noise is not None and noise < SMALL_NOISE:
-            raise ValueError(
-                f"reward must lie within ±{MAX_EXACT_REWARD:g} under a model with so little noise, got {number!r}; "
-                "rescale the rewards, and report a bad setting as failed"
-            )
-        return number
+    def _checked_default(self) -> float:
+        if self.expire_after is None:
+            raise ValueError("default_reward needs expire_after, the length of the window in which a result may come")
+        try:
+            return measured(self.model, self.default_reward).reward
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"default_reward: {error}") from None
 
     @property
     def _models(self) -> list[Model]:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -14,7 +15,15 @@ from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal, StorageError
 from kernelbandits.study import format1, format2
 from kernelbandits.study.draft import Draft
-from kernelbandits.study.header import changes_assumptions, from_header, missing_parts, to_header
+from kernelbandits.study.header import (
+    changes_assumptions,
+    decode_settings,
+    encode_settings,
+    is_own,
+    require_own_parts,
+    to_header,
+)
+from kernelbandits.study.measurement import check_results_suit
 from kernelbandits.study.setup import Setup
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -33,6 +42,7 @@ class Study:
     Attributes:
         is_format_1: Whether the next write will upgrade the journal.
         is_hindsight: Whether it was opened with another model when it already had results.
+        earlier: The count of results when the work of the last commit began.
     """
 
     def __new__(cls, *arguments: Any) -> Self:
@@ -43,12 +53,17 @@ class Study:
             )
         return super().__new__(cls)
 
-    def __init__(self, setup: Setup, journal: Journal | None = None) -> None:
-        self.setup = setup
-        self.ledger = setup.new_ledger()
+    def __init__(self, setup: Setup, journal: Journal | None = None, blank: Callable[[], Ledger] | None = None) -> None:
+        """`blank` makes the ledger as it was before any event, if the setup has been updated since."""
+        self._first = self._setup = setup
+        self._blank = blank or setup.new_ledger
+        self._given: dict[str, Any] = {}  # a model or a policy that this process uses whatever is stored
+        self.ledger = self._blank()
+        self._settings = self.ledger.settings  # those that `_setup` has taken in
         self.journal = journal
         self.is_format_1 = journal is not None and journal.format == 1
         self.is_hindsight = False
+        self.earlier = 0
         self.lock = threading.RLock()
         self.closed = False
         self._tape: list[Event] = []  # the events of a study that has no storage
@@ -67,20 +82,52 @@ class Study:
         """`given` holds a model or a policy to use in place of the stored one."""
         journal = Journal.open(_checked(storage))
         try:
-            try:
-                missing = missing_parts(journal.header, given)
-                arguments = {} if missing else from_header(journal.header, given)
-            except (LookupError, TypeError, ValueError) as error:
-                raise _unreadable(journal, error) from None
-            if missing:
-                raise ValueError(missing)
-            study = cls(Setup(**arguments), journal)
-            has_results = study.refresh().results().count > 0
-            study.is_hindsight = has_results and changes_assumptions(journal.header, study.setup, given)
+            return cls._from_journal(journal, given)
         except BaseException:
             journal.close()
             raise
+
+    @classmethod
+    def _from_journal(cls, journal: Journal, given: dict[str, Any]) -> "Study":
+        events = journal.patiently(partial(journal.read, 0))
+        try:
+            changed = format2.settings_changed(events)
+            first = decode_settings({name: value for name, value in journal.header.items() if name not in given})
+            latest = first | decode_settings(changed) | given
+            space = first["space"]
+        except (LookupError, TypeError, ValueError) as error:
+            raise _unreadable(journal, error) from None
+        require_own_parts(latest)
+        setup = Setup(**latest)
+        study = cls(
+            setup, journal, partial(Ledger, space, first.get("context"), setup.sign, first.get("default_reward"))
+        )
+        study._given = given
+        study._take(events)
+        if "model" in given:
+            check_results_suit(setup.model, study.ledger.trials)
+        has_results = study.ledger.results().count > 0
+        study.is_hindsight = has_results and changes_assumptions(journal.header | changed, setup, given)
         return study
+
+    @property
+    def setup(self) -> Setup:
+        """With every update in the ledger."""
+        if self._settings is not self.ledger.settings:
+            settings = self.ledger.settings | self._given
+            require_own_parts(settings)
+            self._setup = replace(self._first, **settings) if settings else self._first
+            self._settings = self.ledger.settings
+        return self._setup
+
+    def update(self, changes: dict[str, Any]) -> None:
+        """Commit a change of settings. A model or a policy takes the place of one that was given on opening."""
+        settings = self.commit(lambda draft: draft.update(changes))
+        for name, stored in encode_settings(settings).items():
+            self._given.pop(name, None)
+            if is_own(stored):
+                self._given[name] = settings[name]
+        self._settings = {}
 
     def refresh(self) -> Ledger:
         """The ledger, with what other workers have written since."""
@@ -105,6 +152,7 @@ class Study:
                 if self.torn:
                     self._mend()
                 draft = Draft(self)
+                self.earlier = self.ledger.results().count
                 answer = work(draft)
                 self.torn = True
                 self.ledger.apply(draft.events)
@@ -134,6 +182,7 @@ class Study:
 
         def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
+            self.earlier = self.ledger.results().count
             answers.append(work(draft))
             stored.extend(map(format2.encode, draft.settled + draft.events))
             if stored and self.is_format_1:
@@ -175,12 +224,12 @@ class Study:
             elif stored == format2.UPGRADE:
                 self.is_format_1 = False
             else:
-                yield format1.decode(stored, self.setup)
+                yield format1.decode(stored, self._first)
 
     def _mend(self) -> None:
         if not self.torn:
             return
-        ledger = self.setup.new_ledger()
+        ledger = self._blank()
         if self.journal is None:
             ledger.apply(self._tape)
         else:
@@ -194,7 +243,7 @@ class Study:
     def save(self, location: Location) -> None:
         """Write the study as of now to a new location."""
         if self.journal is None:
-            Journal.create(_checked(location), to_header(self.setup), map(format2.encode, self._tape)).close()
+            Journal.create(_checked(location), to_header(self._first), map(format2.encode, self._tape)).close()
         elif self.closed:
             raise ValueError(_CLOSED)
         else:
@@ -209,7 +258,7 @@ class Study:
             self.journal.close()
 
     def __getnewargs__(self) -> tuple[Setup]:
-        return (self.setup,)
+        return (self._first,)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.journal is not None:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.likelihood import Targets
+from kernelbandits.fitting.likelihood import Gaussian, Targets
+from kernelbandits.fitting.link import Link
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.results import BULK, Results
-from kernelbandits.posterior.base import Form, Posterior
+from kernelbandits.ledger.results import BULK, Result, Results
+from kernelbandits.posterior.base import Form, Posterior, last_multiple
 from kernelbandits.posterior.forms import choose_form, form_for_any_point
 from kernelbandits.posterior.grid import Grid, stage_of
-from kernelbandits.posterior.pooling import pool
-from kernelbandits.spaces.points import Points
+from kernelbandits.posterior.pooling import NO_BLOCK, pool
+from kernelbandits.spaces.points import Points, single
 from kernelbandits.surrogate.pending import Pending
 from kernelbandits.surrogate.schedule import memory_of
 
@@ -78,11 +79,12 @@ class Estimate:
                 off_list=self._off_list,
                 grid=self.grid,
             )
-        self._step = 1 if use.window else self.form.step
+        self._seeks_mode = isinstance(fitted.likelihood, Link) and not fitted.model.learned  # as no refit does so
+        self._step = 1 if use.window or self._seeks_mode else self.form.step
         self._fitted_at = fitted_at
         self._anchor: int | None = None
         self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
-        self.pending = Pending(ledger, fitted.likelihood.precision)
+        self.pending = Pending(ledger, 1 / fitted.likelihood.usual_variance)
 
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
@@ -90,7 +92,7 @@ class Estimate:
         stretch = results.count // self._step, results.bulk
         if stretch != self._anchored_for:
             anchor = self._anchor_now()
-            may_wait = not exactly and not self.use.window and results.count - self.done < BULK
+            may_wait = not (exactly or self.use.window or self._seeks_mode) and results.count - self.done < BULK
             if self._anchor is None or (anchor != self._anchor and not may_wait):
                 self.build(anchor)
             if anchor == self._anchor:
@@ -103,15 +105,27 @@ class Estimate:
             self.posterior = self._built(self.form, count, self.since)
         self.done = self._anchor = count
         self._notable: Points | None = None
-        self._targets = Targets(self.fitted.likelihood, partial(self.results.series, count))
+        likelihood = self.fitted.likelihood
+        if isinstance(likelihood, Gaussian):
+            self._targets = Targets(likelihood, partial(self.results.series, count))
 
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
+        likelihood = self.fitted.likelihood
         while self.done < count:
-            point_id, reward, weight, time = self.results.one(self.done)
-            target, precision = self._targets.of(point_id, reward, weight)
-            self.posterior.observe(self.ledger.points.point(point_id), target, precision, time)
+            point_id, reward, weight, time, error, block = result = self.results.one(self.done)
+            if isinstance(likelihood, Link):
+                target, precision = likelihood.pseudo(reward, weight, *self.expected(result))
+            else:
+                target, precision = self._targets.of(point_id, reward, weight, error)
+            self.posterior.observe(self.ledger.points.point(point_id), target, precision, time, block)
             self.done += 1
+
+    def expected(self, result: Result) -> tuple[float, float]:
+        """The mean and the variance of what a result measures: f at its point, and its block's effect."""
+        view = self.posterior.at(single(self.ledger.points.point(result.point_id)))
+        of_block = 0.0 if result.block == NO_BLOCK else self.fitted.prior.block_variance
+        return view.mean.item(), abs(view.variance.item()) + of_block
 
     def notable(self) -> Points:
         """The points in the space that had done best, or been played most, at the last build."""
@@ -139,9 +153,14 @@ class Estimate:
         results = self.results
         if self.use.window:
             return results.count
+        if self._seeks_mode:
+            return max(self._fitted_at, results.bulk, last_multiple(results.count, 1))
         return max(self._fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
 
     def _built(self, form: Form, count: int, since: int) -> Posterior:
         rewards = self.results.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))
         last_jump = max(self.results.jumps, default=-math.inf)
-        return form.build(self.fitted.likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)
+        likelihood = self.fitted.likelihood
+        if isinstance(likelihood, Link):
+            return form.build(rewards, self.ledger.points.locate, last_jump, likelihood)
+        return form.build(likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)

@@ -26,9 +26,12 @@ NO_FIT = Plan(0, Refit.REUSE, None)  # for a stated model
 
 
 def schedule(model: Model, results: Results) -> Plan:
-    """A fit is due at fixed counts and after a surprise. It starts afresh each time the results have doubled."""
+    """A fit is due at fixed counts, after a surprise or a new kind of result.
+
+    It starts afresh each time the results have doubled.
+    """
     count = results.count
-    due = max(REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, count) - 1], results.surprise)
+    due = max(REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, count) - 1], results.surprise, results.new_kind)
     if model.drift:
         due = max(due, count - count % DRIFT_REFIT_STEP)
     fit = results.fit

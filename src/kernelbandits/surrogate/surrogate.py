@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kernelbandits._numeric import one_thread
-from kernelbandits.fitting.fit import Parameters, Refit, Sample, fit
+from kernelbandits.fitting.fit import Parameters, Refit, fit
 from kernelbandits.fitting.fitted import FittedModel, as_stated
+from kernelbandits.fitting.grouping import Sample
 from kernelbandits.ledger.events import REWARD, Event, Fit
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, learns_kernel
@@ -33,7 +34,7 @@ class FitJob:
 
 
 class Surrogate:
-    """A cache of the ledger. If an error or an interrupt cuts a call short, make a new one."""
+    """A cache of one `edition` of the ledger. If an error or an interrupt cuts a call short, make a new one."""
 
     def __init__(self, ledger: Ledger, model: Model, use: Use, metric: str = REWARD) -> None:
         self.ledger = ledger
@@ -48,17 +49,23 @@ class Surrogate:
 
     def sync(self, exactly: bool = True) -> Estimate:
         """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
-        plan = self._plan() if self._learns or self.use.grid else NO_FIT
+        plan = self._plan() if self._learns or self._results.has_blocks or self.use.grid else NO_FIT
         estimate = self._estimate
         if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
             estimate = self._estimate = self._follow(plan)
         estimate.catch_up(exactly)
         return estimate
 
+    @property
+    def latest(self) -> Estimate | None:
+        """The estimate as of the last `sync`, if it is still good."""
+        estimate = self._estimate
+        return estimate if estimate and estimate.revision == self.ledger.revision else None
+
     @cached_property
     def wary(self) -> "Surrogate | None":
         """A second opinion for intervals, where they rest on a fitted kernel or noise. No ask uses it."""
-        if self.model.noise is not None and not learns_kernel(self.model):
+        if "noise" not in self.model.learned and not learns_kernel(self.model):
             return None
         return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False), self.metric)
 
@@ -80,13 +87,13 @@ class Surrogate:
         return FitJob(self.model, encoding, ledger.sign, self.metric, sample, plan)
 
     def _plan(self) -> Plan:
-        if self.use.grid:  # a finer grid needs a new estimate, as a fit does
+        if self.use.grid and not self._results.has_blocks:  # a finer grid needs a new estimate, as a fit does
             return NO_FIT._replace(results=stage_of(self._results.count))
         return schedule(self.model, self._results)
 
     def _follow(self, plan: Plan) -> Estimate:
         ledger = self.ledger
-        if self._learns:
+        if self._learns or self._results.has_blocks:
             fitted, self._fit = self.job(plan).run()
             once_recorded = Plan(plan.results, Refit.REUSE, Parameters(self._fit.family, self._fit.parameters))
             self._plans = plan, once_recorded

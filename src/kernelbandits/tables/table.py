@@ -1,9 +1,10 @@
 """A table that has been read: its columns as cells, numbers or inferred values."""
 
+import copy
 import difflib
 import math
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -42,22 +43,51 @@ class Table:
 
     def __init__(self, source: str, layout: Layout, notation: Notation, notes: list[str], extras: list[str]) -> None:
         self.source = source
-        self.names = tuple(layout.names)
-        self.row_numbers = tuple(layout.row_numbers)
         self.header_row = layout.header_row
         self.notes = tuple(notes)
         self.extras = (*(f"row {number}" for number in layout.skipped), *extras)
         self.percent = notation.percent
-        self._columns = layout.columns
         self._decimal = notation.decimal
+        self._semicolons = notation.semicolons
+        self._hold(layout)
+
+    def _hold(self, layout: Layout) -> None:
+        self.names = tuple(layout.names)
+        self.row_numbers = tuple(layout.row_numbers)
+        self._columns = layout.columns
         self._stated_units = layout.units
         self._units: dict[int, list[Unit]] = {}
-        self._marks = Marks(layout.columns, semicolons=notation.semicolons)
+        self._marks = Marks(layout.columns, semicolons=self._semicolons)
         self._exact: dict[str, list[int]] = {}
         self._folded: dict[str, list[int]] = {}
         for index, name in enumerate(self.names):
             self._exact.setdefault(name, []).append(index)
             self._folded.setdefault(fold(name), []).append(index)
+
+    def stacked(self, columns: Sequence[str]) -> "Table":
+        """With a row for each filled cell of some columns, which become the last one. Such rows share their number."""
+        joined = [self._index(column) for column in columns]
+        if len({unit.name for index in joined if (unit := self._stated_units[index])}) > 1:
+            raise TableError(f"{self.source}: the columns {', '.join(map(repr, columns))} differ in their units.")
+        rows: list[int] = []
+        cells: list[Cell] = []
+        for row in range(len(self)):
+            filled: list[Cell] = [cell for index in joined if (cell := self._columns[index][row]) is not None]
+            rows += [row] * (len(filled) or 1)
+            cells += filled or [None]
+        kept = [index for index in range(len(self.names)) if index not in joined]
+        table = copy.copy(self)
+        table._hold(
+            Layout(
+                names=[*(self.names[index] for index in kept), " / ".join(self.names[index] for index in joined)],
+                columns=[*([self._columns[index][row] for row in rows] for index in kept), cells],
+                row_numbers=[self.row_numbers[row] for row in rows],
+                header_row=self.header_row,
+                skipped=[],
+                units=[self._stated_units[index] for index in (*kept, joined[0])],
+            )
+        )
+        return table
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -81,6 +111,10 @@ class Table:
             if isinstance(cell, Uncalculated):
                 self._check(row, column, cell)
         return [_unmarked(cell) for cell in cells]
+
+    def as_saved(self, column: str) -> list[list[Cell]]:
+        """Every column of exactly this name, unchecked, and with `Verbatim` text still marked."""
+        return [list(self._columns[index]) for index in self._exact[column]]
 
     def forms(self, column: str) -> list[Hashable]:
         """A key for each cell of a column, shared by those that are written alike."""

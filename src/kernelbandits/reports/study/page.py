@@ -9,12 +9,15 @@ from typing import Any
 
 import jinja2
 
+from kernelbandits._phrases import as_chance
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
 from kernelbandits.reports.study.pictures import pictures
+from kernelbandits.study.trials import details_in, note_names
 
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS, MAX_TEXT = 1000, 10_000, 200  # in a table of trials
+MAX_NOTES = 20  # columns of it
 LEADERS = 10
 
 
@@ -33,11 +36,12 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
     trials = list(bandit.trials)
     inputs = [*scene.space.columns, *(scene.context or ())]
     told = [trial for trial in trials if trial.state == "told"]
+    details, notes = details_in(trials), note_names(trials)[:MAX_NOTES]
     over_time, effects = pictures(scene) if len(scene.rewards) else (None, [])
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(cell=_cell, estimate=_estimate, grouped="{:,}".format)
+    environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, grouped="{:,}".format)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         title=title,
@@ -55,7 +59,10 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         inputs=inputs,
         timed=scene.timed,
         leaders=heapq.nlargest(LEADERS, told, key=lambda trial: setup.sign * (trial.reward or 0.0)),
-        latest=trials[::-1][: min(MAX_ROWS, MAX_CELLS // (len(inputs) + 3))],
+        latest=trials[::-1][: min(MAX_ROWS, MAX_CELLS // (len(inputs) + len(details) + len(notes) + 3))],
+        details=details,
+        notes=notes,
+        lift=bandit.lift(delta=DELTA, context=scene.context) if scene.best and setup.baseline is not None else None,
     )
     return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
 

@@ -1,0 +1,124 @@
+"""Notices of new results that look like mistakes. They are recorded all the same, as a surprise may be true."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernelbandits._checks import shown
+from kernelbandits._phrases import notice
+from kernelbandits.fitting.link import Link
+from kernelbandits.ledger.events import REWARD
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.results import Result, Results
+from kernelbandits.model import Model, has_link, limits_of
+from kernelbandits.surrogate.estimate import Estimate
+
+DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
+
+# With no model: a result is far if it lies SPANS + FEW_SPANS / n times their span beyond n others.
+SPANS = 3.0
+FEW_SPANS = 15.0  # as a few results may all happen to be alike
+LEAST_OTHERS = 3
+MOST_AT_ONCE = 5  # results that are named after one call, and that may hide behind each other
+
+# A learned model is sometimes sure and wrong, above all early on and where there is no noise.
+TRUST_AFTER = 20  # results
+LEAST_MISS = 0.5  # of the span of the rewards
+MOST_FORECASTS = 3  # that are reported to have missed; more are the model's fault, not the typist's
+MOST_CHECKED = 1000  # of one call's results, as each costs a prediction
+
+BEYOND_BOUNDS = 0.25  # of the width of the bounds, for when the noise is not known
+
+
+def has_forecasts(model: Model, told: int) -> bool:
+    """Whether they are good enough to hold a result against."""
+    return not model.drift and told >= (TRUST_AFTER if model.learned else 1)
+
+
+class Suspects:
+    """Looks at one bandit's results as they are told."""
+
+    def __init__(self) -> None:
+        self._missed = 0
+
+    def report(self, model: Model, ledger: Ledger, start: int, estimate: Estimate | None) -> None:
+        """Of the results from `start` on. `estimate` is from some of those before, if one is at hand."""
+        receipts = ledger.receipts[REWARD]
+        results = receipts.results
+        unusual = receipts.records[bisect_left(receipts.records, start) :]
+        if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
+            estimate = None
+        found: dict[int, str] = {}
+        if results.surprise > start and not has_link(model):
+            found.update(_far_from_others(results, start, ledger.sign))
+        if model.bounds and not has_link(model):
+            found.update((i, why) for i in unusual if (why := _beyond_bounds(model, ledger, results.one(i), estimate)))
+        if estimate and self._missed < MOST_FORECASTS:
+            latest = unusual[-MOST_CHECKED:]
+            missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, results.one(i)))}
+            self._missed += bool(missed)
+            found |= missed
+        for index in sorted(found)[:MOST_AT_ONCE]:
+            trial = ledger.trials[receipts.trial_ids[index]]
+            notice(
+                f"Trial {trial.id} at {shown.repr(trial.params)} is recorded, but its result {trial.reward:.10g} "
+                f"lies far outside {found[index]}. If it is a mistake, amend it (tell --amend) or retract it."
+            )
+
+
+def _far_from_others(results: Results, start: int, sign: float) -> Iterator[tuple[int, str]]:
+    """The few results at either end that a wide gap parts from the rest, unless a count or an error explains it."""
+    series = results.series(results.count)
+    ranked = np.sort(series.values)
+    for outside in range(min(MOST_AT_ONCE, (len(ranked) - 1) // LEAST_OTHERS), 0, -1):
+        for others in (ranked[:-outside], ranked[outside:]):
+            low, high = float(others[0]), float(others[-1])
+            lightness = np.sqrt(np.maximum(np.median(series.weights) / series.weights, 1.0))
+            with np.errstate(over="ignore"):
+                reach = (SPANS + FEW_SPANS / len(others)) * (high - low) * lightness
+                if series.errors is not None:
+                    reach = np.fmax(reach, DEVIATIONS * series.errors)
+            beyond = np.maximum(series.values - high, low - series.values)
+            far = np.flatnonzero(beyond > reach)
+            if high > low and len(far) == outside:
+                yield from (
+                    (index, f"the others, {_range(low, high, sign)}") for index in far.tolist() if index >= start
+                )
+
+
+def _beyond_bounds(model: Model, ledger: Ledger, result: Result, estimate: Estimate | None) -> str | None:
+    low, high = limits_of(model)
+    reward = ledger.sign * result.reward
+    beyond = max(low - reward, reward - high)
+    if beyond <= 0:
+        return None
+    width = high - low if math.isfinite(high - low) else ledger.results().span
+    noise = estimate.fitted.likelihood.scale * estimate.fitted.likelihood.noise if estimate else model.noise or 0.0
+    error = noise / math.sqrt(result.weight) if math.isnan(result.error) else result.error
+    return f"the bounds, {low:g} to {high:g}" if beyond > max(BEYOND_BOUNDS * width, DEVIATIONS * error) else None
+
+
+def _off_forecast(estimate: Estimate, result: Result) -> str | None:
+    likelihood = estimate.fitted.likelihood
+    mean, variance = estimate.expected(result)
+    lightness = math.sqrt(likelihood.usual_weight / result.weight)
+    least = 1 / result.weight if isinstance(likelihood, Link) else 0.0  # one event more or fewer is never strange
+    if not math.isnan(result.error):
+        least = result.error
+    ends = []
+    for side in (-DEVIATIONS, DEVIATIONS):
+        reward, noise = likelihood.forecast(mean + side * math.sqrt(variance), 0.0)
+        ends.append(reward + side * max(noise * lightness, least))
+    miss = max(ends[0] - result.reward, result.reward - ends[1])
+    expected = float(likelihood.mean_reward(np.array(mean)))
+    is_fitted = bool(estimate.fitted.model.learned) and not isinstance(likelihood, Link)
+    if not miss > 0 or (is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span):
+        return None
+    return f"its forecast of about {estimate.ledger.sign * expected:.3g}"
+
+
+def _range(low: float, high: float, sign: float) -> str:
+    first, last = sorted((sign * low + 0.0, sign * high + 0.0))
+    return f"{first:.4g} to {last:.4g}"

@@ -1,0 +1,68 @@
+"""`allocate`."""
+
+import datetime
+from itertools import chain, count
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from kernelbandits._phrases import counted
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer, put_table, say
+
+if TYPE_CHECKING:
+    from kernelbandits.cli.session import Session
+
+DIGITS = 12  # of a share, which spares the sheet the rounding of floats
+
+
+def allocate(
+    study: o.Location,
+    floor: Annotated[float, Option(metavar="F", help="The least share of each arm, such as 0.01.")] = 0.0,
+    out: o.Out = None,
+    block: Annotated[
+        str | None, Option(metavar="LABEL", help="The period that the shares are for; by default today's date.")
+    ] = None,
+    overwrite: o.Overwrite = False,
+    context: o.Context = None,
+    time: o.Time = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write each arm's share of the traffic, as a sheet to fill in with counts."""
+    from kernelbandits.cli.session import Session
+    from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.values import time_from
+    from kernelbandits.sheets.writing import allocation_of
+
+    with Session(study) as session:
+        check_target(session, out, overwrite, "allocation")
+        seen = session.context(context)
+        allocation = session.bandit.allocation(floor=floor, context=seen, time=time_from(time))
+        overview = session.bandit.overview()
+        space = overview.space
+        assert space.rows is not None
+        arms = [arm for arm in range(len(allocation)) if arm not in overview.retired]
+        params = [space.params(space.rows[arm].tolist()) for arm in arms]
+        shares = allocation[arms].round(DIGITS).tolist()
+        block = _new_period(session) if block is None else block or None
+        if out is not None or not as_json:
+            put_table(*allocation_of(session, [point | (seen or {}) for point in params], shares, block), out)
+    if as_json:
+        records = zip(arms, params, shares, strict=True)
+        answer([], [{"arm": arm, "params": point, "share": share} for arm, point, share in records], True)
+    if out is not None:
+        kind = "total" if session.setup.labels.get("totals") else "mean"
+        say(
+            f"Wrote {counted(len(arms), 'share')} to {out}. Fill in {session.details['n']!r} and the {kind} "
+            f"{session.reward!r}, then run tell on it."
+        )
+
+
+def _new_period(session: "Session") -> str | None:
+    """Today, with a number if the study has that block. None under a stated norm bound, as a block ends a guarantee."""
+    if session.setup.model.norm_bound is not None:
+        return None
+    used = {str(trial.block) for trial in session.bandit.trials}
+    today = datetime.date.today().isoformat()
+    labels = chain([today], (f"{today} ({number})" for number in count(2)))
+    return next(label for label in labels if label not in used)

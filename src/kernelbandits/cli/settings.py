@@ -1,0 +1,62 @@
+"""A study's settings from a space file and options, for `new` and `update`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelbandits import config
+from kernelbandits._checks import whole
+from kernelbandits.model import Model
+from kernelbandits.sheets.values import assignments, number_from
+from kernelbandits.spaces.columns import Column
+from kernelbandits.tables.units import Unit
+
+_KEYS = (
+    "parameters",
+    "context",
+    "model",
+    "policy",
+    "direction",
+    "repeats",
+    "expire_after",
+    "default_reward",
+    "baseline",
+    "seed",
+)
+
+
+def read_file(path: Path | None) -> dict[str, Any]:
+    """A space file's keys, with its parameters, its context and its policy built."""
+    file = config.read_toml(path) if path else {}
+    try:
+        config.check_keys(file, _KEYS, str(path))
+    except ValueError as error:
+        raise ValueError(f"{error} Parameters go under [parameters], and drift under [model].") from None
+    whole(f"{path}: seed", file.get("seed", 0), 0)
+    builders = {"parameters": config.parameters_from, "context": config.parameters_from, "policy": config.policy_from}
+    return file | {key: build(file[key], f"{path}: {key}") for key, build in builders.items() if key in file}
+
+
+def model_of(
+    start: Model, file: Mapping[str, Any], path: Path | None, drift: str | None, likelihood: str | None
+) -> Model:
+    """A model with the keys of the file's [model], and then the options, in place of its own."""
+    table = file.get("model", {})
+    stated = config.model_from(table, f"{path}: model")
+    changes = {key: getattr(stated, key) for key in table}
+    if drift is not None:
+        changes["drift"] = "auto" if drift == "auto" else number_from(drift, "--drift")
+    if likelihood is not None:
+        changes["likelihood"] = likelihood.lower()
+    return replace(start, **changes)
+
+
+def baseline_of(
+    pairs: list[str] | None,
+    file: Mapping[str, Any],
+    columns: Mapping[str, Column],
+    unit_of: Callable[[str], Unit | None],
+) -> Any:
+    """From --baseline, or else from the file; None if neither gives one."""
+    return assignments(pairs, columns, "--baseline", unit_of) if pairs else file.get("baseline")

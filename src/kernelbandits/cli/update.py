@@ -1,0 +1,90 @@
+"""`update` and `retract`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from kernelbandits._phrases import counted, settings
+from kernelbandits.cli import options as o
+from kernelbandits.cli.output import answer
+
+if TYPE_CHECKING:
+    from kernelbandits.sheets.schema import Schema
+    from kernelbandits.study.draft import Draft
+
+
+def update(
+    study: o.Location,
+    space: Annotated[
+        Path | None, Option(metavar="SPACE.toml", help="As for new. It need hold only what changes.")
+    ] = None,
+    policy: Annotated[str | None, Option(metavar="NAME", help="Such as AutoUCB or Proportional.")] = None,
+    repeats: Annotated[
+        bool | None, Option("--repeats/--no-repeats", help="Whether a point may be offered twice.", show_default=False)
+    ] = None,
+    baseline: o.Baseline = None,
+    likelihood: o.Likelihood = None,
+    drift: o.Drift = None,
+    expire_after: o.ExpireAfter = None,
+    default_reward: o.DefaultReward = None,
+    as_json: o.Json = False,
+) -> None:
+    """Change a study's ranges, choices or settings, and keep its results."""
+    from kernelbandits import config
+    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.settings import baseline_of, model_of, read_file
+    from kernelbandits.sheets.schema import Schema
+
+    given = {"repeats": repeats, "expire_after": expire_after, "default_reward": default_reward}
+    if not (space or policy or baseline or likelihood or drift) and set(given.values()) == {None}:
+        raise ValueError("say what to change, with --space SPACE.toml or an option; see update --help")
+    file = read_file(space)
+    with Session(study) as session:
+        setup = session.setup
+        for key in ("direction", "seed"):
+            if file.get(key, getattr(setup, key)) != getattr(setup, key):
+                raise ValueError(f"{space}: the study's {key} is {getattr(setup, key)!r}, and cannot change")
+        parts = {
+            "model": model_of(setup.model, file, space, drift, likelihood),
+            "policy": config.policy_from(policy, "--policy") if policy else file.get("policy", setup.policy),
+        }
+        columns = session.parameters | file.get("parameters", {})
+        changes: dict[str, Any] = {name: part for name, part in parts.items() if part != getattr(setup, name)}
+        changes |= {name: file.get(name) if value is None else value for name, value in given.items()}
+        changes |= {"space": file.get("parameters"), "context": file.get("context")}
+        session.bandit.update(**changes, baseline=baseline_of(baseline, file, columns, session.unit))
+        before, after = _described(session), _described(Schema(session.bandit))
+    changed = {name: text for (kind, name), text in after.items() if text != before[kind, name]}
+    lines = ["Updated the study.", *(f"  {name}: {text}" for name, text in changed.items())]
+    answer(lines if changed else ["The study already has these settings."], {"changed": changed}, as_json)
+
+
+def _described(schema: "Schema") -> dict[tuple[str, str], str]:
+    """Each input and each setting, in words."""
+    from kernelbandits.sheets.design import describe
+    from kernelbandits.study.locating import point_at
+
+    setup, space = schema.setup, schema.space
+    words = {
+        name: repr(getattr(setup, name)) for name in ("model", "policy", "repeats", "expire_after", "default_reward")
+    }
+    words["baseline"] = "" if setup.baseline is None else settings(space.params(point_at(space, setup.baseline).codes))
+    inputs = {("input", name): describe(column, schema.units.get(name)) for name, column in schema.inputs.items()}
+    return inputs | {("setting", name): text for name, text in words.items()}
+
+
+def retract(
+    study: o.Location,
+    trial: Annotated[list[int], Option(metavar="ID", help="The trial. Repeatable.")],
+    as_json: o.Json = False,
+) -> None:
+    """Take trials back, as if they had never been. To correct a result, use tell --amend."""
+    from kernelbandits.cli.session import Session
+
+    def fill(draft: "Draft") -> list[int]:
+        return [id for id in dict.fromkeys(trial) if draft.retract(id)]
+
+    with Session(study) as session:
+        retracted = session.bandit.record(fill)
+    answer([f"Retracted {counted(len(retracted), 'trial')}."], {"retracted": retracted}, as_json)

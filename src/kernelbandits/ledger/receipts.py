@@ -1,0 +1,80 @@
+"""From trials to one metric's `Results`. The order of arrival is kept, so that a correction can count them again."""
+
+import math
+from array import array
+
+from kernelbandits.ledger.points import Action, PointTable
+from kernelbandits.ledger.results import Results
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.posterior.pooling import NO_BLOCK
+
+
+class Receipts:
+    """`sign` turns the user's rewards into ones of which more is better.
+
+    Attributes:
+        results: Those that count. A `recount` replaces them, and leaves the old ones to whoever is reading them.
+        records: The indices of the results that lay outside all earlier ones of their action.
+        trial_ids: That of each result.
+    """
+
+    def __init__(self, sign: float) -> None:
+        self._sign = sign
+        self._arrived = array("q")  # the trials' ids
+        self._asks = array("q")  # before each arrival
+        self._forecasts: dict[int, tuple[float, float, int]] = {}  # by trial: mean, deviation and the count of asks
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.results = Results()
+        self.records = array("q")
+        self.trial_ids = array("q")
+        self._blocks: dict[str, int] = {}  # as text, since a sheet cannot tell plate 7 from plate "7"
+        self._asks_at_jump = 0
+
+    def expect(self, trial: Trial, mean: float, deviation: float, asks: int) -> None:
+        self._forecasts[trial.id] = mean, deviation, asks
+
+    def drop_forecast(self, trial: Trial) -> None:
+        self._forecasts.pop(trial.id, None)
+
+    def receive(self, trial: Trial, action: Action, asks: int) -> None:
+        """Count a trial's result, which came after so many `asks`."""
+        trial._has_counted = True
+        self._arrived.append(trial.id)
+        self._asks.append(asks)
+        self._count(trial, action, asks)
+
+    def recount(self, trials: list[Trial], points: PointTable) -> None:
+        """Count the results as they now stand, in the order of their arrival."""
+        fit = self.results.fit
+        self._start_afresh()
+        self.results.fit = fit
+        for id, asks in zip(self._arrived, self._asks, strict=True):
+            trial = trials[id]
+            if trial.state == "told":
+                self._count(trial, points.actions[trial._point_id], asks)
+
+    def _count(self, trial: Trial, action: Action, asks: int) -> None:
+        assert trial.reward is not None
+        reward = self._sign * trial.reward
+        action.results += 1
+        if not action.lowest <= reward <= action.highest:
+            action.lowest = min(action.lowest, reward)
+            action.highest = max(action.highest, reward)
+            self.records.append(self.results.count)
+        self.trial_ids.append(trial.id)
+        error = math.nan if trial.sem is None or (trial.sem == 0 and trial.n > 1) else trial.sem  # equal by chance
+        block = NO_BLOCK if trial.block is None else self._blocks.setdefault(str(trial.block), len(self._blocks))
+        self.results.append(trial._point_id, reward, trial.n, trial.time, error, block, asks)
+        if trial.id in self._forecasts and block == NO_BLOCK:  # a block's effect would pass for a jump
+            self._watch(trial, reward, asks)
+
+    def _watch(self, trial: Trial, reward: float, asks: int) -> None:
+        mean, deviation, asked_at = self._forecasts[trial.id]
+        if asked_at <= self._asks_at_jump:  # it was made before the jump was known
+            return
+        lightness = max(self.results.weight / self.results.count / trial.n, 1.0)  # a forecast is for a usual result
+        deviation = max(deviation * math.sqrt(lightness), trial.sem or 0.0)
+        if self.results.watch((reward - mean) / deviation, trial.time):
+            self._asks_at_jump = asks

@@ -1,0 +1,91 @@
+"""One point, from the way a user names it to the way an event holds it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import shown, warn, whole
+from kernelbandits.ledger.events import Where
+from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces.points import NO_ARM, Point
+from kernelbandits.spaces.rounding import is_rounding
+from kernelbandits.study.setup import Setup
+
+
+def locate(setup: Setup, space: Arms | Box, point: Any, what: str = "point", outside: bool = False) -> Where:
+    """The number of the arm at an index or at some parameters; otherwise the parameters' values.
+
+    With `outside`, these may lie beyond the declared ranges and, on `Arms`, categories.
+    """
+    if not isinstance(space, Arms):
+        return space.values(space.codes(space.meant(point, what), not outside))
+    if not isinstance(point, Mapping):
+        if np.ndim(point) or isinstance(point, str):
+            raise TypeError(f"{what} must be an arm's index or a mapping of parameters, got {shown.repr(point)}")
+        return whole(f"{what}, an arm's index,", point, 0, len(space) - 1)
+    values = space.meant(space._completed(point), what)
+    if outside:
+        wider = space._with_categories({name: [value] for name, value in zip(space.columns, values, strict=True)})
+        if wider is not space:
+            setup.check_width(wider)
+        space = wider
+    codes = space.codes(values, not outside)
+    if (arm := space.find(codes)) != NO_ARM:
+        return arm
+    if setup.indexed_by_arm:
+        raise ValueError(f"{what} {dict(point)} is none of the arms, and this model is indexed by arm")
+    return space.values(codes)
+
+
+def locate_baseline(setup: Setup, space: Arms | Box, baseline: Any) -> Where:
+    """It is played, so it must be on offer."""
+    where = locate(setup, space, baseline, "baseline")
+    if isinstance(space, Arms) and not isinstance(where, int):
+        raise ValueError(f"the baseline {dict(baseline)} is none of the arms; add it to them")
+    return where
+
+
+def point_at(space: Arms | Box, where: Where) -> Point:
+    if isinstance(where, int):
+        assert space.rows is not None
+        return Point(tuple(space.rows[where].tolist()), where)
+    codes = space.codes(where)
+    return Point(codes, space.find(codes))
+
+
+def read_point(setup: Setup, space: Arms | Box, point: Any, what: str) -> Point:
+    """A point to read the posterior at, which may lie beyond a box's ranges. None stands for the baseline."""
+    where = setup.baseline if point is None else locate(setup, space, point, what, outside=not isinstance(space, Arms))
+    assert where is not None
+    return point_at(space, where)
+
+
+def used_instead(setup: Setup, space: Arms | Box, asked: dict[str, Value], params: Any) -> Where | None:
+    """The point really used, if it is not the one asked. `params` may name only the parameters that changed."""
+    if not isinstance(params, Mapping):
+        raise TypeError(f"params must be a mapping of parameters, got {shown.repr(params)}")
+    used = locate(setup, space, _changed(space, asked, params), "params", outside=True)
+    return None if used == locate(setup, space, asked, "params", outside=True) else used
+
+
+def _changed(space: Arms | Box, asked: dict[str, Value], params: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters with some changed. A name takes its descriptors along, and rounding is no change."""
+    changes = {name: value for name, value in params.items() if not _is_same(value, asked.get(name, ()))}
+    if isinstance(space, Arms):
+        descriptors = space.descriptors
+        evident = {name: value for name, value in changes.items() if descriptors.are_evident(name)}
+        changes |= descriptors.following(evident, params)
+        for name, value in descriptors.implied(changes).items():
+            if name not in changes and name not in params and value != asked[name]:
+                warn(
+                    f"{name} stays at {asked[name]!r} as asked, though the arm of that name has {value!r}; "
+                    "give it too, to say which was used"
+                )
+    return asked | changes
+
+
+def _is_same(value: Any, asked: Any) -> bool:
+    if isinstance(value, np.float32) and isinstance(asked, float):
+        return is_rounding(float(value), asked, abs(asked))
+    return type(value) is type(asked) and bool(value == asked)

@@ -1,0 +1,72 @@
+"""Trials, as tables and pages read them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+from kernelbandits.ledger.trial import DETAILS, Trial
+from kernelbandits.spaces.frames import to_frame
+
+
+def last_reward(trial: Trial) -> float | None:
+    """Even if it was retracted, so that telling its log once more does not bring it back."""
+    return trial._withdrawn if trial.state == "retracted" else trial.reward
+
+
+def details_in(trials: Sequence[Trial]) -> list[str]:
+    """Those of the `DETAILS` that any of these trials has."""
+    return [name for name, plain in DETAILS.items() if any(getattr(trial, name) != plain for trial in trials)]
+
+
+def note_names(trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(name for trial in trials if trial._notes for name in trial._notes))
+
+
+class Trials(Sequence[Trial]):
+    """A bandit's trials, in order of id."""
+
+    def __init__(self, trials: list[Trial], parameters: list[str], context: list[str]) -> None:
+        self._trials = trials
+        self._count = len(trials)  # the list may grow
+        self._parameters = parameters
+        self._context = context
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> Trial: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Trial]: ...
+    def __getitem__(self, index: int | slice) -> Trial | list[Trial]:
+        ids = range(self._count)[index]
+        return self._trials[ids] if isinstance(ids, int) else [self._trials[i] for i in ids]
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(self._trials[: self._count])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A `"pandas"` or `"polars"` frame of id, state, the parameters, the context, reward, arm and time.
+
+        Then come n, sem, block, probability and each note, if any trial has them. Where an input has one of these
+        names, the trial's own column gets the prefix `trial_`, and a note's `note_`.
+        """
+        inputs = {name: [trial._params[name] for trial in self] for name in self._parameters}
+        inputs |= {name: [(trial._context or {})[name] for trial in self] for name in self._context}
+
+        def own(*names: str) -> dict[str, Any]:
+            return {f"trial_{n}" if n in inputs else n: [getattr(trial, n) for trial in self] for n in names}
+
+        columns = own("id", "state") | inputs | own("reward", "arm", "time", *details_in(self))
+        for name in note_names(self):
+            header = name
+            while header in columns:
+                header = f"note_{header}"
+            columns[header] = [trial.notes.get(name) for trial in self]
+        return to_frame(columns, library, inputs)
+
+    def __repr__(self) -> str:
+        shown = [*map(repr, self[:3]), "...", *map(repr, self[-3:])] if len(self) > 8 else map(repr, self)
+        return "[" + ",\n ".join(shown) + "]"
