@@ -39,18 +39,22 @@ def matern(nu, r):
 
 
 class Dense:
-    """The posterior at `points` from one row per result. `times` and `now` matter under `drift`."""
+    """The posterior at `points` from one row per result. `times` and `now` matter under `drift`.
+
+    `regularizer` is a number, or the covariance matrix of the results' errors.
+    """
 
     def __init__(self, kernel, X, y, regularizer, points, *, mean=0.0, drift=0.0, times=None, now=0.0):
         self.mean, self.covariance, self.gain = np.full(len(points), float(mean)), kernel(points, points), 0.0
         if len(y):
             times = np.zeros(len(y)) if times is None else np.asarray(times, dtype=float)
-            gram = kernel(X, X) * (1 - drift) ** (np.abs(times[:, None] - times) / 2) + regularizer * np.eye(len(y))
+            errors = regularizer if np.ndim(regularizer) else regularizer * np.eye(len(y))
+            gram = kernel(X, X) * (1 - drift) ** (np.abs(times[:, None] - times) / 2) + errors
             cross = kernel(X, points) * (1 - drift) ** (np.abs(now - times)[:, None] / 2)
             solved = np.linalg.solve(gram, cross)
             self.mean = self.mean + (np.asarray(y) - mean) @ solved
             self.covariance = self.covariance - cross.T @ solved
-            self.gain = 0.5 * np.linalg.slogdet(gram / regularizer)[1]
+            self.gain = 0.5 * (np.linalg.slogdet(gram)[1] - np.linalg.slogdet(errors)[1])
         self.std = np.sqrt(np.maximum(np.diagonal(self.covariance), 0.0))
 
 

@@ -226,7 +226,7 @@ def test_a_dry_run_shows_the_values_as_read(lab):
         "new n.db --arms two.csv --reward yield --reward cost",
         "new n.db --arms two.csv --arms=cand.csv --reward yield",
         "tell s.db --set temperature=40 --set solvent=water --reward 1 --reward 2",
-        "tell s.db two.csv --column yield=yield --column yield=cost",
+        "tell s.db two.csv --column temperature=temperature --column temperature=cost",
         "ask s.db -n 1 -n 2",
     ],
 )
@@ -238,8 +238,7 @@ def test_an_option_may_be_repeated_with_the_same_value(lab):
     assert len(lab("ask s.db -n 2 -n 2 --json --json")) == 2
 
 
-def test_replicates_side_by_side_can_be_told_as_the_message_says(lab):
-    assert "--force" in refused(lab, "tell s.db wide.csv", "--column", "yield=yield 1", "--column", "yield=yield 2")
+def test_replicates_side_by_side_can_be_told_one_column_at_a_time(lab):
     for number in "123":
         lab("tell s.db wide.csv --force --column", f"yield=yield {number}")
     assert rewards() == [30, 50, 33, 41, 29, 62]

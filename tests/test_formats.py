@@ -89,6 +89,36 @@ def test_the_events_of_format_2_are_as_the_manual_lists_them(tmp_path):
     ]
 
 
+def test_so_are_those_of_details_corrections_and_updates(tmp_path):
+    with kb.Bandit(line(1), model=stated(), policy=kb.Proportional(), storage=tmp_path / "s.db") as bandit:
+        bandit.tell(bandit.ask(), 5.0, n=3, sem=0.1, block="a", notes={"lot": 7})
+        bandit.amend(0, 0.5, sem=None)
+        bandit.retract(0)
+        bandit.update(baseline=0, model=stated(noise=0.2))
+    *events, (kind, update) = stored(tmp_path / "s.db")[2]
+    assert events == [
+        ["ask", {"point": 0, "probability": 1.0}],
+        ["tell", {"trial": 0, "reward": 5.0, "n": 3, "sem": 0.1, "block": "a"}],
+        ["note", {"trial": 0, "notes": {"lot": 7}}],
+        ["amend", {"trial": 0, "reward": 0.5, "n": 3, "block": "a"}],
+        ["retract", {"trial": 0}],
+    ]
+    assert (kind, update["settings"]["baseline"], update["settings"]["model"]["noise"]) == ("update", 0, 0.2)
+
+
+@pytest.mark.parametrize("name", ["changed-arms", "command-line", "context-drift", "learned-box"])
+def test_a_study_of_format_1_takes_details_corrections_and_updates(format_1, name):
+    location = format_1(name)
+    with kb.Bandit.load(location) as bandit:
+        first, *_, last = (trial for trial in bandit.trials if trial.state == "told")
+        bandit.amend(first, first.reward + 0.01, n=4, block="a", notes={"lot": 7})
+        bandit.retract(last)
+        bandit.update(baseline=bandit.best(context=first.context).params, policy=kb.AutoUCB())
+        lift = bandit.lift(first.params, context=first.context)
+    with kb.Bandit.load(location) as reopened:
+        assert reopened.trials == bandit.trials and reopened.lift(first.params, context=first.context) == lift
+
+
 def test_only_a_write_that_records_something_upgrades_and_it_says_so_once(format_1, location, caplog):
     _, header, events = before = stored(format_1("changed-arms", location))
     with kb.Bandit.load(location) as bandit:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernelbandits._checks import shown
-from kernelbandits._phrases import notice
+from kernelbandits._phrases import notice, settings
 from kernelbandits.fitting.link import Link
 from kernelbandits.ledger.events import REWARD
 from kernelbandits.ledger.ledger import Ledger
@@ -63,7 +62,7 @@ class Suspects:
         for index in sorted(found)[:MOST_AT_ONCE]:
             trial = ledger.trials[receipts.trial_ids[index]]
             notice(
-                f"Trial {trial.id} at {shown.repr(trial.params)} is recorded, but its result {trial.reward:.10g} "
+                f"Trial {trial.id} at {settings(trial.params)} is recorded, but its result {trial.reward:.10g} "
                 f"lies far outside {found[index]}. If it is a mistake, amend it (tell --amend) or retract it."
             )
 
@@ -101,6 +100,8 @@ def _beyond_bounds(model: Model, ledger: Ledger, result: Result, estimate: Estim
 
 
 def _off_forecast(estimate: Estimate, result: Result) -> str | None:
+    if estimate.ledger.sign * result.reward in (0, 1) and estimate.results.span <= 1 and estimate.fitted.model.learned:
+        return None  # a rare event among rewards of 0 or 1
     likelihood = estimate.fitted.likelihood
     mean, variance = estimate.expected(result)
     lightness = math.sqrt(likelihood.usual_weight / result.weight)

@@ -8,7 +8,11 @@ from kernelbandits.spaces import Value
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.setup import Setup
 
-_AS_OPTIONS = {"(observe)": "with --set and --reward, without --trial", "(amend)": "with --amend"}
+_AS_OPTIONS = {
+    "(observe)": "with --set and --reward, without --trial",
+    "(amend)": "with --amend",
+    "outside=True": "--outside",
+}
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,23 @@ class Single:
 
     def fill(self, draft: Draft) -> str:
         """Gives the effect: told, failed, amended, noted or duplicate."""
-        given = self.given
-        if self.trial is None:
-            reward = self._mean(given.n)
-            draft.observe(
-                self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes
-            )
-            return "told"
         try:
-            effect = self._answer(draft)
+            return self._observe(draft) if self.trial is None else self._tell(draft, self.trial)
         except ValueError as error:
             message = str(error)
             for name, options in _AS_OPTIONS.items():
                 message = message.replace(name, options)
             raise ValueError(message) from None
-        is_noted = draft.note(self.trial, given.notes)
+
+    def _observe(self, draft: Draft) -> str:
+        given = self.given
+        reward = self._mean(given.n)
+        draft.observe(self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes)
+        return "told"
+
+    def _tell(self, draft: Draft, id: int) -> str:
+        effect = self._answer(draft)
+        is_noted = draft.note(id, self.given.notes)
         return effect or ("noted" if is_noted else "duplicate")
 
     def _answer(self, draft: Draft) -> str | None:
@@ -60,6 +66,8 @@ class Single:
             raise ValueError("--totals needs --n, the number of pulls")
         likelihood = self.setup.model.likelihood
         said = self.setup.labels.get("totals") if said is None else said
+        if said and n is None and likelihood == "bernoulli" and (self.reward or 0) > 1:
+            raise ValueError(f"{self.reward:g} successes need --n, the number of pulls")
         if self.reward is None or n is None:
             return self.reward
         if not (are_totals(likelihood, [(self.reward, n)], "--reward") if said is None else said):

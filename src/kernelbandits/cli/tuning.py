@@ -57,7 +57,9 @@ class Tuning:
 
     @property
     def finished(self) -> int:
-        return self.counts.total() if self.more else self._study.told + self._study.failed - self._study.imported
+        study = self._study
+        in_all = study.told + study.held + study.retracted + study.failed - study.imported
+        return self.counts.total() if self.more else in_all
 
     def _has_room(self) -> bool:
         """Trials that other runs have under way count towards the total too."""

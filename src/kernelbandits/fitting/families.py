@@ -33,11 +33,36 @@ class LogNormal(NamedTuple):
         return self._replace(centre=self.centre - math.log(count))
 
 
-# Variances.
-AMPLITUDE = LogNormal(0.0, 1.0, lean=0.7)  # of a stated kernel; the rewards are standardised
-ALL_EFFECTS = LogNormal(0.0, 0.5, lean=-0.7)  # a factor on those below, by which rewards that are all noise can say so
+class Sizes(NamedTuple):
+    """The priors of those variances that depend on what f stands for.
+
+    Attributes:
+        amplitude: Of a stated kernel.
+        all_effects: A factor on every part of the default one, by which rewards that are all noise can say so.
+        number_effect: Shared among the inputs, and wide, as a few of them usually matter most.
+    """
+
+    amplitude: LogNormal
+    all_effects: LogNormal
+    number_effect: LogNormal
+
+
+OF_REWARDS = Sizes(
+    amplitude=LogNormal(0.0, 1.0, lean=0.7),
+    all_effects=LogNormal(0.0, 0.5, lean=-0.7),
+    number_effect=LogNormal(math.log(0.7), 1.6),
+)
+
+# Rewards are standardised by their own spread, but the size of a link's f is a guess, which a wary fit must doubt.
+# And rates are measured too roughly to rule out steps, so a large random walk would be explored for ever.
+OF_RATES = Sizes(
+    amplitude=LogNormal(0.0, 1.4, lean=2.0),
+    all_effects=LogNormal(0.0, 1.0, lean=2.0),
+    number_effect=LogNormal(math.log(0.2), 1.6),
+)
+
+# The other variances.
 JOINT_EFFECT = LogNormal(math.log(0.7), 1.1)
-NUMBER_EFFECT = LogNormal(math.log(0.7), 1.6)  # shared among the inputs, and wide, as a few of them usually matter most
 CATEGORY_EFFECT = LogNormal(math.log(1.2), 0.7)  # firm, or a few dull categories would speak for those not yet tried
 OWN_EFFECT = LogNormal(math.log(0.018), 1.3, lean=2.0)  # small until repeats show otherwise
 
@@ -78,7 +103,7 @@ class StatedFamily:
 
     name = "stated 1"
 
-    def __init__(self, kernel: Kernel, encoding: Encoding, scale: float) -> None:
+    def __init__(self, kernel: Kernel, encoding: Encoding, scale: float, sizes: Sizes = OF_REWARDS) -> None:
         self._template = kernel
         self._encoding = encoding
         self._scale = scale
@@ -90,7 +115,7 @@ class StatedFamily:
                 self.priors[f"lengthscale {position} {name}"] = _stated_length(len(names), encoding.sizes[name] > 1)
                 self._inputs.append(name)
         if self.priors:
-            self.priors["amplitude"] = AMPLITUDE
+            self.priors["amplitude"] = sizes.amplitude
 
     def kernel(self, theta: Floats) -> Scaled:
         if not self.priors:
@@ -131,7 +156,7 @@ class DefaultFamily:
 
     name = "default 2"
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, sizes: Sizes = OF_REWARDS) -> None:
         columns = encoding.inputs.columns
         self._is_category = encoding.inputs.is_category
         self._has_own = encoding.has_arms
@@ -143,10 +168,10 @@ class DefaultFamily:
             if column.categories:
                 self.priors[f"effect {name}"] = CATEGORY_EFFECT.shared(self._is_category.sum())
             else:
-                self.priors[f"effect {name}"] = NUMBER_EFFECT.shared(len(columns))
+                self.priors[f"effect {name}"] = sizes.number_effect.shared(len(columns))
         if self._has_own:
             self.priors["own effect"] = OWN_EFFECT
-        self.priors["all effects"] = ALL_EFFECTS
+        self.priors["all effects"] = sizes.all_effects
 
     def kernel(self, theta: Floats) -> Mixed:
         inputs = len(self._is_category)

@@ -93,10 +93,12 @@ def draw_rewards(ax: Axes, record: Record) -> None:
     times, rewards = record.times[~record.off_scale], record.rewards[~record.off_scale]
     window = max(len(times) // 20, 5)
     if len(times) > window:
-        sums = np.concatenate([[0.0], np.cumsum((rewards - rewards[0]) / window)])
+        weights = record.pulls_behind[~record.off_scale] / record.pulls_behind.sum()
+        sums, totals = (np.r_[0.0, np.cumsum(terms)] for terms in ((rewards - rewards[0]) * weights, weights))
         ends = thinned(np.arange(window, len(sums)))[0]
         label = f"mean of the last {window:,}" + (" on the scale" if record.off_scale.any() else "")
-        ax.plot(times[ends - 1], rewards[0] + sums[ends] - sums[ends - window], color=MODEL, label=label)
+        means = rewards[0] + (sums[ends] - sums[ends - window]) / (totals[ends] - totals[ends - window])
+        ax.plot(times[ends - 1], means, color=MODEL, label=label)
     if len(record.failures):
         failed = record.failures[thinned(np.arange(len(record.failures)))[0]]
         along = ax.get_xaxis_transform()

@@ -33,6 +33,7 @@ class Record:
         order = np.argsort(received.times, kind="stable")
         self.times = received.times[order]
         self.codes = received.codes[order]
+        self.pulls_behind = received.pulls[order]
         self.rewards = received.tamed[order]
         self.off_scale = self.rewards != received.rewards[order]
 

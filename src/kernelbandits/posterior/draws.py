@@ -14,11 +14,10 @@ LEAST_SHARE = 1e-9  # of a point's variance; a rest so small is rounding
 
 def rivals_of(mean: Floats, leader: int, spread: Floats) -> Ints:
     """The other points that may beat the leader, the most promising first. `spread` is that of each difference."""
-    rivals: Ints = np.flatnonzero(mean + HOPELESS * spread > mean[leader])
-    rivals = rivals[rivals != leader]
-    promise = mean[rivals] + PROMISE * spread[rivals]
-    order: Ints = np.argsort(-promise, kind="stable")
-    return rivals[order]
+    ranked = np.argsort(-(mean + PROMISE * spread), kind="stable")
+    may_win = mean + HOPELESS * spread > mean[leader]
+    may_win[leader] = False
+    return np.compress(may_win[ranked], ranked)
 
 
 def factorised(view: View) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from kernelbandits.tables.cells import Verbatim
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d\d?)?")  # not 007, nor 1,5, nor 5 mg, which all stay text
 _MOST_DIGITS = 15  # of a whole number; a longer one is a bar code, and a spreadsheet would round it
 _LEAST_NUMBERED = 3  # rows; fewer counts may well be 1, 2
+_IN_WORDS = {"n": "the number of pulls", "sem": "the standard error", "sd": "the deviation", "block": "the block"}
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class Details:
                         errors[row] = error / 100
 
     def in_words(self) -> str:
-        return listed([f"{header!r} as {role}" for role, header in self.columns.items()])
+        return listed([f"{header!r} as {_IN_WORDS[role]}" for role, header in self.columns.items()])
 
 
 def _header_of(role: str, schema: Schema, table: Table, taken: set[str | None]) -> str | None:

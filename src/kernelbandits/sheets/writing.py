@@ -6,7 +6,7 @@ from kernelbandits import Trial
 from kernelbandits.sheets.schema import Schema, inputs_of
 from kernelbandits.sheets.values import to_cell
 from kernelbandits.spaces import Value
-from kernelbandits.study.trials import details_in, note_names
+from kernelbandits.study.trials import detail_of, details_in, note_names
 from kernelbandits.tables import Cell
 
 Rows = tuple[list[str], list[list[Cell]]]
@@ -25,7 +25,7 @@ def export_of(schema: Schema, trials: Sequence[Trial]) -> Rows:
         columns[schema.time] = [trial.time for trial in trials]
     headers = schema.details | {"probability": schema.probability}
     for name in details_in(trials):
-        columns[headers[name]] = [getattr(trial, name) for trial in trials]
+        columns[headers[name]] = [detail_of(trial, name) for trial in trials]
     for name in note_names(trials):
         columns[schema.note_header(name)] = [trial.notes.get(name) for trial in trials]
     return _rows(columns)

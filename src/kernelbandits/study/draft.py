@@ -153,7 +153,11 @@ class Draft:
     ) -> int:
         """A result that nobody asked for. Gives its trial's id."""
         setup = self._study.setup
-        where = self.locate(point, outside=outside)
+        try:
+            where = self.locate(point, outside=outside)
+        except ValueError as error:
+            self.locate(point, outside=True)  # which raises if that is no remedy
+            raise ValueError(f"{error}; record it with outside=True if it was really used") from None
         seen = setup.checked_context(context)
         when = time_of(time)
         result = measured(setup.model, reward, n, sem, block)

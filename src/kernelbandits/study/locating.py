@@ -40,7 +40,10 @@ def locate(setup: Setup, space: Arms | Box, point: Any, what: str = "point", out
 
 def locate_baseline(setup: Setup, space: Arms | Box, baseline: Any) -> Where:
     """It is played, so it must be on offer."""
-    where = locate(setup, space, baseline, "baseline")
+    try:
+        where = locate(setup, space, baseline, "baseline")
+    except ValueError as error:
+        raise ValueError(str(error) if "baseline" in str(error) else f"baseline: {error}") from None
     if isinstance(space, Arms) and not isinstance(where, int):
         raise ValueError(f"the baseline {dict(baseline)} is none of the arms; add it to them")
     return where

@@ -15,6 +15,7 @@ from kernelbandits.model import Model, has_link
 from kernelbandits.spaces.columns import is_missing, plain
 
 MAX_PULLS = 10**12  # in one result; more than any site has visitors
+MAX_ERROR = 1e100  # its square, times any number of pulls, stays finite
 MAX_EVENTS = 1e15  # that a pull pays under the Poisson likelihood; floats count exactly to 9e15
 
 # A posterior multiplies a reward by its precision. Where that may be large, the second limit keeps the product finite.
@@ -61,6 +62,8 @@ def measured(model: Model, reward: Any, n: Any = 1, sem: Any = None, block: Any 
     reward = finite("reward", reward)
     n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
     sem = None if sem is None or is_missing(sem) else positive("sem", sem, or_zero=True)
+    if sem and sem > MAX_ERROR:
+        raise ValueError(f"sem must be at most {MAX_ERROR:g}, got {sem!r}; rescale the rewards")
     block = None if block is None else _label("block", block)
     if has_link(model):
         _check_events(model.likelihood, reward, n, sem)

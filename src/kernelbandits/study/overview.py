@@ -22,6 +22,7 @@ class Received(NamedTuple):
     rewards: Floats
     tamed: Floats
     times: Floats
+    pulls: Floats
 
 
 @dataclass(frozen=True)
@@ -82,4 +83,6 @@ class Overview:
         results = self._ledger.results().series(self.told)
         tamed = tame(results, floor_of(self.setup.model, results))
         codes = self._ledger.points.locate(results.point_ids).codes
-        return Received(codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times)
+        return Received(
+            codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times, results.weights
+        )

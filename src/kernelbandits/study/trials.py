@@ -17,6 +17,11 @@ def details_in(trials: Sequence[Trial]) -> list[str]:
     return [name for name, plain in DETAILS.items() if any(getattr(trial, name) != plain for trial in trials)]
 
 
+def detail_of(trial: Trial, name: str) -> Any:
+    """For a table's cell. A trial that has no result has no count."""
+    return None if name == "n" and trial.reward is None else getattr(trial, name)
+
+
 def note_names(trials: Sequence[Trial]) -> list[str]:
     return list(dict.fromkeys(name for trial in trials if trial._notes for name in trial._notes))
 

@@ -13,7 +13,7 @@ from kernelbandits._phrases import as_chance
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
 from kernelbandits.reports.study.pictures import pictures
-from kernelbandits.study.trials import details_in, note_names
+from kernelbandits.study.trials import detail_of, details_in, note_names
 
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS, MAX_TEXT = 1000, 10_000, 200  # in a table of trials
@@ -42,6 +42,7 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, grouped="{:,}".format)
+    environment.globals["detail_of"] = detail_of
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         title=title,
