@@ -13,25 +13,41 @@ import kernelbandits as kb
 
 PRICES = np.linspace(10, 48, 20)
 DAYS = 28
-VISITORS = 2000  # a day
+TRAFFIC = (500, 2000, 8000)  # visitors a day
+ROUGHNESS = 0.2  # standard deviation of each price's own effect on a rough hill, in log-odds
 DAY_EFFECT = 0.3  # standard deviation, in log-odds: a good day converts a third better than a usual one
 BASELINE = 10  # the arm in use, in the middle of the range
 BETA_DRAWS = 4096
 CONVERSION = kb.Model(likelihood="bernoulli")
 
 
-def rates_of(seed: int) -> np.ndarray:
-    """From 1% to 6%: a hill whose place and width vary with the seed."""
+def rates_of(seed: int, shape: str = "hill") -> np.ndarray:
+    """From 1% to 6%, in a shape whose place and width vary with the seed."""
     rng = np.random.default_rng([seed, 0])
-    hill = np.exp(-0.5 * ((np.linspace(0, 1, len(PRICES)) - rng.uniform(0.1, 0.9)) / rng.uniform(0.15, 0.3)) ** 2)
-    return 0.01 + 0.05 * (hill - hill.min()) / np.ptp(hill)
+    place = np.linspace(0, 1, len(PRICES))
+    hill = 0.01 + 0.05 * np.exp(-0.5 * ((place - rng.uniform(0.1, 0.9)) / rng.uniform(0.15, 0.3)) ** 2)
+    shapes = {
+        "hill": hill,
+        "falling": 6 ** ((1 - place) ** rng.uniform(0.5, 1.5)),
+        "rough hill": special.expit(special.logit(hill) + rng.normal(0, ROUGHNESS, len(PRICES))),
+    }
+    return 0.01 + 0.05 * (shapes[shape] - shapes[shape].min()) / np.ptp(shapes[shape])
+
+
+class Market(NamedTuple):
+    shape: str
+    visitors: int
+
+
+MARKETS = [*(Market("hill", visitors) for visitors in TRAFFIC), Market("falling", 2000), Market("rough hill", 2000)]
 
 
 class Shop:
     """Both contenders meet the same days. `regret` is in purchases, as expected on each day."""
 
-    def __init__(self, seed: int) -> None:
-        self.rates = rates_of(seed)
+    def __init__(self, market: Market, seed: int) -> None:
+        self.rates = rates_of(seed, market.shape)
+        self.visitors = market.visitors
         self.effects = np.random.default_rng([seed, 1]).normal(0, DAY_EFFECT, DAYS)
         self.rng = np.random.default_rng([seed, 2])
         self.regret = 0.0
@@ -39,7 +55,7 @@ class Shop:
     def open(self, day: int, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each price's visitors and purchases."""
         rates = special.expit(special.logit(self.rates) + self.effects[day])
-        visitors = self.rng.multinomial(VISITORS, shares)
+        visitors = self.rng.multinomial(self.visitors, shares)
         self.regret += visitors @ (rates.max() - rates)
         return visitors, self.rng.binomial(visitors, rates)
 
@@ -47,11 +63,10 @@ class Shop:
 class Month(NamedTuple):
     regret: float
     lift_held: bool
-    lift_width: float
 
 
-def ours(seed: int) -> Month:
-    shop = Shop(seed)
+def ours(market: Market, seed: int) -> Month:
+    shop = Shop(market, seed)
     bandit = kb.Bandit(kb.Arms({"price": PRICES}), model=CONVERSION, baseline=BASELINE, rng=seed)
     for day in range(DAYS):
         visitors, purchases = shop.open(day, bandit.allocation())
@@ -59,11 +74,11 @@ def ours(seed: int) -> Month:
             bandit.observe(arm, purchases[arm] / visitors[arm], n=visitors[arm], block=day)
     lift = bandit.lift()
     truth = shop.rates[bandit.best().arm] - shop.rates[BASELINE]
-    return Month(shop.regret, lift.lower <= truth <= lift.upper, lift.upper - lift.lower)
+    return Month(shop.regret, lift.lower <= truth <= lift.upper)
 
 
-def beta_thompson(seed: int, prior: tuple[float, float]) -> float:
-    shop = Shop(seed)
+def beta_thompson(market: Market, seed: int, prior: tuple[float, float]) -> float:
+    shop = Shop(market, seed)
     rng = np.random.default_rng([seed, 3])
     bought, left = (np.full(len(PRICES), count) for count in prior)
     for day in range(DAYS):
@@ -78,11 +93,13 @@ def beside(name: str, own: list[float], other: str, theirs: list[float]) -> list
     return [name, mean_and_error(own), other, mean_and_error(theirs), f"{np.mean(own) / np.mean(theirs):.2f}"]
 
 
-def daily(months: list[Month]) -> Iterator[list[str]]:
-    for prior in ((1.0, 1.0), (1.0, 29.0)):
-        theirs = [beta_thompson(seed, prior) for seed in range(len(months))]
-        other = "Thompson sampling from Beta({:g}, {:g})".format(*prior)
-        yield beside("28 daily allocations", [month.regret for month in months], other, theirs)
+def daily(market: Market, seeds: range) -> list[str]:
+    months = [ours(market, seed) for seed in seeds]
+    own = [month.regret for month in months]
+    flat, informed = ([beta_thompson(market, seed, prior) for seed in seeds] for prior in ((1.0, 1.0), (1.0, 29.0)))
+    ratios = [f"{np.mean(own) / np.mean(theirs):.2f}" for theirs in (flat, informed)]
+    held = f"{sum(month.lift_held for month in months)} of {len(months)}"
+    return [market.shape, f"{market.visitors:,}", mean_and_error(own), mean_and_error(flat), *ratios, held]
 
 
 def delayed(seed: int, only_successes: bool, rounds: int = 10_000, window: int = 500) -> float:
@@ -122,8 +139,7 @@ def in_context(seed: int, model: kb.Model, rounds: int = 10_000) -> tuple[float,
     return regret, uniform
 
 
-def rows(months: list[Month], seeds: range) -> Iterator[list[str]]:
-    yield from daily(months)
+def one_by_one(seeds: range) -> Iterator[list[str]]:
     told, waited = ([delayed(seed, only_successes) for seed in seeds] for only_successes in (True, False))
     yield beside("Only successes told, with a window of 500 rounds", told, "Every result told 500 rounds late", waited)
     own, uniform = zip(*(in_context(seed, CONVERSION) for seed in seeds), strict=True)
@@ -134,14 +150,12 @@ def rows(months: list[Month], seeds: range) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--months", type=int, default=200, help="runs of the daily allocations")
-    parser.add_argument("--seeds", type=int, default=10, help="runs of each other problem")
+    parser.add_argument("--months", type=int, default=100, help="runs of the daily allocations")
+    parser.add_argument("--seeds", type=int, default=6, help="runs of each other problem")
     args = parser.parse_args()
-    months = [ours(seed) for seed in range(args.months)]
-    table(["Problem", "Purchases lost", "Against", "Its loss", "Ratio"], rows(months, range(args.seeds)))
-    held = sum(month.lift_held for month in months)
-    width = 100 * np.median([month.lift_width for month in months])
-    print(f"The lift's 95% interval held in {held} of {len(months)} months; its median width was {width:.1f} points.")
+    header = ["Rates", "Visitors a day", "Purchases lost", "By Beta(1, 1)", "Ratio", "To Beta(1, 29)", "The lift held"]
+    table(header, (daily(market, range(args.months)) for market in MARKETS))
+    table(["Problem", "Purchases lost", "Against", "Its loss", "Ratio"], one_by_one(range(args.seeds)))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def main() -> None:
         "speed": [args.peers],
         "regret": [sys.executable, *tables],
         "live": [sys.executable, *tables],
+        "price_test": [sys.executable],
         "growth": [sys.executable],
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],

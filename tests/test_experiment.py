@@ -85,6 +85,11 @@ def test_shares_start_even_keep_to_the_floor_and_skip_retired_arms():
         bandit.allocation(floor=0.2)
 
 
+def test_floors_that_add_up_to_more_than_all_are_refused_at_once():
+    with pytest.raises(ValueError, match="among 9 arms"):
+        kb.Bandit(line(9), policy=kb.Proportional(floor=0.2))
+
+
 def test_shares_need_a_list():
     box = {"x": kb.Real(0, 1)}
     for attempt in (kb.Bandit(box).allocation, lambda: kb.Bandit(box, policy=kb.Proportional())):

@@ -11,7 +11,7 @@ from kernelbandits.posterior.blocks import shared_covariance
 from kernelbandits.posterior.pooling import Groups
 
 JITTER = 1e-11  # of the largest variance, so that Cholesky's method succeeds with no noise
-TINY = 1e-300  # keeps a logarithm finite under a kernel that is all zeros
+TINY = 1e-300  # keeps a logarithm finite under a kernel that is all but 0
 
 
 class Drift(NamedTuple):
@@ -68,12 +68,13 @@ def marginal(
     diagonal = slice(None, None, len(gram) + 1)  # of a flattened matrix
 
     # The groups' means are jointly normal.
-    jittered = noise + JITTER * prior_variance.max() + TINY
+    jitter = JITTER * float(prior_variance.max() or 1.0)  # a linear kernel is 0 at the origin
+    jittered = noise + jitter + TINY
     decay = drift.decay(rate) if drift else None
     covariance = gram.copy() if decay is None else gram * decay
     covariance.flat[diagonal] += jittered / groups.weight
     if groups.given is not None:
-        covariance.flat[diagonal] += groups.given + JITTER * prior_variance.max()
+        covariance.flat[diagonal] += groups.given + jitter
     if groups.shares is not None:
         shared = shared_covariance(groups, block_variance)
         covariance += shared
@@ -95,7 +96,7 @@ def marginal(
         slope -= np.outer(0.5 / level_precision * of_ones, of_ones)
 
     # Within a group, results scatter by the noise and by what drifted between them.
-    within = jittered + (0.0 if decay is None else prior_variance * (1 - np.diagonal(decay)))
+    within = jittered + prior_variance * (0.0 if decay is None else 1 - np.diagonal(decay))
     freedom = groups.size - 1
     loss += 0.5 * (freedom * np.log(within) + groups.scatter / within).sum()
     by_within = 0.5 * (freedom - groups.scatter / within) / within

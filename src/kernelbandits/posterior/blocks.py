@@ -69,7 +69,8 @@ class Blocks:
     def effects(self, groups: Groups, misfits: Floats, noise: Floats) -> Floats:
         """The mean of each such group's effect, given what f leaves of the targets."""
         precision = groups.shares.T @ (1 / noise)
-        return groups.shares @ (groups.shares.T @ (misfits / noise) / (1 / self.variance + precision))  # type: ignore[no-any-return]
+        variance_left = self.variance / (1 + self.variance * precision)
+        return groups.shares @ (variance_left * (groups.shares.T @ (misfits / noise)))  # type: ignore[no-any-return]
 
 
 class _Sums(NamedTuple):

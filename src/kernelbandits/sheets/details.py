@@ -110,7 +110,8 @@ class Details:
         return any(numbers[row] for numbers in self._numbers.values())
 
     def block(self, row: int) -> Cell:
-        return self._given.block if self._blocks is None else label_from(self._blocks[row])
+        label = self._given.block if self._blocks is None else label_from(self._blocks[row])
+        return label.replace("\N{NO-BREAK SPACE}", " ") if isinstance(label, str) else label
 
     def of(self, row: int) -> dict[str, Any]:
         """The arguments of `tell` that the table has, for a row that has a reward."""

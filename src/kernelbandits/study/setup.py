@@ -12,6 +12,7 @@ from kernelbandits.ledger.events import Where
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
+from kernelbandits.policies.proportional import Proportional, checked_floor
 from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import MAX_LISTED
@@ -57,6 +58,8 @@ class Setup:
             object.__setattr__(self, "default_reward", self._checked_default())
         if self.policy._needs.listed and self.space.rows is None:
             raise ValueError(f"{type(self.policy).__name__} {NEEDS_A_LIST}")
+        if isinstance(self.policy, Proportional) and self.space.rows is not None:
+            checked_floor(self.policy.floor, len(self.space.rows))
         self.policy._check_suits(self.model)
         for model in self._models:
             self._check_fit_to_space(model)
