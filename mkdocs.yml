@@ -28,10 +28,11 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - Quick starts: [start-engineer.md, start-lab.md, start-researcher.md]
+  - Quick starts: [start-engineer.md, start-price-test.md, start-lab.md, start-researcher.md]
   - Guides:
       - models.md
       - policies.md
+      - results.md
       - live.md
       - command-line.md
       - tables.md
