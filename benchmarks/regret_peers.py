@@ -63,7 +63,7 @@ def _highest_bound(model: SingleTaskGP, width: float, arms: torch.Tensor | None)
 def optuna_study(sampler: type, problem: Problem, seed: int) -> Iterator:
     rng = np.random.default_rng(seed)
     study = optuna.create_study(sampler=sampler(seed=seed), direction="maximize")
-    suggest = _rows_of(problem, rng) if isinstance(problem, Table) else partial(_point_in, problem.dimension)
+    suggest = rows_of(problem, rng) if isinstance(problem, Table) else partial(point_in, problem.dimension)
     while True:
         trial = study.ask()
         point = suggest(trial)
@@ -71,11 +71,11 @@ def optuna_study(sampler: type, problem: Problem, seed: int) -> Iterator:
         yield point, None
 
 
-def _point_in(dimension: int, trial: optuna.Trial) -> np.ndarray:
+def point_in(dimension: int, trial: optuna.Trial) -> np.ndarray:
     return np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(dimension)])
 
 
-def _rows_of(table: Table, rng: np.random.Generator) -> partial:
+def rows_of(table: Table, rng: np.random.Generator) -> partial:
     """A table is not a full grid, so Optuna suggests a level in each column, and the nearest row is played."""
     columns = {name: np.unique(column, return_inverse=True) for name, column in table.columns.items()}
     return partial(_nearest_row, columns, rng.permutation(len(table.means)))

@@ -12,6 +12,7 @@ from reference import OwnMatern, hill, line, matern52, play, quick, stated
 import kernelbandits as kb
 from kernelbandits.fitting.evidence import Evidence
 from kernelbandits.fitting.fit import Refit
+from kernelbandits.goal import Goal
 from kernelbandits.ledger.events import Ask, Fit, Observe
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces.points import Points
@@ -30,7 +31,7 @@ RESULTS = st.lists(st.tuples(st.integers(0, 19), st.floats(-2, 2), st.floats(0.0
 
 
 def surrogate_of(space, model, metric="reward", ledger=None):
-    return Surrogate(ledger or Ledger(space, None, 1.0), model, Use(seed=0), metric)
+    return Surrogate(ledger or Ledger(Goal(space, None, 1.0)), model, Use(seed=0), metric)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -54,9 +55,9 @@ def test_a_weight_divides_the_variance_of_the_noise(form, at_once, results):
 
 
 def test_each_metric_has_its_own_results_and_its_own_fit():
-    ledger = Ledger(line(9), None, 1.0)
+    ledger = Ledger(Goal(line(9), None, 1.0, ("reward", "cost"), ("reward",)))
     for arm in range(9):
-        ledger.apply([Observe(arm, arm / 8), Observe(arm, 500.0 - 10 * arm, metric="cost")])
+        ledger.apply([Observe(arm, {"reward": arm / 8}), Observe(arm, {"cost": 500.0 - 10 * arm})])
     reward, cost = (surrogate_of(None, kb.Model(), metric, ledger) for metric in ("reward", "cost"))
     assert [each.sync().posterior.at(Points.every_arm(ledger.space)).mean.argmax() for each in (reward, cost)] == [8, 0]
     ledger.apply(cost.news())
@@ -76,7 +77,7 @@ def test_the_revision_grows_only_when_taking_in_results_is_not_enough():
 
 
 def test_the_schedule_follows_from_the_ledger():
-    ledger, plans = Ledger(line(5), None, 1.0), {}
+    ledger, plans = Ledger(Goal(line(5), None, 1.0)), {}
     for count in range(1, 41):
         ledger.apply([Observe(count % 5, count % 2)])
         plan = schedule(kb.Model(), ledger.results())
@@ -120,7 +121,7 @@ def test_a_snapshot_is_not_changed_by_what_happens_later(space, model):
     bandit = kb.Bandit(space, model=model, policy=kb.UCB(2.0), rng=0)
     late = bandit.ask()
     play(bandit, hill, 6, noise=0.1)
-    read_now, read_later = (bandit._snapshot(None, None) for _ in range(2))
+    read_now, read_later = (bandit._reading(None, None) for _ in range(2))
     expected = answers(read_now)
     bandit.tell(late, 0.0, params={"x": 1.0})
     play(bandit, hill, 40, noise=0.1)
@@ -128,7 +129,7 @@ def test_a_snapshot_is_not_changed_by_what_happens_later(space, model):
     if isinstance(space, kb.Arms):
         bandit.retire_arms(expected[0].arm)
         bandit.add_arms({"x": [0.6201]})
-    assert answers(read_later) == expected != answers(bandit._snapshot(None, None))
+    assert answers(read_later) == expected != answers(bandit._reading(None, None))
 
 
 def test_a_slow_reading_does_not_hold_up_a_tell():

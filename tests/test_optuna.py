@@ -21,7 +21,7 @@ SQUARE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 
 
 class TestOptunasOwnSuites(
-    suites.BasicSamplerTestCase, suites.RelativeSamplerTestCase, suites.SingleOnlySamplerTestCase
+    suites.BasicSamplerTestCase, suites.RelativeSamplerTestCase, suites.MultiObjectiveSamplerTestCase
 ):
     @pytest.fixture
     def sampler(self):
@@ -223,11 +223,25 @@ def test_a_missing_optuna_names_the_install_command():
     assert "pip install optuna" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
 
 
-def test_constraints_are_not_ignored_in_silence():
+@pytest.mark.parametrize("from_trial", [0, 5])
+def test_a_constraint_is_honoured_whenever_it_first_appears(from_trial):
     def objective(trial):
-        trial.set_constraint("latency", x := trial.suggest_float("x", -1, 1))
-        return x
+        value = bowl(trial)
+        if trial.number >= from_trial:
+            trial.set_constraint("too `low`", math.inf if trial.number == 7 else 0.5 - trial.params["x"])
+        return value
 
-    with pytest.warns(UserWarning, match="ignores the constraints.*latency") as caught:
-        optuna.create_study(sampler=Sampler(0)).optimize(objective, 4)
-    assert len(caught) == 1
+    study = studied(objective, 40)
+    assert 0.49 < late(study, "x") < 0.55 and late(study, "y") == pytest.approx(0.6, abs=0.08)
+
+
+def test_several_objectives_spread_along_their_front():
+    def objectives(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.set_constraint("x", x - 0.7)
+        return x, x**2 + (y - 0.6) ** 2
+
+    later = studied(objectives, 50, directions=["maximize", "minimize"]).trials[25:]
+    x, y = (np.array([trial.params[name] for trial in later]) for name in "xy")
+    assert np.median(np.abs(y - 0.6)) < 0.06 and np.mean(x < 0.72) > 0.85
+    assert np.histogram(x, [0, 0.25, 0.5, 0.75])[0].min() >= 3

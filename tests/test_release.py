@@ -22,6 +22,8 @@ def breaks(old, new, path=""):
     """What is gone or changed, and new arguments that an old program would lack. Other additions are welcome."""
     if not isinstance(old, dict):
         return [] if old == new else [f"{path} was {old!r} and is {new!r}"]
+    if old.get("required") is True:  # an old program passes it, so it may be given a default
+        old = {key: value for key, value in old.items() if key not in ("required", "default")}
     found = [f"{path}/{key} is gone" for key in old if key not in new]
     if path.endswith("/arguments"):
         found += [f"{path}/{key} is newly required" for key in new if key not in old and new[key]["required"]]
@@ -37,6 +39,7 @@ def test_the_released_surface_is_kept(part):
     ("changed", "broken"),
     [
         (lambda x, y=1, w=0, *, z=2, more=None: None, False),
+        (lambda x=0, y=1, *, z=2: None, False),
         (lambda y=1, x=0, *, z=2: None, True),
         (lambda x, y=2, *, z=2: None, True),
         (lambda x, y=1: None, True),

@@ -3,6 +3,7 @@ from .answers.guarantee import AssumptionWarning as AssumptionWarning
 from .answers.records import Best as Best
 from .answers.records import Certificate as Certificate
 from .answers.records import Lift as Lift
+from .answers.records import NoBest as NoBest
 from .answers.records import Outcome as Outcome
 from .answers.records import Prediction as Prediction
 from .bandit import Bandit as Bandit

@@ -1,7 +1,8 @@
 """Pieces of messages, and the way to tell a user something that is no error."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 LOGGER = logging.getLogger("kernelbandits")
@@ -18,6 +19,17 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """No notices meanwhile, as from simulated studies."""
+    level = LOGGER.level
+    LOGGER.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        LOGGER.setLevel(level)
 
 
 def settings(values: Mapping[str, Any]) -> str:

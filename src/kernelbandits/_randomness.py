@@ -44,6 +44,13 @@ class Normals:
         self.seed = seed
         self._key = (-1, -1)  # the index and the width of the block
         self._block = np.empty((0, 0))
+        self._others: dict[int, Normals] = {}
+
+    def beside(self, place: int) -> "Normals":
+        """Those of one among several functions that are drawn in a round."""
+        if place not in self._others:
+            self._others[place] = Normals(self.seed + place)
+        return self._others[place]
 
     def rows(self, trial: int, width: int) -> Floats:
         """The rows from this trial's to the end of its block."""

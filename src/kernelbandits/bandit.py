@@ -1,42 +1,41 @@
 """The one stateful object."""
 
 import datetime
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, TypeVar
 
 from kernelbandits import running
 from kernelbandits._calling import by_name
-from kernelbandits._checks import positive, probability, whole
+from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
-from kernelbandits.answers.envelope import Envelope
-from kernelbandits.answers.guarantee import Guarantee, Verdict
-from kernelbandits.answers.records import Best, Certificate, Lift, Outcome, Prediction
+from kernelbandits.answers.joint import Joint
+from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Outcome, Prediction
 from kernelbandits.answers.snapshot import Snapshot
-from kernelbandits.answers.suspects import Suspects, has_forecasts
-from kernelbandits.decide.chooser import Chooser
-from kernelbandits.domain.region import ArmsExhausted
-from kernelbandits.ledger.events import REWARD
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.model import Model
-from kernelbandits.policies import AutoUCB, Policy
+from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
-from kernelbandits.storage import StorageError
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.draft import Draft
-from kernelbandits.study.locating import locate_baseline, read_point
+from kernelbandits.study.founding import new_setup
+from kernelbandits.study.locating import read_point
 from kernelbandits.study.logs import rows_of
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_arms, read_points
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
 from kernelbandits.study.study import Location, Study
 from kernelbandits.study.trials import Trials
+from kernelbandits.workings import Workings
 
 Values = Mapping[str, Any]
+Reward = float | Mapping[str, float | None]
+Count = int | Mapping[str, int]
+Error = float | Mapping[str, float | None] | None
+Metrics = Sequence[str] | Mapping[str, Model | None]
 Block = str | float | datetime.date | None
 Notices = Literal["none", "usual", "thorough"]
 T = TypeVar("T")
@@ -62,6 +61,12 @@ class Bandit:
         baseline: The arm or the parameters in use now. It is played first, and `lift` compares with it.
         default_reward: Makes `expire_after` a window: a trial counts only once that has closed, and with this reward
             if it was told none.
+        metrics: The names of what a trial measures, or a `Model` for each. A reward is then a mapping by name.
+        objective: An expression of the metrics' means and the inputs, such as `"price * bought"`; or a list of them.
+        constraints: Statements such as `"p99 <= 200"`. No ask breaks one that names only inputs.
+        safe: Play only the baseline, and points whose bands lie within the constraints on metrics.
+        conservative: α: keep the sum of mean rewards above 1 − α of the baseline's, at every round.
+        max_step: Keep each ask within this share of each range of the baseline, or of a point that has a result.
     """
 
     def __init__(
@@ -77,26 +82,52 @@ class Bandit:
         rng: Seed = None,
         expire_after: float | None = None,
         baseline: int | Values | None = None,
-        default_reward: float | None = None,
+        default_reward: Reward | None = None,
+        metrics: Metrics | None = None,
+        objective: str | Sequence[str] | None = None,
+        constraints: str | Sequence[str] | None = None,
+        safe: bool = False,
+        conservative: float | None = None,
+        max_step: float | None = None,
     ) -> None:
-        model = Model() if model is None else model
-        policy = AutoUCB() if policy is None else policy
         chosen, seen = as_spaces(space, context)
-        seed = seed_from(rng)
-        setup = Setup(
-            chosen, seen, model, policy, direction, repeats, expire_after, seed, default_reward=default_reward
+        optional = {
+            "model": model,
+            "policy": policy,
+            "metrics": metrics,
+            "objective": objective,
+            "constraints": constraints,
+        }
+        setup = new_setup(
+            baseline,
+            space=chosen,
+            context=seen,
+            direction=direction,
+            repeats=repeats,
+            expire_after=expire_after,
+            seed=seed_from(rng),
+            default_reward=default_reward,
+            safe=safe,
+            conservative=conservative,
+            max_step=max_step,
+            **_given(optional),
         )
-        if baseline is not None:
-            setup = replace(setup, baseline=locate_baseline(setup, setup.space, baseline))
         self._attach(Study.create(setup, storage))
 
     @classmethod
-    def load(cls, storage: Location, *, model: Model | None = None, policy: Policy | None = None) -> Self:
-        """Reopen a stored study. Pass `model` or `policy` if it uses a class of your own, which cannot be stored.
+    def load(
+        cls,
+        storage: Location,
+        *,
+        model: Model | None = None,
+        policy: Policy | None = None,
+        metrics: Metrics | None = None,
+    ) -> Self:
+        """Reopen a stored study. Pass a part again if it uses a class of your own, which cannot be stored.
 
         A model other than the stored one guarantees nothing once there are results.
         """
-        given = {name: value for name, value in (("model", model), ("policy", policy)) if value is not None}
+        given = _given({"model": model, "policy": policy, "metrics": metrics})
         return cls.__new__(cls)._attach(Study.open(storage, **given))
 
     def save(self, path: Location) -> None:
@@ -132,7 +163,8 @@ class Bandit:
         def ask_all(draft: Draft) -> None:
             mask = None if available is None else read_arms(self._study.ledger.space, available, "available")
             if not self._study.setup.repeats:
-                self._chooser().regions.now(mask, repeats=False).require(n)
+                seen = self._study.ledger.context_codes(self._study.setup.checked_context(context))
+                self._workings.chooser().regions.now(mask, False, seen, True).require(n)
             for _ in range(n):
                 draft.settle()
                 self._ask(draft, context, mask, time)
@@ -144,11 +176,11 @@ class Bandit:
     def tell(
         self,
         trial_or_id: Trial | int,
-        reward: float,
+        reward: Reward,
         *,
         params: Values | None = None,
-        n: int = 1,
-        sem: float | None = None,
+        n: Count = 1,
+        sem: Error = None,
         block: Block = None,
         notes: Values | None = None,
     ) -> None:
@@ -156,7 +188,7 @@ class Bandit:
 
         Args:
             trial_or_id: A trial that was asked.
-            reward: Its result.
+            reward: Its result. With `metrics`, a mapping, as `n` and `sem` may be; those left out may be told later.
             params: The values really used, where they differ from those asked.
             n: The number of pulls of which the reward is the mean.
             sem: The reward's standard error, if it was measured. It sets the result's weight in place of `n`.
@@ -174,12 +206,12 @@ class Bandit:
     def observe(
         self,
         point: int | Values,
-        reward: float,
+        reward: Reward,
         *,
         context: Values | None = None,
         time: Time | None = None,
-        n: int = 1,
-        sem: float | None = None,
+        n: Count = 1,
+        sem: Error = None,
         block: Block = None,
         notes: Values | None = None,
         outside: bool = False,
@@ -195,10 +227,10 @@ class Bandit:
         self,
         table: Any,
         *,
-        reward: str = "reward",
+        reward: str | Mapping[str, str] = "reward",
         time: str | None = None,
-        n: str | None = None,
-        sem: str | None = None,
+        n: str | Mapping[str, str] | None = None,
+        sem: str | Mapping[str, str] | None = None,
         block: str | None = None,
         notes: Sequence[str] | None = None,
         outside: bool = False,
@@ -206,29 +238,29 @@ class Bandit:
         """Record past results, all or none, from a frame or a mapping of columns.
 
         The inputs' columns are matched by name, and the arguments name those that hold the others of `observe`.
+        With `metrics`, so are theirs, unless `reward` maps them to columns.
         """
         roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
 
         def observe_all(draft: Draft) -> None:
-            ledger = self._study.ledger
-            draft.observe_all(rows_of(table, ledger.space, ledger.context, roles, notes), outside)
+            draft.observe_all(rows_of(table, self._study.ledger.goal, roles, notes), outside)
 
         self._record(observe_all)
 
     def amend(
         self,
         trial_or_id: Trial | int,
-        reward: float,
+        reward: Reward,
         *,
         params: Values | None = None,
-        n: int | EllipsisType = ...,
-        sem: float | EllipsisType | None = ...,
+        n: Count | EllipsisType = ...,
+        sem: Error | EllipsisType = ...,
         block: Block | EllipsisType = ...,
         notes: Values | None = None,
     ) -> None:
         """Correct a result, a failure or a retraction. Answers are then as if this had been told in the first place.
 
-        Arguments are as `tell`, and what is left out stays. A note that is given as None is taken away.
+        Arguments are as `tell`, and what is left out stays. A note or a metric that is given as None is taken away.
         """
 
         def amend(draft: Draft) -> None:
@@ -270,12 +302,18 @@ class Bandit:
         repeats: bool | None = None,
         baseline: int | Values | None = None,
         expire_after: float | None = None,
-        default_reward: float | None = None,
+        default_reward: Reward | None = None,
+        metrics: Metrics | None = None,
+        constraints: str | Sequence[str] | None = None,
+        safe: bool | None = None,
+        conservative: float | None = None,
+        max_step: float | None = None,
     ) -> None:
         """Change some settings, and keep all results. What is left out stays.
 
-        `space` and `context` need name only the parameters that change. A range may widen or narrow, and a `Choice`
-        may gain values. Given `Arms`, new rows are added, and arms that are not among the rows are retired.
+        `space`, `context` and `metrics` need name only what changes, while `constraints` replaces them all. A range
+        may widen or narrow, and a `Choice` may gain values. Given `Arms`, new rows are added, and arms that are not
+        among the rows are retired.
         A model other than the one under which results were seen guarantees nothing.
         """
         changes = {
@@ -287,13 +325,18 @@ class Bandit:
             "baseline": baseline,
             "expire_after": expire_after,
             "default_reward": default_reward,
+            "metrics": metrics,
+            "constraints": constraints,
+            "safe": safe,
+            "conservative": conservative,
+            "max_step": max_step,
         }
         with self._study.lock:
-            self._study.update({name: value for name, value in changes.items() if value is not None})
+            self._study.update(_given(changes))
 
     def run(
         self,
-        objective: Callable[..., float],
+        objective: Callable[..., Reward],
         rounds: int,
         *,
         tolerance: float | None = None,
@@ -310,31 +353,56 @@ class Bandit:
         setup = self._study.setup
         names = [*setup.space.columns, *(setup.context.columns if setup.context else ())]
         tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
+        if tolerance is not None and len(setup.goal.objectives) > 1:
+            raise ValueError("with several objectives there is no gap, so run takes no tolerance")
         rounds = whole("rounds", rounds, 0)
         delta = probability("delta", delta)
         stop = None if tolerance is None else running.Stop(partial(self._certify, delta), tolerance)
         return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
 
     def predict(
-        self, points: Any = None, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None
+        self,
+        points: Any = None,
+        *,
+        delta: float = 0.05,
+        context: Values | None = None,
+        time: Time | None = None,
+        metric: str | None = None,
     ) -> Prediction:
-        """The posterior and its band at every arm, or at `points`: indices, an array, mappings or a frame."""
+        """The posterior and its band at every arm, or at `points`: indices, an array, mappings or a frame.
+
+        It is of the objective, or of one `metric`.
+        """
+        setup = self._study.setup
+        if metric is not None and (not isinstance(metric, str) or metric not in setup.models):
+            raise ValueError(f"there is no metric {shown.repr(metric)}; {hint(metric, setup.models)}")
         with one_thread():
-            snapshot = self._snapshot(context, time)
-            where = read_points(snapshot.space, points, only_arms=self._study.setup.indexed_by_arm)
-            return snapshot.predict(where, probability("delta", delta))
+            reading = self._reading(context, time, metric)
+            where = read_points(reading.space, points, only_arms=setup.indexed_by_arm)
+            return reading.predict(where, probability("delta", delta))
 
     def best(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> Best:
-        """The point of best posterior mean among those known about as well as the points played."""
+        """The point of best posterior mean among those known about as well as the points played.
+
+        Raises:
+            NoBest: Before any result, or while no point is probably within the limits on the metrics.
+        """
         with one_thread():
-            return self._snapshot(context, time).best(probability("delta", delta))
+            return self._reading(context, time).best(probability("delta", delta))
+
+    def front(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> list[Best]:
+        """The points tried, and probably within any limits, that no other beats in every objective."""
+        with one_thread():
+            with self._study.lock:
+                joint = self._workings.joint(*self._moment(context, time))
+            return joint.front(probability("delta", delta))
 
     def certificate(
         self, delta: float = 0.05, *, context: Values | None = None, time: Time | None = None
     ) -> Certificate:
         """The best point, and a bound on how much better any other can be."""
         with one_thread():
-            return self._snapshot(context, time).certificate(probability("delta", delta))
+            return self._reading(context, time).certificate(probability("delta", delta))
 
     def lift(
         self,
@@ -347,7 +415,7 @@ class Bandit:
     ) -> Lift:
         """How much higher the mean reward is at `point` than at `over`; by default at `best()` than at the baseline."""
         with one_thread():
-            snapshot = self._snapshot(context, time)
+            snapshot = self._reading(context, time)
             setup = self._study.setup
             if over is None and setup.baseline is None:
                 raise ValueError(
@@ -360,13 +428,16 @@ class Bandit:
     def allocation(self, *, floor: float = 0.0, context: Values | None = None, time: Time | None = None) -> Floats:
         """The share of the traffic to give each arm: `floor`, and of the rest its chance to be the best.
 
-        The order is that of `predict()`. Retired arms get none.
+        The order is that of `predict()`. Arms that are retired, ruled out or not safe get none.
         """
-        with one_thread():
-            snapshot = self._snapshot(context, time)
-            if snapshot.every_arm is None:
+        with one_thread(), self._study.lock:
+            moment = self._moment(context, time)
+            setup = self._study.setup
+            if self._study.ledger.space.rows is None:
                 raise ValueError(f"allocation {NEEDS_A_LIST}")
-            return snapshot.allocation(floor)
+            if len(setup.goal.objectives) > 1 or setup.conservative is not None:
+                raise ValueError("allocation takes neither several objectives nor conservative; use ask")
+            return self._workings.shares(floor, *moment)
 
     @property
     def trials(self) -> Trials:
@@ -374,7 +445,7 @@ class Bandit:
         with self._study.lock:
             ledger = self._study.refresh()
             contexts = list(ledger.context.columns) if ledger.context else []
-            return Trials(ledger.trials, list(ledger.space.columns), contexts)
+            return Trials(ledger.trials, list(ledger.space.columns), contexts, ledger.goal.named)
 
     @property
     def space(self) -> SpaceLike:
@@ -387,7 +458,7 @@ class Bandit:
         """Release the storage. The bandit can still be read."""
         with self._study.lock:
             if not self._study.closed and not self._study.is_format_1:  # reading never upgrades a study
-                self._record_refutation()
+                self._workings.record_refutation()
             self._study.close()
 
     def __enter__(self) -> Self:
@@ -412,7 +483,7 @@ class Bandit:
         ledger = self._study.ledger
         journal = self._study.journal
         stored = f", storage={journal.location!r}" if journal else ""
-        counts = f"{ledger.results().count:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
+        counts = f"{ledger.told:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
         return f"Bandit({ledger.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
     # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
@@ -427,7 +498,7 @@ class Bandit:
         """Where the study stands now."""
         with self._study.lock:
             ledger = self._study.refresh()
-            return Overview.of(self._study.setup, ledger, self._guarantee().refuted)
+            return Overview.of(self._study.setup, ledger, self._workings.refuted)
 
     def record(self, work: Callable[[Draft], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
         """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again.
@@ -437,8 +508,8 @@ class Bandit:
         with self._study.lock:
             if dry_run:
                 return self._study.rehearse(work)
-            if notices == "thorough" and has_forecasts(self._study.setup.model, self._study.ledger.results().count):
-                self._try(lambda chooser: chooser.surrogate.sync(exactly=False))
+            if notices == "thorough":
+                self._workings.prepare_forecasts()
             return self._record(work, quiet=notices == "none")
 
     # The rest is called with the lock held, or takes it.
@@ -447,44 +518,13 @@ class Bandit:
         study = self._study
         with study.lock:
             answer = study.commit(work)
-            receipts = study.ledger.receipts[REWARD]
-            if receipts.records and receipts.records[-1] >= study.earlier and not quiet:
-                self._report_suspects()
-            guarantee = self._guarantee()
-            if receipts.results.count >= guarantee.due:
-                self._test_model()
-            if guarantee.refuted:
-                self._record_refutation()
+            self._workings.review(quiet)
         return answer
 
     def _attach(self, study: Study) -> Self:
         self._study = study
-        self._cache: Chooser | None = None
-        self._judge = Guarantee(study.setup, study.ledger, study.is_hindsight)
-        self._suspects = Suspects()
+        self._workings = Workings(study)
         return self
-
-    def _chooser(self) -> Chooser:
-        cache, ledger = self._cache, self._study.ledger
-        if cache is None or cache.ledger is not ledger or cache.edition != ledger.edition:
-            cache = self._cache = Chooser(self._study.setup, ledger)
-        return cache
-
-    def _guarantee(self) -> Guarantee:
-        study = self._study
-        if self._judge.edition != study.ledger.edition:
-            self._judge = Guarantee(study.setup, study.ledger, study.is_hindsight)
-        return self._judge
-
-    def _report_suspects(self) -> None:
-        study = self._study
-        estimate = self._cache.surrogate.latest if self._cache and self._cache.ledger is study.ledger else None
-        self._suspects.report(study.setup.model, study.ledger, study.earlier, estimate)
-
-    def _cut_short(self, error: BaseException) -> None:
-        """The chooser is only a cache, so one that an error may have left half way is dropped."""
-        if not isinstance(error, ArmsExhausted):
-            self._cache = None
 
     def _ask(self, draft: Draft, context: Values | None, available: Any, time: Time | None) -> None:
         setup = self._study.setup
@@ -495,55 +535,28 @@ class Bandit:
             draft.expire_overdue(setup.expire_after, when)
             draft.settle()
         try:
-            draft.events += self._chooser().ask(seen, mask, when)
+            draft.events += self._workings.chooser().ask(seen, mask, when)
         except BaseException as error:
-            self._cut_short(error)
+            self._workings.cut_short(error)
             raise
 
-    def _snapshot(self, context: Values | None, time: Time | None) -> Snapshot:
+    def _moment(self, context: Values | None, time: Time | None) -> tuple[tuple[float, ...], float]:
+        """The context's codes and the time, with the study brought up to date."""
         when = time_of(time)
-        with self._study.lock:
-            ledger = self._study.refresh()
-            seen = self._study.setup.checked_context(context)
-            try:
-                chooser = self._chooser()
-                estimate = chooser.surrogate.sync(exactly=False)
-                verdict = self._verdict(chooser)
-                codes = ledger.context_codes(seen)
-                when = ledger.now if when is None else when
-                snapshot = Snapshot.of(estimate, chooser.regions, verdict, codes, when)
-                if not verdict.reason and (rivals := chooser.rivals()):
-                    return Envelope.around(snapshot, rivals, when)
-                wary = chooser.surrogate.wary
-                return snapshot.doubted_by(wary.sync(exactly=False), when) if wary else snapshot
-            except BaseException as error:
-                self._cut_short(error)
-                raise
+        ledger = self._study.refresh()
+        return ledger.context_codes(self._study.setup.checked_context(context)), ledger.now if when is None else when
 
-    def _verdict(self, chooser: Chooser) -> Verdict:
-        rivals = chooser.rivals()
-        return self._guarantee().verdict(rivals.estimates if rivals else [chooser.surrogate.sync(exactly=False)])
+    def _reading(self, context: Values | None, time: Time | None, metric: str | None = None) -> Snapshot | Joint:
+        with self._study.lock:
+            return self._workings.reading(*self._moment(context, time), metric)
 
     def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
         with one_thread():
-            return self._snapshot(context, None).certificate(delta, of_interest)
+            try:
+                return self._reading(context, None).certificate(delta, of_interest)
+            except NoBest as error:
+                return Certificate({}, None, math.inf, False, str(error))
 
-    def _test_model(self) -> None:
-        self._guarantee().postpone(self._study.ledger.results().count)
-        self._try(self._verdict)
 
-    def _try(self, work: Callable[[Chooser], object]) -> None:
-        """For work that only goes along with recording a result. A broken kernel is the next ask's error."""
-        try:
-            with one_thread():
-                work(self._chooser())
-        except BaseException as error:
-            self._cut_short(error)
-            if not isinstance(error, ValueError):
-                raise
-
-    def _record_refutation(self) -> None:
-        """So that other processes know of it. If this write fails, the next result tries again."""
-        if (reason := self._guarantee().refuted) and not self._study.ledger.refuted:
-            with suppress(StorageError, ValueError):
-                self._study.commit(lambda draft: draft.refute(reason))
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}

@@ -36,7 +36,7 @@ def may_stop(bandit: Player, certificate: Certificate, tolerance: float) -> bool
     if not certificate.gap <= tolerance:
         return False
     study = bandit.overview()
-    scale_is_known = study.varied or study.setup.model.kernel is not None
+    scale_is_known = study.varied or study.setup.models[study.setup.goal.lead].kernel is not None
     return certificate.guaranteed or (study.told > TRUST_AFTER and scale_is_known and not study.refuted)
 
 

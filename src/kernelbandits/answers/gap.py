@@ -1,11 +1,11 @@
 """The gap under a learned model: how far the best of all points lies above the leader, in all but δ of joint draws."""
 
 from collections.abc import Callable
-from statistics import NormalDist
 
 import numpy as np
 from scipy import special
 
+from kernelbandits.fitting.caution import quantile
 from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.posterior.base import View, deviation_from
 from kernelbandits.posterior.draws import MAX_CONTENDERS, factorised, rivals_of
@@ -25,7 +25,7 @@ def likely_gap(
     rng: np.random.Generator,
 ) -> float:
     """In the units of the rewards. `leader` is a position among the points. With a `freedom`, draws are Student's t."""
-    widening = max(_quantile(delta) / _quantile(LEAST_DELTA), 1.0)
+    widening = max(quantile(delta) / quantile(LEAST_DELTA), 1.0)
     whole = view_at(points)
     rivals = rivals_of(whole.mean, leader, widening * deviation_from(whole, leader))
     if not len(rivals):
@@ -34,14 +34,10 @@ def likely_gap(
 
     view = view_at(points.take(np.r_[leader, contenders]))
     factors, rest = factorised(view)
-    rest *= _quantile(LEAST_DELTA / len(rivals)) / _quantile(LEAST_DELTA / len(contenders))  # for the rivals left out
+    rest *= quantile(LEAST_DELTA / len(rivals)) / quantile(LEAST_DELTA / len(contenders))  # for the rivals left out
     shared = rng.standard_normal((DRAWS, len(factors))) @ factors
     ranks = (np.arange(DRAWS)[:, None] + 0.5) / DRAWS
     sizes = widening * np.sqrt(freedom / special.chdtri(freedom, ranks)) if freedom else widening
     draws = view.mean + sizes * (shared + rest * rng.standard_normal(shared.shape))
     gaps = likelihood.unwarped(draws.max(axis=1)) - likelihood.unwarped(draws[:, 0])
     return likelihood.scale * float(np.quantile(gaps, 1 - max(delta, LEAST_DELTA)))
-
-
-def _quantile(tail: float) -> float:
-    return -NormalDist().inv_cdf(tail)

@@ -9,7 +9,6 @@ import numpy as np
 from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
-from kernelbandits.answers.mixture import MixtureBands
 from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import has_link
@@ -17,10 +16,10 @@ from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.surrogate.mixture import MixtureBands, ridge_of
 from kernelbandits.theory.widths import noise_energy_bound
 
 FALSE_ALARM = 1e-3  # the chance that a true model is ever called refuted, split between the two kinds of test
-MAX_RIDGE = 512  # distinct points up to which several regularisers are used; it costs their cube
 TESTED_FACTORS = 10 ** np.arange(-3, 13, 0.5)  # of λ: regularisers from all but interpolating to all but ignoring
 NORM_SLACK = 1.001  # for rounding, as B is often the norm itself
 SCATTER_ROUNDING = 1e-24  # for each result, as a share of the largest mean
@@ -47,14 +46,14 @@ class Verdict(NamedTuple):
 
 
 class Guarantee:
-    """Gives verdicts on one edition of a study. `refuted` is the reason, for good, once a test has failed."""
+    """Gives verdicts on a metric in one edition of a study. `refuted` is the reason, once a test has failed."""
 
-    def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool) -> None:
-        self.edition = ledger.edition
+    def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> None:
         self.refuted: str | None = None
-        self._uncovered = HINDSIGHT if is_hindsight or ledger.is_hindsight else _uncovered(setup)
+        self._about = f"for {metric}, " if len(setup.models) > 1 else ""
+        self._uncovered = HINDSIGHT if is_hindsight or ledger.is_hindsight else _uncovered(setup, metric)
         self._tested: tuple[Estimate, int, Verdict] | None = None
-        self.postpone(ledger.results().count)
+        self.postpone(ledger.results(metric).count)
 
     def postpone(self, told: int) -> None:
         """Set `due`, the count of results at which to test even if nobody reads the bandit."""
@@ -73,16 +72,18 @@ class Guarantee:
             if verdict.reason and not all(_test(other).reason for other in estimates[1:]):
                 verdict = Verdict(None)
             self._tested = estimate, estimate.done, verdict
-            self.refuted = verdict.reason
+            self.refuted = verdict.reason and self._about + verdict.reason
             if self.refuted:
                 warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
         return self._tested[2]._replace(lapse=_lapse(estimate.ledger))
 
 
-def _uncovered(setup: Setup) -> str | None:
+def _uncovered(setup: Setup, metric: str) -> str | None:
     """Why no theorem covers these settings, or None."""
-    model, *_ = setup.policy._other_models(setup.model) or [setup.model]
-    if setup.forgets:
+    model = setup.models[metric]
+    if metric == setup.goal.lead:
+        model, *_ = setup.policy._other_models(model) or [model]
+    if model.drift or setup.policy._needs.window:
         return "the rewards may drift, and the theorem is for a function that stays the same"
     if has_link(model):
         return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
@@ -127,11 +128,8 @@ def _test(estimate: Estimate) -> Verdict:
             f"the results refute the stated noise={R:g}: repeats of a point scatter by about {_sd(groups):.3g}"
         )
 
-    heaviest = groups.take(np.argsort(-groups.weight, kind="stable")[:MAX_RIDGE])
-    ridge = Ridge(fitted.prior, fitted.encoding(estimate.ledger.points.locate(heaviest.point_ids)), heaviest)
+    ridge, bands = ridge_of(estimate, groups)
     tested = ridge.resolved(regularizer * TESTED_FACTORS)
-    is_whole = len(groups.point_ids) <= MAX_RIDGE and len(ridge.resolved(np.array([regularizer]))) > 0
-    bands = MixtureBands(ridge, B, fitted.likelihood, estimate.posterior.gain) if is_whole else None
     if not _fits_within_noise(ridge, tested, NORM_SLACK * B, energy) or (
         bands and (bands.squared_widths(tested, FALSE_ALARM / 2, NORM_SLACK) < 0).any()
     ):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.answers.mixture import MixtureBands
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from, difference_deviation
 from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.surrogate.mixture import MixtureBands
 from kernelbandits.theory.widths import mixture_width
 
 

@@ -7,6 +7,10 @@ from kernelbandits._numeric import Floats
 from kernelbandits.spaces.frames import to_frame
 
 
+class NoBest(ValueError):
+    """No point can be named yet: there is no result, or none is probably within the limits."""
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """The posterior at some points, in the user's units.
@@ -45,9 +49,15 @@ class Prediction:
         return to_frame(inputs | own, library, inputs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Best:
-    """The point to use now, with its posterior mean and its band, as in `Prediction`."""
+    """The point to use now, with the posterior mean and the band of the (first) objective, as in `Prediction`.
+
+    Attributes:
+        metrics: The mean of each metric there, if the bandit names them or has limits.
+        probability: The posterior's chance that it is within all limits, if there are any.
+        objectives: On a front, the mean, the lower end and the upper end of each objective, by its text.
+    """
 
     params: dict[str, Any]
     arm: int | None
@@ -56,6 +66,14 @@ class Best:
     upper: float
     guaranteed: bool
     reason: str | None
+    metrics: dict[str, float] | None = None
+    probability: float | None = None
+    objectives: dict[str, tuple[float, float, float]] | None = None
+
+    def __repr__(self) -> str:
+        optional = ("metrics", "probability", "objectives")
+        shown = {name: value for name, value in vars(self).items() if value is not None or name not in optional}
+        return f"Best({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
-"""Predictions, the best point, the certificate, lifts and shares, from the results received up to one moment."""
+"""Predictions, the best point, the certificate and lifts, from the results received up to one moment."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
@@ -18,13 +16,15 @@ from kernelbandits.answers.gap import likely_gap
 from kernelbandits.answers.guarantee import Verdict
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.answers.proof import Proof, excess
-from kernelbandits.answers.records import Best, Certificate, Lift, Prediction
+from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Prediction
+from kernelbandits.combining.gauges import Gauge
+from kernelbandits.domain.base import Score
 from kernelbandits.domain.region import Region, Regions
 from kernelbandits.domain.search import Search, SearchBudget, known_points
+from kernelbandits.fitting.caution import freedom_of, quantile
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.model import has_link, limits_of
-from kernelbandits.policies.proportional import shares
 from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from
 from kernelbandits.posterior.draws import PROMISE
 from kernelbandits.spaces import Arms, Box
@@ -38,13 +38,10 @@ GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
 READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
 GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 
-# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom is the root
-# of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
-# Under a link the noise is not fitted, and each pull counts.
-LEAST_FREEDOM = 3
-MAX_FREEDOM = 16
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
 
+NO_RESULT = "there is no best point before the first result; tell or observe one"
+CONFINED = "under constraints, the gap on a box covers the points searched, not those between them"
 BETWEEN = "under this kernel the gap covers the points searched, not those between them"
 
 
@@ -94,14 +91,14 @@ class Snapshot:
         posterior = estimate.posterior.as_of(time).frozen()
         return cls(
             space=estimate.space,
-            sign=estimate.ledger.sign,
+            sign=estimate.results.sign,
             seed=estimate.use.seed,
             context=context,
             told=estimate.done,
             fitted=estimate.fitted,
             posterior=posterior,
             verdict=verdict,
-            region=regions.now(),
+            region=regions.now(context=context),
             proposals=regions.proposals,
             every_arm=estimate.every_arm,
             known=known_points(estimate.ledger, estimate.notable) if estimate.every_arm is None else None,
@@ -111,8 +108,7 @@ class Snapshot:
 
     def doubted_by(self, wary: Estimate, time: float) -> "Snapshot":
         """Hold the study's lock for this too."""
-        evidence = wary.results.weight if has_link(self.fitted.model) else self.told
-        freedom = min(max(evidence**0.5, LEAST_FREEDOM), MAX_FREEDOM)
+        freedom = freedom_of(self.fitted.model, self.told, wary.results.weight)
         return replace(self, wary=replace(self.under(wary, time), freedom=freedom))
 
     def under(self, estimate: Estimate, time: float) -> "Snapshot":
@@ -159,7 +155,7 @@ class Snapshot:
     def best(self, delta: float) -> Best:
         leader = self._best_point()
         at = self.predict(single(leader), delta)
-        return Best(*self._named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
+        return Best(*self.named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
 
     def certificate(self, delta: float, of_interest: float = math.inf) -> Certificate:
         """On a box, a gap that is sure to lie above `of_interest` is left loose."""
@@ -167,7 +163,7 @@ class Snapshot:
         size, reason = self.gap(leader, delta, of_interest)
         size = max(min(size, self._headroom(leader, delta)), 0.0)
         reason = reason or self.verdict.lapse
-        return Certificate(*self._named(leader), size, not reason, reason)
+        return Certificate(*self.named(leader), size, not reason, reason)
 
     def _headroom(self, leader: Point, delta: float) -> float:
         """How much better than the leader the model's limits allow any point to be."""
@@ -179,15 +175,7 @@ class Snapshot:
 
     def lift(self, point: Point | None, over: Point, delta: float) -> Lift:
         """By default, of the best point."""
-        point = point or self._best_point()
-        pair = Points.join(single(point), single(over))
-        at = self.predict(pair, delta)
-        mean = float(at.mean[0] - at.mean[1])
-        lower, upper, reason, chance = self.difference(pair, delta)
-        if point == over:
-            lower = upper = mean = chance = 0.0
-        names = self.space.params(point.codes), self.space.params(over.codes)
-        return Lift(*names, mean, min(lower, mean), max(upper, mean), chance, not reason, reason)
+        return lift_from(self.space, self, point or self._best_point(), over, delta)
 
     def difference(self, pair: Points, delta: float) -> Difference:
         """Of the mean rewards, the first less the second. It takes in that of the wary fit."""
@@ -211,18 +199,14 @@ class Snapshot:
         upper = min(upper, float(at.upper[0] - at.lower[1]))
         return Difference(lower, upper, self.verdict.lapse, chance)
 
-    def allocation(self, floor: float) -> Floats:
-        """A share for each arm of a listed space; 0 for those that are not on offer."""
-        assert self.every_arm is not None
-        arms = self.region.among(self.every_arm)
-        is_blank = not self.told and self.fitted.model.mean is None
-        allocation = np.zeros(len(self.every_arm))
-        allocation[arms.arms] = shares(self._view, arms, floor, self.seed, is_blank)
-        return allocation
+    def gauge(self, points: Points) -> Gauge:
+        """One that covers these points."""
+        posterior = self.posterior if self.posterior.covers(points) else self.everywhere()
+        return Gauge(self.fitted, posterior, self.sign, self.freedom)
 
     def _best_point(self) -> Point:
         if not self.told:
-            raise ValueError("there is no best point before the first result; tell or observe one")
+            raise NoBest(NO_RESULT)
         return self.leader()
 
     def gap(self, leader: Point, delta: float, of_interest: float) -> Gap:
@@ -233,6 +217,8 @@ class Snapshot:
             return Gap(self._credible_gap(leader, delta), reason)
         if self.every_arm is not None:
             return Gap(self._highest_open(self._proof(delta).excess_of_arms(self.every_arm, leader)), None)
+        if self.region.confines:
+            return Gap(self._credible_gap(leader, delta), CONFINED)
         if smoothness := Smoothness.of(self.fitted.prior.kernel, self.fitted.encoding.width):
             return Gap(BoxGap(self._proof(delta), smoothness, leader).bound(of_interest), None)
         return Gap(self._credible_gap(leader, delta), BETWEEN)
@@ -275,9 +261,9 @@ class Snapshot:
     def leader(self) -> Point:
         """The point of highest `merit`. Points past its limit count only when there are no others."""
         played_std = deviation(self.posterior.at(self.played()).variance).max() if self.told else np.inf
-        leader, its_merit = self._highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
+        leader, its_merit = self.highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
         if its_merit == -np.inf:
-            leader, _ = self._highest(partial(self._merit, played_std=played_std, limit=np.inf))
+            leader, _ = self.highest(partial(self._merit, played_std=played_std, limit=np.inf))
         return self._or_one_played(leader) if self.wary and self.space.rows is None else leader
 
     def _or_one_played(self, found: Point) -> Point:
@@ -294,29 +280,29 @@ class Snapshot:
         view = self._view(points)
         return merit(view.mean, deviation(view.variance), played_std, limit)
 
-    def _highest(self, score: Callable[[Points], Floats]) -> tuple[Point, float]:
-        """The point on offer that has the highest score, and that score."""
+    def highest(
+        self, score: Score, budget: SearchBudget = BEST_BUDGET, rank: Score | None = None
+    ) -> tuple[Point, float]:
+        """The point on offer that has the highest score, and that score. A search sets out by `rank`, or the mean."""
         if self.every_arm is None:
-            found = self._search(BEST_BUDGET).maximise(score)
+            found = self._search(budget, rank).maximise(score)
             return found, score(single(found)).item()
         arms = self.region.among(self.every_arm)
         scores = score(arms)
         return arms.highest(scores), scores.max()
 
-    def _search(self, budget: SearchBudget) -> Search:
+    def _search(self, budget: SearchBudget, rank: Score | None = None) -> Search:
         assert self.known is not None
-        mean_at = partial(self.posterior.mean_at, context=self.context)
+        rank = rank or partial(self.posterior.mean_at, context=self.context)
         rng = generator(self.seed, Stream.SEARCH, READING_INDEX)
-        return Search(self.proposals, self.region, self.known, mean_at, budget, rng)
+        return Search(self.proposals, self.region, self.known, rank, budget, rng)
 
     def _proof(self, delta: float) -> Proof:
         return Proof(self.fitted, self.posterior, self.verdict.bands, self.context, delta)
 
     def _quantile(self, delta: float, comparisons: int) -> float:
         """The width with no guarantee, for so many one-sided comparisons."""
-        if self.freedom:
-            return -float(special.stdtrit(self.freedom, delta / comparisons))
-        return -NormalDist().inv_cdf(delta / comparisons)
+        return quantile(delta / comparisons, self.freedom)
 
     def _everywhere(self) -> "Snapshot":
         posterior = self.everywhere()
@@ -330,5 +316,24 @@ class Snapshot:
         rewards = self.sign * self.fitted.likelihood.mean_reward(f)
         return np.clip(rewards, *limits_of(self.fitted.model)) + 0.0  # which turns −0 into 0
 
-    def _named(self, point: Point) -> tuple[dict[str, Any], int | None]:
+    def named(self, point: Point) -> tuple[dict[str, Any], int | None]:
         return self.space.params(point.codes), point.arm if isinstance(self.space, Arms) else None
+
+
+class Comparable(Protocol):
+    """A metric or an objective."""
+
+    def predict(self, points: Points, delta: float) -> Prediction: ...
+
+    def difference(self, pair: Points, delta: float) -> Difference: ...
+
+
+def lift_from(space: Arms | Box, source: Comparable, point: Point, over: Point, delta: float) -> Lift:
+    pair = Points.join(single(point), single(over))
+    at = source.predict(pair, delta)
+    mean = float(at.mean[0] - at.mean[1])
+    lower, upper, reason, chance = source.difference(pair, delta)
+    if point == over:
+        lower = upper = mean = chance = 0.0
+    names = space.params(point.codes), space.params(over.codes)
+    return Lift(*names, mean, min(lower, mean), max(upper, mean), chance, not reason, reason)

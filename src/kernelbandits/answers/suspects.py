@@ -8,9 +8,9 @@ import numpy as np
 
 from kernelbandits._phrases import notice, settings
 from kernelbandits.fitting.link import Link
-from kernelbandits.ledger.events import REWARD
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import Result, Results
+from kernelbandits.ledger.trial import measure_of
 from kernelbandits.model import Model, has_link, limits_of
 from kernelbandits.surrogate.estimate import Estimate
 
@@ -42,18 +42,18 @@ class Suspects:
     def __init__(self) -> None:
         self._missed = 0
 
-    def report(self, model: Model, ledger: Ledger, start: int, estimate: Estimate | None) -> None:
+    def report(self, model: Model, ledger: Ledger, metric: str, start: int, estimate: Estimate | None) -> None:
         """Of the results from `start` on. `estimate` is from some of those before, if one is at hand."""
-        receipts = ledger.receipts[REWARD]
+        receipts = ledger.receipts[metric]
         results = receipts.results
         unusual = receipts.records[bisect_left(receipts.records, start) :]
         if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
             estimate = None
         found: dict[int, str] = {}
         if results.surprise > start and not has_link(model):
-            found.update(_far_from_others(results, start, ledger.sign))
+            found.update(_far_from_others(results, start))
         if model.bounds and not has_link(model):
-            found.update((i, why) for i in unusual if (why := _beyond_bounds(model, ledger, results.one(i), estimate)))
+            found.update((i, why) for i in unusual if (why := _beyond_bounds(model, results, results.one(i), estimate)))
         if estimate and self._missed < MOST_FORECASTS:
             latest = unusual[-MOST_CHECKED:]
             missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, results.one(i)))}
@@ -61,13 +61,14 @@ class Suspects:
             found |= missed
         for index in sorted(found)[:MOST_AT_ONCE]:
             trial = ledger.trials[receipts.trial_ids[index]]
+            what = f"{metric if ledger.goal.named else 'result'} {measure_of(trial, metric)[0]:.10g}"
             notice(
-                f"Trial {trial.id} at {settings(trial.params)} is recorded, but its result {trial.reward:.10g} "
+                f"Trial {trial.id} at {settings(trial.params)} is recorded, but its {what} "
                 f"lies far outside {found[index]}. If it is a mistake, amend it (tell --amend) or retract it."
             )
 
 
-def _far_from_others(results: Results, start: int, sign: float) -> Iterator[tuple[int, str]]:
+def _far_from_others(results: Results, start: int) -> Iterator[tuple[int, str]]:
     """The few results at either end that a wide gap parts from the rest, unless a count or an error explains it."""
     series = results.series(results.count)
     ranked = np.sort(series.values)
@@ -83,24 +84,26 @@ def _far_from_others(results: Results, start: int, sign: float) -> Iterator[tupl
             far = np.flatnonzero(beyond > reach)
             if high > low and len(far) == outside:
                 yield from (
-                    (index, f"the others, {_range(low, high, sign)}") for index in far.tolist() if index >= start
+                    (index, f"the others, {_range(low, high, results.sign)}")
+                    for index in far.tolist()
+                    if index >= start
                 )
 
 
-def _beyond_bounds(model: Model, ledger: Ledger, result: Result, estimate: Estimate | None) -> str | None:
+def _beyond_bounds(model: Model, results: Results, result: Result, estimate: Estimate | None) -> str | None:
     low, high = limits_of(model)
-    reward = ledger.sign * result.reward
+    reward = results.sign * result.reward
     beyond = max(low - reward, reward - high)
     if beyond <= 0:
         return None
-    width = high - low if math.isfinite(high - low) else ledger.results().span
+    width = high - low if math.isfinite(high - low) else results.span
     noise = estimate.fitted.likelihood.scale * estimate.fitted.likelihood.noise if estimate else model.noise or 0.0
     error = noise / math.sqrt(result.weight) if math.isnan(result.error) else result.error
     return f"the bounds, {low:g} to {high:g}" if beyond > max(BEYOND_BOUNDS * width, DEVIATIONS * error) else None
 
 
 def _off_forecast(estimate: Estimate, result: Result) -> str | None:
-    if estimate.ledger.sign * result.reward in (0, 1) and estimate.results.span <= 1 and estimate.fitted.model.learned:
+    if estimate.results.sign * result.reward in (0, 1) and estimate.results.span <= 1 and estimate.fitted.model.learned:
         return None  # a rare event among rewards of 0 or 1
     likelihood = estimate.fitted.likelihood
     mean, variance = estimate.expected(result)
@@ -117,7 +120,7 @@ def _off_forecast(estimate: Estimate, result: Result) -> str | None:
     is_fitted = bool(estimate.fitted.model.learned) and not isinstance(likelihood, Link)
     if not miss > 0 or (is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span):
         return None
-    return f"its forecast of about {estimate.ledger.sign * expected:.3g}"
+    return f"its forecast of about {estimate.results.sign * expected:.3g}"
 
 
 def _range(low: float, high: float, sign: float) -> str:

@@ -54,13 +54,13 @@ def allocate(
         kind = "total" if session.setup.labels.get("totals") else "mean"
         say(
             f"Wrote {counted(len(arms), 'share')} to {out}. Fill in {session.details['n']!r} and the {kind} "
-            f"{session.reward!r}, then run tell on it."
+            f"{session.to_fill_in}, then run tell on it."
         )
 
 
 def _new_period(session: "Session") -> str | None:
     """Today, with a number if the study has that block. None under a stated norm bound, as a block ends a guarantee."""
-    if session.setup.model.norm_bound is not None:
+    if any(model.norm_bound is not None for model in session.setup.models.values()):
         return None
     used = {str(trial.block) for trial in session.bandit.trials}
     today = datetime.date.today().isoformat()

@@ -52,7 +52,7 @@ def ask(
         if as_json:
             answer([], list(map(record_of, trials)), True)
         if out is not None:
-            say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.reward!r}, then run tell on it.")
+            say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.to_fill_in}, then run tell on it.")
         unnamed = {name: unit for name, unit in session.units.items() if unit != PERCENT and not unit_in_name(name)}
         if units := [f"{name} in {unit}" for name, unit in unnamed.items()]:
             say(f"The study counts {', '.join(units)}.")

@@ -1,7 +1,6 @@
 """`new`."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +13,7 @@ from kernelbandits.cli.output import answer, say
 
 def new(
     study: o.Location,
-    reward: Annotated[str, Option(metavar="COLUMN", help="The name of the measured result.")],
+    reward: Annotated[str | None, Option(metavar="COLUMN", help="The name of the measured result.")] = None,
     arms: Annotated[Path | None, Option(metavar="TABLE", help="A table whose distinct rows are the choices.")] = None,
     space: Annotated[
         Path | None, Option(metavar="SPACE.toml", help="Parameters, context, model and policy; with --arms, the rest.")
@@ -25,6 +24,16 @@ def new(
     ] = None,
     minimize: Annotated[bool, Option("--minimize", help="Lower rewards are better.")] = False,
     no_repeats: Annotated[bool, Option("--no-repeats", help="Never offer a point twice.")] = False,
+    metric: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="One of several results, in place of --reward. Repeatable.")
+    ] = None,
+    objective: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Such as 'yield - 0.1 * cost'. Repeat it for a trade-off.")
+    ] = None,
+    constraints: o.Constraints = None,
+    safe: o.Safe = None,
+    conservative: o.Conservative = None,
+    max_step: o.MaxStep = None,
     baseline: o.Baseline = None,
     likelihood: o.Likelihood = None,
     column: Annotated[
@@ -44,13 +53,13 @@ def new(
     """Create a study from a table of arms or a space file."""
     from kernelbandits import AutoUCB, Bandit, Model
     from kernelbandits._randomness import seed_from
-    from kernelbandits.cli.settings import baseline_of, model_of, read_file
+    from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.sheets.design import describe, read_design
     from kernelbandits.sheets.fields import Format
     from kernelbandits.spaces import Arms, SpaceLike, as_spaces
     from kernelbandits.storage import redact
-    from kernelbandits.study.locating import locate_baseline
-    from kernelbandits.study.setup import Setup
+    from kernelbandits.study.founding import new_setup
+    from kernelbandits.study.metrics import named_metrics
     from kernelbandits.tables.cells import fold
     from kernelbandits.tables.units import Unit
 
@@ -59,48 +68,69 @@ def new(
     seen = file.get("context", {})
     model = model_of(Model(), file, space, drift, likelihood)
     details = _details(column or [])
-    chosen: SpaceLike
+    if metric and "metrics" in file:
+        raise ValueError(f"--metric and {space} both give the metrics. Keep one.")
+    metrics = named_metrics([name.strip() for name in metric or ()] or metrics_of(file, space, {}, model) or ())
+    if (reward is None) == (not metrics):
+        raise ValueError(
+            "name what is measured, with --reward COLUMN, or else with --metric COLUMN for each of several"
+        )
+    rewards = [name for name, _ in metrics] or [str(reward)]
+    choices: SpaceLike
     units: dict[str, Unit] = {}
     texts: dict[str, Any] = {}
     left_out: list[str] = []
     filled = False
     if arms is None:
-        chosen = file["parameters"]
+        choices = file["parameters"]
     else:
         form = Format(sheet, decimal, encoding, percent)
-        design = read_design(arms, form, reward, ignore or [], context or [], list(seen), details)
-        chosen, columns, units, texts, left_out, filled = design
+        design = read_design(arms, form, rewards, ignore or [], context or [], list(seen), details)
+        choices, columns, units, texts, left_out, filled = design
         seen |= columns
+    options = {
+        "expire_after": expire_after,
+        "default_reward": default_reward,
+        "objective": objective or None,
+        "constraints": constraints or None,
+        "safe": safe,
+        "conservative": conservative,
+        "max_step": max_step,
+    }
     try:
-        setup = Setup(
-            *as_spaces(chosen, seen or None),
-            model,
-            file.get("policy", AutoUCB()),
-            "minimize" if minimize else file.get("direction", "maximize"),
-            False if no_repeats else file.get("repeats", True),
-            file.get("expire_after") if expire_after is None else expire_after,
-            seed_from(file.get("seed") if seed is None else seed),
-            labels={"reward": reward.strip(), "units": units, "texts": texts, "columns": details, "totals": totals},
-            default_reward=file.get("default_reward") if default_reward is None else default_reward,
+        box, contextual = as_spaces(choices, seen or None)
+        setup = new_setup(
+            baseline_of(baseline, file, box.columns, units.get),
+            space=box,
+            context=contextual,
+            model=model,
+            policy=file.get("policy", AutoUCB()),
+            direction="minimize" if minimize else file.get("direction", "maximize"),
+            repeats=False if no_repeats else file.get("repeats", True),
+            seed=seed_from(file.get("seed") if seed is None else seed),
+            labels={"reward": rewards[0].strip(), "units": units, "texts": texts, "columns": details, "totals": totals},
+            metrics=metrics,
+            **chosen(options, file),
         )
-        if (point := baseline_of(baseline, file, setup.space.columns, units.get)) is not None:
-            setup = replace(setup, baseline=locate_baseline(setup, setup.space, point))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{space}: {error}" if space else str(error)) from None
     inputs = {name: describe(column, units.get(name)) for name, column in setup.space.columns.items()}
     contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
-    if not fold(reward) or fold(reward) in map(fold, inputs | contexts):
-        raise ValueError(f"--reward must be a name that no input has, got {reward!r}")
-    if taken := [header for header in details.values() if fold(header) in map(fold, [*inputs, *contexts, reward])]:
+    for each in rewards:
+        if not fold(each) or fold(each) in map(fold, inputs | contexts):
+            raise ValueError(f"{'a metric' if metrics else '--reward'} must be a name that no input has, got {each!r}")
+    aim = " and ".join(setup.objective) or rewards[0]
+    if taken := [header for header in details.values() if fold(header) in map(fold, [*inputs, *contexts, *rewards])]:
         raise ValueError(f"--column must name a column that is neither an input nor the reward, got {taken[0]!r}")
     Bandit.from_setup(setup, study).close()
 
-    count, name = len(chosen) if isinstance(chosen, Arms) else None, redact(study)
-    lines = [f"Created {name} to {setup.direction} {reward}" + (f" over {counted(count, 'arm')}." if count else ".")]
+    count, name = len(choices) if isinstance(choices, Arms) else None, redact(study)
+    lines = [f"Created {name} to {setup.direction} {aim}" + (f" over {counted(count, 'arm')}." if count else ".")]
     rows = inputs | {key: f"context; {text}" for key, text in contexts.items()}
     lines += [f"  {key:<{max(map(len, rows))}}  {text}" for key, text in rows.items()]
+    lines += [f"Subject to {text}" for text in setup.constraints]
     lines += [f"Left out: {listed(left_out, 30)}."] if left_out else []
-    data = {"study": name, "reward": reward, "direction": setup.direction, "arms": count}
+    data = {"study": name, "reward": aim, "direction": setup.direction, "arms": count}
     answer(lines, data | {"parameters": inputs, "context": contexts, "ignored": left_out}, as_json)
     if filled:
         given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding, "--percent": percent}

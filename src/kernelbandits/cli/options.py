@@ -40,3 +40,16 @@ Totals = Annotated[
     bool | None,
     Option("--totals/--means", help="Whether a reward is the sum of its n pulls, or their mean.", show_default=False),
 ]
+Constraints = Annotated[
+    list[str] | None, Option("--constraint", metavar="TEXT", help="Such as 'p99 <= 200' or 'a + b == 1'. Repeatable.")
+]
+Safe = Annotated[
+    bool | None,
+    Option("--safe/--no-safe", help="Play only what is shown to be within the limits on metrics.", show_default=False),
+]
+Conservative = Annotated[
+    float | None, Option(metavar="SHARE", help="How far the sum of rewards may fall below the baseline's, such as 0.1.")
+]
+MaxStep = Annotated[
+    float | None, Option(metavar="SHARE", help="Of each range: how far a trial may lie from one that has a result.")
+]

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import math
 import os
 import re
@@ -27,7 +28,7 @@ _ADVICE = {
 class Ending(NamedTuple):
     """A reward, or the reason why there is none. Neither if the run was stopped."""
 
-    reward: float | None = None
+    reward: float | dict[str, float] | None = None
     problem: str | None = None
     started: bool = True
     code: int = 0
@@ -52,7 +53,7 @@ class _Tail(threading.Thread):
         return lines[-1].strip() if lines else ""
 
 
-def execute(words: Sequence[str], reward: str, timeout: float | None, stop: threading.Event) -> Ending:
+def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None, stop: threading.Event) -> Ending:
     """Run until the program ends, `timeout` passes or `stop` is set."""
     try:
         child = _start(words)
@@ -75,7 +76,7 @@ def execute(words: Sequence[str], reward: str, timeout: float | None, stop: thre
         how = f"it exited with {code}" if code > 0 else f"it was ended by signal {-code}"
         line = errors.last_line()
         return Ending(problem=f"{how}: {line[-300:]}" if line else how, code=code)
-    return _read(output.last_line(), reward)
+    return _read(output.last_line(), rewards)
 
 
 def _start(words: Sequence[str]) -> "subprocess.Popen[bytes]":
@@ -103,8 +104,28 @@ def _end(child: "subprocess.Popen[bytes]") -> None:
     child.wait()
 
 
-def _read(line: str, reward: str) -> Ending:
-    text = re.sub(rf"^{re.escape(reward)}\s*[:=]", "", line, flags=re.IGNORECASE)
+def _read_json(line: str, rewards: Sequence[str]) -> Ending:
+    """Other keys are the program's own business, and null is a value that is missing."""
+    try:
+        values = json.loads(line)
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict):
+        return Ending(problem=f"its last line, {line[-100:]!r}, is not a JSON object with the keys {list(rewards)}")
+    found = {name: values[name] for name in rewards if values.get(name) is not None}
+    if not found:
+        return Ending(problem=f"its last line, {line[-100:]!r}, has none of the keys {list(rewards)}")
+    for name, value in found.items():
+        if not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+            return Ending(problem=f"its {name}, {str(value)[:100]!r}, is not a finite number")
+    numbers = {name: float(value) for name, value in found.items()}
+    return Ending(numbers if len(rewards) > 1 else numbers[rewards[0]])
+
+
+def _read(line: str, rewards: Sequence[str]) -> Ending:
+    if line.startswith("{") or (line and len(rewards) > 1):
+        return _read_json(line, rewards)
+    text = re.sub(rf"^{re.escape(rewards[0])}\s*[:=]", "", line, flags=re.IGNORECASE)
     with contextlib.suppress(ValueError):
         if len(text) < 1000 and math.isfinite(number := float(text)):
             return Ending(number)

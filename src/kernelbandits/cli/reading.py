@@ -31,6 +31,7 @@ def predict(
     study: o.Location,
     table: Annotated[Path | None, Argument(metavar="[TABLE]", help="The points; by default every arm.")] = None,
     at: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="One point. Repeat for each.")] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="One metric, in place of the objective.")] = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
     delta: o.Delta = 0.05,
@@ -57,7 +58,7 @@ def predict(
         points = points_in(session, table, Format(sheet, decimal, encoding, percent)) if table else None
         points = [session.assignments(at, columns, "--set")] if at else points
         seen = session.context(context, or_latest=True)
-        band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time))
+        band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time), metric=metric)
     parts = session.predicted
     numbers = list(zip(*(getattr(band, part).tolist() for part in parts), strict=True))
     pairs = list(zip(band.params, numbers, strict=True))
@@ -98,6 +99,6 @@ def report(
                 raise ValueError(f"--out {out} exists and is no HTML page. Choose another name.")
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.trials else None
-        page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.reward, context=seen)
+        page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.aim, context=seen)
     out.write_text(page, encoding="utf-8", errors="backslashreplace")
     answer([f"Wrote {out}."], {"out": str(out)}, as_json)

@@ -1,6 +1,6 @@
 """`run`."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -39,6 +39,7 @@ def run(
     {name} in an argument stands for a parameter or a context, and {trial} for the trial's id. No shell is used.
     A crash is a failed trial. After Ctrl-C, the same command resumes.
     """
+    from kernelbandits import NoBest
     from kernelbandits._checks import positive, probability
     from kernelbandits.cli.claims import Claims
     from kernelbandits.cli.program import execute
@@ -58,6 +59,8 @@ def run(
     time_from(time)
     with Session(study) as session:
         bandit, seen = session.bandit, session.context(context)
+        if tolerance is not None and len(session.setup.objective) > 1:
+            raise ValueError("with several objectives there is no gap, so run takes no --tolerance")
         template = Template(command, list(session.parameters), [*session.contexts, session.id])
         mask = select(session, available, only, Format(), "--only")
         offered = None if mask is None else mask.nonzero()[0]
@@ -65,7 +68,9 @@ def run(
         def good_enough() -> bool:
             if tolerance is None or not bandit.overview().told:
                 return False
-            return may_stop(bandit, bandit.certificate(delta, context=seen, time=time_from(time)), tolerance)
+            with suppress(NoBest):
+                return may_stop(bandit, bandit.certificate(delta, context=seen, time=time_from(time)), tolerance)
+            return False
 
         with closing(Claims(session, study)) as claims:
             waiting = [trial for trial in bandit.overview().pending if trial.id not in claims.others]
@@ -78,7 +83,7 @@ def run(
                 lambda: bandit.ask(context=seen, available=offered, time=time_from(time)),
                 lambda trial, stop: execute(
                     template.fill(session.as_written(inputs_of(trial)) | {session.id: trial.id}),
-                    session.reward,
+                    session.setup.goal.named or [session.reward],
                     timeout,
                     stop,
                 ),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from kernelbandits import Bandit, Trial
-from kernelbandits._phrases import settings
+from kernelbandits._phrases import listed, settings
 from kernelbandits.cli.output import say
 from kernelbandits.sheets.schema import Schema
 from kernelbandits.sheets.values import assignments
@@ -20,6 +20,10 @@ class Session(Schema):
     def __init__(self, location: str) -> None:
         super().__init__(Bandit.load(location))
         self.location = redact(location)
+
+    @property
+    def to_fill_in(self) -> str:
+        return listed(list(map(repr, self.rewards.values())))
 
     def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
         return assignments(pairs, columns, option, self.unit)
@@ -46,4 +50,5 @@ class Session(Schema):
 def record_of(trial: Trial) -> dict[str, Any]:
     """A trial as --json shows it, with whichever details and notes it has."""
     names = ["id", "params", "arm", "context", "state", "reward", "time", *details_in([trial])]
+    names += ["metrics"] if trial.metrics else []
     return {name: getattr(trial, name) for name in names} | ({"notes": trial.notes} if trial.notes else {})

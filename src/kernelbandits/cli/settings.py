@@ -23,6 +23,12 @@ _KEYS = (
     "default_reward",
     "baseline",
     "seed",
+    "metrics",
+    "objective",
+    "constraints",
+    "safe",
+    "conservative",
+    "max_step",
 )
 
 
@@ -50,6 +56,28 @@ def model_of(
     if likelihood is not None:
         changes["likelihood"] = likelihood.lower()
     return replace(start, **changes)
+
+
+def metrics_of(file: Mapping[str, Any], path: Path | None, starts: Mapping[str, Model], usual: Model) -> Any:
+    """The file's metrics: a list of names, or a table of keys for each that replace those of its model so far."""
+    metrics = file.get("metrics")
+    if not isinstance(metrics, dict):
+        return metrics
+    return {
+        name: _with_keys(starts.get(name, usual), table, f"{path}: metrics.{name}") if table != {} else None
+        for name, table in metrics.items()
+    }
+
+
+def _with_keys(start: Model, table: Any, where: str) -> Model:
+    stated = config.model_from(table, where)
+    return replace(start, **{key: getattr(stated, key) for key in table})
+
+
+def chosen(options: Mapping[str, Any], file: Mapping[str, Any]) -> dict[str, Any]:
+    """Each setting from its option, or else from the file, if either gives it."""
+    settings = {name: file.get(name) if value is None else value for name, value in options.items()}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def baseline_of(

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from kernelbandits import Trial
 from kernelbandits.sheets.details import Given
-from kernelbandits.sheets.totals import are_totals, check_total
+from kernelbandits.sheets.totals import are_totals, check_total, may_be_totals
 from kernelbandits.spaces import Value
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.trials import detail_of
 
 _AS_OPTIONS = {
     "(observe)": "with --set and --reward, without --trial",
@@ -17,11 +19,11 @@ _AS_OPTIONS = {
 
 @dataclass(frozen=True)
 class Single:
-    """With no `trial` it is a past result, and with no `reward` a failure."""
+    """With no `trial` it is a past result, and with no `values` of the metrics a failure."""
 
     setup: Setup
     trial: int | None
-    reward: float | None
+    values: dict[str, float]
     params: dict[str, Value]
     context: dict[str, Value] | None
     time: float | None
@@ -41,7 +43,7 @@ class Single:
 
     def _observe(self, draft: Draft) -> str:
         given = self.given
-        reward = self._mean(given.n)
+        reward = self._reward(None)
         draft.observe(self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes)
         return "told"
 
@@ -52,25 +54,33 @@ class Single:
 
     def _answer(self, draft: Draft) -> str | None:
         trial = draft.trial(self.trial)
-        if self.reward is None:
+        if not self.values:
             return "failed" if draft.fail(trial) else None
         is_correction = self.amend and trial.state not in ("pending", "expired")
-        reward = self._mean(self.given.n or (trial.n if is_correction else None))
+        reward = self._reward(trial if is_correction else None)
         if is_correction:
             return "amended" if draft.amend(trial, reward, self.params or None, **self.given.details) else None
         return "told" if draft.tell(trial, reward, self.params or None, **self.given.details) else None
 
-    def _mean(self, n: int | None) -> float | None:
+    def _reward(self, corrected: Trial | None) -> float | dict[str, float]:
+        means = {
+            metric: self._mean(metric, self.given.n or (detail_of(corrected, "n", metric) if corrected else None))
+            for metric in self.values
+        }
+        return means if self.setup.metrics else means[self.setup.goal.lead]
+
+    def _mean(self, metric: str, n: int | None) -> float:
+        value, likelihood = self.values[metric], self.setup.models[metric].likelihood
         said = self.given.totals
         if said and n is None:
             raise ValueError("--totals needs --n, the number of pulls")
-        likelihood = self.setup.model.likelihood
         said = self.setup.labels.get("totals") if said is None else said
-        if said and n is None and likelihood == "bernoulli" and (self.reward or 0) > 1:
-            raise ValueError(f"{self.reward:g} successes need --n, the number of pulls")
-        if self.reward is None or n is None:
-            return self.reward
-        if not (are_totals(likelihood, [(self.reward, n)], "--reward") if said is None else said):
-            return self.reward
-        check_total(likelihood, self.reward, n, "--reward")
-        return self.reward / n
+        if said and n is None and likelihood == "bernoulli" and value > 1:
+            raise ValueError(f"{value:g} successes need --n, the number of pulls")
+        if n is None or not may_be_totals(self.setup, metric):
+            return value
+        option = f"--metric {metric}" if self.setup.metrics else "--reward"
+        if not (are_totals(likelihood, [(value, n)], option) if said is None else said):
+            return value
+        check_total(likelihood, value, n, option)
+        return value / n

@@ -31,29 +31,36 @@ def status(
 def summarise(
     session: "Session", delta: float, context: "dict[str, Value] | None", time: float | None
 ) -> dict[str, Any]:
-    from kernelbandits import ArmsExhausted
+    from kernelbandits import ArmsExhausted, NoBest
     from kernelbandits._checks import probability
 
     probability("--delta", delta)
     counts = Counter(trial.state for trial in session.bandit.trials)
     data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired", "retracted")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
-    data |= {"reward": session.reward, "direction": session.setup.direction, "context": context}
+    data |= {"reward": session.aim, "direction": session.setup.direction, "context": context}
     data |= {"best_was_run": None, "best_run": None, "lift": None, "advice": _advice(session)}
     study = session.bandit.overview()
     data |= {"pending_ids": [trial.id for trial in study.pending], "held": study.held}
     if study.held and not study.told:
         data["reason"] = "no result's window has closed yet"
+    data |= {"constraints": list(session.setup.constraints), "front": None, "safety": _safety(session)}
+    if study.told and len(session.setup.objective) > 1:
+        front = session.bandit.front(delta=delta, context=context, time=time)
+        reason = front[0].reason if front else "no point is known to be within the limits"
+        return data | {"front": list(map(asdict, front)), "guaranteed": not reason, "reason": reason}
     if study.told:
         try:
             best = session.bandit.best(delta=delta, context=context, time=time)
             proof = session.bandit.certificate(delta, context=context, time=time)
         except ArmsExhausted:
             return data | {"reason": "every arm is retired"}
+        except NoBest as error:
+            return data | {"reason": str(error)}
         data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
         run = _points_run(session.bandit)
         data["best_was_run"] = best.params in run
-        if run and not data["best_was_run"]:
+        if run and not data["best_was_run"] and not session.setup.constraints:
             data["best_run"] = _best_of(run, session, delta, context, time)
         if session.setup.baseline is not None:
             data["lift"] = asdict(session.bandit.lift(delta=delta, context=context, time=time))
@@ -61,9 +68,25 @@ def summarise(
 
 
 def _advice(session: "Session") -> str | None:
-    told = [trial for trial in session.bandit.trials if trial.reward is not None]
-    is_binary = bool(told) and all(trial.reward in (0, 1) and trial.sem is None for trial in told)
-    return _BINARY if is_binary and session.setup.model.likelihood == "gaussian" else None
+    from kernelbandits.study.trials import reward_columns
+
+    setup = session.setup
+    trials = [trial for trial in session.bandit.trials if trial.state == "told"]
+    for metric, values in reward_columns(trials, list(setup.models)).items():
+        is_binary = set(values) - {None} in ({0}, {1}, {0, 1}) and all(trial.sem is None for trial in trials)
+        if is_binary and setup.models[metric].likelihood == "gaussian":
+            how = (
+                f"give [metrics.{metric}] that likelihood, with update --space"
+                if setup.metrics
+                else "use update --likelihood bernoulli"
+            )
+            return _BINARY.format(metric if setup.metrics else "result", how)
+    return None
+
+
+def _safety(session: "Session") -> str | None:
+    """Why the latest trial was chosen, if safety or caution had a say."""
+    return next((trial.reason for trial in session.bandit.trials[-1:]), None)
 
 
 def _points_run(bandit: "Bandit") -> "list[dict[str, Value]]":
@@ -91,18 +114,47 @@ def in_words(data: dict[str, Any]) -> list[str]:
     lines = [f"Trials: {', '.join(f'{data[state]:,} {state}' for state in states)}."]
     lines += [f"Told, but not counted until their windows close: {data['held']:,}."] if data["held"] else []
     lines += [f"Waiting for: {listed(data['pending_ids'], 12)}."] if data["pending_ids"] else []
-    lines += _findings(data) if data["best"] else [f"There is no best choice, as {data['reason']}."]
+    if data["front"]:
+        lines += _trade_offs(data)
+    else:
+        lines += _findings(data) if data["best"] else [f"There is no best choice, as {data['reason']}."]
+    lines += [f"The latest trial: {data['safety']}."] if data["safety"] else []
     return [*lines, data["advice"]] if data["advice"] else lines
+
+
+def _trade_offs(data: dict[str, Any]) -> list[str]:
+    level = _level(data)
+    lines = [
+        f"The front{_where(data)}, where each choice is better in one way and worse in another ({level} intervals):"
+    ]
+    for choice in data["front"][:_FRONT_SHOWN]:
+        lines.append(f"  {settings(choice['params'])}")
+        for text, band in choice["objectives"].items():
+            lines.append("    {}: {} ({} to {})".format(text, *(_to_precision(end, band[2] - band[1]) for end in band)))
+        lines += [f"    within the limits: {as_chance(choice['probability'])}"] if choice["probability"] else []
+    lines += [f"  And {more:,} more; see --json."] if (more := len(data["front"]) - _FRONT_SHOWN) > 0 else []
+    return [*lines, _GUARANTEED.format(level) if data["guaranteed"] else _ESTIMATED.format(data["reason"])]
+
+
+def _level(data: dict[str, Any]) -> str:
+    return f"{100 * (1 - data['delta']):.10g}%"
+
+
+def _where(data: dict[str, Any]) -> str:
+    return f" where {settings(data['context'])}" if data["context"] else ""
 
 
 def _findings(data: dict[str, Any]) -> list[str]:
     best = data["best"]
-    level = f"{100 * (1 - data['delta']):.10g}%"
-    where = f" where {settings(data['context'])}" if data["context"] else ""
+    level = _level(data)
     lines = [
-        f"Best so far{where} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
+        f"Best so far{_where(data)} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
         *_described(best, data["reward"], level),
     ]
+    if len(best["metrics"] or ()) > 1:
+        lines.append(f"Its metrics: {', '.join(f'{name} = {mean:.4g}' for name, mean in best['metrics'].items())}.")
+    if best["probability"] is not None:
+        lines.append(f"The chance that it is within all limits is {as_chance(best['probability'])}.")
     if not data["best_was_run"]:
         lines.append("This choice has never been run: the estimate comes from others like it.")
     if data["best_run"]:
@@ -135,10 +187,11 @@ def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
     ]
 
 
+_FRONT_SHOWN = 12  # a screenful
 _GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
 _BINARY = (
-    "Every result so far is 0 or 1. If they all will be, the bernoulli likelihood learns faster, above all from rare "
-    "events: use update --likelihood bernoulli."
+    "Every {} so far is 0 or 1. If they all will be, the bernoulli likelihood learns faster, above all from rare "
+    "events: {}."
 )
 _ESTIMATED = "This is an estimate and is not guaranteed: {}."
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from kernelbandits._phrases import counted, listed
+from kernelbandits._phrases import counted, listed, settings
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
 
@@ -25,6 +25,9 @@ def tell(
     table: Annotated[Path | None, Argument(metavar="[TABLE]", help="A filled-in sheet, or past results.")] = None,
     trial: Annotated[int | None, Option(metavar="ID", help="Tell one trial, without a table.")] = None,
     reward: Annotated[str | None, Option(metavar="Y", help="Its reward.")] = None,
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAME=Y", help="One of its metrics, in place of --reward. Repeatable.")
+    ] = None,
     failed: Annotated[bool, Option("--failed", help="It gave no result.")] = False,
     used: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter's value as really used. Repeatable.")
@@ -78,13 +81,17 @@ def tell(
     from kernelbandits.sheets.details import Given, label_from
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.importing import Import
-    from kernelbandits.sheets.results import FAILED, Results
+    from kernelbandits.sheets.results import Results
+    from kernelbandits.sheets.rewards import FAILED
     from kernelbandits.sheets.values import number_from, time_from
     from kernelbandits.tables.units import Unit
 
-    if table is not None and (trial is not None or reward is not None or failed):
+    if metric and reward is not None:
+        raise ValueError("give either --reward Y, or --metric NAME=Y for each metric")
+    has_result = reward is not None or bool(metric)
+    if table is not None and (trial is not None or has_result or failed):
         raise ValueError("give either a TABLE or --trial ID --reward Y. To name a table's column, use --column.")
-    if table is None and ((reward is not None) == failed or (trial is None and (failed or not used))):
+    if table is None and (has_result == failed or (trial is None and (failed or not used))):
         raise ValueError("give a TABLE, or --trial ID with one of --reward Y and --failed, or --set with --reward Y")
     if trial is not None and (context or time or (failed and used)):
         raise ValueError("a trial keeps the context and time of its ask, and a failed one its parameters too")
@@ -99,11 +106,14 @@ def tell(
         if table is None:
             seen = session.context(context) if trial is None else None
             value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
-            single = Single(session.setup, trial, value, params, seen, when, given, outside, bool(amend))
+            if value is not None and len(session.rewards) > 1:
+                raise ValueError(f"this study has several metrics; give each as in --metric {session.reward}={reward}")
+            values = _metrics(session, metric) if metric else {} if value is None else {session.setup.goal.lead: value}
+            single = Single(session.setup, trial, values, params, seen, when, given, outside, bool(amend))
             counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
         else:
             headers, replicates = _headers(session, column or [])
-            expect = [headers.get(name, name) for name in (*session.inputs, session.reward, session.id)]
+            expect = [headers.get(name, name) for name in (*session.inputs, *session.rewards.values(), session.id)]
             read = Format(sheet, decimal, encoding, percent).read(table, expect)
             fixed = params | session.assignments(context, session.contexts, "--context")
             in_unit = Unit(after=unit) if unit else None
@@ -123,19 +133,39 @@ def tell(
 
 def _headers(session: "Session", pairs: list[str]) -> tuple[dict[str, str], list[str]]:
     """The table's names for the study's columns, from --column; and the reward's columns, if it has several."""
+    from kernelbandits.sheets.schema import BY_METRIC
     from kernelbandits.sheets.values import split
 
-    names = [*session.inputs, session.reward, session.id, session.state, session.time, *session.details.values()]
+    names = [
+        *session.inputs,
+        *session.rewards.values(),
+        session.id,
+        session.state,
+        session.time,
+        *session.details.values(),
+    ]
+    names += [session.detail_header(role, metric) for metric in session.setup.goal.named for role in BY_METRIC]
+    may_repeat = session.reward if len(session.rewards) == 1 else None
     roles = {role: name for role, name in session.details.items() if role not in names}
     headers: dict[str, str] = {}
     rewards: dict[str, None] = {}
     for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):
         name = roles.get(name, name)
-        if name == session.reward:
+        if name == may_repeat:
             rewards[header] = None
-        if headers.setdefault(name, header) != header and name != session.reward:
+        if headers.setdefault(name, header) != header and name != may_repeat:
             raise ValueError(f"--column gives {name} two columns, {headers[name]!r} and {header!r}.")
     return headers, list(rewards) if len(rewards) > 1 else []
+
+
+def _metrics(session: "Session", pairs: list[str]) -> dict[str, float]:
+    from kernelbandits.sheets.values import number_from, split
+
+    by_header = {header: metric for metric, header in session.rewards.items()}
+    given = [split(pair, list(by_header), "--metric") for pair in pairs]
+    if len(dict(given)) < len(given):
+        raise ValueError("--metric takes each name once")
+    return {by_header[name]: number_from(text, f"--metric {name}") for name, text in given}
 
 
 def _notes(pairs: list[str]) -> "dict[str, Cell]":
@@ -150,6 +180,8 @@ def _notes(pairs: list[str]) -> "dict[str, Cell]":
 
 
 def _notices(job: "Import") -> list[str]:
+    from kernelbandits.sheets.details import IN_WORDS
+
     results = job.results
     absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
     notices = job.changes[:_CHANGES_SHOWN]
@@ -157,10 +189,15 @@ def _notices(job: "Import") -> list[str]:
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
     if results.replicates:
         notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
-    if results.details.columns:
-        notices.append(f"Read {results.details.in_words()}.")
-    if results.are_totals:
-        notices.append(f"Each {job.schema.reward!r} was read as a total over its n pulls.")
+    if results.detail_columns:
+        notices.append(
+            f"Read {listed([f'{name!r} as {IN_WORDS[role]}' for name, role in results.detail_columns.items()])}."
+        )
+    for metric, column in results.rewards.items():
+        if column.are_totals:
+            notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
+    if lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
+        notices.append(f"There is no column for {listed(lacking)}.")
     if results.unread:
         notices.append(f"Not read by the model, but kept as notes: {listed(results.unread)}.")
     return notices
@@ -172,7 +209,7 @@ def _as_read(job: "Import") -> list[dict[str, Any]]:
         {
             "row": results.table.row_numbers[row],
             **job.readings[row]._asdict(),
-            "reward": outcome if isinstance(outcome, float) else None,
+            "reward": None if outcome == "failed" else outcome,
             "time": results.time(row),
             **results.details_of(row),
         }
@@ -182,12 +219,18 @@ def _as_read(job: "Import") -> list[dict[str, Any]]:
 
 def _show(session: "Session", rows: list[dict[str, Any]]) -> None:
     inputs = list(session.inputs)
-    last = {"reward": session.reward} | ({"time": session.time} if any(row["time"] is not None for row in rows) else {})
+    last = {"time": session.time} if any(row["time"] is not None for row in rows) else {}
     last |= {role: name for role, name in session.details.items() if any(role in row for row in rows)}
-    names = [session.unused("row", "table_"), session.unused("effect", "table_"), session.id, *inputs, *last.values()]
-    cells = [
-        [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *map(row.get, last)] for row in rows
-    ]
+    first = [session.unused("row", "table_"), session.unused("effect", "table_"), session.id]
+    names = [*first, *inputs, *session.rewards.values(), *last.values()]
+
+    def cells_of(row: dict[str, Any]) -> list[Any]:
+        told = row["reward"]
+        rewards = [told.get(metric) if isinstance(told, dict) else told for metric in session.rewards]
+        others = [settings(cell) if isinstance(cell, dict) else cell for cell in map(row.get, last)]
+        return [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *rewards, *others]
+
+    cells = list(map(cells_of, rows))
     put_table(names, cells, None)
 
 

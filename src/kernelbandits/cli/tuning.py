@@ -20,7 +20,7 @@ from kernelbandits.cli.program import Ending
 from kernelbandits.cli.session import Session
 from kernelbandits.storage import StorageError
 from kernelbandits.study.draft import Draft
-from kernelbandits.study.measurement import measured
+from kernelbandits.study.trials import last_reward
 
 _NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
 
@@ -115,7 +115,7 @@ class Tuning:
     def _finish(self, trial: Trial, ending: Ending) -> None:
         if ending.reward is not None:
             try:
-                measured(self.session.setup.model, ending.reward)
+                self.session.setup.measured(ending.reward)
             except ValueError as error:
                 ending = Ending(problem=str(error))
         if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
@@ -136,8 +136,14 @@ class Tuning:
         """Hold an ending for another attempt, and show its result now, in case this process does not live so long."""
         self._unrecorded.append((trial, ending))
         if ending.reward is not None:
-            command = f"kernelbandits tell {shlex.quote(self.session.location)} --trial {trial.id} --reward"
-            say(f"A result is not stored yet. To keep it, once the study can be written: {command} {ending.reward!r}")
+            told = ending.reward
+            options = (
+                [f"--metric={name}={value!r}" for name, value in told.items()]
+                if isinstance(told, dict)
+                else ["--reward", repr(told)]
+            )
+            command = shlex.join(["kernelbandits", "tell", self.session.location, "--trial", str(trial.id), *options])
+            say(f"A result is not stored yet. To keep it, once the study can be written: {command}")
 
     def _record(self, trial: Trial, ending: Ending, again: bool = False) -> None:
         """With `again`, an earlier attempt may have been stored."""
@@ -145,7 +151,9 @@ class Tuning:
         def fill(draft: Draft) -> None:
             own = draft.trial(trial.id)
             if not draft.is_open(own):  # by someone else, meanwhile
-                if ending.reward is not None and not (again and own.reward == ending.reward):
+                if ending.reward is not None and not (
+                    again and last_reward(own) == self.session.setup.measured(ending.reward).reward
+                ):
                     draft.observe(trial.params, ending.reward, trial.context, outside=True)
             elif ending.reward is not None:
                 draft.tell(own, ending.reward)
@@ -161,7 +169,9 @@ class Tuning:
             self.stopped = self.stopped or ("failures" if self._streak == self.max_failures else None)
         elif ending.reward is not None:
             self.counts["told"], self._streak = self.counts["told"] + 1, 0
-            say(f"Trial {trial.id}: {self.session.reward} = {ending.reward:.6g} at {settings(trial.params)}")
+            values = ending.reward if isinstance(ending.reward, dict) else {self.session.reward: ending.reward}
+            told = ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+            say(f"Trial {trial.id}: {told} at {settings(trial.params)}")
 
     @contextmanager
     def _signals(self) -> Iterator[None]:

@@ -13,6 +13,19 @@ if TYPE_CHECKING:
     from kernelbandits.sheets.schema import Schema
     from kernelbandits.study.draft import Draft
 
+_SHOWN = (
+    "model",
+    "metrics",
+    "policy",
+    "repeats",
+    "expire_after",
+    "default_reward",
+    "constraints",
+    "safe",
+    "conservative",
+    "max_step",
+)
+
 
 def update(
     study: o.Location,
@@ -28,30 +41,38 @@ def update(
     drift: o.Drift = None,
     expire_after: o.ExpireAfter = None,
     default_reward: o.DefaultReward = None,
+    constraints: o.Constraints = None,
+    safe: o.Safe = None,
+    conservative: o.Conservative = None,
+    max_step: o.MaxStep = None,
     as_json: o.Json = False,
 ) -> None:
     """Change a study's ranges, choices or settings, and keep its results."""
     from kernelbandits import config
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.settings import baseline_of, model_of, read_file
+    from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.sheets.schema import Schema
 
-    given = {"repeats": repeats, "expire_after": expire_after, "default_reward": default_reward}
-    if not (space or policy or baseline or likelihood or drift) and set(given.values()) == {None}:
+    given: dict[str, Any] = {"repeats": repeats, "expire_after": expire_after, "default_reward": default_reward}
+    given |= {"constraints": constraints or None, "safe": safe, "conservative": conservative, "max_step": max_step}
+    if not (space or policy or baseline or likelihood or drift) and not chosen(given, {}):
         raise ValueError("say what to change, with --space SPACE.toml or an option; see update --help")
     file = read_file(space)
     with Session(study) as session:
         setup = session.setup
-        for key in ("direction", "seed"):
-            if file.get(key, getattr(setup, key)) != getattr(setup, key):
-                raise ValueError(f"{space}: the study's {key} is {getattr(setup, key)!r}, and cannot change")
-        parts = {
+        fixed = {"direction": setup.direction, "seed": setup.seed, "objective": list(setup.objective)}
+        for key, value in fixed.items():
+            if value not in (said := file.get(key, value), [said]):
+                raise ValueError(f"{space}: the study's {key} is {value!r}, and cannot change")
+        parts: dict[str, Any] = {
             "model": model_of(setup.model, file, space, drift, likelihood),
             "policy": config.policy_from(policy, "--policy") if policy else file.get("policy", setup.policy),
         }
         columns = session.parameters | file.get("parameters", {})
         changes: dict[str, Any] = {name: part for name, part in parts.items() if part != getattr(setup, name)}
-        changes |= {name: file.get(name) if value is None else value for name, value in given.items()}
+        changes |= chosen(given, file)
+        if isinstance(metrics := metrics_of(file, space, setup.models, parts["model"]), dict):
+            changes["metrics"] = {name: model for name, model in metrics.items() if model} or None
         changes |= {"space": file.get("parameters"), "context": file.get("context")}
         session.bandit.update(**changes, baseline=baseline_of(baseline, file, columns, session.unit))
         before, after = _described(session), _described(Schema(session.bandit))
@@ -66,9 +87,7 @@ def _described(schema: "Schema") -> dict[tuple[str, str], str]:
     from kernelbandits.study.locating import point_at
 
     setup, space = schema.setup, schema.space
-    words = {
-        name: repr(getattr(setup, name)) for name in ("model", "policy", "repeats", "expire_after", "default_reward")
-    }
+    words = {name: repr(getattr(setup, name)) for name in _SHOWN}
     words["baseline"] = "" if setup.baseline is None else settings(space.params(point_at(space, setup.baseline).codes))
     inputs = {("input", name): describe(column, schema.units.get(name)) for name, column in schema.inputs.items()}
     return inputs | {("setting", name): text for name, text in words.items()}

@@ -5,19 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, one_thread
+from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Normals
+from kernelbandits.combining.objective import Combiner
+from kernelbandits.decide.guide import Guide
 from kernelbandits.decide.searching import search_for
-from kernelbandits.domain.base import Domain, Listed
+from kernelbandits.domain.base import Domain, Listed, Score
 from kernelbandits.domain.region import WHOLE, Region, Regions
-from kernelbandits.ledger.events import Ask, Event
+from kernelbandits.expressions.expression import Expression
+from kernelbandits.goal import REWARD
+from kernelbandits.ledger.events import Ask, ByMetric, Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.base import Policy, is_built_in
-from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.policies.beliefs import Adviser, Beliefs
 from kernelbandits.policies.elimination import Field, Rivals
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.own import choose_by_score
-from kernelbandits.policies.proportional import Drawn
+from kernelbandits.policies.proportional import Drawn, shares
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.points import Point, single
 from kernelbandits.study.locating import point_at
@@ -35,28 +39,55 @@ class Chooser:
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         policy = setup.policy
         needs = policy._needs
+        goal = ledger.goal
         self.setup = setup
         self.ledger = ledger
         self.edition = ledger.edition
-        self.surrogate = Surrogate(ledger, setup.model, Use(setup.seed, needs.draws, needs.window, setup.wants_grid))
-        self.regions = Regions(ledger)
-        self._adviser = policy._consult(self.surrogate)
+        self.surrogates = _surrogates(setup, ledger)
+        baseline = None if setup.baseline is None else point_at(ledger.space, setup.baseline)
+        self.regions = Regions(ledger, setup.max_step, baseline)
+        advisers = [self._adviser_of(objective) for objective in goal.objectives]
+        self._adviser = advisers[0]
         self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
+        needs_guide = goal.limits or len(advisers) > 1 or setup.conservative is not None
+        self._guide = Guide(setup, self.surrogates, advisers, self.regions, self._choose) if needs_guide else None
+        used = dict.fromkeys(name for each in (*goal.objectives, *goal.limits) for name in each.metrics)
+        self._others = [self.surrogates[name] for name in used if name != goal.lead]
+        self._watched = [name for name in used if setup.models[name].drift == "auto"]
         self._lists = needs.listed
-        self._baseline = None if setup.baseline is None else point_at(ledger.space, setup.baseline)
         self._normals = Normals(setup.seed)
         self._prepared: _Prepared | None = None
 
     def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
-        """The event of the next trial, after that of any fit which it is the first to use."""
-        if self._prepared and self._prepared.small_at == self.ledger.revision:
+        """The event of the next trial, after those of any fits which it is the first to use."""
+        if self._prepared and self._prepared.small_at == self.ledger.revision and not self._guide:
             return self._ask(context, available, time)  # limiting the threads would cost as much as the round
         with one_thread():
             return self._ask(context, available, time)
 
-    def rivals(self) -> Field | None:
-        """The kernels of which the policy takes one to be right, if it does not take the model's."""
-        return self._adviser.left() if isinstance(self._adviser, Rivals) else None
+    def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
+        """Of the traffic, for each arm of a listed space; 0 for those that an ask could not choose."""
+        estimate = self._adviser.sync()
+        assert estimate.every_arm is not None
+        region = self.regions.now(context=context, stepping=True)
+        arms = region.among(estimate.every_arm)
+        if self._guide:
+            arms = self._guide.allowed(Beliefs(estimate, context, time, math.nan, self._normals), region, arms)
+        allocation = np.zeros(estimate.arm_count)
+        allocation[arms.arms] = shares(estimate, arms, context, time, floor)
+        return allocation
+
+    def rivals(self, metric: str) -> Field | None:
+        """The kernels of which the policy takes one to be right for a metric, if it does not take the model's."""
+        return self._adviser.left() if isinstance(self._adviser, Rivals) and metric == self.ledger.goal.lead else None
+
+    def _adviser_of(self, objective: Expression) -> Adviser:
+        """A metric's own surrogate will do if its results have the objective's sign."""
+        goal = self.ledger.goal
+        name = objective.metrics[0]
+        if objective.is_bare and goal.sign * objective.value({name: 1.0}) == self.ledger.results(name).sign:
+            return self.setup.policy._consult(self.surrogates[name])
+        return Combiner(objective, self.surrogates)
 
     def _ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
         ledger = self.ledger
@@ -68,28 +99,34 @@ class Chooser:
         codes = ledger.context_codes(context) if context else ()
         beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
 
-        region = self.regions.now(available, self.setup.repeats)
-        baseline = None if self._baseline is None else self._unplayed_baseline(region)
-        chosen = baseline or self._choose(beliefs, self._domain(beliefs, prepared, region))
+        region = self.regions.now(available, self.setup.repeats, codes, True)
+        reason = None
+        if self.regions.baseline and (baseline := self._unplayed_baseline(region)):
+            chosen = baseline
+        elif self._guide:
+            chosen, reason = self._guide.choose(beliefs, region, partial(self._domain, beliefs, prepared, region))
+        else:
+            chosen = self._choose(beliefs, self._domain(beliefs, prepared, region))
+
         where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
-        forecast = _forecast(beliefs, chosen) if self.setup.model.drift == "auto" else None
+        forecast = self._forecasts(beliefs, chosen) if self._watched else None
         probability = chosen.probability if type(chosen) is Drawn else None
-        return [*self._adviser.news(), Ask(where, context, time, forecast, probability)]
+        events = self._adviser.news()
+        for surrogate in self._others:
+            events += surrogate.news()
+        events.append(Ask(where, context, time, forecast, probability, reason))
+        return events
 
     def _unplayed_baseline(self, region: Region) -> Point | None:
         """The baseline, if it is on offer and no trial has used it."""
-        point = self._baseline
+        point = self.regions.baseline
         assert point is not None
-        space = self.ledger.space
-        action = self.ledger.actions.get(point.arm if isinstance(space, Arms) else point.codes)
-        if action and action.trials:
-            return None
-        is_open = region.open_arms is None or region.open_arms[point.arm]
-        if not is_open or not space.holds(point.codes):
+        action = self.ledger.actions.get(point.arm if isinstance(self.ledger.space, Arms) else point.codes)
+        if (action and action.trials) or not self.regions.offers_baseline(region):
             return None
         return Drawn(point.codes, point.arm, 1.0) if self._lists else point
 
-    def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region) -> Domain:
+    def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region, rank: Score | None = None) -> Domain:
         estimate = beliefs.estimate
         scores_all = estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms or self._lists
         if prepared.listed and scores_all:
@@ -99,7 +136,28 @@ class Chooser:
             on_offer = points.only(np.flatnonzero(region.holds(points))) if estimate.grid else region.among(points)
             if len(on_offer):
                 return Listed(on_offer)
-        return search_for(beliefs, self.regions.proposals, region, self.setup.repeats)
+        return search_for(beliefs, self.regions.proposals, region, self.setup.repeats, rank)
+
+    def _forecasts(self, beliefs: Beliefs, chosen: Point) -> ByMetric[list[float]] | None:
+        forecasts = {}
+        for name in self._watched:
+            estimate = self.surrogates[name].sync()
+            if forecast := _forecast(beliefs if estimate is beliefs.estimate else beliefs.under(estimate), chosen):
+                forecasts[name] = forecast
+        return (forecasts or None) if self.ledger.goal.named else forecasts.get(REWARD)
+
+
+def _surrogates(setup: Setup, ledger: Ledger) -> dict[str, Surrogate]:
+    """Each has a seed of its own, so that their draws are independent."""
+    needs = setup.policy._needs
+    aimed_at = {name for objective in ledger.goal.objectives for name in objective.metrics}
+    surrogates = {}
+    for place, (name, model) in enumerate(setup.models.items()):
+        use = Use(
+            setup.seed + place, needs.draws and name in aimed_at, needs.window, setup.wants_grid and name in aimed_at
+        )
+        surrogates[name] = Surrogate(ledger, model, use, name)
+    return surrogates
 
 
 class _Prepared:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from kernelbandits.domain.base import Score
 from kernelbandits.domain.region import Region
 from kernelbandits.domain.search import RADII, Search, SearchBudget, known_points
 from kernelbandits.policies.beliefs import Beliefs
@@ -34,10 +35,11 @@ FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_
 NEIGHBOURS = 16  # the known points that are considered
 
 
-def search_for(beliefs: Beliefs, proposals: Proposals, region: Region, repeats: bool) -> Search:
+def search_for(beliefs: Beliefs, proposals: Proposals, region: Region, repeats: bool, rank: Score | None) -> Search:
+    """It sets out from the known points of highest `rank`; by default, of highest mean."""
     is_crowded = len(beliefs.estimate.results.seen) > FREE_POINTS
     kind = _ThriftySearch if is_crowded and repeats and not beliefs.context else _RoundSearch
-    return kind(beliefs, proposals, region)
+    return kind(beliefs, proposals, region, rank)
 
 
 def _budget(beliefs: Beliefs) -> SearchBudget:
@@ -57,8 +59,9 @@ def _budget(beliefs: Beliefs) -> SearchBudget:
 class _RoundSearch(Search):
     """A search by one round's beliefs."""
 
-    def __init__(self, beliefs: Beliefs, proposals: Proposals, region: Region) -> None:
-        mean_at = partial(beliefs.posterior.mean_at, context=beliefs.context)
+    def __init__(self, beliefs: Beliefs, proposals: Proposals, region: Region, rank: Score | None) -> None:
+        self._rank = rank
+        mean_at = rank or partial(beliefs.posterior.mean_at, context=beliefs.context)
         known = known_points(beliefs.estimate.ledger, beliefs.estimate.notable)
         super().__init__(proposals, region, known, mean_at, _budget(beliefs), beliefs.rng)
         self._beliefs = beliefs
@@ -76,7 +79,8 @@ class _ThriftySearch(_RoundSearch):
         distances = ((estimate.space.unit(self._known.codes) - estimate.space.unit(new.codes)) ** 2).sum(axis=1)
         nearest = self._on_offer(self._known.take(np.argsort(distances, kind="stable")[:NEIGHBOURS]))
         view = self._beliefs.posterior.at(Points.join(new, nearest))
-        shortfalls = np.maximum(view.mean[0] - view.mean, 0.0)
+        ranks = self._rank(Points.join(new, nearest)) if self._rank else view.mean
+        shortfalls = np.maximum(ranks[0] - ranks, 0.0)
         losses = (deviation_from(view, 0) + shortfalls)[1:]
         tolerance = FIRST_TOLERANCE + (len(estimate.results.seen) / FREE_POINTS - 1)
         if len(losses) and losses.min() <= tolerance * deviation(view.variance[0]):

@@ -1,21 +1,37 @@
-"""Which points may be offered: not retired, unavailable or used up, and if there is a choice, not given to failing."""
+"""Which points may be offered.
+
+They meet the constraints, are not retired, unavailable, used up or out of reach, and if there is a choice are not given
+to failing.
+"""
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.domain.failing import Failing
+from kernelbandits.domain.reach import Reach
+from kernelbandits.domain.rules import Rules, uses_context
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.spaces.points import NO_ARM, Points
-from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.spaces.points import NO_ARM, Point, Points, single
+from kernelbandits.spaces.proposals import Proposals, Proposer
 
 MAX_COMPARED = 1024  # the latest failed actions, and sound ones, among which clusters are sought
+MAX_ANCHORS = 1024  # the latest points with results, from which a step may set out
 
 
 class ArmsExhausted(ValueError):
-    """Nothing is left to offer: every point is retired, unavailable, or used under `repeats=False`."""
+    """Nothing is left to offer: every point is retired, unavailable, ruled out, or used under `repeats=False`."""
+
+
+class Confine(Protocol):
+    """A part of the space that can tell its points, and on a box can propose them."""
+
+    def holds(self, points: Points) -> Bools: ...
+
+    def steer(self, proposals: Proposer) -> Proposer: ...
 
 
 @dataclass(frozen=True)
@@ -27,12 +43,14 @@ class Region:
         used: On a box that is not listed, the codes that may not be offered again.
         failing: What is avoided while anything else is left.
         rules: The rules that narrow it, in words.
+        confines: On a box that is not listed, the parts of it to keep within.
     """
 
     open_arms: Bools | None = None
     used: Container[object] | None = None
     failing: Failing | None = None
     rules: tuple[str, ...] = ()
+    confines: tuple[Confine, ...] = ()
 
     def require(self, wanted: int) -> None:
         """Raise `ArmsExhausted` unless so many arms are open."""
@@ -61,7 +79,18 @@ class Region:
             held &= np.array([tuple(row) not in self.used for row in points.codes.tolist()], dtype=bool)
         if self.failing is not None:
             held &= ~self.failing.covers(points.codes)
+        for confine in self.confines:
+            held &= confine.holds(points)
         return held
+
+    def allowed(self, points: Points) -> Bools:
+        """Which points of the space the user's rules allow."""
+        return self.despite_failures().holds(points) if self.open_arms is None else self.open_arms[points.arms]
+
+    def steer(self, proposals: Proposer) -> Proposer:
+        for confine in self.confines:
+            proposals = confine.steer(proposals)
+        return proposals
 
     def despite_failures(self) -> "Region":
         return replace(self, failing=None)
@@ -73,8 +102,12 @@ WHOLE = Region()
 class Regions:
     """Works out the region of each ask from a ledger, and keeps what is slow to work out."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, max_step: float | None = None, baseline: Point | None = None) -> None:
         self._ledger = ledger
+        self._max_step = max_step
+        self.baseline = baseline
+        self._masks: dict[type, tuple[Confine, Bools]] = {}  # of the latest confine of each kind
+        self._reach: tuple[object, Reach | None] = None, None  # with what it depends on
         self._proposals = Proposals(ledger.space)
         self._failing: tuple[object, Failing] | None = None  # with what it depends on
 
@@ -84,20 +117,60 @@ class Regions:
             self._proposals = Proposals(self._ledger.space)
         return self._proposals
 
-    def now(self, available: Bools | None = None, repeats: bool = True) -> Region:
-        """With `repeats` it is immutable. Without, it is good until the ledger changes."""
+    def now(
+        self,
+        available: Bools | None = None,
+        repeats: bool = True,
+        context: tuple[float, ...] = (),
+        stepping: bool = False,
+    ) -> Region:
+        """With `repeats` it is immutable; without, good until the ledger changes. Asks are `stepping`, readings not."""
         ledger = self._ledger
         failing = self._find_failing() if ledger.failures.streaks else None
-        if available is None and repeats and not ledger.retired:
+        confines = self._confines(context, stepping) if ledger.goal.rules or self._max_step else {}
+        if available is None and repeats and not ledger.retired and not confines:
             return WHOLE if failing is None else Region(failing=failing)
+        applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
+        rules = *(rule for rule in applies if applies[rule]), *confines
         if ledger.space.rows is None:
-            return Region(used=ledger.actions, failing=failing)
+            return Region(None, None if repeats else ledger.actions, failing, rules, tuple(confines.values()))
         open_arms = np.ones(len(ledger.space.rows), dtype=bool) if available is None else available.copy()
         open_arms[list(ledger.retired)] = False
         if not repeats:
             open_arms[self._used_arms()] = False
-        applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
-        return Region(open_arms, None, failing, tuple(rule for rule in applies if applies[rule]))
+        for confine in confines.values():
+            open_arms &= self._mask(confine)
+        return Region(open_arms, None, failing, rules)
+
+    def offers_baseline(self, region: Region) -> bool:
+        baseline = self.baseline
+        return bool(baseline and self._ledger.space.holds(baseline.codes) and region.allowed(single(baseline)).all())
+
+    def _confines(self, context: tuple[float, ...], stepping: bool) -> dict[str, Confine]:
+        """By their names in a message. The rules come last, as they must have the last word on a proposal."""
+        goal = self._ledger.goal
+        confines: dict[str, Confine] = {}
+        if stepping and self._max_step and (reach := self.reach(self._max_step)):
+            confines["max_step"] = reach
+        if goal.rules:
+            confines["the constraints"] = Rules(goal, context if uses_context(goal) else ())
+        return confines
+
+    def reach(self, step: float) -> Reach | None:
+        """From the baseline and the points with results; None if there are none."""
+        ledger = self._ledger
+        basis = step, ledger.revision, [len(receipts.results.seen) for receipts in ledger.receipts.values()]
+        if self._reach[0] != basis:
+            anchors = ledger.played(MAX_ANCHORS)
+            anchors = Points.join(anchors, single(self.baseline)) if self.baseline else anchors
+            self._reach = basis, Reach(ledger.space, anchors, step) if len(anchors) else None
+        return self._reach[1]
+
+    def _mask(self, confine: Confine) -> Bools:
+        kept = self._masks.get(type(confine))
+        if kept is None or kept[0] != confine:
+            kept = self._masks[type(confine)] = confine, confine.holds(Points.every_arm(self._ledger.space))
+        return kept[1]
 
     def _used_arms(self) -> list[int]:
         """A point that was off the list when it was used may have been added since."""

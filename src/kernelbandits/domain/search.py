@@ -63,9 +63,10 @@ class Search:
         budget: SearchBudget,
         rng: np.random.Generator,
     ) -> None:
-        self._proposals = proposals
+        self._is_listed = proposals.space.rows is not None
+        self._proposals = region.steer(proposals)
         self._region = region
-        self._arms = None if proposals.space.rows is None else region.arms()
+        self._arms = region.arms() if self._is_listed else None
         self._known = known
         self._mean_at = mean_at
         self._budget = budget
@@ -81,7 +82,8 @@ class Search:
                 self._region = self._region.despite_failures()
             points = self._on_offer(self._anywhere(RESAMPLE_SIZE)).take(slice(self._budget.samples))
         if not len(points):
-            raise ArmsExhausted("the points are used up: the search found none that is new, given repeats=False")
+            rules = " and ".join(self._region.rules)
+            raise ArmsExhausted(f"the points are used up: the search found none that is left, given {rules}")
         return points
 
     def pick(self, scores: Floats) -> Point:
@@ -98,6 +100,10 @@ class Search:
                 points = Points.join(points, steps)
                 scores = np.concatenate([scores, score(steps)])
         return self._settle(points.highest(scores))
+
+    def surroundings(self, centres: Points, count: int, radius: float) -> Points:
+        """Those of some points that are on offer, and so many steps from them."""
+        return self._on_offer(Points.join(centres, self._proposals.near(centres, count, radius, self._rng)))
 
     def maximise(self, score: Score) -> Point:
         return self.climb(score(self.shortlist), score)
@@ -122,7 +128,7 @@ class Search:
         return self._proposals.sample(count, self._rng, self._arms)
 
     def _on_offer(self, points: Points) -> Points:
-        if self._proposals.space.rows is None:
+        if not self._is_listed:
             held: Bools = self._region.holds(points)
             return points.take(held)
         return points if self._arms is None else points.take(self._arms[points.arms])

@@ -5,12 +5,13 @@ about one. So intervals also heed a *wary* fit. Its priors lean towards more noi
 enlarges the sizes that it finds as Student's t enlarges the normal. Both fade as results come in.
 """
 
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from kernelbandits.model import Model, learns_kernel
+from kernelbandits.model import Model, has_link, learns_kernel
 from kernelbandits.posterior.pooling import Groups, Series
 
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
@@ -19,6 +20,10 @@ MAX_DOUBT_OF_RATES = 2.0  # with more, every interval would run from never to al
 FALSE_ALARM = 1e-3  # the chance that a point is called noisier than the rest when it is not
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
+
+# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom is the root
+# of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+ERROR_FREEDOMS = 3, 16
 
 
 class Support(NamedTuple):
@@ -59,6 +64,16 @@ class Support(NamedTuple):
 def support_of(results: Series) -> Support:
     rewards = results.values
     return Support(len(rewards), len(np.unique(results.point_ids)), varied=bool((rewards != rewards[:1]).any()))
+
+
+def freedom_of(model: Model, results: int, pulls: float) -> float:
+    """Of the wary fit's errors. Under a link the noise is not fitted, and each pull counts."""
+    return float(np.clip(np.sqrt(pulls if has_link(model) else results), *ERROR_FREEDOMS))
+
+
+def quantile(tail: float, freedom: float | None = None) -> float:
+    """The deviations beyond which so much lies on one side; of Student's t, if there is a `freedom`."""
+    return -float(special.stdtrit(freedom, tail)) if freedom else -NormalDist().inv_cdf(tail)
 
 
 def noisier_points(groups: Groups, noise: float) -> dict[int, float]:

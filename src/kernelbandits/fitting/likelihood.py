@@ -83,6 +83,11 @@ class Gaussian:
     def mean_reward(self, f: Floats) -> Floats:
         return self.shift + self.scale * self.unwarped(f)
 
+    def latent(self, rewards: Floats) -> Floats:
+        """The inverse of `mean_reward`."""
+        standardised = (rewards - self.shift) / self.scale
+        return self.warp.forward(standardised) if self.warp else standardised
+
     def slope(self, f: Floats) -> Floats | float:
         """That of `mean_reward`."""
         return self.scale * self.warp.stretch(f) if self.warp else self.scale

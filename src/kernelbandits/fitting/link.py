@@ -92,6 +92,12 @@ class Link:
     def mean_reward(self, f: Any) -> Floats:
         return self.sign * self._curve.mean(self._eta(f))  # type: ignore[no-any-return]
 
+    def latent(self, rewards: Floats) -> Floats:
+        """The inverse of `mean_reward`; infinite for a mean that cannot be."""
+        means = np.clip(self.sign * rewards, 0.0, self._curve.mean(np.inf))
+        with np.errstate(divide="ignore"):
+            return self.sign * self._curve.eta(means, 1.0) / self.size  # type: ignore[no-any-return]
+
     def slope(self, f: Any) -> Floats:
         return self.size * self._curve.slope(self._eta(f))  # type: ignore[no-any-return]
 

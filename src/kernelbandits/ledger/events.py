@@ -5,8 +5,9 @@ An event is never changed; the classes are not frozen only because that would do
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+from kernelbandits.goal import REWARD
 from kernelbandits.spaces import Value
 
 Where: TypeAlias = int | list[Value]
@@ -15,7 +16,9 @@ Where: TypeAlias = int | list[Value]
 Label: TypeAlias = str | int | float
 """A block's name, or what a note says."""
 
-REWARD = "reward"  # the metric of a study that names none
+T = TypeVar("T")
+ByMetric: TypeAlias = T | dict[str, T]
+"""One value or, in a study that names its metrics, one for each."""
 
 
 @dataclass(slots=True)
@@ -23,27 +26,30 @@ class Ask:
     """A trial begins.
 
     `forecast` is the mean and the standard deviation of its signed reward, to watch for jumps. `probability` is that
-    with which its point was drawn.
+    with which its point was drawn, and `reason` says why it is not the policy's own choice.
     """
 
     point: Where
     context: list[Value] | None = None
     time: float | None = None
-    forecast: list[float] | None = None
+    forecast: ByMetric[list[float]] | None = None
     probability: float | None = None
+    reason: str | None = None
 
 
 @dataclass(slots=True)
 class Tell:
-    """A trial's result comes in: the mean of `n` pulls. `point` is the one really used, if not the one asked."""
+    """A trial's result comes in: the mean of `n` pulls. `point` is the one really used, if not the one asked.
+
+    A later one for the same trial brings more metrics, and repeats the earlier ones.
+    """
 
     trial: int
-    reward: float
+    reward: ByMetric[float]
     point: Where | None = None
-    n: int = 1
-    sem: float | None = None
+    n: ByMetric[int] = 1
+    sem: ByMetric[float] | None = None
     block: Label | None = None
-    metric: str = REWARD
 
 
 @dataclass(slots=True)
@@ -51,13 +57,12 @@ class Observe:
     """A result that nobody asked for comes in, as a new trial."""
 
     point: Where
-    reward: float
+    reward: ByMetric[float]
     context: list[Value] | None = None
     time: float | None = None
-    n: int = 1
-    sem: float | None = None
+    n: ByMetric[int] = 1
+    sem: ByMetric[float] | None = None
     block: Label | None = None
-    metric: str = REWARD
 
 
 @dataclass(slots=True)

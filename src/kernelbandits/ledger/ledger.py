@@ -1,16 +1,16 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.goal import REWARD, Goal
 from kernelbandits.ledger import events
-from kernelbandits.ledger.events import REWARD, Event, Where
+from kernelbandits.ledger.events import ByMetric, Event, Where
 from kernelbandits.ledger.failures import Failures
 from kernelbandits.ledger.points import Action, PointTable
 from kernelbandits.ledger.receipts import Receipts
@@ -24,7 +24,7 @@ class Ledger:
     """All that is known of a study. It changes only by `apply`.
 
     Attributes:
-        sign: 1 or −1, which turns the user's rewards into ones of which more is better.
+        goal: For the space and the constraints as they are now.
         default_reward: If there is one, a trial is held among the pending until it expires, told or not.
         settings: Those that updates have changed, by name.
         edition: Grows with each update, and each correction of a result that counts.
@@ -38,17 +38,17 @@ class Ledger:
         late: The count of results that came after their default had counted.
         retracted: The ids of the trials whose results were retracted.
         is_hindsight: Whether an update changed what is assumed when there were results.
+        told: The count of trials that count as results, in any metric.
+        asked: How many asks have used each point, by its id.
         observed: The count of results that nobody asked for.
         off_list: Whether any trial has used a point outside the space.
         refuted: Why the stated model was found to be wrong, if it was.
     """
 
-    def __init__(
-        self, space: Arms | Box, context: Box | None, sign: float, default_reward: float | None = None
-    ) -> None:
-        self.space = space
-        self.context = context
-        self.sign = sign
+    def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
+        self.goal = goal
+        self.space = space = goal.space
+        self.context = context = goal.context
         self.default_reward = default_reward
         self.settings: dict[str, Any] = {}
         self.edition = 0
@@ -66,10 +66,13 @@ class Ledger:
         self.late = 0
         self.retracted: set[int] = set()
         self.is_hindsight = False
+        self.told = 0
+        self.asked: Counter[int] = Counter()
         self.observed = 0
         self.off_list = False
         self.refuted: str | None = None
-        self.receipts: defaultdict[str, Receipts] = defaultdict(partial(Receipts, sign))
+        self.receipts = {metric: Receipts(metric, sign) for metric, sign in goal.signs.items()}
+        self._signs = goal.signs
         self._is_corrected = False  # since the results were last counted
         self._asks = 0
         self._tried = np.empty((0, len(space.columns)))
@@ -80,8 +83,13 @@ class Ledger:
         if self._is_corrected:  # once for all the corrections, as it costs a pass over the results
             self._recount()
 
-    def results(self, metric: str = REWARD) -> Results:
-        return self.receipts[metric].results
+    def results(self, metric: str | None = None) -> Results:
+        """By default, of the goal's lead."""
+        return self.receipts[metric or self.goal.lead].results
+
+    def counts(self) -> list[int]:
+        """Of each metric's results."""
+        return [receipts.results.count for receipts in self.receipts.values()]
 
     def played(self, most: int) -> Points:
         """The latest distinct actions that have results and lie in the space, the newest first."""
@@ -115,24 +123,30 @@ class Ledger:
     def _ask(self, event: events.Ask) -> None:
         trial = self._open(event.point, event.context, event.time)
         trial.probability = event.probability
+        trial.reason = event.reason
+        trial._is_asked = True
         self._asks += 1
+        self.asked[trial._point_id] += 1
         self.pending[trial.id] = trial._point_id
         if event.forecast:
-            mean, deviation = event.forecast
-            self.receipts[REWARD].expect(trial, mean, deviation, self._asks)
+            forecasts = event.forecast if isinstance(event.forecast, dict) else {REWARD: event.forecast}
+            for metric, (mean, deviation) in forecasts.items():
+                self.receipts[metric].expect(trial, mean, deviation, self._asks)
 
     def _tell(self, event: events.Tell) -> None:
         trial = self.trials[event.trial]
         if trial.id in self.defaulted:
             self.late += 1
             self._mark_corrected(trial)
+        elif trial._metrics and not trial._metrics.keys() >= set(trial._counted):  # one was amended away
+            self._mark_corrected(trial)
         self._enter(trial, event)
 
     def _observe(self, event: events.Observe) -> None:
         trial = self._open(event.point, event.context, event.time)
         self.observed += 1
-        _fill(trial, event)
-        self._receive(trial, event.metric)
+        self._fill(trial, event)
+        self._receive(trial)
 
     def _amend(self, event: events.Amend) -> None:
         trial = self.trials[event.trial]
@@ -150,8 +164,8 @@ class Ledger:
         self._stop_waiting(trial)
         self._action_of(trial).trials -= 1
         trial.state = "retracted"
-        trial._withdrawn = trial.reward
-        trial.reward = None
+        trial._withdrawn = trial._metrics or trial.reward
+        trial.reward = trial._metrics = None
 
     def _note(self, event: events.Note) -> None:
         self.trials[event.trial]._notes = event.notes
@@ -165,12 +179,10 @@ class Ledger:
     def _expire(self, event: events.Expire) -> None:
         trial = self.trials[event.trial]
         del self.pending[trial.id]
-        if trial.state == "pending" and self.default_reward is not None:
-            self.defaulted.add(trial.id)
-            trial.state = "told"
-            trial.reward = self.default_reward
+        if self.default_reward is not None:
+            self._fill_in(trial, self.default_reward)
         if trial.state == "told":
-            self._receive(trial, REWARD)
+            self._receive(trial)
         else:
             self.expired.add(trial.id)
             trial.state = "expired"
@@ -193,13 +205,18 @@ class Ledger:
         self.settings = self.settings | settings
         self.edition += 1
         self.is_hindsight |= event.hindsight
-        if event.hindsight and "model" in settings:
+        if event.hindsight and settings.keys() & {"model", "metrics"}:
             self.refuted = None
         self.default_reward = settings.get("default_reward", self.default_reward)
         self.context = settings.get("context", self.context)
         if "space" in settings:
             self._move_to(settings["space"])
-        if settings.keys() & {"space", "context", "model"}:
+        self.goal = self.goal.now(self.space, self.context, settings.get("constraints"))
+        if "constraints" in settings and self.goal.signs != self._signs:
+            self._signs = self.goal.signs
+            self.revision += 1
+            self._recount()
+        if settings.keys() & {"space", "context", "model", "metrics"}:
             self.revision += 1
             self._drop_fits()
 
@@ -230,12 +247,39 @@ class Ledger:
         """Give a trial its result, which counts at once unless the trial's window is still open."""
         if result.point is not None:
             self._move(trial, result.point)
-        _fill(trial, result)
+        self._fill(trial, result)
         if self.default_reward is not None and trial.id in self.pending:
             self.pending[trial.id] = trial._point_id
-        elif not trial._has_counted:
+        else:
             self._stop_waiting(trial)
-            self._receive(trial, result.metric)
+            self._receive(trial)
+
+    def _fill(self, trial: Trial, result: events.Tell | events.Observe) -> None:
+        self._give(trial, result.reward)
+        trial.n = result.n
+        trial.sem = result.sem
+        trial.block = result.block
+
+    def _fill_in(self, trial: Trial, default: ByMetric[float]) -> None:
+        """Give a trial the default for whatever it was not told."""
+        told = trial._metrics or {}
+        if isinstance(default, dict) and not told.keys() >= default.keys():
+            if told and trial.n != 1 and not isinstance(trial.n, dict):
+                trial.n = dict.fromkeys(told, trial.n)
+            self._give(trial, default | told)
+        elif trial.state == "pending":
+            self._give(trial, default)
+        else:
+            return
+        self.defaulted.add(trial.id)
+
+    def _give(self, trial: Trial, reward: ByMetric[float]) -> None:
+        trial.state = "told"
+        if isinstance(reward, dict):
+            trial._metrics = reward
+            trial.reward = self.goal.reward_of(reward, self.points.point(trial._point_id).codes)
+        else:
+            trial.reward = reward
 
     def _stop_waiting(self, trial: Trial) -> None:
         if self.pending.pop(trial.id, None) is None:
@@ -247,21 +291,30 @@ class Ledger:
         trial.arm = action.row
         trial._params = action.params
         trial.probability = None
-        self.receipts[REWARD].drop_forecast(trial)
+        for receipts in self.receipts.values():
+            receipts.drop_forecast(trial)
         context = list(trial._context.values()) if trial._context else None
+        self.asked[trial._point_id] -= trial._is_asked
         trial._point_id = self.points.id_of(action, self.context_codes(context))
+        self.asked[trial._point_id] += trial._is_asked
 
-    def _receive(self, trial: Trial, metric: str) -> None:
+    def _receive(self, trial: Trial) -> None:
+        """Count each of a trial's metrics that does not count yet."""
         action = self.points.actions[trial._point_id]
-        self.receipts[metric].receive(trial, action, self._asks)
-        if self.failures.streaks:
-            self.failures.succeed(action)
+        if not trial._counted:
+            self.told += 1
+            action.results += 1
+            if self.failures.streaks:
+                self.failures.succeed(action)
+        for metric in trial._metrics or (REWARD,):
+            if metric not in trial._counted:
+                self.receipts[metric].receive(trial, action, self._asks)
 
     def _undo(self, trial: Trial) -> None:
         """Take back a trial's outcome, and with it what was concluded from that."""
         if trial.state == "failed":
             self.failures.withdraw(self._action_of(trial))
-        if trial._has_counted:
+        if trial._counted:
             self._mark_corrected(trial)
             self._drop_fits()
             self.refuted = None
@@ -274,9 +327,13 @@ class Ledger:
 
     def _recount(self) -> None:
         for action in self.actions.values():
-            action.forget_results()
-        for receipts in self.receipts.values():
-            receipts.recount(self.trials, self.points)
+            action.results = 0
+        counted = [trial for trial in self.trials if trial._counted and trial.state == "told"]
+        self.told = len(counted)
+        for trial in counted:
+            self._action_of(trial).results += 1
+        for metric, receipts in self.receipts.items():
+            receipts.recount(self.trials, self.points, self._signs[metric])
         self._is_corrected = False
 
     def _drop_fits(self) -> None:
@@ -329,15 +386,8 @@ class Ledger:
     def _reshape(self, space: Arms) -> None:
         if space is not self.space:
             self.space = space
+            self.goal = self.goal.now(space, self.context)
             self.revision += 1
-
-
-def _fill(trial: Trial, result: events.Tell | events.Observe) -> None:
-    trial.state = "told"
-    trial.reward = result.reward
-    trial.n = result.n
-    trial.sem = result.sem
-    trial.block = result.block
 
 
 _STEPS: dict[type, Callable[..., Any]] = {

@@ -1,6 +1,5 @@
 """The distinct actions and points that trials have used."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +22,6 @@ class Action:
         offerable: Whether it lies in the space. A result may come from elsewhere.
         trials: How many have used it.
         results: How many of those count as results.
-        lowest: The least of their rewards.
-        highest: The greatest.
     """
 
     index: int
@@ -34,13 +31,6 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
-    lowest: float = math.inf
-    highest: float = -math.inf
-
-    def forget_results(self) -> None:
-        self.results = 0
-        self.lowest = math.inf
-        self.highest = -math.inf
 
 
 class PointTable:

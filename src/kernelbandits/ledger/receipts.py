@@ -5,8 +5,10 @@ from array import array
 
 from kernelbandits.ledger.points import Action, PointTable
 from kernelbandits.ledger.results import Results
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import Trial, measure_of
 from kernelbandits.posterior.pooling import NO_BLOCK
+
+_NO_RANGE = math.inf, -math.inf
 
 
 class Receipts:
@@ -18,15 +20,16 @@ class Receipts:
         trial_ids: That of each result.
     """
 
-    def __init__(self, sign: float) -> None:
-        self._sign = sign
+    def __init__(self, metric: str, sign: float) -> None:
+        self._metric = metric
         self._arrived = array("q")  # the trials' ids
         self._asks = array("q")  # before each arrival
         self._forecasts: dict[int, tuple[float, float, int]] = {}  # by trial: mean, deviation and the count of asks
-        self._start_afresh()
+        self._start_afresh(sign)
 
-    def _start_afresh(self) -> None:
-        self.results = Results()
+    def _start_afresh(self, sign: float) -> None:
+        self.results = Results(sign)
+        self._ranges: dict[Action, tuple[float, float]] = {}
         self.records = array("q")
         self.trial_ids = array("q")
         self._blocks: dict[str, int] = {}  # as text, since a sheet cannot tell plate 7 from plate "7"
@@ -40,33 +43,36 @@ class Receipts:
 
     def receive(self, trial: Trial, action: Action, asks: int) -> None:
         """Count a trial's result, which came after so many `asks`."""
-        trial._has_counted = True
+        trial._counted += (self._metric,)
         self._arrived.append(trial.id)
         self._asks.append(asks)
         self._count(trial, action, asks)
 
-    def recount(self, trials: list[Trial], points: PointTable) -> None:
+    def recount(self, trials: list[Trial], points: PointTable, sign: float) -> None:
         """Count the results as they now stand, in the order of their arrival."""
-        fit = self.results.fit
-        self._start_afresh()
-        self.results.fit = fit
+        earlier = self.results
+        self._start_afresh(sign)
+        if sign == earlier.sign:
+            self.results.fit = earlier.fit
+        else:
+            self._forecasts.clear()
         for id, asks in zip(self._arrived, self._asks, strict=True):
             trial = trials[id]
-            if trial.state == "told":
-                self._count(trial, points.actions[trial._point_id], asks)
+            self._count(trial, points.actions[trial._point_id], asks)
 
     def _count(self, trial: Trial, action: Action, asks: int) -> None:
-        assert trial.reward is not None
-        reward = self._sign * trial.reward
-        action.results += 1
-        if not action.lowest <= reward <= action.highest:
-            action.lowest = min(action.lowest, reward)
-            action.highest = max(action.highest, reward)
+        value, n, sem = measure_of(trial, self._metric)
+        if value is None:
+            return
+        reward = self.results.sign * value
+        lowest, highest = self._ranges.get(action, _NO_RANGE)
+        if not lowest <= reward <= highest:
+            self._ranges[action] = min(lowest, reward), max(highest, reward)
             self.records.append(self.results.count)
         self.trial_ids.append(trial.id)
-        error = math.nan if trial.sem is None or (trial.sem == 0 and trial.n > 1) else trial.sem  # equal by chance
+        error = math.nan if sem is None or (sem == 0 and n > 1) else sem  # equal by chance
         block = NO_BLOCK if trial.block is None else self._blocks.setdefault(str(trial.block), len(self._blocks))
-        self.results.append(trial._point_id, reward, trial.n, trial.time, error, block, asks)
+        self.results.append(trial._point_id, reward, n, trial.time, error, block, asks)
         if trial.id in self._forecasts and block == NO_BLOCK:  # a block's effect would pass for a jump
             self._watch(trial, reward, asks)
 
@@ -74,7 +80,8 @@ class Receipts:
         mean, deviation, asked_at = self._forecasts[trial.id]
         if asked_at <= self._asks_at_jump:  # it was made before the jump was known
             return
-        lightness = max(self.results.weight / self.results.count / trial.n, 1.0)  # a forecast is for a usual result
-        deviation = max(deviation * math.sqrt(lightness), trial.sem or 0.0)
+        _, n, sem = measure_of(trial, self._metric)
+        lightness = max(self.results.weight / self.results.count / n, 1.0)  # a forecast is for a usual result
+        deviation = max(deviation * math.sqrt(lightness), sem or 0.0)
         if self.results.watch((reward - mean) / deviation, trial.time):
             self._asks_at_jump = asks

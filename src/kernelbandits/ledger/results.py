@@ -44,6 +44,7 @@ class Results:
     """They are only added to, so another thread may read as many as it knows to be there.
 
     Attributes:
+        sign: 1 or −1, which has turned the user's values into ones of which more is better.
         weight: The sum of their weights.
         has_errors: Whether any has a standard error.
         has_blocks: Whether any is in a block.
@@ -56,7 +57,8 @@ class Results:
         fit: The latest fit that was recorded.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, sign: float) -> None:
+        self.sign = sign
         self.count = 0
         self.weight = 0.0
         self.has_errors = False

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from kernelbandits.ledger.events import Label
+from kernelbandits.ledger.events import ByMetric, Label
 from kernelbandits.spaces import Value
 
 State = Literal["pending", "told", "failed", "expired", "retracted"]
 
-DETAILS = {"n": 1, "sem": None, "block": None, "probability": None}  # with the values that say nothing
-_SAID = ("id", "arm", "_params", "_context", "time", "state", "reward", "_notes", *DETAILS)
+DETAILS = {"n": 1, "sem": None, "block": None, "probability": None, "reason": None}  # with the values that say nothing
+_SAID = ("id", "arm", "_params", "_context", "time", "state", "reward", "_metrics", "_notes", *DETAILS)
 
 
 class Trial:
@@ -18,15 +18,17 @@ class Trial:
         id: 0, 1, 2, … in the order asked or observed.
         arm: The row of `Arms`; None on a box, or off the list.
         state: `"pending"`, `"told"`, `"failed"`, `"expired"` or `"retracted"`.
-        reward: As told or last amended; None until then, and once retracted.
-        n: The number of pulls of which the reward is the mean.
-        sem: The reward's standard error, or None.
+        reward: As told or last amended; None until then, and once retracted. With `metrics`, the objective at their
+            values, if it is one number.
+        n: The number of pulls of which the reward is the mean; by metric, if they differ.
+        sem: The reward's standard error, or None; with `metrics`, by metric.
         block: The label of its day, plate or the like, or None.
         probability: That with which the policy drew this point; None if it does not say.
+        reason: Why safety or caution overruled the policy; otherwise None.
         time: When it was asked.
     """
 
-    __slots__ = (*_SAID, "_point_id", "_has_counted", "_withdrawn")
+    __slots__ = (*_SAID, "_point_id", "_is_asked", "_counted", "_withdrawn")
 
     def __init__(
         self, id: int, arm: int | None, params: dict[str, Value], context: dict[str, Value] | None, time: float
@@ -38,14 +40,17 @@ class Trial:
         self.time = time
         self.state: State = "pending"
         self.reward: float | None = None
-        self.n = 1
-        self.sem: float | None = None
+        self.n: ByMetric[int] = 1
+        self.sem: ByMetric[float] | None = None
         self.block: Label | None = None
         self.probability: float | None = None
+        self.reason: str | None = None
+        self._metrics: dict[str, float] | None = None
         self._notes: dict[str, Label] | None = None
         self._point_id = 0
-        self._has_counted = False  # whether it has a place among the results, which it keeps for good
-        self._withdrawn: float | None = None  # the reward that was retracted, to know it again in a table
+        self._is_asked = False
+        self._counted: tuple[str, ...] = ()  # the metrics among whose results it has a place, which it keeps for good
+        self._withdrawn: ByMetric[float] | None = None  # what was retracted, to know it again in a table
 
     @property
     def params(self) -> dict[str, Any]:
@@ -56,6 +61,11 @@ class Trial:
     def context(self) -> dict[str, Any] | None:
         """The context, if the bandit has one."""
         return None if self._context is None else dict(self._context)
+
+    @property
+    def metrics(self) -> dict[str, float] | None:
+        """The values told, by name, if the bandit has `metrics`."""
+        return None if self._metrics is None else dict(self._metrics)
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -69,7 +79,15 @@ class Trial:
         return self.id
 
     def __repr__(self) -> str:
-        names = ["id", "params", "arm", "context", "state", "reward"]
+        names = ["id", "params", "arm", "context", "state", "reward", "metrics"]
         names += [name for name, plain in DETAILS.items() if getattr(self, name) != plain]
         names += ["notes"] if self._notes else []
         return f"Trial({', '.join(f'{n}={getattr(self, n)!r}' for n in names if getattr(self, n) is not None)})"
+
+
+def measure_of(trial: Trial, metric: str) -> tuple[float | None, int, float | None]:
+    """A metric's value in a trial, if it has one, with its n and its sem."""
+    value = trial.reward if trial._metrics is None else trial._metrics.get(metric)
+    n = trial.n.get(metric, 1) if isinstance(trial.n, dict) else trial.n
+    sem = trial.sem.get(metric) if isinstance(trial.sem, dict) else trial.sem
+    return value, n, sem

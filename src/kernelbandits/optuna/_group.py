@@ -35,7 +35,7 @@ class Group:
         if trial.number not in self.open and (used := self._used(trial)):
             self.open[trial.number] = self.bandit.record(lambda draft: draft.start(used))
 
-    def told(self, trial: FrozenTrial, reward: float) -> None:
+    def told(self, trial: FrozenTrial, reward: float | dict[str, float]) -> None:
         id, used = self.open.pop(trial.number, None), self._used(trial)
         if id is not None and used:
             self.bandit.record(lambda draft: draft.tell(id, reward, used), notices="none")

@@ -1,7 +1,5 @@
 """Keeps bandits in step with one Optuna study. Each finished trial is taken in once."""
 
-import bisect
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -11,24 +9,22 @@ from optuna.trial import FrozenTrial, TrialState
 
 from kernelbandits.optuna._dimensions import Dimension
 from kernelbandits.optuna._group import Group
+from kernelbandits.optuna._outcomes import Outcome, Outcomes
 from kernelbandits.spaces.box import MAX_PARAMETERS
 
 MAX_CHANGES = 3  # of one parameter's range, before it counts as moving
 
 
 class Mirror:
-    """Rewards are signed so that more is better; None stands for a failure.
+    """`groups` gives each parameter's group. A study without conditions has one, and `shared` is its whole space."""
 
-    `groups` gives each parameter's group. A study without conditions has one, and `shared` is its whole space.
-    """
-
-    def __init__(self, maximize: bool, seed: int, settings: dict[str, Any]) -> None:
-        self.sign, self.seed = 1.0 if maximize else -1.0, seed
-        self.settings = settings | {"direction": "maximize" if maximize else "minimize"}
+    def __init__(self, signs: Sequence[float], seed: int, settings: dict[str, Any]) -> None:
+        self.seed = seed
+        self.settings = settings
+        self._outcomes = Outcomes(signs)
         self.groups: dict[str, Group] = {}
         self.shared: dict[str, BaseDistribution] = {}
-        self._finished: dict[int, tuple[FrozenTrial, float | None]] = {}
-        self._completed: list[float] = []  # finite rewards, sorted
+        self._finished: dict[int, tuple[FrozenTrial, Outcome]] = {}
         self._branches: set[frozenset[str]] = set()  # the sets of names that results have had
         self._latest: dict[str, BaseDistribution] = {}
         self._changes: Counter[str] = Counter()
@@ -37,15 +33,9 @@ class Mirror:
     def update(self, trials: Sequence[FrozenTrial], number: int) -> None:
         """Take in what has happened, for the sake of trial `number`."""
         news = [trial for trial in trials if trial.number not in self._finished]
-        groups = dict.fromkeys(self.groups.values())
         for trial in news:
             if trial.state.is_finished():
-                reward = self._reward(trial)
-                self._finished[trial.number] = trial, reward
-                if reward is not None:
-                    self._note_space(trial)
-                for group in groups:
-                    self._pass_on(group, trial, reward)
+                self._take(trial)
         if self._stale:
             self._regroup(number)
         for group in dict.fromkeys(self.groups.values()):
@@ -53,19 +43,17 @@ class Mirror:
                 if trial.state == TrialState.RUNNING and trial.number != number:
                     group.running(trial)
 
-    def _reward(self, trial: FrozenTrial) -> float | None:
-        """A pruned trial's last value comes from an early step, so it is held within the worse half of the results."""
-        completed, pruned = self._completed, trial.state == TrialState.PRUNED
-        value = trial.value if trial.last_step is None or not pruned else trial.intermediate_values[trial.last_step]
-        if trial.state == TrialState.FAIL or value is None or not (reward := self.sign * value) > -math.inf:
-            return None
-        if pruned and completed:
-            return min(max(reward, completed[0]), completed[(len(completed) - 1) // 2])
-        if reward == math.inf:
-            return completed[-1] if completed else None
-        if not pruned:
-            bisect.insort(completed, reward)
-        return reward
+    def _take(self, trial: FrozenTrial) -> None:
+        metrics = self._outcomes.metrics
+        outcome = self._outcomes.of(trial)
+        self._finished[trial.number] = trial, outcome
+        if self._outcomes.metrics != metrics:  # a new constraint needs new bandits
+            self.groups = {}
+            self._stale = True
+        if outcome is not None:
+            self._note_space(trial)
+        for group in dict.fromkeys(self.groups.values()):
+            self._pass_on(group, trial, outcome)
 
     def _note_space(self, trial: FrozenTrial) -> None:
         varied = {name: each for name, each in trial.distributions.items() if not each.single()}
@@ -93,16 +81,18 @@ class Mirror:
                 group = self.groups.get(dimensions[0].name)
                 if group is None or tuple(group.dimensions.values()) != dimensions:
                     # The trial's number is in the seed, so that workers with one seed do not search alike.
-                    group = Group(dimensions, rng=[self.seed, number, len(groups)], **self.settings)
-                    for trial, reward in self._finished.values():
-                        self._pass_on(group, trial, reward)
+                    group = Group(
+                        dimensions, rng=[self.seed, number, len(groups)], **self.settings, **self._outcomes.goal()
+                    )
+                    for trial, outcome in self._finished.values():
+                        self._pass_on(group, trial, outcome)
                 groups |= dict.fromkeys(group.dimensions, group)
         everywhere = together.get((True,) * len(self._branches), [])
         self.shared = {each.name: each.distribution for each in everywhere if each.distribution is not None}
         self.groups, self._stale = groups, False
 
-    def _pass_on(self, group: Group, trial: FrozenTrial, reward: float | None) -> None:
-        if reward is None:
+    def _pass_on(self, group: Group, trial: FrozenTrial, outcome: Outcome) -> None:
+        if outcome is None:
             group.failed(trial)
         else:
-            group.told(trial, self.sign * reward)
+            group.told(trial, self._outcomes.as_reward(outcome))

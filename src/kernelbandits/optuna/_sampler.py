@@ -1,16 +1,14 @@
 """Optuna's sampler interface."""
 
 import threading
-import warnings
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.study import Study, StudyDirection
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._randomness import seed_from
@@ -21,11 +19,13 @@ from kernelbandits.policies import Policy
 
 
 class Sampler(BaseSampler):
-    """Chooses a single-objective study's trials with a `Bandit`, which it keeps from one trial to the next.
+    """Chooses a study's trials with a `Bandit`, which it keeps from one trial to the next.
+
+    It honours the constraints of `trial.set_constraint`, and with several objectives explores their front.
 
     Args:
         seed: Makes a study with one worker repeatable. Workers may share a seed.
-        model: What is assumed, in the objective's units. By default everything is learned.
+        model: What is assumed, in the objectives' units. By default everything is learned.
         policy: The rule for choosing; by default `AutoUCB()`.
     """
 
@@ -39,20 +39,19 @@ class Sampler(BaseSampler):
         self._mirror: Mirror | None = None
         self._study_key: object = None
         self._trial_key: object = None
-        self._warned = False
 
     def _follow(self, study: Study, trial: FrozenTrial) -> Mirror:
         """The mirror of this study, brought up to date once for each trial. Hold the lock."""
-        self._raise_error_if_multi_objective(study)
         trial_key = study.study_name, trial.number, trial.datetime_start
         if self._mirror is not None and trial_key == self._trial_key:
             return self._mirror
         # From the storage, because Hyperband hands samplers a study that shows one bracket's trials.
         trials = study._storage.get_all_trials(study._study_id, deepcopy=False)  # noqa: SLF001
-        study_key = study.study_name, study.direction, trials[0].datetime_start if trials else None
+        study_key = study.study_name, study.directions, trials[0].datetime_start if trials else None
         mirror, self._mirror = self._mirror, None  # an interrupted update is started afresh
         if mirror is None or study_key != self._study_key:
-            mirror = Mirror(study.direction == StudyDirection.MAXIMIZE, self._seed, self._settings)
+            signs = [1.0 if each == StudyDirection.MAXIMIZE else -1.0 for each in study.directions]
+            mirror = Mirror(signs, self._seed, self._settings)
         mirror.update(trials, trial.number)
         self._mirror, self._study_key, self._trial_key = mirror, study_key, trial_key
         return mirror
@@ -82,16 +81,6 @@ class Sampler(BaseSampler):
         """A conditional parameter from its branch's bandit; a random value for one that has had no result yet."""
         with self._lock:
             return self._sample(self._follow(study, trial), trial.number, param_name, param_distribution)
-
-    def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
-        """Warn, once, if the trial has constraints."""
-        if trial.constraints and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"this sampler ignores the constraints {sorted(trial.constraints)}, and will go on choosing trials "
-                "that break them; put a penalty into the objective, or use a sampler that takes constraints",
-                stacklevel=2,
-            )
 
     def reseed_rng(self) -> None:
         """Does nothing: randomness follows from each trial's number, so workers already differ."""

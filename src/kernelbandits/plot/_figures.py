@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from kernelbandits._checks import shown
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
+from kernelbandits.plot._front import draw_front
 from kernelbandits.plot._scene import Record, Scene
 from kernelbandits.plot._style import legend, literal, settings
 
@@ -92,6 +93,36 @@ def rewards(bandit: Bandit, *, ax: Axes | None = None) -> Axes:
     """
     record, ax = Record(bandit), _given_or_new(ax)
     draw_rewards(ax, record)
+    legend(ax)
+    return ax
+
+
+def front(
+    bandit: Bandit,
+    objectives: Sequence[str] | None = None,
+    *,
+    context: Mapping[str, Any] | None = None,
+    delta: float = 0.05,
+    ax: Axes | None = None,
+) -> Axes:
+    """The trade-off between two objectives: the results, and the means on the front with their bands.
+
+    Args:
+        bandit: The bandit to draw.
+        objectives: The texts of two of its objectives; by default the first two.
+        context: The context to predict for; by default a typical one, which the title states.
+        delta: The bands' level is 1 − δ.
+        ax: The axes to draw on; by default those of a new figure.
+    """
+    scene = Scene(bandit, context, delta)
+    known = scene.setup.objective
+    texts = list(known[:2] if objectives is None else objectives)
+    if len(set(texts)) != 2 or len(texts) != 2 or not set(texts) <= set(known):
+        raise ValueError(f"a front is drawn for two of the bandit's objectives, which are {shown.repr(list(known))}")
+    points = bandit.front(delta=delta, context=scene.context)
+    ax = _given_or_new(ax)
+    draw_front(ax, scene, texts, points)
+    _title(ax, [settings(scene.context)] if scene.context else [], 70)
     legend(ax)
     return ax
 

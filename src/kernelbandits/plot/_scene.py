@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits import ArmsExhausted, Best
+from kernelbandits import ArmsExhausted, Best, NoBest
 from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.bandit import Bandit
@@ -27,7 +27,7 @@ class Record:
         self.setup = study.setup
         self.space = study.space
         self.timed = study.timed
-        self.label = str(study.setup.labels.get("reward", "reward"))
+        self.label = study.setup.goal.objectives[0].text
         self.failures = np.array([trial.time for trial in bandit.trials if trial.state == "failed"])
         received = study.received()
         order = np.argsort(received.times, kind="stable")
@@ -84,10 +84,14 @@ class Scene(Record):
         self.by_arm = setup.indexed_by_arm
         self.drifts = setup.forgets
         self.best: Best | None
+        self.why_no_best: str | None = None
         try:
-            self.best = bandit.best(delta=delta, context=self.context) if len(self.codes) else None
+            has_one = len(self.codes) and len(setup.objective) <= 1
+            self.best = bandit.best(delta=delta, context=self.context) if has_one else None
         except ArmsExhausted:
             self.best = None
+        except NoBest as error:
+            self.best, self.why_no_best = None, str(error)
         if self.best:
             self.centre = np.array(space.codes(self.best.params.values()))
         elif isinstance(space, Arms):

@@ -5,14 +5,18 @@ where rewards span decades a risky pull is charged what it would really cost.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.combining.gauges import Marginal
 from kernelbandits.domain.base import Domain
-from kernelbandits.policies.base import Policy
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.policies.following import following, is_time_to_follow
 from kernelbandits.policies.long_shots import long_shots
@@ -25,6 +29,10 @@ EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more ext
 BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 
+# Under limits on the metrics.
+LIMIT_HOPE = 0.7  # of the width; with less it keeps to the first place that is within them
+STERNNESS = 3.0  # the power of the chance to be within them; with 1 it sits on a limit, and breaks it too often
+
 
 @dataclass(frozen=True)
 class AutoUCB(Policy):
@@ -33,39 +41,96 @@ class AutoUCB(Policy):
     Under drift it mostly samples narrowly instead. It needs no `norm_bound` and has no regret guarantee.
     """
 
+    _hopes = True
+
     def score(self, belief: Belief) -> Floats:
         belief = cast(BeliefAt, belief)
+        weigh = _weigher(belief)
         if _is_flat(belief.beliefs):
-            return spread_out(belief)
+            return weigh(spread_out(belief))
         if is_time_to_follow(belief.beliefs):
-            return following(belief)
+            return weigh(following(belief))
         hope = _hope(belief)
-        return np.maximum(hope, long_shots(belief, hope))
+        return weigh(np.maximum(hope, long_shots(belief, hope)))
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         """As by `score`, but only a hope is worth climbing from."""
         belief = BeliefAt(beliefs, domain.shortlist)
+        weigh = _weigher(belief)
         if _is_flat(beliefs):
-            return domain.shortlist.highest(spread_out(belief))
+            return domain.shortlist.highest(weigh(spread_out(belief)))
         if is_time_to_follow(beliefs):
-            return domain.pick(following(belief))
+            return domain.pick(weigh(following(belief)))
         hope = _hope(belief)
-        shots = long_shots(belief, hope)
+        shots = weigh(long_shots(belief, hope))
+        hope = weigh(hope)
         if shots.max() > hope.max():
             return domain.shortlist.highest(shots)
-        return domain.climb(hope, lambda points: _hope(BeliefAt(beliefs, points)))
+        return domain.climb(hope, lambda points: _weighed_hope(BeliefAt(beliefs, points)))
+
+    def _hope(self, belief: BeliefAt) -> Floats:
+        return _hope(belief)
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(weighs_limits=True)
+
+
+def _weighed_hope(belief: BeliefAt) -> Floats:
+    return _weigher(belief)(_hope(belief))
+
+
+def _weigher(belief: BeliefAt) -> Callable[[Floats], Floats]:
+    """Under limits, a score becomes the logarithm of what it is expected to pay above the worst reward so far.
+
+    That is what a round is taken to pay if it breaks a limit. The chance of that is viewed with hope too.
+    Near the worst the logarithm gives way to its tangent.
+    """
+    beliefs = belief.beliefs
+    if beliefs.limits is None:
+        return lambda scores: scores
+    fitted = beliefs.estimate.fitted
+    spread = fitted.spread or 1.0
+    lowest = beliefs.means_played.min() if len(beliefs.means_played) else np.mean(fitted.prior.level)
+    worst = fitted.likelihood.unwarped(np.array(lowest))
+    log_chance = beliefs.limits.log_chance(belief.points, partial(_hope_for_limit, belief))
+
+    def weigh(scores: Floats) -> Floats:
+        above = (scores - worst) / spread
+        return STERNNESS * log_chance + np.where(above > 1, np.log(np.maximum(above, 1.0)), above - 1)
+
+    return weigh
+
+
+def _hope_for_limit(belief: BeliefAt, metric: Marginal) -> Floats:
+    """In standard deviations."""
+    return (
+        LIMIT_HOPE
+        * _width(belief)
+        * _learnable(metric.std, metric.gauge.fitted, belief)
+        / np.maximum(metric.std, np.finfo(float).tiny)
+    )
+
+
+def _width(belief: BeliefAt) -> float:
+    return math.sqrt(math.log(2 * (belief.beliefs.estimate.done + 1)))
+
+
+def _learnable(std: Floats, fitted: FittedModel, belief: BeliefAt) -> Floats:
+    """So much of σ as the pulls that a point may get could clear up."""
+    pulls = 0.5 + belief.round / RIVALS
+    variance = std**2
+    return variance / np.sqrt(variance + fitted.likelihood.usual_variance / pulls)
 
 
 def _hope(belief: BeliefAt) -> Floats:
     """Mostly the reward if f turns out high, and a little the reward if it turns out low.
 
-    Only so much of σ counts as the pulls that a point may get could clear up. With no warp this is μ + width · that.
+    With no warp this is μ + width · σ, of which only what is learnable counts.
     """
     estimate = belief.beliefs.estimate
-    width = math.sqrt(math.log(2 * (estimate.done + 1)))
-    pulls = 0.5 + belief.round / RIVALS
-    variance = belief.std**2
-    learnable = variance / np.sqrt(variance + estimate.fitted.likelihood.usual_variance / pulls)
+    width = _width(belief)
+    learnable = _learnable(belief.std, estimate.fitted, belief)
     reward = estimate.fitted.likelihood.unwarped
     high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
     low = reward(belief.mean - learnable)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.domain.base import Domain
+from kernelbandits.goal import Goal
 from kernelbandits.model import Model
 from kernelbandits.policies.beliefs import Adviser, Belief, BeliefAt, Beliefs
 from kernelbandits.policies.outlook import Outlook
@@ -23,6 +24,7 @@ class Needs(NamedTuple):
         window: That only so many of the latest results count.
         grid: That under a stated model, a box is played on a grid.
         listed: That every point can be scored.
+        weighs_limits: That it is shown every point, and not only those that may be within the limits.
         foresight: For how many rounds at once `_plan` is asked. More save Python's time.
     """
 
@@ -31,6 +33,7 @@ class Needs(NamedTuple):
     window: int | None = None
     grid: bool = False
     listed: bool = False
+    weighs_limits: bool = False
     foresight: int = 64
 
 
@@ -41,6 +44,7 @@ class Policy(ABC):
     """
 
     _compiles: ClassVar[bool] = False  # whether `score` is in Numba's subset, and on listed arms is the whole rule
+    _hopes: ClassVar[bool] = False  # whether a score is a value that f may have, so that scores can be traded off
 
     @abstractmethod
     def score(self, belief: Belief) -> Floats:
@@ -65,6 +69,19 @@ class Policy(ABC):
             raise ValueError(
                 f"{type(self).__name__} needs a norm_bound: pass Model(..., norm_bound=B), or use the default policy"
             )
+
+    def _check_suits_goal(self, goal: Goal) -> None:
+        name = type(self).__name__
+        if len(goal.objectives) > 1 and not self._hopes:
+            raise ValueError(
+                f"{name} takes one objective; for several, use the default, a UCB rule or Thompson sampling"
+            )
+        if type(self)._consult is not Policy._consult and not goal.objectives[0].is_bare:
+            raise ValueError(f"{name} keeps posteriors of its own, so its objective must be one metric")
+
+    def _hope(self, belief: BeliefAt) -> Floats:
+        """The score as a standardised reward."""
+        return belief.beliefs.estimate.fitted.likelihood.unwarped(self.score(belief))
 
     def _refuse_drift(self, model: Model) -> None:
         if model.drift:

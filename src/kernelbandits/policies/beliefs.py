@@ -1,5 +1,6 @@
 """What a policy is shown: the `Beliefs` of one round, and their `BeliefAt` some candidates."""
 
+import math
 from collections import Counter
 from functools import cached_property
 from typing import Protocol
@@ -8,6 +9,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals, Stream, generator
+from kernelbandits.combining.limits import Limits
 from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.points import Action
 from kernelbandits.posterior.base import deviation
@@ -69,7 +71,10 @@ class Beliefs:
     Attributes:
         posterior: The estimate's, with the trials under way counted.
         trial: The id of the trial being chosen.
+        limits: Those on the metrics, if there are any.
     """
+
+    limits: Limits | None = None
 
     def __init__(
         self, estimate: Estimate, context: tuple[float, ...], time: float, planned: float, normals: Normals
@@ -79,11 +84,8 @@ class Beliefs:
         self.time = time
         self.planned = planned
         self.normals = normals
-        ledger = estimate.ledger
-        self.trial = len(ledger.trials)
-        self.posterior = estimate.posterior.as_of(time)
-        if ledger.pending or ledger.failures.streaks:
-            self.posterior = estimate.pending.condition(self.posterior, estimate.done, time)
+        self.trial = len(estimate.ledger.trials)
+        self.posterior = estimate.expecting(time)
 
     def under(self, estimate: Estimate) -> "Beliefs":
         """The same round by another estimate."""
@@ -101,17 +103,30 @@ class Beliefs:
         return Counter(map(ledger.points.actions.__getitem__, ledger.pending.values()))
 
     @cached_property
-    def incumbent(self) -> float | None:
-        """The highest mean among the points played, if any have results."""
+    def means_played(self) -> Floats:
+        """The mean at the points that have results."""
         estimate = self.estimate
         if not estimate.done:
-            return None
+            return np.empty(0)
         if not self.context:
-            played = estimate.played(self.posterior, len(estimate.results.seen))
-            return float(self.posterior.at(played).mean.max())
+            return self.posterior.at(estimate.played(self.posterior, len(estimate.results.seen))).mean
         recent = estimate.ledger.points.locate(estimate.results.series(estimate.done, RECENT_RESULTS).point_ids)
         actions = Points(recent.codes[:, : len(estimate.space.columns)], recent.arms)
-        return float(self.posterior.at(actions, self.context).mean.max())
+        return self.posterior.at(actions, self.context).mean
+
+    @cached_property
+    def incumbent(self) -> float | None:
+        """The highest mean among the points played, or among those of them that are likely to be within the limits."""
+        means = self.means_played
+        if self.limits and len(means):
+            played = self.estimate.ledger.played(RECENT_RESULTS)
+            is_within = self.limits.log_chance(played) > math.log(0.5)
+            means = (
+                self.posterior.at(played.take(is_within), self.context).mean
+                if is_within.any()
+                else means.min(keepdims=True)
+            )
+        return float(means.max()) if len(means) else None
 
 
 class BeliefAt:

@@ -56,8 +56,7 @@ def _score_second_looks(belief: BeliefAt, scores: Floats) -> None:
         return
     if not isinstance(likelihood, Gaussian):  # a count's noise is known, and so not mistaken
         return
-    for index in estimate.results.fresh(estimate.done):
-        point_id, reward, weight, _, error, _ = estimate.results.one(index)
+    for point_id, reward, weight, _, error, _ in estimate.fresh():
         action = estimate.ledger.points.actions[point_id]
         if action.results > FEW_RESULTS or action.trials > action.results:
             continue

@@ -25,6 +25,7 @@ class MixtureUCB(Policy):
     delta: float = 0.05
 
     _compiles = True
+    _hopes = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", probability("delta", self.delta))

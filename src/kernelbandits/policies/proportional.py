@@ -16,6 +16,7 @@ from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.posterior.base import View, deviation_from
 from kernelbandits.posterior.draws import MAX_CONTENDERS, MAX_FACTORS, factorised, rivals_of
 from kernelbandits.spaces.points import Point, Points
+from kernelbandits.surrogate.estimate import Estimate
 
 DRAWS = 4096  # which give a share to within 0.008
 SHARES_INDEX = 2**43  # in the stream of draws, beyond any that a posterior uses
@@ -51,11 +52,7 @@ class Proportional(Policy):
         return self._draw(beliefs, domain.shortlist)
 
     def _draw(self, beliefs: Beliefs, points: Points) -> Drawn:
-        """Trials under way do not count, as the draws spread a batch by themselves."""
-        estimate = beliefs.estimate
-        view_at = partial(estimate.posterior.as_of(beliefs.time).at, context=beliefs.context)
-        is_blank = not estimate.done and estimate.fitted.model.mean is None
-        chances = shares(view_at, points, self.floor, estimate.use.seed, is_blank)
+        chances = shares(beliefs.estimate, points, beliefs.context, beliefs.time, self.floor)
         index = int(beliefs.rng.choice(len(points), p=chances))
         point = points.point(index)
         return Drawn(point.codes, point.arm, chances.item(index))
@@ -73,11 +70,16 @@ def checked_floor(floor: object, arms: int = 1) -> float:
     return least
 
 
-def shares(view_at: Callable[[Points], View], points: Points, floor: float, seed: int, is_blank: bool) -> Floats:
-    """Each point gets the floor, and of the rest its chance to be the best. If the model `is_blank`, all are even."""
+def shares(estimate: Estimate, points: Points, context: tuple[float, ...], time: float, floor: float) -> Floats:
+    """Each point gets the floor, and of the rest its chance to be the best. Before any result, all are even.
+
+    Trials under way do not count, as the draws spread a batch by themselves.
+    """
     floor = checked_floor(floor, len(points))
-    chances = np.full(len(points), 1 / len(points)) if is_blank else _chances(view_at, points, seed)
-    return floor + max(1 - floor * len(points), 0.0) * chances
+    if not estimate.done and estimate.fitted.model.mean is None:
+        return np.full(len(points), 1 / len(points))
+    view_at = partial(estimate.posterior.as_of(time).at, context=context)
+    return floor + max(1 - floor * len(points), 0.0) * _chances(view_at, points, estimate.use.seed)
 
 
 def _chances(view_at: Callable[[Points], View], points: Points, seed: int) -> Floats:

@@ -23,6 +23,8 @@ class SlidingWindowUCB(Policy):
     window: int
     delta: float = 0.05
 
+    _hopes = True
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "window", whole("window", self.window, 1, MAX_WINDOW))
         object.__setattr__(self, "delta", probability("delta", self.delta))

@@ -28,6 +28,9 @@ class Ridge:
         """Those that stand clear of the rounding in the eigenvalues."""
         return regularizers[regularizers > RESOLUTION * self._values[-1]]  # type: ignore[no-any-return]
 
+    def gain(self, regularizer: float) -> float:
+        return 0.5 * float(np.log1p(self._values / regularizer).sum())
+
     def misfit(self, regularizers: Floats) -> Floats:
         """q(a) = yᵀ(I + K/a)⁻¹y over all results, for each a."""
         a = regularizers[:, None]

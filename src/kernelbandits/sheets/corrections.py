@@ -11,6 +11,7 @@ from kernelbandits import Trial
 from kernelbandits.sheets.duplicates import COMMON, Rows, inputs_key, same_time
 from kernelbandits.sheets.results import Results
 from kernelbandits.sheets.schema import inputs_of
+from kernelbandits.study.trials import last_reward
 
 
 def corrected_rows(
@@ -63,7 +64,7 @@ def _could_correct(results: Results, row: int, rows: Rows, trial: Trial) -> bool
     inputs = rows[row]
     if not same_time(results.time(row), trial) or not (trial.context or {}).items() <= inputs.items():
         return False
-    if trial.reward is not None and trial.reward not in COMMON and results.shows_reward(row, trial.reward):
+    if trial.state == "told" and (told := last_reward(trial)) not in COMMON and results.shows_reward(row, told):
         return True
     in_its_block = trial.block is None or _block(results, results.details.block(row)) == _block(results, trial.block)
     return in_its_block and results.shows_inputs(row, inputs, inputs_of(trial))

@@ -10,7 +10,7 @@ from kernelbandits._phrases import counted, listed, notice
 from kernelbandits.sheets.fields import Format
 from kernelbandits.sheets.replicates import replicates_in
 from kernelbandits.sheets.results import states_in
-from kernelbandits.sheets.schema import DETAILS
+from kernelbandits.sheets.schema import BY_METRIC, DETAILS
 from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import Categories, Column, Numbers
 from kernelbandits.tables import MISSING, Cell, Table
@@ -38,7 +38,7 @@ class Design(NamedTuple):
 def read_design(
     path: Path,
     form: Format,
-    reward: str,
+    rewards: Sequence[str],
     ignore: Sequence[str],
     context: Sequence[str],
     declared: Sequence[str],
@@ -49,7 +49,8 @@ def read_design(
     `declared` names contexts from a space file, which are no part of an arm either. Nor are the columns of
     `details`, such as each result's n.
     """
-    table = form.read(path, [reward, *ignore, *context])
+    table = form.read(path, [*rewards, *ignore, *context])
+    reward = next((name for name in rewards if name in table), rewards[0])
     left_out = [name for given in ignore for name in _named(table, given)]
     if "trial" in table and states_in(table, "state"):
         left_out += [table.find("trial"), table.find("state")]  # an export
@@ -59,11 +60,14 @@ def read_design(
     seen = [table.find(name) for name in context]
     outcome = table.names[-1] if replicates else table.find(reward) if reward in table else None
     left_out += [name for name in _details_in(table, outcome, details) if name not in (*left_out, *seen, outcome)]
-    others = {outcome, *left_out, *seen, *(table.find(name) for name in declared if name in table)}
+    measured = {name: table.find(name) for name in rewards if name != reward and name in table}
+    left_out += [table.find(own) for name in rewards for role in BY_METRIC if (own := f"{name} {role}") in table]
+    others = {outcome, *measured.values(), *left_out, *seen, *(table.find(name) for name in declared if name in table)}
     names = [name for name in table.names if name not in others]
-    if outcome is None:
-        _check_spelling(table, reward, names)
-    else:
+    for name in rewards:
+        if name not in table and not (replicates and name == reward):
+            _check_spelling(table, name, names)
+    if outcome is not None:
         left_out += _awaited(table, outcome, names)
         names = [name for name in names if name not in left_out]
     if not names or not len(table):
@@ -77,8 +81,9 @@ def read_design(
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
     contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
     units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
-    if outcome is not None and (unit := table.unit(outcome) or table.stated_unit(outcome)):
-        units[reward.strip()] = unit
+    for name, header in (measured | {reward: outcome} if outcome else {}).items():
+        if unit := table.unit(header) or table.stated_unit(header):
+            units[name.strip()] = unit
     suffixed = [name for name in columns if name in units and table.unit(name)]
     texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
     return Design(arms, contexts, units, texts, left_out, outcome is not None and not table.is_empty(outcome))

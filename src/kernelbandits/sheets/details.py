@@ -4,18 +4,17 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from kernelbandits._phrases import listed
-from kernelbandits.model import has_link
-from kernelbandits.sheets.schema import Schema
+from kernelbandits.model import Model, has_link
+from kernelbandits.sheets.schema import BY_METRIC, Schema
 from kernelbandits.tables import MISSING, Cell, Table
 from kernelbandits.tables.cells import Verbatim
 
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d\d?)?")  # not 007, nor 1,5, nor 5 mg, which all stay text
 _MOST_DIGITS = 15  # of a whole number; a longer one is a bar code, and a spreadsheet would round it
 _LEAST_NUMBERED = 3  # rows; fewer counts may well be 1, 2
-_IN_WORDS = {"n": "the number of pulls", "sem": "the standard error", "sd": "the deviation", "block": "the block"}
+IN_WORDS = {"n": "the number of pulls", "sem": "the standard error", "sd": "the deviation", "block": "the block"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,14 @@ class Given:
         return {name: value for name in ("n", "sem", "block") if (value := getattr(self, name)) is not None}
 
 
+class Whose(NamedTuple):
+    """The model and the name, if it has one, of a metric; and whether a table has no other."""
+
+    model: Model
+    metric: str | None
+    is_alone: bool
+
+
 class Details:
     """`columns` holds the table's header for each of n, sem, sd and block that it has.
 
@@ -46,6 +53,7 @@ class Details:
         self,
         schema: Schema,
         table: Table,
+        whose: Whose,
         headers: Mapping[str, str],
         given: Given,
         taken: Iterable[str | None],
@@ -56,20 +64,32 @@ class Details:
         self._names = schema.details
         named = {role: headers[name] for role, name in schema.details.items() if name in headers}
         found = {role: header for role in schema.details if (header := _header_of(role, schema, table, set(taken)))}
-        unwanted = {*named, *given.details, *self._unsuited(schema, found, named, are_replicates)}
+        if not whose.is_alone:
+            self._refuse_shared_errors(schema, found | named | given.details)
+        for role in BY_METRIC if whose.metric else ():
+            own = schema.detail_header(role, whose.metric)
+            if own in headers or own in table:
+                named[role] = headers.get(own, own)
+        unwanted = {*named, *given.details, *self._unsuited(whose.model, found, named, are_replicates)}
         self.columns = {role: header for role, header in found.items() if role not in unwanted}
         self.columns |= {role: table.find(header) for role, header in named.items() if header}
         self._check_roles()
         self._numbers = {role: self._read(role) for role in ("n", "sem", "sd") if role in self.columns}
         self._blocks = table.as_saved(self.columns["block"])[0] if "block" in self.columns else None
 
+    def _refuse_shared_errors(self, schema: Schema, said: Mapping[str, Any]) -> None:
+        for role in ("sem", "sd"):
+            if said.get(role):
+                example = schema.detail_header(role, schema.setup.goal.lead)
+                raise ValueError(f"{self._table.source}: say whose {role} it is, with a column such as {example!r}.")
+
     def _unsuited(
-        self, schema: Schema, found: Mapping[str, str], named: Mapping[str, str], are_replicates: bool
+        self, model: Model, found: Mapping[str, str], named: Mapping[str, str], are_replicates: bool
     ) -> set[str]:
         """The roles that a column cannot be meant to have, though it has the name."""
         unsuited = {"n"} if are_replicates or ("n" in found and self._numbers_the_rows(found["n"])) else set()
         has_count = named.get("n") or self._given.n or ("n" in found and "n" not in named and not unsuited)
-        if are_replicates or has_link(schema.setup.model) or named.get("sem") or named.get("sd"):
+        if are_replicates or has_link(model) or named.get("sem") or named.get("sd"):
             unsuited |= {"sem", "sd"}
         if not has_count or "sem" in found or self._given.sem is not None:
             unsuited.add("sd")
@@ -151,9 +171,6 @@ class Details:
                         raise ValueError(f"{table.where(row, header)}: give this and {reward!r} a % sign, or neither.")
                     if table.percent == "implied" and not has_sign:
                         errors[row] = error / 100
-
-    def in_words(self) -> str:
-        return listed([f"{header!r} as {_IN_WORDS[role]}" for role, header in self.columns.items()])
 
 
 def _header_of(role: str, schema: Schema, table: Table, taken: set[str | None]) -> str | None:

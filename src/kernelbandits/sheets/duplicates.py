@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from kernelbandits import Trial
-from kernelbandits.sheets.results import Results
+from kernelbandits.sheets.results import Outcome, Results, Values
 from kernelbandits.sheets.schema import inputs_of
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
@@ -29,6 +29,11 @@ def same_time(time: float | None, trial: Trial) -> bool:
     return time is None or math.isclose(time, trial.time, rel_tol=1e-9)
 
 
+def outcome_of(trial: Trial) -> Outcome:
+    reward = last_reward(trial)
+    return "failed" if reward is None else Values(reward) if isinstance(reward, dict) else reward
+
+
 def is_bare(trial: Trial) -> bool:
     """Whether it was told with no count, error or block, perhaps from a table whose columns for those were not read."""
     return trial.n == 1 and trial.sem is None and trial.block is None
@@ -40,8 +45,7 @@ def known_rows(results: Results, rows: Rows, trials: Iterable[Trial]) -> dict[in
     stock: dict[object, dict[float | None, deque[Trial]]] = defaultdict(lambda: defaultdict(deque))
     for trial in trials:
         if trial.state not in ("pending", "expired"):
-            outcome = "failed" if (reward := last_reward(trial)) is None else reward
-            key = inputs_key(inputs_of(trial)), outcome, _marks_of(results, trial)
+            key = inputs_key(inputs_of(trial)), outcome_of(trial), _marks_of(results, trial)
             stock[key][trial.time if timed else None].append(trial)
     known = {}
     for row, inputs in rows.items():
@@ -57,10 +61,12 @@ def known_rows(results: Results, rows: Rows, trials: Iterable[Trial]) -> dict[in
 
 def _marks(results: Results, reward: object, n: Any = 1, block: Any = None, notes: Any = None, **_: Any) -> object:
     """What sets apart results of the same inputs and reward. "0 of 55" is not "0 of 30", even if 55 is a mere note."""
-    if not isinstance(reward, float):
+    if reward in (None, "failed"):
         return None
+    if isinstance(n, dict):
+        n = max(n.values())
     has = results.details.has
-    numbers = [notes.get(name) for name in results.notes.numeric] if notes and reward in COMMON else []
+    numbers = [notes.get(name) for name in results.notes.numeric] if notes and _is_common(reward) else []
     return (
         n if has("n") else 1,
         str(block) if has("block") and block is not None else None,
@@ -68,8 +74,12 @@ def _marks(results: Results, reward: object, n: Any = 1, block: Any = None, note
     )
 
 
+def _is_common(outcome: object) -> bool:
+    return all(value in COMMON for value in (outcome.values() if isinstance(outcome, Values) else [outcome]))
+
+
 def _marks_of(results: Results, trial: Trial) -> object:
-    return _marks(results, last_reward(trial), trial.n, trial.block, trial.notes)
+    return _marks(results, outcome_of(trial), trial.n, trial.block, trial.notes)
 
 
 def _marks_to_seek(results: Results, row: int) -> Iterator[object]:
@@ -78,19 +88,24 @@ def _marks_to_seek(results: Results, row: int) -> Iterator[object]:
     details = results.details_of(row)
     yield _marks(results, outcome, **details, notes=results.notes.of(row))
     yield _marks(results, outcome, **details)
-    if outcome not in COMMON:
+    if not _is_common(outcome):
         yield _marks(results, outcome)
+
+
+def _first_number(outcome: Outcome) -> float:
+    if isinstance(outcome, Values):
+        return next(iter(outcome.values()))
+    return outcome if isinstance(outcome, float) else -math.inf
 
 
 def _rounded_copies(results: Results, rows: Rows, trials: list[Trial]) -> dict[int, Trial]:
     def rank(trial: Trial) -> float:
-        return -math.inf if (reward := last_reward(trial)) is None else reward
+        return _first_number(outcome_of(trial))
 
     trials.sort(key=rank)
     known = {}
     for row, inputs in rows.items():
-        outcome = results.outcomes[row]
-        low, high = sorted(outcome * f for f in (1 - 1e-5, 1 + 1e-5)) if isinstance(outcome, float) else [-math.inf] * 2
+        low, high = sorted(_first_number(results.outcomes[row]) * share for share in (1 - 1e-5, 1 + 1e-5))
         start = bisect_left(trials, low, key=rank)
         near = takewhile(lambda trial, high=high: rank(trial) <= high, trials[start : start + _NEIGHBOURS])  # type: ignore[misc]
         for at, trial in enumerate(near, start):

@@ -11,13 +11,13 @@ from kernelbandits import Trial
 from kernelbandits._phrases import counted, settings
 from kernelbandits.sheets.corrections import corrected_rows, rows_by_inputs
 from kernelbandits.sheets.duplicates import Rows, is_bare, known_rows
-from kernelbandits.sheets.results import Results
+from kernelbandits.sheets.results import Results, Values
 from kernelbandits.sheets.scales import check_reward_unit, check_rewards
 from kernelbandits.sheets.schema import Schema, inputs_of, is_check
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.measurement import Measurement
-from kernelbandits.study.trials import last_reward
+from kernelbandits.study.trials import detail_of, last_reward, reward_columns
 
 _REPLICATE = "To add the row as another result, clear its id."
 _PAST = "To take the rows as past results and ignore their ids, add --past."
@@ -135,11 +135,13 @@ class Import:
 
     def _check_scale(self, draft: Draft) -> None:
         results = self.results
-        earlier = [trial.reward for trial in draft.trials if trial.reward is not None]
-        if not results.is_export:
-            check_rewards(results.table, results.reward, results.numbers, earlier)
-        if not results.unit_is_known:
-            check_reward_unit(results.table, results.reward, results.numbers, earlier)
+        for metric, told in reward_columns(draft.trials, list(results.rewards)).items():
+            column = results.rewards[metric]
+            earlier = [value for value in told if value is not None]
+            if not results.is_export:
+                check_rewards(results.table, column.header, column.numbers, earlier)
+            if not column.unit_is_known:
+                check_reward_unit(results.table, column.header, column.numbers, earlier)
 
     def _is_own_export(self, draft: Draft) -> bool:
         """Another study's export holds past results, whatever its ids."""
@@ -199,12 +201,16 @@ class Import:
         is_same_outcome = self._shows_outcome(row, trial)
         details = _differing(results.details_of(row), trial)
         self._note(draft, row, trial)
+        if is_same_outcome and not changes and not details and self._completes(draft, row, trial):
+            return "told"
         if is_same_outcome and not changes:
             is_fuller = bool(details) and is_bare(trial) and not self.amend
             self.counts["fuller"] += is_fuller
             if is_fuller or not details or trial.state == "retracted":
                 return "duplicate"
-        outcome = trial.reward if is_same_outcome and trial.reward is not None else results.outcomes[row]
+        outcome = results.outcomes[row]
+        if is_same_outcome and trial.state == "told":
+            outcome = outcome | last_reward(trial) if isinstance(outcome, Values) else trial.reward
         said = {name: value for name, value in changes.items() if value != trial.params[name]} | details
         now = f"{outcome}{f' with {settings(said)}' if said else ''}"
         if not self.amend:
@@ -220,6 +226,15 @@ class Import:
             else:
                 draft.amend(trial, outcome, trial.params | changes if changes else None, **details)
         return "amended"
+
+    def _completes(self, draft: Draft, row: int, trial: Trial) -> bool:
+        """Tell a trial the metrics that only the row has, if there are any."""
+        outcome = self.results.outcomes[row]
+        if not isinstance(outcome, Values) or trial.metrics is None:
+            return False
+        more = {metric: value for metric, value in outcome.items() if metric not in trial.metrics}
+        with self._at(row):
+            return bool(more) and draft.tell(trial, more, **self.results.details_of(row, more))
 
     def _shows_outcome(self, row: int, trial: Trial) -> bool:
         if self.results.outcomes[row] == "failed" and trial.state == "retracted":
@@ -294,7 +309,13 @@ def _differing(details: dict[str, Any], trial: Trial) -> dict[str, Any]:
         are_errors = isinstance(new, float) and isinstance(old, float)
         return math.isclose(new, old, rel_tol=_SAME_ERROR) if are_errors else str(new) == str(old)
 
-    return {name: value for name, value in details.items() if not is_same(value, getattr(trial, name))}
+    def differs(name: str, value: Any) -> bool:
+        if not isinstance(value, dict):
+            return not is_same(value, getattr(trial, name))
+        told = value.keys() & (trial.metrics or value).keys()
+        return not all(is_same(value[metric], detail_of(trial, name, metric)) for metric in told)
+
+    return {name: value for name, value in details.items() if differs(name, value)}
 
 
 def _as_it_stands(trial: Trial) -> str:

@@ -65,7 +65,8 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
         return _FOREIGN
     else:
         try:
-            job = Import(schema, Results(schema, table, {}, {}, None, unit=table.unit(schema.reward)))
+            unit = table.unit(schema.reward)
+            job = Import(schema, Results(schema, table, {}, {}, None, unit=unit))
             job.run(dry_run=True)
             if job.counts["told"] or job.counts["failed"]:
                 return "holds results that the study has not been told. Run tell on it first"
@@ -90,5 +91,5 @@ def _not_held(schema: Schema, table: Table, job: Import, writing: Output) -> lis
         is_half_filled = reading.effect == "blank" and results.details.is_filled(row) and not results.states
         if not held or is_half_filled or not (results.checks[row] is None or is_check(results.checks[row])):
             lost.append(f"row {table.row_numbers[row]}")
-    fuller = [f"the column {header!r}" for header in results.details.columns.values()] if job.counts["fuller"] else []
+    fuller = [f"the column {header!r}" for header in results.detail_columns] if job.counts["fuller"] else []
     return [*lost, *fuller, *table.extras]

@@ -1,64 +1,33 @@
 """A table of results, read in a study's terms. Nothing here looks at the study's trials."""
 
-import math
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from kernelbandits.sheets.details import Details, Given, Notes
+from kernelbandits.sheets.details import Details, Given, Notes, Whose
 from kernelbandits.sheets.fields import fields_of, filled_in
 from kernelbandits.sheets.replicates import replicates_in
-from kernelbandits.sheets.scales import known_unit
+from kernelbandits.sheets.rewards import FAILED, Rewards
 from kernelbandits.sheets.schema import Schema
-from kernelbandits.sheets.totals import are_totals, check_total
-from kernelbandits.sheets.values import number_from, time_from
+from kernelbandits.sheets.totals import may_be_totals
+from kernelbandits.sheets.values import time_from
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
-from kernelbandits.tables import MISSING, Number, Table
+from kernelbandits.tables import Table
 from kernelbandits.tables.cells import is_moment
-from kernelbandits.tables.errors import NotANumberError
-from kernelbandits.tables.numerals import parse
 from kernelbandits.tables.units import Unit
 
-Outcome: TypeAlias = float | Literal["failed"] | None
-
 STATES = frozenset({"pending", "told", "failed", "expired", "retracted"})  # as an export has them
-FAILED = frozenset({"failed", "fail", "failure"})
-_WORDS: dict[str, Outcome] = {
-    **dict.fromkeys(MISSING - {"nan"} | {"pending"}),
-    **dict.fromkeys(FAILED, "failed"),
-    "true": 1.0,
-    "false": 0.0,
-}
 NOTHING_GIVEN = Given()
-_SHOWN_WORDS = 6  # in one message
 
 
-def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Outcome]:
-    """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
-    words: dict[str, Outcome] = {}
-    for pair in pairs or ():
-        cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
-        if not cell or not meaning:
-            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
-        outcome: Outcome = None
-        if meaning != "blank":
-            outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header)
-        if words.setdefault(cell, outcome) != outcome:
-            raise ValueError(f"--map gives {cell!r} two meanings")
-    codes = {number.value: outcome for cell, outcome in words.items() if (number := parse(cell, "."))}
-    for cell in set(map(str, table.cells(header))) if codes else ():  # -999 is also written -999.0
-        if (number := parse(cell, ".") or parse(cell, ",")) and number.value in codes:
-            words.setdefault(cell.lower(), codes[number.value])
-    return words
+class Values(dict[str, float]):
+    """A row's metrics, by name. It is not changed, so that it may be a key."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
 
-def _mapped_number(text: str, table: Table, header: str) -> float:
-    signed = text.endswith("%")
-    number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
-    if number and not signed and not table.percent and any(table.is_percentage(r, header) for r in range(len(table))):
-        raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
-    return number / 100 if table.percent == "implied" or (signed and table.percent != "number") else number
+Outcome: TypeAlias = float | Values | Literal["failed"] | None
 
 
 def states_in(table: Table, header: str) -> list[str] | None:
@@ -93,7 +62,8 @@ class Results:
         given: Given = NOTHING_GIVEN,
         replicates: Sequence[str] = (),
     ) -> None:
-        if not replicates and schema.reward not in headers and schema.reward not in table:
+        self._is_named = bool(schema.setup.goal.named)
+        if not replicates and len(schema.rewards) == 1 and schema.reward not in headers and schema.reward not in table:
             replicates = [name for name in replicates_in(table, schema.reward) if not schema.is_input(name)]
         self.replicates = replicates
         if replicates:
@@ -115,93 +85,66 @@ class Results:
         # A lab's own column called "time" is more often a duration than a date.
         self._clock = header(schema.time) if schema.time in headers or self.is_export else None
         self._times = table.cells(self._clock) if self._clock else [None] * len(table)
-        self.reward = _required(table, headers.get(schema.reward, schema.reward), schema.reward)
-        self._words = _WORDS | words_from(mapped, table, self.reward)
-        self.unit_is_known = known_unit(table, self.reward, schema.unit(schema.reward) or unit)
-        self.numbers: dict[int, float] = {}  # the rewards that are written as numbers, by row
-        self.outcomes = self._outcomes()
+        found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
+        self.rewards = {
+            metric: Rewards(
+                table, _required(table, headers.get(name, name), name), mapped, schema.unit(name) or unit, self.states
+            )
+            for metric, name in (found or {schema.setup.goal.lead: schema.reward}).items()
+        }
         self._wanted = list(schema.inputs)
-        used = {self._id, self._check, self._clock, self.reward, state if self.states else None}
-        used |= {field.header for field in self.fields.values()}
-        used |= {header(schema.probability) if self.is_export else None}
-        self.details = Details(schema, table, headers, given, used, are_replicates=bool(replicates))
-        self._drop_idle_rows()
-        self.details.match_scale(self.reward, list(self.numbers))
-        self.are_totals = self._divide_totals(given.totals)
-        self.unread = [name for name in table.names if name not in {*used, *self.details.columns.values()}]
+        used = {self._id, self._check, self._clock, state if self.states else None}
+        used |= {field.header for field in self.fields.values()} | {column.header for column in self.rewards.values()}
+        used |= {header(name) for name in (schema.probability, schema.reason) if self.is_export}
+        for metric in self.rewards:
+            self._take_details(metric, headers, given, used)
+        self.details = next(iter(self.rewards.values())).details
+        self.detail_columns = {
+            name: role for each in self.rewards.values() for role, name in each.details.columns.items()
+        }
+        self.outcomes = [self._outcome(row) for row in range(len(table))]
+        self.unread = [name for name in table.names if name not in {*used, *self.detail_columns}]
         self.notes = Notes(schema, table, self.unread, given)
         self._lacking = schema.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
 
-    def _outcomes(self) -> list[Outcome]:
-        table, outcomes = self.table, list[Outcome]()
-        try:
-            numbers = table.numbers(self.reward, missing=self._words)
-        except NotANumberError as error:
-            raise ValueError(f"{error} {self._remedy()}") from None
-        for row, (cell, number) in enumerate(zip(table.cells(self.reward), numbers, strict=True)):
-            outcome = self._words.get(str(cell).lower()) if number is None else number
-            if number and table.percent == "implied" and (shown := self._number(row)):
-                outcome = float(shown.value)
-            if number is not None and isinstance(outcome, float):
-                self.numbers[row] = outcome
-            if self.states and self.states[row] == "retracted" and outcome is not None:
-                raise ValueError(f"{table.where(row)}: marked as retracted, yet it has a result. Clear one of them.")
-            if self.states and self.states[row] in FAILED:
-                if isinstance(outcome, float):
-                    raise ValueError(f"{table.where(row)}: marked as failed, yet it has a result. Clear one of them.")
-                outcome = "failed"
-            outcomes.append(outcome)
-        return outcomes
+    def _take_details(self, metric: str, headers: Mapping[str, str], given: Given, used: set[str | None]) -> None:
+        schema = self._schema
+        model = schema.setup.models[metric]
+        whose = Whose(model, metric if self._is_named else None, is_alone=len(self.rewards) == 1)
+        details = Details(schema, self.table, whose, headers, given, used, are_replicates=bool(self.replicates))
+        totals, usual = (
+            (given.totals, schema.setup.labels.get("totals")) if may_be_totals(schema.setup, metric) else (False, False)
+        )
+        self.rewards[metric].take(details, model.likelihood, totals, False if self.is_export else usual)
 
-    def _drop_idle_rows(self) -> None:
-        """A row of "0 from 0 visitors" holds no result."""
-        for row, outcome in enumerate(self.outcomes):
-            if outcome == 0 and self.details.count(row) == 0:
-                self.outcomes[row] = None
-                self.numbers.pop(row, None)
+    def _outcome(self, row: int) -> Outcome:
+        """A row has failed only if none of its metrics has a value."""
+        cells = {metric: each.outcomes[row] for metric, each in self.rewards.items()}
+        values = Values({metric: cell for metric, cell in cells.items() if isinstance(cell, float)})
+        if not values:
+            return "failed" if "failed" in cells.values() else None
+        return values if self._is_named else next(iter(values.values()))
 
-    def _divide_totals(self, said: bool | None) -> bool:
-        """Turn the rewards into means if they are totals, and say whether they were."""
-        if said and not self.details.has("n"):
-            raise ValueError(f"{self.table.source}: --totals needs each row's n. Add --column n=HEADER, or --n N.")
-        if not self.details.has("n") or (self.is_export and not said):
-            return False
-        setup = self._schema.setup
-        rewards = {row: outcome for row, outcome in enumerate(self.outcomes) if isinstance(outcome, float)}
-        counts = {row: self.details.of(row)["n"] for row in rewards}
-        said = setup.labels.get("totals") if said is None else said
-        if said is None and not any(self.table.is_percentage(row, self.reward) for row in rewards):
-            pairs = [(reward, counts[row]) for row, reward in rewards.items()]
-            said = are_totals(setup.model.likelihood, pairs, self.table.where(None, self.reward))
-        if not said:
-            return False
-        for row, total in rewards.items():
-            check_total(setup.model.likelihood, total, counts[row], self.table.where(row, self.reward))
-            self.outcomes[row] = total / counts[row]
-            if row in self.numbers:
-                self.numbers[row] = total / counts[row]
-        return True
+    def details_of(self, row: int, metrics: Iterable[str] | None = None) -> dict[str, Any]:
+        """The arguments of `tell` that a row gives, for all its metrics or some; none if it has no reward."""
+        outcome = self.outcomes[row]
+        if not isinstance(outcome, Values):
+            return self.details.of(row) if isinstance(outcome, float) else {}
+        details: dict[str, Any] = {}
+        for metric in outcome if metrics is None else metrics:
+            for role, value in self.rewards[metric].details.of(row).items():
+                details[role] = value if role == "block" else details.get(role, {}) | {metric: value}
+        return details
 
-    def details_of(self, row: int) -> dict[str, Any]:
-        """The arguments of `tell` that a row gives; none if it has no reward."""
-        return self.details.of(row) if isinstance(self.outcomes[row], float) else {}
-
-    def _number(self, row: int) -> Number | None:
-        number = self.table.number(row, self.reward, missing=self._words)
-        implied = self.table.percent == "implied" and not self.table.is_percentage(row, self.reward)
-        return number.shifted(-2) if number and implied else number
-
-    def _remedy(self) -> str:
-        cells: dict[str, None] = {}
-        for row, cell in enumerate(self.table.cells(self.reward)):
-            try:
-                self._number(row)
-            except NotANumberError:
-                cells[str(cell)[:80]] = None
-            if len(cells) == _SHOWN_WORDS:
-                break
-        options = " ".join(f"--map {shlex.quote(f'{cell}=VALUE')}" for cell in cells)
-        return f"Say what such cells stand for with {options}, where each VALUE is a number, failed or blank."
+    def shows_reward(self, row: int, reward: float | Mapping[str, float] | None) -> bool:
+        """Whether the row has this reward, perhaps rounded; or these metrics, as far as both have them."""
+        outcome = self.outcomes[row]
+        if reward is None or outcome in (None, "failed"):
+            return reward is None and outcome == "failed"
+        if isinstance(reward, Mapping):
+            assert isinstance(outcome, Values)
+            return all(self.rewards[metric].shows(row, reward[metric]) for metric in outcome.keys() & reward.keys())
+        return next(iter(self.rewards.values())).shows(row, reward)
 
     def ids(self) -> list[int | None]:
         if self._id is None:
@@ -238,17 +181,6 @@ class Results:
             identity(value) == identity(own[name])
             or (name in self.fields and self.fields[name].shows(row, own[name], asked=False))
             for name, value in inputs.items()
-        )
-
-    def shows_reward(self, row: int, reward: float | None) -> bool:
-        """Whether the row has this reward, but for digits that a spreadsheet dropped on saving."""
-        if reward is None or self.outcomes[row] == reward:
-            return self.outcomes[row] == (reward if reward is not None else "failed")
-        number = self._number(row)
-        if number is None or self.are_totals:
-            return False
-        return math.isclose(number.value, reward, rel_tol=1e-9) or (
-            number.digits >= 6 and number.is_rounding_of(reward)
         )
 
     def time(self, row: int) -> float | None:

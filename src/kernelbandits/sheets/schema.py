@@ -14,6 +14,7 @@ from kernelbandits.tables.cells import fold
 from kernelbandits.tables.units import Unit, unit_in_name
 
 DETAILS = ("n", "sem", "sd", "block")
+BY_METRIC = ("n", "sem", "sd")  # those that each metric may have a column of its own for
 NOTE_PREFIX = "note_"
 CHECK_LENGTH = 6  # letters, which give a wrong row one chance in 47 million
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a date or a word
@@ -22,6 +23,7 @@ _LETTERS = "bcdfghjkmnpqrstvwxz"  # no spreadsheet reads these as a number, a da
 class Schema:
     """`reward`, `id`, `check`, `state` and `time` name the study's own columns, none of which clashes with an input.
 
+    `rewards` names that of each metric, of which `reward` is the first in the objective, and `aim` says what that is.
     `details` names those of a result's n, sem, sd and block. `space` is the bandit's when the schema was made.
     """
 
@@ -34,7 +36,11 @@ class Schema:
         self.contexts: dict[str, Column] = dict(self.setup.context.columns) if self.setup.context else {}
         self.inputs = self.parameters | self.contexts
         self._taken = set(map(fold, self.inputs))
-        self.reward = self.unused(str(self.setup.labels.get("reward", "reward")))
+        goal = self.setup.goal
+        headers = [self.unused(name) for name in goal.named or [goal.label]]
+        self.rewards = dict(zip(goal.metrics, headers, strict=True))
+        self.reward = self.rewards[goal.lead]
+        self.aim = " and ".join(goal.objective) or self.reward
         self.id = self.unused("trial_id" if "trial" in self._taken else "trial")
         self.check = self.unused("check")
         self.state = self.unused("state")
@@ -42,8 +48,15 @@ class Schema:
         self.declared: dict[str, str] = self.setup.labels.get("columns", {})  # the details that `new` was told of
         self.details = {role: self.unused(self.declared.get(role, role)) for role in DETAILS}
         self.probability = self.unused("probability")
+        self.reason = self.unused("reason")
+        self._own_details = {(role, name): self.unused(f"{name} {role}") for name in goal.named for role in BY_METRIC}
         self._reserved = self._taken | set(DETAILS)
         self.share = self.unused("share", "traffic_")  # which is kept as a note
+
+    def detail_header(self, role: str, metric: str | None) -> str:
+        """The column of a trial's n, probability and so on; or of those of one metric."""
+        shared = self.details | {"probability": self.probability, "reason": self.reason}
+        return self._own_details[role, metric] if metric else shared[role]
 
     def is_input(self, name: str) -> bool:
         return fold(name) in map(fold, self.inputs)

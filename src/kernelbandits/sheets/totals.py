@@ -2,6 +2,14 @@
 
 from collections.abc import Collection
 
+from kernelbandits.model import has_link
+from kernelbandits.study.setup import Setup
+
+
+def may_be_totals(setup: Setup, metric: str) -> bool:
+    """Among several metrics, only a count may; a latency beside it is a mean."""
+    return len(setup.models) == 1 or has_link(setup.models[metric])
+
 
 def are_totals(likelihood: str, results: Collection[tuple[float, int]], where: str) -> bool:
     """For rewards of which nobody has said, each with its n."""

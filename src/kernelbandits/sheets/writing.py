@@ -6,7 +6,7 @@ from kernelbandits import Trial
 from kernelbandits.sheets.schema import Schema, inputs_of
 from kernelbandits.sheets.values import to_cell
 from kernelbandits.spaces import Value
-from kernelbandits.study.trials import detail_of, details_in, note_names
+from kernelbandits.study.trials import detail_columns, note_names, reward_columns
 from kernelbandits.tables import Cell
 
 Rows = tuple[list[str], list[list[Cell]]]
@@ -23,9 +23,8 @@ def export_of(schema: Schema, trials: Sequence[Trial]) -> Rows:
     columns = _columns(schema, trials, schema.state, [trial.state for trial in trials])
     if schema.bandit.overview().timed:
         columns[schema.time] = [trial.time for trial in trials]
-    headers = schema.details | {"probability": schema.probability}
-    for name in details_in(trials):
-        columns[headers[name]] = [detail_of(trial, name) for trial in trials]
+    for (name, metric), cells in detail_columns(trials, schema.setup.goal.named).items():
+        columns[schema.detail_header(name, metric)] = cells
     for name in note_names(trials):
         columns[schema.note_header(name)] = [trial.notes.get(name) for trial in trials]
     return _rows(columns)
@@ -38,7 +37,7 @@ def allocation_of(schema: Schema, arms: Sequence[Mapping[str, Value]], shares: S
     columns[schema.share] = list(shares)
     if block is not None:
         columns[schema.details["block"]] = [block] * len(arms)
-    return _rows(columns | {schema.details["n"]: blank, schema.reward: blank})
+    return _rows(columns | dict.fromkeys([schema.details["n"], *schema.rewards.values()], blank))
 
 
 def _columns(schema: Schema, trials: Sequence[Trial], second: str, cells: list[Cell]) -> dict[str, list[Cell]]:
@@ -46,7 +45,7 @@ def _columns(schema: Schema, trials: Sequence[Trial], second: str, cells: list[C
         schema.id: [trial.id for trial in trials],
         second: cells,
         **_input_columns(schema, list(map(inputs_of, trials))),
-        schema.reward: [trial.reward for trial in trials],
+        **{schema.rewards[metric]: list(told) for metric, told in reward_columns(trials, list(schema.rewards)).items()},
     }
 
 

@@ -11,7 +11,6 @@ from kernelbandits.ledger.events import Tell
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point
-from kernelbandits.study.measurement import measured
 from kernelbandits.study.setup import Setup
 
 Context = Mapping[str, Any]  # empty if the environment has none
@@ -52,12 +51,12 @@ class PolicyContender:
         return self._ledger.trials[-1]
 
     def tell(self, index: int, reward: float) -> None:
-        self._ledger.apply([Tell(index, measured(self._setup.model, reward).reward)])
+        self._ledger.apply([Tell(index, self._setup.measured(reward).reward)])
 
     def best(self, context: Context) -> Pull:
         ledger = self._ledger
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
-            estimate = self._chooser.surrogate.sync(exactly=False)
+            estimate = self._chooser.surrogates[ledger.goal.lead].sync(exactly=False)
             snapshot = Snapshot.of(estimate, self._chooser.regions, Verdict(None), codes, ledger.now)
             return Pull.at(snapshot.leader(), ledger.space)

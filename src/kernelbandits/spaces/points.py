@@ -64,6 +64,10 @@ class Points:
         """Some of every arm."""
         return Points(self.codes[arms], arms, among=self)
 
+    def kept(self, chosen: Ints | Bools) -> "Points":
+        """As `take`, but they stay `among` every arm."""
+        return Points(self.codes[chosen], self.arms[chosen], self.among)
+
     def highest(self, scores: Floats) -> Point:
         """The point with the highest score; the first among equals."""
         return self.point(int(scores.argmax()))

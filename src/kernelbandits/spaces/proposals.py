@@ -1,7 +1,7 @@
 """Random points of a space: anywhere, or near given ones."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,14 @@ from kernelbandits.spaces.points import Points
 ALL_MOVE = 1.5  # a step's share of moving coordinates is uniform up to this, so a third of the steps move them all
 CATEGORY_CHANGES = 0.5  # in a step, on average: half the steps should refine the numbers under the same categories
 NEAREST_SLACK = 0.25  # per input; an arm nearly the nearest will do, and is found much sooner in many dimensions
+
+
+class Proposer(Protocol):
+    """`Proposals`, or some that are steered into a part of the space."""
+
+    def sample(self, count: int, rng: np.random.Generator, open_arms: Bools | None = None) -> Points: ...
+
+    def near(self, centres: Points, count: int, radius: float, rng: np.random.Generator) -> Points: ...
 
 
 class Proposals:

@@ -27,7 +27,8 @@ from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.locating import locate, used_instead
-from kernelbandits.study.measurement import Measurement, measured, with_notes
+from kernelbandits.study.measurement import Measurement, with_notes
+from kernelbandits.study.metrics import amended, only_adds, overlaid
 from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.updating import arms_to_change, update_of
@@ -98,14 +99,16 @@ class Draft:
     def tell(
         self, trial_or_id: Any, reward: Any, params: Any = None, n: Any = 1, sem: Any = None, block: Any = None
     ) -> bool:
-        """`params` may name only the parameters that changed."""
+        """`params` may name only the parameters that changed. A trial may be told its metrics one after another."""
         trial = self.trial(trial_or_id)
-        result = measured(self._study.setup.model, reward, n, sem, block)
+        result = self._study.setup.measured(reward, n, sem, block)
         used = None if params is None else self._used_instead(trial, params)
         if trial.state != "pending":
+            earlier = Measurement.of(trial) if trial.state == "told" else None
+            result = overlaid(earlier, result) if earlier else result
             if _repeats(trial, result, used):
                 return False
-            if not self.is_open(trial):
+            if not (self.is_open(trial) or (earlier and used is None and only_adds(earlier, result))):
                 raise ValueError(_refusal(trial, result, used))
         self.events.append(Tell(trial.id, result.reward, used, result.n, result.sem, result.block))
         return True
@@ -117,8 +120,12 @@ class Draft:
         trial = self.trial(trial_or_id)
         if trial.state in ("pending", "expired"):
             raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
-        details = zip((n, sem, block), (trial.n, trial.sem, trial.block), strict=True)
-        result = measured(self._study.setup.model, reward, *(old if new is ... else new for new, old in details))
+        setup = self._study.setup
+        if setup.metrics:
+            result = amended(setup.models, trial, reward, n, sem, block)
+        else:
+            details = zip((n, sem, block), (trial.n, trial.sem, trial.block), strict=True)
+            result = setup.measured(reward, *(old if new is ... else new for new, old in details))
         used = None if params is None else self._used_instead(trial, params)
         if _repeats(trial, result, used):
             return False
@@ -160,7 +167,7 @@ class Draft:
             raise ValueError(f"{error}; record it with outside=True if it was really used") from None
         seen = setup.checked_context(context)
         when = time_of(time)
-        result = measured(setup.model, reward, n, sem, block)
+        result = setup.measured(reward, n, sem, block)
         id = self._new_trial(Observe(where, result.reward, seen, when, result.n, result.sem, result.block))
         if notes is not None:
             self.note(id, notes)
@@ -189,7 +196,9 @@ class Draft:
     def fail(self, trial_or_id: Any) -> bool:
         trial = self.trial(trial_or_id)
         if trial.state == "told":
-            raise ValueError(f"trial {trial.id} was already told {trial.reward!r}, so it cannot fail; retract it")
+            raise ValueError(
+                f"trial {trial.id} was already told {Measurement.of(trial)}, so it cannot fail; retract it"
+            )
         if trial.state == "retracted":
             raise ValueError(f"trial {trial.id} was retracted, so it cannot fail")
         if trial.state != "failed":
@@ -242,7 +251,7 @@ class Draft:
             self.settle()  # the baseline may be one of the new arms
             changes = {name: value for name, value in changes.items() if name != "space"}
         event = update_of(self._study.setup, self._study.ledger, changes)
-        if self._study.is_hindsight and event.settings.keys() & {"model", "policy"}:
+        if self._study.is_hindsight and event.settings.keys() & {"model", "metrics", "policy"}:
             event = replace(event, hindsight=True)  # it may store the very model that was given on opening
         if event.settings:
             self.events.append(event)

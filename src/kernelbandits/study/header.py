@@ -16,6 +16,7 @@ _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_datac
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
 _CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
 _FIELDS = [field.name for field in dataclasses.fields(Setup)]
+_PLAIN_JSON = ("labels", "default_reward")
 
 
 class Own(NamedTuple):
@@ -77,16 +78,18 @@ def to_header(setup: Setup) -> dict[str, Any]:
 
 
 def encode_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _encode_setting(name, value) for name, value in settings.items()}
+
+
+def _encode_setting(name: str, value: Any) -> Any:
     """A user's own class or function is stored by name only, as a reminder to pass it again."""
-    stored: dict[str, Any] = {}
-    for name, value in settings.items():
-        try:
-            stored[name] = value if name == "labels" else encode(value)
-        except _NotStorable as error:
-            stored[name] = {"own": str(error)}
-            if name == "model":
-                stored[name]["rest"] = encode(dataclasses.replace(value, kernel=None))
-    return stored
+    if name == "metrics":
+        return [[metric, _encode_setting("model", model)] for metric, model in value]
+    try:
+        return value if name in _PLAIN_JSON else encode(value)
+    except _NotStorable as error:
+        rest = {"rest": encode(dataclasses.replace(value, kernel=None))} if name == "model" else {}
+        return {"own": str(error)} | rest
 
 
 def decode_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,31 +100,39 @@ def decode_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _decode_setting(name: str, value: Any) -> Any:
-    if name == "labels":
+    if name == "metrics":
+        return [(metric, _decode_setting("model", model)) for metric, model in value]
+    if name in _PLAIN_JSON:
         return value
-    return Own(value["own"]) if is_own(value) else decode(value)
+    return Own(value["own"]) if is_own(name, value) else decode(value)
 
 
-def is_own(stored: Any) -> bool:
-    return isinstance(stored, dict) and "own" in stored
+def is_own(name: str, stored: Any) -> bool:
+    """Whether a stored setting lacks a class of the user's own."""
+    if name == "metrics":
+        return any(is_own("model", model) for _, model in stored)
+    return name not in _PLAIN_JSON and isinstance(stored, dict) and "own" in stored
 
 
 def changes_assumptions(header: dict[str, Any], setup: Setup, given: dict[str, Any]) -> bool:
     """Whether what was given on opening is another model than the stored one, or brings other kernels."""
-    assumed = given.keys() if setup.policy._other_models(setup.model) else given.keys() - {"policy"}
+    assumed = given.keys() if setup.policy._other_models(setup.models[setup.goal.lead]) else given.keys() - {"policy"}
     return not all(_is_as_stored(header.get(name, {}), to_header(setup)[name]) for name in assumed)
 
 
-def _is_as_stored(stored: dict[str, Any], encoded: dict[str, Any]) -> bool:
+def _is_as_stored(stored: Any, encoded: Any) -> bool:
     """By what was stored: of a user's own class that is the name alone, and older studies lack newer fields."""
+    if not isinstance(stored, dict):
+        return bool(stored == encoded)
     return all(encoded.get(key) == value for key, value in stored.items())
 
 
 def require_own_parts(settings: Mapping[str, Any]) -> None:
     """Refuse settings that need a user's own model or policy, which was not given."""
     for name, value in settings.items():
-        if isinstance(value, Own):
-            raise ValueError(
-                f"this study's {name} uses your own {value.name}, which cannot be stored; "
-                f"use Bandit.load(..., {name}=...)"
-            )
+        for part in dict(value).values() if name == "metrics" else [value]:
+            if isinstance(part, Own):
+                raise ValueError(
+                    f"this study's {name} uses your own {part.name}, which cannot be stored; "
+                    f"use Bandit.load(..., {name}=...)"
+                )

@@ -4,25 +4,38 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelbandits._checks import shown
-from kernelbandits.spaces import Arms, Box
+from kernelbandits.goal import REWARD, Goal
+from kernelbandits.spaces import Arms
 from kernelbandits.spaces.frames import named_columns
 
 
-def rows_of(
-    table: Any, space: Arms | Box, context: Box | None, roles: Mapping[str, str | None], notes: Sequence[str] | None
-) -> Iterator[dict[str, Any]]:
-    """The arguments of `observe` for each row. `roles` names the column, if any, of the reward, the time and so on."""
+def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> Iterator[dict[str, Any]]:
+    """The arguments of `observe` for each row.
+
+    `roles` names the column, if any, of the reward, the time and so on; or one for each of some metrics.
+    """
+    space, context = goal.space, goal.context
     columns = named_columns(table, "table")
     if columns is None:
         raise TypeError(f"table must be a frame, a mapping of columns or a list of mappings, got {shown.repr(table)}")
     named = {role: name for role, name in roles.items() if name is not None}
+    if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
+        renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
+        named["reward"] = {name: name for name in goal.named if name in columns} | dict(renamed) or {
+            goal.lead: goal.lead
+        }
     noted = [notes] if isinstance(notes, str) else [] if notes is None else list(notes)
-    for role, name in [*named.items(), *(("each of notes", name) for name in noted)]:
+    used = [
+        (role, each)
+        for role, name in named.items()
+        for each in (name.values() if isinstance(name, Mapping) else [name])
+    ]
+    for role, name in [*used, *(("each of notes", name) for name in noted)]:
         if not isinstance(name, str):
             raise TypeError(f"{role} must be the name of a column, got {shown.repr(name)}")
     chosen = list(space.columns)
     seen = list(context.columns) if context else []
-    others = [*seen, *named.values(), *noted]
+    others = [*seen, *(name for _, name in used), *noted]
     if isinstance(space, Arms):
         lacking = space.descriptors.lacking(chosen, columns, others=bool(columns.keys() - {*chosen, *others}))
         chosen = [name for name in chosen if name in columns or name in lacking]
@@ -32,8 +45,15 @@ def rows_of(
     def cells(names: Sequence[str], row: int) -> dict[str, Any]:
         return {name: columns[name][row] for name in names}
 
+    def argument(name: str | Mapping[str, str], row: int) -> Any:
+        return (
+            columns[name][row]
+            if isinstance(name, str)
+            else {metric: columns[each][row] for metric, each in name.items()}
+        )
+
     for row in range(len(next(iter(columns.values())))):
-        arguments = {role: columns[name][row] for role, name in named.items()}
+        arguments = {role: argument(name, row) for role, name in named.items()}
         yield arguments | {
             "point": cells(chosen, row),
             "context": cells(seen, row) or None,

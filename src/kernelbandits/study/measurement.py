@@ -2,15 +2,15 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelbandits._checks import finite, positive, shown, whole
-from kernelbandits.ledger.events import Label
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.events import ByMetric, Label
+from kernelbandits.ledger.trial import Trial, measure_of
 from kernelbandits.model import Model, has_link
 from kernelbandits.spaces.columns import is_missing, plain
 
@@ -33,15 +33,16 @@ MAX_TEXT = 32_767  # characters, as in a spreadsheet's cell
 class Measurement(NamedTuple):
     """The mean `reward` of `n` pulls, its standard error if that was measured, and its block."""
 
-    reward: float
-    n: int = 1
-    sem: float | None = None
+    reward: ByMetric[float]
+    n: ByMetric[int] = 1
+    sem: ByMetric[float] | None = None
     block: Label | None = None
 
     @classmethod
     def of(cls, trial: Trial) -> "Measurement":
-        assert trial.reward is not None
-        return cls(trial.reward, trial.n, trial.sem, trial.block)
+        reward = trial._metrics or trial.reward
+        assert reward is not None
+        return cls(reward, trial.n, trial.sem, trial.block)
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -58,7 +59,7 @@ class Measurement(NamedTuple):
 
 
 def measured(model: Model, reward: Any, n: Any = 1, sem: Any = None, block: Any = None) -> Measurement:
-    """The arguments of `tell`, checked. A missing `sem` or `block`, as a frame spells it, is none."""
+    """The arguments of `tell` for one metric, checked. A missing `sem` or `block`, as a frame spells it, is none."""
     reward = finite("reward", reward)
     n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
     sem = None if sem is None or is_missing(sem) else positive("sem", sem, or_zero=True)
@@ -72,12 +73,14 @@ def measured(model: Model, reward: Any, n: Any = 1, sem: Any = None, block: Any 
     return tuple.__new__(Measurement, (reward, n, sem, block))  # the usual way is slower
 
 
-def check_results_suit(model: Model, trials: Iterable[Trial]) -> None:
+def check_results_suit(models: Mapping[str, Model], trials: Sequence[Trial]) -> None:
     """Refuse a likelihood under which some result that is already there could not have been told."""
-    for trial in trials if has_link(model) else ():
-        if trial.reward is not None:
+    for metric, model in models.items():
+        for trial in trials if has_link(model) else ():
+            value, n, sem = measure_of(trial, metric)
             try:
-                _check_events(model.likelihood, trial.reward, trial.n, trial.sem)
+                if value is not None:
+                    _check_events(model.likelihood, value, n, sem)
             except ValueError as error:
                 raise ValueError(f"trial {trial.id} does not suit this model: {error}") from None
 

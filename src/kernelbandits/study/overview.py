@@ -3,13 +3,17 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from kernelbandits._numeric import Floats
+from kernelbandits.expressions.syntax import Name
 from kernelbandits.fitting.taming import tame
 from kernelbandits.fitting.units import floor_of
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.trials import reward_columns
 
 
 class Received(NamedTuple):
@@ -69,7 +73,7 @@ class Overview:
             held=len(awaited) - len(pending),
             expired=[ledger.trials[id] for id in sorted(ledger.expired)],
             retired=frozenset(ledger.retired),
-            told=ledger.results().count,
+            told=ledger.told,
             imported=ledger.observed,
             failed=ledger.failures.total,
             retracted=len(ledger.retracted),
@@ -80,9 +84,28 @@ class Overview:
         )
 
     def received(self) -> Received:
-        results = self._ledger.results().series(self.told)
-        tamed = tame(results, floor_of(self.setup.model, results))
+        """The first objective, at the values told."""
+        if not isinstance(self._ledger.goal.objectives[0].tree, Name):
+            return self.received_of(0)
+        told = self._ledger.results()
+        results = told.series(told.count)
+        tamed = tame(results, floor_of(self.setup.models[self._ledger.goal.lead], results))
         codes = self._ledger.points.locate(results.point_ids).codes
         return Received(
             codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times, results.weights
         )
+
+    def received_of(self, *objectives: int) -> Received:
+        """Of the trials that have all the metrics of these objectives; with a column for each, if they are several."""
+        ledger = self._ledger
+        wanted = [ledger.goal.objectives[place] for place in objectives]
+        trials = [ledger.trials[id] for id in ledger.receipts[wanted[0].metrics[0]].trial_ids]
+        codes = ledger.points.locate(np.array([trial._point_id for trial in trials], dtype=np.int64)).codes
+        told = {
+            name: np.array(cells, dtype=float) for name, cells in reward_columns(trials, ledger.goal.metrics).items()
+        }
+        values = np.column_stack([each.value(ledger.goal.inputs(each, codes) | told) for each in wanted])
+        kept = np.isfinite(values).all(axis=1)
+        results = ledger.results(wanted[0].metrics[0]).series(len(trials))
+        rewards = values[kept] if len(wanted) > 1 else values[kept, 0]
+        return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept])

@@ -1,14 +1,16 @@
 """A bandit's settings, checked as a whole when it is built, and the checks on values that depend on them alone."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 from kernelbandits._checks import flag, positive, shown
+from kernelbandits.goal import REWARD, Goal
 from kernelbandits.kernels import Precomputed
 from kernelbandits.kernels.base import leaves
 from kernelbandits.kernels.binding import bind
-from kernelbandits.ledger.events import Where
+from kernelbandits.ledger.events import ByMetric, Where
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
@@ -17,8 +19,11 @@ from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import MAX_LISTED
 from kernelbandits.spaces.columns import UnknownCategory
-from kernelbandits.study.measurement import measured
+from kernelbandits.study.measurement import Measurement, measured
+from kernelbandits.study.metrics import Named, measured_by_name, named_metrics
 
+MAX_OBJECTIVES = 8  # with more, nearly every point is on the front
+MAX_CONSTRAINTS = 1000
 NEEDS_A_LIST = (
     f"shares traffic among listed points: use Arms, or give each Real a step, for {MAX_LISTED:,} points at most"
 )
@@ -42,7 +47,13 @@ class Setup:
     seed: int = 0
     labels: dict[str, Any] = field(default_factory=dict)
     baseline: Where | None = None
-    default_reward: float | None = None
+    default_reward: ByMetric[float] | None = None
+    metrics: Named = ()
+    objective: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    safe: bool = False
+    conservative: float | None = None
+    max_step: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
@@ -54,32 +65,49 @@ class Setup:
         object.__setattr__(self, "repeats", flag("repeats", self.repeats))
         if self.expire_after is not None:
             object.__setattr__(self, "expire_after", positive("expire_after", self.expire_after))
+        self._check_goal()
+        self._check_caution()
         if self.default_reward is not None:
             object.__setattr__(self, "default_reward", self._checked_default())
         if self.policy._needs.listed and self.space.rows is None:
             raise ValueError(f"{type(self.policy).__name__} {NEEDS_A_LIST}")
         if isinstance(self.policy, Proportional) and self.space.rows is not None:
             checked_floor(self.policy.floor, len(self.space.rows))
-        self.policy._check_suits(self.model)
+        for objective in self.goal.objectives:
+            for metric in objective.metrics:
+                self.policy._check_suits(self.models[metric])
+        self.policy._check_suits_goal(self.goal)
         for model in self._models:
             self._check_fit_to_space(model)
 
+    @cached_property
+    def goal(self) -> Goal:
+        """For the space that the study began with; the ledger's follows its changes."""
+        return Goal.of(vars(self))
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """Each metric's."""
+        return {name: model or self.model for name, model in self.metrics} or {REWARD: self.model}
+
     @property
     def sign(self) -> float:
-        """What turns the user's rewards into ones of which more is better."""
-        return 1.0 if self.direction == "maximize" else -1.0
+        """What turns the objective into one of which more is better."""
+        return self.goal.sign
 
     @property
     def forgets(self) -> bool:
         """Whether old results count for less than new ones."""
-        return bool(self.model.drift or self.policy._needs.window)
+        return bool(any(model.drift for model in self.models.values()) or self.policy._needs.window)
 
     @property
     def wants_grid(self) -> bool:
         """Whether the policy's regret bound would cover this box, if it played on a grid."""
+        model = self.models[self.goal.lead]
         is_plain_box = self.space.rows is None and self.context is None and self.repeats
-        is_plain_model = not (self.model.learned or self.forgets or has_link(self.model))
-        return self.policy._needs.grid and is_plain_box and is_plain_model
+        is_plain_model = not (model.learned or self.forgets or has_link(model))
+        is_free = self.goal.is_plain and not (self.constraints or self.max_step or self.conservative is not None)
+        return self.policy._needs.grid and is_plain_box and is_plain_model and is_free
 
     @property
     def indexed_by_arm(self) -> bool:
@@ -87,11 +115,18 @@ class Setup:
         return any(map(indexed_by_arm, self._models))
 
     def new_ledger(self) -> Ledger:
-        return Ledger(self.space, self.context, self.sign, self.default_reward)
+        return Ledger(self.goal, self.default_reward)
 
     def check_width(self, space: Arms | Box) -> None:
         """Refuse a space that has grown too many categories for the model."""
-        Encoding(self.model, space, self.context)
+        for model in self.models.values():
+            Encoding(model, space, self.context)
+
+    def measured(self, reward: Any, n: Any = 1, sem: Any = None, block: Any = None) -> Measurement:
+        """The arguments of `tell`, checked."""
+        if self.metrics:
+            return measured_by_name(self.models, reward, n, sem, block)
+        return measured(self.model, reward, n, sem, block)
 
     def checked_context(self, context: Any) -> list[Value] | None:
         """A context's values. They are seen, not chosen, so a number may lie outside its declared range."""
@@ -107,17 +142,39 @@ class Setup:
         except UnknownCategory as error:
             raise ValueError(f"{error} (if it is a new one, add it with update)") from None
 
-    def _checked_default(self) -> float:
+    def _check_goal(self) -> None:
+        object.__setattr__(self, "metrics", named_metrics(self.metrics))
+        object.__setattr__(self, "objective", _texts("objective", self.objective, MAX_OBJECTIVES))
+        object.__setattr__(self, "constraints", _texts("constraints", self.constraints, MAX_CONSTRAINTS))
+        if taken := [name for name in self.goal.named if name in self.goal.columns]:
+            raise ValueError(f"{taken[0]!r} names both a metric and an input")
+        self.goal.signs  # noqa: B018, which reads every expression
+
+    def _check_caution(self) -> None:
+        object.__setattr__(self, "safe", flag("safe", self.safe))
+        for name in ("conservative", "max_step"):
+            if (share := getattr(self, name)) is not None:
+                object.__setattr__(self, name, positive(name, share, or_zero=name == "conservative"))
+                if share > 1:
+                    raise ValueError(f"{name} is a share, such as 0.1, so it is at most 1; got {share!r}")
+        if self.safe and not self.goal.limits:
+            raise ValueError("safe=True needs a constraint on a metric, such as 'p99 <= 200'")
+        if (self.safe or self.conservative is not None) and self.baseline is None:
+            raise ValueError(f"{'safe=True' if self.safe else 'conservative'} needs a baseline to fall back on")
+        if self.conservative is not None and len(self.goal.objectives) > 1:
+            raise ValueError("conservative needs one objective, whose sum it guards")
+
+    def _checked_default(self) -> ByMetric[float]:
         if self.expire_after is None:
             raise ValueError("default_reward needs expire_after, the length of the window in which a result may come")
         try:
-            return measured(self.model, self.default_reward).reward
+            return self.measured(self.default_reward).reward
         except (TypeError, ValueError) as error:
             raise type(error)(f"default_reward: {error}") from None
 
     @property
     def _models(self) -> list[Model]:
-        return [self.model, *self.policy._other_models(self.model)]
+        return [*self.models.values(), *self.policy._other_models(self.models[self.goal.lead])]
 
     def _check_fit_to_space(self, model: Model) -> None:
         parts = leaves(model.kernel) if model.kernel else []
@@ -132,3 +189,12 @@ class Setup:
         encoding = Encoding(model, self.space, self.context)
         if model.kernel is not None:
             bind(model.kernel, encoding.sizes, repeat(1.0), encoding.arm_column)
+
+
+def _texts(name: str, given: Any, most: int) -> tuple[str, ...]:
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, list | tuple):
+        raise TypeError(f"{name} must be text or a list of texts, got {shown.repr(given)}")
+    if len(texts) > most:
+        raise ValueError(f"{name} is limited to {most:,} expressions, got {len(texts):,}")
+    return tuple(texts)

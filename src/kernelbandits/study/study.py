@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from kernelbandits._checks import shown
 from kernelbandits._phrases import notice
+from kernelbandits.goal import Goal
 from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal, StorageError
@@ -24,6 +25,7 @@ from kernelbandits.study.header import (
     to_header,
 )
 from kernelbandits.study.measurement import check_results_suit
+from kernelbandits.study.metrics import with_models
 from kernelbandits.study.setup import Setup
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -42,7 +44,7 @@ class Study:
     Attributes:
         is_format_1: Whether the next write will upgrade the journal.
         is_hindsight: Whether it was opened with another model when it already had results.
-        earlier: The count of results when the work of the last commit began.
+        earlier: The count of each metric's results when the work of the last commit began.
     """
 
     def __new__(cls, *arguments: Any) -> Self:
@@ -63,7 +65,7 @@ class Study:
         self.journal = journal
         self.is_format_1 = journal is not None and journal.format == 1
         self.is_hindsight = False
-        self.earlier = 0
+        self.earlier = self.ledger.counts()
         self.lock = threading.RLock()
         self.closed = False
         self._tape: list[Event] = []  # the events of a study that has no storage
@@ -92,21 +94,23 @@ class Study:
         events = journal.patiently(partial(journal.read, 0))
         try:
             changed = format2.settings_changed(events)
-            first = decode_settings({name: value for name, value in journal.header.items() if name not in given})
-            latest = first | decode_settings(changed) | given
-            space = first["space"]
+            replaced = given.keys() - {"metrics"}  # those are given in part, so the stored ones are still needed
+            first = decode_settings({name: value for name, value in journal.header.items() if name not in replaced})
+            latest = first | decode_settings(changed) | {name: given[name] for name in replaced}
+            goal = Goal.of(first)
         except (LookupError, TypeError, ValueError) as error:
             raise _unreadable(journal, error) from None
+        if "metrics" in given:
+            latest["metrics"] = with_models(latest.get("metrics", ()), given["metrics"])
+            given = given | {"metrics": latest["metrics"]}
         require_own_parts(latest)
         setup = Setup(**latest)
-        study = cls(
-            setup, journal, partial(Ledger, space, first.get("context"), setup.sign, first.get("default_reward"))
-        )
+        study = cls(setup, journal, partial(Ledger, goal, first.get("default_reward")))
         study._given = given
         study._take(events)
-        if "model" in given:
-            check_results_suit(setup.model, study.ledger.trials)
-        has_results = study.ledger.results().count > 0
+        if given.keys() & {"model", "metrics"}:
+            check_results_suit(setup.models, study.ledger.trials)
+        has_results = study.ledger.told > 0
         study.is_hindsight = has_results and changes_assumptions(journal.header | changed, setup, given)
         return study
 
@@ -125,7 +129,7 @@ class Study:
         settings = self.commit(lambda draft: draft.update(changes))
         for name, stored in encode_settings(settings).items():
             self._given.pop(name, None)
-            if is_own(stored):
+            if is_own(name, stored):
                 self._given[name] = settings[name]
         self._settings = {}
 
@@ -152,7 +156,7 @@ class Study:
                 if self.torn:
                     self._mend()
                 draft = Draft(self)
-                self.earlier = self.ledger.results().count
+                self.earlier = self.ledger.counts()
                 answer = work(draft)
                 self.torn = True
                 self.ledger.apply(draft.events)
@@ -182,7 +186,7 @@ class Study:
 
         def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
-            self.earlier = self.ledger.results().count
+            self.earlier = self.ledger.counts()
             answers.append(work(draft))
             stored.extend(map(format2.encode, draft.settled + draft.events))
             if stored and self.is_format_1:

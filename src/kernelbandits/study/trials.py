@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from kernelbandits.ledger.trial import DETAILS, Trial
+from kernelbandits.ledger.trial import DETAILS, Trial, measure_of
 from kernelbandits.spaces.frames import to_frame
 
 
-def last_reward(trial: Trial) -> float | None:
-    """Even if it was retracted, so that telling its log once more does not bring it back."""
-    return trial._withdrawn if trial.state == "retracted" else trial.reward
+def last_reward(trial: Trial) -> Any:
+    """A number, or the metrics by name. Even if it was retracted, so that its log does not bring it back."""
+    return trial._withdrawn if trial.state == "retracted" else trial._metrics or trial.reward
 
 
 def details_in(trials: Sequence[Trial]) -> list[str]:
@@ -17,9 +17,30 @@ def details_in(trials: Sequence[Trial]) -> list[str]:
     return [name for name, plain in DETAILS.items() if any(getattr(trial, name) != plain for trial in trials)]
 
 
-def detail_of(trial: Trial, name: str) -> Any:
-    """For a table's cell. A trial that has no result has no count."""
-    return None if name == "n" and trial.reward is None else getattr(trial, name)
+def detail_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[tuple[str, str | None], list[Any]]:
+    """The cells of each detail, by its name and, if it differs among them, a metric's. No result has no count."""
+    columns: dict[tuple[str, str | None], list[Any]] = {}
+    for name in details_in(trials):
+        cells = [None if name == "n" and trial.state != "told" else getattr(trial, name) for trial in trials]
+        if not any(isinstance(cell, dict) for cell in cells):
+            columns[name, None] = cells
+            continue
+        for metric in metrics:
+            own = [cell and detail_of(trial, name, metric) for cell, trial in zip(cells, trials, strict=True)]
+            if any(cell is not None for cell in own):
+                columns[name, metric] = own
+    return columns
+
+
+def detail_of(trial: Trial, name: str, metric: str) -> Any:
+    """A trial's n, sem or block, for one of its metrics."""
+    detail = getattr(trial, name)
+    return detail.get(metric, DETAILS[name]) if isinstance(detail, dict) else detail
+
+
+def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str, list[float | None]]:
+    """The values told, for each of a study's metrics."""
+    return {name: [measure_of(trial, name)[0] for trial in trials] for name in metrics}
 
 
 def note_names(trials: Sequence[Trial]) -> list[str]:
@@ -29,7 +50,8 @@ def note_names(trials: Sequence[Trial]) -> list[str]:
 class Trials(Sequence[Trial]):
     """A bandit's trials, in order of id."""
 
-    def __init__(self, trials: list[Trial], parameters: list[str], context: list[str]) -> None:
+    def __init__(self, trials: list[Trial], parameters: list[str], context: list[str], metrics: Sequence[str]) -> None:
+        self._metrics = metrics
         self._trials = trials
         self._count = len(trials)  # the list may grow
         self._parameters = parameters
@@ -53,18 +75,23 @@ class Trials(Sequence[Trial]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """A `"pandas"` or `"polars"` frame of id, state, the parameters, the context, reward, arm and time.
+        """A `"pandas"` or `"polars"` frame of id, state, parameters, context, any metrics, reward, arm and time.
 
-        Then come n, sem, block, probability and each note, if any trial has them. Where an input has one of these
-        names, the trial's own column gets the prefix `trial_`, and a note's `note_`.
+        Then come n, sem, block, probability, reason and each note, if any trial has them. Where an input has one of
+        these names, the trial's own column gets the prefix `trial_`, and a note's `note_`.
         """
         inputs = {name: [trial._params[name] for trial in self] for name in self._parameters}
         inputs |= {name: [(trial._context or {})[name] for trial in self] for name in self._context}
 
-        def own(*names: str) -> dict[str, Any]:
-            return {f"trial_{n}" if n in inputs else n: [getattr(trial, n) for trial in self] for n in names}
+        given = inputs | reward_columns(self, self._metrics)
 
-        columns = own("id", "state") | inputs | own("reward", "arm", "time", *details_in(self))
+        def own(*names: str) -> dict[str, Any]:
+            return {f"trial_{n}" if n in given else n: [getattr(trial, n) for trial in self] for n in names}
+
+        columns = own("id", "state") | given | own("reward", "arm", "time")
+        for (name, metric), cells in detail_columns(self, self._metrics).items():
+            header = f"{metric} {name}" if metric else name
+            columns[f"trial_{header}" if header in given else header] = cells
         for name in note_names(self):
             header = name
             while header in columns:

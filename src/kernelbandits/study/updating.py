@@ -10,8 +10,10 @@ from kernelbandits.ledger.events import Update
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import identity
+from kernelbandits.study.founding import check_playable
 from kernelbandits.study.locating import locate_baseline
 from kernelbandits.study.measurement import check_results_suit
+from kernelbandits.study.metrics import with_models
 from kernelbandits.study.setup import Setup
 
 
@@ -21,16 +23,20 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> Updat
     for name in ("space", "context"):
         if name in changes:
             settings |= _boxes_with(replace(setup, **_boxes_in(settings)), ledger, Box(changes[name], name))
-    new = replace(setup, **settings)
-    space = ledger.space if isinstance(ledger.space, Arms) else new.space
-    new.check_width(space)
-    if "model" in settings:
-        check_results_suit(new.model, ledger.trials)
-    settings = {name: getattr(new, name) for name in settings}  # as checked
+    space = ledger.space if isinstance(ledger.space, Arms) else settings.get("space", setup.space)
     if "baseline" in changes:
-        settings["baseline"] = locate_baseline(new, space, changes["baseline"])
+        settings["baseline"] = locate_baseline(setup, space, changes["baseline"])
+    if "metrics" in settings:
+        settings["metrics"] = with_models(setup.metrics, settings["metrics"])
+    new = replace(setup, **settings)
+    new.check_width(space)
+    if settings.keys() & {"model", "metrics"}:
+        check_results_suit(new.models, ledger.trials)
+    if settings.keys() & {"constraints", "space", "context", "baseline"}:
+        check_playable(new, space)
+    settings = {name: getattr(new, name) for name in settings}  # as checked
     settings = {name: value for name, value in settings.items() if not _is_as_before(setup, name, value)}
-    return Update(settings, hindsight=ledger.results().count > 0 and _assumptions(new) != _assumptions(setup))
+    return Update(settings, hindsight=ledger.told > 0 and _assumptions(new) != _assumptions(setup))
 
 
 def arms_to_change(ledger: Ledger, wanted: Arms) -> tuple[dict[str, list[Any]] | None, list[int]]:
@@ -56,7 +62,7 @@ def _is_as_before(setup: Setup, name: str, value: Any) -> bool:
     before = getattr(setup, name)
     if isinstance(value, Box):
         return bool(value.columns == before.columns)
-    return name not in ("model", "policy") and value == before
+    return name not in ("model", "metrics", "policy") and value == before
 
 
 def _boxes_in(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,4 +112,4 @@ def _is_log(column: object) -> bool:
 def _assumptions(setup: Setup) -> tuple[object, ...]:
     """What a guarantee rests on: the models, and the scale on which their kernels see each input."""
     columns = [*setup.space.columns.values(), *(setup.context.columns.values() if setup.context else ())]
-    return setup.model, setup.policy._other_models(setup.model), list(map(_is_log, columns))
+    return setup.models, setup.policy._other_models(setup.models[setup.goal.lead]), list(map(_is_log, columns))

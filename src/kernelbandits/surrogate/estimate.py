@@ -48,7 +48,6 @@ class Estimate:
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
-        pending: Conditions it on the trials under way.
     """
 
     posterior: Posterior
@@ -84,7 +83,7 @@ class Estimate:
         self._fitted_at = fitted_at
         self._anchor: int | None = None
         self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
-        self.pending = Pending(ledger, 1 / fitted.likelihood.usual_variance)
+        self._pending = Pending(ledger, 1 / fitted.likelihood.usual_variance)
 
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
@@ -121,11 +120,22 @@ class Estimate:
             self.posterior.observe(self.ledger.points.point(point_id), target, precision, time, block)
             self.done += 1
 
+    def expecting(self, time: float) -> Posterior:
+        """The posterior as of a time, with its variance shrunk at the trials under way."""
+        posterior = self.posterior.as_of(time)
+        if self.ledger.pending or self.ledger.failures.streaks:
+            return self._pending.condition(posterior, self.done, time)
+        return posterior
+
     def expected(self, result: Result) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
         view = self.posterior.at(single(self.ledger.points.point(result.point_id)))
         of_block = 0.0 if result.block == NO_BLOCK else self.fitted.prior.block_variance
         return view.mean.item(), abs(view.variance.item()) + of_block
+
+    def fresh(self) -> list[Result]:
+        """The latest results that came with no ask between them."""
+        return [self.results.one(index) for index in self.results.fresh(self.done)]
 
     def notable(self) -> Points:
         """The points in the space that had done best, or been played most, at the last build."""

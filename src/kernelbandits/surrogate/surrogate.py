@@ -1,18 +1,22 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fit import Parameters, Refit, fit
 from kernelbandits.fitting.fitted import FittedModel, as_stated
 from kernelbandits.fitting.grouping import Sample
-from kernelbandits.ledger.events import REWARD, Event, Fit
+from kernelbandits.goal import REWARD
+from kernelbandits.ledger.events import Event, Fit
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, learns_kernel
+from kernelbandits.posterior.base import last_multiple
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.grid import stage_of
+from kernelbandits.posterior.pooling import pool
 from kernelbandits.surrogate.estimate import Estimate, Use
+from kernelbandits.surrogate.mixture import OUTWARD_FACTORS, MixtureBands, ridge_of
 from kernelbandits.surrogate.schedule import NO_FIT, Plan, memory_of, schedule
 
 
@@ -46,6 +50,7 @@ class Surrogate:
         self._estimate: Estimate | None = None
         self._plans: tuple[Plan, ...] = ()  # under which that estimate is the right one
         self._fit: Fit | None = None
+        self._bands: tuple[object, MixtureBands | None] = None, None  # with what they depend on
 
     def sync(self, exactly: bool = True) -> Estimate:
         """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
@@ -69,6 +74,17 @@ class Surrogate:
             return None
         return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False), self.metric)
 
+    def outward_bands(self) -> MixtureBands | None:
+        """Under a stated model, as of a little while ago; they hold for all time, and cost a pass over the results."""
+        estimate = self.sync()
+        results = self._results
+        count = last_multiple(results.count, 1)
+        if self._bands[0] != (estimate, count):
+            is_plain = count and not (results.has_errors or results.has_blocks)
+            bands = ridge_of(estimate, pool(results.series(count)))[1] if is_plain else None
+            self._bands = (estimate, count), bands and replace(bands, factors=OUTWARD_FACTORS)
+        return self._bands[1]
+
     def news(self) -> list[Event]:
         """The event that records the fit in use, if none does yet."""
         return [] if self._fit is None or self._fit == self._results.fit else [self._fit]
@@ -76,7 +92,7 @@ class Surrogate:
     def stated(self, model: Model) -> FittedModel:
         """A model that learns nothing, on this study's space."""
         ledger = self.ledger
-        return as_stated(model, Encoding(model, ledger.space, ledger.context), ledger.sign)
+        return as_stated(model, Encoding(model, ledger.space, ledger.context), self._results.sign)
 
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its event is recorded, `sync` has nothing to search for."""
@@ -84,7 +100,7 @@ class Surrogate:
         results = self._results.series(plan.results, memory_of(self.model, self.use.window))
         sample = Sample(results, ledger.points.locate, list(self._results.jumps))
         encoding = Encoding(self.model, ledger.space, ledger.context)
-        return FitJob(self.model, encoding, ledger.sign, self.metric, sample, plan)
+        return FitJob(self.model, encoding, self._results.sign, self.metric, sample, plan)
 
     def _plan(self) -> Plan:
         if self.use.grid and not self._results.has_blocks:  # a finer grid needs a new estimate, as a fit does

@@ -3,17 +3,19 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
+from kernelbandits import Trial
 from kernelbandits._phrases import as_chance
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
-from kernelbandits.reports.study.pictures import pictures
-from kernelbandits.study.trials import detail_of, details_in, note_names
+from kernelbandits.reports.study.pictures import picture_of_front, pictures
+from kernelbandits.study.trials import detail_columns, note_names, reward_columns
 
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS, MAX_TEXT = 1000, 10_000, 200  # in a table of trials
@@ -34,15 +36,18 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
     scene.label = reward
     setup = scene.setup
     trials = list(bandit.trials)
-    inputs = [*scene.space.columns, *(scene.context or ())]
-    told = [trial for trial in trials if trial.state == "told"]
-    details, notes = details_in(trials), note_names(trials)[:MAX_NOTES]
-    over_time, effects = pictures(scene) if len(scene.rewards) else (None, [])
+    scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
+    leaders = heapq.nlargest(LEADERS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0))
+    width = len(_columns(scene, trials[-MAX_ROWS:]))
+    latest = trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)]
+    is_trade_off = len(setup.objective) > 1
+    front = bandit.front(delta=DELTA, context=scene.context) if is_trade_off else None
+    over_time, effects = pictures(scene) if len(scene.rewards) and not is_trade_off else (None, [])
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, grouped="{:,}".format)
-    environment.globals["detail_of"] = detail_of
+    environment.globals["columns_of"] = partial(_columns, scene)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         title=title,
@@ -57,15 +62,34 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         total=len(trials),
         over_time=over_time,
         effects=effects,
-        inputs=inputs,
-        timed=scene.timed,
-        leaders=heapq.nlargest(LEADERS, told, key=lambda trial: setup.sign * (trial.reward or 0.0)),
-        latest=trials[::-1][: min(MAX_ROWS, MAX_CELLS // (len(inputs) + len(details) + len(notes) + 3))],
-        details=details,
-        notes=notes,
+        leaders=leaders,
+        latest=latest,
+        front=front,
+        max_rows=MAX_ROWS,
+        front_picture=picture_of_front(scene, front) if front else None,
         lift=bandit.lift(delta=DELTA, context=scene.context) if scene.best and setup.baseline is not None else None,
     )
     return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
+
+
+def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
+    """Of a table of trials, each with its heading. None may be a category, and is blank only outside the inputs."""
+    goal = scene.setup.goal
+    columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials])]
+    columns += [("Time", [trial.time for trial in trials])] if scene.timed else []
+    columns.append(("State", [trial.state for trial in trials]))
+    points = [trial.params | (trial.context or {}) for trial in trials]
+    columns += [(name, [point[name] for point in points]) for name in goal.columns]
+    own_label = goal.label if goal.objective else scene.label
+    optional = [
+        (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()
+    ]
+    optional += [
+        (f"{metric or ''} {name}".strip(), cells)
+        for (name, metric), cells in detail_columns(trials, goal.named).items()
+    ]
+    optional += [(name, [trial.notes.get(name) for trial in trials]) for name in note_names(trials)[:MAX_NOTES]]
+    return columns + [(name, ["" if cell is None else cell for cell in cells]) for name, cells in optional]
 
 
 def _cell(value: object) -> str:

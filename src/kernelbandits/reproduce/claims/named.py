@@ -19,6 +19,7 @@ _MODULES = {
     "grid-refinement": "refinement",
     "unknown-kernel": "unknown_kernel",
     "drift": "drift",
+    "safety": "safety",
 }
 
 

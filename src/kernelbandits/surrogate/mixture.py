@@ -6,10 +6,17 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.ridge import Ridge
+from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.theory.widths import REGULARIZER_FACTORS, squared_width_at
 
 ROWS_AT_ONCE = 4096  # bounds the memory on many arms
+MAX_RIDGE = 512  # distinct points up to which several regularisers are used; it costs their cube
+
+# Of λ. Beside the points played, f is held mostly by B, and the width nears that only at large regularisers.
+# Safe play can leave its baseline by nothing else.
+OUTWARD_FACTORS = tuple(10 ** (power / 2) for power in range(-2, 11))
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class MixtureBands:
     norm_bound: float
     likelihood: Gaussian
     gain: float
+    factors: tuple[float, ...] = REGULARIZER_FACTORS
 
     def squared_widths(self, regularizers: Floats, delta: float, slack: float = 1.0) -> Floats:
         """One below 0 means that no function is left in the confidence set. `slack` multiplies the norm bound."""
@@ -30,7 +38,7 @@ class MixtureBands:
 
     def bounds(self, X: Floats, delta: float, less: Floats | None = None) -> tuple[Floats, Floats]:
         """Lower and upper bounds on f at the rows of X, or on f there less f at the one row of `less`."""
-        regularizers = self.ridge.resolved(self.likelihood.regularizer * np.array(REGULARIZER_FACTORS))
+        regularizers = self.ridge.resolved(self.likelihood.regularizer * np.array(self.factors))
         squares = self.squared_widths(regularizers, delta)
         widths = np.sqrt(squares[squares > 0])[:, None]
         lower = np.empty(len(X))
@@ -41,3 +49,15 @@ class MixtureBands:
             lower[part] = (mean - widths * std).max(axis=0, initial=-np.inf)
             upper[part] = (mean + widths * std).min(axis=0, initial=np.inf)
         return lower, upper
+
+
+def ridge_of(estimate: Estimate, groups: Groups) -> tuple[Ridge, MixtureBands | None]:
+    """On the heaviest of some pooled results; with the bands, if that is all of them and rounding allows."""
+    fitted = estimate.fitted
+    assert isinstance(fitted.likelihood, Gaussian)
+    heaviest = groups.take(np.argsort(-groups.weight, kind="stable")[:MAX_RIDGE])
+    ridge = Ridge(fitted.prior, fitted.encoding(estimate.ledger.points.locate(heaviest.point_ids)), heaviest)
+    regularizer = fitted.likelihood.regularizer
+    if len(groups.point_ids) > MAX_RIDGE or not len(ridge.resolved(np.array([regularizer]))):
+        return ridge, None
+    return ridge, MixtureBands(ridge, fitted.norm_bound, fitted.likelihood, ridge.gain(regularizer))

@@ -1,0 +1,179 @@
+"""An objective as one more metric, by a linear function of the others at each point.
+
+Each slope is the secant towards the better side, which is the side that a bandit cares for. Where the objective is
+linear this is exact: the metrics then make one function, whose squared norm and whose gain are the sums of theirs.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits._randomness import Normals
+from kernelbandits.combining.gauges import Gauge
+from kernelbandits.expressions.expression import Expression
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.goal import Goal
+from kernelbandits.ledger.events import Event
+from kernelbandits.ledger.results import Result
+from kernelbandits.posterior.base import Posterior, View, deviation
+from kernelbandits.spaces.points import Points
+from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.surrogate.surrogate import Surrogate
+
+REACH = 1.5  # standard deviations, of a secant: about as far as a policy hopes
+HUGE = 1e100  # stands for an objective that is infinite or has no value; its square is finite
+NUDGE = 0.01  # of a metric's spread, for the objective's usual slope in it
+
+
+class ObjectiveView:
+    """`factor` times the objective, at points with these `codes`, where each metric has one of the `views`."""
+
+    def __init__(self, source: "ObjectivePosterior", codes: Floats, views: Mapping[str, View]) -> None:
+        objective = source.objective
+        count = len(views)
+        steps = np.zeros((2 * count + 1, count, 1))  # none, and then each metric up and down
+        steps[1::2, :, 0] = REACH * np.eye(count)
+        steps[2::2, :, 0] = -REACH * np.eye(count)
+        stds = np.array([deviation(view.variance) for view in views.values()])
+        values = source.goal.inputs(objective, codes)
+        for place, (name, view) in enumerate(views.items()):
+            values[name] = source.gauges[name].value(view.mean + steps[:, place] * stds[place])
+        outcomes = np.fmin(np.fmax(source.factor * objective.value(values), -HUGE), HUGE)
+        up, down = outcomes[1::2] - outcomes[0], outcomes[2::2] - outcomes[0]
+        effects = np.where(up >= down, up, -down) / REACH
+        self.mean: Floats = outcomes[0]
+        self.variance: Floats = (effects**2).sum(axis=0)
+        self.slopes = effects / np.where(stds > 0, stds, 1.0)
+        self._views = list(views.values())
+
+    def covariance(self, index: int) -> Floats:
+        covariances = [view.covariance(index) for view in self._views]
+        return (self.slopes * self.slopes[:, index, None] * covariances).sum(axis=0)  # type: ignore[no-any-return]
+
+    def draw(self, normals: Normals, trial: int) -> Floats:
+        draws = [view.draw(normals.beside(place), trial) for place, view in enumerate(self._views)]
+        return (self.slopes * draws).sum(axis=0)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class ObjectivePosterior(Posterior):
+    """It is only read: results go to the metrics' own posteriors."""
+
+    goal: Goal
+    objective: Expression
+    factor: float
+    gauges: Mapping[str, Gauge]
+
+    @property
+    def gain(self) -> float:  # type: ignore[override]
+        return sum(gauge.posterior.gain for gauge in self.gauges.values())
+
+    @property
+    def lists_arms(self) -> bool:  # type: ignore[override]
+        return all(gauge.posterior.lists_arms for gauge in self.gauges.values())
+
+    def at(self, points: Points, context: tuple[float, ...] = ()) -> ObjectiveView:
+        views = {name: gauge.posterior.at(points, context) for name, gauge in self.gauges.items()}
+        return ObjectiveView(self, points.in_context(context).codes, views)
+
+    def covers(self, points: Points) -> bool:
+        return all(gauge.posterior.covers(points) for gauge in self.gauges.values())
+
+    def as_of(self, time: float) -> "ObjectivePosterior":
+        return self.by([gauge.posterior.as_of(time) for gauge in self.gauges.values()])
+
+    def by(self, posteriors: Sequence[Posterior]) -> "ObjectivePosterior":
+        """With other posteriors for the metrics."""
+        pairs = zip(self.gauges.items(), posteriors, strict=True)
+        if all(gauge.posterior is posterior for gauge, posterior in zip(self.gauges.values(), posteriors, strict=True)):
+            return self
+        return replace(self, gauges={name: replace(gauge, posterior=posterior) for (name, gauge), posterior in pairs})
+
+    def observe(self, *result: object, **details: object) -> NoReturn:
+        raise TypeError("an objective takes no results of its own")
+
+    def copy(self) -> "ObjectivePosterior":
+        return self.by([gauge.posterior.copy() for gauge in self.gauges.values()])
+
+
+class ObjectiveEstimate(Estimate):
+    """Stands where the first metric's estimate would, and is scaled so that f ranges about as far as that does."""
+
+    posterior: ObjectivePosterior
+
+    def __init__(self, objective: Expression, parts: Mapping[str, Estimate]) -> None:
+        self.parts = parts
+        self._first = first = next(iter(parts.values()))
+        vars(self).update(vars(first))
+        self.form = max((part.form for part in parts.values()), key=lambda form: not form.is_small)
+        goal = first.ledger.goal
+        self.fitted = _fitted(goal, objective, parts)
+        gauges = {name: Gauge(part.fitted, part.posterior, part.results.sign) for name, part in parts.items()}
+        self.posterior = ObjectivePosterior(goal, objective, goal.sign / self.fitted.likelihood.scale, gauges)
+
+    def catch_up(self, exactly: bool) -> None:
+        """With the parts, which are up to date."""
+        self.done = self._first.done
+        self.posterior = self.posterior.by([part.posterior for part in self.parts.values()])
+
+    def expecting(self, time: float) -> Posterior:
+        return self.posterior.by([part.expecting(time) for part in self.parts.values()])
+
+    def fresh(self) -> list[Result]:
+        return []
+
+    def notable(self) -> Points:
+        return self._first.notable()
+
+
+def _fitted(goal: Goal, objective: Expression, parts: Mapping[str, Estimate]) -> FittedModel:
+    fits = [part.fitted for part in parts.values()]
+    sizes = _usual_slopes(goal, objective, parts) * [fit.likelihood.scale for fit in fits]
+    scale = math.hypot(*sizes * [fit.spread for fit in fits]) / (fits[0].spread or 1.0)
+    if not 0 < scale < math.inf:
+        sizes, scale = np.ones(len(fits)), 1.0
+    variance = float((sizes / scale) ** 2 @ [fit.likelihood.usual_variance for fit in fits])
+    noisiest = max(fit.likelihood.noise / math.sqrt(fit.likelihood.regularizer) for fit in fits)  # R/√λ
+    norm_bound = math.hypot(*(fit.norm_bound for fit in fits))
+    model = replace(fits[0].model, norm_bound=None if math.isnan(norm_bound) else norm_bound)
+    return replace(fits[0], model=model, likelihood=Gaussian(noisiest * math.sqrt(variance), variance, scale=scale))
+
+
+def _usual_slopes(goal: Goal, objective: Expression, parts: Mapping[str, Estimate]) -> Floats:
+    """The objective's typical slope in each metric, where all are at their priors' means."""
+    values = goal.inputs(objective, goal.probes)
+    for name, part in parts.items():
+        level = part.fitted.prior.mean(part.fitted.encoding.sample()).mean()
+        values[name] = part.results.sign * part.fitted.likelihood.mean_reward(level)
+    slopes = []
+    for name, part in parts.items():
+        nudge = NUDGE * part.fitted.likelihood.scale * (part.fitted.spread or 1.0)
+        with np.errstate(all="ignore"):
+            rises = objective.value(values | {name: values[name] + nudge}) - objective.value(values)
+        slopes.append(np.abs(np.nan_to_num(rises, posinf=0.0, neginf=0.0)).mean() / nudge)
+    return np.array(slopes)
+
+
+class Combiner:
+    """Keeps an objective's estimate in step with the surrogates of its metrics."""
+
+    def __init__(self, objective: Expression, surrogates: Mapping[str, Surrogate]) -> None:
+        self._objective = objective
+        self._surrogates = {name: surrogates[name] for name in objective.metrics}
+        self._estimate: ObjectiveEstimate | None = None
+
+    def sync(self) -> Estimate:
+        parts = {name: surrogate.sync() for name, surrogate in self._surrogates.items()}
+        if self._estimate is None or self._estimate.parts != parts:
+            self._estimate = ObjectiveEstimate(self._objective, parts)
+        self._estimate.catch_up(exactly=True)
+        return self._estimate
+
+    def news(self) -> list[Event]:
+        """Of the first metric, as from its own surrogate."""
+        return self._surrogates[self._objective.metrics[0]].news()

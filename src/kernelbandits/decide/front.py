@@ -1,0 +1,91 @@
+"""Several objectives, by random scalarisation (Zhang and Golovin 2020).
+
+A point's *length* along a direction u is minₖ (yₖ − zₖ)/uₖ, from a corner z below the front. The mean of its K-th power
+over directions is the hypervolume. Each round draws fresh directions, and plays the point whose hopes add most.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.combining.limits import Limits
+from kernelbandits.combining.pareto import undominated
+from kernelbandits.domain.base import Domain
+from kernelbandits.policies.base import Policy
+from kernelbandits.policies.beliefs import BeliefAt, Beliefs
+from kernelbandits.spaces.points import Point, Points
+from kernelbandits.study.metrics import MAX_METRICS
+
+DIRECTIONS = 16  # in a round; with one, most rounds would go to parts of the front that are already known
+MAX_KNOWN = 256  # the latest points played, among which the front is sought
+ROOM = 0.3  # of the front's extent: how far the corner lies below it, so that its ends are worth extending
+LEAST_EXTENT = 0.25  # of the spread of f, for a front that is still one point
+EVERYDAY = 1e-3  # the weight of the first direction's length, which decides where nothing would add to the front
+LONGEST = 1e6  # extents, so that a power stays finite
+
+
+class Front:
+    """For one round. There are `beliefs` for each objective."""
+
+    def __init__(self, policy: Policy, beliefs: Sequence[Beliefs], limits: Limits | None) -> None:
+        self._policy = policy
+        self._beliefs = beliefs
+        for place, each in enumerate(beliefs):
+            each.normals = each.normals.beside(place * MAX_METRICS)
+        self._limits = limits
+        played = self._played()
+        means = self._means(played) if len(played) else np.zeros((1, len(beliefs)))
+        front = means[undominated(means)]
+        spreads = np.array([each.estimate.fitted.spread or 1.0 for each in beliefs])
+        extent = np.maximum(np.ptp(front, axis=0), LEAST_EXTENT * spreads)
+        self._corner = front.min(axis=0) - ROOM * extent
+        directions = np.abs(beliefs[0].rng.standard_normal((DIRECTIONS, len(beliefs))))
+        self._directions = extent * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+        # By hopes, not means, or a replay of the front would always seem to add to it.
+        self._reached = self._volumes(self._hopes(played.take(undominated(means))) if len(played) else front).max(
+            axis=0
+        )
+
+    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
+        scores = self._score(domain.shortlist)
+        return domain.pick(scores) if self._policy._needs.draws else domain.climb(scores, self._score)
+
+    def rank(self, points: Points) -> Floats:
+        """By their means, along the first direction."""
+        return self._lengths(self._means(points))[:, 0]
+
+    def _score(self, points: Points) -> Floats:
+        hopes = self._hopes(points)
+        added = np.maximum(self._volumes(hopes) - self._reached, 0.0).mean(axis=1)
+        length = self._lengths(hopes)[:, 0]
+        scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
+        return scores + self._limits.log_chance(points) if self._limits else scores  # type: ignore[no-any-return]
+
+    def _played(self) -> Points:
+        """The points with results that are likely to be within the limits."""
+        played = self._beliefs[0].estimate.ledger.played(MAX_KNOWN)
+        return played.take(self._limits.log_chance(played) > np.log(0.5)) if self._limits and len(played) else played
+
+    def _hopes(self, points: Points) -> Floats:
+        return np.column_stack([self._policy._hope(BeliefAt(each, points)) for each in self._beliefs])
+
+    def _means(self, points: Points) -> Floats:
+        """As standardised rewards, with a column for each objective."""
+        return np.column_stack(
+            [
+                each.estimate.fitted.likelihood.unwarped(each.posterior.mean_at(points, each.context))
+                for each in self._beliefs
+            ]
+        )
+
+    def _lengths(self, values: Floats) -> Floats:
+        """With a column for each direction."""
+        above = values - self._corner
+        lengths: Floats = reduce(np.minimum, (above[:, k, None] / u for k, u in enumerate(self._directions.T)))
+        return lengths
+
+    def _volumes(self, values: Floats) -> Floats:
+        return self._lengths(values).clip(0.0, LONGEST) ** len(self._beliefs)  # type: ignore[no-any-return]

@@ -1,0 +1,138 @@
+"""An ask under limits on the metrics, with several objectives, or with a sum to guard."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits._phrases import notice
+from kernelbandits.combining.gauges import Gauge
+from kernelbandits.combining.limits import Limits
+from kernelbandits.decide.budget import keeps_budget
+from kernelbandits.decide.front import Front
+from kernelbandits.decide.safety import Safety
+from kernelbandits.domain.base import Domain, Listed, Score
+from kernelbandits.domain.region import ArmsExhausted, Region, Regions
+from kernelbandits.policies.beliefs import Adviser, Beliefs
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.study.setup import Setup
+from kernelbandits.surrogate.surrogate import Surrogate
+
+DELTA = 0.05  # of the bands, under a policy that has none of its own
+DEMOTION = 1e6  # in a ranking, for each e-fold by which a point is less than likely to be within the limits
+
+NO_HOPE = "no point on offer seems to be within the limits; this one comes nearest"
+OVER_BUDGET = "the baseline, as the policy's choice might take the sum of rewards below what conservative allows"
+
+
+class Choice(NamedTuple):
+    """A point, and why it is not simply the policy's."""
+
+    point: Point
+    reason: str | None = None
+
+
+class Guide:
+    """Stands between a domain and a policy's way to `choose`. The `advisers` are those of the objectives."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        surrogates: Mapping[str, Surrogate],
+        advisers: Sequence[Adviser],
+        regions: Regions,
+        choose: Callable[[Beliefs, Domain], Point],
+    ) -> None:
+        self._setup = setup
+        self._surrogates = surrogates
+        self._advisers = advisers
+        self._regions = regions
+        self._choose = choose
+        self._delta: float = getattr(setup.policy, "delta", DELTA)
+        self._said: set[str] = set()
+
+    def choose(self, beliefs: Beliefs, region: Region, domain_by: Callable[[Score], Domain]) -> Choice:
+        """`domain_by` gives the domain, if it is told how to rank the points that a search may set out from."""
+        beliefs.limits = limits = self._limits(beliefs)
+        choose = self._choose
+        rank: Score = partial(beliefs.posterior.mean_at, context=beliefs.context)
+        if len(self._advisers) > 1:
+            front = Front(self._setup.policy, [beliefs.under(each.sync()) for each in self._advisers], limits)
+            choose, rank = front.choose, front.rank
+        domain = domain_by(partial(_demoted, rank, limits) if limits else rank)
+        if self._setup.safe:
+            choice = self._safely(beliefs, region, domain, choose)
+        elif limits and not (self._setup.policy._needs.weighs_limits or len(self._advisers) > 1):
+            hopeful, reason = self._hopeful(limits, domain.shortlist)
+            choice = Choice(choose(beliefs, Listed(hopeful)), reason)
+        else:
+            choice = Choice(choose(beliefs, domain))
+        return choice if self._setup.conservative is None else self._within_budget(beliefs, region, choice)
+
+    def allowed(self, beliefs: Beliefs, region: Region, arms: Points) -> Points:
+        """Those of some arms among which the traffic may be shared."""
+        limits = self._limits(beliefs)
+        if limits is None:
+            return arms
+        if not self._setup.safe:
+            return self._hopeful(limits, arms)[0]
+        return self._safety(beliefs, limits).among(arms, self._baseline(region))[0]
+
+    def _limits(self, beliefs: Beliefs) -> Limits | None:
+        goal = beliefs.estimate.ledger.goal
+        gauges = {name: Gauge.of(self._surrogates[name].sync(), beliefs.time) for name in goal.limited}
+        return Limits(goal, gauges, beliefs.context) if gauges else None
+
+    def _hopeful(self, limits: Limits, points: Points) -> tuple[Points, str | None]:
+        """Those whose bands reach within the limits (Xu et al. 2023)."""
+        may_be_within = limits.margin(points, self._delta).upper >= 0
+        if may_be_within.any():
+            return points.kept(may_be_within), None
+        return single(points.highest(limits.log_chance(points))), NO_HOPE
+
+    def _safety(self, beliefs: Beliefs, limits: Limits) -> Safety:
+        return Safety(limits, self._surrogates, self._regions, beliefs.time, self._delta)
+
+    def _safely(
+        self, beliefs: Beliefs, region: Region, domain: Domain, choose: Callable[[Beliefs, Domain], Point]
+    ) -> Choice:
+        assert beliefs.limits is not None
+        safety = self._safety(beliefs, beliefs.limits)
+        candidates = safety.candidates(domain)
+        safe, why_no_other = safety.among(candidates, self._baseline(region))
+        if why_no_other:
+            self._say(f"Safe play stays at the baseline: {why_no_other}.")
+            return Choice(choose(beliefs, Listed(safe)), f"the baseline, as {why_no_other}")
+        if safety.caveat:
+            self._say(f"Safety is not guaranteed: {safety.caveat}.")
+        caveat = ", which are not guaranteed" if safety.caveat else ""
+        may_widen = not self._setup.policy._needs.listed  # or the probability that it logs would be wrong
+        if may_widen and (point := safety.widening(beliefs, candidates, safe)):
+            return Choice(point, f"to widen what is safe by the bands{caveat}")
+        return Choice(choose(beliefs, Listed(safe)), f"safe by the bands{caveat}")
+
+    def _within_budget(self, beliefs: Beliefs, region: Region, choice: Choice) -> Choice:
+        baseline, share = self._regions.baseline, self._setup.conservative
+        assert baseline is not None and share is not None
+        is_baseline = choice.point.codes == baseline.codes
+        if is_baseline or keeps_budget(beliefs, self._surrogates, choice.point, baseline, share, self._delta):
+            return Choice(Point(choice.point.codes, choice.point.arm), choice.reason)  # without any probability
+        if self._baseline(region) is None:
+            raise ArmsExhausted("conservative calls for the baseline, which is not on offer")
+        return Choice(baseline, OVER_BUDGET)
+
+    def _baseline(self, region: Region) -> Point | None:
+        return self._regions.baseline if self._regions.offers_baseline(region) else None
+
+    def _say(self, message: str) -> None:
+        """Once; each trial has its reason besides."""
+        if message not in self._said:
+            self._said.add(message)
+            notice(message)
+
+
+def _demoted(rank: Score, limits: Limits, points: Points) -> Floats:
+    return rank(points) + DEMOTION * np.minimum(limits.log_chance(points) - math.log(0.5), 0.0)

@@ -1,0 +1,134 @@
+"""`safe=True`: the points whose bands lie within the limits, and pulls that may add to them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from kernelbandits._numeric import Bools
+from kernelbandits.combining.gauges import LOOKS, Gauge
+from kernelbandits.combining.limits import Limits
+from kernelbandits.domain.base import Domain
+from kernelbandits.domain.region import ArmsExhausted, Regions
+from kernelbandits.domain.search import Search
+from kernelbandits.policies.beliefs import BeliefAt, Beliefs
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.surrogate.surrogate import Surrogate
+
+# A fit to few points knows nothing of how f varies.
+LEAST_RESULTS = 3  # before the noise is taken to be known at all
+STRIDE = 0.1  # of each range: how far from a result a learned band is trusted; on a list, at least to the next arm
+
+# On a box, the safe part may be too small for the usual search to find.
+CENTRES = 64  # the latest points played
+STEPS = 192  # around them
+RADIUS = 0.04  # of each range
+
+WIDENING = 4.0  # over √t, the share of the rounds that go to widening the safe set, so that their cost grows as √t
+MOST_WIDENING = 0.5
+PROMISE = 2.0  # standard deviations by which a point may be better than it looks
+WITHIN_GRASP = math.log(0.8)  # the chance to be within the limits, of a point that more pulls may show to be
+
+
+class Safety:
+    """For one ask. `caveat` says why its bands are not guaranteed, if they are not."""
+
+    def __init__(
+        self, limits: Limits, surrogates: Mapping[str, Surrogate], regions: Regions, time: float, delta: float
+    ) -> None:
+        gauges = {
+            name: replace(gauge, bands=surrogates[name].outward_bands()) if gauge.is_stated else gauge
+            for name, gauge in limits.gauges.items()
+        }
+        self._limits = replace(limits, gauges=gauges)
+        self._regions = regions
+        self._time = time
+        self._surrogates = {name: surrogates[name] for name in limits.gauges}
+        self._ledger = next(iter(surrogates.values())).ledger
+        self._is_stated = all(gauge.is_stated for gauge in limits.gauges.values())
+        self._delta = delta
+        self.caveat = self._caveat()
+
+    def candidates(self, domain: Domain) -> Points:
+        played = self._ledger.played(CENTRES)
+        if not isinstance(domain, Search) or not len(played):
+            return domain.shortlist
+        return Points.join(domain.shortlist, domain.surroundings(played, STEPS, RADIUS))
+
+    def among(self, points: Points, baseline: Point | None) -> tuple[Points, str | None]:
+        """The safe ones, with the `baseline` if it is on offer. If that is all, also why."""
+        is_safe = np.zeros(len(points), dtype=bool) if self._ledger.refuted else self._is_shown_safe(points)
+        if baseline is not None:
+            is_baseline = (points.codes == baseline.codes).all(axis=1)
+            if not (is_safe & ~is_baseline).any():
+                return single(baseline), self._why_no_other(baseline)
+            if not is_baseline.any():
+                return Points.join(points.take(is_safe), single(baseline)), None
+            is_safe |= is_baseline
+        if not is_safe.any():
+            raise ArmsExhausted("no point on offer is shown to be within the limits, and the baseline is not on offer")
+        return points.kept(is_safe), None
+
+    def widening(self, beliefs: Beliefs, candidates: Points, safe: Points) -> Point | None:
+        """In some rounds, while a better point may yet be shown to be safe, the pull that says most about the next."""
+        if beliefs.rng.random() > min(WIDENING / math.sqrt(beliefs.trial + 1), MOST_WIDENING):
+            return None
+        lower, upper = self._limits.margin(candidates, self._delta)
+        belief = BeliefAt(beliefs, candidates)
+        is_open = (lower < 0) & (upper >= 0)
+        is_promising = is_open & (belief.mean + PROMISE * belief.std > BeliefAt(beliefs, safe).mean.max())
+        log_chance = self._limits.log_chance(candidates)
+        within_grasp = is_open & (log_chance > WITHIN_GRASP)
+        if not is_promising.any() or not within_grasp.any():
+            return None
+        wanted = within_grasp & is_promising if (within_grasp & is_promising).any() else within_grasp
+        return self._most_telling(safe, candidates.highest(np.where(wanted, log_chance, -np.inf)))
+
+    def _most_telling(self, safe: Points, target: Point) -> Point:
+        """About the first metric of the limit that is most in doubt there."""
+        limits = self._limits
+        tightest = limits.goal.limits[int(np.argmin(limits.clearances(single(target))))]
+        estimate = self._surrogates[tightest.metrics[0]].sync()
+        view = estimate.expecting(self._time).at(Points.join(single(target), safe), limits.context)
+        told = view.covariance(0) ** 2 / (np.abs(view.variance) + estimate.fitted.likelihood.usual_variance)
+        return safe.highest(told[1:])
+
+    def _is_shown_safe(self, points: Points) -> Bools:
+        if self._is_stated:
+            return self._limits.margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
+        if min(self._ledger.results(name).weight for name in self._learned) < LEAST_RESULTS:
+            return np.zeros(len(points), dtype=bool)
+        is_safe = self._is_a_stride_away(points)
+        wary = {name: Gauge.wary(self._surrogates[name], self._time) for name in self._learned}
+        for limits in (self._limits, replace(self._limits, gauges={**self._limits.gauges, **wary})):
+            is_safe &= limits.margin(points, self._delta / LOOKS).lower >= 0
+        return is_safe
+
+    @property
+    def _learned(self) -> list[str]:
+        return [name for name, gauge in self._limits.gauges.items() if not gauge.is_stated]
+
+    def _is_a_stride_away(self, points: Points) -> Bools:
+        reach = self._regions.reach(STRIDE)
+        assert reach is not None
+        apart = reach.distances(points)
+        to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.space.rows is not None else 0.0
+        return replace(reach, step=max(STRIDE, to_next_arm)).covers(apart)
+
+    def _caveat(self) -> str | None:
+        for name, gauge in self._limits.gauges.items():
+            results = self._ledger.results(name)
+            if not gauge.is_stated:
+                return f"the model of {name} is not a stated one with a norm_bound"
+            if results.has_errors or results.has_blocks or gauge.posterior.approximation:
+                return f"no theorem covers the bands of {name}; predict says why"
+        return "the model was changed after results were seen" if self._ledger.is_hindsight else None
+
+    def _why_no_other(self, baseline: Point) -> str:
+        if self._ledger.refuted:
+            return self._ledger.refuted
+        has_results = all(self._ledger.results(name).count >= LEAST_RESULTS for name in self._surrogates)
+        if has_results and self._limits.margin(single(baseline), self._delta).upper < 0:
+            return "nothing is shown to be within the limits, and the baseline itself seems to break them"
+        return "no other point is yet shown to be within the limits"

@@ -1,0 +1,161 @@
+"""One column of rewards, or of a metric's values."""
+
+import math
+import shlex
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+from kernelbandits.sheets.details import Details
+from kernelbandits.sheets.scales import known_unit
+from kernelbandits.sheets.totals import are_totals, check_total
+from kernelbandits.sheets.values import number_from
+from kernelbandits.tables import MISSING, Number, Table
+from kernelbandits.tables.errors import NotANumberError
+from kernelbandits.tables.numerals import parse
+from kernelbandits.tables.units import Unit
+
+Outcome: TypeAlias = float | Literal["failed"] | None
+
+FAILED = frozenset({"failed", "fail", "failure"})
+_WORDS: dict[str, Outcome] = {
+    **dict.fromkeys(MISSING - {"nan"} | {"pending"}),
+    **dict.fromkeys(FAILED, "failed"),
+    "true": 1.0,
+    "false": 0.0,
+}
+_SHOWN_WORDS = 6  # in one message
+
+
+def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Outcome]:
+    """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
+    words: dict[str, Outcome] = {}
+    for pair in pairs or ():
+        cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
+        if not cell or not meaning:
+            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
+        outcome: Outcome = None
+        if meaning != "blank":
+            outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header)
+        if words.setdefault(cell, outcome) != outcome:
+            raise ValueError(f"--map gives {cell!r} two meanings")
+    codes = {number.value: outcome for cell, outcome in words.items() if (number := parse(cell, "."))}
+    for cell in set(map(str, table.cells(header))) if codes else ():  # -999 is also written -999.0
+        if (number := parse(cell, ".") or parse(cell, ",")) and number.value in codes:
+            words.setdefault(cell.lower(), codes[number.value])
+    return words
+
+
+def _mapped_number(text: str, table: Table, header: str) -> float:
+    signed = text.endswith("%")
+    number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
+    if number and not signed and not table.percent and any(table.is_percentage(r, header) for r in range(len(table))):
+        raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
+    return number / 100 if table.percent == "implied" or (signed and table.percent != "number") else number
+
+
+class Rewards:
+    """`outcomes` has each row's, and `numbers` those that are written as numbers, by row.
+
+    Args:
+        mapped: What some cells stand for, as CELL=VALUE.
+        unit: That of the study's values, if it is known.
+        states: Each row's, if the table is an export.
+    """
+
+    details: Details
+
+    def __init__(
+        self, table: Table, header: str, mapped: Iterable[str] | None, unit: Unit | None, states: list[str] | None
+    ) -> None:
+        self.table = table
+        self.header = header
+        self._words = _WORDS | words_from(mapped, table, header)
+        self.unit_is_known = known_unit(table, header, unit)
+        self.numbers: dict[int, float] = {}
+        self.outcomes = self._outcomes(states)
+        self.are_totals = False
+
+    def take(self, details: Details, likelihood: str, totals: bool | None, usual: bool | None) -> None:
+        """Read the column along with its counts and errors. `totals` is as an option says, and `usual` as the study."""
+        self.details = details
+        self._likelihood = likelihood
+        self._drop_idle_rows()
+        details.match_scale(self.header, list(self.numbers))
+        self.are_totals = self._divide_totals(totals, usual)
+
+    def shows(self, row: int, reward: float) -> bool:
+        """Whether the row has this value, but for digits that a spreadsheet dropped on saving."""
+        if self.outcomes[row] == reward:
+            return True
+        number = self._number(row)
+        if number is None or self.are_totals:
+            return False
+        return math.isclose(number.value, reward, rel_tol=1e-9) or (
+            number.digits >= 6 and number.is_rounding_of(reward)
+        )
+
+    def _outcomes(self, states: list[str] | None) -> list[Outcome]:
+        table, outcomes = self.table, list[Outcome]()
+        try:
+            numbers = table.numbers(self.header, missing=self._words)
+        except NotANumberError as error:
+            raise ValueError(f"{error} {self._remedy()}") from None
+        for row, (cell, number) in enumerate(zip(table.cells(self.header), numbers, strict=True)):
+            outcome = self._words.get(str(cell).lower()) if number is None else number
+            if number and table.percent == "implied" and (shown := self._number(row)):
+                outcome = float(shown.value)
+            if number is not None and isinstance(outcome, float):
+                self.numbers[row] = outcome
+            if states and states[row] == "retracted" and outcome is not None:
+                raise ValueError(f"{table.where(row)}: marked as retracted, yet it has a result. Clear one of them.")
+            if states and states[row] in FAILED:
+                if isinstance(outcome, float):
+                    raise ValueError(f"{table.where(row)}: marked as failed, yet it has a result. Clear one of them.")
+                outcome = "failed"
+            outcomes.append(outcome)
+        return outcomes
+
+    def _drop_idle_rows(self) -> None:
+        """A row of "0 from 0 visitors" holds no result."""
+        for row, outcome in enumerate(self.outcomes):
+            if outcome == 0 and self.details.count(row) == 0:
+                self.outcomes[row] = None
+                self.numbers.pop(row, None)
+
+    def _divide_totals(self, said: bool | None, usual: bool | None) -> bool:
+        """Turn the rewards into means if they are totals, and say whether they were."""
+        if said and not self.details.has("n"):
+            raise ValueError(f"{self.table.source}: --totals needs each row's n. Add --column n=HEADER, or --n N.")
+        if not self.details.has("n") or (usual is False and not said):
+            return False
+        rewards = {row: outcome for row, outcome in enumerate(self.outcomes) if isinstance(outcome, float)}
+        counts = {row: self.details.of(row)["n"] for row in rewards}
+        said = usual if said is None else said
+        if said is None and not any(self.table.is_percentage(row, self.header) for row in rewards):
+            pairs = [(reward, counts[row]) for row, reward in rewards.items()]
+            said = are_totals(self._likelihood, pairs, self.table.where(None, self.header))
+        if not said:
+            return False
+        for row, total in rewards.items():
+            check_total(self._likelihood, total, counts[row], self.table.where(row, self.header))
+            self.outcomes[row] = total / counts[row]
+            if row in self.numbers:
+                self.numbers[row] = total / counts[row]
+        return True
+
+    def _number(self, row: int) -> Number | None:
+        number = self.table.number(row, self.header, missing=self._words)
+        implied = self.table.percent == "implied" and not self.table.is_percentage(row, self.header)
+        return number.shifted(-2) if number and implied else number
+
+    def _remedy(self) -> str:
+        cells: dict[str, None] = {}
+        for row, cell in enumerate(self.table.cells(self.header)):
+            try:
+                self._number(row)
+            except NotANumberError:
+                cells[str(cell)[:80]] = None
+            if len(cells) == _SHOWN_WORDS:
+                break
+        options = " ".join(f"--map {shlex.quote(f'{cell}=VALUE')}" for cell in cells)
+        return f"Say what such cells stand for with {options}, where each VALUE is a number, failed or blank."

@@ -1,0 +1,31 @@
+"""The checks of new settings that are too slow, or too strict, to repeat whenever a study is opened."""
+
+from dataclasses import replace
+from typing import Any
+
+from kernelbandits.domain.rules import check_leaves_something, check_meets_rules
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.study.locating import locate_baseline, point_at
+from kernelbandits.study.setup import Setup
+
+_NEED_A_BASELINE = ("safe", "conservative")
+
+
+def new_setup(baseline: Any = None, **settings: Any) -> Setup:
+    """From the fields of `Setup`, with the baseline as a user gives it."""
+    if baseline is None:
+        setup = Setup(**settings)
+    else:
+        setup = Setup(**{name: value for name, value in settings.items() if name not in _NEED_A_BASELINE})
+        setup = replace(setup, baseline=locate_baseline(setup, setup.space, baseline), **settings)
+    check_playable(setup, setup.space)
+    return setup
+
+
+def check_playable(setup: Setup, space: Arms | Box) -> None:
+    """Refuse constraints that name an unknown category, leave no point of the space, or rule out the baseline."""
+    goal = setup.goal.now(space, setup.context)
+    goal.check_categories()
+    check_leaves_something(goal)
+    if setup.baseline is not None:
+        check_meets_rules(goal, point_at(space, setup.baseline), "the baseline")
