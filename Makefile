@@ -26,6 +26,7 @@ bench: .venv/.dev .venv-peers/.installed
 # The peers' regret takes hours, so `bench` reads it from benchmarks/results. This adds the runs missing there.
 bench-regret: .venv-peers/.installed
 	$(PEERS)/python benchmarks/regret_peers.py $(if $(TABLES),--tables $(TABLES))
+	$(PEERS)/python benchmarks/two_outcomes_peers.py $(if $(TABLES),--tables $(TABLES))
 
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -33,6 +33,7 @@ nav:
       - models.md
       - policies.md
       - results.md
+      - goals.md
       - live.md
       - command-line.md
       - tables.md

@@ -23,6 +23,7 @@ def main() -> None:
         "regret": [sys.executable, *tables],
         "live": [sys.executable, *tables],
         "price_test": [sys.executable],
+        "two_outcomes": [sys.executable, *tables],
         "growth": [sys.executable],
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],

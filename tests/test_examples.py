@@ -20,3 +20,9 @@ def test_the_drifting_price_beats_any_fixed_one(capsys):
     runpy.run_path(str(EXAMPLES / "drifting_price.py"), run_name="__main__")
     bandit, fixed = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
     assert fixed < bandit <= 100
+
+
+def test_the_compressor_is_tuned_within_its_limits(capsys):
+    bandit = runpy.run_path(str(EXAMPLES / "tune_within_limits.py"), run_name="__main__")["bandit"]
+    taken, allowed = map(float, re.search(r"in ([\d.]+) ms, of ([\d.]+)", capsys.readouterr().out).groups())
+    assert taken <= allowed and {trial.state for trial in bandit.trials} == {"told"}

@@ -250,3 +250,13 @@ def test_a_metrics_own_kernel_is_asked_for_on_opening(tmp_path):
         kb.Bandit.load(tmp_path / "s.db")
     with kb.Bandit.load(tmp_path / "s.db", metrics={"a": own}) as reopened:
         assert reopened.best() == bandit.best() and reopened.best().guaranteed
+
+
+def test_revenue_in_a_continuous_context_does_not_keep_to_the_highest_price():
+    prices, rng = np.linspace(10, 55, 10), np.random.default_rng(0)
+    settings = {"metrics": {"bought": kb.Model(likelihood="bernoulli")}, "objective": "price * bought"}
+    bandit = kb.Bandit(kb.Arms({"price": prices}), context=dict.fromkeys("abcd", kb.Real(0, 1)), rng=0, **settings)
+    for seen in rng.random((900, 4)):
+        trial = bandit.ask(context=dict(zip("abcd", seen, strict=True)))
+        bandit.tell(trial, float(rng.random() < (0.6 + 0.4 * seen[0]) * np.exp(-trial.params["price"] / 15)))
+    assert np.median([trial.params["price"] for trial in bandit.trials[600:]]) <= 25

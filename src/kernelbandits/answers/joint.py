@@ -17,7 +17,7 @@ from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Predi
 from kernelbandits.answers.snapshot import BEST_BUDGET, GAP_BUDGET, GAP_INDEX, NO_RESULT, Snapshot, lift_from
 from kernelbandits.combining.limits import Limits, least_margin
 from kernelbandits.combining.objective import ObjectivePosterior
-from kernelbandits.combining.pareto import undominated
+from kernelbandits.combining.pareto import is_dominated
 from kernelbandits.expressions.intervals import Interval
 from kernelbandits.expressions.syntax import Name
 from kernelbandits.fitting.likelihood import Gaussian
@@ -72,7 +72,9 @@ class Joint:
             if (is_within := self._is_within(points, least, delta)).any():
                 points = points.take(is_within)
                 means = np.column_stack([each.predict(points, delta).mean for each in self._objectives])
-                return self._described(points.take(undominated(self.goal.sign * means)), delta)
+                best_first = np.argsort(-self.goal.sign * means[:, 0], kind="stable")
+                is_kept = ~is_dominated(self.goal.sign * means)
+                return self._described(points.take(best_first[is_kept[best_first]]), delta)
         return []
 
     def certificate(self, delta: float, of_interest: float = math.inf) -> Certificate:

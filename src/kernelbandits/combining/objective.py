@@ -105,6 +105,7 @@ class ObjectiveEstimate(Estimate):
     """Stands where the first metric's estimate would, and is scaled so that f ranges about as far as that does."""
 
     posterior: ObjectivePosterior
+    is_derived = True
 
     def __init__(self, objective: Expression, parts: Mapping[str, Estimate]) -> None:
         self.parts = parts

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.combining.limits import Limits
-from kernelbandits.combining.pareto import undominated
+from kernelbandits.combining.pareto import is_dominated
 from kernelbandits.domain.base import Domain
 from kernelbandits.policies.base import Policy
 from kernelbandits.policies.beliefs import BeliefAt, Beliefs
@@ -35,9 +35,9 @@ class Front:
         for place, each in enumerate(beliefs):
             each.normals = each.normals.beside(place * MAX_METRICS)
         self._limits = limits
-        played = self._played()
-        means = self._means(played) if len(played) else np.zeros((1, len(beliefs)))
-        front = means[undominated(means)]
+        means, hopes = self._so_far()
+        is_on_front = ~is_dominated(means)
+        front = means[is_on_front]
         spreads = np.array([each.estimate.fitted.spread or 1.0 for each in beliefs])
         extent = np.maximum(np.ptp(front, axis=0), LEAST_EXTENT * spreads)
         self._corner = front.min(axis=0) - ROOM * extent
@@ -45,9 +45,7 @@ class Front:
         self._directions = extent * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
         # By hopes, not means, or a replay of the front would always seem to add to it.
-        self._reached = self._volumes(self._hopes(played.take(undominated(means))) if len(played) else front).max(
-            axis=0
-        )
+        self._reached = self._volumes(hopes[is_on_front]).max(axis=0)
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         scores = self._score(domain.shortlist)
@@ -55,31 +53,36 @@ class Front:
 
     def rank(self, points: Points) -> Floats:
         """By their means, along the first direction."""
-        return self._lengths(self._means(points))[:, 0]
+        means = [each.posterior.mean_at(points, each.context) for each in self._beliefs]
+        return self._lengths(self._as_rewards(means))[:, 0]
 
     def _score(self, points: Points) -> Floats:
-        hopes = self._hopes(points)
+        hopes = self._hopes([BeliefAt(each, points) for each in self._beliefs])
         added = np.maximum(self._volumes(hopes) - self._reached, 0.0).mean(axis=1)
         length = self._lengths(hopes)[:, 0]
         scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
         return scores + self._limits.log_chance(points) if self._limits else scores  # type: ignore[no-any-return]
 
-    def _played(self) -> Points:
-        """The points with results that are likely to be within the limits."""
-        played = self._beliefs[0].estimate.ledger.played(MAX_KNOWN)
-        return played.take(self._limits.log_chance(played) > np.log(0.5)) if self._limits and len(played) else played
+    def _so_far(self) -> tuple[Floats, Floats]:
+        """The means and the hopes of the points with results that are likely to be within the limits."""
+        estimate = self._beliefs[0].estimate
+        played = estimate.ledger.played(MAX_KNOWN)
+        if estimate.every_arm is not None and estimate.posterior.lists_arms:
+            played = estimate.every_arm.only(played.arms)
+        if self._limits and len(played):
+            played = played.kept(self._limits.log_chance(played) > np.log(0.5))
+        if not len(played):
+            return np.zeros((1, len(self._beliefs))), np.zeros((1, len(self._beliefs)))
+        at = [BeliefAt(each, played) for each in self._beliefs]
+        return self._as_rewards([belief.mean for belief in at]), self._hopes(at)
 
-    def _hopes(self, points: Points) -> Floats:
-        return np.column_stack([self._policy._hope(BeliefAt(each, points)) for each in self._beliefs])
+    def _hopes(self, at: Sequence[BeliefAt]) -> Floats:
+        return np.column_stack([self._policy._hope(belief) for belief in at])
 
-    def _means(self, points: Points) -> Floats:
-        """As standardised rewards, with a column for each objective."""
-        return np.column_stack(
-            [
-                each.estimate.fitted.likelihood.unwarped(each.posterior.mean_at(points, each.context))
-                for each in self._beliefs
-            ]
-        )
+    def _as_rewards(self, means: Sequence[Floats]) -> Floats:
+        """Standardised, with a column for each objective."""
+        likelihoods = (each.estimate.fitted.likelihood for each in self._beliefs)
+        return np.column_stack([likelihood.unwarped(f) for likelihood, f in zip(likelihoods, means, strict=True)])
 
     def _lengths(self, values: Floats) -> Floats:
         """With a column for each direction."""

@@ -11,7 +11,15 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits._phrases import joined
 from kernelbandits.fitting.caution import Support, noisier_points, support_of
 from kernelbandits.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
-from kernelbandits.fitting.families import OF_RATES, OF_REWARDS, DefaultFamily, Family, LogNormal, StatedFamily
+from kernelbandits.fitting.families import (
+    OF_RATES,
+    OF_RATES_IN_CONTEXT,
+    OF_REWARDS,
+    DefaultFamily,
+    Family,
+    LogNormal,
+    StatedFamily,
+)
 from kernelbandits.fitting.fitted import FittedModel, gaussian_for, stated_level
 from kernelbandits.fitting.grouping import MAX_GROUPS, Sample, grouped
 from kernelbandits.fitting.likelihood import Gaussian, Likelihood
@@ -164,7 +172,8 @@ def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float
 
 
 def _family(model: Model, encoding: Encoding, scale: float) -> Family:
-    sizes = OF_RATES if has_link(model) else OF_REWARDS
+    of_rates = OF_RATES_IN_CONTEXT if encoding.has_continuous_context else OF_RATES
+    sizes = of_rates if has_link(model) else OF_REWARDS
     return StatedFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
 
 

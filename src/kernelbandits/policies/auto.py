@@ -27,6 +27,7 @@ RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on 
 RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
 EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more extremes, which are more often costly
 BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
+CONTRAST = 0.5  # of the doubt of a difference from the leader, which has none; with less it gets stuck
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 
 # Under limits on the metrics.
@@ -130,11 +131,23 @@ def _hope(belief: BeliefAt) -> Floats:
     """
     estimate = belief.beliefs.estimate
     width = _width(belief)
-    learnable = _learnable(belief.std, estimate.fitted, belief)
+    learnable = _doubt(belief)
     reward = estimate.fitted.likelihood.unwarped
     high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
     low = reward(belief.mean - learnable)
     return (1 - RISK) * high + RISK * low - _edge(belief) - _crowding(belief)
+
+
+def _doubt(belief: BeliefAt) -> Floats:
+    """What is learnable of σ.
+
+    In a context that is always new, most of σ is common to all choices. Under an objective such as price · rate, hope
+    in that alone would keep to the highest price, so there only the doubt of differences counts.
+    """
+    estimate = belief.beliefs.estimate
+    if estimate.is_derived and estimate.fitted.encoding.has_continuous_context:
+        return CONTRAST * belief.deviation_from_leader()
+    return _learnable(belief.std, estimate.fitted, belief)
 
 
 def _edge(belief: BeliefAt) -> Floats | float:

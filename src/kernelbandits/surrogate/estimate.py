@@ -44,6 +44,7 @@ class Estimate:
 
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
+        is_derived: Whether it is of an expression, and not of a metric itself.
         since: The count of results at the start that it leaves out. Set it before any `build`.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
@@ -51,6 +52,7 @@ class Estimate:
     """
 
     posterior: Posterior
+    is_derived = False
 
     def __init__(self, ledger: Ledger, results: Results, fitted: FittedModel, use: Use, fitted_at: int = 0) -> None:
         self.ledger = ledger
