@@ -86,6 +86,16 @@ def test_safe_play_works_outward_and_breaks_no_limit(space, model, caplog):
     assert ("not guaranteed" in bandit.trials[-1].reason) == bool(model.learned)
 
 
+def test_learned_safe_play_moves_a_parameter_that_has_few_values():
+    space = {"x": kb.Real(0, 1), "k": kb.Integer(1, 4)}
+    settings = {"objective": "a", "constraints": "b <= 0.8", "baseline": {"x": 0.2, "k": 1}, "safe": True}
+    bandit = kb.Bandit(space, metrics=["a", "b"], rng=0, **settings)
+    rng = np.random.default_rng(0)
+    bandit.run(lambda x, k: {"a": rng.normal(x + k, 0.01), "b": rng.normal(x + 0.02 * k, 0.01)}, 50)
+    assert bandit.best().params["k"] > 2
+    assert all(trial.params["x"] + 0.02 * trial.params["k"] <= 0.8 for trial in bandit.trials)
+
+
 def test_with_nothing_else_safe_it_plays_the_baseline_and_says_why(caplog):
     bandit = kb.Bandit(line(3), model=stated(), constraints="reward >= 0.5", baseline=1, safe=True, rng=0)
     bandit.run(lambda x: 0.6, 5)

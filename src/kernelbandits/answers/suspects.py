@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kernelbandits._numeric import Ints
 from kernelbandits._phrases import notice, settings
 from kernelbandits.fitting.link import Link
 from kernelbandits.ledger.ledger import Ledger
@@ -82,12 +83,18 @@ def _far_from_others(results: Results, start: int) -> Iterator[tuple[int, str]]:
                     reach = np.fmax(reach, DEVIATIONS * series.errors)
             beyond = np.maximum(series.values - high, low - series.values)
             far = np.flatnonzero(beyond > reach)
-            if high > low and len(far) == outside:
+            if high > low and len(far) == outside and _may_be_compared(series.point_ids, far):
                 yield from (
                     (index, f"the others, {_range(low, high, results.sign)}")
                     for index in far.tolist()
                     if index >= start
                 )
+
+
+def _may_be_compared(point_ids: Ints, far: Ints) -> bool:
+    """Repeats of one or two points show the noise, and say nothing of how far another point may differ."""
+    others = np.unique(np.delete(point_ids, far))
+    return len(others) >= LEAST_OTHERS or bool(np.isin(point_ids[far], others).all())
 
 
 def _beyond_bounds(model: Model, results: Results, result: Result, estimate: Estimate | None) -> str | None:

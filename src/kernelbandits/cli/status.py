@@ -127,12 +127,16 @@ def _trade_offs(data: dict[str, Any]) -> list[str]:
     lines = [
         f"The front{_where(data)}, where each choice is better in one way and worse in another ({level} intervals):"
     ]
-    for choice in data["front"][:_FRONT_SHOWN]:
+    front = data["front"]
+    shown = dict.fromkeys(round(i * (len(front) - 1) / (_FRONT_SHOWN - 1)) for i in range(_FRONT_SHOWN))
+    for choice in map(front.__getitem__, shown):
         lines.append(f"  {settings(choice['params'])}")
         for text, band in choice["objectives"].items():
             lines.append("    {}: {} ({} to {})".format(text, *(_to_precision(end, band[2] - band[1]) for end in band)))
         lines += [f"    within the limits: {as_chance(choice['probability'])}"] if choice["probability"] else []
-    lines += [f"  And {more:,} more; see --json."] if (more := len(data["front"]) - _FRONT_SHOWN) > 0 else []
+    lines += (
+        [f"  And {more:,} more between these; see --json."] if (more := len(data["front"]) - _FRONT_SHOWN) > 0 else []
+    )
     return [*lines, _GUARANTEED.format(level) if data["guaranteed"] else _ESTIMATED.format(data["reason"])]
 
 

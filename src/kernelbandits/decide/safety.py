@@ -10,6 +10,7 @@ from kernelbandits._numeric import Bools
 from kernelbandits.combining.gauges import LOOKS, Gauge
 from kernelbandits.combining.limits import Limits
 from kernelbandits.domain.base import Domain
+from kernelbandits.domain.reach import ROUNDING
 from kernelbandits.domain.region import ArmsExhausted, Regions
 from kernelbandits.domain.search import Search
 from kernelbandits.policies.beliefs import BeliefAt, Beliefs
@@ -80,9 +81,13 @@ class Safety:
         is_promising = is_open & (belief.mean + PROMISE * belief.std > BeliefAt(beliefs, safe).mean.max())
         log_chance = self._limits.log_chance(candidates)
         within_grasp = is_open & (log_chance > WITHIN_GRASP)
-        if not is_promising.any() or not within_grasp.any():
+        wanted = within_grasp & is_promising
+
+        # The way to a better arm may lead through worse ones. On a box there would be no end of such points.
+        if not wanted.any() and is_promising.any() and self._ledger.space.rows is not None:
+            wanted = within_grasp
+        if not wanted.any():
             return None
-        wanted = within_grasp & is_promising if (within_grasp & is_promising).any() else within_grasp
         return self._most_telling(safe, candidates.highest(np.where(wanted, log_chance, -np.inf)))
 
     def _most_telling(self, safe: Points, target: Point) -> Point:
@@ -110,11 +115,11 @@ class Safety:
         return [name for name, gauge in self._limits.gauges.items() if not gauge.is_stated]
 
     def _is_a_stride_away(self, points: Points) -> Bools:
-        reach = self._regions.reach(STRIDE)
+        reach = self._regions.reach(STRIDE, by_levels=True)
         assert reach is not None
         apart = reach.distances(points)
         to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.space.rows is not None else 0.0
-        return replace(reach, step=max(STRIDE, to_next_arm)).covers(apart)
+        return reach.covers(apart) | (apart <= to_next_arm * (1 + ROUNDING))
 
     def _caveat(self) -> str | None:
         for name, gauge in self._limits.gauges.items():

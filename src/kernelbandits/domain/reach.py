@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits.spaces import Arms, Box
-from kernelbandits.spaces.columns import Numbers
+from kernelbandits.spaces import Arms, Box, Parameter
+from kernelbandits.spaces.columns import Column, Numbers
 from kernelbandits.spaces.points import Points
 from kernelbandits.spaces.proposals import Proposer
 
@@ -17,11 +17,12 @@ ROUNDING = 1e-12  # as a share, so that a step of just the length allowed is tak
 
 @dataclass(frozen=True)
 class Reach:
-    """There is at least one anchor."""
+    """There is at least one anchor. `by_levels` lets an input with few values move to the next, however far that is."""
 
     space: Arms | Box
     anchors: Points
     step: float
+    by_levels: bool = False
 
     def holds(self, points: Points) -> Bools:
         return self.covers(self.distances(points))
@@ -46,11 +47,23 @@ class Reach:
         """As shares of the ranges themselves; `unit` would add margins, and go by rank."""
         places = np.zeros(codes.shape)
         for index, column in enumerate(self.space.columns.values()):
-            if not column.categories:
-                ends = column.ends if isinstance(column, Numbers) else column.ends()  # type: ignore[attr-defined]
-                low, high = column.stated(np.array(ends))
+            if column.categories:
+                continue
+            levels = _levels_of(column, most=round(1 / self.step))
+            if self.by_levels and levels is not None:
+                places[:, index] = np.interp(codes[:, index], levels, self.step * np.arange(len(levels)))
+            else:
+                low, high = column.stated(np.array(column.ends if isinstance(column, Numbers) else column.ends()))  # type: ignore[attr-defined]
                 places[:, index] = (column.stated(codes[:, index]) - low) / (high - low or 1.0)
         return places
+
+
+def _levels_of(column: Column, most: int) -> Floats | None:
+    """A number's values, if there are no more than so many."""
+    if isinstance(column, Parameter):
+        return column.grid() if column.size <= most else None
+    assert isinstance(column, Numbers)
+    return column.levels if len(column.levels) <= most else None
 
 
 @dataclass(frozen=True)

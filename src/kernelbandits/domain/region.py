@@ -156,14 +156,14 @@ class Regions:
             confines["the constraints"] = Rules(goal, context if uses_context(goal) else ())
         return confines
 
-    def reach(self, step: float) -> Reach | None:
+    def reach(self, step: float, by_levels: bool = False) -> Reach | None:
         """From the baseline and the points with results; None if there are none."""
         ledger = self._ledger
-        basis = step, ledger.revision, [len(receipts.results.seen) for receipts in ledger.receipts.values()]
+        basis = step, by_levels, ledger.revision, [len(receipts.results.seen) for receipts in ledger.receipts.values()]
         if self._reach[0] != basis:
             anchors = ledger.played(MAX_ANCHORS)
             anchors = Points.join(anchors, single(self.baseline)) if self.baseline else anchors
-            self._reach = basis, Reach(ledger.space, anchors, step) if len(anchors) else None
+            self._reach = basis, Reach(ledger.space, anchors, step, by_levels) if len(anchors) else None
         return self._reach[1]
 
     def _mask(self, confine: Confine) -> Bools:
