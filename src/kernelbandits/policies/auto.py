@@ -105,12 +105,8 @@ def _weigher(belief: BeliefAt) -> Callable[[Floats], Floats]:
 
 def _hope_for_limit(belief: BeliefAt, metric: Marginal) -> Floats:
     """In standard deviations."""
-    return (
-        LIMIT_HOPE
-        * _width(belief)
-        * _learnable(metric.std, metric.gauge.fitted, belief)
-        / np.maximum(metric.std, np.finfo(float).tiny)
-    )
+    share = _learnable(metric.std, metric.gauge.fitted, belief) / np.maximum(metric.std, np.finfo(float).tiny)
+    return LIMIT_HOPE * _width(belief) * share
 
 
 def _width(belief: BeliefAt) -> float:

@@ -14,10 +14,10 @@ from kernelbandits.tables.errors import NotANumberError
 from kernelbandits.tables.numerals import parse
 from kernelbandits.tables.units import Unit
 
-Outcome: TypeAlias = float | Literal["failed"] | None
+Entry: TypeAlias = float | Literal["failed"] | None
 
 FAILED = frozenset({"failed", "fail", "failure"})
-_WORDS: dict[str, Outcome] = {
+_WORDS: dict[str, Entry] = {
     **dict.fromkeys(MISSING - {"nan"} | {"pending"}),
     **dict.fromkeys(FAILED, "failed"),
     "true": 1.0,
@@ -26,14 +26,14 @@ _WORDS: dict[str, Outcome] = {
 _SHOWN_WORDS = 6  # in one message
 
 
-def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Outcome]:
+def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Entry]:
     """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
-    words: dict[str, Outcome] = {}
+    words: dict[str, Entry] = {}
     for pair in pairs or ():
         cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
         if not cell or not meaning:
             raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
-        outcome: Outcome = None
+        outcome: Entry = None
         if meaning != "blank":
             outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header)
         if words.setdefault(cell, outcome) != outcome:
@@ -94,8 +94,8 @@ class Rewards:
             number.digits >= 6 and number.is_rounding_of(reward)
         )
 
-    def _outcomes(self, states: list[str] | None) -> list[Outcome]:
-        table, outcomes = self.table, list[Outcome]()
+    def _outcomes(self, states: list[str] | None) -> list[Entry]:
+        table, outcomes = self.table, list[Entry]()
         try:
             numbers = table.numbers(self.header, missing=self._words)
         except NotANumberError as error:
