@@ -228,7 +228,8 @@ def test_a_constraint_is_honoured_whenever_it_first_appears(from_trial):
     def objective(trial):
         value = bowl(trial)
         if trial.number >= from_trial:
-            trial.set_constraint("too `low`", math.inf if trial.number == 7 else 0.5 - trial.params["x"])
+            x = trial.params["x"]
+            trial.set_constraint("too `low`", math.inf if x < 0.3 else 0.5 - x)
         return value
 
     study = studied(objective, 40)

@@ -27,8 +27,8 @@ RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on 
 RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
 EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more extremes, which are more often costly
 BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
-CONTRAST = 0.5  # of the doubt of a difference from the leader, which has none; with less it gets stuck
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
+DRAW_WIDTH = 0.8  # a little under Thompson's own, which among many like choices explores too long
 
 # Under limits on the metrics.
 LIMIT_HOPE = 0.7  # of the width; with less it keeps to the first place that is within them
@@ -51,6 +51,8 @@ class AutoUCB(Policy):
             return weigh(spread_out(belief))
         if is_time_to_follow(belief.beliefs):
             return weigh(following(belief))
+        if _is_time_to_draw(belief.beliefs):
+            return weigh(_drawn(belief))
         hope = _hope(belief)
         return weigh(np.maximum(hope, long_shots(belief, hope)))
 
@@ -62,6 +64,8 @@ class AutoUCB(Policy):
             return domain.shortlist.highest(weigh(spread_out(belief)))
         if is_time_to_follow(beliefs):
             return domain.pick(weigh(following(belief)))
+        if _is_time_to_draw(beliefs):
+            return domain.pick(weigh(_drawn(belief)))
         hope = _hope(belief)
         shots = weigh(long_shots(belief, hope))
         hope = weigh(hope)
@@ -127,23 +131,23 @@ def _hope(belief: BeliefAt) -> Floats:
     """
     estimate = belief.beliefs.estimate
     width = _width(belief)
-    learnable = _doubt(belief)
+    learnable = _learnable(belief.std, estimate.fitted, belief)
     reward = estimate.fitted.likelihood.unwarped
     high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
     low = reward(belief.mean - learnable)
     return (1 - RISK) * high + RISK * low - _edge(belief) - _crowding(belief)
 
 
-def _doubt(belief: BeliefAt) -> Floats:
-    """What is learnable of σ.
+def _is_time_to_draw(beliefs: Beliefs) -> bool:
+    """In a context that is always new, most of σ is common to all choices.
 
-    In a context that is always new, most of σ is common to all choices. Under an objective such as price · rate, hope
-    in that alone would keep to the highest price, so there only the doubt of differences counts.
+    Under an objective such as price · rate, hope in that would keep to the highest price. In a draw it cancels.
     """
-    estimate = belief.beliefs.estimate
-    if estimate.is_derived and estimate.fitted.encoding.has_continuous_context:
-        return CONTRAST * belief.deviation_from_leader()
-    return _learnable(belief.std, estimate.fitted, belief)
+    return beliefs.estimate.is_derived and beliefs.estimate.fitted.encoding.has_continuous_context
+
+
+def _drawn(belief: BeliefAt) -> Floats:
+    return belief.mean + DRAW_WIDTH * belief.draw()
 
 
 def _edge(belief: BeliefAt) -> Floats | float:

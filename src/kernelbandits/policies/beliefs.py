@@ -12,8 +12,8 @@ from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.combining.limits import Limits
 from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.points import Action
-from kernelbandits.posterior.base import deviation, deviation_from
-from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.posterior.base import deviation
+from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
@@ -72,11 +72,9 @@ class Beliefs:
         posterior: The estimate's, with the trials under way counted.
         trial: The id of the trial being chosen.
         limits: Those on the metrics, if there are any.
-        leader: See `BeliefAt.deviation_from_leader`.
     """
 
     limits: Limits | None = None
-    leader: Point | None = None
 
     def __init__(
         self, estimate: Estimate, context: tuple[float, ...], time: float, planned: float, normals: Normals
@@ -160,16 +158,6 @@ class BeliefAt:
 
     def covariance(self, index: int) -> Floats:
         return self._view.covariance(index)
-
-    def deviation_from_leader(self) -> Floats:
-        """Of each point's difference from the one of highest mean among the first candidates to ask this."""
-        beliefs = self.beliefs
-        if beliefs.leader is None:
-            index = int(self.mean.argmax())
-            beliefs.leader = self.points.point(index)
-            return deviation_from(self._view, index)
-        view = beliefs.posterior.at(Points.join(single(beliefs.leader), self.points), beliefs.context)
-        return deviation_from(view, 0)[1:]
 
     def together(self) -> Points:
         """The `points`, for a score that ranks them against each other."""
