@@ -1,6 +1,6 @@
 """What the snapshots of its metrics say of an objective: exactly where it is linear in them, and elsewhere by draws."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -44,14 +44,13 @@ class Derived:
         share = delta / len(self.parts) if self.is_proved else delta
         predictions = {name: part.predict(points, share) for name, part in self.parts.items()}
         inputs = self._inputs(points)
-        band: Interval | None
-        if self.objective.is_linear:
-            mean, std, band = self._linear(inputs, predictions)
-        else:
-            mean, std = self.moments(points)
-            band = None if self.is_proved else self._drawn_band(points, delta)
-        if self.is_proved or band is None:
+        mean, std = self._linear(inputs, predictions) if self.objective.is_linear else self.moments(points)
+        if self.is_proved:
             band = self.objective.bounds(inputs, bands_of(predictions))
+        elif self.objective.is_linear:
+            band = self._linear_band(inputs, predictions, mean)
+        else:
+            band = self._drawn_band(points, delta)
         reason = self._reason_in(predictions)
         shown = next(iter(predictions.values()))._inputs
         return Prediction(mean, std, np.fmin(band.lower, mean), np.fmax(band.upper, mean), not reason, reason, shown)
@@ -79,17 +78,18 @@ class Derived:
     def variants(self, points: Points) -> list[dict[str, Gauge]]:
         return variants_of(self.parts, points)
 
-    def _linear(self, inputs: dict[str, Any], parts: Mapping[str, Prediction]) -> tuple[Floats, Floats, Interval]:
-        """The band's halves add in squares, as the metrics are independent."""
+    def _linear(self, inputs: dict[str, Any], parts: Mapping[str, Prediction]) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation."""
         _, slopes = self.objective.coefficients(inputs)
         mean = self.objective.value(inputs | {name: part.mean for name, part in parts.items()})
-        std = below = above = np.zeros(len(mean))
-        for name, part in parts.items():
-            ends = slopes[name] * (part.lower - part.mean), slopes[name] * (part.upper - part.mean)
-            std = np.hypot(std, slopes[name] * part.std)
-            below = np.hypot(below, np.minimum(*ends))
-            above = np.hypot(above, np.maximum(*ends))
-        return mean, std, Interval(mean - below, mean + above)
+        return mean, _in_squares(slopes[name] * part.std for name, part in parts.items())
+
+    def _linear_band(self, inputs: dict[str, Any], parts: Mapping[str, Prediction], mean: Floats) -> Interval:
+        _, slopes = self.objective.coefficients(inputs)
+        ends = [slopes[name] * (np.array([part.lower, part.upper]) - part.mean) for name, part in parts.items()]
+        below = _in_squares(each.min(axis=0) for each in ends)
+        above = _in_squares(each.max(axis=0) for each in ends)
+        return Interval(mean - below, mean + above)
 
     def _drawn_band(self, points: Points, delta: float) -> Interval:
         bands = [
@@ -153,6 +153,11 @@ def variants_of(parts: Mapping[str, Snapshot], points: Points) -> list[dict[str,
 
 def bands_of(predictions: Mapping[str, Prediction]) -> dict[str, Interval]:
     return {name: Interval(each.lower, each.upper) for name, each in predictions.items()}
+
+
+def _in_squares(errors: Iterable[Floats]) -> Floats:
+    """How those of independent metrics add up."""
+    return np.hypot.reduce(list(errors), initial=0.0)  # type: ignore[no-any-return]
 
 
 def _widening(gauge: Gauge, delta: float | None) -> float:

@@ -18,6 +18,7 @@ from kernelbandits.answers.snapshot import BEST_BUDGET, GAP_BUDGET, GAP_INDEX, N
 from kernelbandits.combining.limits import Limits, least_margin
 from kernelbandits.combining.objective import ObjectivePosterior
 from kernelbandits.combining.pareto import is_dominated
+from kernelbandits.expressions.expression import Expression
 from kernelbandits.expressions.intervals import Interval
 from kernelbandits.expressions.syntax import Name
 from kernelbandits.fitting.likelihood import Gaussian
@@ -98,9 +99,10 @@ class Joint:
 
     @cached_property
     def _objectives(self) -> list[Derived]:
-        return [
-            Derived(self.goal, each, {name: self.parts[name] for name in each.metrics}) for each in self.goal.objectives
-        ]
+        return list(map(self._derived, self.goal.objectives))
+
+    def _derived(self, expression: Expression) -> Derived:
+        return Derived(self.goal, expression, {name: self.parts[name] for name in expression.metrics})
 
     @property
     def _objective(self) -> Derived:
@@ -125,9 +127,7 @@ class Joint:
 
     def _reason(self, points: Points, delta: float) -> str | None:
         """Why the bands of some metric in the goal are not guaranteed."""
-        limits = [
-            Derived(self.goal, each, {name: self.parts[name] for name in each.metrics}) for each in self.goal.limits
-        ]
+        limits = map(self._derived, self.goal.limits)
         return first_given(*(each.reason(points, delta) for each in [*self._objectives, *limits]))
 
     # The best point.

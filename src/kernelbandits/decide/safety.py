@@ -47,7 +47,7 @@ class Safety:
         self._time = time
         self._surrogates = {name: surrogates[name] for name in limits.gauges}
         self._ledger = next(iter(surrogates.values())).ledger
-        self._is_stated = all(gauge.is_stated for gauge in limits.gauges.values())
+        self._learned = [name for name, gauge in gauges.items() if not gauge.is_stated]
         self._delta = delta
         self.caveat = self._caveat()
 
@@ -100,7 +100,7 @@ class Safety:
         return safe.highest(told[1:])
 
     def _is_shown_safe(self, points: Points) -> Bools:
-        if self._is_stated:
+        if not self._learned:
             return self._limits.margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
         if min(self._ledger.results(name).weight for name in self._learned) < LEAST_RESULTS:
             return np.zeros(len(points), dtype=bool)
@@ -109,10 +109,6 @@ class Safety:
         for limits in (self._limits, replace(self._limits, gauges={**self._limits.gauges, **wary})):
             is_safe &= limits.margin(points, self._delta / LOOKS).lower >= 0
         return is_safe
-
-    @property
-    def _learned(self) -> list[str]:
-        return [name for name, gauge in self._limits.gauges.items() if not gauge.is_stated]
 
     def _is_a_stride_away(self, points: Points) -> Bools:
         reach = self._regions.reach(STRIDE, by_levels=True)
