@@ -86,6 +86,22 @@ def test_safe_play_works_outward_and_breaks_no_limit(space, model, caplog):
     assert ("not guaranteed" in bandit.trials[-1].reason) == bool(model.learned)
 
 
+@pytest.mark.parametrize("cause", ["retracted", "may drift", "chosen to suit"])
+def test_a_safe_trial_says_when_its_bands_are_not_guaranteed(cause, tmp_path, caplog):
+    model = stated(kernel=kb.Matern(2.5, 1.0), noise=0.01, norm_bound=2)
+    settings = {"objective": "a", "constraints": "b <= 0.6", "baseline": {"x": 0.1}, "safe": True}
+    policy = kb.SlidingWindowUCB(50) if cause == "may drift" else None
+    bandit = kb.Bandit(line(11), metrics=["a", "b"], model=model, policy=policy, rng=0, **settings)
+    play_all(bandit, lambda x: {"a": x, "b": x}, 10, noise=0.01)
+    if cause == "retracted":
+        bandit.retract(5)
+    bandit.save(tmp_path / "study.db")
+    given = stated(kernel=kb.Matern(2.5, 1.1), noise=0.01, norm_bound=2) if cause == "chosen to suit" else None
+    with kb.Bandit.load(tmp_path / "study.db", model=given) as reopened:
+        assert "not guaranteed" in reopened.ask().reason
+    assert cause in caplog.text
+
+
 def test_learned_safe_play_moves_a_parameter_that_has_few_values():
     space = {"x": kb.Real(0, 1), "k": kb.Integer(1, 4)}
     settings = {"objective": "a", "constraints": "b <= 0.8", "baseline": {"x": 0.2, "k": 1}, "safe": True}

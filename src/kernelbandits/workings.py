@@ -30,7 +30,7 @@ class Workings:
     def chooser(self) -> Chooser:
         chooser, ledger = self._chooser, self._study.ledger
         if chooser is None or chooser.ledger is not ledger or chooser.edition != ledger.edition:
-            chooser = self._chooser = Chooser(self._study.setup, ledger)
+            chooser = self._chooser = Chooser(self._study.setup, ledger, self._study.is_hindsight)
         return chooser
 
     def cut_short(self, error: BaseException) -> None:

@@ -1,4 +1,4 @@
-"""Whether the theorem covers a study: by its settings, by its posterior, and by tests of the stated model."""
+"""The verdict on a study's bounds: by the theorem's coverage, by the posterior, and by tests of the stated model."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
 from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.model import has_link
 from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
+from kernelbandits.study import coverage
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.surrogate.mixture import MixtureBands, ridge_of
@@ -24,7 +24,6 @@ TESTED_FACTORS = 10 ** np.arange(-3, 13, 0.5)  # of λ: regularisers from all bu
 NORM_SLACK = 1.001  # for rounding, as B is often the norm itself
 SCATTER_ROUNDING = 1e-24  # for each result, as a share of the largest mean
 FIRST_TEST = 16  # results; after that the model is tested each time they have doubled
-HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
 
 
 class AssumptionWarning(UserWarning):
@@ -51,7 +50,7 @@ class Guarantee:
     def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> None:
         self.refuted: str | None = None
         self._about = f"for {metric}, " if len(setup.models) > 1 else ""
-        self._uncovered = HINDSIGHT if is_hindsight or ledger.is_hindsight else _uncovered(setup, metric)
+        self._uncovered = coverage.uncovered(setup, ledger, metric, is_hindsight)
         self._tested: tuple[Estimate, int, Verdict] | None = None
         self.postpone(ledger.results(metric).count)
 
@@ -64,7 +63,7 @@ class Guarantee:
         estimate = estimates[0]
         self.refuted = self.refuted or estimate.ledger.refuted
         approximation = first_given(*(each.posterior.approximation for each in estimates))
-        uncovered = self._uncovered or _unsuited(estimate)
+        uncovered = self._uncovered or coverage.unsuited(estimate.results)
         if reason := joined(uncovered, self.refuted, estimate.fitted.caveat, approximation):
             return Verdict(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
@@ -75,41 +74,7 @@ class Guarantee:
             self.refuted = verdict.reason and self._about + verdict.reason
             if self.refuted:
                 warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
-        return self._tested[2]._replace(lapse=_lapse(estimate.ledger))
-
-
-def _uncovered(setup: Setup, metric: str) -> str | None:
-    """Why no theorem covers these settings, or None."""
-    model = setup.models[metric]
-    if metric == setup.goal.lead:
-        model, *_ = setup.policy._other_models(model) or [model]
-    if model.drift or setup.policy._needs.window:
-        return "the rewards may drift, and the theorem is for a function that stays the same"
-    if has_link(model):
-        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
-    if len(model.learned) == 1:
-        return f"the {model.learned[0]} is learned from the results, not stated"
-    if model.learned:
-        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
-    return "the model states no norm_bound" if model.norm_bound is None else None
-
-
-def _unsuited(estimate: Estimate) -> str | None:
-    """Why no theorem covers these results, or None."""
-    if estimate.results.has_blocks:
-        return "the effects of blocks are learned from the results, not stated"
-    if estimate.results.has_errors:
-        return "a result is weighted by a measured sem, and the theorem needs weights that are known beforehand"
-    return None
-
-
-def _lapse(ledger: Ledger) -> str | None:
-    """The theorem needs every result to count, whatever it turned out to be."""
-    if ledger.retracted:
-        return "a result was retracted, and leaving one out after seeing it can bias the rest"
-    if ledger.late:
-        return "a result came after its window had closed, so other default rewards may be wrong too"
-    return None
+        return self._tested[2]._replace(lapse=coverage.lapse(estimate.ledger))
 
 
 def _test(estimate: Estimate) -> Verdict:

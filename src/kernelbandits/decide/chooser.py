@@ -36,7 +36,7 @@ WATCH_AFTER = 20  # results before forecasts are good enough to show a jump
 class Chooser:
     """A cache of one `edition` of the ledger. If an error or an interrupt cuts a call short, make a new one."""
 
-    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool = False) -> None:
         policy = setup.policy
         needs = policy._needs
         goal = ledger.goal
@@ -50,7 +50,9 @@ class Chooser:
         self._adviser = advisers[0]
         self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
         needs_guide = goal.limits or len(advisers) > 1 or setup.conservative is not None
-        self._guide = Guide(setup, self.surrogates, advisers, self.regions, self._choose) if needs_guide else None
+        self._guide = None
+        if needs_guide:
+            self._guide = Guide(setup, self.surrogates, advisers, self.regions, self._choose, is_hindsight)
         used = dict.fromkeys(name for each in (*goal.objectives, *goal.limits) for name in each.metrics)
         self._others = [self.surrogates[name] for name in used if name != goal.lead]
         self._watched = [name for name in used if setup.models[name].drift == "auto"]

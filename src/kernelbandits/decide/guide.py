@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits._phrases import notice
+from kernelbandits._phrases import first_given, notice
 from kernelbandits.combining.gauges import Gauge
 from kernelbandits.combining.limits import Limits
 from kernelbandits.decide.budget import keeps_budget
@@ -18,6 +18,7 @@ from kernelbandits.domain.base import Domain, Listed, Score
 from kernelbandits.domain.region import ArmsExhausted, Region, Regions
 from kernelbandits.policies.beliefs import Adviser, Beliefs
 from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.study import coverage
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.surrogate import Surrogate
 
@@ -45,7 +46,9 @@ class Guide:
         advisers: Sequence[Adviser],
         regions: Regions,
         choose: Callable[[Beliefs, Domain], Point],
+        is_hindsight: bool,
     ) -> None:
+        self._is_hindsight = is_hindsight
         self._setup = setup
         self._surrogates = surrogates
         self._advisers = advisers
@@ -106,13 +109,26 @@ class Guide:
         if why_no_other:
             self._say(f"Safe play stays at the baseline: {why_no_other}.")
             return Choice(choose(beliefs, Listed(safe)), f"the baseline, as {why_no_other}")
-        if safety.caveat:
-            self._say(f"Safety is not guaranteed: {safety.caveat}.")
-        caveat = ", which are not guaranteed" if safety.caveat else ""
+        caveat = ""
+        if doubt := self._why_not_guaranteed(beliefs.limits):
+            self._say(f"Safety is not guaranteed: {doubt}.")
+            caveat = ", which are not guaranteed"
         may_widen = not self._setup.policy._needs.listed  # or the probability that it logs would be wrong
         if may_widen and (point := safety.widening(beliefs, candidates, safe)):
             return Choice(point, f"to widen what is safe by the bands{caveat}")
         return Choice(choose(beliefs, Listed(safe)), f"safe by the bands{caveat}")
+
+    def _why_not_guaranteed(self, limits: Limits) -> str | None:
+        for name, gauge in limits.gauges.items():
+            ledger = self._surrogates[name].ledger
+            if reason := first_given(
+                coverage.uncovered(self._setup, ledger, name, self._is_hindsight),
+                coverage.unsuited(ledger.results(name)),
+                gauge.posterior.approximation,
+                coverage.lapse(ledger),
+            ):
+                return f"for {name}, {reason}"
+        return None
 
     def _within_budget(self, beliefs: Beliefs, region: Region, choice: Choice) -> Choice:
         baseline, share = self._regions.baseline, self._setup.conservative

@@ -33,7 +33,7 @@ WITHIN_GRASP = math.log(0.8)  # the chance to be within the limits, of a point t
 
 
 class Safety:
-    """For one ask. `caveat` says why its bands are not guaranteed, if they are not."""
+    """For one ask."""
 
     def __init__(
         self, limits: Limits, surrogates: Mapping[str, Surrogate], regions: Regions, time: float, delta: float
@@ -49,7 +49,6 @@ class Safety:
         self._ledger = next(iter(surrogates.values())).ledger
         self._learned = [name for name, gauge in gauges.items() if not gauge.is_stated]
         self._delta = delta
-        self.caveat = self._caveat()
 
     def candidates(self, domain: Domain) -> Points:
         played = self._ledger.played(CENTRES)
@@ -116,15 +115,6 @@ class Safety:
         apart = reach.distances(points)
         to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.space.rows is not None else 0.0
         return reach.covers(apart) | (apart <= to_next_arm * (1 + ROUNDING))
-
-    def _caveat(self) -> str | None:
-        for name, gauge in self._limits.gauges.items():
-            results = self._ledger.results(name)
-            if not gauge.is_stated:
-                return f"the model of {name} is not a stated one with a norm_bound"
-            if results.has_errors or results.has_blocks or gauge.posterior.approximation:
-                return f"no theorem covers the bands of {name}; predict says why"
-        return "the model was changed after results were seen" if self._ledger.is_hindsight else None
 
     def _why_no_other(self, baseline: Point) -> str:
         if self._ledger.refuted:

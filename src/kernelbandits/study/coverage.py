@@ -1,0 +1,44 @@
+"""Whether the theorem covers a metric: by the settings, by the kind of its results, and by what became of them."""
+
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.results import Results
+from kernelbandits.model import has_link
+from kernelbandits.study.setup import Setup
+
+HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
+
+
+def uncovered(setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> str | None:
+    """Why no theorem covers these settings, or None. `is_hindsight` is that of the `Study`."""
+    if is_hindsight or ledger.is_hindsight:
+        return HINDSIGHT
+    model = setup.models[metric]
+    if metric == setup.goal.lead:
+        model, *_ = setup.policy._other_models(model) or [model]
+    if model.drift or setup.policy._needs.window:
+        return "the rewards may drift, and the theorem is for a function that stays the same"
+    if has_link(model):
+        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
+    if len(model.learned) == 1:
+        return f"the {model.learned[0]} is learned from the results, not stated"
+    if model.learned:
+        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
+    return "the model states no norm_bound" if model.norm_bound is None else None
+
+
+def unsuited(results: Results) -> str | None:
+    """Why no theorem covers these results, or None."""
+    if results.has_blocks:
+        return "the effects of blocks are learned from the results, not stated"
+    if results.has_errors:
+        return "a result is weighted by a measured sem, and the theorem needs weights that are known beforehand"
+    return None
+
+
+def lapse(ledger: Ledger) -> str | None:
+    """The theorem needs every result to count, whatever it turned out to be."""
+    if ledger.retracted:
+        return "a result was retracted, and leaving one out after seeing it can bias the rest"
+    if ledger.late:
+        return "a result came after its window had closed, so other default rewards may be wrong too"
+    return None
