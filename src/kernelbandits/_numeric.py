@@ -39,7 +39,7 @@ def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> Non
     """matrix += factor · left rightᵀ, in place, for a C-contiguous matrix."""
     if matrix.size:  # dgemm, because dger starts threads even on small matrices
         # By position, since keywords take longer than the work: keep matrix, transpose only `left`, and overwrite.
-        blas.dgemm(factor, right, left, 1.0, matrix.T, False, True, True)
+        blas.dgemm(1.0, right, factor * left, 1.0, matrix.T, False, True, True)
 
 
 def copy_column(matrix: Floats, index: int, out: Floats) -> None:
@@ -56,8 +56,8 @@ def solve_lower(lower: Floats, right: Floats, transposed: bool = False) -> Float
     """lower⁻¹ right or lower⁻ᵀ right, for C-contiguous matrices, without copying `lower`."""
     if not right.size:
         return right.copy()
-    if right.ndim == 1:
-        return blas.dtrsv(lower.T, right, lower=0, trans=not transposed)  # type: ignore[no-any-return]
+    if right.size == len(right):
+        return blas.dtrsv(lower.T, right.ravel(), lower=0, trans=not transposed).reshape(right.shape)  # type: ignore[no-any-return]
     return blas.dtrsm(1.0, lower.T, right.T, side=1, lower=0, trans_a=transposed).T  # type: ignore[no-any-return]
 
 
@@ -73,6 +73,11 @@ def aligned(matrix: Floats) -> Floats:
 def column_norms(matrix: Floats) -> Floats:
     """The squared length of each column."""
     return np.einsum("ij,ij->j", matrix, matrix)  # type: ignore[no-any-return]
+
+
+def row_keys(X: Floats) -> Any:
+    """Each row as one value, whose `item` is the row's bytes."""
+    return np.ascontiguousarray(X).view(f"V{8 * X.shape[1]}").ravel()
 
 
 @cache

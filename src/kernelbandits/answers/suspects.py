@@ -114,6 +114,10 @@ def _off_forecast(estimate: Estimate, result: Result) -> str | None:
         return None  # a rare event among rewards of 0 or 1
     likelihood = estimate.fitted.likelihood
     mean, variance = estimate.expected(result)
+    expected = float(likelihood.mean_reward(np.array(mean)))
+    is_fitted = bool(estimate.fitted.model.learned) and not isinstance(likelihood, Link)
+    if is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span:
+        return None
     lightness = math.sqrt(likelihood.usual_weight / result.weight)
     least = 1 / result.weight if isinstance(likelihood, Link) else 0.0  # one event more or fewer is never strange
     if not math.isnan(result.error):
@@ -122,10 +126,7 @@ def _off_forecast(estimate: Estimate, result: Result) -> str | None:
     for side in (-DEVIATIONS, DEVIATIONS):
         reward, noise = likelihood.forecast(mean + side * math.sqrt(variance), 0.0)
         ends.append(reward + side * max(noise * lightness, least))
-    miss = max(ends[0] - result.reward, result.reward - ends[1])
-    expected = float(likelihood.mean_reward(np.array(mean)))
-    is_fitted = bool(estimate.fitted.model.learned) and not isinstance(likelihood, Link)
-    if not miss > 0 or (is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span):
+    if not max(ends[0] - result.reward, result.reward - ends[1]) > 0:
         return None
     return f"its forecast of about {estimate.results.sign * expected:.3g}"
 

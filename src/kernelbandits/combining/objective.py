@@ -84,6 +84,10 @@ class ObjectivePosterior(Posterior):
     def covers(self, points: Points) -> bool:
         return all(gauge.posterior.covers(points) for gauge in self.gauges.values())
 
+    def watch(self, points: Points) -> None:
+        for gauge in self.gauges.values():
+            gauge.posterior.watch(points)
+
     def as_of(self, time: float) -> "ObjectivePosterior":
         return self.by([gauge.posterior.as_of(time) for gauge in self.gauges.values()])
 

@@ -9,6 +9,7 @@ from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.combining.objective import Combiner
 from kernelbandits.decide.guide import Guide
+from kernelbandits.decide.pool import Pools
 from kernelbandits.decide.searching import search_for
 from kernelbandits.domain.base import Domain, Listed, Score
 from kernelbandits.domain.region import WHOLE, Region, Regions
@@ -23,7 +24,7 @@ from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.own import choose_by_score
 from kernelbandits.policies.proportional import Drawn, shares
 from kernelbandits.spaces import Arms, Value
-from kernelbandits.spaces.points import Point, single
+from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.study.locating import point_at
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate, Use
@@ -57,6 +58,7 @@ class Chooser:
         self._others = [self.surrogates[name] for name in used if name != goal.lead]
         self._watched = [name for name in used if setup.models[name].drift == "auto"]
         self._lists = needs.listed
+        self._pools = Pools(self.regions)
         self._normals = Normals(setup.seed)
         self._prepared: _Prepared | None = None
 
@@ -131,13 +133,13 @@ class Chooser:
     def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region, rank: Score | None = None) -> Domain:
         estimate = beliefs.estimate
         scores_all = estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms or self._lists
-        if prepared.listed and scores_all:
-            if region is WHOLE:
-                return prepared.listed
-            points = prepared.listed.shortlist
-            on_offer = points.only(np.flatnonzero(region.holds(points))) if estimate.grid else region.among(points)
-            if len(on_offer):
-                return Listed(on_offer)
+        listed = prepared.listed if scores_all else None
+        if not (listed or self._guide) and (pool := self._pools.for_ask(beliefs)):
+            listed = Listed(pool)
+        if listed and region is WHOLE:
+            return listed
+        if listed and len(on_offer := _on_offer(listed.shortlist, region, estimate)):
+            return Listed(on_offer)
         return search_for(beliefs, self.regions.proposals, region, self.setup.repeats, rank)
 
     def _forecasts(self, beliefs: Beliefs, chosen: Point) -> ByMetric[list[float]] | None:
@@ -149,15 +151,21 @@ class Chooser:
         return (forecasts or None) if self.ledger.goal.named else forecasts.get(REWARD)
 
 
+def _on_offer(points: Points, region: Region, estimate: Estimate) -> Points:
+    """Among every arm, or among the points of a box that stand for arms."""
+    return points.only(np.flatnonzero(region.holds(points))) if estimate.every_arm is None else region.among(points)
+
+
 def _surrogates(setup: Setup, ledger: Ledger) -> dict[str, Surrogate]:
     """Each has a seed of its own, so that their draws are independent."""
     needs = setup.policy._needs
     aimed_at = {name for objective in ledger.goal.objectives for name in objective.metrics}
     surrogates = {}
     for place, (name, model) in enumerate(setup.models.items()):
-        use = Use(
-            setup.seed + place, needs.draws and name in aimed_at, needs.window, setup.wants_grid and name in aimed_at
-        )
+        use = Use(setup.seed + place, window=needs.window)
+        if name in aimed_at:
+            bounds = setup.policy._is_upper_bound and ledger.goal.is_plain
+            use = use._replace(draws=needs.draws, grid=setup.wants_grid, bounds=bounds)
         surrogates[name] = Surrogate(ledger, model, use, name)
     return surrogates
 

@@ -127,7 +127,7 @@ class _Plain:
             noise *= self.support.doubt_of_noise
         if model.kernel is None:
             likelihood = gaussian_for(model, noise, kernel, self._encoding, self.scale)
-            likelihood = replace(likelihood, shift=self.shift, floor=self._units.floor)
+            likelihood = replace(likelihood, shift=self.shift, standardises=True, floor=self._units.floor)
             likelihood = _refined(likelihood, model, self.evidence.groups, split)
         else:
             likelihood = gaussian_for(model, noise * self.scale, kernel, self._encoding)

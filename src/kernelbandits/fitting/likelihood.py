@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, compilable
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.taming import tame
-from kernelbandits.fitting.warp import Warp
+from kernelbandits.fitting.warp import NO_WARP, Warp
 from kernelbandits.posterior.pooling import Series, pool
 
 MAX_STANDARDISED = 1e6  # a wild reward that comes between two fits must not overflow the posterior
@@ -23,8 +23,9 @@ class Gaussian:
     Attributes:
         noise: R, in the units of f.
         regularizer: λ, the variance that a result of weight 1 is taken to have.
-        floor: Rewards below it are raised to it. None where f is in the user's units, and rewards stay as they are.
-        warp: If there is one, a point's mean reward is shift + scale · warp.backward(f).
+        standardises: False where f is in the user's units, and rewards stay as they are.
+        floor: Where they are standardised, rewards below it are raised to it.
+        warp: A point's mean reward is shift + scale · warp.backward(f).
         noisier: For the ids of points whose repeats scatter more than others, the factor on λ.
         least_variance: That of a result whose standard error is 0.
         usual_weight: That of a result which is yet to come.
@@ -34,8 +35,9 @@ class Gaussian:
     regularizer: float
     shift: float = 0.0
     scale: float = 1.0
-    floor: float | None = None
-    warp: Warp | None = None
+    standardises: bool = False
+    floor: float = -math.inf
+    warp: Warp = NO_WARP
     noisier: Mapping[int, float] = field(default_factory=dict)
     least_variance: float = 0.0
     usual_weight: float = 1.0
@@ -48,25 +50,24 @@ class Gaussian:
 
     def pseudo(self, reward: float, weight: float) -> tuple[float, float]:
         """The target and the precision of one result; under a warp, of all the results at a point."""
-        if self.floor is not None:
+        if self.standardises:
             standardised = (max(reward, self.floor) - self.shift) / self.scale
             reward = min(max(standardised, -MAX_STANDARDISED), MAX_STANDARDISED)
-        if self.warp:
+        if self.warp.bend:
             reward = float(self.warp.forward(reward))
         return reward, weight / self.regularizer
 
     def pseudo_all(self, results: Series) -> Series:
         """The same for many results. Here a point is held to the floor by its mean, not by each reward."""
-        if self.warp:
+        if self.warp.bend:
             groups = pool(results)
             results = Series(groups.point_ids, groups.mean, groups.weight, groups.time)
         targets = results.values
-        if self.floor is not None:
+        if self.standardises:
             with np.errstate(over="ignore"):
                 standardised = (tame(results, self.floor) - self.shift) / self.scale
             targets = np.clip(standardised, -MAX_STANDARDISED, MAX_STANDARDISED)
-        if self.warp:
-            targets = self.warp.forward(targets)
+        targets = self.warp.forward(targets)
         precisions = results.weights / self.regularizer
         if self.noisier:
             ids, which = np.unique(results.point_ids, return_inverse=True)
@@ -78,24 +79,23 @@ class Gaussian:
 
     def unwarped(self, f: Floats) -> Floats:
         """The mean reward that f stands for, still standardised."""
-        return self.warp.backward(f) if self.warp else f
+        return self.warp.backward(f)  # type: ignore[no-any-return]
 
     def mean_reward(self, f: Floats) -> Floats:
         return self.shift + self.scale * self.unwarped(f)
 
     def latent(self, rewards: Floats) -> Floats:
         """The inverse of `mean_reward`."""
-        standardised = (rewards - self.shift) / self.scale
-        return self.warp.forward(standardised) if self.warp else standardised
+        return self.warp.forward((rewards - self.shift) / self.scale)  # type: ignore[no-any-return]
 
     def slope(self, f: Floats) -> Floats | float:
         """That of `mean_reward`."""
-        return self.scale * self.warp.stretch(f) if self.warp else self.scale
+        return self.scale * self.warp.stretch(f) if self.warp.bend else self.scale
 
     @property
     def is_linear(self) -> bool:
         """Whether `mean_reward` is."""
-        return self.warp is None
+        return not self.warp.bend
 
     @property
     def usual_variance(self) -> float:
@@ -116,25 +116,33 @@ class Targets:
 
     def __init__(self, likelihood: Gaussian, earlier: Callable[[], Series]) -> None:
         self._likelihood = likelihood
-        self._means: dict[int, tuple[float, float]] = {}  # under a warp: each point's mean reward, and its weight
-        if likelihood.warp:
+        self._pooled: dict[int, tuple[float, float]] = {}  # under a warp: each point's mean reward, and its weight
+        if likelihood.warp.bend:
             groups = pool(earlier())
             moments = zip(groups.mean.tolist(), groups.weight.tolist(), strict=True)
-            self._means.update(zip(groups.point_ids.tolist(), moments, strict=True))
+            self._pooled.update(zip(groups.point_ids.tolist(), moments, strict=True))
 
     def of(self, point_id: int, reward: float, weight: float, error: float) -> tuple[float, float]:
-        """Under a warp, the target is the one that takes the mean of the point's targets to its warped mean reward."""
-        pseudo = self._likelihood.pseudo
-        is_plain = math.isnan(error)
-        trusted = (
-            weight / self._likelihood.noisier.get(point_id, 1.0) if is_plain else self._likelihood.weight_for(error)
-        )
-        if not self._likelihood.warp:
-            return pseudo(reward, trusted)
-        old_mean, old_weight = self._means.get(point_id, (reward, 0.0))
-        new_weight = old_weight + weight
-        new_mean = old_mean + (reward - old_mean) * (weight / new_weight)
-        self._means[point_id] = new_mean, new_weight
-        old_target, precision = pseudo(old_mean, trusted)
-        new_target, _ = pseudo(new_mean, trusted)
-        return old_target + (new_target - old_target) * (new_weight / weight), precision
+        likelihood = self._likelihood
+        trusted = weight / likelihood.noisier.get(point_id, 1.0) if math.isnan(error) else likelihood.weight_for(error)
+        if not likelihood.warp.bend:
+            return likelihood.pseudo(reward, trusted)
+        earlier = self._pooled.get(point_id, (0.0, 0.0))
+        pseudo, self._pooled[point_id] = pseudo_under_warp(likelihood, earlier, reward, weight, trusted)
+        return pseudo
+
+
+@compilable
+def pseudo_under_warp(
+    likelihood: Gaussian, earlier: tuple[float, float], reward: float, weight: float, trusted: float
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The target is the one that takes the mean of a point's targets to its warped mean reward.
+
+    Gives it with its precision, and then the point's mean reward and weight, which before were `earlier`.
+    """
+    old_mean = earlier[0] if earlier[1] else reward
+    new_weight = earlier[1] + weight
+    new_mean = old_mean + (reward - old_mean) * (weight / new_weight)
+    old_target, precision = likelihood.pseudo(old_mean, trusted)
+    new_target, _ = likelihood.pseudo(new_mean, trusted)
+    return (old_target + (new_target - old_target) * (new_weight / weight), precision), (new_mean, new_weight)

@@ -2,8 +2,9 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,10 @@ class Kernel(ABC):
         if left.shape[1] != right.shape[1]:
             raise ValueError(f"X and Y must have the same number of columns, got shapes {left.shape} and {right.shape}")
         return self._bind_to(Layout.of_array(left.shape[1])).matrix(left, right)
+
+    def _against(self, X: Floats) -> Callable[[Floats], Floats]:
+        """`matrix` with X fixed, for many calls."""
+        return partial(self.matrix, X)
 
     def _bind_to(self, layout: Layout) -> "Kernel":
         """This kernel for the rows of a matrix so laid out."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,14 @@ class Slopes(NamedTuple):
     own: float
 
 
+class _Scaled(NamedTuple):
+    """Points as each effect sees them: the numbers for the `joint` one and the `mains`, and a row for each category."""
+
+    joint: Floats
+    mains: Floats
+    categories: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Mixed(Kernel):
     """A smooth joint effect of all the inputs, plus a main effect of each, plus an effect that is each point's own.
@@ -49,7 +57,13 @@ class Mixed(Kernel):
     own: float
 
     def matrix(self, X: Floats, Y: Floats) -> Floats:
-        squares, matrix = self._squares_and_separate(self.inputs_of(X), self.inputs_of(Y))
+        return self._between(self._scaled(X), Y)
+
+    def _against(self, X: Floats) -> Callable[[Floats], Floats]:
+        return partial(self._between, self._scaled(X))
+
+    def _between(self, left: _Scaled, Y: Floats) -> Floats:
+        squares, matrix = self._squares_and_separate(left, self._scaled(Y))
         joint = MATERN._profile(squares)
         joint *= self.joint
         matrix += joint
@@ -65,30 +79,34 @@ class Mixed(Kernel):
     def gram(self, X: Floats) -> tuple[Floats, Callable[[Floats], Slopes]]:
         """The matrix on X, and what turns a loss's slope in that into its slopes in the parameters."""
         X = self.inputs_of(X)
-        squares, separate = self._squares_and_separate(X, X)
-        is_same = squares == 0
+        scaled = self._scaled(X)
+        squares, separate = self._squares_and_separate(scaled, scaled)
+        is_same = squares == 0 if self.own else False
         z = np.sqrt(5 * squares)
-        joint = self.joint * MATERN._profile(squares)
+        joint = MATERN._profile(squares)
+        joint *= self.joint
 
         def pullback(slope: Floats) -> Slopes:
             weighted = slope * joint
             radial = weighted * (1 + z) / (3 + z * (3 + z))  # ∂k/∂(r²) = −(5/2) k (1 + z)/(3 + 3z + z²)
-            near = np.clip(X, -FAR, FAR)
+            near = X.clip(-FAR, FAR)
             by_squares = (radial.sum(axis=0) + radial.sum(axis=1)) @ near**2 - 2 * (near * (radial @ near)).sum(axis=0)
             by_unlikeness = np.empty(len(self.mains))
-            within = np.clip(X, 0.0, 1.0)
-            for i, is_category in enumerate(self.is_category):
-                if is_category:
-                    differs = X[:, i, None] != X[:, i]
-                    by_squares[i] = CATEGORY_SQUARE * np.vdot(radial, differs)
-                    by_unlikeness[i] = np.vdot(slope, differs)
+            unlike = np.empty_like(slope)
+            for i, column in enumerate(np.where(self.is_category, X, X.clip(0.0, 1.0)).T.copy()):
+                if self.is_category[i]:
+                    np.not_equal(column[:, None], column, out=unlike)
+                    by_squares[i] = CATEGORY_SQUARE * np.vdot(radial, unlike)
+                    by_unlikeness[i] = np.vdot(slope, unlike)
                 else:
-                    steps = np.subtract.outer(within[:, i], within[:, i])
-                    by_unlikeness[i] = 2 * np.vdot(slope, np.abs(steps, out=steps))
+                    np.subtract(column[:, None], column, out=unlike)
+                    by_unlikeness[i] = 2 * np.vdot(slope, np.abs(unlike, out=unlike))
             by_mains = self.mains * (slope.sum() - by_unlikeness)
-            return Slopes(5 * by_squares / self.lengths**2, weighted.sum(), by_mains, self.own * slope[is_same].sum())
+            by_own = self.own * slope.sum(where=is_same)
+            return Slopes(5 * by_squares / self.lengths**2, weighted.sum(), by_mains, by_own)
 
-        return joint + separate, pullback
+        separate += joint
+        return separate, pullback
 
     def frequencies(self, rng: np.random.Generator, count: int) -> Floats:
         """Draws from the spectral density, one per column. Each belongs to one effect, chosen by its variance.
@@ -111,15 +129,19 @@ class Mixed(Kernel):
         is_its_main = effect == np.arange(len(self.mains))[:, None]
         return mains * is_its_main + joint * (effect == len(sizes) - 2) + own * (effect == len(sizes) - 1)  # type: ignore[no-any-return]
 
-    def _squares_and_separate(self, X: Floats, Y: Floats) -> tuple[Floats, Floats]:
-        """The squared distances in lengthscales, and the covariance of the main effects and of a point's own."""
+    def _scaled(self, X: Floats) -> _Scaled:
         rates, steepness = self._of_numbers
-        squares = cdist(X * rates, Y * rates, "sqeuclidean")
-        separate = cdist(X.clip(0.0, 1.0) * steepness, Y.clip(0.0, 1.0) * steepness, "cityblock")
-        for i in self._categories:
-            differs = X[:, i, None] != Y[:, i]
-            squares += CATEGORY_SQUARE / self.lengths[i] ** 2 * differs
-            separate += self.mains[i] * differs
+        X = self.inputs_of(X)
+        return _Scaled(X * rates, np.minimum(np.maximum(X, 0.0), 1.0) * steepness, X.T[self._categories])
+
+    def _squares_and_separate(self, left: _Scaled, right: _Scaled) -> tuple[Floats, Floats]:
+        """The squared distances in lengthscales, and the covariance of the main effects and of a point's own."""
+        squares = cdist(left.joint, right.joint, "sqeuclidean")
+        separate = cdist(left.mains, right.mains, "cityblock")
+        for place, i in enumerate(self._categories):
+            differs = (left.categories[place, :, None] != right.categories[place]).astype(float)
+            squares += CATEGORY_SQUARE / self.lengths.item(i) ** 2 * differs
+            separate += self.mains.item(i) * differs
         np.subtract(self._main_variance, separate, out=separate)
         if self.own:
             separate[squares == 0] += self.own

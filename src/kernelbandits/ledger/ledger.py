@@ -12,10 +12,11 @@ from kernelbandits.goal import REWARD, Goal
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import ByMetric, Event, Where
 from kernelbandits.ledger.failures import Failures
-from kernelbandits.ledger.points import Action, PointTable
+from kernelbandits.ledger.points import Action, GrowingRows, PointTable
 from kernelbandits.ledger.receipts import Receipts
 from kernelbandits.ledger.results import Results
 from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.turnover import FEW_PENDING, Turnover
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
@@ -31,8 +32,10 @@ class Ledger:
         revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results.
         now: The time of a trial that is given none: the latest time given, or else the count of trials.
         timed: Whether any time was given.
+        in_order: Whether no trial has an earlier time than one before it.
         actions: By the arm's number on `Arms`, and by codes elsewhere.
         pending: The id of each pending trial's point, by the trial's id, in the order asked.
+        turnover: How they have been ending.
         expired: The ids of the expired trials, whose results may still come.
         defaulted: The ids of the trials that have the default reward because nothing was told.
         late: The count of results that came after their default had counted.
@@ -55,10 +58,12 @@ class Ledger:
         self.revision = 0
         self.now: float = 0
         self.timed = False
+        self.in_order = True
         self.trials: list[Trial] = []
         self.actions: dict[int | tuple[float, ...], Action] = {}
         self.points = PointTable(len(space.columns), len(context.columns) if context else 0)
         self.pending: dict[int, int] = {}
+        self.turnover = Turnover()
         self.expired: set[int] = set()
         self.failures = Failures()
         self.retired: set[int] = set()
@@ -74,8 +79,8 @@ class Ledger:
         self.receipts = {metric: Receipts(metric, sign) for metric, sign in goal.signs.items()}
         self._signs = goal.signs
         self._is_corrected = False  # since the results were last counted
-        self._asks = 0
-        self._tried = np.empty((0, len(space.columns)))
+        self._asks = 0  # the count of trials just after the latest ask
+        self._tried = GrowingRows(len(space.columns))
 
     def apply(self, news: Iterable[Event]) -> None:
         for event in news:
@@ -93,20 +98,20 @@ class Ledger:
 
     def played(self, most: int) -> Points:
         """The latest distinct actions that have results and lie in the space, the newest first."""
-        points: list[Point] = []
-        for action in reversed(self.actions.values()):
-            if len(points) == most:
-                break
-            if action.results and action.offerable:
-                points.append(action.point)
-        return Points.of(points, len(self.space.columns))
+        usable = (action for action in reversed(self.actions.values()) if action.results and action.offerable)
+        latest = list(islice(usable, most))
+        arms = np.array([action.point.arm for action in latest], dtype=np.int64)
+        return Points(self.tried()[[action.index for action in latest]], arms)
 
     def tried(self) -> Floats:
         """The codes of every action, in the order first used."""
-        if len(self._tried) < len(self.actions):
-            new = islice(self.actions.values(), len(self._tried), None)
-            self._tried = np.vstack([self._tried, [action.point.codes for action in new]])
-        return self._tried
+        return self._tried.rows
+
+    def under_way(self) -> Iterable[Action]:
+        """The actions that have pending trials."""
+        if len(self.pending) < len(self.actions):
+            return {self.points.actions[point_id] for point_id in self.pending.values()}
+        return [action for action in self.actions.values() if action.pending]
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.context.codes(context) if self.context and context else ()
@@ -125,9 +130,9 @@ class Ledger:
         trial.probability = event.probability
         trial.reason = event.reason
         trial._is_asked = True
-        self._asks += 1
+        self._asks = len(self.trials)
         self.asked[trial._point_id] += 1
-        self.pending[trial.id] = trial._point_id
+        self._wait_for(trial)
         if event.forecast:
             forecasts = event.forecast if isinstance(event.forecast, dict) else {REWARD: event.forecast}
             for metric, (mean, deviation) in forecasts.items():
@@ -166,6 +171,7 @@ class Ledger:
         trial.state = "retracted"
         trial._withdrawn = trial._metrics or trial.reward
         trial.reward = trial._metrics = None
+        self.turnover.upset(len(self.trials))
 
     def _note(self, event: events.Note) -> None:
         self.trials[event.trial]._notes = event.notes
@@ -175,10 +181,11 @@ class Ledger:
         self._stop_waiting(trial)
         trial.state = "failed"
         self.failures.fail(self._action_of(trial), trial._point_id, len(self.trials))
+        self.turnover.upset(len(self.trials))
 
     def _expire(self, event: events.Expire) -> None:
         trial = self.trials[event.trial]
-        del self.pending[trial.id]
+        self._stop_waiting(trial)
         if self.default_reward is not None:
             self._fill_in(trial, self.default_reward)
         if trial.state == "told":
@@ -186,6 +193,7 @@ class Ledger:
         else:
             self.expired.add(trial.id)
             trial.state = "expired"
+            self.turnover.upset(len(self.trials))
 
     def _fit(self, event: events.Fit) -> None:
         self.results(event.metric).fit = event
@@ -228,6 +236,7 @@ class Ledger:
         trial = Trial(len(self.trials), action.row, action.params, None, self.now if time is None else time)
         self.trials.append(trial)
         if time is not None:
+            self.in_order = self.in_order and (time >= self.now or not trial.id)
             self.now = max(self.now, time) if self.timed else time
             self.timed = True
         elif not self.timed:
@@ -245,14 +254,15 @@ class Ledger:
 
     def _enter(self, trial: Trial, result: events.Tell) -> None:
         """Give a trial its result, which counts at once unless the trial's window is still open."""
+        is_awaited = trial.id in self.pending
         if result.point is not None:
             self._move(trial, result.point)
         self._fill(trial, result)
-        if self.default_reward is not None and trial.id in self.pending:
-            self.pending[trial.id] = trial._point_id
-        else:
+        if self.default_reward is None or not is_awaited:
             self._stop_waiting(trial)
             self._receive(trial)
+        if result.point is not None or not is_awaited:
+            self.turnover.upset(len(self.trials))
 
     def _fill(self, trial: Trial, result: events.Tell | events.Observe) -> None:
         self._give(trial, result.reward)
@@ -281,9 +291,15 @@ class Ledger:
         else:
             trial.reward = reward
 
+    def _wait_for(self, trial: Trial) -> None:
+        self.pending[trial.id] = trial._point_id
+        self.points.actions[trial._point_id].pending += 1
+
     def _stop_waiting(self, trial: Trial) -> None:
-        if self.pending.pop(trial.id, None) is None:
+        if (point_id := self.pending.pop(trial.id, None)) is None:
             self.expired.discard(trial.id)
+        else:
+            self.points.actions[point_id].pending -= 1
 
     def _move(self, trial: Trial, point: Where) -> None:
         """Give a trial other parameters. Its forecast and its probability were for the old ones."""
@@ -297,10 +313,17 @@ class Ledger:
         self.asked[trial._point_id] -= trial._is_asked
         trial._point_id = self.points.id_of(action, self.context_codes(context))
         self.asked[trial._point_id] += trial._is_asked
+        if trial.id in self.pending:
+            self.points.actions[self.pending[trial.id]].pending -= 1
+            self._wait_for(trial)
 
     def _receive(self, trial: Trial) -> None:
         """Count each of a trial's metrics that does not count yet."""
         action = self.points.actions[trial._point_id]
+        if len(self.pending) < FEW_PENDING or not self._is_plain(trial):
+            self.turnover.upset(len(self.trials))
+        else:
+            self.turnover.foreseen(len(self.trials), dict(zip(self.receipts, self.counts(), strict=True)))
         if not trial._counted:
             self.told += 1
             action.results += 1
@@ -309,6 +332,11 @@ class Ledger:
         for metric in trial._metrics or (REWARD,):
             if metric not in trial._counted:
                 self.receipts[metric].receive(trial, action, self._asks)
+
+    def _is_plain(self, trial: Trial) -> bool:
+        """Whether it gives one pull of every metric, and nothing else."""
+        is_whole = len(trial._metrics or (REWARD,)) == len(self.receipts)
+        return is_whole and trial.n == 1 and trial.sem is None and trial.block is None
 
     def _undo(self, trial: Trial) -> None:
         """Take back a trial's outcome, and with it what was concluded from that."""
@@ -363,6 +391,7 @@ class Ledger:
         row = key if isinstance(key, int) else None
         action = Action(len(self.actions), point, row, space.params(point.codes), self._admit(point))
         self.actions[key] = action
+        self._tried.append(point.codes)
         if self.context is None:
             self.points.id_of(action, ())  # so that the action's index is its point's id
         return action

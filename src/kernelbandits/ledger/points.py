@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelbandits._numeric import Ints
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.points import Point, Points
 
-FIRST_ROOM = 16  # points; the room doubles when it is full
+FIRST_ROOM = 16  # rows; the room doubles when it is full
 
 
 @dataclass(slots=True, eq=False)
@@ -22,6 +22,7 @@ class Action:
         offerable: Whether it lies in the space. A result may come from elsewhere.
         trials: How many have used it.
         results: How many of those count as results.
+        pending: How many are under way.
     """
 
     index: int
@@ -31,6 +32,25 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
+    pending: int = 0
+
+
+class GrowingRows:
+    """A matrix to which rows are added, at a fixed cost each. Rows that were read stay as they are."""
+
+    def __init__(self, width: int) -> None:
+        self._room = np.empty((FIRST_ROOM, width))
+        self._count = 0
+
+    @property
+    def rows(self) -> Floats:
+        return self._room[: self._count]
+
+    def append(self, row: tuple[float, ...]) -> None:
+        if self._count == len(self._room):
+            self._room = np.vstack([self._room, np.empty_like(self._room)])
+        self._room[self._count] = row
+        self._count += 1
 
 
 class PointTable:
@@ -39,7 +59,7 @@ class PointTable:
     def __init__(self, parameters: int, contexts: int) -> None:
         self.actions: list[Action] = []
         self._ids: dict[tuple[int, tuple[float, ...]], int] = {}
-        self._codes = np.empty((FIRST_ROOM, parameters + contexts))
+        self._codes = GrowingRows(parameters + contexts)
         self._has_context = contexts > 0
 
     def id_of(self, action: Action, context: tuple[float, ...]) -> int:
@@ -47,16 +67,14 @@ class PointTable:
         id = self._ids.get((action.index, context))
         if id is None:
             id = self._ids[action.index, context] = len(self.actions)
-            if id == len(self._codes):
-                self._codes = np.vstack([self._codes, np.empty_like(self._codes)])
-            self._codes[id] = action.point.codes + context
+            self._codes.append(action.point.codes + context)
             self.actions.append(action)
         return id
 
     def point(self, id: int) -> Point:
         action = self.actions[id]
-        return Point(tuple(self._codes[id].tolist()), action.point.arm) if self._has_context else action.point
+        return Point(tuple(self._codes.rows[id].tolist()), action.point.arm) if self._has_context else action.point
 
     def locate(self, ids: Ints) -> Points:
         actions = self.actions
-        return Points(self._codes[ids], np.array([actions[id].point.arm for id in ids.tolist()], dtype=np.int64))
+        return Points(self._codes.rows[ids], np.array([actions[id].point.arm for id in ids.tolist()], dtype=np.int64))

@@ -18,13 +18,14 @@ class Receipts:
         results: Those that count. A `recount` replaces them, and leaves the old ones to whoever is reading them.
         records: The indices of the results that lay outside all earlier ones of their action.
         trial_ids: That of each result.
+        asked_before: For each result, the count of trials just after the last ask before it.
     """
 
     def __init__(self, metric: str, sign: float) -> None:
-        self._metric = metric
+        self.metric = metric
         self._arrived = array("q")  # the trials' ids
         self._asks = array("q")  # before each arrival
-        self._forecasts: dict[int, tuple[float, float, int]] = {}  # by trial: mean, deviation and the count of asks
+        self._forecasts: dict[int, tuple[float, float, int]] = {}  # by trial: mean, deviation and `asks`
         self._start_afresh(sign)
 
     def _start_afresh(self, sign: float) -> None:
@@ -32,6 +33,7 @@ class Receipts:
         self._ranges: dict[Action, tuple[float, float]] = {}
         self.records = array("q")
         self.trial_ids = array("q")
+        self.asked_before = array("q")
         self._blocks: dict[str, int] = {}  # as text, since a sheet cannot tell plate 7 from plate "7"
         self._asks_at_jump = 0
 
@@ -42,8 +44,8 @@ class Receipts:
         self._forecasts.pop(trial.id, None)
 
     def receive(self, trial: Trial, action: Action, asks: int) -> None:
-        """Count a trial's result, which came after so many `asks`."""
-        trial._counted += (self._metric,)
+        """Count a trial's result, which came when the last ask had made the count of trials `asks`."""
+        trial._counted += (self.metric,)
         self._arrived.append(trial.id)
         self._asks.append(asks)
         self._count(trial, action, asks)
@@ -61,7 +63,7 @@ class Receipts:
             self._count(trial, points.actions[trial._point_id], asks)
 
     def _count(self, trial: Trial, action: Action, asks: int) -> None:
-        value, n, sem = measure_of(trial, self._metric)
+        value, n, sem = measure_of(trial, self.metric)
         if value is None:
             return
         reward = self.results.sign * value
@@ -70,6 +72,7 @@ class Receipts:
             self._ranges[action] = min(lowest, reward), max(highest, reward)
             self.records.append(self.results.count)
         self.trial_ids.append(trial.id)
+        self.asked_before.append(asks)
         error = math.nan if sem is None or (sem == 0 and n > 1) else sem  # equal by chance
         block = NO_BLOCK if trial.block is None else self._blocks.setdefault(str(trial.block), len(self._blocks))
         self.results.append(trial._point_id, reward, n, trial.time, error, block, asks)
@@ -80,7 +83,7 @@ class Receipts:
         mean, deviation, asked_at = self._forecasts[trial.id]
         if asked_at <= self._asks_at_jump:  # it was made before the jump was known
             return
-        _, n, sem = measure_of(trial, self._metric)
+        _, n, sem = measure_of(trial, self.metric)
         lightness = max(self.results.weight / self.results.count / n, 1.0)  # a forecast is for a usual result
         deviation = max(deviation * math.sqrt(lightness), sem or 0.0)
         if self.results.watch((reward - mean) / deviation, trial.time):

@@ -95,7 +95,7 @@ class Results:
     def append(
         self, point_id: int, reward: float, weight: float, time: float, error: float, block: int, asks: int
     ) -> None:
-        """Add a `Result` that came after so many `asks`."""
+        """Add a `Result`. `asks` is any count that each ask raises."""
         if not self._low <= reward <= self._high:
             reward = min(max(reward, -HUGE), HUGE)
             self._widen(reward)

@@ -4,28 +4,26 @@ As many rounds are taken to lie ahead as have been played. Scores are standardis
 where rewards span decades a risky pull is charged what it would really cost.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits._randomness import Normals
 from kernelbandits.combining.gauges import Marginal
 from kernelbandits.domain.base import Domain
-from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.policies.following import following, is_time_to_follow
-from kernelbandits.policies.long_shots import long_shots
+from kernelbandits.policies.hope import edge, hope, learnable, width
+from kernelbandits.policies.long_shots import gap_shots, long_shots, second_look
 from kernelbandits.policies.unexplored import spread_out
-from kernelbandits.spaces.points import Point
+from kernelbandits.spaces.points import Point, Points
+from kernelbandits.spaces.space import Space
 
-RIVALS = 40  # among which the rounds ahead are shared; fewer spend too long on near ties
-RISK = 0.12  # the weight of a bad outcome beside a good one; more gets stuck, as every trial looks dear
-EDGE = 2.0  # spreads of f, for a corner in the first round; less tries more extremes, which are more often costly
 BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
 DRAW_WIDTH = 0.8  # a little under Thompson's own, which among many like choices explores too long
@@ -42,6 +40,7 @@ class AutoUCB(Policy):
     Under drift it mostly samples narrowly instead. It needs no `norm_bound` and has no regret guarantee.
     """
 
+    _compiles = True
     _hopes = True
 
     def score(self, belief: Belief) -> Floats:
@@ -53,8 +52,8 @@ class AutoUCB(Policy):
             return weigh(following(belief))
         if _is_time_to_draw(belief.beliefs):
             return weigh(_drawn(belief))
-        hope = _hope(belief)
-        return weigh(np.maximum(hope, long_shots(belief, hope)))
+        hopes = _hope(belief)
+        return weigh(np.maximum(hopes, long_shots(belief, hopes)))
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         """As by `score`, but only a hope is worth climbing from."""
@@ -66,12 +65,23 @@ class AutoUCB(Policy):
             return domain.pick(weigh(following(belief)))
         if _is_time_to_draw(beliefs):
             return domain.pick(weigh(_drawn(belief)))
-        hope = _hope(belief)
-        shots = weigh(long_shots(belief, hope))
-        hope = weigh(hope)
-        if shots.max() > hope.max():
+        hopes = _hope(belief)
+        shots = weigh(long_shots(belief, hopes))
+        hopes = weigh(hopes)
+        if shots.max() > hopes.max():
             return domain.shortlist.highest(shots)
-        return domain.climb(hope, lambda points: _weighed_hope(BeliefAt(beliefs, points)))
+        return domain.climb(hopes, lambda points: _weighed_hope(BeliefAt(beliefs, points)))
+
+    def _compiled_score(self, belief: Any) -> Floats:
+        """What is left of `score` where the simulator compiles: on a list, once rewards vary, and one at a time."""
+        scores = hope(belief, belief.fitted, belief.round - 1) - edge(belief, belief.fitted, belief.off_centre)
+        shots = gap_shots(belief, belief.fitted, scores, belief.unexplored)
+        arm, reward, results = belief.latest
+        if results:
+            level, look = second_look(belief.fitted.likelihood, reward, 1.0, results)
+            if belief.mean[arm] < level:
+                shots[arm] = look
+        return np.maximum(scores, shots)
 
     def _hope(self, belief: BeliefAt) -> Floats:
         return _hope(belief)
@@ -109,33 +119,19 @@ def _weigher(belief: BeliefAt) -> Callable[[Floats], Floats]:
 
 def _hope_for_limit(belief: BeliefAt, metric: Marginal) -> Floats:
     """In standard deviations."""
-    share = _learnable(metric.std, metric.gauge.fitted, belief) / np.maximum(metric.std, np.finfo(float).tiny)
-    return LIMIT_HOPE * _width(belief) * share
-
-
-def _width(belief: BeliefAt) -> float:
-    return math.sqrt(math.log(2 * (belief.beliefs.estimate.done + 1)))
-
-
-def _learnable(std: Floats, fitted: FittedModel, belief: BeliefAt) -> Floats:
-    """So much of σ as the pulls that a point may get could clear up."""
-    pulls = 0.5 + belief.round / RIVALS
-    variance = std**2
-    return variance / np.sqrt(variance + fitted.likelihood.usual_variance / pulls)
+    share = learnable(metric.std, metric.gauge.fitted, belief.round) / np.maximum(metric.std, np.finfo(float).tiny)
+    return LIMIT_HOPE * width(belief.beliefs.estimate.done) * share
 
 
 def _hope(belief: BeliefAt) -> Floats:
-    """Mostly the reward if f turns out high, and a little the reward if it turns out low.
-
-    With no warp this is μ + width · σ, of which only what is learnable counts.
-    """
+    """Less the charges."""
     estimate = belief.beliefs.estimate
-    width = _width(belief)
-    learnable = _learnable(belief.std, estimate.fitted, belief)
-    reward = estimate.fitted.likelihood.unwarped
-    high = reward(belief.mean + (width + RISK) / (1 - RISK) * learnable)
-    low = reward(belief.mean - learnable)
-    return (1 - RISK) * high + RISK * low - _edge(belief) - _crowding(belief)
+    scores = hope(belief, estimate.fitted, estimate.done)
+    if estimate.fitted.model.kernel is None:
+        scores -= edge(belief, estimate.fitted, off_centre(estimate.space, belief.points, belief.beliefs.normals))
+    if estimate.ledger.pending and estimate.every_arm is not None:
+        scores -= _crowding(belief)
+    return scores
 
 
 def _is_time_to_draw(beliefs: Beliefs) -> bool:
@@ -150,32 +146,20 @@ def _drawn(belief: BeliefAt) -> Floats:
     return belief.mean + DRAW_WIDTH * belief.draw()
 
 
-def _edge(belief: BeliefAt) -> Floats | float:
-    """The charge on extreme settings, where a kernel learned from little has most doubt. It fades with each trial."""
-    estimate = belief.beliefs.estimate
-    if estimate.fitted.model.kernel is not None:
-        return 0.0
-    return EDGE * estimate.fitted.spread / belief.round * _off_centre(belief)
-
-
-def _off_centre(belief: BeliefAt) -> Floats:
+def off_centre(space: Space, points: Points, normals: Normals) -> Floats:
     """On a list it is blurred, so that the seed decides between like arms, and not their order."""
-    space = belief.beliefs.estimate.space
-    points = belief.points
     if space.rows is None:
         return space.off_centre(points.codes)
-    return space.rows_off_centre[points.arms] + BLUR * belief.beliefs.rng.random(len(points))
+    return space.rows_off_centre[points.arms] + BLUR * normals.luck(len(space.rows))[points.arms]
 
 
-def _crowding(belief: BeliefAt) -> Floats | float:
+def _crowding(belief: BeliefAt) -> Floats:
     """The charge on an arm for its share of the trials under way. It fades as its results come to outnumber them."""
     estimate = belief.beliefs.estimate
     pending = len(estimate.ledger.pending)
-    if not pending or estimate.every_arm is None:
-        return 0.0
     charges = np.zeros(estimate.arm_count + 1)  # the last is for NO_ARM
-    for action, count in belief.beliefs.under_way.items():
-        charges[action.point.arm] = count / pending * (count / (1 + action.results)) ** 2
+    for action in estimate.ledger.under_way():
+        charges[action.point.arm] = action.pending / pending * (action.pending / (1 + action.results)) ** 2
     return CROWDING * estimate.fitted.spread * charges[belief.points.arms]
 
 

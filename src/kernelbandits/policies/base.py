@@ -9,7 +9,7 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits.domain.base import Domain
 from kernelbandits.goal import Goal
 from kernelbandits.model import Model
-from kernelbandits.policies.beliefs import Adviser, Belief, BeliefAt, Beliefs
+from kernelbandits.policies.beliefs import STANDARD, Adviser, Belief, BeliefAt, Beliefs
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.spaces.points import Point
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -43,7 +43,8 @@ class Policy(ABC):
     A policy holds settings only. It may be asked to score several sets of candidates in one round.
     """
 
-    _compiles: ClassVar[bool] = False  # whether `score` is in Numba's subset, and on listed arms is the whole rule
+    _compiles: ClassVar[bool] = False  # whether `score` or a `_compiled_score` is in Numba's subset, and the whole rule
+    _is_upper_bound: ClassVar[bool] = False  # whether `score` is μ + width · σ, with one width for all candidates
     _hopes: ClassVar[bool] = False  # whether a score is a value that f may have, so that scores can be traded off
 
     @abstractmethod
@@ -52,12 +53,16 @@ class Policy(ABC):
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         """The point to play: by default the maximum of `score`. Only built-in policies override this."""
-        scores = self.score(BeliefAt(beliefs, domain.shortlist))
+        points = domain.shortlist
+        if beliefs.estimate.form.is_lazy and beliefs.posterior.lists_arms:
+            width = self.score(BeliefAt(beliefs, points.take(slice(1)), STANDARD)).item()
+            return points.point(beliefs.posterior.highest(points, width))
+        scores = self.score(BeliefAt(beliefs, points))
         return domain.climb(scores, lambda points: self.score(BeliefAt(beliefs, points)))
 
     def __init_subclass__(cls) -> None:
         if not is_built_in(cls):
-            cls._compiles = False  # a user's subclass of a built-in policy is plain Python too
+            cls._compiles = cls._is_upper_bound = False  # a user's subclass of a built-in policy is plain Python too
 
     @property
     def _needs(self) -> Needs:

@@ -1,9 +1,9 @@
 """What a policy is shown: the `Beliefs` of one round, and their `BeliefAt` some candidates."""
 
 import math
-from collections import Counter
 from functools import cached_property
-from typing import Protocol
+from types import SimpleNamespace
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.combining.limits import Limits
 from kernelbandits.ledger.events import Event
-from kernelbandits.ledger.points import Action
-from kernelbandits.posterior.base import deviation
+from kernelbandits.posterior.base import View, deviation
 from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
+
+STANDARD = cast(View, SimpleNamespace(mean=np.zeros(1), variance=np.ones(1)))
+"""A point at which an upper bound is its own width."""
 
 
 class Belief(Protocol):
@@ -97,12 +99,6 @@ class Beliefs:
         return generator(self.normals.seed, Stream.SEARCH, self.trial)
 
     @cached_property
-    def under_way(self) -> Counter[Action]:
-        """The count of pending trials for each action that has any."""
-        ledger = self.estimate.ledger
-        return Counter(map(ledger.points.actions.__getitem__, ledger.pending.values()))
-
-    @cached_property
     def means_played(self) -> Floats:
         """The mean at the points that have results."""
         estimate = self.estimate
@@ -132,12 +128,12 @@ class Beliefs:
 class BeliefAt:
     """A `Belief`. Built-in policies may also read its `points`, and the round's `beliefs`."""
 
-    def __init__(self, beliefs: Beliefs, points: Points) -> None:
+    def __init__(self, beliefs: Beliefs, points: Points, view: View | None = None) -> None:
         estimate = beliefs.estimate
         fitted = estimate.fitted
         self.beliefs = beliefs
         self.points = points
-        self._view = view = beliefs.posterior.at(points, beliefs.context)
+        self._view = view = view or beliefs.posterior.at(points, beliefs.context)
         self.mean = view.mean
         self.std = deviation(view.variance)
         self.round = beliefs.trial + 1

@@ -39,6 +39,8 @@ class _Scheduled(Policy):
 class UCB(_Scheduled):
     """Play argmax μ(x) + width · σ(x). `width` is a number, or a function of the round t = 1, 2, …"""
 
+    _is_upper_bound = True
+
     def score(self, belief: Belief) -> Floats:
         return belief.mean + belief.planned * belief.std
 

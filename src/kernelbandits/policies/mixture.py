@@ -26,6 +26,7 @@ class MixtureUCB(Policy):
 
     _compiles = True
     _hopes = True
+    _is_upper_bound = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", probability("delta", self.delta))

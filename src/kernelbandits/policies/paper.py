@@ -21,6 +21,8 @@ class IGPUCB(GainPolicy):
 
     as_published: bool = field(default=False, kw_only=True)
 
+    _is_upper_bound = True
+
     def score(self, belief: Belief) -> Floats:
         B, R = belief.norm_bound, belief.noise
         width = igp_width(B, R, belief.regularizer, gamma(belief), self.delta, self.as_published)
@@ -54,6 +56,8 @@ class GPUCB(GainPolicy):
     """
 
     bayesian: bool = field(default=False, kw_only=True)
+
+    _is_upper_bound = True
 
     @property
     def _needs(self) -> Needs:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.beliefs import BeliefAt
 from kernelbandits.spaces.distances import distances
@@ -17,16 +17,43 @@ ROWS_AT_ONCE = 1024  # bounds the memory of the distances
 DIGITS = 9  # of a distance, so that rounding does not break ties
 
 
-def chance_of_surprise(ledger: Ledger, points: Points) -> Floats:
-    """That a pull at each point finds a peak which the model has missed.
+class Unexplored:
+    """How far some points lie from those that a ledger's trials have used."""
 
-    A pull stands for a share of the space: its arm, or the gap around it. The chance is that share for a peak to lie
-    there, times the share again for one so wide; and it halves with each trial at the point.
+    def __init__(self, ledger: Ledger, points: Points) -> None:
+        self._ledger = ledger
+        self._points = points
+        self.is_listed = ledger.space.rows is not None
+
+    @property
+    def greatest_chance(self) -> float:
+        return greatest_chance(self._ledger.space)
+
+    def chance_of_surprise(self, indices: Ints) -> Floats:
+        """That a pull at each of these points finds a peak which the model has missed."""
+        ledger = self._ledger
+        if not len(indices) or not 0 < len(ledger.actions) <= MAX_TRIED:
+            return np.zeros(len(indices))
+        gaps, trials = _nearest_tried(ledger, self._points.take(indices))
+        return after_trials(chance_in_gaps(ledger.space, gaps), trials)
+
+
+def chance_in_gaps(space: Space, gaps: Floats) -> Floats:
+    """A pull stands for a share of the space: its arm, or the gap around it.
+
+    The chance is that share for a peak to lie there, times the share again for one so wide.
     """
-    if not len(points) or not 0 < len(ledger.actions) <= MAX_TRIED:
-        return np.zeros(len(points))
-    gaps, trials = _nearest_tried(ledger, points)
-    return _share(ledger.space, _credited(2 * gaps)) ** 2 * 0.5**trials
+    return _share(space, _credited(2 * gaps)) ** 2
+
+
+@compilable
+def after_trials(chance: Floats, trials: Floats | Ints) -> Floats:
+    """The chance halves with each trial at the point."""
+    return chance * np.exp2(-trials)
+
+
+def gaps_between(space: Space, codes: Floats, others: Floats) -> Floats:
+    return distances(space, codes, others).round(DIGITS)
 
 
 def _credited(widths: Floats) -> Floats:
@@ -66,7 +93,7 @@ def _nearest_tried(ledger: Ledger, points: Points) -> tuple[Floats, Floats]:
     gaps = np.empty(len(points))
     trials = np.zeros(len(points))
     for start in range(0, len(points), ROWS_AT_ONCE):
-        apart = distances(ledger.space, points.codes[start : start + ROWS_AT_ONCE], tried).round(DIGITS)
+        apart = gaps_between(ledger.space, points.codes[start : start + ROWS_AT_ONCE], tried)
         gaps[start : start + ROWS_AT_ONCE] = apart.min(axis=1)
         for row, column in np.argwhere(apart == 0).tolist():
             trials[start + row] += actions[column].trials

@@ -10,7 +10,9 @@ from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
 from kernelbandits.posterior.laplace import Linearised
 from kernelbandits.posterior.pooling import NO_BLOCK, Series
-from kernelbandits.spaces.points import Point, Points
+from kernelbandits.spaces.points import Point, Points, single
+
+TIE = 1e-13  # of a score: rounding, which may depend on when a lazy posterior was last read, and so must not decide
 
 Locate = Callable[[Ints], Points]
 """Gives the points that some ids stand for."""
@@ -62,6 +64,16 @@ def deviation_from(view: View, index: int) -> Floats:
     return difference_deviation(view.variance, view.variance[index], view.covariance(index))  # type: ignore[no-any-return]
 
 
+def least_tied(scores: Floats) -> float:
+    """The lowest score that counts as equal to the best."""
+    best = float(scores.max())
+    return best - TIE * abs(best)
+
+
+def first_best(scores: Floats) -> int:
+    return int((scores >= least_tied(scores)).argmax())
+
+
 class Posterior(ABC):
     """The belief about f after some results. An update costs the same however many came before."""
 
@@ -81,6 +93,14 @@ class Posterior(ABC):
     def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         """Take in a result, in place. With no target yet, the variance shrinks and the mean stays."""
 
+    def expect(self, points: Points, precisions: Floats, time: float) -> None:
+        """`observe` at many points, with no targets yet."""
+        for index, precision in enumerate(precisions.tolist()):
+            self.observe(points.point(index), None, precision, time)
+
+    def watch(self, points: Points) -> None:  # noqa: B027
+        """A hint that this very set of points will be read after each of many updates."""
+
     @abstractmethod
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         """The posterior at points that it `covers`. The view is good until the next update."""
@@ -88,6 +108,16 @@ class Posterior(ABC):
     def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
         """The mean alone, which may cost much less than a view."""
         return self.at(points, context).mean
+
+    def moments(self, point: Point) -> tuple[float, float]:
+        """The mean and the variance at one point, its context included."""
+        view = self.at(single(point))
+        return view.mean.item(), view.variance.item()
+
+    def highest(self, points: Points, width: float) -> int:
+        """The position of the point with the highest μ + width · σ, where there is no context."""
+        view = self.at(points)
+        return first_best(view.mean + width * deviation(view.variance))
 
     def covers(self, points: Points) -> bool:
         """Whether it can be read at these points, and updated there."""
@@ -104,6 +134,10 @@ class Posterior(ABC):
     def copy(self) -> Self:
         """A copy to update, which is good until this posterior's next update."""
 
+    def fork(self) -> Self:
+        """A copy to update, which is good whatever becomes of this posterior."""
+        return self.copy()
+
     def frozen(self) -> "Posterior":
         """A copy to read, which is good whatever becomes of this posterior."""
         return self.copy()
@@ -117,6 +151,8 @@ class Form(ABC):
 
     is_small = False
     """Whether all its matrices are too small for BLAS to start threads."""
+    is_lazy = False
+    """Whether `Posterior.highest` costs much less than reading every arm."""
     step = 1
     """The anchor moves only with the bulk, and at multiples of so many results."""
 

@@ -9,10 +9,11 @@ Once the basis is full, a new point's remainder is left to `cells.py`, and the p
 import copy
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, column_norms, solve_lower
+from kernelbandits._numeric import Floats, Ints, column_norms, row_keys, solve_lower
 from kernelbandits.posterior.blocks import Blocks, Reading, shared_covariance
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.cholesky import pivoted_cholesky, upper_root
@@ -61,11 +62,22 @@ class Admission:
         return self.capacity + int(RESERVE_SHARE * self.capacity)
 
 
+class _Look(NamedTuple):
+    """One point, by its bytes: φ, Sφ, k(x,x) and the variance of its remainder."""
+
+    key: bytes
+    features: Floats
+    direction: Floats
+    whole: float
+    remainder: float
+
+
 class Basis:
     """The state, and its updates. `views.py` reads it.
 
     Attributes:
         points: The features of the basis, (m, d).
+        cross: Gives the kernel between those and the rows of a matrix.
         weights: θ.
         cells: What is known of the remainders.
         blocks: What the results in each block have said.
@@ -75,7 +87,7 @@ class Basis:
     def __init__(self, prior: Prior, width: int, admission: Admission, cells: Cells) -> None:
         self.prior = prior
         self.admission = admission
-        self.points = np.empty((0, width))
+        self._rest_on(np.empty((0, width)))
         self.weights = np.empty(0)
         self.gain = 0.0
         self.cells = cells
@@ -85,6 +97,11 @@ class Basis:
         self._members: dict[bytes, int] = {}  # each point's position
         self._lower = np.empty((0, 0))  # L, perhaps bordered by an identity to grow into
         self._root = np.empty((0, 0))  # S, likewise
+        self._last_look: _Look | None = None  # since S last changed
+
+    def _rest_on(self, points: Floats) -> None:
+        self.points = points
+        self.cross = self.prior.kernel._against(points)
 
     def copy(self) -> "Basis":
         twin = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
@@ -114,37 +131,58 @@ class Basis:
         """The c for which φ(x)ᵀ weights = cᵀk(x)."""
         return self.whiten(weights, transposed=True)
 
+    def mean_at(self, X: Floats) -> Floats:
+        """Less what the cells say. A member's φ is its row of L, which saves the kernel."""
+        keys = row_keys(X).tolist() if len(X) <= len(self.points) else None
+        if keys is None or not all(key in self._members for key in keys):
+            return self.prior.mean(X) + self.duals(self.weights) @ self.cross(X)
+        features = self._lower[[self._members[key] for key in keys], : len(self.points)]
+        return self.prior.mean(X) + features @ self.weights
+
     def observe(self, x: Floats, target: float | None, precision: float, block: int = NO_BLOCK) -> bool:
         """Condition on a result at x. With no target, the mean stays. True if its cells have changed."""
-        features, remainder = self._admit(x)
+        features, direction, remainder = self._admit(x)
         level = float(self.prior.mean(x)[0])
         noise = 1.0 / precision
-        if remainder:
+        if remainder and self.cells.touch(x):
             offset, left = self.cells.at(x, np.array([remainder]))
             level += offset.item()
             noise += remainder * left.item()
+        else:
+            noise += remainder
         key = x.tobytes()
         if target is not None and block != NO_BLOCK:
             own = Reading(features.copy(), target - level, noise)
             features, residual, noise = self.blocks.contrast(block, own)
             self.blocks = self.blocks.including(block, own)
+            direction = self.root @ features
             target = level + residual
             key = b""
         surprise = 0.0 if target is None else target - (level + float(features @ self.weights))
-        total = self._update(features, surprise, noise, key)
+        total = self._update(direction, surprise, noise, key)
         if remainder:
             self.cells.observe(x, remainder, surprise, total)
         return remainder > 0
 
+    def expect(self, X: Floats, precisions: Floats) -> None:
+        """Shrink the variance at many points at once. None of them joins, and no arm may be tracked."""
+        features, remainder = self._projected(X)
+        noise = 1 / precisions + remainder
+        _, shrinkage, gain = solve(self.root @ features, np.zeros(len(X)), noise)
+        self._root = shrinkage @ self.root
+        self._last_look = None
+        self.gain += gain
+        self.cells.expect(X, remainder, noise)
+
     def set_level_apart(self) -> float:
         """Shrink the variance as if the blocks' effects added up to nothing, and give that of the level."""
         features, _, noise = self.blocks.level(len(self.points))
-        variance = self._update(features, 0.0, noise, key=b"") - noise
+        variance = self._update(self.root @ features, 0.0, noise, key=b"") - noise
         return max(variance, self.blocks.variance / len(self.blocks.means))
 
-    def _update(self, features: Floats, surprise: float, noise: float, key: bytes) -> float:
-        """Take in that featuresᵀw was read `surprise` above its mean. Gives the variance of such a reading."""
-        direction = self.root @ features
+    def _update(self, direction: Floats, surprise: float, noise: float, key: bytes) -> float:
+        """Take in that φᵀw was read `surprise` above its mean, given Sφ. Gives the variance of such a reading."""
+        self._last_look = None
         column = direction @ self.root
         variance = float(direction @ direction)
         total = variance + noise
@@ -155,20 +193,32 @@ class Basis:
             self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)
         return total
 
-    def _admit(self, x: Floats) -> tuple[Floats, float]:
-        """φ(x) and the remainder's variance, once x has joined the basis if it may."""
-        member = self._members.get(x.tobytes())
-        if member is not None:
-            return self._lower[member, : len(self.points)], 0.0
-        features = self.whiten(self.prior.kernel.matrix(x, self.points)[0])
-        whole = float(self.prior.kernel.diagonal(x)[0])
-        remainder = max(whole - float(features @ features), 0.0)
-        if whole > 0 and self._may_join(remainder / whole):
-            return self._grow(x, features, pivot=math.sqrt(remainder + NUGGET * whole)), 0.0
+    def moments(self, x: Floats) -> tuple[float, float]:
+        """The mean and the variance at one point, less what the cells say. An update there goes on from this work."""
+        look = self._look_at(x)
+        mean = self.prior.mean(x).item() + float(look.features @ self.weights)
+        return mean, look.remainder + float(look.direction @ look.direction)
+
+    def _look_at(self, x: Floats) -> _Look:
+        key = x.tobytes()
+        if self._last_look is None or self._last_look.key != key:
+            member = self._members.get(key)
+            whole = self.prior.kernel.diagonal(x).item()
+            features = self.whiten(self.cross(x).ravel()) if member is None else self._lower[member, : len(self.points)]
+            remainder = max(whole - float(features @ features), 0.0) if member is None else 0.0
+            self._last_look = _Look(key, features, self.root @ features, whole, remainder)
+        return self._last_look
+
+    def _admit(self, x: Floats) -> tuple[Floats, Floats, float]:
+        """φ(x), Sφ(x) and the remainder's variance, once x has joined the basis if it may."""
+        key, features, direction, whole, remainder = self._look_at(x)
+        if key not in self._members and whole > 0 and self._may_join(remainder / whole):
+            pivot = math.sqrt(remainder + NUGGET * whole)
+            return self._grow(x, features, pivot), np.append(direction, pivot), 0.0
         if remainder <= NEGLIGIBLE * whole:
-            return features, 0.0
+            return features, direction, 0.0
         self._left_out = max(self._left_out, remainder / whole)
-        return features, remainder
+        return features, direction, remainder
 
     def _may_join(self, novelty: float) -> bool:
         """`novelty` is a point's remainder as a share of k(x,x)."""
@@ -185,10 +235,10 @@ class Basis:
             self._root = _bordered(self._root, wider)
         self._lower[size, :size] = features
         self._lower[size, size] = pivot
-        self.points = np.vstack([self.points, x])
+        self._rest_on(np.vstack([self.points, x]))
         self.weights = np.append(self.weights, 0.0)
         self._members = {**self._members, x.tobytes(): size}
-        if self.tracked and not self.tracked.grow(x):
+        if self.tracked and not self.tracked.grow(self.points):
             self.tracked = None
         return self._lower[size, : size + 1]
 
@@ -197,6 +247,7 @@ class Basis:
         covariance = kept * (self.root.T @ self.root)
         covariance.flat[:: len(covariance) + 1] += 1 - kept
         self._root = upper_root(covariance)
+        self._last_look = None
         self.weights = self.weights * math.sqrt(kept)
         if self.tracked:
             self.tracked.forget(kept)
@@ -252,15 +303,19 @@ class Basis:
             self.blocks = self.blocks.loaded(targets, features, targets.mean - level, 1 / targets.weight + remainder)
 
     def _span(self, X: Floats, groups: Groups) -> tuple[Floats, Floats]:
-        """Choose the basis among the rows of X. Gives their φ, as columns, and their remainders' variances."""
+        """Choose the basis among the rows of X, and project them on it."""
         self._choose_among(X, groups.notable(int(NOTABLE_SHARE * self.admission.capacity)))
+        return self._projected(X)
+
+    def _projected(self, X: Floats) -> tuple[Floats, Floats]:
+        """φ at the rows of X, as columns, and their remainders' variances, which are hereby left out."""
         parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
-        features = np.hstack([self.whiten(self.prior.kernel.matrix(self.points, part)) for part in parts])
+        features = np.hstack([self.whiten(self.cross(part)) for part in parts])
         whole = self.prior.kernel.diagonal(X)
         remainder = whole - column_norms(features)
         is_left_out = remainder > NEGLIGIBLE * whole
         remainder[~is_left_out] = 0.0
-        self._left_out = float((remainder[is_left_out] / whole[is_left_out]).max(initial=0.0))
+        self._left_out = float((remainder[is_left_out] / whole[is_left_out]).max(initial=self._left_out))
         return features, remainder
 
     def _choose_among(self, X: Floats, notable: Ints) -> None:
@@ -278,7 +333,7 @@ class Basis:
         tolerance = max(self.admission.tolerance, NUGGET / 4)
         factor, order = pivoted_cholesky(correlations, tolerance, self.admission.tilt)
         size = min(len(factor), capacity)
-        self.points = X[order[:size]]
+        self._rest_on(X[order[:size]])
         self._lower = np.ascontiguousarray(factor[:size, :size].T * scale[order[:size], None])
         self._members = {row.tobytes(): index for index, row in enumerate(self.points)}
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Bools, Floats, row_keys
 
 CATEGORY_SHARE = 0.8  # of a remainder: in a category that the basis lacks, most of it is the category's effect
 LEAST_EXPLAINED = 0.01  # of a cell's variance; a build spends no memory on a cell of which less is known
@@ -25,15 +25,19 @@ class _Layer(NamedTuple):
     known: dict[bytes, tuple[float, float]]
 
     def keys(self, X: Floats) -> Any:
-        values = np.ascontiguousarray(X[:, self.columns])
-        return values.view(f"V{values.itemsize * values.shape[1]}").ravel()
+        return row_keys(X[:, self.columns])
 
     def moments(self, X: Floats) -> Floats:
         return np.array([self.known.get(key, UNKNOWN) for key in self.keys(X).tolist()]).reshape(-1, 2).T
 
+    def observe(self, key: bytes, remainder: float, surprise: float, total: float) -> None:
+        u, variance = self.known.get(key, UNKNOWN)
+        covariance = (self.share * remainder) ** 0.5 * variance
+        self.known[key] = u + covariance * surprise / total, max(variance - covariance**2 / total, 0.0)
+
 
 class Cells:
-    """All the cells of one basis. It is false while nothing is known of any."""
+    """All the cells of one basis."""
 
     def __init__(self, layers: Sequence[_Layer] = ()) -> None:
         self._layers = layers
@@ -44,11 +48,12 @@ class Cells:
         layers = [_Layer(slice(column, column + 1), CATEGORY_SHARE / len(columns), {}) for column in columns]
         return cls([*layers, _Layer(slice(None), 1 - CATEGORY_SHARE if columns else 1.0, {})])
 
-    def __bool__(self) -> bool:
-        return any(layer.known for layer in self._layers)
-
     def copy(self) -> "Cells":
         return Cells([layer._replace(known=layer.known.copy()) for layer in self._layers])
+
+    def touch(self, X: Floats) -> bool:
+        """Whether anything is known of a cell of any row."""
+        return any(layer.known and not layer.known.keys().isdisjoint(layer.keys(X).tolist()) for layer in self._layers)
 
     def at(self, X: Floats, remainder: Floats) -> tuple[Floats, Floats]:
         """For remainders of these prior variances: their means, and the share of each variance that is left."""
@@ -70,10 +75,14 @@ class Cells:
     def observe(self, x: Floats, remainder: float, surprise: float, total: float) -> None:
         """Take in a result that lay `surprise` above its forecast, whose variance was `total`."""
         for layer in self._layers:
-            key = layer.keys(x).item()
-            u, variance = layer.known.get(key, UNKNOWN)
-            covariance = (layer.share * remainder) ** 0.5 * variance
-            layer.known[key] = u + covariance * surprise / total, max(variance - covariance**2 / total, 0.0)
+            layer.observe(layer.keys(x).item(), remainder, surprise, total)
+
+    def expect(self, X: Floats, remainders: Floats, totals: Floats) -> None:
+        """The same for results that are yet to come."""
+        for layer in self._layers:
+            for key, remainder, total in zip(layer.keys(X).tolist(), remainders.tolist(), totals.tolist(), strict=True):
+                if remainder:
+                    layer.observe(key, remainder, 0.0, total)
 
     def load(self, X: Floats, remainder: Floats, residuals: Floats, noise: Floats) -> None:
         """Start from what the basis leaves unexplained at the rows of X, one layer after another."""

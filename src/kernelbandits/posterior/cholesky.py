@@ -5,6 +5,8 @@ from scipy.linalg import lapack
 
 from kernelbandits._numeric import Floats, Ints
 
+TILT = 1e-7  # far above rounding and far below any difference that matters
+
 
 def pivoted_cholesky(matrix: Floats, tolerance: float, tilt: float) -> tuple[Floats, Ints]:
     """An upper triangular U of shape (rank, n) and an order of the rows, in which UᵀU = matrix. It overwrites `matrix`.

@@ -96,6 +96,8 @@ class DriftingPosterior(BasisPosterior):
             del self._recent[:STRIDE]
             del self._checkpoints[0]
 
+    expect = Posterior.expect  # one by one, as each has its place in time
+
     def _rewind(self, place: int) -> int:
         """Go back to the last checkpoint before a recent result, and give the first result after that checkpoint."""
         number = place // STRIDE

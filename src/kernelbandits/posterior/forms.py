@@ -19,6 +19,7 @@ def choose_form(
     seed: int,
     for_draws: bool,
     off_list: bool,
+    for_bounds: bool = False,
     grid: Grid | None = None,
 ) -> Form:
     """The cheapest form that serves.
@@ -31,12 +32,13 @@ def choose_form(
         seed: The study's seed.
         for_draws: Whether a joint draw is wanted in every round.
         off_list: Whether it must cover points that are not among the listed arms.
+        for_bounds: Whether all that a round wants is the arm with the highest upper bound.
         grid: The points of a box at which it is read in every round, if any.
     """
     if model.drift:
         return DriftingForm(model, prior, encoding, seed, rate)
     on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
-    return on_arms or BasisForm(model, prior, encoding, seed, grid=grid)
+    return on_arms or BasisForm(model, prior, encoding, seed, grid=grid, for_bounds=for_bounds)
 
 
 def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:

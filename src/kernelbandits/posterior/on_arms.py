@@ -15,6 +15,7 @@ from kernelbandits.posterior.root import GAIN, Root
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
 FEW_ARMS = 400  # on so few, a root of full rank costs little, and BLAS starts no threads
+FEW_LEARNED_ARMS = 256  # fewer, as each refit needs a new root, which should cost no more than the fit
 FEW_ARMS_FOR_DRAWS = 2048  # a root makes an exact draw one product, which is worth 32 MB
 LOW_RANK = 64  # on more arms, a root is tried up to this rank, or the number of features
 LOW_RANK_CELLS = 2**25  # 256 MB, which lowers that rank on very many arms
@@ -65,14 +66,17 @@ class ArmForm(Form):
 
     @classmethod
     def if_it_suits(cls, model: Model, prior: Prior, encoding: Encoding, for_draws: bool) -> "ArmForm | None":
-        """None unless results are plain, and the prior stays the same for good and has a small root on a list."""
-        is_plain = not has_link(model) and not prior.block_variance
-        if not encoding.has_arms or model.learned or model.drift or not is_plain:
+        """None unless results are plain, and the prior has a small root on a list."""
+        is_plain = not has_link(model) and not model.drift and not prior.block_variance
+        if not encoding.has_arms or not is_plain:
             return None
         count, width = encoding.arms.shape
-        is_few = count <= (FEW_ARMS_FOR_DRAWS if for_draws else FEW_ARMS)
-        most = count if is_few else max(width, min(LOW_RANK, LOW_RANK_CELLS // count))
-        factor = root.factorise(prior.kernel, encoding.arms, most)
+        if model.learned:
+            factor = root.factorise_whole(prior.kernel, encoding.arms) if count <= FEW_LEARNED_ARMS else None
+        else:
+            is_few = count <= (FEW_ARMS_FOR_DRAWS if for_draws else FEW_ARMS)
+            most = count if is_few else max(width, min(LOW_RANK, LOW_RANK_CELLS // count))
+            factor = root.factorise(prior.kernel, encoding.arms, most)
         return None if factor is None else cls(prior, encoding, factor)
 
     def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> ArmPosterior:

@@ -11,19 +11,21 @@ from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, 
 from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
 from kernelbandits.posterior.capacity import capacity
 from kernelbandits.posterior.cells import Cells
+from kernelbandits.posterior.cholesky import TILT
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.grid import Grid
 from kernelbandits.posterior.laplace import Linearised
+from kernelbandits.posterior.lazy import LAZY_ARMS, LazyTracked
 from kernelbandits.posterior.pooling import NO_BLOCK, Series, pool_by_block
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.sampler import PriorSampler
+from kernelbandits.posterior.tracked import Tracked
 from kernelbandits.posterior.views import TrackedView, track, track_cells, view_at
 from kernelbandits.spaces.points import Point, Points
 
 MAX_LEARNED_TRACKED = 20_000  # arms; tracking more again after each refit would take too long
 REBUILD_STEP = 256  # results; a reopened study replays at most so many
 TRACKED_REBUILD_STEP = 2048  # more, as a rebuild of tracked arms costs about m updates
-TILT = 1e-7  # far above rounding and far below any difference that matters
 
 
 class BasisPosterior(Posterior):
@@ -33,6 +35,7 @@ class BasisPosterior(Posterior):
         self.basis = basis
         self.form = form
         self._levelled: BasisPosterior | None = None
+        self._watched: tuple[Points, PriorSampler] | None = None
 
     @property
     def gain(self) -> float:  # type: ignore[override]
@@ -54,6 +57,23 @@ class BasisPosterior(Posterior):
         if self.basis.observe(x, target, precision, block):
             track_cells(self.basis, x)
 
+    def expect(self, points: Points, precisions: Floats, time: float) -> None:
+        """One by one while points may join the basis, or if arms are tracked; the rest all at once."""
+        basis = self.basis
+        singly = 0
+        while singly < len(points) and (basis.tracked or len(basis.points) < basis.admission.capacity):
+            self.observe(points.point(singly), None, precisions.item(singly), time)
+            singly += 1
+        if singly < len(points):
+            self._levelled = None
+            basis.expect(self.form.encoding(points.take(slice(singly, None))), precisions[singly:])
+
+    def watch(self, points: Points) -> None:
+        if self._watched is None or self._watched[0] is not points:
+            features = self.form.encoding(points)
+            track(self.basis, features)
+            self._watched = points, PriorSampler(self.basis.prior.kernel, features)
+
     def as_of(self, time: float) -> Posterior:
         if self.basis.blocks.means and self._levelled is None:
             self._levelled = self.copy()
@@ -63,27 +83,50 @@ class BasisPosterior(Posterior):
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         if points.among is not None:
             return Subset(self.at(points.among, context), points.arms)
-        grid = self.form.grid
-        X = grid.features if grid and points is grid.points else self.form.encoding(points.in_context(context))
-        tracked = self.basis.tracked
-        if tracked and X is tracked.points:
-            return TrackedView(self.basis, tracked, self.form.sampler)
-        return view_at(self.basis, X)
+        return self._tracked_view(points) or view_at(self.basis, self._features(points, context))
 
     def mean_at(self, points: Points, context: tuple[float, ...] = ()) -> Floats:
-        basis = self.basis
-        if basis.cells:
-            return super().mean_at(points, context)
-        X = self.form.encoding(points.in_context(context))
-        return basis.prior.mean(X) + basis.duals(basis.weights) @ basis.prior.kernel.matrix(basis.points, X)
+        if view := self._tracked_view(points):
+            return view.mean
+        X = self._features(points, context)
+        return view_at(self.basis, X).mean if self.basis.cells.touch(X) else self.basis.mean_at(X)
+
+    def moments(self, point: Point) -> tuple[float, float]:
+        x = self.form.encoding.one(point)
+        return super().moments(point) if self.basis.cells.touch(x) else self.basis.moments(x)
+
+    def highest(self, points: Points, width: float) -> int:
+        tracked = self.basis.tracked
+        if isinstance(tracked, LazyTracked) and self.form.lists(points.among or points):
+            return tracked.highest(width, None if points.among is None else points.arms)
+        return super().highest(points, width)
+
+    def _features(self, points: Points, context: tuple[float, ...]) -> Floats:
+        return self.form.encoding(points.in_context(context))
+
+    def _tracked_view(self, points: Points) -> TrackedView | None:
+        tracked = self.basis.tracked
+        if not tracked:
+            return None
+        if self._watched:
+            return TrackedView(self.basis, tracked, self._watched[1]) if points is self._watched[0] else None
+        return TrackedView(self.basis, tracked, self.form.sampler) if self.form.lists(points) else None
 
     def copy(self) -> Self:
         twin = type(self)(self.basis.copy(), self.form)
         twin.level_variance = self.level_variance
+        twin._watched = self._watched
+        return twin
+
+    def fork(self) -> Self:
+        twin = self.copy()
+        if twin.basis.tracked:
+            twin.basis.tracked.detach()
         return twin
 
     def frozen(self) -> Posterior:
         if self.basis.tracked:
+            self.basis.tracked.catch_up()
             self.basis.tracked.pin()
         return self.copy()
 
@@ -94,7 +137,14 @@ class BasisForm(Form):
     step = REBUILD_STEP
 
     def __init__(
-        self, model: Model, prior: Prior, encoding: Encoding, seed: int, tracks: bool = True, grid: Grid | None = None
+        self,
+        model: Model,
+        prior: Prior,
+        encoding: Encoding,
+        seed: int,
+        tracks: bool = True,
+        grid: Grid | None = None,
+        for_bounds: bool = False,
     ) -> None:
         self.prior = prior
         self.encoding = encoding
@@ -106,10 +156,15 @@ class BasisForm(Form):
         self._tracks = tracks and self._has_arms
         if self._tracks and self.is_refitted:
             self._tracks = len(Points.every_arm(encoding.space)) <= MAX_LEARNED_TRACKED
+        self.is_lazy = for_bounds and self._tracks and len(self._arms) >= LAZY_ARMS
 
     @property
     def _arms(self) -> Floats:
         return self.grid.features if self.grid else self.encoding.arms
+
+    def lists(self, points: Points) -> bool:
+        """Whether these are all its arms, or all of its grid."""
+        return points is self.grid.points if self.grid else points.codes is self.encoding.space.rows
 
     @cached_property
     def sampler(self) -> PriorSampler:
@@ -132,7 +187,7 @@ class BasisForm(Form):
 
     def _posterior_on(self, basis: Basis) -> BasisPosterior:
         if self._tracks:
-            track(basis, self._arms)
+            track(basis, self._arms, LazyTracked if self.is_lazy else Tracked)
         return BasisPosterior(basis, self)
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:

@@ -18,6 +18,7 @@ from kernelbandits._numeric import (
     product_into,
 )
 from kernelbandits.kernels import Kernel
+from kernelbandits.posterior.cholesky import TILT, pivoted_cholesky
 from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.prior import Prior
 from kernelbandits.posterior.update import information, potter, solve
@@ -40,7 +41,7 @@ class Root(NamedTuple):
         variance: σ² at every arm.
         direction: The held arm's column of S.
         column: Its covariance with every arm, under S.
-        squares: The squares of those.
+        squares: The squares of those, over its variance.
         scalars: See HELD, VARIANCE, KEPT and GAIN. A memoryview, as Python reads one several times as fast as an array.
     """
 
@@ -65,7 +66,8 @@ def observe(state: Root, arm: int, target: float, precision: float) -> None:
         potter(root, direction, column, scalars[VARIANCE], kept)
         copy_column(root, arm, direction)
         product_into(direction, root, column)
-        np.multiply(column, column, squares)
+        np.divide(column, column[arm] or 1.0, squares)  # first, so that no square overflows
+        squares *= column
         scalars[HELD] = arm
         scalars[VARIANCE] = column[arm]
         kept = 1.0
@@ -73,7 +75,7 @@ def observe(state: Root, arm: int, target: float, precision: float) -> None:
     before = kept * scalars[VARIANCE]
     total = before + noise
     axpy(column, mean, len(mean), kept * (target - float(mean[arm])) / total)
-    axpy(squares, variance, len(variance), -kept * kept / total)
+    axpy(squares, variance, len(variance), -kept * before / total)
     variance[arm] = before * noise / total
     scalars[KEPT] = kept * noise / total
     scalars[GAIN] += information(before, noise)
@@ -107,8 +109,7 @@ def factorise(kernel: Kernel, X: Floats, most: int) -> Floats | None:
     left = diagonal.copy()
     rows = np.empty((min(most, len(X)), len(X)))
     for rank in range(len(rows) + 1):
-        if left.min() < -NEAR_THE_RANK * scale.max():
-            raise ValueError("the kernel is not positive semi-definite on these arms")
+        _check_is_valid(left, scale.max())
         share = left / scale
         pivot = int(share.argmax())
         if share[pivot] <= EXPLAINED:
@@ -123,6 +124,22 @@ def factorise(kernel: Kernel, X: Floats, most: int) -> Floats | None:
             left -= row * row
             left[pivot] = 0.0
     return None
+
+
+def factorise_whole(kernel: Kernel, X: Floats) -> Floats:
+    """The same by LAPACK from all of K, which on few arms is much quicker. Ties between pivots fall one way."""
+    gram = kernel.matrix(X, X)
+    scale = np.sqrt(np.where(np.diagonal(gram) > 0, np.diagonal(gram), 1.0))
+    upper, order = pivoted_cholesky(gram / scale / scale[:, None], EXPLAINED * len(X), TILT)
+    factor = np.zeros((max(len(upper), 1), len(X)))
+    factor[: len(upper), order] = upper * scale[order]
+    _check_is_valid(np.diagonal(gram) - column_norms(factor), scale.max() ** 2)
+    return factor
+
+
+def _check_is_valid(unexplained: Floats, greatest: float) -> None:
+    if unexplained.min() < -NEAR_THE_RANK * greatest:
+        raise ValueError("the kernel is not positive semi-definite on these arms")
 
 
 def build(prior: Prior, X: Floats, factor: Floats, groups: Groups | None = None) -> Root:

@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, axpy
+from kernelbandits._parts import in_parts
 from kernelbandits.posterior.prior import Prior
 
 MAX_CELLS = 2**27  # 1 GiB
+PART = 2**15  # cells that are worked on at a time, which stay in the processor's cache
 
 
 @dataclass
@@ -41,11 +43,12 @@ class Tracked:
         left: The share of each one's remainder that its cells leave unknown; None while that is all of it.
     """
 
-    def __init__(self, prior: Prior, points: Floats, capacity: int) -> None:
+    def __init__(self, prior: Prior, points: Floats, basis_points: Floats, room: int) -> None:
+        """The rows of `cross` for these points of the basis are left to be filled."""
         self.prior = prior
         self.points = points
-        self.room = min(capacity, MAX_CELLS // len(points))
-        self.size = 0
+        self.basis_points = basis_points
+        self.room = room
         self._level = prior.mean(points)
         self._whole = prior.kernel.diagonal(points)
         self.mean = self._level.copy()
@@ -53,6 +56,10 @@ class Tracked:
         self.left: Floats | None = None
         self._buffer = _Buffer(np.empty((self.room, len(points))))  # pages are taken only as rows fill
         self._latest: _Pull | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.basis_points)
 
     @property
     def cross(self) -> Floats:
@@ -79,16 +86,31 @@ class Tracked:
         """Keep this copy's rows as they are for good."""
         self._buffer.pinned = max(self._buffer.pinned, self.size)
 
-    def grow(self, x: Floats) -> bool:
-        """Add a new point of the basis, if there is room."""
-        if self.size == self.room:
+    def detach(self) -> None:
+        """Move this copy's rows to a buffer of its own."""
+        known = self.cross
+        self._buffer = _Buffer(np.empty_like(self._buffer.rows))
+        self.cross[:] = known
+
+    def catch_up(self) -> None:
+        """Call this before reading; here there is nothing to do."""
+
+    def grow(self, basis_points: Floats) -> bool:
+        """Take in the new points at the end of the basis, if there is room."""
+        if len(basis_points) > self.room:
             return False
+        new = slice(self.size, len(basis_points))
+        if new.start == new.stop:
+            return True
         if self.size < self._buffer.pinned:  # an earlier copy is taking another course, as after a late result
-            known = self.cross
-            self._buffer = _Buffer(np.empty_like(self._buffer.rows))
-            self.cross[:] = known
-        self._buffer.rows[self.size] = self.prior.kernel.matrix(x, self.points)[0]
-        self.size += 1
+            self.detach()
+        cross = self.prior.kernel._against(basis_points[new])
+
+        def fill(part: slice) -> None:
+            self._buffer.rows[new, part] = cross(self.points[part])
+
+        in_parts(fill, len(self.points), PART // (new.stop - new.start), len(self.points))
+        self.basis_points = basis_points
         return True
 
     def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
@@ -98,10 +120,19 @@ class Tracked:
         """
         latest = self._latest
         is_repeat = latest is not None and latest.key == key != b""
-        covariance = latest.covariance * latest.kept if latest and is_repeat else duals() @ self.cross
+        covariance = latest.covariance * latest.kept if latest and is_repeat else self._combined(duals())
         axpy(covariance, self.mean, len(covariance), surprise / total)
         self.variance -= covariance * (covariance / total)
         self._latest = _Pull(key, covariance, noise / total)
+
+    def _combined(self, duals: Floats) -> Floats:
+        combined = np.empty(len(self.points))
+
+        def combine(part: slice) -> None:
+            np.matmul(duals, self.cross[:, part], out=combined[part])
+
+        in_parts(combine, len(self.points), PART, len(self.points))
+        return combined
 
     def forget(self, kept: float) -> None:
         self.mean = self._level + math.sqrt(kept) * (self.mean - self._level)

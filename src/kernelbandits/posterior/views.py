@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from kernelbandits._numeric import Floats, column_norms
+from kernelbandits._parts import in_parts
 from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.posterior.base import View
 from kernelbandits.posterior.basis import NUGGET, Basis
 from kernelbandits.posterior.cholesky import pivoted_cholesky
 from kernelbandits.posterior.sampler import CHUNK, PriorSampler
-from kernelbandits.posterior.tracked import Tracked
+from kernelbandits.posterior.tracked import MAX_CELLS, Tracked
 
 EXACT_DRAWS = 768  # points; an exact draw costs their cube, so on more it is pathwise
 MAX_WHOLE_CELLS = 4 * CHUNK  # of the kernel between a basis and the points of a view: 32 MB
@@ -24,12 +25,12 @@ class BasisView:
     def __init__(self, basis: Basis, X: Floats) -> None:
         self.basis = basis
         self.X = X
-        self.cross = basis.prior.kernel.matrix(basis.points, X)
+        self.cross = basis.cross(X)
         self.sampler = PriorSampler(basis.prior.kernel, X)
         remainder = np.maximum(basis.prior.kernel.diagonal(X) - column_norms(self.features), 0.0)
         self.mean = basis.prior.mean(X) + basis.weights @ self.features
         self.left = None
-        if basis.cells:
+        if basis.cells.touch(X):
             offsets, self.left = basis.cells.at(X, remainder)
             self.mean += offsets
             remainder *= self.left
@@ -78,6 +79,7 @@ class TrackedView(BasisView):
     """The posterior at the tracked arms, whose moments need no work."""
 
     def __init__(self, basis: Basis, tracked: Tracked, sampler: PriorSampler) -> None:
+        tracked.catch_up()
         self.basis = basis
         self.X = tracked.points
         self.cross = tracked.cross
@@ -95,13 +97,16 @@ class ChunkedView:
         self.X = X
         self.mean = np.empty(len(X))
         self.variance = np.empty(len(X))
-        for part in _chunks(basis, X):
-            view = BasisView(basis, X[part])
-            self.mean[part] = view.mean
-            self.variance[part] = view.variance
+        in_parts(self._read, len(X), _step(basis), len(X))
+
+    def _read(self, part: slice) -> None:
+        view = BasisView(self.basis, self.X[part])
+        self.mean[part] = view.mean
+        self.variance[part] = view.variance
 
     def covariance(self, index: int) -> Floats:
-        parts = (np.vstack([self.X[index], self.X[part]]) for part in _chunks(self.basis, self.X))
+        step = _step(self.basis)
+        parts = (np.vstack([self.X[index], self.X[start : start + step]]) for start in range(0, len(self.X), step))
         return np.concatenate([BasisView(self.basis, part).covariance(0)[1:] for part in parts])
 
     def draw(self, normals: Normals, trial: int) -> Floats:
@@ -112,21 +117,25 @@ def view_at(basis: Basis, X: Floats) -> View:
     return BasisView(basis, X) if len(X) * len(basis.points) <= MAX_WHOLE_CELLS else ChunkedView(basis, X)
 
 
-def _chunks(basis: Basis, X: Floats) -> list[slice]:
-    step = max(LEAST_CHUNK, CHUNK // max(len(basis.points), 1))
-    return [slice(start, start + step) for start in range(0, len(X), step)]
+def _step(basis: Basis) -> int:
+    return max(LEAST_CHUNK, CHUNK // max(len(basis.points), 1))
 
 
-def track(basis: Basis, arms: Floats) -> None:
+def track(basis: Basis, arms: Floats, kind: type[Tracked] = Tracked) -> None:
     """Have the basis keep these arms up to date, if they fit in memory."""
-    tracked = Tracked(basis.prior, arms, basis.admission.room)
-    if len(basis.points) > tracked.room:
+    room = min(basis.admission.room, MAX_CELLS // len(arms))
+    if len(basis.points) > room:
         return
-    tracked.size = len(basis.points)
-    for part in _chunks(basis, arms) if tracked.size else ():
+    tracked = kind(basis.prior, arms, basis.points, room)
+    if not basis.exact:
+        tracked.left = np.ones(len(arms))
+
+    def fill(part: slice) -> None:
         view = BasisView(basis, arms[part])
         tracked.cross[:, part] = view.cross
         tracked.put(part, view.mean, view.variance, view.left)
+
+    in_parts(fill, len(arms) if tracked.size else 0, _step(basis), len(arms))
     basis.tracked = tracked
 
 

@@ -1,162 +1,151 @@
-"""The simulator's compiled loop. It calls the very `score` methods and updates that ask and tell use."""
-
-import math
-from collections.abc import Callable
-from functools import partial, wraps
-from typing import Any, NamedTuple
+"""A compiled run. Python fits the model and builds the posterior when a bandit would, and `loop.py` plays between."""
 
 import numpy as np
-from numba import types
-from numba.extending import overload_attribute, overload_method
 
-from kernelbandits._compiler import compiled
-from kernelbandits._numeric import Floats, Ints, compilable, one_thread
+from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.policies import AutoUCB
+from kernelbandits.policies.auto import off_centre
 from kernelbandits.policies.outlook import Outlook
-from kernelbandits.posterior import root
+from kernelbandits.policies.unexplored import MAX_TRIED, chance_in_gaps, gaps_between, greatest_chance
 from kernelbandits.posterior.base import deviation
 from kernelbandits.posterior.on_arms import ArmForm
-from kernelbandits.posterior.pooling import Series
-from kernelbandits.simulation.noise import Noise, noisy
+from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
+from kernelbandits.simulation.noise import Noise
+from kernelbandits.simulation.refits import Refits
+from kernelbandits.simulation.stand_ins import CompiledFit, CompiledGaussian, CompiledUnexplored, Settings, like
+from kernelbandits.spaces.points import Points
 from kernelbandits.study.setup import Setup
-from kernelbandits.theory.gain import greedy_steps
-
-
-class Settings(NamedTuple):
-    """Stands in for a policy's `self`."""
-
-    delta: float = math.nan
-    as_published: bool = False
-    bayesian: bool = False
-    margin: float = 0.0
-
-
-class CompiledBelief(NamedTuple):
-    """Stands in for `policies.Belief`."""
-
-    state: root.Root
-    normals: Floats
-    played: Ints
-    mean: Floats
-    round: int
-    gain: float
-    noise: float
-    norm_bound: float
-    regularizer: float
-    arms: int
-    planned: float
-
-
-def _on_belief(register: Any, name: str, function: Callable[..., Any]) -> None:
-    @wraps(function)  # Numba reads the signature
-    def resolve(belief: Any, *others: Any) -> Any:
-        return function if belief.instance_class is CompiledBelief else None
-
-    register(types.NamedTuple, name, strict=False, jit_options={"error_model": "numpy"})(resolve)
-
-
-def _incumbent(belief: CompiledBelief) -> Any:
-    return belief.mean[belief.played].max() if len(belief.played) else belief.mean.max()
-
-
-_on_belief(overload_attribute, "std", lambda belief: deviation(belief.state.variance))
-_on_belief(overload_attribute, "incumbent", _incumbent)
-_on_belief(overload_method, "draw", lambda belief: root.combine(belief.state, belief.normals))
-_on_belief(overload_method, "covariance", lambda belief, index: root.covariance(belief.state, index))
-
-
-def _greedy(fingerprint: str) -> Callable[..., Floats]:
-    def steps(state: root.Root, precision: float, rounds: int) -> Floats:
-        _ = fingerprint
-        return greedy_steps(state, precision, rounds)
-
-    return steps
-
-
-def _loop(score: Callable[..., Any], fingerprint: str) -> Callable[..., None]:
-    compilable(score)
-
-    def loop(
-        settings: Settings,
-        state: root.Root,
-        model: tuple[float, float, float],
-        first: int,
-        planned: Floats,
-        normals: Floats,
-        means: Floats,
-        scatter: tuple[Floats, bool],
-        pulls: Ints,
-        order: Ints,
-        arms: Ints,
-        rewards: Floats,
-    ) -> None:
-        """Play the rounds after the `first`. `rewards` comes in holding the errors; `order` lists the arms played."""
-        _ = fingerprint
-        noise, norm_bound, regularizer = model
-        scales, is_binary = scatter
-        distinct = (pulls > 0).sum()
-        for i in range(len(arms)):
-            belief = CompiledBelief(
-                state=state,
-                normals=normals[i % len(normals)],
-                played=order[:distinct],
-                mean=state.mean,
-                round=first + i + 1,
-                gain=state.scalars[root.GAIN],
-                noise=noise,
-                norm_bound=norm_bound,
-                regularizer=regularizer,
-                arms=len(state.mean),
-                planned=planned[i],
-            )
-            arms[i] = arm = score(settings, belief).argmax()
-            rewards[i] = noisy(means[i % len(means), arm], arm, rewards[i], scales, is_binary)
-            root.observe(state, arm, rewards[i], 1 / regularizer)
-            pulls[arm] += 1
-            if pulls[arm] == 1:
-                order[distinct] = arm
-                distinct += 1
-
-    return loop
 
 
 def play(
     setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, noise: Noise, rewards: Floats
 ) -> tuple[Ints, int]:
-    """The arms played, and the best at the end.
+    """The arms played, and the best at the end. `fitted` and its `form` are those before any result.
 
     `rewards` comes in holding the errors. `means` has one row, or one for each round.
     """
-    policy = setup.policy
-    likelihood = fitted.likelihood
-    assert isinstance(likelihood, Gaussian)
-    loop = compiled(f"play_{type(policy).__name__}", partial(_loop, type(policy).score))
-    settings = Settings(**{name: getattr(policy, name) for name in Settings._fields if hasattr(policy, name)})
-    model = likelihood.noise, fitted.norm_bound, likelihood.regularizer
-    scatter = noise.scales, noise.is_binary
-    outlook = Outlook(fitted, steps=lambda *arguments: compiled("greedy", _greedy)(*arguments))
-    normals = Normals(setup.seed)
-    arms = np.empty(len(rewards), dtype=np.int64)
-    pulls = np.zeros(means.shape[1], dtype=np.int64)
-    order = np.zeros_like(pulls)
-    start = 0
+    world = World(means, noise.scales, noise.is_binary, np.empty(len(rewards), dtype=np.int64), rewards)
     with one_thread():
-        while start < len(arms):
-            if start == form.anchor(start, distinct=0, bulk=0):  # as in ask and tell
-                ones = np.broadcast_to(1.0, start)
-                state = form.root_of(likelihood.pseudo_all(Series(arms[:start], rewards[:start], ones, ones)))
-            stop = min(len(arms), start - start % form.step + form.step)
-            draws = np.empty((1, 0))
-            if policy._needs.draws:
-                draws = normals.rows(start, len(form.factor))
-                stop = min(stop, start + len(draws))
-            planned = policy._plan(outlook, np.arange(start + 1, stop + 1))
-            part = slice(start, stop)
-            rows = means if len(means) == 1 else means[part]
-            loop(settings, state, model, start, planned, draws, rows, scatter, pulls, order, arms[part], rewards[part])
-            start = stop
-    std = deviation(state.variance)
-    return arms, int(merit(state.mean, std, std[pulls > 0].max(), DOUBT_LIMIT).argmax())
+        return world.arms, _Run(setup, fitted, form, world).play()
+
+
+class _Run:
+    """It goes in stages, each from one build of the posterior to the next."""
+
+    def __init__(self, setup: Setup, fitted: FittedModel, form: ArmForm, world: World) -> None:
+        self._setup = setup
+        self._fitted = fitted
+        self._form = form
+        self._world = world
+        self._outlook = Outlook(fitted, compiled_greedy_steps)
+        self._normals = Normals(setup.seed)
+        self._loop = loop_for(setup.policy)
+        self._tried = _Tried(setup)
+        self._refits = Refits(setup) if setup.model.learned else None
+        self._off_centre = np.zeros(world.means.shape[1])
+        if setup.model.kernel is None:
+            self._off_centre = off_centre(setup.space, Points.every_arm(setup.space), self._normals)
+
+    def play(self) -> int:
+        """Gives the best arm."""
+        rounds = len(self._world.arms)
+        done = self._refits.open(self._world) if self._refits else 0
+        player = self._build(done)
+        while done < rounds:
+            done = self._play_stage(player, done, min(rounds, self._next_build(done)))
+            if done < rounds or (self._refits and self._refits.is_due):
+                player = self._build(done)
+        std = deviation(player.state.variance)
+        return int(merit(player.state.mean, std, std[player.pulls > 0].max(), DOUBT_LIMIT).argmax())
+
+    def _next_build(self, done: int) -> int:
+        step = self._form.step
+        count = done - done % step + step
+        while self._form.anchor(count, distinct=0, bulk=0) != count:
+            count += step
+        return min(count, self._refits.next_fit()) if self._refits else count
+
+    def _build(self, done: int) -> Player:
+        world = self._world
+        if self._refits and self._refits.is_due:
+            self._fitted, self._form = self._refits.fit()
+            self._outlook = Outlook(self._fitted, compiled_greedy_steps)
+        ones = np.broadcast_to(1.0, done)
+        results = Series(world.arms[:done], world.rewards[:done], ones, ones)
+        likelihood = self._fitted.likelihood
+        assert isinstance(likelihood, Gaussian)
+        arms = len(self._off_centre)
+        pulls = np.bincount(results.point_ids, minlength=arms)
+        mean_rewards = np.zeros(arms)
+        if likelihood.warp.bend:
+            mean_rewards[pulls > 0] = pool(results).mean
+        trust = np.ones(arms)
+        trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
+        self._tried.reset(np.flatnonzero(pulls))
+        return Player(
+            settings=like(Settings, self._setup.policy),
+            state=self._form.root_of(likelihood.pseudo_all(results)),
+            fitted=CompiledFit(like(CompiledGaussian, likelihood), self._fitted.spread, self._fitted.norm_bound),
+            pulls=pulls,
+            mean_rewards=mean_rewards,
+            trust=trust,
+            off_centre=self._off_centre,
+            unexplored=CompiledUnexplored(self._tried.chances, pulls, greatest_chance(self._setup.space)),
+        )
+
+    def _play_stage(self, player: Player, done: int, end: int) -> int:
+        """Gives the count of rounds done: the `end`, unless a surprise calls for a fit before that."""
+        world = self._world
+        while done < end:
+            stop = min(end, done + self._form.step)
+            normals = np.empty((1, 0))
+            if self._setup.policy._needs.draws:
+                normals = self._normals.rows(done, len(self._form.factor))
+                stop = min(stop, done + len(normals))
+            errors = world.rewards[done:stop].copy()
+            self._play_rounds(player, done, stop, normals)
+            if self._refits and (surprise := self._refits.take(world, stop)):
+                world.rewards[surprise:stop] = errors[surprise - done :]
+                return surprise
+            done = stop
+        return done
+
+    def _play_rounds(self, player: Player, start: int, stop: int, normals: Floats) -> None:
+        planned = self._setup.policy._plan(self._outlook, np.arange(start + 1, stop + 1))
+        done = start
+        while done < stop:
+            done = self._loop(player, self._world, start, done, planned, normals, self._tried.arms)
+            arm = self._world.arms.item(done - 1)
+            if player.pulls[arm] == 1:
+                self._tried.add(arm)
+
+
+class _Tried:
+    """The `arms` that have been pulled, and for the default each arm's chance of a surprise."""
+
+    def __init__(self, setup: Setup) -> None:
+        assert setup.space.rows is not None
+        self._space = setup.space
+        self._rows = setup.space.rows
+        self._is_wanted = isinstance(setup.policy, AutoUCB)
+        self.arms = np.empty(0, dtype=np.int64)
+        self.chances = np.zeros(len(self._rows))
+        self._gaps = np.full(len(self._rows), np.inf)
+
+    def reset(self, arms: Ints) -> None:
+        if len(arms) != len(self.arms):
+            self.arms = arms[:0]
+            self._gaps[:] = np.inf
+            self.add(arms)
+
+    def add(self, arms: Ints | int) -> None:
+        self.arms = np.append(self.arms, arms)
+        if self._is_wanted:
+            apart = gaps_between(self._space, self._rows, self._rows[np.atleast_1d(arms)])
+            self._gaps = np.minimum(self._gaps, apart.min(axis=1))
+            self.chances[:] = chance_in_gaps(self._space, self._gaps) if len(self.arms) <= MAX_TRIED else 0.0

@@ -43,18 +43,18 @@ class PolicyContender:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._ledger = setup.new_ledger()
-        self._chooser = Chooser(setup, self._ledger)
+        self.ledger = setup.new_ledger()
+        self._chooser = Chooser(setup, self.ledger)
 
     def ask(self, context: Context) -> Trial:
-        self._ledger.apply(self._chooser.ask(list(context.values()) or None, None, None))
-        return self._ledger.trials[-1]
+        self.ledger.apply(self._chooser.ask(list(context.values()) or None, None, None))
+        return self.ledger.trials[-1]
 
     def tell(self, index: int, reward: float) -> None:
-        self._ledger.apply([Tell(index, self._setup.measured(reward).reward)])
+        self.ledger.apply([Tell(index, self._setup.measured(reward).reward)])
 
     def best(self, context: Context) -> Pull:
-        ledger = self._ledger
+        ledger = self.ledger
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
             estimate = self._chooser.surrogates[ledger.goal.lead].sync(exactly=False)

@@ -22,6 +22,7 @@ Source: TypeAlias = World | Callable[[np.random.Generator], World]
 
 QUICK_ROUND = 1e-4  # seconds, roughly, under a stated model
 SLOW_ROUND = 2e-3  # under a learned one; an agent is taken to be as slow
+FITS_OF_A_RUN = 0.5  # the rest of a compiled run leaves the GIL free
 
 
 class Player(NamedTuple):
@@ -87,7 +88,7 @@ class Job:
             raise
 
     def rehearse(self) -> float:
-        """Refuse settings that cannot run. Gives a rough guess at the seconds spent holding the GIL: 0 if compiled."""
+        """Refuse settings that cannot run. Gives a rough guess at the seconds spent holding the GIL."""
         with self._named_errors():
             environment, model = self._world()
             policy, _, batch, delay = self.player
@@ -95,8 +96,8 @@ class Job:
                 return self.rounds * SLOW_ROUND
             setup = setup_for(environment, policy, model, seed=0)
             if compiled_parts(setup, environment, self.rounds, batch, delay) is not None:
-                return 0.0
-            return self.rounds * (SLOW_ROUND if model is None or model.learned else QUICK_ROUND)
+                return FITS_OF_A_RUN if setup.model.learned else 0.0
+            return self.rounds * (SLOW_ROUND if setup.model.learned else QUICK_ROUND)
 
     def run(self) -> Tally:
         policy, _, batch, delay = self.player

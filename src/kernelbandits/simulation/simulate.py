@@ -10,17 +10,19 @@ from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Seed, Stream, generator, seed_from
 from kernelbandits.bandit import MAX_BATCH
-from kernelbandits.fitting.fitted import FittedModel, as_stated
+from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
-from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.simulation.agents import Agent, AgentContender
 from kernelbandits.simulation.contenders import Contender, PolicyContender
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.truth import Truth
 from kernelbandits.spaces.points import NO_ARM
+from kernelbandits.spaces.space import Space
 from kernelbandits.study.setup import Setup
+from kernelbandits.surrogate.estimate import Use
+from kernelbandits.surrogate.surrogate import Surrogate
 
 MAX_ROUNDS = 100_000_000  # the arrays of such a run take 2.4 GB
 COMPILE_FROM = 2_000  # rounds; a shorter run is over before Numba has been imported
@@ -62,7 +64,7 @@ def simulate(
 ) -> Run:
     """Play `policy` for some rounds. It chooses as a `Bandit` with the same `rng` does.
 
-    A long run of a built-in policy on arms, under a stated model, is compiled. The noise depends on `rng` and the
+    A long run of a built-in policy on arms is compiled. The noise depends on `rng` and the
     round alone, so policies given one seed meet the same noise.
 
     Args:
@@ -111,14 +113,19 @@ def compiled_parts(
 ) -> tuple[FittedModel, ArmForm] | None:
     """What the compiled loop needs, if it can play this run and the run is long enough to repay compiling."""
     is_plain = batch == 1 and not delay and not callable(environment.means) and environment._measurements is None
-    if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or setup.model.learned:
+    model = setup.model
+    if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or has_link(model) or model.drift:
         return None
-    if has_link(setup.model):
+    if isinstance(setup.policy, AutoUCB) and _has_twins(setup.space):  # whose trials it counts together
         return None
     with one_thread():
-        fitted = as_stated(setup.model, Encoding(setup.model, setup.space, setup.context), setup.sign)
-        form = ArmForm.if_it_suits(setup.model, fitted.prior, fitted.encoding, setup.policy._needs.draws)
+        fitted = Surrogate(setup.new_ledger(), model, Use(setup.seed)).first_fit()
+        form = ArmForm.if_it_suits(model, fitted.prior, fitted.encoding, setup.policy._needs.draws)
     return None if form is None else (fitted, form)
+
+
+def _has_twins(space: Space) -> bool:
+    return space.rows is not None and len(np.unique(space.rows, axis=0)) < len(space.rows)
 
 
 def _ask_and_tell(

@@ -23,6 +23,15 @@ def product(axes: list[Floats]) -> Floats:
     return rows
 
 
+def _plain_ranges(parameters: list[Parameter]) -> tuple[Floats, Floats, Floats] | None:
+    """The lows, the highs and the spans, if all are continuous and linear, and so need no loop over the columns."""
+    plain = [each for each in parameters if isinstance(each, Real) and not each.log and each.size == math.inf]
+    if len(plain) < len(parameters):
+        return None
+    low, high = np.array([[each.low for each in plain], [each.high for each in plain]])
+    return low, high, high - low
+
+
 class Box(Space):
     """The product of some parameters. A small finite one is listed, so that every point of it can be scored."""
 
@@ -42,17 +51,22 @@ class Box(Space):
                 )
         self.columns = dict(parameters)
         self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
-        plain = [p for p in self.columns.values() if isinstance(p, Real) and not p.log and p.size == math.inf]
-        self._ends = np.array([[p.low, p.high] for p in plain]).T if len(plain) == len(self.columns) else None
+        self._plain = _plain_ranges(list(self.columns.values()))
         self.rows = product([each.grid() for each in self.columns.values()]) if self.size <= MAX_LISTED else None
 
     def unit(self, codes: Floats) -> Floats:
-        return super().unit(codes) if self._ends is None else (codes - self._ends[0]) / (self._ends[1] - self._ends[0])
+        if self._plain is None:
+            return super().unit(codes)
+        low, _, span = self._plain
+        return (codes - low) / span
+
+    def unit_or_code(self, codes: Floats) -> Floats:
+        return super().unit_or_code(codes) if self._plain is None else self.unit(codes)
 
     def from_unit(self, places: Floats) -> Floats:
-        if self._ends is not None:  # plain ranges need no loop over the columns
-            low, high = self._ends
-            return np.where(places >= 1, high, np.minimum(low + (high - low) * places, high))  # type: ignore[no-any-return]
+        if self._plain is not None:
+            low, high, span = self._plain
+            return np.where(places >= 1, high, np.minimum(low + span * places, high))
         return np.column_stack([p.from_unit(places[:, i]) for i, p in enumerate(self.columns.values())])
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:

@@ -10,7 +10,8 @@ from kernelbandits.spaces.space import Space
 def distances(space: Space, codes: Floats, others: Floats) -> Floats:
     """Between each row of `codes` and each of `others`, with every number running from 0 to 1."""
     is_category = space.is_category
-    squares = cdist(space.unit(codes)[:, ~is_category], space.unit(others)[:, ~is_category], "sqeuclidean")
-    for i in np.flatnonzero(is_category):
-        squares += CATEGORY_SQUARE * (codes[:, i, None] != others[:, i])
+    left, right = space.unit_or_code(codes), space.unit_or_code(others)
+    squares = cdist(left[:, ~is_category], right[:, ~is_category], "sqeuclidean")
+    for i in is_category.nonzero()[0]:
+        squares += CATEGORY_SQUARE * (left[:, i, None] != right[:, i])
     return np.sqrt(squares)  # type: ignore[no-any-return]

@@ -24,8 +24,7 @@ class Inputs:
         self.unit = unit
         self.is_category = np.array([bool(column.categories) for column in self.columns.values()])
         self.sizes = [1 if unit else column.categories or 1 for column in self.columns.values()]
-        self._is_plain = unit and context is None and not self.is_category.any()
-        self._space = space
+        self._spaces = [space, context] if context else [space]
         self.starts = np.cumsum([0, *self.sizes]).tolist()
         self.width = self.starts[-1]
         rows = 1 if space.rows is None else len(space.rows)
@@ -38,13 +37,16 @@ class Inputs:
 
     def features(self, codes: Floats, spare: int = 0) -> Floats:
         """One row per point, with `spare` columns of zeros at the end."""
-        if self._is_plain and not spare:
-            return self._space.unit(codes)
         matrix = np.zeros((len(codes), self.width + spare))
+        if self.unit:
+            start = 0
+            for space in self._spaces:
+                own = slice(start, start + len(space.columns))
+                matrix[:, own] = space.unit_or_code(codes[:, own])
+                start = own.stop
+            return matrix
         for i, column in enumerate(self.columns.values()):
-            if self.unit:
-                matrix[:, i] = codes[:, i] if column.categories else column.unit(codes[:, i])
-            elif column.categories:
+            if column.categories:
                 matrix[np.arange(len(codes)), self.starts[i] + codes[:, i].astype(np.intp)] = 1.0
             else:
                 matrix[:, self.starts[i]] = column.stated(codes[:, i])

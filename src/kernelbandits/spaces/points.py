@@ -52,7 +52,7 @@ class Points:
 
     @classmethod
     def join(cls, *parts: "Points") -> "Points":
-        return cls(np.vstack([part.codes for part in parts]), np.concatenate([part.arms for part in parts]))
+        return cls(np.concatenate([part.codes for part in parts]), np.concatenate([part.arms for part in parts]))
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -78,10 +78,13 @@ class Points:
     def in_context(self, context: tuple[float, ...]) -> "Points":
         if not context:
             return self
-        seen = np.broadcast_to(context, (len(self), len(context)))
-        return Points(np.hstack([self.codes, seen]), self.arms)
+        count, width = self.codes.shape
+        codes = np.empty((count, width + len(context)))
+        codes[:, :width] = self.codes
+        codes[:, width:] = context
+        return Points(codes, self.arms)
 
 
 def single(point: Point) -> Points:
     """A set of one point."""
-    return Points.of([point], len(point.codes))
+    return Points(np.array([point.codes]), np.array([point.arm]))

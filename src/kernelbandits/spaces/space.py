@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import hint, shown
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Bools, Floats, row_keys
 from kernelbandits.spaces.columns import Column, Value
 
 
@@ -58,6 +58,14 @@ class Space:
     def unit(self, codes: Floats) -> Floats:
         return np.column_stack([column.unit(codes[:, i]) for i, column in enumerate(self.columns.values())])
 
+    def unit_or_code(self, codes: Floats) -> Floats:
+        """As `unit`, but a category keeps its code."""
+        scaled = codes.copy()
+        for i, column in enumerate(self.columns.values()):
+            if not column.categories:
+                scaled[:, i] = column.unit(codes[:, i])
+        return scaled
+
     def off_centre(self, codes: Floats) -> Floats:
         """For each point, from 0 in the middle of every range to 1 in a corner. Categories have no middle."""
         offsets = 2 * self.unit(codes)[:, ~self.is_category] - 1
@@ -71,7 +79,7 @@ class Space:
     @cached_property
     def _row_numbers(self) -> dict[bytes, int]:
         assert self.rows is not None
-        keys = np.ascontiguousarray(self.rows[::-1]).view(f"V{8 * len(self.columns)}").ravel().tolist()
+        keys = row_keys(self.rows[::-1]).tolist()
         return dict(zip(keys, range(len(keys) - 1, -1, -1), strict=True))
 
     def find(self, codes: Sequence[float] | Floats) -> int:

@@ -216,7 +216,11 @@ class Draft:
         """Expire each trial that by `time` has been pending for longer than `limit`."""
         ledger = self._study.ledger
         now = ledger.now if time is None else time
-        self.events += [Expire(id) for id in ledger.pending if now - ledger.trials[id].time > limit]
+        for id in ledger.pending:
+            if now - ledger.trials[id].time > limit:
+                self.events.append(Expire(id))
+            elif ledger.in_order:
+                break
 
     def add_arms(self, table: Any) -> list[int]:
         """Gives the indices of the new arms."""

@@ -14,8 +14,8 @@ from kernelbandits.posterior.base import Form, Posterior, last_multiple
 from kernelbandits.posterior.forms import choose_form, form_for_any_point
 from kernelbandits.posterior.grid import Grid, stage_of
 from kernelbandits.posterior.pooling import NO_BLOCK, pool
-from kernelbandits.spaces.points import Points, single
-from kernelbandits.surrogate.pending import Pending
+from kernelbandits.spaces.points import Points
+from kernelbandits.surrogate.pending import Pending, Start
 from kernelbandits.surrogate.schedule import memory_of
 
 MAX_PLAYED = 1024  # of the points with results, the latest that are read when reading them has a cost
@@ -31,12 +31,14 @@ class Use(NamedTuple):
         draws: Whether a joint draw is wanted in every round.
         window: How many of the latest results count; None for all.
         grid: Whether a box is played on a grid, if one suits it.
+        bounds: Whether all that a round wants is the point with the highest upper bound.
     """
 
     seed: int
     draws: bool = False
     window: int | None = None
     grid: bool = False
+    bounds: bool = False
 
 
 class Estimate:
@@ -78,6 +80,7 @@ class Estimate:
                 seed=use.seed,
                 for_draws=use.draws,
                 off_list=self._off_list,
+                for_bounds=use.bounds,
                 grid=self.grid,
             )
         self._seeks_mode = isinstance(fitted.likelihood, Link) and not fitted.model.learned  # as no refit does so
@@ -85,7 +88,9 @@ class Estimate:
         self._fitted_at = fitted_at
         self._anchor: int | None = None
         self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
-        self._pending = Pending(ledger, 1 / fitted.likelihood.usual_variance)
+        self._receipts = next(each for each in ledger.receipts.values() if each.results is results)
+        self._pending = Pending(ledger, self._receipts, 1 / fitted.likelihood.usual_variance)
+        self._foresees = _foresees(fitted) and not use.window
 
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
@@ -106,6 +111,7 @@ class Estimate:
             self.posterior = self._built(self.form, count, self.since)
         self.done = self._anchor = count
         self._notable: Points | None = None
+        self._kept: Start | None = None  # from where the variance is carried on
         likelihood = self.fitted.likelihood
         if isinstance(likelihood, Gaussian):
             self._targets = Targets(likelihood, partial(self.results.series, count))
@@ -114,6 +120,8 @@ class Estimate:
         """Take in results one by one, up to `count`."""
         likelihood = self.fitted.likelihood
         while self.done < count:
+            if self.ledger.turnover.foreseen_from and self.done == self._foreseen_from():
+                self._kept = Start(self.posterior.fork(), self.done)
             point_id, reward, weight, time, error, block = result = self.results.one(self.done)
             if isinstance(likelihood, Link):
                 target, precision = likelihood.pseudo(reward, weight, *self.expected(result))
@@ -126,14 +134,15 @@ class Estimate:
         """The posterior as of a time, with its variance shrunk at the trials under way."""
         posterior = self.posterior.as_of(time)
         if self.ledger.pending or self.ledger.failures.streaks:
-            return self._pending.condition(posterior, self.done, time)
+            is_carried = self._kept and self._kept.results == self._foreseen_from() and self.done == self.results.count
+            return self._pending.condition(Start(posterior, self.done), self._kept if is_carried else None, time)
         return posterior
 
     def expected(self, result: Result) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
-        view = self.posterior.at(single(self.ledger.points.point(result.point_id)))
+        mean, variance = self.posterior.moments(self.ledger.points.point(result.point_id))
         of_block = 0.0 if result.block == NO_BLOCK else self.fitted.prior.block_variance
-        return view.mean.item(), abs(view.variance.item()) + of_block
+        return mean, abs(variance) + of_block
 
     def fresh(self) -> list[Result]:
         """The latest results that came with no ask between them."""
@@ -161,6 +170,11 @@ class Estimate:
             form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
             return self._built(form, count, since)
 
+    def _foreseen_from(self) -> int | None:
+        """The count of results after which each has shrunk the variance just as was expected of it, if there is one."""
+        counts = self.ledger.turnover.foreseen_from
+        return max(counts[self._receipts.metric], self._anchor or 0) if counts and self._foresees else None
+
     def _anchor_now(self) -> int:
         results = self.results
         if self.use.window:
@@ -176,3 +190,10 @@ class Estimate:
         if isinstance(likelihood, Link):
             return form.build(rewards, self.ledger.points.locate, last_jump, likelihood)
         return form.build(likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)
+
+
+def _foresees(fitted: FittedModel) -> bool:
+    """Whether a plain result has just the precision that is expected of it, and keeps it."""
+    likelihood = fitted.likelihood
+    is_even = isinstance(likelihood, Gaussian) and likelihood.usual_weight == 1 and not likelihood.noisier
+    return is_even and not fitted.model.drift and not fitted.prior.block_variance

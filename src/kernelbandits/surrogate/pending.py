@@ -1,60 +1,89 @@
-"""Batches and delays: the posterior conditioned on the points whose results are still out."""
+"""Batches and delays: the posterior conditioned on the points whose results are still out.
+
+The variance does not depend on what a result is. So while results come as foreseen (see `ledger/turnover.py`), a second
+posterior takes in each trial once, when it is asked, and only the mean is read from the first.
+"""
 
 from collections import Counter
 from typing import NamedTuple
 
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.posterior.base import Posterior
+import numpy as np
 
-BLOCK = 64  # older pending trials are pooled by point, so many at a time, which bounds the updates on few arms
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.receipts import Receipts
+from kernelbandits.posterior.base import Posterior
+from kernelbandits.posterior.spliced import Spliced
+
+BLOCK = 64  # older pending trials are taken in together, in multiples of so many
 MAX_FAILED = 16  # the latest points that have only failed; each costs an update in every ask
 
 
-class _Conditioned(NamedTuple):
-    """A `posterior`, made from the `source` after so many `results` by expecting one at each of these points."""
+class Start(NamedTuple):
+    """A `posterior` after so many `results`."""
 
     posterior: Posterior
-    source: Posterior
     results: int
-    point_ids: list[int]
-
-    def leads_to(self, source: Posterior, results: int, point_ids: list[int]) -> bool:
-        """Whether only more points have been added."""
-        return source is self.source and results == self.results and point_ids[: len(self.point_ids)] == self.point_ids
 
 
 class Pending:
-    """Remembers its last answer, so that each ask of a batch costs one more update."""
+    """Remembers its last answer, so that an ask costs one more update, however many trials are under way."""
 
-    def __init__(self, ledger: Ledger, precision: float) -> None:
+    def __init__(self, ledger: Ledger, receipts: Receipts, precision: float) -> None:
         self._ledger = ledger
+        self._receipts = receipts
         self._precision = precision
-        self._latest: _Conditioned | None = None
+        self._made_for: object = None  # what `_expecting` depends on, besides the trials asked since
+        self._expecting: Posterior
+        self._trials = 0  # that it has seen
+        self._spliced: tuple[int, Spliced] | None = None  # with the count of results in its mean
 
-    def condition(self, source: Posterior, results: int, time: float) -> Posterior:
-        """The `source`, which has taken so many results, with its variance shrunk at those points and its mean kept."""
+    def condition(self, now: Start, earlier: Start | None, time: float) -> Posterior:
+        """The posterior as of `now`, with its variance shrunk at those points and its mean kept.
+
+        If every result since some `earlier` one was as foreseen, the variance is carried on from that.
+        """
         ledger = self._ledger
-        point_ids = self._awaited()
-        if not point_ids:
-            return source
-        pooled = len(point_ids) - len(point_ids) % BLOCK
-        latest = self._latest
-        if latest and latest.leads_to(source, results, point_ids) and len(latest.point_ids) >= pooled:
-            scratch = latest.posterior
-            taken = len(latest.point_ids)
+        failed = self._failed()
+        if not failed and not ledger.pending:
+            return now.posterior
+        start = earlier or now
+        made_for = start, ledger.turnover.upsets, failed
+        if made_for != self._made_for:
+            self._expecting = start.posterior.fork() if earlier else start.posterior.copy()
+            self._expect_all(failed, start.results, now.results, time)
+            self._made_for = made_for
+            self._spliced = None
         else:
-            scratch = source.copy()
-            taken = pooled
-            for point_id, pulls in Counter(point_ids[:pooled]).items():
-                scratch.observe(ledger.points.point(point_id), None, pulls * self._precision, time)
-        for point_id in point_ids[taken:]:
-            scratch.observe(ledger.points.point(point_id), None, self._precision, time)
-        self._latest = _Conditioned(scratch, source, results, point_ids)
-        return scratch
+            self._expect_each([trial._point_id for trial in ledger.trials[self._trials :]], time)
+        self._trials = len(ledger.trials)
+        if not earlier:
+            return self._expecting
+        if self._spliced is None or self._spliced[0] != now.results:
+            self._spliced = now.results, Spliced(now.posterior, self._expecting)
+        return self._spliced[1]
 
-    def _awaited(self) -> list[int]:
+    def _expect_all(self, failed: list[int], start: int, stop: int, time: float) -> None:
+        """The trials under way, and those that gave the results from `start` to `stop`, in the order asked.
+
+        Where they go in together depends on the start alone, so a reopened study gets the same bits.
+        """
+        ledger = self._ledger
+        ids = sorted([*ledger.pending, *self._receipts.trial_ids[start:stop]])
+        first_new = max(ledger.turnover.last_upset, self._receipts.asked_before[start - 1] if start else 0)
+        older = len(failed) + int(np.searchsorted(ids, first_new))
+        together = older - older % BLOCK
+        point_ids = failed + [ledger.trials[id]._point_id for id in ids]
+        if pulls := Counter(point_ids[:together]):
+            points = ledger.points.locate(np.array(list(pulls)))
+            self._expecting.expect(points, self._precision * np.array(list(pulls.values())), time)
+        self._expect_each(point_ids[together:], time)
+
+    def _expect_each(self, point_ids: list[int], time: float) -> None:
+        for point_id in point_ids:
+            self._expecting.observe(self._ledger.points.point(point_id), None, self._precision, time)
+
+    def _failed(self) -> list[int]:
         """A point that has only ever failed counts as pending, so that its uncertainty stops attracting trials."""
         ledger = self._ledger
         streaks = ledger.failures.recent(len(ledger.trials))
-        failed = [streak.point_id for streak in streaks if not streak.action.results]
-        return failed[-MAX_FAILED:] + list(ledger.pending.values())
+        return [streak.point_id for streak in streaks if not streak.action.results][-MAX_FAILED:]

@@ -8,8 +8,18 @@ from kernelbandits.fitting.fit import Parameters, Refit
 from kernelbandits.ledger.results import Results
 from kernelbandits.model import Model
 
-# Each time the results have grown by a tenth, so that all the fits together cost a fixed amount per result.
-REFIT_COUNTS = list(accumulate(range(260), lambda count, _: count + 1 + count // 10, initial=0))
+# A fit is due each time that the results have grown by a share, so that all together cost a fixed amount per result.
+EARLY_GROWTH = 10  # a tenth
+SETTLED = 1000  # results, after which the parameters move so slowly that …
+LATE_GROWTH = 3  # … a third will do; with more, a reopened study would replay too many results
+FITS = 160  # enough for 10¹⁵ results
+
+
+def _grown(count: int, _: int) -> int:
+    return count + 1 + count // (EARLY_GROWTH if count < SETTLED else LATE_GROWTH)
+
+
+REFIT_COUNTS = list(accumulate(range(FITS), _grown, initial=0))
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
 DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
 
@@ -44,6 +54,11 @@ def schedule(model: Model, results: Results) -> Plan:
     else:
         refit = Refit.RESTART
     return Plan(due, refit, Parameters(fit.family, fit.parameters))
+
+
+def next_refit(count: int) -> int:
+    """The first of the fixed counts after this one."""
+    return REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, count)]
 
 
 def memory_of(model: Model, window: int | None) -> int | None:

@@ -72,7 +72,7 @@ class Surrogate:
         """A second opinion for intervals, where they rest on a fitted kernel or noise. No ask uses it."""
         if "noise" not in self.model.learned and not learns_kernel(self.model):
             return None
-        return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False), self.metric)
+        return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False, bounds=False), self.metric)
 
     def outward_bands(self) -> MixtureBands | None:
         """Under a stated model, as of a little while ago; they hold for all time, and cost a pass over the results."""
@@ -93,6 +93,10 @@ class Surrogate:
         """A model that learns nothing, on this study's space."""
         ledger = self.ledger
         return as_stated(model, Encoding(model, ledger.space, ledger.context), self._results.sign)
+
+    def first_fit(self) -> FittedModel:
+        """The model before any result."""
+        return self.job(NO_FIT).run()[0] if self._learns else self.stated(self.model)
 
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its event is recorded, `sync` has nothing to search for."""

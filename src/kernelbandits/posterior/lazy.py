@@ -1,0 +1,148 @@
+"""Tracked arms for a policy that plays the highest μ + βσ: only those that could still win are brought up to date.
+
+Result j moves an arm's mean by zⱼvⱼ and lowers its variance by vⱼ², where zⱼ is that result's standardised surprise.
+Let Z be the sum of the zⱼ² since the arm had μ and σ. By Cauchy and Schwarz, twice, its score is now at most
+
+    μ + σ √(β² + Z) ≤ μ + σ (β + Z / 2β).
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints, column_norms
+from kernelbandits._parts import in_parts
+from kernelbandits.posterior.base import deviation, first_best, least_tied
+from kernelbandits.posterior.prior import Prior
+from kernelbandits.posterior.tracked import PART, Tracked
+
+LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the contenders
+MAX_BEHIND = 512  # updates; each makes a contender dearer, so after so many all the arms catch up
+PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
+READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
+FIRST_CONTENDERS = 8  # those of highest bound in as many stretches of the list, whose best rules out most others
+GROWTH = 3  # each batch of contenders is so many times all before, or …
+LEAST_SHARE = 1 / 8  # … this share of those that wait, so that they are not ranked too often
+SPARE = 64  # rows and columns by which the log of updates grows
+
+
+class LazyTracked(Tracked):
+    """`mean`, `variance` and `cross` lag behind the basis until `catch_up`."""
+
+    def __init__(self, prior: Prior, points: Floats, basis_points: Floats, room: int) -> None:
+        super().__init__(prior, points, basis_points, room)
+        self._scratch = np.empty(len(points))  # for the bounds; fresh memory would cost as much as they do
+        self._clear()
+
+    def _clear(self) -> None:
+        self._joined = self.basis_points
+        self._duals = np.zeros((0, 0))  # vⱼ as a sum of kernels on the basis, a row for each update; perhaps bordered
+        self._surprises: list[float] = []  # the zⱼ
+        self._spent = 0  # values of the kernel, on contenders
+        self._last_known: Floats | None = None  # of each arm: μ, σ, and σ times the sum of the zⱼ² until then
+
+    def copy(self) -> Tracked:
+        self.catch_up()  # or each copy would do so again
+        twin = super().copy()
+        assert isinstance(twin, LazyTracked)
+        twin._clear()
+        return twin
+
+    def put(self, arms: Ints | slice, mean: Floats, variance: Floats, left: Floats | None) -> None:
+        self.catch_up()
+        super().put(arms, mean, variance, left)
+        self._last_known = None
+
+    def grow(self, basis_points: Floats) -> bool:
+        self._joined = basis_points
+        return len(basis_points) <= self.room
+
+    def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
+        count = len(self._surprises)
+        row = duals() / math.sqrt(total)
+        if count == len(self._duals) or len(row) > self._duals.shape[1]:
+            self._duals = np.pad(self._duals[:count], ((0, SPARE), (0, len(row) + SPARE - self._duals.shape[1])))
+        self._duals[count, : len(row)] = row
+        self._surprises.append(surprise / math.sqrt(total))
+        if count + 1 == MAX_BEHIND:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        if not self._surprises:
+            return
+        super().grow(self._joined)
+
+        def update(part: slice) -> None:
+            self.mean[part], self.variance[part] = self._now(part, self.cross[:, part])
+
+        in_parts(update, len(self.points), PART // len(self._surprises), len(self.points))
+        self._clear()
+
+    def highest(self, width: float, arms: Ints | None) -> int:
+        """The position among `arms`, or among all, of the highest μ + width · σ; the first among equals."""
+        found = self._among_contenders(width, arms) if self._surprises and width > 0 else None
+        if found is not None:
+            return found
+        self.catch_up()
+        scores = self.mean + width * deviation(self.variance)
+        return first_best(scores if arms is None else scores[arms])
+
+    def _among_contenders(self, width: float, arms: Ints | None) -> int | None:
+        """None if there are too many."""
+        bounds = self._bounds(width) if arms is None else self._bounds(width)[arms]
+        stretch = -(-len(bounds) // FIRST_CONTENDERS)
+        first = np.array([at + bounds[at : at + stretch].argmax() for at in range(0, len(bounds), stretch)])
+        places, scores = first, self._scores(first if arms is None else arms[first], width)
+        bounds[first] = -np.inf
+        waiting = np.flatnonzero(bounds >= least_tied(scores))
+        while len(waiting):
+            if self._spent + len(waiting) * len(self._joined) > PATIENCE * self._cost_of_catching_up:
+                return None
+            count = min(len(waiting), max(GROWTH * len(places), int(LEAST_SHARE * len(waiting))))
+            ranked = np.argpartition(-bounds[waiting], count - 1)
+            taken, waiting = np.sort(waiting[ranked[:count]]), waiting[ranked[count:]]
+            places = np.concatenate([places, taken])
+            scores = np.concatenate([scores, self._scores(taken if arms is None else arms[taken], width)])
+            waiting = waiting[bounds[waiting] >= least_tied(scores)]
+        return int(places[scores >= least_tied(scores)].min())
+
+    def _bounds(self, width: float) -> Floats:
+        if self._last_known is None:
+            self._last_known = np.array([self.mean, deviation(self.variance), np.zeros(len(self.mean))])
+        factors = np.array([1.0, width + self._energy / (2 * width), -1 / (2 * width)])
+        return np.dot(factors, self._last_known, out=self._scratch)
+
+    @property
+    def _cost_of_catching_up(self) -> float:
+        return len(self.points) * (len(self._joined) - self.size + len(self._joined) / READS_PER_KERNEL)
+
+    @property
+    def _energy(self) -> float:
+        return float(np.dot(self._surprises, self._surprises))
+
+    def _scores(self, arms: Ints, width: float) -> Floats:
+        """The exact ones, which are remembered for the next bounds."""
+        known = self._last_known
+        assert known is not None
+        cross = self.prior.kernel._against(self._joined)
+        energy = self._energy
+        scores = np.empty(len(arms))
+        self._spent += len(arms) * len(self._joined)
+
+        def score(part: slice) -> None:
+            some = arms[part]
+            mean, variance = self._now(some, cross(self.points.take(some, axis=0)))
+            std = deviation(variance)
+            known[0, some] = mean
+            known[1, some] = std
+            known[2, some] = std * energy
+            scores[part] = mean + width * std
+
+        in_parts(score, len(arms), max(PART // len(self._joined), FIRST_CONTENDERS), len(self.points))
+        return scores
+
+    def _now(self, arms: Ints | slice, cross: Floats) -> tuple[Floats, Floats]:
+        """The mean and the variance of some arms, given the kernel between the basis and them."""
+        moves = self._duals[: len(self._surprises), : len(cross)] @ cross
+        return self.mean[arms] + self._surprises @ moves, self.variance[arms] - column_norms(moves)

@@ -1,0 +1,107 @@
+"""Tuples that stand in for a round's objects under Numba. Their methods are the originals, compiled."""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.extending import overload_attribute, overload_method
+
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.warp import Warp
+from kernelbandits.policies.unexplored import after_trials
+from kernelbandits.posterior import root
+from kernelbandits.posterior.base import deviation
+
+
+class Settings(NamedTuple):
+    """For a policy's `self`."""
+
+    delta: float = math.nan
+    as_published: bool = False
+    bayesian: bool = False
+    margin: float = 0.0
+
+
+class CompiledGaussian(NamedTuple):
+    """For `Gaussian`."""
+
+    noise: float
+    regularizer: float
+    usual_variance: float
+    shift: float
+    scale: float
+    standardises: bool
+    floor: float
+    warp: Warp
+
+
+class CompiledFit(NamedTuple):
+    """For `FittedModel`."""
+
+    likelihood: CompiledGaussian
+    spread: float
+    norm_bound: float
+
+
+class CompiledUnexplored(NamedTuple):
+    """For `Unexplored`, on every arm. `chances` are those before any trial at the arm itself."""
+
+    chances: Floats
+    trials: Ints
+    greatest_chance: float
+    is_listed: bool = True
+
+
+class CompiledBelief(NamedTuple):
+    """For `policies.Belief`, and for what else the default reads. `latest` is an arm, its reward and its pulls."""
+
+    state: root.Root
+    normals: Floats
+    played: Ints
+    mean: Floats
+    round: int
+    gain: float
+    noise: float
+    norm_bound: float
+    regularizer: float
+    arms: int
+    planned: float
+    fitted: CompiledFit
+    off_centre: Floats
+    unexplored: CompiledUnexplored
+    latest: tuple[int, float, int]
+
+
+def like(stand_in: Any, original: object) -> Any:
+    """A stand-in with those of the original's attributes that it has a field for."""
+    return stand_in(**{name: getattr(original, name) for name in stand_in._fields if hasattr(original, name)})
+
+
+def _lend(register: Any, stand_in: type, name: str, function: Callable[..., Any]) -> None:
+    @wraps(function)  # Numba reads the signature
+    def resolve(owner: Any, *others: Any) -> Any:
+        return function if owner.instance_class is stand_in else None
+
+    register(types.BaseNamedTuple, name, strict=False, jit_options={"error_model": "numpy"})(resolve)
+
+
+def _incumbent(belief: CompiledBelief) -> Any:
+    return belief.mean[belief.played].max() if len(belief.played) else belief.mean.max()
+
+
+def _chance_of_surprise(unexplored: CompiledUnexplored, arms: Ints) -> Floats:
+    return after_trials(unexplored.chances[arms], unexplored.trials[arms])
+
+
+_lend(overload_attribute, CompiledBelief, "std", lambda belief: deviation(belief.state.variance))
+_lend(overload_attribute, CompiledBelief, "incumbent", _incumbent)
+_lend(overload_method, CompiledBelief, "draw", lambda belief: root.combine(belief.state, belief.normals))
+_lend(overload_method, CompiledBelief, "covariance", lambda belief, index: root.covariance(belief.state, index))
+_lend(overload_method, CompiledUnexplored, "chance_of_surprise", _chance_of_surprise)
+for _name in ("pseudo", "unwarped"):
+    _lend(overload_method, CompiledGaussian, _name, getattr(Gaussian, _name))
+for _name in ("forward", "backward", "exponent"):
+    _lend(overload_method, Warp, _name, getattr(Warp, _name))
