@@ -30,29 +30,39 @@ def _replaces(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
     return register
 
 
-@_replaces(_numeric.add_outer)
-def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
-    for i in range(matrix.shape[0]):
-        scaled = factor * left[i]
-        for j in range(matrix.shape[1]):
-            matrix[i, j] += scaled * right[j]
+@_replaces(_numeric.add_outer_and_read)
+def _add_outer_and_read(matrix: Floats, factor: float, left: Floats, right: Floats, index: int) -> None:
+    """In one pass over the matrix. Four rows at a time share each load and store of the vectors."""
+    height, width = matrix.shape
+    old = right.copy()
+    right[:] = 0.0
+    for i in range(0, height - 3, 4):
+        rows = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        a, b, c, d = factor * left[i], factor * left[i + 1], factor * left[i + 2], factor * left[i + 3]
+        for k in range(i, i + 4):
+            left[k] = matrix[k, index] + factor * left[k] * old[index]
+        p, q, r, s = left[i], left[i + 1], left[i + 2], left[i + 3]
+        for j in range(width):
+            w, x, y, z = (
+                rows[0][j] + a * old[j],
+                rows[1][j] + b * old[j],
+                rows[2][j] + c * old[j],
+                rows[3][j] + d * old[j],
+            )
+            rows[0][j], rows[1][j], rows[2][j], rows[3][j] = w, x, y, z
+            right[j] += p * w + q * x + r * y + s * z
+    for i in range(height - height % 4, height):
+        a = factor * left[i]
+        p = left[i] = matrix[i, index] + a * old[index]
+        for j in range(width):
+            matrix[i, j] += a * old[j]
+            right[j] += p * matrix[i, j]
 
 
 @_replaces(_numeric.axpy)
 def _axpy(x: Floats, y: Floats, n: int, a: float) -> None:
     for i in range(n):
         y[i] += a * x[i]
-
-
-@_replaces(_numeric.product_into)
-def _product_into(left: Floats, right: Floats, out: Floats) -> None:
-    np.dot(left, right, out)
-
-
-@_replaces(_numeric.copy_column)
-def _copy_column(matrix: Floats, index: int, out: Floats) -> None:
-    for i in range(len(out)):  # slice assignment takes Numba seconds to compile
-        out[i] = matrix[i, index]
 
 
 @_replaces(_numeric.erfc)
@@ -95,7 +105,7 @@ def compiled(name: str, make: Callable[[str], Callable[..., Any]]) -> Any:
         if name not in _compiled:
             function = make(_fingerprint())
             for marked in set(_numeric.COMPILABLE) - _registered:
-                register_jitable(error_model="numpy")(marked)
+                register_jitable(error_model="numpy", forceinline=True)(marked)
                 _registered.add(marked)
             function.__name__ = function.__qualname__ = name
             dispatcher = numba.njit(function, nogil=True, error_model="numpy")

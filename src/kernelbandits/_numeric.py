@@ -31,10 +31,6 @@ axpy: Callable[[Floats, Floats, int, float], Any] = blas.daxpy
 """`axpy(x, y, n, a)` is y += a · x, in place, for contiguous vectors of length n."""
 
 
-def product_into(left: Floats, right: Floats, out: Floats) -> None:
-    left.dot(right, out)  # the method, which skips the dispatch of `np.dot`
-
-
 def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
     """matrix += factor · left rightᵀ, in place, for a C-contiguous matrix."""
     if matrix.size:  # dgemm, because dger starts threads even on small matrices
@@ -42,8 +38,12 @@ def add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> Non
         blas.dgemm(1.0, right, factor * left, 1.0, matrix.T, False, True, True)
 
 
-def copy_column(matrix: Floats, index: int, out: Floats) -> None:
-    out[:] = matrix[:, index]
+def add_outer_and_read(matrix: Floats, factor: float, left: Floats, right: Floats, index: int) -> None:
+    """`add_outer`; then `left` becomes one column of the matrix, and `right` the products of that with each column."""
+    if factor:
+        add_outer(matrix, factor, left, right)
+    left[:] = matrix[:, index]
+    left.dot(matrix, right)  # the method, which skips the dispatch of `np.dot`
 
 
 def erfc(x: Floats) -> Floats:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, column_norms, row_keys, solve_lower
+from kernelbandits._numeric import Floats, Ints, add_outer, column_norms, row_keys, solve_lower
 from kernelbandits.posterior.blocks import Blocks, Reading, shared_covariance
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.cholesky import pivoted_cholesky, upper_root
@@ -187,7 +187,9 @@ class Basis:
         variance = float(direction @ direction)
         total = variance + noise
         self.weights += column * (surprise / total)
-        potter(self._root[: len(column)], direction, _padded(column, len(self._root)), variance, noise / total)
+        add_outer(
+            self._root[: len(column)], potter(variance, noise / total), direction, _padded(column, len(self._root))
+        )
         self.gain += information(variance, noise)
         if self.tracked:
             self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)

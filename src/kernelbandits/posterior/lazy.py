@@ -21,9 +21,9 @@ LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the
 MAX_BEHIND = 512  # updates; each makes a contender dearer, so after so many all the arms catch up
 PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
 READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
-FIRST_CONTENDERS = 8  # those of highest bound in as many stretches of the list, whose best rules out most others
-GROWTH = 3  # each batch of contenders is so many times all before, or …
-LEAST_SHARE = 1 / 8  # … this share of those that wait, so that they are not ranked too often
+SAMPLE = 2048  # bounds, whose ranks stand for those of all
+FIRST_RANK = 1  # in that sample, of the lowest bound in the first batch of contenders
+GROWTH = 3  # of the rank from batch to batch; with less, the passes over the bounds cost more than they save
 SPARE = 64  # rows and columns by which the log of updates grows
 
 
@@ -89,23 +89,27 @@ class LazyTracked(Tracked):
         return first_best(scores if arms is None else scores[arms])
 
     def _among_contenders(self, width: float, arms: Ints | None) -> int | None:
-        """None if there are too many."""
+        """They are scored in batches, from the highest bound down. None if there are too many."""
         bounds = self._bounds(width) if arms is None else self._bounds(width)[arms]
-        stretch = -(-len(bounds) // FIRST_CONTENDERS)
-        first = np.array([at + bounds[at : at + stretch].argmax() for at in range(0, len(bounds), stretch)])
-        places, scores = first, self._scores(first if arms is None else arms[first], width)
-        bounds[first] = -np.inf
-        waiting = np.flatnonzero(bounds >= least_tied(scores))
-        while len(waiting):
-            if self._spent + len(waiting) * len(self._joined) > PATIENCE * self._cost_of_catching_up:
+        stride = -(-len(bounds) // SAMPLE)
+        sample = np.sort(bounds[::stride])[::-1]
+        places = np.empty(0, dtype=np.int64)
+        scores = np.empty(0)
+        rank = FIRST_RANK
+        level, to_beat = np.inf, -np.inf
+        while level > to_beat:
+            level = max(sample[rank] if rank < len(sample) else -np.inf, to_beat)
+            batch = np.flatnonzero(bounds >= level)
+            if not self._can_afford(len(batch)):
                 return None
-            count = min(len(waiting), max(GROWTH * len(places), int(LEAST_SHARE * len(waiting))))
-            ranked = np.argpartition(-bounds[waiting], count - 1)
-            taken, waiting = np.sort(waiting[ranked[:count]]), waiting[ranked[count:]]
-            places = np.concatenate([places, taken])
-            scores = np.concatenate([scores, self._scores(taken if arms is None else arms[taken], width)])
-            waiting = waiting[bounds[waiting] >= least_tied(scores)]
-        return int(places[scores >= least_tied(scores)].min())
+            bounds[batch] = np.nan
+            places = np.concatenate([places, batch])
+            scores = np.concatenate([scores, self._scores(batch if arms is None else arms[batch], width)])
+            to_beat = least_tied(scores)
+            rank *= GROWTH
+            if not self._can_afford(stride * int((sample >= to_beat).sum()) - len(places)):
+                return None
+        return int(places[scores >= to_beat].min())
 
     def _bounds(self, width: float) -> Floats:
         if self._last_known is None:
@@ -113,9 +117,11 @@ class LazyTracked(Tracked):
         factors = np.array([1.0, width + self._energy / (2 * width), -1 / (2 * width)])
         return np.dot(factors, self._last_known, out=self._scratch)
 
-    @property
-    def _cost_of_catching_up(self) -> float:
-        return len(self.points) * (len(self._joined) - self.size + len(self._joined) / READS_PER_KERNEL)
+    def _can_afford(self, contenders: int) -> bool:
+        """Costs are in values of the kernel."""
+        size = len(self._joined)
+        catching_up = len(self.points) * (size - self.size + size / READS_PER_KERNEL)
+        return self._spent + contenders * size <= PATIENCE * catching_up
 
     @property
     def _energy(self) -> float:
@@ -139,7 +145,7 @@ class LazyTracked(Tracked):
             known[2, some] = std * energy
             scores[part] = mean + width * std
 
-        in_parts(score, len(arms), max(PART // len(self._joined), FIRST_CONTENDERS), len(self.points))
+        in_parts(score, len(arms), PART // max(len(self._joined), 1), len(self.points))
         return scores
 
     def _now(self, arms: Ints | slice, cross: Floats) -> tuple[Floats, Floats]:

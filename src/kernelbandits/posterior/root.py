@@ -10,12 +10,11 @@ import numpy as np
 
 from kernelbandits._numeric import (
     Floats,
+    add_outer_and_read,
     aligned,
     axpy,
     column_norms,
     compilable,
-    copy_column,
-    product_into,
 )
 from kernelbandits.kernels import Kernel
 from kernelbandits.posterior.cholesky import TILT, pivoted_cholesky
@@ -63,9 +62,7 @@ def observe(state: Root, arm: int, target: float, precision: float) -> None:
     root, mean, variance, direction, column, squares, scalars = state
     kept = scalars[KEPT]
     if arm != scalars[HELD]:
-        potter(root, direction, column, scalars[VARIANCE], kept)
-        copy_column(root, arm, direction)
-        product_into(direction, root, column)
+        add_outer_and_read(root, potter(scalars[VARIANCE], kept), direction, column, arm)
         np.divide(column, column[arm] or 1.0, squares)  # first, so that no square overflows
         squares *= column
         scalars[HELD] = arm
@@ -87,7 +84,7 @@ def _held_back(state: Root, vector: Floats) -> Floats:
     kept = state.scalars[KEPT]
     if kept == 1.0:
         return vector
-    share = (np.sqrt(kept) - 1.0) / state.scalars[VARIANCE] * np.dot(state.direction, vector)
+    share = potter(state.scalars[VARIANCE], kept) * np.dot(state.direction, vector)
     return vector + share * state.direction  # type: ignore[no-any-return]
 
 

@@ -16,7 +16,7 @@ from kernelbandits._parts import in_parts
 from kernelbandits.posterior.prior import Prior
 
 MAX_CELLS = 2**27  # 1 GiB
-PART = 2**15  # cells that are worked on at a time, which stay in the processor's cache
+PART = 2**16  # cells that are worked on at a time, which stay in the processor's cache
 
 
 @dataclass

@@ -8,20 +8,16 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelbandits._numeric import Floats, add_outer, compilable, solve_lower
+from kernelbandits._numeric import Floats, compilable, solve_lower
 
 ROWS_AT_ONCE = 4096  # of many points or results: enough to keep BLAS busy, and few enough to bound the memory
 QR_BLOCK = 32  # LAPACK's usual block size
 
 
 @compilable
-def potter(root: Floats, direction: Floats, column: Floats, variance: float, kept: float) -> None:
-    """Potter's update: shrink SᵀS in place so that the share `kept` of a point's `variance` remains.
-
-    `direction` is the point's a = Sφ, and `column` is Sᵀa.
-    """
-    if kept < 1.0:
-        add_outer(root, (math.sqrt(kept) - 1.0) / variance, direction, column)
+def potter(variance: float, kept: float) -> float:
+    """Potter's update: with a = Sφ, adding this times a(Sᵀa)ᵀ to S leaves the share `kept` of the `variance` there."""
+    return (math.sqrt(kept) - 1.0) / variance if kept < 1.0 else 0.0
 
 
 @compilable

@@ -85,7 +85,9 @@ def _lend(register: Any, stand_in: type, name: str, function: Callable[..., Any]
     def resolve(owner: Any, *others: Any) -> Any:
         return function if owner.instance_class is stand_in else None
 
-    register(types.BaseNamedTuple, name, strict=False, jit_options={"error_model": "numpy"})(resolve)
+    register(types.BaseNamedTuple, name, strict=False, jit_options={"error_model": "numpy", "forceinline": True})(
+        resolve
+    )
 
 
 def _incumbent(belief: CompiledBelief) -> Any:
