@@ -8,58 +8,26 @@ Once the basis is full, a new point's remainder is left to `cells.py`, and the p
 
 import copy
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, add_outer, column_norms, row_keys, solve_lower
+from kernelbandits._numeric import Floats, add_outer, row_keys, solve_lower
+from kernelbandits.posterior.admission import NEGLIGIBLE, NUGGET, Admission
 from kernelbandits.posterior.blocks import Blocks, Reading, shared_covariance
 from kernelbandits.posterior.cells import Cells
-from kernelbandits.posterior.cholesky import pivoted_cholesky, upper_root
+from kernelbandits.posterior.cholesky import upper_root
 from kernelbandits.posterior.laplace import Linearised, at_mode
 from kernelbandits.posterior.pooling import NO_BLOCK, Groups
 from kernelbandits.posterior.prior import Prior
+from kernelbandits.posterior.projection import Projection
 from kernelbandits.posterior.tracked import Tracked
-from kernelbandits.posterior.update import ROWS_AT_ONCE, information, potter, solve
+from kernelbandits.posterior.update import information, potter, solve
 
-# Shares of k(x,x).
-NUGGET = 1e-13  # added to the pivots; at 1e-10 errors are a hundred times larger
-NEGLIGIBLE = 1e-10  # a remainder so small is rounding
-DRIFT_JITTER = 1e-9  # pooling over time is approximate, and its matrix must still have a Cholesky factor
-
-SHORTLIST = 2048  # points among which a basis is chosen; their matrix takes 32 MB
-SHORTLIST_PER_MEMBER = 4  # among more points than that, a small basis needs no longer a list
-NOTABLE_SHARE = 1 / 8  # of a basis, for each kind of notable point
-NOTABLE_FAVOUR = 10.0  # on the size of a notable point's remainder, when not all points can join
-
-# Beyond its capacity, a basis has a reserve for points unlike any so far.
-RESERVE_SHARE = 1 / 8
-LEAST_NOVELTY = 0.01  # of k(x,x), for such a point's remainder
-NOVELTY_RATIO = 2.0  # of that to the largest one left out, so that a newcomer takes little from any cell
+DRIFT_JITTER = 1e-9  # of k(x,x); pooling over time is approximate, and its matrix must still have a Cholesky factor
 
 GROW_SINGLY = 256  # points; copying larger matrices for each new point would cost more than the update
 GROWTH = 64  # so they grow by this many rows at a time
-
-
-@dataclass(frozen=True)
-class Admission:
-    """Which points make up a basis.
-
-    Attributes:
-        capacity: The most that it holds, but for its reserve.
-        tolerance: A point joins only if its remainder is at least this share of k(x,x).
-        tilt: See `pivoted_cholesky`.
-    """
-
-    capacity: int
-    tolerance: float
-    tilt: float
-
-    @property
-    def room(self) -> int:
-        """The capacity with the reserve."""
-        return self.capacity + int(RESERVE_SHARE * self.capacity)
 
 
 class _Look(NamedTuple):
@@ -166,13 +134,17 @@ class Basis:
 
     def expect(self, X: Floats, precisions: Floats) -> None:
         """Shrink the variance at many points at once. None of them joins, and no arm may be tracked."""
-        features, remainder = self._projected(X)
-        noise = 1 / precisions + remainder
-        _, shrinkage, gain = solve(self.root @ features, np.zeros(len(X)), noise)
+        projection = self._projection(X)
+        parts = (
+            (self.root @ features, np.zeros(len(remainder)), 1 / precisions[rows] + remainder)
+            for rows, features, remainder in projection.parts()
+        )
+        _, shrinkage, gain = solve(projection.size, parts)
         self._root = shrinkage @ self.root
+        self._left_out = max(self._left_out, projection.left_out)
         self._last_look = None
         self.gain += gain
-        self.cells.expect(X, remainder, noise)
+        self.cells.expect(X, projection.remainder, 1 / precisions + projection.remainder)
 
     def set_level_apart(self) -> float:
         """Shrink the variance as if the blocks' effects added up to nothing, and give that of the level."""
@@ -214,19 +186,14 @@ class Basis:
     def _admit(self, x: Floats) -> tuple[Floats, Floats, float]:
         """φ(x), Sφ(x) and the remainder's variance, once x has joined the basis if it may."""
         key, features, direction, whole, remainder = self._look_at(x)
-        if key not in self._members and whole > 0 and self._may_join(remainder / whole):
+        is_new = key not in self._members and whole > 0
+        if is_new and self.admission.lets_in(remainder / whole, len(self.points), self._left_out):
             pivot = math.sqrt(remainder + NUGGET * whole)
             return self._grow(x, features, pivot), np.append(direction, pivot), 0.0
         if remainder <= NEGLIGIBLE * whole:
             return features, direction, 0.0
         self._left_out = max(self._left_out, remainder / whole)
         return features, direction, remainder
-
-    def _may_join(self, novelty: float) -> bool:
-        """`novelty` is a point's remainder as a share of k(x,x)."""
-        if len(self.points) < self.admission.capacity:
-            return novelty >= self.admission.tolerance
-        return len(self.points) < self.admission.room and novelty >= max(LEAST_NOVELTY, NOVELTY_RATIO * self._left_out)
 
     def _grow(self, x: Floats, features: Floats, pivot: float) -> Floats:
         size = len(self.points)
@@ -256,40 +223,43 @@ class Basis:
 
     def load(self, X: Floats, groups: Groups, link: Linearised | None) -> None:
         """Start from groups at the rows of X, each in one block at most. See `at_mode` for the `link`."""
-        features, remainder = self._span(X, groups)
+        projection = self._span(X, groups)
         level = self.prior.mean(X)
 
-        def explained(targets: Groups) -> Floats:
-            """By the basis and the blocks."""
-            smooth = level + self.weights @ features
+        def solve_for(targets: Groups) -> None:
+            parts = self.blocks.whitened(targets, projection, targets.mean - level)
+            self.weights, self._root, self.gain = solve(projection.size, parts)
+
+        def misfits(targets: Groups) -> Floats:
+            """What the basis and the blocks leave unexplained."""
+            rough = targets.mean - level - projection.along(self.weights)
             if groups.shares is None:
-                return smooth
-            return smooth + self.blocks.effects(groups, targets.mean - smooth, 1 / targets.weight + remainder)
+                return rough
+            return rough - self.blocks.effects(groups, rough, 1 / targets.weight + projection.remainder)
 
-        def solve_for(targets: Groups) -> Floats:
-            noise = 1 / targets.weight + remainder
-            data = features, targets.mean - level
-            if groups.shares is not None:
-                data = self.blocks.whitened(groups, *data, noise)
-            self.weights, self._root, self.gain = solve(*data, noise)
-            return targets.mean - (targets.mean - explained(targets)) / (1 + targets.weight * remainder)
+        def means_for(targets: Groups) -> Floats:
+            solve_for(targets)
+            return targets.mean - misfits(targets) / (1 + targets.weight * projection.remainder)
 
-        targets = at_mode(groups, link, solve_for)
-        self._load_blocks(targets, features, level, remainder)
+        if link is None:
+            solve_for(groups)
+        targets = groups if link is None else at_mode(groups, link, means_for)
+        self._note_the_rest(targets, projection, level)
         if not self.exact:
-            self.cells.load(X, remainder, targets.mean - explained(targets), 1 / targets.weight)
+            self.cells.load(X, projection.remainder, misfits(targets), 1 / targets.weight)
 
     def load_aged(
         self, X: Floats, groups: Groups, link: Linearised | None, with_each_other: Floats, with_now: Floats
     ) -> None:
         """As `load`, for any groups of an f that drifts, given their correlations in time."""
-        features, remainder = self._span(X, groups)
+        projection = self._span(X, groups)
+        features = np.hstack([part.features for part in projection.parts()])
         level = self.prior.mean(X)
         jitter = DRIFT_JITTER * self.prior.kernel.diagonal(X).max()
         covariance = (features.T @ features) * with_each_other + shared_covariance(groups, self.blocks.variance)
 
         def solve_for(targets: Groups) -> Floats:
-            noise = 1 / targets.weight + remainder + jitter
+            noise = 1 / targets.weight + projection.remainder + jitter
             lower = np.linalg.cholesky(covariance + np.diag(noise)).astype(float)
             solved = solve_lower(lower, np.column_stack([features.T * with_now[:, None], targets.mean - level]))
             explained = solved[:, :-1]
@@ -298,56 +268,24 @@ class Basis:
             self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
             return targets.mean - solve_lower(lower, solved[:, -1].copy(), transposed=True) / targets.weight
 
-        self._load_blocks(at_mode(groups, link, solve_for), features, level, remainder)
+        self._note_the_rest(at_mode(groups, link, solve_for), projection, level)
 
-    def _load_blocks(self, targets: Groups, features: Floats, level: Floats, remainder: Floats) -> None:
+    def _note_the_rest(self, targets: Groups, projection: Projection, level: Floats) -> None:
+        """What the weights do not hold: how much is left out, and what each block has said."""
+        self._left_out = projection.left_out
         if targets.shares is not None:
-            self.blocks = self.blocks.loaded(targets, features, targets.mean - level, 1 / targets.weight + remainder)
+            self.blocks = self.blocks.loaded(targets, projection, targets.mean - level)
 
-    def _span(self, X: Floats, groups: Groups) -> tuple[Floats, Floats]:
+    def _span(self, X: Floats, groups: Groups) -> Projection:
         """Choose the basis among the rows of X, and project them on it."""
-        self._choose_among(X, groups.notable(int(NOTABLE_SHARE * self.admission.capacity)))
-        return self._projected(X)
+        points, self._lower = self.admission.choose(self.prior.kernel, X, groups)
+        self._rest_on(points)
+        self._members = {row.tobytes(): index for index, row in enumerate(points)}
+        return self._projection(X)
 
-    def _projected(self, X: Floats) -> tuple[Floats, Floats]:
-        """φ at the rows of X, as columns, and their remainders' variances, which are hereby left out."""
-        parts = (X[start : start + ROWS_AT_ONCE] for start in range(0, len(X), ROWS_AT_ONCE))
-        features = np.hstack([self.whiten(self.cross(part)) for part in parts])
+    def _projection(self, X: Floats) -> Projection:
         whole = self.prior.kernel.diagonal(X)
-        remainder = whole - column_norms(features)
-        is_left_out = remainder > NEGLIGIBLE * whole
-        remainder[~is_left_out] = 0.0
-        self._left_out = float((remainder[is_left_out] / whole[is_left_out]).max(initial=self._left_out))
-        return features, remainder
-
-    def _choose_among(self, X: Floats, notable: Ints) -> None:
-        """Each point that joins is the one least explained by those before it."""
-        capacity = self.admission.capacity
-        rows = self._shortlist(X, notable)
-        if not len(rows):
-            return
-        X = X[rows]
-        scale = np.sqrt(self.prior.kernel.diagonal(X))
-        favour = np.where(np.isin(rows, notable) & (len(rows) > capacity), NOTABLE_FAVOUR, 1.0)
-        scale /= favour
-        correlations = self.prior.kernel.matrix(X, X) / scale / scale[:, None]
-        correlations.flat[:: len(X) + 1] += NUGGET * favour**2
-        tolerance = max(self.admission.tolerance, NUGGET / 4)
-        factor, order = pivoted_cholesky(correlations, tolerance, self.admission.tilt)
-        size = min(len(factor), capacity)
-        self._rest_on(X[order[:size]])
-        self._lower = np.ascontiguousarray(factor[:size, :size].T * scale[order[:size], None])
-        self._members = {row.tobytes(): index for index, row in enumerate(self.points)}
-
-    def _shortlist(self, X: Floats, notable: Ints) -> Ints:
-        """The rows that may join: distinct, with some variance, and not too many."""
-        rows = np.arange(len(X))
-        if len(X) > SHORTLIST:
-            count = min(SHORTLIST, SHORTLIST_PER_MEMBER * self.admission.capacity)
-            rows = np.union1d(np.linspace(0, len(X) - 1, count).astype(int), notable)
-        distinct = {X[row].tobytes(): row for row in rows.tolist()}
-        rows = np.array(sorted(distinct.values()))
-        return rows[self.prior.kernel.diagonal(X[rows]) > 0]
+        return Projection(lambda rows: self.whiten(self.cross(rows)), len(self.points), X, whole)
 
 
 def _bordered(matrix: Floats, size: int) -> Floats:

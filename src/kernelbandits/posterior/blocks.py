@@ -4,6 +4,7 @@ The results of a block share an effect b ~ N(0, τ²). Given f, all that they sa
 their mean residual, which is linear in f. So a result is taken as a *contrast* with the earlier ones of its block.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.projection import Projection
+from kernelbandits.posterior.update import Readings
 
 
 class Reading(NamedTuple):
@@ -49,22 +52,26 @@ class Blocks:
         """All the readings as one, which is what they would say of f if the blocks' effects added up to nothing."""
         return _pooled(list(self.means.values()), size)
 
-    def loaded(self, groups: Groups, features: Floats, residuals: Floats, noise: Floats) -> "Blocks":
-        """From groups with these φ, as columns, these targets less the prior's mean, and these variances."""
-        sums = _Sums.of(groups, features, residuals, noise)
+    def loaded(self, groups: Groups, projection: Projection, residuals: Floats) -> "Blocks":
+        """From groups of targets at these points, with these targets less the prior's mean."""
+        sums = _Sums.of(groups, projection, residuals)
         used = np.flatnonzero(sums.precision).tolist()
         means = {k: Reading(sums.features[:, k], sums.residuals[k], 1 / sums.precision[k]) for k in used}
         return replace(self, means=means)
 
-    def whitened(self, groups: Groups, features: Floats, residuals: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """Features and residuals whose errors are independent, for groups that each lie in one block at most.
+    def whitened(self, groups: Groups, projection: Projection, residuals: Floats) -> Iterator[Readings]:
+        """The same as readings whose errors are independent, for groups that each lie in one block at most.
 
         Each loses the share 1 − (1 + τ²P)^(−1/2) of its block's mean, as in the GLS estimator for random effects.
         """
-        sums = _Sums.of(groups, features, residuals, noise)
-        shares = 1 - 1 / np.sqrt(1 + self.variance * sums.precision)
-        common_features = (groups.shares @ (shares * sums.features).T).T
-        return features - common_features, residuals - groups.shares @ (shares * sums.residuals)
+        if groups.shares is not None:
+            sums = _Sums.of(groups, projection, residuals)
+            shares = 1 - 1 / np.sqrt(1 + self.variance * sums.precision)
+            common_features = (shares * sums.features).T
+            residuals = residuals - groups.shares @ (shares * sums.residuals)
+        for rows, features, remainder in projection.parts():
+            own = features if groups.shares is None else features - (groups.shares[rows] @ common_features).T
+            yield own, residuals[rows], 1 / groups.weight[rows] + remainder
 
     def effects(self, groups: Groups, misfits: Floats, noise: Floats) -> Floats:
         """The mean of each such group's effect, given what f leaves of the targets."""
@@ -81,11 +88,13 @@ class _Sums(NamedTuple):
     residuals: Floats
 
     @classmethod
-    def of(cls, groups: Groups, features: Floats, residuals: Floats, noise: Floats) -> "_Sums":
+    def of(cls, groups: Groups, projection: Projection, residuals: Floats) -> "_Sums":
+        weights = 1 / (1 / groups.weight + projection.remainder)
         by_block = groups.shares.T
-        precision = by_block @ (1 / noise)
+        precision = by_block @ weights
         divisor = np.where(precision > 0, precision, 1.0)
-        return cls(precision, (by_block @ (features / noise).T).T / divisor, by_block @ (residuals / noise) / divisor)
+        features = projection.sums(groups.shares, weights)
+        return cls(precision, features / divisor, by_block @ (residuals * weights) / divisor)
 
 
 def _pooled(readings: list[Reading], size: int) -> Reading:

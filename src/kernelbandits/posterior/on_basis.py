@@ -7,8 +7,9 @@ from kernelbandits._numeric import Floats
 from kernelbandits.kernels import Linear
 from kernelbandits.kernels.base import leaves
 from kernelbandits.model import Model
+from kernelbandits.posterior.admission import NEGLIGIBLE, Admission
 from kernelbandits.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
-from kernelbandits.posterior.basis import NEGLIGIBLE, Admission, Basis
+from kernelbandits.posterior.basis import Basis
 from kernelbandits.posterior.capacity import capacity
 from kernelbandits.posterior.cells import Cells
 from kernelbandits.posterior.cholesky import TILT

@@ -148,7 +148,7 @@ def build(prior: Prior, X: Floats, factor: Floats, groups: Groups | None = None)
         gain = 0.0
     else:
         arms = groups.point_ids
-        weights, shrinkage, gain = solve(factor[:, arms], groups.mean - mean[arms], 1 / groups.weight)
+        weights, shrinkage, gain = solve(len(factor), [(factor[:, arms], groups.mean - mean[arms], 1 / groups.weight)])
         mean = mean + weights @ factor
         root = shrinkage @ factor
         variance = column_norms(root)

@@ -4,14 +4,17 @@ Weights w have the prior N(0, I), and f(x) = φ(x)ᵀw. The posterior is N(θ, S
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.linalg import lapack
 
 from kernelbandits._numeric import Floats, compilable, solve_lower
 
-ROWS_AT_ONCE = 4096  # of many points or results: enough to keep BLAS busy, and few enough to bound the memory
 QR_BLOCK = 32  # LAPACK's usual block size
+
+Readings = tuple[Floats, Floats, Floats]
+"""Of n independent results: (m, n) features, the targets less their prior mean, and each one's noise variance."""
 
 
 @compilable
@@ -26,16 +29,14 @@ def information(variance: float, noise: float) -> float:
     return 0.5 * math.log1p(variance / noise)
 
 
-def solve(features: Floats, residuals: Floats, noise: Floats) -> tuple[Floats, Floats, float]:
-    """θ, S and the gain from (m, n) features, the targets less their prior mean, and each one's noise variance.
+def solve(size: int, parts: Iterable[Readings]) -> tuple[Floats, Floats, float]:
+    """θ, S and the gain, for so many weights.
 
     By QR, because the normal equations lose twice as many digits, which matters when the noise is tiny.
     """
-    size = len(features)
     upper = np.eye(size + 1)
-    for start in range(0, len(residuals), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        rows = (np.vstack([features[:, part], residuals[part]]) / np.sqrt(noise[part])).T
+    for features, residuals, noise in parts:
+        rows = (np.vstack([features, residuals]) / np.sqrt(noise)).T
         upper = lapack.dtpqrt(0, min(QR_BLOCK, size + 1), upper, rows, overwrite_a=True, overwrite_b=True)[0]
     upper = upper[:size] * np.sign(np.diagonal(upper)[:size, None])
     root = np.ascontiguousarray(solve_lower(np.ascontiguousarray(upper[:, :size].T), np.eye(size)))

@@ -7,8 +7,9 @@ import numpy as np
 from kernelbandits._numeric import Floats, column_norms
 from kernelbandits._parts import in_parts
 from kernelbandits._randomness import Normals, Stream, generator
+from kernelbandits.posterior.admission import NUGGET
 from kernelbandits.posterior.base import View
-from kernelbandits.posterior.basis import NUGGET, Basis
+from kernelbandits.posterior.basis import Basis
 from kernelbandits.posterior.cholesky import pivoted_cholesky
 from kernelbandits.posterior.sampler import CHUNK, PriorSampler
 from kernelbandits.posterior.tracked import MAX_CELLS, Tracked
