@@ -64,11 +64,10 @@ def test_so_it_does_in_pieces_under_a_warp_and_when_wary(in_pieces, warps, is_wa
 
 
 @pytest.mark.parametrize("count", [1, 256, 257, 3000])
-def test_every_point_counts_and_none_is_in_two_pieces_of_neighbours(count):
+def test_every_point_is_in_one_piece_of_neighbours(count):
     pieces = pieces_of(np.random.default_rng(0).random((count, 3)))
     near = [piece.rows for piece in pieces if piece.sizes is None]
-    assert sorted(pieces[-1].rows) == list(range(count))
-    assert min(count, 512) <= len(np.concatenate(near)) == len(set(np.concatenate(near))) <= 1024
+    assert sorted(np.concatenate(near)) == list(range(count))
     assert max(len(piece.X) for piece in pieces) <= 256
 
 

@@ -1,4 +1,4 @@
-"""Bounds the cost of a fit to many points: they are split into pieces, which count as independent.
+"""Keeps the cost of a fit in proportion to the points: many are split into pieces, which count as independent.
 
 A piece of neighbours shows the noise and how f varies nearby. One more piece, of the means of *patches* of neighbours,
 shows how it varies from afar, however faint that is beside the noise.
@@ -13,7 +13,6 @@ from kernelbandits.posterior.pooling import Groups
 
 MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs their cube
 MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
-MAX_PIECES = 8  # of neighbours, taken evenly; they settle the noise to a few percent, and the patches hold every point
 
 
 class Piece(NamedTuple):
@@ -52,9 +51,7 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
         return [Piece(every_row, X)]
     if are_faint:
         return [_in_patches(X, MAX_WHOLE)]
-    neighbourhoods = _halved(X, every_row, MAX_PIECE)
-    taken = neighbourhoods[:: -(-len(neighbourhoods) // MAX_PIECES)]
-    return [*(Piece(rows, X[rows]) for rows in taken), _in_patches(X, MAX_PIECE)]
+    return [*(Piece(rows, X[rows]) for rows in _halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
 def _in_patches(X: Floats, most: int) -> Piece:
