@@ -32,31 +32,32 @@ def _replaces(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
 
 @_replaces(_numeric.add_outer_and_read)
 def _add_outer_and_read(matrix: Floats, factor: float, left: Floats, right: Floats, index: int) -> None:
-    """In one pass over the matrix. Four rows at a time share each load and store of the vectors."""
+    """In one pass over the matrix. Four rows at a time share each load and store of the vectors.
+
+    It is a fifth slower with a loop over the four, and a third slower with a rounded bound in place of `height - 3`.
+    """
     height, width = matrix.shape
-    old = right.copy()
+    old_right = right.copy()
     right[:] = 0.0
     for i in range(0, height - 3, 4):
         rows = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
-        a, b, c, d = factor * left[i], factor * left[i + 1], factor * left[i + 2], factor * left[i + 3]
+        step0, step1, step2, step3 = factor * left[i], factor * left[i + 1], factor * left[i + 2], factor * left[i + 3]
         for k in range(i, i + 4):
-            left[k] = matrix[k, index] + factor * left[k] * old[index]
-        p, q, r, s = left[i], left[i + 1], left[i + 2], left[i + 3]
+            left[k] = matrix[k, index] + factor * left[k] * old_right[index]
+        left0, left1, left2, left3 = left[i], left[i + 1], left[i + 2], left[i + 3]
         for j in range(width):
-            w, x, y, z = (
-                rows[0][j] + a * old[j],
-                rows[1][j] + b * old[j],
-                rows[2][j] + c * old[j],
-                rows[3][j] + d * old[j],
-            )
-            rows[0][j], rows[1][j], rows[2][j], rows[3][j] = w, x, y, z
-            right[j] += p * w + q * x + r * y + s * z
+            cell0 = rows[0][j] + step0 * old_right[j]
+            cell1 = rows[1][j] + step1 * old_right[j]
+            cell2 = rows[2][j] + step2 * old_right[j]
+            cell3 = rows[3][j] + step3 * old_right[j]
+            rows[0][j], rows[1][j], rows[2][j], rows[3][j] = cell0, cell1, cell2, cell3
+            right[j] += left0 * cell0 + left1 * cell1 + left2 * cell2 + left3 * cell3
     for i in range(height - height % 4, height):
-        a = factor * left[i]
-        p = left[i] = matrix[i, index] + a * old[index]
+        step = factor * left[i]
+        weight = left[i] = matrix[i, index] + step * old_right[index]
         for j in range(width):
-            matrix[i, j] += a * old[j]
-            right[j] += p * matrix[i, j]
+            matrix[i, j] += step * old_right[j]
+            right[j] += weight * matrix[i, j]
 
 
 @_replaces(_numeric.axpy)

@@ -58,15 +58,14 @@ class PointTable:
 
     def __init__(self, parameters: int, contexts: int) -> None:
         self.actions: list[Action] = []
-        self._ids: dict[tuple[int, tuple[float, ...]], int] = {}
+        self._ids: dict[tuple[float, ...], int] = {}  # by the action's index and the context
         self._codes = GrowingRows(parameters + contexts)
         self._has_context = contexts > 0
 
     def id_of(self, action: Action, context: tuple[float, ...]) -> int:
         """The id of an action in a context, which is new if they have not been used together."""
-        id = self._ids.get((action.index, context))
-        if id is None:
-            id = self._ids[action.index, context] = len(self.actions)
+        id = self._ids.setdefault((action.index, *context), len(self.actions))
+        if id == len(self.actions):
             self._codes.append(action.point.codes + context)
             self.actions.append(action)
         return id

@@ -23,6 +23,7 @@ class Receipts:
 
     def __init__(self, metric: str, sign: float) -> None:
         self.metric = metric
+        self._alone = (metric,)  # which all the trials of a study with one metric then share
         self._arrived = array("q")  # the trials' ids
         self._asks = array("q")  # before each arrival
         self._forecasts: dict[int, tuple[float, float, int]] = {}  # by trial: mean, deviation and `asks`
@@ -45,7 +46,7 @@ class Receipts:
 
     def receive(self, trial: Trial, action: Action, asks: int) -> None:
         """Count a trial's result, which came when the last ask had made the count of trials `asks`."""
-        trial._counted += (self.metric,)
+        trial._counted += self._alone
         self._arrived.append(trial.id)
         self._asks.append(asks)
         self._count(trial, action, asks)

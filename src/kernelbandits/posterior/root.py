@@ -73,7 +73,7 @@ def observe(state: Root, arm: int, target: float, precision: float) -> None:
     total = before + noise
     axpy(column, mean, len(mean), kept * (target - float(mean[arm])) / total)
     axpy(squares, variance, len(variance), -kept * before / total)
-    variance[arm] = before * noise / total
+    variance[arm] = before * (noise / total)
     scalars[KEPT] = kept * noise / total
     scalars[GAIN] += information(before, noise)
 
