@@ -1,10 +1,15 @@
 """Batches, late and failed results, and arms that change."""
 
+import copy
+
 import numpy as np
 import pytest
-from reference import Dense, Spy, assert_posterior, hill, line, matern52, play, stated
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import Dense, Spy, assert_posterior, hill, line, matern52, play, quick, stated
 
 import kernelbandits as kb
+from kernelbandits.posterior.basis import Basis
 
 BOX = {"x": kb.Real(0, 1)}
 MODELS = pytest.mark.parametrize("model", [None, stated()], ids=["learned", "stated"])
@@ -45,6 +50,108 @@ def test_pending_trials_shrink_the_variance_and_leave_the_mean(arms, batch):
     np.testing.assert_allclose(std, Dense(matern52(0.2), counted, 0 * counted, 0.01, x).std, atol=1e-7)
     assert gain == pytest.approx(received.gain)
     assert_posterior(bandit.predict(), received)
+
+
+@pytest.mark.parametrize("arms", [20, 410])
+@settings(quick, max_examples=6)
+@given(st.lists(st.sampled_from(["tell"] * 12 + ["twice", "expire", "retract", "observe", "move"]), min_size=30))
+def test_the_variance_follows_many_trials_that_come_and_go(arms, endings):
+    spy, x = Spy(lambda belief: (belief.mean, belief.std)), np.linspace(0, 1, arms)
+    bandit, rng = kb.Bandit(line(arms), model=stated(), policy=spy), np.random.default_rng(0)
+    waiting = bandit.ask_batch(12)
+    for ending in endings:
+        trial = waiting.pop(rng.integers(len(waiting)))
+        reward = hill(x[trial.arm])
+        if ending == "tell":
+            bandit.tell(trial, reward)
+        elif ending == "twice":
+            bandit.tell(trial, reward, n=2)
+        elif ending == "move":
+            bandit.tell(trial, hill(0.0), params={"x": 0.0})
+        elif ending == "observe":
+            bandit.observe(3, hill(x[3]))
+        else:
+            getattr(bandit, ending)(trial)
+        told = [each for each in bandit.trials if each.state == "told" for _ in range(each.n)]
+        counted = x[[each.arm for each in told + [each for each in bandit.trials if each.state == "pending"]]]
+        waiting.append(bandit.ask())
+        received = Dense(matern52(0.2), x[[each.arm for each in told]], [each.reward for each in told], 0.01, x)
+        np.testing.assert_allclose(spy.seen[-1][0], received.mean, atol=1e-7)
+        np.testing.assert_allclose(spy.seen[-1][1], Dense(matern52(0.2), counted, 0 * counted, 0.01, x).std, atol=1e-7)
+
+
+def test_a_round_takes_in_two_points_however_many_trials_are_under_way(monkeypatch):
+    bandit, rng = kb.Bandit(line(10), context={"c": kb.Real(0, 1)}, model=stated(), rng=0), np.random.default_rng(0)
+    waiting = [bandit.ask(context={"c": c}) for c in rng.random(100)]
+
+    def rounds(count):
+        for c in rng.random(count):
+            bandit.tell(trial := waiting.pop(0), hill(trial.params["x"]))
+            waiting.append(bandit.ask(context={"c": c}))
+
+    rounds(1)
+    updates, observe = [], Basis.observe
+    monkeypatch.setattr(Basis, "observe", lambda *arguments: updates.append(1) or observe(*arguments))
+    rounds(50)
+    assert len(updates) == 100
+
+
+@MODELS
+@pytest.mark.parametrize("context", [None, {"c": kb.Real(0, 1)}], ids=["plain", "context"])
+def test_a_study_with_many_trials_under_way_reopens_to_the_same_choices(model, context):
+    bandit = kb.Bandit(line(30), context=context, model=model, rng=0)
+
+    def rounds(bandit, start, stop):
+        for t in range(start, stop):
+            bandit.ask(context=context and {"c": t * 0.618 % 1})
+            if t >= 80:
+                trial = bandit.trials[t - 80]
+                bandit.fail(trial) if t == 150 else bandit.tell(trial, hill(trial.params["x"]) + 0.1 * np.sin(t))
+        return bandit.trials[start:stop]
+
+    rounds(bandit, 0, 120)
+    for start, stop in ((120, 200), (200, 380), (380, 400)):
+        twin = copy.deepcopy(bandit)  # which has only the events, as a reopened study does
+        assert rounds(twin, start, stop) == rounds(bandit, start, stop)
+
+
+def box_with_results(rounds=30):
+    bandit = kb.Bandit({name: kb.Real(0, 1) for name in "abc"}, rng=0)
+    play(bandit, lambda a, b, c: hill(a) * hill(b), rounds, noise=0.05)
+    return bandit
+
+
+def test_a_long_batch_on_a_box_is_the_same_in_parts_and_after_reopening(tmp_path):
+    whole, parts = box_with_results(), box_with_results()
+    expected = whole.ask_batch(900)
+    parts.ask_batch(200)
+    parts.save(tmp_path / "study.db")
+    for size in (500, 200):
+        with kb.Bandit.load(tmp_path / "study.db") as reopened:
+            reopened.ask_batch(size)
+            trials = reopened.trials[30:]
+    assert trials == expected
+
+
+def test_a_long_batch_on_a_box_spreads_where_rewards_are_good_and_finds_the_best():
+    bandit, rng = box_with_results(), np.random.default_rng(0)
+    trials = bandit.ask_batch(600)
+    means = np.array([hill(trial.params["a"]) * hill(trial.params["b"]) for trial in trials])
+    assert len({tuple(trial.params.values()) for trial in trials[128:]}) > 50
+    assert means[128:].mean() > 0.7  # against 0.24 at random
+    for trial, mean in zip(trials, means, strict=True):
+        bandit.tell(trial, mean + rng.normal(0, 0.05))
+    best = bandit.best().params
+    assert hill(best["a"]) * hill(best["b"]) > 0.98
+
+
+@pytest.mark.parametrize("policy", [None, kb.Thompson(), kb.ExpectedImprovement()], ids=repr)
+def test_a_long_batch_on_a_box_keeps_to_its_rules(policy):
+    space = {"a": kb.Real(0, 1), "b": kb.Real(0, 1)}
+    bandit = kb.Bandit(space, constraints=["a + b <= 1"], repeats=False, policy=policy, rng=0)
+    play(bandit, lambda a, b: a + b, 5)
+    points = {tuple(trial.params.values()) for trial in bandit.ask_batch(280)}
+    assert len(points) == 280 and max(map(sum, points)) <= 1
 
 
 def test_a_batch_that_breaks_half_way_opens_no_trial():

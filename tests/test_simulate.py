@@ -17,9 +17,9 @@ MEANS = hill(X)
 WORLD = kb.Environment(kb.Arms({"x": X}), MEANS, noise=0.1)
 
 
-def replay(run, policy, model=None, seed=0):
+def replay(run, policy, model=None, seed=0, space=WORLD.space):
     """The arms that a bandit asks for when it is told the run's rewards."""
-    bandit = kb.Bandit(WORLD.space, model=model, policy=policy, rng=seed)
+    bandit = kb.Bandit(space, model=model, policy=policy, rng=seed)
     for reward in run.rewards:
         bandit.tell(bandit.ask(), reward)
     return [trial.arm for trial in bandit.trials]
@@ -55,6 +55,42 @@ def test_the_compiled_loop_chooses_as_ask_and_tell(policy, rounds, compilations)
     run = kb.simulate(WORLD, policy, model=stated(), rounds=rounds, rng=0)
     assert compilations and run.arms.tolist() == replay(run, policy, stated())
     np.testing.assert_array_equal(run.regret, MEANS.max() - MEANS[run.arms])
+
+
+WIDE = np.sort(np.random.default_rng(1).random(60))
+PEAK = 0.6 * hill(WIDE, 0.2) + (np.arange(60) == 50)
+WORLDS = {
+    "a hill": WORLD,
+    "a narrow peak": kb.Environment(kb.Arms({"x": WIDE}), PEAK, noise=0.1),
+    "decades": kb.Environment(kb.Arms({"x": WIDE}), -np.exp(12 * abs(WIDE - 0.4)), noise=0.1),
+    "uneven noise": kb.Environment(kb.Arms({"x": X}), MEANS, noise=np.where(abs(X - 0.62) < 0.05, 1.0, 0.05)),
+    "rare purchases": kb.Environment(kb.Arms({"x": X}), 0.05 * MEANS, noise="bernoulli"),
+    "all alike": kb.Environment(kb.Arms({"x": X}), 0 * X, noise=0.0),
+}
+
+
+@pytest.mark.parametrize(
+    ("world", "policy", "model"),
+    [
+        *((name, None, None) for name in WORLDS),
+        ("a hill", None, stated()),
+        ("a hill", None, stated(noise=None)),
+        ("decades", kb.UCB(2.0), None),
+        ("a hill", kb.Thompson(1), None),
+    ],
+    ids=repr,
+)
+def test_the_default_and_learned_models_are_compiled_and_choose_as_ask_and_tell(world, policy, model, compilations):
+    run = kb.simulate(WORLDS[world], policy, model=model, rounds=2000, rng=0)
+    assert compilations and run.arms.tolist() == replay(run, policy, model, space=WORLDS[world].space)
+
+
+def test_a_surprise_cuts_a_compiled_stage_short_and_the_noise_stays_that_of_each_round(compilations):
+    means = np.where(np.arange(2000)[:, None] < 1500, MEANS, MEANS + 30)
+    run = kb.simulate(kb.Environment(WORLD.space, means, noise=0.1), rounds=2000, rng=0)
+    steady = kb.simulate(WORLD, rounds=2000, rng=0)
+    assert compilations and run.arms.tolist() == replay(run, None)
+    np.testing.assert_allclose(run.rewards - means[range(2000), run.arms], steady.rewards - MEANS[steady.arms])
 
 
 def test_a_million_compiled_rounds_equal_a_high_precision_solve(monkeypatch):
