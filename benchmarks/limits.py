@@ -32,6 +32,12 @@ def bandwidth(size: int) -> float:
     return size * passes / min(seconds(lambda: stream(matrix, passes), 1) for _ in range(15))  # a limit is a peak
 
 
+def update_seconds(points: int) -> float:
+    """The least for one result on a basis of so many points: two passes over half of L, and four over S."""
+    matrix = 8 * points**2
+    return 5 * matrix / bandwidth(2 * matrix)
+
+
 def flops() -> float:
     matrix = np.ones((1000, 1000))
     return 2e9 / seconds(lambda: matrix @ matrix)

@@ -19,6 +19,17 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def span(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{figure(seconds * 1e6)} µs"
+    return f"{figure(seconds * 1e3)} ms" if seconds < 1 else f"{figure(seconds)} s"
+
+
+def tail(seconds: Sequence[float]) -> list[str]:
+    """The 99th percentile and the worst of some rounds; blanks for a single figure."""
+    return [span(np.percentile(seconds, 99)), span(max(seconds))] if len(seconds) > 1 else ["", ""]
+
+
 def mean_and_error(values: Sequence[float]) -> str:
     return f"{figure(np.mean(values))} ± {figure(float(f'{np.std(values, ddof=1) / len(values) ** 0.5:.2g}'))}"
 

@@ -19,11 +19,12 @@ def main() -> None:
     args = parser.parse_args()
     tables = ["--tables", args.tables] if args.tables else []
     commands = {
-        "speed": [args.peers],
         "regret": [sys.executable, *tables],
         "live": [sys.executable, *tables],
         "price_test": [sys.executable],
         "two_outcomes": [sys.executable, *tables],
+        "speed": [args.peers],
+        "since_release": [sys.executable],
         "growth": [sys.executable],
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],

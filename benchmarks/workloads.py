@@ -1,0 +1,137 @@
+"""Work as people run it. It uses only what every release has, so that `since_release.py` can time any of them."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from report import peak_megabytes
+
+import kernelbandits as kb
+
+NOISE = 0.1
+STATED = kb.Model(kb.Matern(2.5, 0.2), noise=NOISE, norm_bound=5.0)
+DOSES = np.linspace(0, 1, 10)
+INPUTS = [f"c{i}" for i in range(5)]
+
+
+class Measured(NamedTuple):
+    """The `seconds` of each round, or of the one call; and the process's peak of memory, after and `before`."""
+
+    seconds: list[float]
+    megabytes: float
+    before: float = 0.0
+
+
+def each_timed(step: Callable[[], object], count: int) -> list[float]:
+    stamps = [time.perf_counter()]
+    for _ in range(count):
+        step()
+        stamps.append(time.perf_counter())
+    return np.diff(stamps).tolist()
+
+
+def hill(x: np.ndarray) -> np.ndarray:
+    return np.exp(-4 * ((x - 0.3) ** 2).mean(axis=-1))
+
+
+def simulated_default(is_stated: int) -> Measured:
+    """The median of three seeds."""
+    points = np.random.default_rng(0).random(100)
+    environment = kb.Environment(kb.Arms(points), np.sin(6 * points), noise=NOISE)
+    simulate = partial(kb.simulate, environment, model=STATED if is_stated else None)
+    simulate(rounds=2000, rng=0)  # compiles, or loads
+    seeds = iter(range(3))
+    runs = each_timed(lambda: simulate(rounds=30_000, rng=next(seeds)), 3)
+    return Measured([float(np.median(runs)) / 30_000], peak_megabytes())
+
+
+def visitors(seed: int) -> Iterator[tuple[dict[str, float], np.ndarray]]:
+    """Each one's context, and the mean reward of each dose. Two of the five inputs matter."""
+    rng = np.random.default_rng(seed)
+    while True:
+        values = rng.random(len(INPUTS))
+        best_dose = 0.6 * values[0] + 0.4 * values[1]
+        yield dict(zip(INPUTS, values.tolist(), strict=True)), np.exp(-((DOSES - best_dose) ** 2) / 0.08)
+
+
+def contextual_bandit(seed: int = 0) -> kb.Bandit:
+    return kb.Bandit(kb.Arms(DOSES), context=dict.fromkeys(INPUTS, kb.Real(0, 1)), rng=seed)
+
+
+def with_context(pending: int, rounds: int) -> Measured:
+    """After 2,000 results. Each round asks for one trial, and tells the oldest."""
+    bandit = contextual_bandit()
+    rng = np.random.default_rng(0)
+    stream = visitors(1)
+    waiting = []
+
+    def ask() -> None:
+        context, means = next(stream)
+        trial = bandit.ask(context=context)
+        waiting.append((trial, means[trial.arm] + rng.normal(0, NOISE)))
+
+    def play() -> None:
+        ask()
+        bandit.tell(*waiting.pop(0))
+
+    each_timed(play, 2000)
+    each_timed(ask, pending)
+    return Measured(each_timed(play, rounds), peak_megabytes())
+
+
+def batch(size: int) -> Measured:
+    """After 30 results."""
+    bandit = kb.Bandit({f"x{i}": kb.Real(0, 1) for i in range(4)}, rng=0)
+    rng = np.random.default_rng(0)
+    bandit.run(lambda **x: hill(np.array(list(x.values()))) + rng.normal(0, NOISE), 30)
+    return Measured(each_timed(lambda: bandit.ask_batch(size), 1), peak_megabytes())
+
+
+def stated(count: int, rounds: int) -> Measured:
+    """IGP-UCB on arms of four inputs, from its second round."""
+    rng = np.random.default_rng(0)
+    points = rng.random((count, 4))
+    means = hill(points)
+    bandit = kb.Bandit(kb.Arms(points), model=STATED, policy=kb.IGPUCB(), rng=0)
+
+    def play() -> None:
+        trial = bandit.ask()
+        bandit.tell(trial, means[trial.arm] + rng.normal(0, NOISE))
+
+    play()
+    return Measured(each_timed(play, rounds), peak_megabytes())
+
+
+def named(count: int, rounds: int) -> Measured:
+    bandit = kb.Bandit({"name": kb.Choice([f"item {i}" for i in range(count)])}, rng=0)
+    means = np.random.default_rng(0).random(count)
+    rng = np.random.default_rng(1)
+
+    def play() -> None:
+        trial = bandit.ask()
+        bandit.tell(trial, means[int(trial.params["name"].split()[1])] + rng.normal(0, NOISE))
+
+    return Measured(each_timed(play, rounds), peak_megabytes())
+
+
+def first_ask(results: int) -> Measured:
+    rng = np.random.default_rng(0)
+    bandit = kb.Bandit({"dose": kb.Real(0, 1)}, context={"c": kb.Real(0, 1)}, rng=0)
+    for _ in range(results):
+        dose, context = rng.random(2).tolist()
+        reward = np.exp(-4 * (dose - 0.5 * context - 0.3) ** 2) + rng.normal(0, NOISE)
+        bandit.observe({"dose": dose}, reward, context={"c": context})
+    before = peak_megabytes()
+    return Measured(each_timed(lambda: bandit.ask(context={"c": 0.5}), 1), peak_megabytes(), before)
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    name, *sizes = sys.argv[1:]
+    workload: Any = globals()[name]
+    print(json.dumps(workload(*map(int, sizes))))
