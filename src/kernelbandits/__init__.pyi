@@ -2,6 +2,7 @@ from . import theory as theory
 from .answers.guarantee import AssumptionWarning as AssumptionWarning
 from .answers.records import Best as Best
 from .answers.records import Certificate as Certificate
+from .answers.records import Diagnosis as Diagnosis
 from .answers.records import Lift as Lift
 from .answers.records import NoBest as NoBest
 from .answers.records import Outcome as Outcome
@@ -13,6 +14,7 @@ from .kernels import Linear as Linear
 from .kernels import Matern as Matern
 from .kernels import Precomputed as Precomputed
 from .kernels import SquaredExponential as SquaredExponential
+from .ledger.trial import Forecast as Forecast
 from .ledger.trial import Trial as Trial
 from .model import Model as Model
 from .policies import GPTS as GPTS

@@ -12,8 +12,9 @@ from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
+from kernelbandits.answers.diagnosis import diagnose
 from kernelbandits.answers.joint import Joint
-from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Outcome, Prediction
+from kernelbandits.answers.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
 from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.model import Model
@@ -439,6 +440,15 @@ class Bandit:
                 raise ValueError("allocation takes neither several objectives nor conservative; use ask")
             return self._workings.shares(floor, *moment)
 
+    def diagnose(self, *, delta: float = 0.05) -> Diagnosis:
+        """Whether to trust the model, by how well it predicts each result from the others; and which inputs matter."""
+        delta = probability("delta", delta)
+        with one_thread():
+            with self._study.lock:
+                goal = self._study.refresh().goal
+                examinations = self._workings.examinations()
+            return diagnose(goal, examinations, delta)
+
     @property
     def trials(self) -> Trials:
         """Every trial so far, as a sequence with `to_frame()`."""
@@ -487,7 +497,7 @@ class Bandit:
         return f"Bandit({ledger.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
     # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
-    # These three are not in the manual's API, and may change.
+    # These four are not in the manual's API, and may change.
 
     @classmethod
     def from_setup(cls, setup: Setup, storage: Location | None = None) -> Self:
@@ -499,6 +509,12 @@ class Bandit:
         with self._study.lock:
             ledger = self._study.refresh()
             return Overview.of(self._study.setup, ledger, self._workings.refuted)
+
+    def preview(self, context: Values | None = None) -> Trial:
+        """The trial that `ask` would give now, but for its id and its time. Nothing is recorded."""
+        with self._study.lock:
+            self._study.refresh()
+            return self._workings.preview(self._study.setup.checked_context(context))
 
     def record(self, work: Callable[[Draft], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
         """Record all that `work` asks of a draft or none of it, and give its answer. It may be run again.

@@ -92,6 +92,11 @@ class Goal:
         return tuple(dict.fromkeys(name for limit in self.limits for name in limit.metrics))
 
     @cached_property
+    def used(self) -> tuple[str, ...]:
+        """The metrics in the objectives or the limits."""
+        return tuple(dict.fromkeys(name for each in (*self.objectives, *self.limits) for name in each.metrics))
+
+    @cached_property
     def lead(self) -> str:
         """The first metric of the first objective."""
         return self.objectives[0].metrics[0]

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from kernelbandits._numeric import Floats, one_thread
+from kernelbandits.answers.diagnosis import Examination
 from kernelbandits.answers.envelope import Envelope
 from kernelbandits.answers.guarantee import Guarantee, Verdict
 from kernelbandits.answers.joint import Joint
@@ -12,6 +13,10 @@ from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.answers.suspects import Suspects, has_forecasts
 from kernelbandits.decide.chooser import Chooser
 from kernelbandits.domain.region import ArmsExhausted
+from kernelbandits.ledger.events import Ask
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.trial import Trial
+from kernelbandits.spaces import Value
 from kernelbandits.storage import StorageError
 from kernelbandits.study.study import Study
 
@@ -58,6 +63,20 @@ class Workings:
             parts = {name: self._snapshot(name, context, time) for name in ledger.goal.metrics}
             fallback = self.chooser().regions.baseline if self._study.setup.safe else None
         return Joint(ledger.goal, parts, ledger.played(MAX_TRIED), fallback)
+
+    def examinations(self) -> list[Examination]:
+        """Of each metric."""
+        with self._guarded():
+            return list(map(self._examination, self._study.ledger.goal.metrics))
+
+    def preview(self, context: list[Value] | None) -> Trial:
+        """What an ask would give now. Nothing is recorded."""
+        with self._guarded():
+            *_, ask = self.chooser().ask(context, None, None)
+        assert isinstance(ask, Ask)
+        scratch = Ledger(self._study.ledger.goal)
+        scratch.apply([ask])
+        return scratch.trials[0]
 
     def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
         with self._guarded():
@@ -116,6 +135,11 @@ class Workings:
         if not verdict.reason and (rivals := chooser.rivals(metric)):
             return Envelope.around(snapshot, rivals, time)
         return snapshot.doubted_by(surrogate.wary.sync(exactly=False), time) if surrogate.wary else snapshot
+
+    def _examination(self, metric: str) -> Examination:
+        self._verdict(metric)  # which tests a stated model
+        estimate = self.chooser().surrogates[metric].sync(exactly=False)
+        return Examination.of(metric, estimate, is_refuted=bool(self._judges()[metric].refuted))
 
     def _verdict(self, metric: str) -> Verdict:
         chooser = self.chooser()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.spaces.frames import to_frame
 
 
@@ -112,6 +112,43 @@ class Lift:
     probability: float
     guaranteed: bool
     reason: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """How well the model predicts each result from all the others, in the user's units.
+
+    Attributes:
+        verdict: What to make of that, in plain words. Unless `trusted`, it says "do not trust this yet", and why.
+        trusted: Whether the model passes every check; with `metrics`, that of each one in the goal.
+        metric: The one that the figures are of: the first in the objective.
+        trials: The id of each result that was checked.
+        observed: Its value.
+        predicted: The same, by the other results.
+        lower: The lower end of its interval, which allows for the noise.
+        upper: The upper end.
+        coverage: The share of the results that lie in their intervals. Like the next two, None before any result.
+        explained: The share of the squared error of the plain average that the model does away with; R².
+        noise: The standard deviation of a typical result about its true mean.
+        suspects: The ids of up to five trials whose results may be mistakes.
+        importance: Each input's share of the variation of the mean, the largest first.
+        metrics: A diagnosis of each, if the bandit names them.
+    """
+
+    verdict: str
+    trusted: bool
+    metric: str
+    trials: Ints = field(repr=False)
+    observed: Floats = field(repr=False)
+    predicted: Floats = field(repr=False)
+    lower: Floats = field(repr=False)
+    upper: Floats = field(repr=False)
+    coverage: float | None = None
+    explained: float | None = None
+    noise: float | None = None
+    suspects: list[int] = field(default_factory=list)
+    importance: dict[str, float] = field(default_factory=dict)
+    metrics: "dict[str, Diagnosis] | None" = field(repr=False, default=None)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import Result, Results
 from kernelbandits.ledger.trial import measure_of
 from kernelbandits.model import Model, has_link, limits_of
+from kernelbandits.posterior.pooling import Series
 from kernelbandits.surrogate.estimate import Estimate
 
 DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
@@ -52,7 +53,7 @@ class Suspects:
             estimate = None
         found: dict[int, str] = {}
         if results.surprise > start and not has_link(model):
-            found.update(_far_from_others(results, start))
+            found.update(far_from_others(results.series(results.count), results.sign, start))
         if model.bounds and not has_link(model):
             found.update((i, why) for i in unusual if (why := _beyond_bounds(model, results, results.one(i), estimate)))
         if estimate and self._missed < MOST_FORECASTS:
@@ -69,9 +70,8 @@ class Suspects:
             )
 
 
-def _far_from_others(results: Results, start: int) -> Iterator[tuple[int, str]]:
+def far_from_others(series: Series, sign: float, start: int) -> Iterator[tuple[int, str]]:
     """The few results at either end that a wide gap parts from the rest, unless a count or an error explains it."""
-    series = results.series(results.count)
     ranked = np.sort(series.values)
     for outside in range(min(MOST_AT_ONCE, (len(ranked) - 1) // LEAST_OTHERS), 0, -1):
         for others in (ranked[:-outside], ranked[outside:]):
@@ -85,9 +85,7 @@ def _far_from_others(results: Results, start: int) -> Iterator[tuple[int, str]]:
             far = np.flatnonzero(beyond > reach)
             if high > low and len(far) == outside and _may_be_compared(series.point_ids, far):
                 yield from (
-                    (index, f"the others, {_range(low, high, results.sign)}")
-                    for index in far.tolist()
-                    if index >= start
+                    (index, f"the others, {_range(low, high, sign)}") for index in far.tolist() if index >= start
                 )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.combining.objective import Combiner
+from kernelbandits.decide.explaining import BASELINE, Explainer
 from kernelbandits.decide.guide import Guide
 from kernelbandits.decide.pool import Pools
 from kernelbandits.decide.searching import search_for
@@ -54,9 +55,8 @@ class Chooser:
         self._guide = None
         if needs_guide:
             self._guide = Guide(setup, self.surrogates, advisers, self.regions, self._choose, is_hindsight)
-        used = dict.fromkeys(name for each in (*goal.objectives, *goal.limits) for name in each.metrics)
-        self._others = [self.surrogates[name] for name in used if name != goal.lead]
-        self._watched = [name for name in used if setup.models[name].drift == "auto"]
+        self._others = [self.surrogates[name] for name in goal.used if name != goal.lead]
+        self._watched = [name for name in goal.used if setup.models[name].drift == "auto"]
         self._lists = needs.listed
         self._pools = Pools(self.regions)
         self._normals = Normals(setup.seed)
@@ -106,7 +106,7 @@ class Chooser:
         region = self.regions.now(available, self.setup.repeats, codes, True)
         reason = None
         if self.regions.baseline and (baseline := self._unplayed_baseline(region)):
-            chosen = baseline
+            chosen, reason = baseline, BASELINE
         elif self._guide:
             chosen, reason = self._guide.choose(beliefs, region, partial(self._domain, beliefs, prepared, region))
         else:
@@ -115,18 +115,18 @@ class Chooser:
         where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
         forecast = self._forecasts(beliefs, chosen) if self._watched else None
         probability = chosen.probability if type(chosen) is Drawn else None
+        expected, motive = prepared.explainer.explain(beliefs, chosen)
         events = self._adviser.news()
         for surrogate in self._others:
             events += surrogate.news()
-        events.append(Ask(where, context, time, forecast, probability, reason))
+        events.append(Ask(where, context, time, forecast, probability, reason or motive, expected))
         return events
 
     def _unplayed_baseline(self, region: Region) -> Point | None:
         """The baseline, if it is on offer and no trial has used it."""
         point = self.regions.baseline
         assert point is not None
-        action = self.ledger.actions.get(point.arm if isinstance(self.ledger.space, Arms) else point.codes)
-        if (action and action.trials) or not self.regions.offers_baseline(region):
+        if self.ledger.has_used(point) or not self.regions.offers_baseline(region):
             return None
         return Drawn(point.codes, point.arm, 1.0) if self._lists else point
 
@@ -181,6 +181,7 @@ class _Prepared:
     def __init__(self, policy: Policy, estimate: Estimate) -> None:
         self.estimate = estimate
         self.planned = _Planned(policy, Outlook(estimate.fitted))
+        self.explainer = Explainer(estimate)
         self.small_at = estimate.revision if estimate.form.is_small else None
         points = estimate.grid.points if estimate.grid else estimate.every_arm
         self.listed = None if points is None else Listed(points)

@@ -77,18 +77,18 @@ class Gaussian:
             precisions = np.where(np.isnan(results.errors), precisions, by_errors)
         return results._replace(values=targets, weights=precisions)
 
-    def unwarped(self, f: Floats) -> Floats:
+    def unwarped(self, f: Any) -> Floats:
         """The mean reward that f stands for, still standardised."""
         return self.warp.backward(f)  # type: ignore[no-any-return]
 
-    def mean_reward(self, f: Floats) -> Floats:
+    def mean_reward(self, f: Any) -> Floats:
         return self.shift + self.scale * self.unwarped(f)
 
     def latent(self, rewards: Floats) -> Floats:
         """The inverse of `mean_reward`."""
         return self.warp.forward((rewards - self.shift) / self.scale)  # type: ignore[no-any-return]
 
-    def slope(self, f: Floats) -> Floats | float:
+    def slope(self, f: Any) -> Floats | float:
         """That of `mean_reward`."""
         return self.scale * self.warp.stretch(f) if self.warp.bend else self.scale
 
@@ -104,8 +104,7 @@ class Gaussian:
 
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         """The mean and the standard deviation of a usual result, from the mean and the variance of f."""
-        f = np.array(mean)
-        return float(self.mean_reward(f)), float(self.slope(f)) * math.sqrt(abs(variance) + self.usual_variance)
+        return float(self.mean_reward(mean)), float(self.slope(mean)) * math.sqrt(abs(variance) + self.usual_variance)
 
 
 Likelihood: TypeAlias = Gaussian | Link

@@ -51,19 +51,19 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
         return [Piece(every_row, X)]
     if are_faint:
         return [_in_patches(X, MAX_WHOLE)]
-    return [*(Piece(rows, X[rows]) for rows in _halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
+    return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
 def _in_patches(X: Floats, most: int) -> Piece:
-    patches = _halved(X, np.arange(len(X)), -(-len(X) // most))
+    patches = halved(X, np.arange(len(X)), -(-len(X) // most))
     centres = np.array([np.sort(X[rows], axis=0)[len(rows) // 2] for rows in patches])  # a median suits categories too
     return Piece(np.concatenate(patches), centres, np.array([len(rows) for rows in patches]))
 
 
-def _halved(X: Floats, rows: Ints, most: int) -> list[Ints]:
+def halved(X: Floats, rows: Ints, most: int) -> list[Ints]:
     """The rows in sets of at most so many neighbours."""
     if len(rows) <= most:
         return [rows]
     widest = X[rows].var(axis=0).argmax()
     halves = np.array_split(rows[np.argsort(X[rows, widest], kind="stable")], 2)
-    return [part for half in halves for part in _halved(X, half, most)]
+    return [part for half in halves for part in halved(X, half, most)]

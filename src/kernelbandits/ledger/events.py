@@ -4,6 +4,7 @@ A field that is added later needs a default, which is what the events already st
 An event is never changed; the classes are not frozen only because that would double the cost of making one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,8 +26,8 @@ ByMetric: TypeAlias = T | dict[str, T]
 class Ask:
     """A trial begins.
 
-    `forecast` is the mean and the standard deviation of its signed reward, to watch for jumps. `probability` is that
-    with which its point was drawn, and `reason` says why it is not the policy's own choice.
+    `probability` is that with which its point was drawn, and `reason` says why it was chosen. `expected` is the mean
+    and the standard deviation of its result. So is `forecast`, but signed, and only where jumps are watched for.
     """
 
     point: Where
@@ -35,6 +36,7 @@ class Ask:
     forecast: ByMetric[list[float]] | None = None
     probability: float | None = None
     reason: str | None = None
+    expected: Sequence[float] | None = None
 
 
 @dataclass(slots=True)

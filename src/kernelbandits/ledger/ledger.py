@@ -1,5 +1,6 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -107,6 +108,11 @@ class Ledger:
         """The codes of every action, in the order first used."""
         return self._tried.rows
 
+    def has_used(self, point: Point) -> bool:
+        """Whether any trial that has not been retracted has these parameters."""
+        action = self.actions.get(point.arm if isinstance(self.space, Arms) else point.codes)
+        return action is not None and action.trials > 0
+
     def under_way(self) -> Iterable[Action]:
         """The actions that have pending trials."""
         if len(self.pending) < len(self.actions):
@@ -128,7 +134,8 @@ class Ledger:
     def _ask(self, event: events.Ask) -> None:
         trial = self._open(event.point, event.context, event.time)
         trial.probability = event.probability
-        trial.reason = event.reason
+        trial.reason = event.reason and sys.intern(event.reason)  # a stored study would hold a copy for each trial
+        trial._expected = event.expected
         trial._is_asked = True
         self._asks = len(self.trials)
         self.asked[trial._point_id] += 1
@@ -307,6 +314,7 @@ class Ledger:
         trial.arm = action.row
         trial._params = action.params
         trial.probability = None
+        trial._expected = None
         for receipts in self.receipts.values():
             receipts.drop_forecast(trial)
         context = list(trial._context.values()) if trial._context else None

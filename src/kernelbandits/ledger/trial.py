@@ -1,14 +1,22 @@
 """One choice and what came of it."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 from kernelbandits.ledger.events import ByMetric, Label
 from kernelbandits.spaces import Value
 
 State = Literal["pending", "told", "failed", "expired", "retracted"]
 
-DETAILS = {"n": 1, "sem": None, "block": None, "probability": None, "reason": None}  # with the values that say nothing
+DETAILS = {"n": 1, "sem": None, "block": None, "probability": None}  # with the values that say nothing
 _SAID = ("id", "arm", "_params", "_context", "time", "state", "reward", "_metrics", "_notes", *DETAILS)
+
+
+class Forecast(NamedTuple):
+    """The `mean` and the standard deviation, `std`, of a result that is yet to come. The latter includes the noise."""
+
+    mean: float
+    std: float
 
 
 class Trial:
@@ -24,11 +32,11 @@ class Trial:
         sem: The reward's standard error, or None; with `metrics`, by metric.
         block: The label of its day, plate or the like, or None.
         probability: That with which the policy drew this point; None if it does not say.
-        reason: Why safety or caution overruled the policy; otherwise None.
+        reason: A few words on why it was chosen; None if no ask chose it.
         time: When it was asked.
     """
 
-    __slots__ = (*_SAID, "_point_id", "_is_asked", "_counted", "_withdrawn")
+    __slots__ = (*_SAID, "reason", "_expected", "_point_id", "_is_asked", "_counted", "_withdrawn")
 
     def __init__(
         self, id: int, arm: int | None, params: dict[str, Value], context: dict[str, Value] | None, time: float
@@ -45,6 +53,7 @@ class Trial:
         self.block: Label | None = None
         self.probability: float | None = None
         self.reason: str | None = None
+        self._expected: Sequence[float] | None = None
         self._metrics: dict[str, float] | None = None
         self._notes: dict[str, Label] | None = None
         self._point_id = 0
@@ -61,6 +70,11 @@ class Trial:
     def context(self) -> dict[str, Any] | None:
         """The context, if the bandit has one."""
         return None if self._context is None else dict(self._context)
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """What was expected of its reward, or its first objective, when it was asked; None if nothing was known."""
+        return None if self._expected is None else Forecast(*self._expected)
 
     @property
     def metrics(self) -> dict[str, float] | None:

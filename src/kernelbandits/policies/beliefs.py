@@ -16,6 +16,7 @@ from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
+RECENT_RIVALS = 16  # results, whose points stand for the candidates where a policy has read none
 
 STANDARD = cast(View, SimpleNamespace(mean=np.zeros(1), variance=np.ones(1)))
 """A point at which an upper bound is its own width."""
@@ -74,9 +75,11 @@ class Beliefs:
         posterior: The estimate's, with the trials under way counted.
         trial: The id of the trial being chosen.
         limits: Those on the metrics, if there are any.
+        means_shown: At the first candidates that the policy has read, if it has.
     """
 
     limits: Limits | None = None
+    means_shown: Floats | None = None
 
     def __init__(
         self, estimate: Estimate, context: tuple[float, ...], time: float, planned: float, normals: Normals
@@ -106,9 +109,21 @@ class Beliefs:
             return np.empty(0)
         if not self.context:
             return self.posterior.at(estimate.played(self.posterior, len(estimate.results.seen))).mean
-        recent = estimate.ledger.points.locate(estimate.results.series(estimate.done, RECENT_RESULTS).point_ids)
-        actions = Points(recent.codes[:, : len(estimate.space.columns)], recent.arms)
-        return self.posterior.at(actions, self.context).mean
+        return self.posterior.at(self._latest_actions(RECENT_RESULTS), self.context).mean
+
+    def highest_mean(self) -> float:
+        """What a choice is compared with, once there are results. It costs little beside the choice itself."""
+        if self.limits and self.incumbent is not None:
+            return self.incumbent
+        means = self.means_shown
+        if means is None:
+            means = self.posterior.mean_at(self._latest_actions(RECENT_RIVALS), self.context)
+        return means.item(means.argmax())
+
+    def _latest_actions(self, results: int) -> Points:
+        estimate = self.estimate
+        latest = estimate.ledger.points.locate(estimate.results.series(estimate.done, results).point_ids)
+        return Points(latest.codes[:, : len(estimate.space.columns)], latest.arms)
 
     @cached_property
     def incumbent(self) -> float | None:
@@ -133,7 +148,11 @@ class BeliefAt:
         fitted = estimate.fitted
         self.beliefs = beliefs
         self.points = points
-        self._view = view = view or beliefs.posterior.at(points, beliefs.context)
+        if view is None:
+            view = beliefs.posterior.at(points, beliefs.context)
+            if beliefs.means_shown is None:
+                beliefs.means_shown = view.mean
+        self._view = view
         self.mean = view.mean
         self.std = deviation(view.variance)
         self.round = beliefs.trial + 1

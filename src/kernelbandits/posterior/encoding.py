@@ -63,7 +63,11 @@ class Encoding:
         return features
 
     def sample(self, most: int = TYPICAL_POINTS) -> Floats:
-        """The features of a fixed sample of the domain: every arm, if there are no more than `most`."""
+        """The features of the `typical_points`."""
+        return self._encode(self.typical_points(most))
+
+    def typical_points(self, most: int) -> Points:
+        """A fixed sample of the domain, with contexts: every arm, if there are no more than `most`."""
         rng = np.random.default_rng(0)
         rows = self.space.rows
         if rows is None:
@@ -74,4 +78,4 @@ class Encoding:
             points = Points(rows[arms], arms)
         if self.context is not None:
             points = Points(np.hstack([points.codes, self.context.sample(len(points), rng)]), points.arms)
-        return self._encode(points)
+        return points

@@ -40,6 +40,9 @@ class ArmPosterior(Posterior):
     def at(self, points: Points, context: tuple[float, ...] = ()) -> View:
         return self if points.codes is self._every_arm else Subset(self, points.arms)
 
+    def moments(self, point: Point) -> tuple[float, float]:
+        return self.mean.item(point.arm), self.variance.item(point.arm)
+
     def covers(self, points: Points) -> bool:
         return NO_ARM not in points.arms
 

@@ -37,7 +37,7 @@ class Series(NamedTuple):
         known_blocks = None if (blocks == NO_BLOCK).all() else blocks
         return cls(point_ids, values, weights, times, known_errors, known_blocks)
 
-    def take(self, chosen: Bools) -> "Series":
+    def take(self, chosen: Bools | Ints) -> "Series":
         return Series._make(None if field is None else field[chosen] for field in self)
 
 

@@ -1,0 +1,186 @@
+"""Whether a model is any good: each result is held against what the others predict of it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+from scipy import special
+
+from kernelbandits._numeric import Ints
+from kernelbandits._phrases import counted, listed
+from kernelbandits.answers.importance import importance
+from kernelbandits.answers.left_out import left_out
+from kernelbandits.answers.misses import Misses
+from kernelbandits.answers.records import Diagnosis
+from kernelbandits.answers.suspects import MOST_AT_ONCE, far_from_others
+from kernelbandits.fitting.caution import quantile
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.grouping import Sample
+from kernelbandits.goal import Goal
+from kernelbandits.model import has_link, limits_of
+from kernelbandits.posterior.base import Posterior
+from kernelbandits.posterior.pooling import Series
+from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.surrogate.schedule import memory_of
+
+LEAST_RESULTS = 10  # with fewer, a fit can make a pattern of anything
+
+# The log-likelihood by which the predictions must beat the plain average. The fit has seen the result that is left
+# out, and each input gives it one more way to suit that, so noise alone earns a little.
+LEAST_EVIDENCE = 4.0
+EVIDENCE_PER_INPUT = 0.5
+SPENT_RESULTS = 5  # that are taken to be used up by the fit, as among few results noise earns more
+MOST_INPUTS = 20  # that are charged for; the priors keep further ones from adding more
+
+# Intervals fail if they miss both by more than chance, and by enough to matter.
+MISS_CHANCE = 0.01
+MISS_MARGIN = 0.1  # of the results, beyond δ
+
+NEARBY = 2.0  # times as far from their middle as any other result was tried
+
+_DISTRUST = "so do not trust this yet"
+
+
+@dataclass(frozen=True)
+class Examination:
+    """One metric's results and its model, at one moment. It needs no lock.
+
+    Attributes:
+        trial_ids: That of each result in the sample.
+        everywhere: Builds a posterior for the points that this one does not cover.
+        is_refuted: Whether the results have refuted a stated model.
+    """
+
+    metric: str
+    sign: float
+    fitted: FittedModel
+    sample: Sample
+    trial_ids: Ints
+    posterior: Posterior
+    everywhere: Callable[[], Posterior]
+    is_refuted: bool
+
+    @classmethod
+    def of(cls, metric: str, estimate: Estimate, is_refuted: bool) -> "Examination":
+        """Hold the study's lock for this."""
+        ledger = estimate.ledger
+        results = estimate.results.series(estimate.done, memory_of(estimate.fitted.model, estimate.use.window))
+        return cls(
+            metric=metric,
+            sign=estimate.results.sign,
+            fitted=estimate.fitted,
+            sample=Sample(results, ledger.points.locate, list(estimate.results.jumps)),
+            trial_ids=np.array(ledger.receipts[metric].trial_ids[estimate.done - len(results.values) : estimate.done]),
+            posterior=estimate.posterior.as_of(ledger.now).frozen(),
+            everywhere=partial(estimate.everywhere, estimate.done),
+            is_refuted=is_refuted,
+        )
+
+    def diagnosis(self, delta: float) -> Diagnosis:
+        if not len(self.trial_ids):
+            none = np.empty(0)
+            verdict = f"There are no results, {_DISTRUST}."
+            return Diagnosis(verdict, False, self.metric, none.astype(np.int64), none, none, none, none)
+        left = left_out(self.fitted, self.sample)
+        results = self.sample.results.take(left.rows)
+        width = quantile(delta / 2)
+        misses = Misses.of(self.fitted, results, left, width)
+        explained = misses.explained(results.blocks)
+        coverage = float(np.mean(misses.deviations <= width))
+        suspects = self.trial_ids[left.rows[self._suspects(results, misses)]].tolist()
+        doubt = self._doubt(len(left.rows), explained, coverage, delta)
+        ends = self.sign * misses.lower, self.sign * misses.upper
+        return Diagnosis(
+            verdict=(doubt or _approval(coverage, delta)) + _to_check(suspects),
+            trusted=not doubt,
+            metric=self.metric,
+            trials=self.trial_ids[left.rows],
+            observed=self.sign * results.values,
+            predicted=np.clip(self.sign * self.fitted.likelihood.mean_reward(left.mean), *limits_of(self.fitted.model)),
+            lower=np.minimum(*ends),
+            upper=np.maximum(*ends),
+            coverage=coverage,
+            explained=explained,
+            noise=float(np.median(misses.noise)),
+            suspects=suspects,
+            importance=importance(self.fitted.encoding, self.posterior, self.everywhere),
+        )
+
+    def _suspects(self, results: Series, misses: Misses) -> list[int]:
+        """A result that lies far from all others spoils the fit, which then says nothing of the rest."""
+        model = self.fitted.model
+        far = [] if has_link(model) else self._far_off(results)
+        if far or len(results.values) < LEAST_RESULTS:
+            return far[:MOST_AT_ONCE]
+        return misses.odd(is_noise_fitted="noise" in model.learned)
+
+    def _far_off(self, results: Series) -> list[int]:
+        """Only near where the others were tried: once play has settled, the first results are far off with reason."""
+        far = list(dict(far_from_others(results, self.sign, 0)))
+        if not far:
+            return []
+        own, others = (
+            self.fitted.encoding(self.sample.locate(ids))
+            for ids in (results.point_ids[far], np.unique(np.delete(results.point_ids, far)))
+        )
+        centre = others.mean(axis=0)
+        reach = NEARBY * np.linalg.norm(others - centre, axis=1).max()
+        return list(compress(far, np.linalg.norm(own - centre, axis=1) <= reach))
+
+    def _doubt(self, count: int, explained: float, coverage: float, delta: float) -> str | None:
+        if self.is_refuted:
+            return f"The results contradict the model that was stated, {_DISTRUST}."
+        if count < LEAST_RESULTS:
+            return f"There {'is' if count == 1 else 'are'} only {counted(count, 'result')}, {_DISTRUST}."
+        evidence = LEAST_EVIDENCE + EVIDENCE_PER_INPUT * min(len(self.fitted.encoding.sizes), MOST_INPUTS)
+        if explained < -math.expm1(-2 * evidence / (count - SPENT_RESULTS)):  # n results give −(n/2) ln(1 − R²)
+            return (
+                f"The model does not predict results clearly better than their plain average does, {_DISTRUST}. "
+                "Either it needs more results, or the choices hardly differ beside the noise."
+            )
+        misses = round(count * (1 - coverage))
+        if 1 - coverage > delta + MISS_MARGIN and special.bdtrc(misses - 1, count, delta) < MISS_CHANCE:
+            return f"The model is too sure of itself: {_held(coverage, delta)}, {_DISTRUST}."
+        return None
+
+
+def diagnose(goal: Goal, examinations: Sequence[Examination], delta: float) -> Diagnosis:
+    """With the figures of the goal's first metric, and a verdict on all that the goal names."""
+    each = {examination.metric: examination.diagnosis(delta) for examination in examinations}
+    if not goal.named:
+        return each[goal.lead]
+    used = {name: each[name] for name in goal.used}
+    trusted = all(diagnosis.trusted for diagnosis in used.values())
+    return replace(each[goal.lead], verdict=_verdict_on_all(used), trusted=trusted, metrics=each)
+
+
+def _held(coverage: float, delta: float) -> str:
+    return f"its {100 * (1 - delta):g}% intervals held for {coverage:.0%} of the results"
+
+
+def _approval(coverage: float, delta: float) -> str:
+    return (
+        "The model passes its checks: it predicts each result from the others better than their plain average does, "
+        f"and {_held(coverage, delta)}."
+    )
+
+
+def _to_check(suspects: list[int]) -> str:
+    if not suspects:
+        return ""
+    return f" Check the {'result of trial' if len(suspects) == 1 else 'results of trials'} {listed(suspects)}."
+
+
+def _verdict_on_all(diagnoses: Mapping[str, Diagnosis]) -> str:
+    """Of the metrics about which there is something to say. Those that have the same verdict share it."""
+    if len(diagnoses) == 1:
+        return next(iter(diagnoses.values())).verdict
+    names: dict[str, list[str]] = {}
+    for name, diagnosis in diagnoses.items():
+        if diagnosis.suspects or not diagnosis.trusted:
+            names.setdefault(diagnosis.verdict, []).append(name)
+    verdicts = [f"For {listed(each)}, {verdict[0].lower()}{verdict[1:]}" for verdict, each in names.items()]
+    return " ".join(verdicts) or f"For {listed(list(diagnoses))}, the model passes its checks."

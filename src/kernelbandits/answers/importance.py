@@ -1,0 +1,33 @@
+"""Which inputs matter: how much the mean of f changes when one of them alone is drawn anew.
+
+That is Jansen's estimate of Sobol's total effect, so an input that matters only together with another counts too.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelbandits.posterior.base import Posterior
+from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.spaces.points import Points
+
+PAIRS = 512  # of points for each input, which give a share to within a few percent
+
+
+def importance(encoding: Encoding, posterior: Posterior, everywhere: Callable[[], Posterior]) -> dict[str, float]:
+    """Shares that add up to 1, the largest first. There are none if the model is flat, or knows arms by number."""
+    if encoding.arm_column is not None:
+        return {}
+    rng = np.random.default_rng(0)
+    typical = encoding.typical_points(PAIRS).codes
+    first, second = (typical[rng.permutation(PAIRS) % len(typical)] for _ in range(2))
+    if not posterior.covers(Points.unlisted(first)):
+        posterior = everywhere()
+    before = posterior.mean_at(Points.unlisted(first))
+    effects = {}
+    for place, name in enumerate(encoding.sizes):
+        mixed = first.copy()
+        mixed[:, place] = second[:, place]
+        effects[name] = float(np.mean((posterior.mean_at(Points.unlisted(mixed)) - before) ** 2))
+    total = sum(effects.values())
+    return {name: effects[name] / total for name in sorted(effects, key=lambda name: -effects[name])} if total else {}

@@ -1,0 +1,123 @@
+"""Each result as the model would have predicted it from the others, with the fitted parameters held fixed.
+
+Results that share their f and their block are pooled. If A is the covariance of the pools' targets t, and m their
+prior mean, then without its own pool a target has the mean t − [A⁻¹(t − m)]ᵢ/[A⁻¹]ᵢᵢ and the variance 1/[A⁻¹]ᵢᵢ
+(Rasmussen and Williams 2006, section 5.4.2). The pool's other results are then taken in again.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from kernelbandits._numeric import Floats, Ints, column_norms
+from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.grouping import MAX_GROUPS, Sample
+from kernelbandits.fitting.likelihood import Likelihood
+from kernelbandits.fitting.link import Link
+from kernelbandits.fitting.pieces import halved
+from kernelbandits.fitting.warp import NO_WARP
+from kernelbandits.posterior.laplace import at_mode
+from kernelbandits.posterior.pooling import NO_BLOCK, Groups, Series, pool, split_by_block
+
+MAX_PIECE = 1024  # pools that are solved together, in about a twentieth of a second; more are split into pieces
+JITTER = 1e-10  # of the prior's variance, so that a smooth kernel without noise can be factorised
+
+
+class LeftOut(NamedTuple):
+    """For the results at some `rows` of a sample, in the units of f.
+
+    Attributes:
+        targets: What each says of f.
+        precisions: How surely it says so.
+        mean: That of f and its block's effect, by the other results.
+        variance: Their variance.
+    """
+
+    rows: Ints
+    targets: Floats
+    precisions: Floats
+    mean: Floats
+    variance: Floats
+
+
+def left_out(fitted: FittedModel, sample: Sample) -> LeftOut:
+    """For all the results, of which there must be some, unless they make more pools than a fit takes."""
+    results = sample.results
+    link = fitted.likelihood if isinstance(fitted.likelihood, Link) else None
+    each = _one_by_one(fitted.likelihood, results)
+    keys = np.arange(len(results.values)) if fitted.model.drift else split_by_block(results, results.point_ids)
+    _, firsts, pools = np.unique(keys, return_index=True, return_inverse=True)
+    parts = []
+    for chosen in _pieces(fitted, sample, firsts):
+        rows = np.flatnonzero(np.isin(pools, chosen))
+        piece = _Piece(*_prior(fitted, sample, firsts[chosen]), np.searchsorted(chosen, pools[rows]))
+        targets = at_mode(each.take(rows), link, piece.solve)
+        parts.append(LeftOut(rows, targets.mean, targets.weight, *piece.without_each(targets)))
+    joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
+    in_order = np.argsort(joined[0])
+    return LeftOut._make(field[in_order] for field in joined)
+
+
+def _one_by_one(likelihood: Likelihood, results: Series) -> Groups:
+    """A group for each result. None may give away another, so each is warped alone, and no point counts as noisier."""
+    if not isinstance(likelihood, Link):
+        results = replace(likelihood, warp=NO_WARP, noisier={}).pseudo_all(results)
+        results = results._replace(values=likelihood.warp.forward(results.values))
+    return pool(results._replace(blocks=None), np.arange(len(results.values)))
+
+
+def _pieces(fitted: FittedModel, sample: Sample, firsts: Ints) -> Iterator[Ints]:
+    """Sets of pools, each in ascending order: of neighbours in time if that matters, and otherwise in space."""
+    results = sample.results
+    kept = np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_GROUPS)).astype(np.int64)
+    if fitted.model.drift or results.blocks is not None:
+        places = firsts[kept, None].astype(float)
+    else:
+        places = fitted.encoding(sample.locate(results.point_ids[firsts[kept]]))
+    return (np.sort(kept[rows]) for rows in halved(places, np.arange(len(kept)), MAX_PIECE))
+
+
+def _prior(fitted: FittedModel, sample: Sample, rows: Ints) -> tuple[Floats, Floats]:
+    """The mean and the covariance of what some results measure."""
+    results = sample.results
+    X = fitted.encoding(sample.locate(results.point_ids[rows]))
+    covariance = fitted.prior.kernel.matrix(X, X)
+    if fitted.model.drift:
+        times = results.times[rows]
+        eras = np.searchsorted(sample.jumps, times, "right")
+        covariance = covariance * np.exp(-fitted.rate * np.abs(times[:, None] - times)) * (eras[:, None] == eras)
+    if results.blocks is not None:
+        blocks = results.blocks[rows]
+        covariance = covariance + fitted.prior.block_variance * ((blocks[:, None] == blocks) & (blocks != NO_BLOCK))
+    return fitted.prior.mean(X), covariance + JITTER * covariance.diagonal().max() * np.eye(len(X))
+
+
+class _Piece:
+    """Pools with this prior. `pools` holds each result's place among them."""
+
+    def __init__(self, level: Floats, covariance: Floats, pools: Ints) -> None:
+        self._level = level
+        self._covariance = covariance
+        self._pools = pools
+
+    def solve(self, results: Groups) -> Floats:
+        """The posterior's mean at each result."""
+        self._precision = np.bincount(self._pools, results.weight)
+        self._target = np.bincount(self._pools, results.weight * results.mean) / self._precision
+        self._lower = linalg.cholesky(self._covariance + np.diag(1 / self._precision), lower=True)
+        self._duals = linalg.cho_solve((self._lower, True), self._target - self._level)
+        return (self._target - self._duals / self._precision)[self._pools]  # type: ignore[no-any-return]
+
+    def without_each(self, results: Groups) -> tuple[Floats, Floats]:
+        """The mean and the variance at each of the results last solved for, if it is left out."""
+        pools = self._pools
+        diagonal = column_norms(linalg.lapack.dtrtri(self._lower, lower=True)[0])  # of A⁻¹
+        mean = (self._target - self._duals / diagonal)[pools]
+        variance = np.maximum(1 / diagonal - 1 / self._precision, 0.0)[pools]
+        others_precision = self._precision[pools] - results.weight
+        others_excess = self._precision[pools] * (self._target[pools] - mean) - results.weight * (results.mean - mean)
+        variance = variance / (1 + variance * others_precision)
+        return mean + np.where(others_precision > 0, variance * others_excess, 0.0), variance
