@@ -1,6 +1,7 @@
 """Pieces of messages, and the way to tell a user something that is no error."""
 
 import logging
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -39,6 +40,15 @@ def settings(values: Mapping[str, Any]) -> str:
 def as_chance(probability: float) -> str:
     """In percent, and never as a certainty."""
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def to_precision(value: float, spread: float) -> str:
+    """Enough digits to show three of the spread."""
+    if not (value and 0 < spread < math.inf):
+        return f"{value:.6g}"
+    size = math.floor(math.log10(abs(value)))
+    digits = max(size - math.floor(math.log10(spread)) + 3, size + 1 if size < 9 else 1, 1)
+    return f"{value:.{min(digits, 15)}g}"
 
 
 def joined(*clauses: str | None) -> str | None:

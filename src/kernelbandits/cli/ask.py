@@ -14,6 +14,7 @@ def ask(
     n: Annotated[int | None, Option("-n", metavar="N", min=1, help="How many trials; 1 by default.")] = None,
     out: o.Out = None,
     pending: Annotated[bool, Option("--pending", help="Ask nothing new: list the pending trials again.")] = False,
+    explain: o.Explain = False,
     overwrite: o.Overwrite = False,
     context: o.Context = None,
     time: o.Time = None,
@@ -46,11 +47,11 @@ def ask(
             trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when)
         if out is not None or not as_json:
             try:
-                put_table(*sheet_of(session, trials), out)
+                put_table(*sheet_of(session, trials, explain), out)
             except ValueError as error:
                 raise ValueError(f"{error} The trials are kept: get them with ask --pending.") from None
         if as_json:
-            answer([], list(map(record_of, trials)), True)
+            answer([], [record_of(trial, explain) for trial in trials], True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}. Fill in {session.to_fill_in}, then run tell on it.")
         unnamed = {name: unit for name, unit in session.units.items() if unit != PERCENT and not unit_in_name(name)}

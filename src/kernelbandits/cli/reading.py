@@ -10,7 +10,13 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
 
 
-def export(study: o.Location, out: o.Out = None, overwrite: o.Overwrite = False, as_json: o.Json = False) -> None:
+def export(
+    study: o.Location,
+    out: o.Out = None,
+    explain: o.Explain = False,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
     """Write every trial, as CSV on standard output or to a file."""
     from kernelbandits.cli.session import Session, record_of
     from kernelbandits.sheets.overwriting import check_target
@@ -20,9 +26,9 @@ def export(study: o.Location, out: o.Out = None, overwrite: o.Overwrite = False,
         check_target(session, out, overwrite, "export")
         trials = session.bandit.trials
         if out is not None or not as_json:
-            put_table(*export_of(session, trials), out, draw=False)
+            put_table(*export_of(session, trials, explain), out, draw=False)
         if as_json:
-            answer([], list(map(record_of, trials)), True)
+            answer([], [record_of(trial, explain) for trial in trials], True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}.")
 

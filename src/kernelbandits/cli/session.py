@@ -47,8 +47,12 @@ class Session(Schema):
         self.bandit.close()
 
 
-def record_of(trial: Trial) -> dict[str, Any]:
+def record_of(trial: Trial, explain: bool = False) -> dict[str, Any]:
     """A trial as --json shows it, with whichever details and notes it has."""
     names = ["id", "params", "arm", "context", "state", "reward", "time", *details_in([trial])]
     names += ["metrics"] if trial.metrics else []
-    return {name: getattr(trial, name) for name in names} | ({"notes": trial.notes} if trial.notes else {})
+    names += ["notes"] if trial.notes else []
+    record = {name: getattr(trial, name) for name in names}
+    if explain:
+        record |= {"forecast": trial.forecast and trial.forecast._asdict(), "reason": trial.reason}
+    return record

@@ -1,16 +1,15 @@
 """`status`."""
 
-import math
 from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from kernelbandits._phrases import as_chance, listed, settings
+from kernelbandits._phrases import as_chance, listed, settings, to_precision
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
 if TYPE_CHECKING:
-    from kernelbandits import Bandit
+    from kernelbandits import Bandit, Diagnosis
     from kernelbandits.cli.session import Session
     from kernelbandits.spaces import Value
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 def status(
     study: o.Location, delta: o.Delta = 0.05, context: o.Context = None, time: o.Time = None, as_json: o.Json = False
 ) -> None:
-    """Show the counts, the best choice so far, and how sure that is."""
+    """Show the counts, the best choice so far, how sure that is, and whether to trust the model."""
     from kernelbandits.cli.session import Session
     from kernelbandits.sheets.values import time_from
 
@@ -44,7 +43,8 @@ def summarise(
     data |= {"pending_ids": [trial.id for trial in study.pending], "held": study.held}
     if study.held and not study.told:
         data["reason"] = "no result's window has closed yet"
-    data |= {"constraints": list(session.setup.constraints), "front": None, "safety": _safety(session)}
+    data |= {"constraints": list(session.setup.constraints), "front": None, "latest_reason": _latest_reason(session)}
+    data["diagnosis"] = _figures_of(session.bandit.diagnose(delta=delta))
     if study.told and len(session.setup.objective) > 1:
         front = session.bandit.front(delta=delta, context=context, time=time)
         reason = front[0].reason if front else "no point is known to be within the limits"
@@ -84,9 +84,16 @@ def _advice(session: "Session") -> str | None:
     return None
 
 
-def _safety(session: "Session") -> str | None:
-    """Why the latest trial was chosen, if safety or caution had a say."""
+def _latest_reason(session: "Session") -> str | None:
     return next((trial.reason for trial in session.bandit.trials[-1:]), None)
+
+
+def _figures_of(diagnosis: "Diagnosis") -> dict[str, Any]:
+    """Without the arrays, which are as long as the study."""
+    figures = {name: getattr(diagnosis, name) for name in _DIAGNOSIS}
+    if diagnosis.metrics:
+        figures["metrics"] = {name: _figures_of(each) for name, each in diagnosis.metrics.items()}
+    return figures
 
 
 def _points_run(bandit: "Bandit") -> "list[dict[str, Value]]":
@@ -118,8 +125,22 @@ def in_words(data: dict[str, Any]) -> list[str]:
         lines += _trade_offs(data)
     else:
         lines += _findings(data) if data["best"] else [f"There is no best choice, as {data['reason']}."]
-    lines += [f"The latest trial: {data['safety']}."] if data["safety"] else []
+    lines += _checks(data["diagnosis"], data["reward"]) if data["told"] > data["held"] else []
+    lines += [f"Why the latest trial was chosen: {data['latest_reason']}."] if data["latest_reason"] else []
     return [*lines, data["advice"]] if data["advice"] else lines
+
+
+def _checks(diagnosis: dict[str, Any], reward: str) -> list[str]:
+    """The figures of a model that is not to be trusted would only mislead."""
+    lines = [diagnosis["verdict"]]
+    for name, own in diagnosis.get("metrics", {reward: diagnosis}).items():
+        if not own["trusted"]:
+            continue
+        lines.append(f"Noise: one result's {name} typically lies within {own['noise']:.2g} of its average.")
+        shares = [f"{each} ({share:.0%})" for each, share in own["importance"].items() if share >= _LEAST_SHARE]
+        if len(own["importance"]) > 1 and shares:
+            lines.append(f"What matters most for {name}: {listed(shares, 5)}.")
+    return lines
 
 
 def _trade_offs(data: dict[str, Any]) -> list[str]:
@@ -132,7 +153,7 @@ def _trade_offs(data: dict[str, Any]) -> list[str]:
     for choice in map(front.__getitem__, shown):
         lines.append(f"  {settings(choice['params'])}")
         for text, band in choice["objectives"].items():
-            lines.append("    {}: {} ({} to {})".format(text, *(_to_precision(end, band[2] - band[1]) for end in band)))
+            lines.append("    {}: {} ({} to {})".format(text, *(to_precision(end, band[2] - band[1]) for end in band)))
         lines += [f"    within the limits: {as_chance(choice['probability'])}"] if choice["probability"] else []
     lines += (
         [f"  And {more:,} more between these; see --json."] if (more := len(data["front"]) - _FRONT_SHOWN) > 0 else []
@@ -164,7 +185,7 @@ def _findings(data: dict[str, Any]) -> list[str]:
     if data["best_run"]:
         lines += ["The best one that has been run:", *_described(data["best_run"], data["reward"], level)]
     lines += _compared(data["lift"], data, level) if data["lift"] else []
-    gap = _to_precision(data["gap"], data["gap"])
+    gap = to_precision(data["gap"], data["gap"])
     if data["guaranteed"]:
         return [*lines, f"Gap: no choice is better by more than {gap}.", _GUARANTEED.format(level)]
     return [*lines, f"Gap: another choice may be better by up to {gap}.", _ESTIMATED.format(data["reason"])]
@@ -174,7 +195,7 @@ def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[st
     if lift["params"] == lift["over"]:
         return ["This is the baseline: no choice looks better so far."]
     width = lift["upper"] - lift["lower"]
-    mean, lower, upper = (_to_precision(lift[key], width) for key in ("mean", "lower", "upper"))
+    mean, lower, upper = (to_precision(lift[key], width) for key in ("mean", "lower", "upper"))
     better = lift["probability"] if data["direction"] == "maximize" else 1 - lift["probability"]
     return [
         f"Lift over the baseline ({settings(lift['over'])}): {mean} ({level} interval: {lower} to {upper}).",
@@ -184,13 +205,15 @@ def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[st
 
 def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
     width = choice["upper"] - choice["lower"]
-    mean, lower, upper = (_to_precision(choice[key], width) for key in ("mean", "lower", "upper"))
+    mean, lower, upper = (to_precision(choice[key], width) for key in ("mean", "lower", "upper"))
     return [
         *(f"  {settings({name: value})}" for name, value in choice["params"].items()),
         f"Its average {reward} is estimated at {mean} ({level} interval: {lower} to {upper}).",
     ]
 
 
+_DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects", "importance")
+_LEAST_SHARE = 0.02  # of an input that is named; smaller ones are lost in the error of the estimate
 _FRONT_SHOWN = 12  # a screenful
 _GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
 _BINARY = (
@@ -198,12 +221,3 @@ _BINARY = (
     "events: {}."
 )
 _ESTIMATED = "This is an estimate and is not guaranteed: {}."
-
-
-def _to_precision(value: float, spread: float) -> str:
-    """Enough digits to show three of the spread."""
-    if not (value and 0 < spread < math.inf):
-        return f"{value:.6g}"
-    size = math.floor(math.log10(abs(value)))
-    digits = max(size - math.floor(math.log10(spread)) + 3, size + 1 if size < 9 else 1, 1)
-    return f"{value:.{min(digits, 15)}g}"

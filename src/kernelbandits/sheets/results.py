@@ -95,7 +95,9 @@ class Results:
         self._wanted = list(schema.inputs)
         used = {self._id, self._check, self._clock, state if self.states else None}
         used |= {field.header for field in self.fields.values()} | {column.header for column in self.rewards.values()}
-        used |= {header(name) for name in (schema.probability, schema.reason) if self.is_export}
+        used.add(header(schema.probability) if self.is_export else None)
+        explanation = list(map(header, schema.explanation.values()))
+        used.update(explanation if all(explanation) else ())  # one alone, such as a reason, is the lab's own
         for metric in self.rewards:
             self._take_details(metric, headers, given, used)
         self.details = next(iter(self.rewards.values())).details

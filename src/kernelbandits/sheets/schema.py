@@ -10,6 +10,7 @@ from kernelbandits import Bandit, Trial
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Column
 from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
+from kernelbandits.study.trials import EXPLANATION
 from kernelbandits.tables.cells import fold
 from kernelbandits.tables.units import Unit, unit_in_name
 
@@ -24,7 +25,8 @@ class Schema:
     """`reward`, `id`, `check`, `state` and `time` name the study's own columns, none of which clashes with an input.
 
     `rewards` names that of each metric, of which `reward` is the first in the objective, and `aim` says what that is.
-    `details` names those of a result's n, sem, sd and block. `space` is the bandit's when the schema was made.
+    `details` names those of a result's n, sem, sd and block, and `explanation` those of an ask's forecast and reason.
+    `space` is the bandit's when the schema was made.
     """
 
     def __init__(self, bandit: Bandit) -> None:
@@ -48,14 +50,14 @@ class Schema:
         self.declared: dict[str, str] = self.setup.labels.get("columns", {})  # the details that `new` was told of
         self.details = {role: self.unused(self.declared.get(role, role)) for role in DETAILS}
         self.probability = self.unused("probability")
-        self.reason = self.unused("reason")
+        self.explanation = {part: self.unused(part) for part in EXPLANATION}
         self._own_details = {(role, name): self.unused(f"{name} {role}") for name in goal.named for role in BY_METRIC}
         self._reserved = self._taken | set(DETAILS)
         self.share = self.unused("share", "traffic_")  # which is kept as a note
 
     def detail_header(self, role: str, metric: str | None) -> str:
         """The column of a trial's n, probability and so on; or of those of one metric."""
-        shared = self.details | {"probability": self.probability, "reason": self.reason}
+        shared = self.details | {"probability": self.probability}
         return self._own_details[role, metric] if metric else shared[role]
 
     def is_input(self, name: str) -> bool:

@@ -6,6 +6,8 @@ from typing import Any, overload
 from kernelbandits.ledger.trial import DETAILS, Trial, measure_of
 from kernelbandits.spaces.frames import to_frame
 
+EXPLANATION = ("forecast", "forecast_std", "reason")
+
 
 def last_reward(trial: Trial) -> Any:
     """A number, or the metrics by name. Even if it was retracted, so that its log does not bring it back."""
@@ -43,6 +45,16 @@ def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str,
     return {name: [measure_of(trial, name)[0] for trial in trials] for name in metrics}
 
 
+def explanation_columns(trials: Sequence[Trial]) -> dict[str, list[Any]]:
+    """The cells of each part of the `EXPLANATION`."""
+    forecasts = [trial.forecast or (None, None) for trial in trials]
+    means = [mean for mean, _ in forecasts]
+    stds = [std for _, std in forecasts]
+    reasons = [trial.reason for trial in trials]
+    columns: list[list[Any]] = [means, stds, reasons]
+    return dict(zip(EXPLANATION, columns, strict=True))
+
+
 def note_names(trials: Sequence[Trial]) -> list[str]:
     return list(dict.fromkeys(name for trial in trials if trial._notes for name in trial._notes))
 
@@ -74,24 +86,29 @@ class Trials(Sequence[Trial]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
-    def to_frame(self, library: str = "pandas") -> Any:
+    def to_frame(self, library: str = "pandas", *, explain: bool = False) -> Any:
         """A `"pandas"` or `"polars"` frame of id, state, parameters, context, any metrics, reward, arm and time.
 
-        Then come n, sem, block, probability, reason and each note, if any trial has them. Where an input has one of
-        these names, the trial's own column gets the prefix `trial_`, and a note's `note_`.
+        Then come n, sem, block and probability, if any trial has them; to `explain`, forecast, forecast_std and reason;
+        and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`, and a
+        note's `note_`.
         """
         inputs = {name: [trial._params[name] for trial in self] for name in self._parameters}
         inputs |= {name: [(trial._context or {})[name] for trial in self] for name in self._context}
 
         given = inputs | reward_columns(self, self._metrics)
 
+        def apart(columns: dict[str, Any]) -> dict[str, Any]:
+            return {f"trial_{name}" if name in given else name: cells for name, cells in columns.items()}
+
         def own(*names: str) -> dict[str, Any]:
-            return {f"trial_{n}" if n in given else n: [getattr(trial, n) for trial in self] for n in names}
+            return apart({name: [getattr(trial, name) for trial in self] for name in names})
 
         columns = own("id", "state") | given | own("reward", "arm", "time")
         for (name, metric), cells in detail_columns(self, self._metrics).items():
-            header = f"{metric} {name}" if metric else name
-            columns[f"trial_{header}" if header in given else header] = cells
+            columns |= apart({f"{metric} {name}" if metric else name: cells})
+        if explain:
+            columns |= apart(explanation_columns(self))
         for name in note_names(self):
             header = name
             while header in columns:
