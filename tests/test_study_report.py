@@ -66,11 +66,11 @@ def test_a_learned_study_is_not_called_guaranteed_and_its_largest_effect_comes_f
     bandit, X = kb.Bandit({"idle": kb.Real(0, 1), "busy": kb.Real(0, 1)}), np.random.default_rng(0).random((2, 30))
     bandit.observe_table({"idle": X[0], "busy": X[1], "reward": 1e9 + 5 * X[1]})
     page = page_of(bandit)
-    assert f"not guaranteed: {bandit.certificate().reason}." in page.text
+    assert "not guaranteed: the similarity between choices, noise and mean are learned from the results" in page.text
     assert float(re.search(r"estimated at (\S+),", page.text)[1].replace(",", "")) == pytest.approx(1e9 + 5, abs=0.3)
     effects = re.findall(r"(\w+) moves the estimate by up to (\S+)", page.text)
     assert [(name, round(float(span))) for name, span in effects] == [("busy", 5), ("idle", 0)]
-    assert len(page.images) == 3
+    assert len(page.images) == 5  # the results, two effects, their map and the check
 
 
 def test_no_results_and_contexts():
@@ -153,3 +153,52 @@ def test_users_text_stays_text_in_chromium(marked_up, tmp_path):
         flags.append("--no-sandbox")
     shown = subprocess.run([browser, *flags, "--dump-dom", path.as_uri()], capture_output=True, timeout=120, check=True)
     check_text_stays_text(Page(shown.stdout.decode()))
+
+
+def test_the_page_gives_the_verdict_the_suspects_and_the_two_strongest_inputs():
+    rng = np.random.default_rng(0)
+    X = rng.random((3, 60))
+    costs = 10 * X[2] + 5 * X[0] + rng.normal(0, 0.2, 60) + 12 * (np.arange(60) == 7)
+    bandit = kb.Bandit(dict.fromkeys("abc", kb.Real(0, 1)), direction="minimize")
+    bandit.observe_table({"a": X[0], "b": X[1], "c": X[2], "reward": costs})
+    page = page_of(bandit)
+    assert bandit.diagnose().verdict in page.text
+    assert [row[0] for row in page.tables["suspects-1"]] == ["Trial", "7"]
+    assert "each combination of c and a," in page.text
+    assert "kernel" not in page.text
+
+
+def test_the_page_of_pure_noise_shows_no_figures_that_would_mislead():
+    bandit = kb.Bandit(dict.fromkeys("ab", kb.Real(0, 1)), rng=0)
+    rng = np.random.default_rng(0)
+    bandit.run(lambda a, b: rng.normal(), 25)
+    text = page_of(bandit).text
+    assert "do not trust this yet" in text
+    assert "What matters" not in text and "explains" not in text
+
+
+def test_the_next_trial_is_shown_and_not_recorded():
+    bandit = kb.Bandit({"dose": kb.Real(0, 1)}, rng=0)
+    bandit.run(lambda dose: -((dose - 0.3) ** 2), 5)
+    bandit.ask()
+    text = page_of(bandit).text
+    assert len(bandit.trials) == 6
+    trial = bandit.ask()
+    assert f"tried next dose{trial.params['dose']:.6g} Why: {trial.reason}." in text
+
+
+def test_replicates_get_their_plain_means():
+    bandit = kb.Bandit(kb.Arms({"name": ["a", "b", "c"]}), direction="minimize")
+    for arm, cost in [(0, 10), (0, 14), (1, 3), (1, 4), (1, 8), (2, 1)]:
+        bandit.observe(arm, cost)
+    rows = [[" ".join(cell.split()) for cell in row] for row in page_of(bandit).tables["replicates"]]
+    assert rows == [["name", "Results", "Mean cost"], ["b", "3", "5 ± 1.5"], ["a", "2", "12 ± 2"]]
+
+
+def test_long_labels_keep_what_tells_them_apart():
+    names = [f"Palladium catalyst from the usual supplier, batch {letter} (air-stable, 98%)" for letter in "QRS"]
+    bandit = kb.Bandit({"catalyst": kb.Choice(names)})
+    for cost, name in enumerate(names):
+        bandit.observe({"catalyst": name}, cost)
+    labels = [text.strip("… ") for text in page_of(bandit).images[1].itertext()]
+    assert {"Q", "R", "S"} <= set(labels)

@@ -35,7 +35,8 @@ class Record:
         self.codes = received.codes[order]
         self.pulls_behind = received.pulls[order]
         self.rewards = received.tamed[order]
-        self.off_scale = self.rewards != received.rewards[order]
+        self.as_told = received.rewards[order]
+        self.off_scale = self.rewards != self.as_told
 
     def typical_context(self) -> dict[str, Value] | None:
         """Each input's median or commonest value among the results; before any, the middle of its range."""

@@ -1,5 +1,6 @@
 """Colours, and users' text made safe for Matplotlib."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,10 +20,17 @@ STAR: dict[str, Any] = {
 }
 
 
-def literal(value: object, limit: int = 40) -> str:
-    """A short label on one line, which Matplotlib does not read as mathematics."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(value)[: limit + 1])
-    return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
+def literal(value: object, width: int = 40, lines: int = 2) -> str:
+    """A label that Matplotlib does not read as mathematics. One that is too long loses its middle."""
+    text = str(value)
+    room = width * lines
+    if len(text) > room:
+        text = f"{text[: room // 2]}…{text[-((room - 1) // 2) :]}"
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    rows = textwrap.wrap(text, width)
+    if len(rows) > lines:  # breaking at spaces has wasted too much
+        rows = [text[start : start + width] for start in range(0, len(text), width)]
+    return "\n".join(rows).replace("$", r"\$")
 
 
 def settings(values: Mapping[str, object]) -> str:

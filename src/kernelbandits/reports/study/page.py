@@ -6,21 +6,33 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
-from kernelbandits import Trial
-from kernelbandits._phrases import as_chance
+from kernelbandits import ArmsExhausted, Diagnosis, Trial
+from kernelbandits._phrases import as_chance, silenced
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
-from kernelbandits.reports.study.pictures import picture_of_front, pictures
+from kernelbandits.reports.study.pictures import picture_of_check, picture_of_front, pictures
+from kernelbandits.reports.study.replicates import replicated
 from kernelbandits.study.trials import detail_columns, note_names, reward_columns
 
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS, MAX_TEXT = 1000, 10_000, 200  # in a table of trials
 MAX_NOTES = 20  # columns of it
 LEADERS = 10
+MAX_INPUTS = 10  # whose importance is shown
+MAX_REPLICATED = 20  # choices in the table of replicates
+
+
+class _Check(NamedTuple):
+    """Of one metric."""
+
+    name: str
+    diagnosis: Diagnosis
+    picture: str
+    suspects: list[Trial]
 
 
 def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any] | None = None) -> str:
@@ -42,12 +54,16 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
     latest = trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)]
     is_trade_off = len(setup.objective) > 1
     front = bandit.front(delta=DELTA, context=scene.context) if is_trade_off else None
-    over_time, effects = pictures(scene) if len(scene.rewards) and not is_trade_off else (None, [])
+    diagnosis = bandit.diagnose(delta=DELTA)
+    ranking = list(diagnosis.importance) if len(setup.models) == 1 and not setup.objective else []
+    drawn = pictures(scene, ranking) if len(scene.rewards) and not is_trade_off else None
+    checked = {name: each for name, each in (diagnosis.metrics or {reward: diagnosis}).items() if len(each.trials)}
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, grouped="{:,}".format)
-    environment.globals["columns_of"] = partial(_columns, scene)
+    environment.filters.update(plain=_plain, percent="{:.0%}".format)
+    environment.globals.update(columns_of=partial(_columns, scene), give_or_take=_give_or_take)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         title=title,
@@ -60,16 +76,31 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         certificate=bandit.certificate(DELTA, context=scene.context) if scene.best else None,
         counts=Counter(trial.state for trial in trials),
         total=len(trials),
-        over_time=over_time,
-        effects=effects,
+        drawn=drawn,
+        diagnosis=diagnosis,
+        checks=[
+            _Check(name, each, picture_of_check(name, each), [trials[id] for id in each.suspects])
+            for name, each in checked.items()
+        ],
+        next=_next_trial(scene),
+        replicated=replicated(scene, MAX_REPLICATED),
         leaders=leaders,
         latest=latest,
         front=front,
         max_rows=MAX_ROWS,
+        max_inputs=MAX_INPUTS,
         front_picture=picture_of_front(scene, front) if front else None,
         lift=bandit.lift(delta=DELTA, context=scene.context) if scene.best and setup.baseline is not None else None,
     )
     return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
+
+
+def _next_trial(scene: Scene) -> Trial | None:
+    try:
+        with silenced():
+            return scene.bandit.preview(scene.context)
+    except ArmsExhausted:
+        return None
 
 
 def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
@@ -81,13 +112,16 @@ def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]
     points = [trial.params | (trial.context or {}) for trial in trials]
     columns += [(name, [point[name] for point in points]) for name in goal.columns]
     own_label = goal.label if goal.objective else scene.label
-    optional = [
+    optional: list[tuple[str, list[Any]]] = [
         (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()
     ]
     optional += [
         (f"{metric or ''} {name}".strip(), cells)
         for (name, metric), cells in detail_columns(trials, goal.named).items()
     ]
+    if any(trial.reason for trial in trials):
+        optional.append(("Forecast", [trial.forecast and _give_or_take(*trial.forecast) for trial in trials]))
+        optional.append(("Why chosen", [trial.reason for trial in trials]))
     optional += [(name, [trial.notes.get(name) for trial in trials]) for name in note_names(trials)[:MAX_NOTES]]
     return columns + [(name, ["" if cell is None else cell for cell in cells]) for name, cells in optional]
 
@@ -98,6 +132,19 @@ def _cell(value: object) -> str:
         return f"{value:.{15 if abs(value) >= 1e5 else 6}g}"
     text = str(value)
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
+
+
+def _give_or_take(mean: float, std: float) -> str:
+    """To two digits of `std`, and not to be broken across lines."""
+    if not 0 < std < math.inf:
+        return _estimate(mean)
+    places = 1 - math.floor(math.log10(std))
+    return f"{round(mean, places):,.12g}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{round(std, places):,.12g}"
+
+
+def _plain(reason: str) -> str:
+    """For a reader who has never heard of a kernel."""
+    return reason.replace("the kernel", "the similarity between choices").replace("this kernel", "this model")
 
 
 def _estimate(value: float, spread: float | None = None) -> str:

@@ -6,20 +6,23 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kernelbandits import Best
-from kernelbandits.plot._drawing import CURVE_POINTS, draw_curves, draw_rewards
+from kernelbandits import Best, Diagnosis
+from kernelbandits.plot._check import draw_check
+from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
 from kernelbandits.plot._front import draw_front
+from kernelbandits.plot._scale import Scale
 from kernelbandits.plot._scene import Scene
 from kernelbandits.plot._style import legend
 
 MAX_EFFECTS = 24
+LABEL_ROOM = 1.2  # inches, for slanted labels, which would otherwise squeeze the axes
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "kernelbandits",
@@ -38,19 +41,50 @@ class Effect:
     url: str
 
 
-def pictures(scene: Scene) -> tuple[str, list[Effect]]:
-    """Reward over time, and the effects of the parameters, largest first."""
-    cuts = [scene.cut([name], CURVE_POINTS) for name in scene.space.columns]
-    cuts = sorted(cuts, key=lambda cut: -np.ptp(cut.mean))[:MAX_EFFECTS]
+@dataclass(frozen=True)
+class Pictures:
+    """`pair` names the two strongest parameters, if there are two, and `together` is their map."""
+
+    over_time: str
+    effects: list[Effect]
+    pair: list[str]
+    together: str | None
+
+
+def pictures(scene: Scene, ranking: Sequence[str]) -> Pictures:
+    """The parameters come in the order of a `ranking` of the inputs, or without one by the size of their effects."""
+    cuts = {name: scene.cut([name], CURVE_POINTS) for name in scene.space.columns}
+    names = [name for name in ranking if name in cuts] or sorted(cuts, key=lambda name: -np.ptp(cuts[name].mean))
+    names = names[:MAX_EFFECTS]
+    pair = names[:2] if len(names) > 1 else []
     with _styled():
-        over_time, panels = _axes(9.0, 3.2), [_axes(4.4, 3.2) for _ in cuts]
+        over_time = _axes(9.0, 3.2)
         draw_rewards(over_time, scene)
         legend(over_time, above=True)
-        draw_curves(panels, scene, cuts)
-        effects = [
-            Effect(cut.scales[0].name, float(np.ptp(cut.mean)), _url(ax)) for cut, ax in zip(cuts, panels, strict=True)
-        ]
-        return _url(over_time), effects
+        panels = {name: _axes(4.4, 3.2 + _room_for_labels(cuts[name].scales[0])) for name in names}
+        draw_curves(list(panels.values()), scene, [cuts[name] for name in names])
+        effects = [Effect(name, float(np.ptp(cuts[name].mean)), _url(ax)) for name, ax in panels.items()]
+        return Pictures(_url(over_time), effects, pair, _map_of(scene, pair) if pair else None)
+
+
+def _map_of(scene: Scene, pair: Sequence[str]) -> str:
+    cut = scene.cut(pair, MAP_POINTS)
+    ax = _axes(9.0, 5.0 + _room_for_labels(cut.scales[0]))
+    draw_map(ax, scene, replace(cut, band="± the doubt of the estimate"), "mean")
+    legend(ax, above=True)
+    return _url(ax)
+
+
+def _room_for_labels(scale: Scale) -> float:
+    return LABEL_ROOM if scale.is_slanted else 0.0
+
+
+def picture_of_check(name: str, diagnosis: Diagnosis) -> str:
+    with _styled():
+        ax = _axes(4.4, 3.8)
+        draw_check(ax, name, diagnosis)
+        legend(ax, above=True)
+        return _url(ax)
 
 
 def picture_of_front(scene: Scene, front: Sequence[Best]) -> str:
