@@ -33,6 +33,7 @@ nav:
       - models.md
       - policies.md
       - results.md
+      - trust.md
       - goals.md
       - live.md
       - command-line.md
