@@ -199,6 +199,23 @@ def test_diagnosing_changes_no_later_choice():
         assert first == second
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::kernelbandits.AssumptionWarning")
+@pytest.mark.parametrize("model", [None, stated()])
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_rewards_of_any_size_give_finite_figures(model, size):
+    diagnosis = screen(lambda X: size * X[0], 20, noise=0, model=model).diagnose()
+    assert np.isfinite([diagnosis.explained, diagnosis.noise, *diagnosis.lower]).all()
+    assert next(iter(diagnosis.importance)) == "x0"
+
+
+def test_a_matrix_that_rounding_has_left_indefinite_is_checked_without_noise():
+    matrix = np.exp(-(np.subtract.outer(*[np.linspace(0, 1, 40)] * 2) ** 2)).astype(np.float32)
+    bandit = kb.Bandit(line(40), model=kb.Model(kb.Precomputed(matrix), noise=0.0))
+    for arm in range(40):
+        bandit.observe(arm, float(matrix[arm, 10]))
+    assert bandit.diagnose().predicted == pytest.approx(matrix[10], abs=0.01)
+
+
 def test_delta_is_checked():
     with pytest.raises(ValueError, match="delta"):
         kb.Bandit(line(3)).diagnose(delta=5)

@@ -183,4 +183,4 @@ def _verdict_on_all(diagnoses: Mapping[str, Diagnosis]) -> str:
         if diagnosis.suspects or not diagnosis.trusted:
             names.setdefault(diagnosis.verdict, []).append(name)
     verdicts = [f"For {listed(each)}, {verdict[0].lower()}{verdict[1:]}" for verdict, each in names.items()]
-    return " ".join(verdicts) or f"For {listed(list(diagnoses))}, the model passes its checks."
+    return " ".join(verdicts) or f"The model passes its checks for each metric: {listed(list(diagnoses))}."

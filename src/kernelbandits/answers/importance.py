@@ -3,9 +3,11 @@
 That is Jansen's estimate of Sobol's total effect, so an input that matters only together with another counts too.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from kernelbandits.posterior.base import Posterior
 from kernelbandits.posterior.encoding import Encoding
@@ -24,10 +26,11 @@ def importance(encoding: Encoding, posterior: Posterior, everywhere: Callable[[]
     if not posterior.covers(Points.unlisted(first)):
         posterior = everywhere()
     before = posterior.mean_at(Points.unlisted(first))
-    effects = {}
+    changes = {}
     for place, name in enumerate(encoding.sizes):
         mixed = first.copy()
         mixed[:, place] = second[:, place]
-        effects[name] = float(np.mean((posterior.mean_at(Points.unlisted(mixed)) - before) ** 2))
-    total = sum(effects.values())
-    return {name: effects[name] / total for name in sorted(effects, key=lambda name: -effects[name])} if total else {}
+        changes[name] = float(linalg.norm(posterior.mean_at(Points.unlisted(mixed)) - before))
+    total = math.hypot(*changes.values())
+    largest_first = sorted(changes, key=lambda name: -changes[name])
+    return {name: (changes[name] / total) ** 2 for name in largest_first} if total else {}

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.answers.left_out import LeftOut
@@ -53,7 +54,7 @@ class Misses:
         return _of_measures(fitted, left, width)
 
     def explained(self, blocks: Ints | None) -> float:
-        """The share of the plain average's squared error that the model does away with.
+        """The share of the plain average's squared error that the model does away with, or else 0.
 
         That average leaves each result out too. It knows the blocks, so that their effects earn the model nothing.
         """
@@ -67,8 +68,9 @@ class Misses:
         if blocks is not None:
             within = np.where(blocks == NO_BLOCK, 0.0, weights)
             rivals += [errors - _mean_of_others(errors, within, blocks - NO_BLOCK, 1 / size) for size in BLOCK_SIZES]
-        own = (self.values - self.predicted) / span
-        return float(1 - weights @ own**2 / min(weights @ rival**2 for rival in rivals))
+        with np.errstate(over="ignore"):
+            own = weights @ ((self.values - self.predicted) / span) ** 2
+        return max(float(1 - own / min(weights @ rival**2 for rival in rivals)), 0.0)
 
     def odd(self, is_noise_fitted: bool) -> list[int]:
         """The positions of a few results that chance does not explain, the oddest first.
@@ -77,7 +79,7 @@ class Misses:
         """
         count = len(self.values)
         oddest = np.argsort(-self.deviations, kind="stable")[:MOST_AT_ONCE]
-        usual = math.sqrt(np.mean(np.delete(self.deviations, oddest[0]) ** 2))
+        usual = linalg.norm(np.delete(self.deviations, oddest[0])) / math.sqrt(count - 1)
         usual = max(usual, LEAST_USUAL if is_noise_fitted else 1.0)
         is_odd = self.deviations[oddest] > usual * max(LEAST_ODD, quantile(ODD_CHANCE / 2 / count, count - 1))
         is_odd &= self.deviations[oddest] > ECHO * self.deviations[oddest[0]]

@@ -128,7 +128,7 @@ class Diagnosis:
         lower: The lower end of its interval, which allows for the noise.
         upper: The upper end.
         coverage: The share of the results that lie in their intervals. Like the next two, None before any result.
-        explained: The share of the squared error of the plain average that the model does away with; R².
+        explained: The share of the squared error of the plain average that the model does away with: R², or else 0.
         noise: The standard deviation of a typical result about its true mean.
         suspects: The ids of up to five trials whose results may be mistakes.
         importance: Each input's share of the variation of the mean, the largest first.

@@ -22,7 +22,7 @@ REPLICATE = "a replicate, to be surer"
 TRADE_OFF = "may improve the trade-offs"
 
 TIED = 0.1  # of σ; a mean that falls short of the best by less is as good
-WELL_KNOWN = 0.1  # of the spread of f; a smaller σ is not called uncertain, however little noise there is
+SLIGHT = 0.1  # of the spread of f; a smaller shortfall or σ is not worth a mention, however little noise there is
 
 
 class Explainer:
@@ -35,7 +35,8 @@ class Explainer:
         self._sign = goal.sign
         self._is_trade_off = len(goal.objectives) > 1
         self._learns = bool(fitted.model.learned)
-        self._known_variance = max(fitted.likelihood.usual_variance, (WELL_KNOWN * fitted.spread) ** 2)
+        self._slight = SLIGHT * fitted.spread
+        self._known_std = max(math.sqrt(fitted.likelihood.usual_variance), self._slight)
         limits = (-math.inf, math.inf) if estimate.is_derived else limits_of(fitted.model)
         self._least, self._most = sorted(estimate.results.sign * limit for limit in limits)
 
@@ -54,7 +55,7 @@ class Explainer:
             return forecast, REPLICATE if is_repeat else FIRST_LOOK
         if self._is_trade_off:
             return forecast, REPLICATE if is_repeat else TRADE_OFF
-        return forecast, self._reason(beliefs.highest_mean() - mean, variance, is_repeat)
+        return forecast, self._reason(beliefs.highest_mean() - mean, math.sqrt(variance), is_repeat)
 
     def _forecast(self, mean: float, variance: float) -> Expected:
         fitted = self._estimate.fitted
@@ -63,13 +64,10 @@ class Explainer:
             return None
         return self._sign * min(max(reward, self._least), self._most) + 0.0, std
 
-    def _reason(self, shortfall: float, variance: float, is_repeat: bool) -> str:
-        std = math.sqrt(variance)
+    def _reason(self, shortfall: float, std: float, is_repeat: bool) -> str:
         is_best = shortfall <= TIED * std
         if is_repeat:
             return BEST_AGAIN if is_best else REPLICATE
-        if shortfall > PROMISE * std:
-            return LONG_SHOT
-        if variance > self._known_variance:
-            return PROMISING
-        return LIKELY_BEST if is_best else NEAR_BEST
+        if std <= self._known_std and (is_best or shortfall <= self._slight):
+            return LIKELY_BEST if is_best else NEAR_BEST
+        return PROMISING if shortfall <= PROMISE * std else LONG_SHOT
