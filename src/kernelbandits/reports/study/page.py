@@ -46,53 +46,64 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
     """
     scene = Scene(bandit, context, DELTA)
     scene.label = reward
-    setup = scene.setup
-    trials = list(bandit.trials)
-    scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
-    leaders = heapq.nlargest(LEADERS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0))
-    width = len(_columns(scene, trials[-MAX_ROWS:]))
-    latest = trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)]
-    is_trade_off = len(setup.objective) > 1
-    front = bandit.front(delta=DELTA, context=scene.context) if is_trade_off else None
-    diagnosis = bandit.diagnose(delta=DELTA)
-    ranking = list(diagnosis.importance) if len(setup.models) == 1 and not setup.objective else []
-    drawn = pictures(scene, ranking) if len(scene.rewards) and not is_trade_off else None
-    checked = {name: each for name, each in (diagnosis.metrics or {reward: diagnosis}).items() if len(each.trials)}
+    findings = {**_of_the_choices(scene), **_of_the_model(scene), **_of_the_trials(scene)}
+    page = _template(scene).render(title=title, reward=reward, typical=context is None, **findings)
+    return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
+
+
+def _template(scene: Scene) -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, grouped="{:,}".format)
-    environment.filters.update(plain=_plain, percent="{:.0%}".format)
+    environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, plain=_plain)
+    environment.filters.update(grouped="{:,}".format, percent="{:.0%}".format)
     environment.globals.update(columns_of=partial(_columns, scene), give_or_take=_give_or_take)
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    page = template.render(
-        title=title,
-        reward=reward,
-        scene=scene,
-        setup=setup,
-        level=f"{1 - DELTA:.0%}",
-        typical=context is None,
-        best=scene.best,
-        certificate=bandit.certificate(DELTA, context=scene.context) if scene.best else None,
-        counts=Counter(trial.state for trial in trials),
-        total=len(trials),
-        drawn=drawn,
-        diagnosis=diagnosis,
-        checks=[
-            _Check(name, each, picture_of_check(name, each), [trials[id] for id in each.suspects])
-            for name, each in checked.items()
-        ],
-        next=_next_trial(scene),
-        replicated=replicated(scene, MAX_REPLICATED),
-        leaders=leaders,
-        latest=latest,
-        front=front,
-        max_rows=MAX_ROWS,
-        max_inputs=MAX_INPUTS,
-        front_picture=picture_of_front(scene, front) if front else None,
-        lift=bandit.lift(delta=DELTA, context=scene.context) if scene.best and setup.baseline is not None else None,
-    )
-    return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
+    environment.globals.update(scene=scene, setup=scene.setup, level=f"{1 - DELTA:.0%}")
+    environment.globals.update(max_rows=MAX_ROWS, max_inputs=MAX_INPUTS)
+    return environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+
+
+def _of_the_choices(scene: Scene) -> dict[str, Any]:
+    bandit = scene.bandit
+    front = bandit.front(delta=DELTA, context=scene.context) if len(scene.setup.objective) > 1 else None
+    has_lift = scene.best and scene.setup.baseline is not None
+    return {
+        "best": scene.best,
+        "certificate": bandit.certificate(DELTA, context=scene.context) if scene.best else None,
+        "lift": bandit.lift(delta=DELTA, context=scene.context) if has_lift else None,
+        "front": front,
+        "front_picture": picture_of_front(scene, front) if front else None,
+        "next": _next_trial(scene),
+    }
+
+
+def _of_the_model(scene: Scene) -> dict[str, Any]:
+    """The importance of the inputs is a metric's, so it ranks the pictures only where that is the objective."""
+    setup = scene.setup
+    diagnosis = scene.bandit.diagnose(delta=DELTA)
+    trials = scene.bandit.trials
+    checks = [
+        _Check(name, each, picture_of_check(name, each), [trials[id] for id in each.suspects])
+        for name, each in (diagnosis.metrics or {scene.label: diagnosis}).items()
+        if len(each.trials)
+    ]
+    ranking = list(diagnosis.importance) if setup.goal.objectives[0].is_bare else []
+    is_drawn = len(scene.rewards) and len(setup.objective) <= 1
+    return {"diagnosis": diagnosis, "checks": checks, "drawn": pictures(scene, ranking) if is_drawn else None}
+
+
+def _of_the_trials(scene: Scene) -> dict[str, Any]:
+    setup = scene.setup
+    trials = list(scene.bandit.trials)
+    scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
+    width = len(_columns(scene, trials[-MAX_ROWS:]))
+    return {
+        "counts": Counter(trial.state for trial in trials),
+        "total": len(trials),
+        "leaders": heapq.nlargest(LEADERS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
+        "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
+        "replicated": replicated(scene, MAX_REPLICATED),
+    }
 
 
 def _next_trial(scene: Scene) -> Trial | None:
