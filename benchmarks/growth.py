@@ -53,7 +53,9 @@ def long_run(context: bool) -> list[str]:
     else:
         bandit = kb.Bandit({"a": kb.Real(0, 1), "b": kb.Real(0, 1)}, rng=0)
         times = timed_rounds(bandit, lambda x, rng: branin(x) + rng.normal(), 20_000)
-    early, late = (f"{1e3 * part.mean():.1f} ms" for part in (times[:2000], times[-2000:]))
+    early, late = (
+        f"{1e3 * part.mean():.1f} ms (median {1e3 * np.median(part):.1f})" for part in (times[:2000], times[-2000:])
+    )
     name = "A dose, with a continuous context" if context else "Noisy Branin"
     return [name, f"{times.sum():.0f} s", early, late, f"{peak_megabytes():.0f} MB"]
 

@@ -3,8 +3,11 @@
 import resource
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
+
+SPREAD = {"Median": 50, "99th percentile": 99, "Worst": 100}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -25,9 +28,9 @@ def span(seconds: float) -> str:
     return f"{figure(seconds * 1e3)} ms" if seconds < 1 else f"{figure(seconds)} s"
 
 
-def tail(seconds: Sequence[float]) -> list[str]:
-    """The 99th percentile and the worst of some rounds; blanks for a single figure."""
-    return [span(np.percentile(seconds, 99)), span(max(seconds))] if len(seconds) > 1 else ["", ""]
+def spread(seconds: Sequence[float]) -> list[str]:
+    """The `SPREAD` of some rounds; blanks for a single figure."""
+    return [span(value) if len(seconds) > 1 else "" for value in np.percentile(seconds, list(SPREAD.values()))]
 
 
 def mean_and_error(values: Sequence[float]) -> str:
@@ -35,4 +38,7 @@ def mean_and_error(values: Sequence[float]) -> str:
 
 
 def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    """Linux starts `ru_maxrss` at the peak of the parent process, so there it is read from /proc."""
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # macOS counts bytes

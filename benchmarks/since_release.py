@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from limits import bandwidth, flops, update_seconds
-from report import figure, span, table, tail
+from report import SPREAD, figure, span, spread, table
 from workloads import Measured
 
 HERE = Path(__file__).parent
@@ -66,14 +66,14 @@ def comparisons(release: Path) -> Iterator[list[str]]:
         now, then = in_turns(workload, (SOURCE, 1), (release, 1))
         ours, theirs = np.mean(now.seconds), np.mean(then.seconds)
         ratios = f"**{figure(theirs / ours)}×**", f"{figure(ours / least)}×"
-        yield [label, span(ours), *tail(now.seconds), span(theirs), *ratios, f"{memory(now)} ({memory(then)})"]
+        yield [label, span(ours), *spread(now.seconds), span(theirs), *ratios, f"{memory(now)} ({memory(then)})"]
 
 
 def main() -> None:
     archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=HERE.parent)
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(scratch, filter="data")
-        header = ["Workload", "Now", "99th percentile", "Worst", "Then", "Faster", "Above the limit", "Peak MB (then)"]
+        header = ["Workload", "Now", *SPREAD, "Then", "Faster", "Above the limit", "Peak MB (then)"]
         table(header, comparisons(Path(scratch) / "src"))
     sizes = 250, 1000, 2000, 4000, 10_000
     each = [span(in_turns(f"batch {size}", (SOURCE, 1))[0].seconds[0] / size) for size in sizes]

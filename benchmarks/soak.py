@@ -12,7 +12,7 @@ import kernelbandits as kb
 
 def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     """The largest difference in mean or σ from a fresh solve under the model that the bandit has learned."""
-    snapshot = bandit._snapshot(None, None)
+    snapshot = bandit._reading(None, None)
     view = snapshot.posterior.at(snapshot.every_arm)
     fitted = snapshot.fitted
     counts, sums = told

@@ -13,7 +13,7 @@ from botorch.sampling.pathwise import draw_matheron_paths
 from gpytorch.kernels import MaternKernel
 from limits import bandwidth, flops, numpy_round, seconds, update_seconds
 from problems import hartmann6
-from report import figure, mean_and_error, span, table, tail
+from report import SPREAD, figure, mean_and_error, span, spread, table
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
@@ -99,7 +99,7 @@ def in_turns(ours: Callable[[], list[float]], theirs: Callable[[], float], turns
 def row(name: str, rounds: list[float], peer: str, theirs: float, plain: float | None, least: float) -> list[str]:
     ours = np.mean(rounds)
     ratios = [f"**{figure(theirs / ours)}×**", f"{figure(plain / ours)}×" if plain else "", f"{figure(ours / least)}×"]
-    return [name, span(ours), *tail(rounds), f"{peer}, {span(theirs)}", *ratios]
+    return [name, span(ours), *spread(rounds), f"{peer}, {span(theirs)}", *ratios]
 
 
 def few_arms() -> Iterator[list[str]]:
@@ -188,7 +188,7 @@ def with_context() -> Iterator[list[str]]:
     for name, own in zip(players, zip(*runs, strict=True), strict=True):
         rounds = sorted((times for times, _ in own), key=np.mean)[len(own) // 2]
         regret = mean_and_error([regret for _, regret in own])
-        yield [name, span(np.mean(rounds)), span(np.median(rounds)), *tail(rounds), regret]
+        yield [name, span(np.mean(rounds)), *spread(rounds), regret]
 
 
 if __name__ == "__main__":
@@ -196,8 +196,8 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        times = ["Workload", "A round", "99th percentile", "Worst"]
+        times = ["Workload", "A round", *SPREAD]
         rows = (cells for part in (few_arms, many_arms, default_policy) for cells in part())
         table([*times, "Peer", "Faster than the peer", "Than plain NumPy", "Above the limit"], rows)
-        header = [f"{VISITORS:,} rounds with a context", "A round", "Median", "99th percentile", "Worst", "Regret"]
+        header = [f"{VISITORS:,} rounds with a context", "A round", *SPREAD, "Regret"]
         table(header, with_context())
