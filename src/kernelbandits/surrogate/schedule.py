@@ -1,7 +1,7 @@
 """When a learned model is fitted again, and how thoroughly. It depends on the ledger alone."""
 
 import bisect
-from itertools import accumulate
+import math
 from typing import NamedTuple
 
 from kernelbandits.fitting.fit import Parameters, Refit
@@ -12,14 +12,18 @@ from kernelbandits.model import Model
 EARLY_GROWTH = 10  # a tenth
 SETTLED = 1000  # results, after which the parameters move so slowly that …
 LATE_GROWTH = 3  # … a third will do; with more, a reopened study would replay too many results
-FITS = 160  # enough for 10¹⁵ results
+MOST_RESULTS = 10**15  # more than any study will have
 
 
-def _grown(count: int, _: int) -> int:
-    return count + 1 + count // (EARLY_GROWTH if count < SETTLED else LATE_GROWTH)
+def _refit_counts(settled: float) -> list[int]:
+    counts = [0]
+    while (count := counts[-1]) < MOST_RESULTS:
+        counts.append(count + 1 + count // (EARLY_GROWTH if count < settled else LATE_GROWTH))
+    return counts
 
 
-REFIT_COUNTS = list(accumulate(range(FITS), _grown, initial=0))
+REFIT_COUNTS = _refit_counts(SETTLED)
+DRIFT_REFIT_COUNTS = _refit_counts(math.inf)  # as its parameters never settle
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
 DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
 
@@ -41,7 +45,8 @@ def schedule(model: Model, results: Results) -> Plan:
     It starts afresh each time the results have doubled.
     """
     count = results.count
-    due = max(REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, count) - 1], results.surprise, results.new_kind)
+    counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
+    due = max(counts[bisect.bisect_right(counts, count) - 1], results.surprise, results.new_kind)
     if model.drift:
         due = max(due, count - count % DRIFT_REFIT_STEP)
     fit = results.fit
