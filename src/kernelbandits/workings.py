@@ -138,8 +138,7 @@ class Workings:
 
     def _examination(self, metric: str) -> Examination:
         self._verdict(metric)  # which tests a stated model
-        estimate = self.chooser().surrogates[metric].sync(exactly=False)
-        return Examination.of(metric, estimate, is_refuted=bool(self._judges()[metric].refuted))
+        return Examination.of(self.chooser().surrogates[metric], is_refuted=bool(self._judges()[metric].refuted))
 
     def _verdict(self, metric: str) -> Verdict:
         chooser = self.chooser()

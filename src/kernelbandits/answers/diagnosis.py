@@ -23,8 +23,7 @@ from kernelbandits.goal import Goal
 from kernelbandits.model import has_link, limits_of
 from kernelbandits.posterior.base import Posterior
 from kernelbandits.posterior.pooling import Series
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.schedule import memory_of
+from kernelbandits.surrogate.surrogate import Surrogate
 
 LEAST_RESULTS = 10  # with fewer, a fit can make a pattern of anything
 
@@ -64,16 +63,18 @@ class Examination:
     is_refuted: bool
 
     @classmethod
-    def of(cls, metric: str, estimate: Estimate, is_refuted: bool) -> "Examination":
+    def of(cls, surrogate: Surrogate, is_refuted: bool) -> "Examination":
         """Hold the study's lock for this."""
-        ledger = estimate.ledger
-        results = estimate.results.series(estimate.done, memory_of(estimate.fitted.model, estimate.use.window))
+        ledger = surrogate.ledger
+        estimate = surrogate.sync(exactly=False)
+        sample = surrogate.sample(estimate.done)
+        forgotten = estimate.done - len(sample.results.values)
         return cls(
-            metric=metric,
+            metric=surrogate.metric,
             sign=estimate.results.sign,
             fitted=estimate.fitted,
-            sample=Sample(results, ledger.points.locate, list(estimate.results.jumps)),
-            trial_ids=np.array(ledger.receipts[metric].trial_ids[estimate.done - len(results.values) : estimate.done]),
+            sample=sample,
+            trial_ids=np.array(ledger.receipts[surrogate.metric].trial_ids[forgotten : estimate.done]),
             posterior=estimate.posterior.as_of(ledger.now).frozen(),
             everywhere=partial(estimate.everywhere, estimate.done),
             is_refuted=is_refuted,

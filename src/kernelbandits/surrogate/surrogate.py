@@ -101,10 +101,13 @@ class Surrogate:
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its event is recorded, `sync` has nothing to search for."""
         ledger = self.ledger
-        results = self._results.series(plan.results, memory_of(self.model, self.use.window))
-        sample = Sample(results, ledger.points.locate, list(self._results.jumps))
         encoding = Encoding(self.model, ledger.space, ledger.context)
-        return FitJob(self.model, encoding, self._results.sign, self.metric, sample, plan)
+        return FitJob(self.model, encoding, self._results.sign, self.metric, self.sample(plan.results), plan)
+
+    def sample(self, count: int) -> Sample:
+        """Those of the first `count` results that the model remembers. It is read without the lock."""
+        results = self._results.series(count, memory_of(self.model, self.use.window))
+        return Sample(results, self.ledger.points.locate, list(self._results.jumps))
 
     def _plan(self) -> Plan:
         if self.use.grid and not self._results.has_blocks:  # a finer grid needs a new estimate, as a fit does
