@@ -137,4 +137,4 @@ def test_a_reward_is_named_in_a_constraint_as_in_its_column(cli):
     options = "--reward yield --ignore cost --baseline temperature=40 --baseline solvent=a --safe --constraint"
     cli("new s.db --arms log.csv " + options, "yield >= 10")
     cli("ask s.db -n 2")
-    assert "trial was chosen: the baseline, as no other" in cli("status s.db")
+    assert "Why the latest trial was chosen: the baseline, as no other" in cli("status s.db")
