@@ -26,7 +26,7 @@ from kernelbandits.study.founding import new_setup
 from kernelbandits.study.locating import read_point
 from kernelbandits.study.logs import rows_of
 from kernelbandits.study.overview import Overview
-from kernelbandits.study.queries import read_arms, read_points
+from kernelbandits.study.queries import read_points
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
 from kernelbandits.study.study import Location, Study
 from kernelbandits.study.trials import Trials
@@ -160,18 +160,8 @@ class Bandit:
     ) -> list[Trial]:
         """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
         n = whole("n", n, 1, MAX_BATCH)
-
-        def ask_all(draft: Draft) -> None:
-            mask = None if available is None else read_arms(self._study.ledger.space, available, "available")
-            if not self._study.setup.repeats:
-                seen = self._study.ledger.context_codes(self._study.setup.checked_context(context))
-                self._workings.chooser().regions.now(mask, False, seen, True).require(n)
-            for _ in range(n):
-                draft.settle()
-                self._ask(draft, context, mask, time)
-
         with self._study.lock:
-            self._study.commit(ask_all)
+            self._study.commit(lambda draft: self._ask_batch(draft, n, context, available, time))
             return self._study.ledger.trials[-n:]
 
     def tell(
@@ -542,12 +532,24 @@ class Bandit:
         self._workings = Workings(study)
         return self
 
-    def _ask(self, draft: Draft, context: Values | None, available: Any, time: Time | None) -> None:
+    def _ask_batch(self, draft: Draft, n: int, context: Values | None, available: Any, time: Time | None) -> None:
         setup = self._study.setup
-        mask = None if available is None else read_arms(self._study.ledger.space, available, "available")
+        mask = None if available is None else draft.arms(available, "available")
+        if not setup.repeats:
+            seen = self._study.ledger.context_codes(setup.checked_context(context))
+            self._workings.chooser().regions.now(mask, False, seen, True).require(n)
+        for place in range(n):
+            draft.settle()
+            self._ask(draft, context, mask, time, is_first=not place)
+
+    def _ask(
+        self, draft: Draft, context: Values | None, available: Any, time: Time | None, is_first: bool = True
+    ) -> None:
+        setup = self._study.setup
+        mask = None if available is None else draft.arms(available, "available")
         seen = None if context is None and setup.context is None else setup.checked_context(context)
         when = None if time is None else time_of(time)
-        if setup.expire_after and not draft.settled:  # only at its start, or a batch could expire its own trials
+        if setup.expire_after and is_first:  # or a batch could expire its own trials
             draft.expire_overdue(setup.expire_after, when)
             draft.settle()
         try:

@@ -19,6 +19,7 @@ from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Value
 from kernelbandits.storage import StorageError
 from kernelbandits.study.study import Study
+from kernelbandits.surrogate.refitting import Refitting
 
 MAX_TRIED = 10_000  # the latest points with results, among which the front is sought
 
@@ -26,16 +27,18 @@ MAX_TRIED = 10_000  # the latest points with results, among which the front is s
 class Workings:
     """The chooser with its posteriors, the tests of each stated model, and the watch for mistakes."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, defers_fits: bool = False) -> None:
         self._study = study
+        self._defers_fits = defers_fits
         self._chooser: Chooser | None = None
         self._suspects = Suspects()
         self._judge_afresh()
 
     def chooser(self) -> Chooser:
-        chooser, ledger = self._chooser, self._study.ledger
+        study = self._study
+        chooser, ledger = self._chooser, study.ledger
         if chooser is None or chooser.ledger is not ledger or chooser.edition != ledger.edition:
-            chooser = self._chooser = Chooser(self._study.setup, ledger, self._study.is_hindsight)
+            chooser = self._chooser = Chooser(study.setup, ledger, study.is_hindsight, self._defers_fits)
         return chooser
 
     def cut_short(self, error: BaseException) -> None:
@@ -87,6 +90,12 @@ class Workings:
         for metric, model in self._study.setup.models.items():
             if has_forecasts(model, self._study.ledger.results(metric).count):
                 self._try(lambda metric=metric: self.chooser().surrogates[metric].sync(exactly=False))  # type: ignore[misc]
+
+    def overdue_fits(self) -> list[Refitting]:
+        """Those that asks should be using, and are not."""
+        surrogates = [self.chooser().surrogates[metric] for metric in self._study.ledger.goal.used]
+        surrogates += [each.wary for each in surrogates if each.wary and each.wary.latest]
+        return [Refitting(each, plan) for each in surrogates if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:
         """After a commit: name any suspect results, and test the stated models that are due."""

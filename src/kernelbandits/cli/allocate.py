@@ -13,8 +13,6 @@ from kernelbandits.cli.output import answer, put_table, say
 if TYPE_CHECKING:
     from kernelbandits.cli.session import Session
 
-DIGITS = 12  # of a share, which spares the sheet the rounding of floats
-
 
 def allocate(
     study: o.Location,
@@ -31,6 +29,7 @@ def allocate(
     """Write each arm's share of the traffic, as a sheet to fill in with counts."""
     from kernelbandits.cli.session import Session
     from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.records import records_of_shares
     from kernelbandits.sheets.values import time_from
     from kernelbandits.sheets.writing import allocation_of
 
@@ -38,18 +37,13 @@ def allocate(
         check_target(session, out, overwrite, "allocation")
         seen = session.context(context)
         allocation = session.bandit.allocation(floor=floor, context=seen, time=time_from(time))
-        overview = session.bandit.overview()
-        space = overview.space
-        assert space.rows is not None
-        arms = [arm for arm in range(len(allocation)) if arm not in overview.retired]
-        params = [space.params(space.rows[arm].tolist()) for arm in arms]
-        shares = allocation[arms].round(DIGITS).tolist()
+        arms = records_of_shares(session.bandit, allocation)
         block = _new_period(session) if block is None else block or None
         if out is not None or not as_json:
-            put_table(*allocation_of(session, [point | (seen or {}) for point in params], shares, block), out)
+            points = [arm["params"] | (seen or {}) for arm in arms]
+            put_table(*allocation_of(session, points, [arm["share"] for arm in arms], block), out)
     if as_json:
-        records = zip(arms, params, shares, strict=True)
-        answer([], [{"arm": arm, "params": point, "share": share} for arm, point, share in records], True)
+        answer([], arms, True)
     if out is not None:
         kind = "total" if session.setup.labels.get("totals") else "mean"
         say(

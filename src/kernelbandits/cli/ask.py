@@ -27,9 +27,10 @@ def ask(
     as_json: o.Json = False,
 ) -> None:
     """Suggest what to try next, as a sheet to fill in."""
-    from kernelbandits.cli.session import Session, record_of
+    from kernelbandits.cli.session import Session
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.records import record_of
     from kernelbandits.sheets.selection import select
     from kernelbandits.sheets.values import time_from
     from kernelbandits.sheets.writing import sheet_of

@@ -18,8 +18,9 @@ def export(
     as_json: o.Json = False,
 ) -> None:
     """Write every trial, as CSV on standard output or to a file."""
-    from kernelbandits.cli.session import Session, record_of
+    from kernelbandits.cli.session import Session
     from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.records import record_of
     from kernelbandits.sheets.writing import export_of
 
     with Session(study) as session:
@@ -53,6 +54,7 @@ def predict(
     from kernelbandits.cli.session import Session
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.overwriting import check_target
+    from kernelbandits.sheets.records import record_of_prediction
     from kernelbandits.sheets.selection import points_in
     from kernelbandits.sheets.values import time_from, to_cell
 
@@ -66,10 +68,12 @@ def predict(
         seen = session.context(context, or_latest=True)
         band = session.bandit.predict(points, delta=delta, context=seen, time=time_from(time), metric=metric)
     parts = session.predicted
-    numbers = list(zip(*(getattr(band, part).tolist() for part in parts), strict=True))
-    pairs = list(zip(band.params, numbers, strict=True))
+    prediction = record_of_prediction(band)
     if out is not None or not as_json:
-        rows = [[*(to_cell(columns[name], value) for name, value in params.items()), *own] for params, own in pairs]
+        rows = [
+            [*(to_cell(columns[name], value) for name, value in point["params"].items()), *map(point.get, parts)]
+            for point in prediction["points"]
+        ]
         put_table([*columns, *parts.values()], rows, out)
         say(
             "The intervals are guaranteed if the stated model is true."
@@ -77,8 +81,7 @@ def predict(
             else f"Not guaranteed: {band.reason}."
         )
     if as_json:
-        records = [{"params": params, **dict(zip(parts, own, strict=True))} for params, own in pairs]
-        answer([], {"guaranteed": band.guaranteed, "reason": band.reason, "points": records}, True)
+        answer([], prediction, True)
 
 
 def report(

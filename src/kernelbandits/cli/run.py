@@ -44,13 +44,14 @@ def run(
     from kernelbandits.cli.claims import Claims
     from kernelbandits.cli.program import execute
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.status import in_words, summarise
+    from kernelbandits.cli.status import in_words
     from kernelbandits.cli.template import Template
     from kernelbandits.cli.tuning import Tuning
     from kernelbandits.running import may_stop
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.schema import inputs_of
     from kernelbandits.sheets.selection import select
+    from kernelbandits.sheets.status import status_of
     from kernelbandits.sheets.values import time_from
 
     probability("--delta", delta)
@@ -104,6 +105,6 @@ def run(
             say(_ENDINGS[tuning.stopped])
         if tuning.counts["failed"] and not tuning.counts["told"]:
             say("Warning: every trial of this run failed.")
-        data = summarise(session, delta, seen, time_from(time))
+        data = status_of(session, delta, seen, time_from(time))
     answer(in_words(data), data | {"played": tuning.counts.total(), "stopped": tuning.stopped or "rounds"}, as_json)
     raise Exit(128 + tuning.signal if tuning.signal else int(tuning.stopped == "failures"))

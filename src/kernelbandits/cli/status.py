@@ -1,119 +1,25 @@
 """`status`."""
 
-from collections import Counter
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kernelbandits._phrases import as_chance, listed, settings, to_precision
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
-
-if TYPE_CHECKING:
-    from kernelbandits import Bandit, Diagnosis
-    from kernelbandits.cli.session import Session
-    from kernelbandits.spaces import Value
 
 
 def status(
     study: o.Location, delta: o.Delta = 0.05, context: o.Context = None, time: o.Time = None, as_json: o.Json = False
 ) -> None:
     """Show the counts, the best choice so far, how sure that is, and whether to trust the model."""
+    from kernelbandits._checks import probability
     from kernelbandits.cli.session import Session
+    from kernelbandits.sheets.status import status_of
     from kernelbandits.sheets.values import time_from
 
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.overview().told else None
-        data = summarise(session, delta, seen, time_from(time))
+        data = status_of(session, probability("--delta", delta), seen, time_from(time))
     answer(in_words(data), data, as_json)
-
-
-def summarise(
-    session: "Session", delta: float, context: "dict[str, Value] | None", time: float | None
-) -> dict[str, Any]:
-    from kernelbandits import ArmsExhausted, NoBest
-    from kernelbandits._checks import probability
-
-    probability("--delta", delta)
-    counts = Counter(trial.state for trial in session.bandit.trials)
-    data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired", "retracted")}
-    data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
-    data |= {"reward": session.aim, "direction": session.setup.direction, "context": context}
-    data |= {"best_was_run": None, "best_run": None, "lift": None, "advice": _advice(session)}
-    study = session.bandit.overview()
-    data |= {"pending_ids": [trial.id for trial in study.pending], "held": study.held}
-    if study.held and not study.told:
-        data["reason"] = "no result's window has closed yet"
-    data |= {"constraints": list(session.setup.constraints), "front": None, "latest_reason": _latest_reason(session)}
-    data["diagnosis"] = _figures_of(session.bandit.diagnose(delta=delta))
-    if study.told and len(session.setup.objective) > 1:
-        front = session.bandit.front(delta=delta, context=context, time=time)
-        reason = front[0].reason if front else "no point is known to be within the limits"
-        return data | {"front": list(map(asdict, front)), "guaranteed": not reason, "reason": reason}
-    if study.told:
-        try:
-            best = session.bandit.best(delta=delta, context=context, time=time)
-            proof = session.bandit.certificate(delta, context=context, time=time)
-        except ArmsExhausted:
-            return data | {"reason": "every arm is retired"}
-        except NoBest as error:
-            return data | {"reason": str(error)}
-        data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
-        run = _points_run(session.bandit)
-        data["best_was_run"] = best.params in run
-        if run and not data["best_was_run"] and not session.setup.constraints:
-            data["best_run"] = _best_of(run, session, delta, context, time)
-        if session.setup.baseline is not None:
-            data["lift"] = asdict(session.bandit.lift(delta=delta, context=context, time=time))
-    return data
-
-
-def _advice(session: "Session") -> str | None:
-    from kernelbandits.study.trials import reward_columns
-
-    setup = session.setup
-    trials = [trial for trial in session.bandit.trials if trial.state == "told"]
-    for metric, values in reward_columns(trials, list(setup.models)).items():
-        is_binary = set(values) - {None} in ({0}, {1}, {0, 1}) and all(trial.sem is None for trial in trials)
-        if is_binary and setup.models[metric].likelihood == "gaussian":
-            how = (
-                f"give [metrics.{metric}] that likelihood, with update --space"
-                if setup.metrics
-                else "use update --likelihood bernoulli"
-            )
-            return _BINARY.format(metric if setup.metrics else "result", how)
-    return None
-
-
-def _latest_reason(session: "Session") -> str | None:
-    return next((trial.reason for trial in session.bandit.trials[-1:]), None)
-
-
-def _figures_of(diagnosis: "Diagnosis") -> dict[str, Any]:
-    """Without the arrays, which are as long as the study."""
-    figures = {name: getattr(diagnosis, name) for name in _DIAGNOSIS}
-    if diagnosis.metrics:
-        figures["metrics"] = {name: _figures_of(each) for name, each in diagnosis.metrics.items()}
-    return figures
-
-
-def _points_run(bandit: "Bandit") -> "list[dict[str, Value]]":
-    """The distinct parameters that have a result and may be used again."""
-    study = bandit.overview()
-    told = (trial for trial in bandit.trials if trial.state == "told" and trial.arm not in study.retired)
-    distinct = {tuple(trial.params.values()): trial.params for trial in told}
-    return list(distinct.values())
-
-
-def _best_of(
-    run: "list[dict[str, Value]]",
-    session: "Session",
-    delta: float,
-    context: "dict[str, Value] | None",
-    time: float | None,
-) -> dict[str, Any]:
-    at = session.bandit.predict(run, delta=delta, context=context, time=time)
-    index = int((session.setup.sign * at.mean).argmax())
-    return {"params": run[index], **{key: getattr(at, key).item(index) for key in ("mean", "lower", "upper")}}
 
 
 def in_words(data: dict[str, Any]) -> list[str]:
@@ -212,12 +118,7 @@ def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
     ]
 
 
-_DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects", "importance")
 _LEAST_SHARE = 0.02  # of an input that is named; smaller ones are lost in the error of the estimate
 _FRONT_SHOWN = 12  # a screenful
 _GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
-_BINARY = (
-    "Every {} so far is 0 or 1. If they all will be, the bernoulli likelihood learns faster, above all from rare "
-    "events: {}."
-)
 _ESTIMATED = "This is an estimate and is not guaranteed: {}."

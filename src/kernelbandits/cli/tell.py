@@ -2,22 +2,20 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from kernelbandits._phrases import counted, listed, settings
+from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
 
 if TYPE_CHECKING:
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.importing import Import
     from kernelbandits.study.draft import Draft
     from kernelbandits.tables import Cell
 
 _COUNTS = ("told", "failed", "amended", "changed", "blank", "duplicate", "off_list")
-_CHANGES_SHOWN = 20  # a screenful; the summary counts them all
 
 
 def tell(
@@ -78,13 +76,12 @@ def tell(
     """
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.single import Single
+    from kernelbandits.sheets.account import notices_of, rows_as_read, summary_of, table_of
     from kernelbandits.sheets.details import Given, label_from
     from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.importing import Import
-    from kernelbandits.sheets.results import Results
     from kernelbandits.sheets.rewards import FAILED
+    from kernelbandits.sheets.telling import Telling
     from kernelbandits.sheets.values import number_from, time_from
-    from kernelbandits.tables.units import Unit
 
     if metric and reward is not None:
         raise ValueError("give either --reward Y, or --metric NAME=Y for each metric")
@@ -101,9 +98,10 @@ def tell(
         raise ValueError(f"--n is a number of pulls, so it must be at least 1, got {n}")
     given = Given(n, sem, label_from(block), _notes(note or []), totals)
     with Session(study) as session:
-        params, when = session.assignments(used, session.parameters, "--set"), time_from(time)
         rows = []
         if table is None:
+            params = session.assignments(used, session.parameters, "--set")
+            when = time_from(time)
             seen = session.context(context) if trial is None else None
             value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
             if value is not None and len(session.rewards) > 1:
@@ -112,50 +110,30 @@ def tell(
             single = Single(session.setup, trial, values, params, seen, when, given, outside, bool(amend))
             counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
         else:
-            headers, replicates = _headers(session, column or [])
-            expect = [headers.get(name, name) for name in (*session.inputs, *session.rewards.values(), session.id)]
-            read = Format(sheet, decimal, encoding, percent).read(table, expect)
-            fixed = params | session.assignments(context, session.contexts, "--context")
-            in_unit = Unit(after=unit) if unit else None
-            results = Results(session, read, headers, fixed, when, mapped, in_unit, given, replicates)
-            job = Import(session, results, past=past, force=force, outside=outside, amend=amend)
+            telling = Telling(
+                columns=column or (),
+                mapped=mapped or (),
+                used=used or (),
+                context=context or (),
+                time=time,
+                unit=unit,
+                given=given,
+                past=past,
+                force=force,
+                outside=outside,
+                amend=amend,
+            )
+            job = telling.job(session, Format(sheet, decimal, encoding, percent).read(table, telling.expected(session)))
             job.run(dry_run=dry_run)
             counts = job.counts
-            rows = _as_read(job) if dry_run else []
-            for line in _notices(job):
+            rows = rows_as_read(job) if dry_run else []
+            for line in notices_of(job):
                 say(line)
         pending = len(session.bandit.overview().pending)
         data = {name: counts[name] for name in _COUNTS} | {"pending": pending, "dry_run": dry_run}
-        answer(_summary(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
+        answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
-            _show(session, rows)
-
-
-def _headers(session: "Session", pairs: list[str]) -> tuple[dict[str, str], list[str]]:
-    """The table's names for the study's columns, from --column; and the reward's columns, if it has several."""
-    from kernelbandits.sheets.schema import BY_METRIC
-    from kernelbandits.sheets.values import split
-
-    names = [
-        *session.inputs,
-        *session.rewards.values(),
-        session.id,
-        session.state,
-        session.time,
-        *session.details.values(),
-    ]
-    names += [session.detail_header(role, metric) for metric in session.setup.goal.named for role in BY_METRIC]
-    may_repeat = session.reward if len(session.rewards) == 1 else None
-    roles = {role: name for role, name in session.details.items() if role not in names}
-    headers: dict[str, str] = {}
-    rewards: dict[str, None] = {}
-    for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):
-        name = roles.get(name, name)
-        if name == may_repeat:
-            rewards[header] = None
-        if headers.setdefault(name, header) != header and name != may_repeat:
-            raise ValueError(f"--column gives {name} two columns, {headers[name]!r} and {header!r}.")
-    return headers, list(rewards) if len(rewards) > 1 else []
+            put_table(*table_of(session, rows), None)
 
 
 def _metrics(session: "Session", pairs: list[str]) -> dict[str, float]:
@@ -177,80 +155,6 @@ def _notes(pairs: list[str]) -> "dict[str, Cell]":
             raise ValueError(f"--note takes NAME=TEXT, with each name once, got {name + has_sign + text!r}")
         notes[name.strip()] = label_from(text)
     return notes
-
-
-def _notices(job: "Import") -> list[str]:
-    from kernelbandits.sheets.details import IN_WORDS
-
-    results = job.results
-    absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
-    notices = job.changes[:_CHANGES_SHOWN]
-    if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
-        notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
-    if results.replicates:
-        notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
-    if results.detail_columns:
-        notices.append(
-            f"Read {listed([f'{name!r} as {IN_WORDS[role]}' for name, role in results.detail_columns.items()])}."
-        )
-    for metric, column in results.rewards.items():
-        if column.are_totals:
-            notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
-    if lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
-        notices.append(f"There is no column for {listed(lacking)}.")
-    if results.unread:
-        notices.append(f"Not read by the model, but kept as notes: {listed(results.unread)}.")
-    return notices
-
-
-def _as_read(job: "Import") -> list[dict[str, Any]]:
-    results = job.results
-    return [
-        {
-            "row": results.table.row_numbers[row],
-            **job.readings[row]._asdict(),
-            "reward": None if outcome == "failed" else outcome,
-            "time": results.time(row),
-            **results.details_of(row),
-        }
-        for row, outcome in enumerate(results.outcomes)
-    ]
-
-
-def _show(session: "Session", rows: list[dict[str, Any]]) -> None:
-    inputs = list(session.inputs)
-    last = {"time": session.time} if any(row["time"] is not None for row in rows) else {}
-    last |= {role: name for role, name in session.details.items() if any(role in row for row in rows)}
-    first = [session.unused("row", "table_"), session.unused("effect", "table_"), session.id]
-    names = [*first, *inputs, *session.rewards.values(), *last.values()]
-
-    def cells_of(row: dict[str, Any]) -> list[Any]:
-        told = row["reward"]
-        rewards = [told.get(metric) if isinstance(told, dict) else told for metric in session.rewards]
-        others = [settings(cell) if isinstance(cell, dict) else cell for cell in map(row.get, last)]
-        return [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *rewards, *others]
-
-    cells = list(map(cells_of, rows))
-    put_table(names, cells, None)
-
-
-def _summary(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
-    failures = f" and {counted(counts['failed'], 'failure')}" if counts["failed"] else ""
-    recorded = f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."
-    corrected = f"{'Would correct' if dry_run else 'Corrected'} {counted(counts['amended'], 'result')}."
-    if not from_table:
-        others = {"duplicate": "The study already has this.", "noted": "The notes are new.", "amended": corrected}
-        return [others.get(next(iter(counts)), recorded)]
-    notes = {
-        "changed": "At other settings than asked: {}.",
-        "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
-        "blank": "Without a result: {}.",
-        "duplicate": "Already in the study: {}. If rows without ids are new replicates, add --force.",
-        "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
-        "noted": "With new notes on an earlier trial: {}.",
-    }
-    lines = [recorded, corrected] if counts["amended"] else [recorded]
-    return lines + [note.format(counted(counts[name], "row")) for name, note in notes.items() if counts[name]]
 
 
 def expire(

@@ -38,14 +38,14 @@ WATCH_AFTER = 20  # results before forecasts are good enough to show a jump
 class Chooser:
     """A cache of one `edition` of the ledger. If an error or an interrupt cuts a call short, make a new one."""
 
-    def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool = False) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool = False, defers_fits: bool = False) -> None:
         policy = setup.policy
         needs = policy._needs
         goal = ledger.goal
         self.setup = setup
         self.ledger = ledger
         self.edition = ledger.edition
-        self.surrogates = _surrogates(setup, ledger)
+        self.surrogates = _surrogates(setup, ledger, defers_fits)
         baseline = None if setup.baseline is None else point_at(ledger.space, setup.baseline)
         self.regions = Regions(ledger, setup.max_step, baseline)
         advisers = [self._adviser_of(objective) for objective in goal.objectives]
@@ -156,13 +156,13 @@ def _on_offer(points: Points, region: Region, estimate: Estimate) -> Points:
     return points.only(np.flatnonzero(region.holds(points))) if estimate.every_arm is None else region.among(points)
 
 
-def _surrogates(setup: Setup, ledger: Ledger) -> dict[str, Surrogate]:
+def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Surrogate]:
     """Each has a seed of its own, so that their draws are independent."""
     needs = setup.policy._needs
     aimed_at = {name for objective in ledger.goal.objectives for name in objective.metrics}
     surrogates = {}
     for place, (name, model) in enumerate(setup.models.items()):
-        use = Use(setup.seed + place, window=needs.window)
+        use = Use(setup.seed + place, window=needs.window, defers=defers_fits)
         if name in aimed_at:
             bounds = setup.policy._is_upper_bound and ledger.goal.is_plain
             use = use._replace(draws=needs.draws, grid=setup.wants_grid, bounds=bounds)

@@ -88,6 +88,16 @@ class Note:
 
 
 @dataclass(slots=True)
+class Key:
+    """The request that carried this `key` made `count` trials, from `trial` on. `request` is a digest of it."""
+
+    key: str
+    request: str
+    trial: int
+    count: int = 1
+
+
+@dataclass(slots=True)
 class Fail:
     """A trial gave no result."""
 
@@ -141,5 +151,5 @@ class Update:
 
 
 Event: TypeAlias = (
-    Ask | Tell | Observe | Amend | Retract | Note | Fail | Expire | Fit | AddArms | RetireArms | Refute | Update
+    Ask | Tell | Observe | Amend | Retract | Note | Key | Fail | Expire | Fit | AddArms | RetireArms | Refute | Update
 )

@@ -31,6 +31,7 @@ class Ledger:
         settings: Those that updates have changed, by name.
         edition: Grows with each update, and each correction of a result that counts.
         revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results.
+        era: Grows whenever the fits made so far cease to count.
         now: The time of a trial that is given none: the latest time given, or else the count of trials.
         timed: Whether any time was given.
         in_order: Whether no trial has an earlier time than one before it.
@@ -47,6 +48,7 @@ class Ledger:
         observed: The count of results that nobody asked for.
         off_list: Whether any trial has used a point outside the space.
         refuted: Why the stated model was found to be wrong, if it was.
+        keys: What the requests that carried one made.
     """
 
     def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
@@ -57,6 +59,7 @@ class Ledger:
         self.settings: dict[str, Any] = {}
         self.edition = 0
         self.revision = 0
+        self.era = 0
         self.now: float = 0
         self.timed = False
         self.in_order = True
@@ -77,6 +80,7 @@ class Ledger:
         self.observed = 0
         self.off_list = False
         self.refuted: str | None = None
+        self.keys: dict[str, events.Key] = {}
         self.receipts = {metric: Receipts(metric, sign) for metric, sign in goal.signs.items()}
         self._signs = goal.signs
         self._is_corrected = False  # since the results were last counted
@@ -182,6 +186,9 @@ class Ledger:
 
     def _note(self, event: events.Note) -> None:
         self.trials[event.trial]._notes = event.notes
+
+    def _key(self, event: events.Key) -> None:
+        self.keys[event.key] = event
 
     def _fail(self, event: events.Fail) -> None:
         trial = self.trials[event.trial]
@@ -373,6 +380,7 @@ class Ledger:
         self._is_corrected = False
 
     def _drop_fits(self) -> None:
+        self.era += 1
         for receipts in self.receipts.values():
             receipts.results.fit = None
 
@@ -434,6 +442,7 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.Amend: Ledger._amend,
     events.Retract: Ledger._retract,
     events.Note: Ledger._note,
+    events.Key: Ledger._key,
     events.Update: Ledger._update,
     events.Fail: Ledger._fail,
     events.Expire: Ledger._expire,

@@ -33,8 +33,8 @@ class Format:
     encoding: str | None = None
     percent: str | None = None
 
-    def read(self, path: Path, expect: Iterable[str]) -> Table:
-        table = read_table(path, **asdict(self), expect=expect)
+    def read(self, path: Path, expect: Iterable[str], data: bytes | None = None) -> Table:
+        table = read_table(path, **asdict(self), expect=expect, data=data)
         for note in table.notes:
             notice(f"{table.source}: {note}")
         return table

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from kernelbandits import Bandit, Trial
+from kernelbandits._phrases import notice, settings
+from kernelbandits.sheets.values import assignments
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Column
 from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
@@ -97,6 +99,23 @@ class Schema:
 
     def unit(self, name: str) -> Unit | None:
         return self.units.get(name) or unit_in_name(name)
+
+    def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
+        return assignments(pairs, columns, option, self.unit)
+
+    def context(
+        self, pairs: Iterable[str] | None, option: str = "--context", *, or_latest: bool = False
+    ) -> dict[str, Value] | None:
+        """The whole context from NAME=VALUE. With `or_latest`, what is left out is as in the latest trial."""
+        values = self.assignments(pairs, self.contexts, option)
+        missing = [name for name in self.contexts if name not in values]
+        if missing and or_latest and (trials := self.bandit.trials):
+            latest = trials[-1].context or {}
+            notice(f"Using the latest context, {settings({name: latest[name] for name in missing})}; see {option}.")
+            return latest | values
+        if missing:
+            raise ValueError(f"this study has a context; add {' '.join(f'{option} {name}=VALUE' for name in missing)}")
+        return values or None
 
     @cached_property
     def _texts(self) -> dict[str, dict[Value, Value]]:

@@ -1,12 +1,13 @@
 """Users' requests, checked against the ledger and turned into events."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from kernelbandits._checks import whole
+from kernelbandits._checks import shown, whole
+from kernelbandits._numeric import Bools
 from kernelbandits.ledger.events import (
     AddArms,
     Amend,
@@ -14,6 +15,7 @@ from kernelbandits.ledger.events import (
     Event,
     Expire,
     Fail,
+    Key,
     Note,
     Observe,
     Refute,
@@ -32,6 +34,10 @@ from kernelbandits.study.metrics import amended, only_adds, overlaid
 from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.updating import arms_to_change, update_of
+
+
+class KeyReused(ValueError):
+    """Two different requests carry one key."""
 
 
 class Drafted(Protocol):
@@ -65,6 +71,10 @@ class Draft:
         """Do not change the list."""
         return self._study.ledger.trials
 
+    @property
+    def setup(self) -> Setup:
+        return self._study.setup
+
     def settle(self) -> None:
         """Apply the requests made so far to the ledger, so that those that follow see them."""
         if self.events:
@@ -73,6 +83,25 @@ class Draft:
             self.settled += self.events
             self.events = []
             self._new_trials = 0
+
+    def discard(self) -> None:
+        """Forget the requests made since the last `settle`."""
+        self.events = []
+        self._new_trials = 0
+
+    def once(self, key: str, request: str, make: Callable[[], range]) -> range:
+        """The ids of the trials that `make` adds, unless a request with this key has made them already.
+
+        Raises:
+            KeyReused: If that was another `request`.
+        """
+        if earlier := self._study.ledger.keys.get(key):
+            if earlier.request != request:
+                raise KeyReused(f"the key {shown.repr(key)} was used for another request; give each its own")
+            return range(earlier.trial, earlier.trial + earlier.count)
+        ids = make()
+        self.events.append(Key(key, request, ids.start, len(ids)))
+        return ids
 
     def trial(self, trial_or_id: Any) -> Trial:
         """The study's own object for a trial."""
@@ -90,7 +119,10 @@ class Draft:
         return own
 
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
-        return locate(self._study.setup, self._study.ledger.space, point, what, outside)
+        return locate(self.setup, self._study.ledger.space, point, what, outside)
+
+    def arms(self, arms: Any, what: str) -> Bools:
+        return read_arms(self._study.ledger.space, arms, what)
 
     def is_open(self, trial: Trial) -> bool:
         """Whether `tell` would take any result for a trial."""
@@ -101,7 +133,7 @@ class Draft:
     ) -> bool:
         """`params` may name only the parameters that changed. A trial may be told its metrics one after another."""
         trial = self.trial(trial_or_id)
-        result = self._study.setup.measured(reward, n, sem, block)
+        result = self.setup.measured(reward, n, sem, block)
         used = None if params is None else self._used_instead(trial, params)
         if trial.state != "pending":
             earlier = Measurement.of(trial) if trial.state == "told" else None
@@ -120,7 +152,7 @@ class Draft:
         trial = self.trial(trial_or_id)
         if trial.state in ("pending", "expired"):
             raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
-        setup = self._study.setup
+        setup = self.setup
         if setup.metrics:
             result = amended(setup.models, trial, reward, n, sem, block)
         else:
@@ -159,7 +191,7 @@ class Draft:
         notes: Any = None,
     ) -> int:
         """A result that nobody asked for. Gives its trial's id."""
-        setup = self._study.setup
+        setup = self.setup
         try:
             where = self.locate(point, outside=outside)
         except ValueError as error:
@@ -184,7 +216,7 @@ class Draft:
     def start(self, point: Any, context: Any = None, time: Any = None) -> int:
         """A pending trial at a point that someone else chose, which may lie outside. Gives its id."""
         return self._new_trial(
-            Ask(self.locate(point, outside=True), self._study.setup.checked_context(context), time_of(time))
+            Ask(self.locate(point, outside=True), self.setup.checked_context(context), time_of(time))
         )
 
     def observe_failure(self, point: Any, context: Any = None, time: Any = None) -> int:
@@ -227,19 +259,19 @@ class Draft:
         space = self._study.ledger.space
         if not isinstance(space, Arms):
             raise ValueError("adding arms needs a space of Arms, and this bandit's is a dict of parameters")
-        if self._study.setup.indexed_by_arm:
+        if self.setup.indexed_by_arm:
             raise ValueError("arms cannot be added, as the model is indexed by arm (Precomputed, or a mean per arm)")
         if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
             table = [table]
         grown = space._extended(space._all_meant(table, "the table of new arms"))
-        self._study.setup.check_width(grown)
+        self.setup.check_width(grown)
         rows = [grown.values(row) for row in grown.rows[len(space) :].tolist()]
         self.events.append(AddArms({name: [row[i] for row in rows] for i, name in enumerate(space.columns)}))
         return list(range(len(space), len(grown)))
 
     def retire_arms(self, arms: Any) -> list[int]:
         """Gives those that were not retired already."""
-        named = np.flatnonzero(read_arms(self._study.ledger.space, arms, "retire_arms")).tolist()
+        named = np.flatnonzero(self.arms(arms, "retire_arms")).tolist()
         new = [arm for arm in named if arm not in self._study.ledger.retired]
         if new:
             self.events.append(RetireArms(new))
@@ -254,7 +286,7 @@ class Draft:
                 self.add_arms(new)
             self.settle()  # the baseline may be one of the new arms
             changes = {name: value for name, value in changes.items() if name != "space"}
-        event = update_of(self._study.setup, self._study.ledger, changes)
+        event = update_of(self.setup, self._study.ledger, changes)
         if self._study.is_hindsight and event.settings.keys() & {"model", "metrics", "policy"}:
             event = replace(event, hindsight=True)  # it may store the very model that was given on opening
         if event.settings:
@@ -272,7 +304,7 @@ class Draft:
         return len(self._study.ledger.trials) + self._new_trials - 1
 
     def _used_instead(self, trial: Trial, params: Any) -> Where | None:
-        return used_instead(self._study.setup, self._study.ledger.space, trial._params, params)
+        return used_instead(self.setup, self._study.ledger.space, trial._params, params)
 
 
 def _repeats(trial: Trial, result: Measurement, used: Where | None) -> bool:

@@ -17,6 +17,7 @@ KINDS: dict[str, Any] = {
     "amend": events.Amend,
     "retract": events.Retract,
     "note": events.Note,
+    "key": events.Key,
     "fail": events.Fail,
     "expire": events.Expire,
     "fit": events.Fit,

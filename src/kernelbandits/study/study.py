@@ -44,6 +44,8 @@ class Study:
     Attributes:
         is_format_1: Whether the next write will upgrade the journal.
         is_hindsight: Whether it was opened with another model when it already had results.
+        taken: The count of the journal's events that the ledger has taken.
+        is_held: Whether `refresh` leaves aside what others have written.
         earlier: The count of each metric's results when the work of the last commit began.
     """
 
@@ -65,11 +67,12 @@ class Study:
         self.journal = journal
         self.is_format_1 = journal is not None and journal.format == 1
         self.is_hindsight = False
+        self.is_held = False
         self.earlier = self.ledger.counts()
         self.lock = threading.RLock()
         self.closed = False
         self._tape: list[Event] = []  # the events of a study that has no storage
-        self._count = 0  # the journal's events that the ledger has taken
+        self.taken = 0
         self.torn = False
         self._committing = False
 
@@ -139,7 +142,7 @@ class Study:
             return self.ledger
         if self.journal is None:
             self._mend()
-        elif not self.closed:
+        elif not self.closed and not self.is_held:
             self.journal.patiently(self._catch_up)
         return self.ledger
 
@@ -193,10 +196,10 @@ class Study:
                 stored.insert(0, format2.UPGRADE)
             return stored
 
-        self.journal.write(self._count, decide_after)
+        self.journal.write(self.taken, decide_after)
         self.torn = True
         self.ledger.apply(draft.events)  # only now, so that a tell which was not stored changes no trial
-        self._count += len(stored)
+        self.taken += len(stored)
         self.torn = False
         if stored and self.is_format_1:
             self.is_format_1 = False
@@ -206,12 +209,12 @@ class Study:
     def _catch_up(self) -> None:
         assert self.journal is not None
         self._mend()
-        self._take(self.journal.read(self._count))
+        self._take(self.journal.read(self.taken))
 
     def _take(self, news: list[Stored]) -> None:
         self.torn = True
         self._fold(self.ledger, news)
-        self._count += len(news)
+        self.taken += len(news)
         self.torn = False
 
     def _fold(self, ledger: Ledger, events: list[Stored]) -> None:
@@ -239,7 +242,7 @@ class Study:
         else:
             events = self.journal.read(0)
             self._fold(ledger, events)
-            self._count = len(events)
+            self.taken = len(events)
         ledger.adopt(self.ledger.trials)
         self.ledger = ledger
         self.torn = False

@@ -32,6 +32,7 @@ class Use(NamedTuple):
         window: How many of the latest results count; None for all.
         grid: Whether a box is played on a grid, if one suits it.
         bounds: Whether all that a round wants is the point with the highest upper bound.
+        defers: Whether fits are left to a `Refitting`, so that no ask waits for one.
     """
 
     seed: int
@@ -39,6 +40,7 @@ class Use(NamedTuple):
     window: int | None = None
     grid: bool = False
     bounds: bool = False
+    defers: bool = False
 
 
 class Estimate:
@@ -47,6 +49,7 @@ class Estimate:
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
         is_derived: Whether it is of an expression, and not of a metric itself.
+        fitted_at: The count of results that the fit took in.
         since: The count of results at the start that it leaves out. Set it before any `build`.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
@@ -85,7 +88,7 @@ class Estimate:
             )
         self._seeks_mode = isinstance(fitted.likelihood, Link) and not fitted.model.learned  # as no refit does so
         self._step = 1 if use.window or self._seeks_mode else self.form.step
-        self._fitted_at = fitted_at
+        self.fitted_at = fitted_at
         self._anchor: int | None = None
         self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
         self._receipts = next(each for each in ledger.receipts.values() if each.results is results)
@@ -97,7 +100,7 @@ class Estimate:
         results = self.results
         stretch = results.count // self._step, results.bulk
         if stretch != self._anchored_for:
-            anchor = self._anchor_now()
+            anchor = self.anchor_now()
             may_wait = not (exactly or self.use.window or self._seeks_mode) and results.count - self.done < BULK
             if self._anchor is None or (anchor != self._anchor and not may_wait):
                 self.build(anchor)
@@ -105,8 +108,17 @@ class Estimate:
                 self._anchored_for = stretch
         self.advance(results.count)
 
+    def anchor_now(self) -> int:
+        """The count of results from which a `build` should start."""
+        results = self.results
+        if self.use.window:
+            return results.count
+        if self._seeks_mode:
+            return max(self.fitted_at, results.bulk, last_multiple(results.count, 1))
+        return max(self.fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
+
     def build(self, count: int) -> None:
-        """Start afresh from the first `count` results."""
+        """Start afresh from the first `count` results. Until the estimate is in use, that needs no lock."""
         with one_thread():
             self.posterior = self._built(self.form, count, self.since)
         self.done = self._anchor = count
@@ -174,14 +186,6 @@ class Estimate:
         """The count of results after which each has shrunk the variance just as was expected of it, if there is one."""
         counts = self.ledger.turnover.foreseen_from
         return max(counts[self._receipts.metric], self._anchor or 0) if counts and self._foresees else None
-
-    def _anchor_now(self) -> int:
-        results = self.results
-        if self.use.window:
-            return results.count
-        if self._seeks_mode:
-            return max(self._fitted_at, results.bulk, last_multiple(results.count, 1))
-        return max(self._fitted_at, self.form.anchor(results.count, len(results.seen), results.bulk))
 
     def _built(self, form: Form, count: int, since: int) -> Posterior:
         rewards = self.results.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))

@@ -57,7 +57,8 @@ class Surrogate:
         plan = self._plan() if self._learns or self._results.has_blocks or self.use.grid else NO_FIT
         estimate = self._estimate
         if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
-            estimate = self._estimate = self._follow(plan)
+            estimate = self._meanwhile(plan) if self.use.defers and self._is_fitted else self._follow(plan)
+            self._estimate = estimate
         estimate.catch_up(exactly)
         return estimate
 
@@ -69,7 +70,7 @@ class Surrogate:
 
     @cached_property
     def wary(self) -> "Surrogate | None":
-        """A second opinion for intervals, where they rest on a fitted kernel or noise. No ask uses it."""
+        """A second opinion for intervals, where they rest on a fitted kernel or noise. Cautious asks use it too."""
         if "noise" not in self.model.learned and not learns_kernel(self.model):
             return None
         return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False, bounds=False), self.metric)
@@ -88,6 +89,18 @@ class Surrogate:
     def news(self) -> list[Event]:
         """The event that records the fit in use, if none does yet."""
         return [] if self._fit is None or self._fit == self._results.fit else [self._fit]
+
+    def overdue(self) -> Plan | None:
+        """The fit that should be in use, if it is not."""
+        if not self._is_fitted:
+            return None
+        plan = self._plan()
+        return None if self.latest and plan in self._plans else plan
+
+    def adopt(self, estimate: Estimate, plan: Plan, fit: Fit) -> None:
+        """Use an estimate that was made elsewhere. Whoever made it records its fit."""
+        self._estimate = estimate
+        self._plans = _plans_met(plan, fit)
 
     def stated(self, model: Model) -> FittedModel:
         """A model that learns nothing, on this study's space."""
@@ -109,6 +122,10 @@ class Surrogate:
         results = self._results.series(count, memory_of(self.model, self.use.window))
         return Sample(results, self.ledger.points.locate, list(self._results.jumps))
 
+    @property
+    def _is_fitted(self) -> bool:
+        return self._learns or self._results.has_blocks
+
     def _plan(self) -> Plan:
         if self.use.grid and not self._results.has_blocks:  # a finer grid needs a new estimate, as a fit does
             return NO_FIT._replace(results=stage_of(self._results.count))
@@ -116,14 +133,26 @@ class Surrogate:
 
     def _follow(self, plan: Plan) -> Estimate:
         ledger = self.ledger
-        if self._learns or self._results.has_blocks:
+        if self._is_fitted:
             fitted, self._fit = self.job(plan).run()
-            once_recorded = Plan(plan.results, Refit.REUSE, Parameters(self._fit.family, self._fit.parameters))
-            self._plans = plan, once_recorded
+            self._plans = _plans_met(plan, self._fit)
         else:
             fitted = self.stated(self.model)
             self._plans = (plan,)
         return Estimate(ledger, self._results, fitted, self.use, fitted_at=plan.results)
+
+    def _meanwhile(self, plan: Plan) -> Estimate:
+        """Until a plan's fit is done: the last estimate, unless results have come that its units do not suit."""
+        results = self._results
+        estimate = self.latest
+        if estimate and estimate.fitted_at >= max(results.surprise, results.new_kind):
+            return estimate
+        return self._stand_in(plan)
+
+    def _stand_in(self, plan: Plan) -> Estimate:
+        self._plans = ()
+        fitted, _ = self.job(plan._replace(refit=Refit.STAND_IN)).run()
+        return Estimate(self.ledger, self._results, fitted, self.use, fitted_at=plan.results)
 
 
 class _WarySurrogate(Surrogate):
@@ -131,3 +160,12 @@ class _WarySurrogate(Surrogate):
 
     def _plan(self) -> Plan:
         return Plan(super()._plan().results, Refit.WARY, None)
+
+    def _stand_in(self, plan: Plan) -> Estimate:
+        """There is none, as safe play rests on the doubt of a real fit."""
+        return self._follow(plan)
+
+
+def _plans_met(plan: Plan, fit: Fit) -> tuple[Plan, ...]:
+    """The one that led to a fit, and the one that takes its place once that is recorded."""
+    return plan, Plan(plan.results, Refit.REUSE, Parameters(fit.family, fit.parameters))

@@ -23,6 +23,7 @@ def read_table(
     percent: str | None = None,
     expect: Iterable[str] = (),
     need_header: bool = True,
+    data: bytes | None = None,
 ) -> Table:
     """Read a CSV, TSV, XLSX, XLS or ODS file. Its contents decide the format, not its name.
 
@@ -34,6 +35,7 @@ def read_table(
         percent: ``"number"`` reads ``85%`` as 85. Any of `PERCENT_READINGS` lets it stand among plain numbers.
         expect: Column names that help to find the sheet and the header. They need not all be there.
         need_header: False accepts a table that starts with data, and names its columns ``column 1`` and so on.
+        data: The file's contents, if they are at hand. `path` then only names it in messages.
 
     Raises:
         TableError: If the file is unreadable, ambiguous or too large.
@@ -44,7 +46,7 @@ def read_table(
     if percent not in (None, *PERCENT_READINGS):
         raise TableError(f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, not {percent!r}.")
     names = [expect] if isinstance(expect, str) else list(expect)
-    data = _read_bytes(Path(path), source)
+    data = _read_bytes(Path(path), source) if data is None else data
     notes: list[str] = []
     extras: list[str] = []
     delimiter = None

@@ -1,0 +1,101 @@
+"""A stored study as a server holds it: one bandit that writes, and others that read. Neither is in the manual's API."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.bandit import Bandit, Values
+from kernelbandits.study.clock import Time
+from kernelbandits.study.draft import Draft
+from kernelbandits.study.study import Study
+from kernelbandits.surrogate.refitting import Refitting
+from kernelbandits.workings import Workings
+
+Work = Callable[[Draft], Any]
+
+
+class Host(Bandit):
+    """Records many requests in one commit. Its asks go on under the last fit until `refit` has made the next."""
+
+    def record_each(self, works: Sequence[Work]) -> list[Any]:
+        """Record each work in turn, whole or not at all. Gives each one's answer, or the error that it raised."""
+        spoilers: dict[int, Exception] = {}
+        while True:
+            try:
+                return self._record(lambda draft: _do_each(draft, works, spoilers))
+            except _Spoilt:
+                continue
+
+    def ask_in(self, draft: Draft, n: int, context: Values | None, available: Any, time: Time | None) -> range:
+        """`ask_batch` as part of a work. Gives the trials' ids."""
+        first = len(draft.trials)
+        self._ask_batch(draft, n, context, available, time)
+        return range(first, first + n)
+
+    def is_fit_due(self) -> bool:
+        with self._study.lock:
+            return bool(self._workings.overdue_fits())
+
+    def refit(self) -> None:
+        """Make and record the fits that are due. Other threads may use the bandit meanwhile."""
+        study = self._study
+        with study.lock:
+            study.refresh()
+            refittings = self._workings.overdue_fits()
+        for refitting in refittings:
+            with one_thread():
+                refitting.run(study.lock)
+            self._record_fit(refitting)
+
+    def _record_fit(self, refitting: Refitting) -> None:
+        study = self._study
+
+        def add(draft: Draft) -> None:
+            if refitting.surrogate.ledger is study.ledger:
+                draft.events += refitting.news()
+
+        with study.lock:
+            if refitting.news() and not study.is_format_1:  # only what a user records upgrades a study
+                study.commit(add)
+
+    def _attach(self, study: Study) -> Self:
+        self._study = study
+        self._workings = Workings(study, defers_fits=True)
+        return self
+
+
+class Replica(Bandit):
+    """Follows what others write, and answers as of one moment."""
+
+    @contextmanager
+    def held(self) -> Iterator[int]:
+        """Catch up, and then stand still but for its own writes. Gives a number that grows with each change."""
+        study = self._study
+        with study.lock:
+            study.refresh()
+            study.is_held = True
+            try:
+                yield study.taken
+            finally:
+                study.is_held = False
+
+
+class _Spoilt(Exception):
+    """A work failed when the ledger had already taken part of it, so the commit must start again without it."""
+
+
+def _do_each(draft: Draft, works: Sequence[Work], spoilers: dict[int, Exception]) -> list[Any]:
+    outcomes: list[Any] = []
+    for place, work in enumerate(works):
+        settled = len(draft.settled)
+        try:
+            outcomes.append(spoilers.get(place) or work(draft))
+        except Exception as error:
+            if len(draft.settled) > settled:
+                spoilers[place] = error
+                raise _Spoilt from None
+            draft.discard()
+            outcomes.append(error)
+        draft.settle()
+    return outcomes
