@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from kernelbandits._phrases import LOGGER
-from kernelbandits.cli import allocate, arms, ask, backup, experiments, new, reading, run, status, tell, update
+from kernelbandits.cli import allocate, arms, ask, backup, experiments, new, reading, run, serve, status, tell, update
 from kernelbandits.cli.output import say
 from kernelbandits.storage import StorageError, redact
 
@@ -97,6 +97,7 @@ for _command in (
     update.update,
     reading.export,
     reading.report,
+    serve.serve,
     backup.backup,
     run.run,
     reading.predict,

@@ -10,6 +10,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Out = Annotated[Path | None, Option(metavar="TABLE", help="Write a .csv, .tsv or .xlsx file, not standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out even if it holds what the study does not.")]
 Explain = Annotated[bool, Option("--explain", help="Add each trial's forecast, and why it was chosen.")]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The page's heading; by default the study's name.")]
 Context = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value of the context. Repeat for each.")]
 Time = Annotated[
     str | None, Option(metavar="WHEN", help="For drift and expiry: a number, or in days: 2031-05-17 or 'now'.")

@@ -87,17 +87,14 @@ def predict(
 def report(
     study: o.Location,
     out: Annotated[Path, Option(metavar="PAGE.html", help="The file to write.")] = Path("report.html"),
-    title: Annotated[
-        str | None, Option(metavar="TEXT", help="The page's heading; by default the study's name.")
-    ] = None,
+    title: o.Title = None,
     context: o.Context = None,
     as_json: o.Json = False,
 ) -> None:
     """Write one self-contained HTML page about the study."""
-    from kernelbandits.cli.session import Session
+    from kernelbandits.cli.session import Session, name_of
     from kernelbandits.reports.study import render
     from kernelbandits.sheets.overwriting import refuse_database
-    from kernelbandits.storage import redact
 
     refuse_database(out)
     if out.suffix.lower() in (".csv", ".tsv", ".tab", ".xlsx", ".xls", ".ods", ".toml"):
@@ -108,6 +105,6 @@ def report(
                 raise ValueError(f"--out {out} exists and is no HTML page. Choose another name.")
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.trials else None
-        page = render(session.bandit, title=title or Path(redact(study)).name, reward=session.aim, context=seen)
+        page = render(session.bandit, title=title or name_of(study), reward=session.aim, context=seen)
     out.write_text(page, encoding="utf-8", errors="backslashreplace")
     answer([f"Wrote {out}."], {"out": str(out)}, as_json)

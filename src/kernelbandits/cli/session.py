@@ -1,5 +1,6 @@
 """A study opened by one command."""
 
+from pathlib import Path
 from typing import Self
 
 from kernelbandits import Bandit
@@ -24,3 +25,8 @@ class Session(Schema):
 
     def __exit__(self, *exception: object) -> None:
         self.bandit.close()
+
+
+def name_of(location: str) -> str:
+    """For a heading."""
+    return Path(redact(location)).name

@@ -35,7 +35,7 @@ def notices_of(job: Import) -> list[str]:
     return notices
 
 
-def rows_as_read(job: Import) -> list[dict[str, Any]]:
+def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
     results = job.results
     return [
         {
@@ -45,7 +45,7 @@ def rows_as_read(job: Import) -> list[dict[str, Any]]:
             "time": results.time(row),
             **results.details_of(row),
         }
-        for row, outcome in enumerate(results.outcomes)
+        for row, outcome in enumerate(results.outcomes[:most])
     ]
 
 

@@ -8,10 +8,8 @@ from .decoding import decode
 from .delimited import split
 from .errors import MAX_BYTES, TableError
 from .layout import arrange
-from .table import PERCENT_READINGS, Notation, Table
+from .table import Table, notation_of
 from .workbook import is_workbook, read_sheet
-
-_DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 
 
 def read_table(
@@ -41,10 +39,7 @@ def read_table(
         TableError: If the file is unreadable, ambiguous or too large.
     """
     source = os.fspath(path)
-    if decimal not in _DECIMALS:
-        raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
-    if percent not in (None, *PERCENT_READINGS):
-        raise TableError(f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, not {percent!r}.")
+    notation = notation_of(source, decimal, percent)
     names = [expect] if isinstance(expect, str) else list(expect)
     data = _read_bytes(Path(path), source) if data is None else data
     notes: list[str] = []
@@ -58,7 +53,7 @@ def read_table(
     else:
         rows, delimiter = split(decode(data, source, encoding, notes), source)
     layout = arrange(rows, source, names, notes, need_header=need_header, delimited=delimiter is not None)
-    return Table(source, layout, Notation(_DECIMALS[decimal], delimiter == ";", percent), notes, extras)
+    return Table(source, layout, notation._replace(semicolons=delimiter == ";"), notes, extras)
 
 
 def _read_bytes(path: Path, source: str) -> bytes:

@@ -17,6 +17,7 @@ from .units import Unit, split_unit
 
 PERCENT_READINGS = ("fraction", "number", "implied")
 PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
+_DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 _CODE = re.compile(r"0\d+")
 
 
@@ -26,6 +27,15 @@ class Notation(NamedTuple):
     decimal: str | None
     semicolons: bool
     percent: str | None
+
+
+def notation_of(source: str, decimal: str | None, percent: str | None) -> Notation:
+    """From a user's options."""
+    if decimal not in _DECIMALS:
+        raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
+    if percent not in (None, *PERCENT_READINGS):
+        raise TableError(f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, not {percent!r}.")
+    return Notation(_DECIMALS[decimal], False, percent)
 
 
 class Table:

@@ -1,25 +1,22 @@
 """Fills the template."""
 
 import heapq
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-import jinja2
-
 from kernelbandits import ArmsExhausted, Diagnosis, Trial
-from kernelbandits._phrases import as_chance, silenced
+from kernelbandits._phrases import silenced
 from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
 from kernelbandits.reports.study.pictures import picture_of_check, picture_of_front, pictures
 from kernelbandits.reports.study.replicates import replicated
+from kernelbandits.reports.study.templates import fill, give_or_take
 from kernelbandits.study.trials import detail_columns, note_names, reward_columns
 
 DELTA = 0.05
-MAX_ROWS, MAX_CELLS, MAX_TEXT = 1000, 10_000, 200  # in a table of trials
+MAX_ROWS, MAX_CELLS = 1000, 10_000  # in a table of trials
 MAX_NOTES = 20  # columns of it
 LEADERS = 10
 MAX_INPUTS = 10  # whose importance is shown
@@ -44,23 +41,30 @@ def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any
         reward: The reward's name.
         context: The context to report on; by default a typical one, which the page states.
     """
+    return fill(__package__, "page.html", title=title, is_live=False, **_findings(bandit, reward, context))
+
+
+def render_findings(bandit: Bandit, reward: str) -> str:
+    """The same below its heading, in a typical context, for a page that keeps it up to date."""
+    return fill(__package__, "findings.html", is_live=True, **_findings(bandit, reward, None))
+
+
+def _findings(bandit: Bandit, reward: str, context: Mapping[str, Any] | None) -> dict[str, Any]:
     scene = Scene(bandit, context, DELTA)
     scene.label = reward
-    findings = {**_of_the_choices(scene), **_of_the_model(scene), **_of_the_trials(scene)}
-    page = _template(scene).render(title=title, reward=reward, typical=context is None, **findings)
-    return page.encode(errors="replace").decode()  # a file's name may hold bytes that are not text
-
-
-def _template(scene: Scene) -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, plain=_plain)
-    environment.filters.update(grouped="{:,}".format, percent="{:.0%}".format)
-    environment.globals.update(columns_of=partial(_columns, scene), give_or_take=_give_or_take)
-    environment.globals.update(scene=scene, setup=scene.setup, level=f"{1 - DELTA:.0%}")
-    environment.globals.update(max_rows=MAX_ROWS, max_inputs=MAX_INPUTS)
-    return environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    return {
+        "scene": scene,
+        "setup": scene.setup,
+        "reward": reward,
+        "typical": context is None,
+        "level": f"{1 - DELTA:.0%}",
+        "max_rows": MAX_ROWS,
+        "max_inputs": MAX_INPUTS,
+        "columns_of": partial(_columns, scene),
+        **_of_the_choices(scene),
+        **_of_the_model(scene),
+        **_of_the_trials(scene),
+    }
 
 
 def _of_the_choices(scene: Scene) -> dict[str, Any]:
@@ -131,34 +135,7 @@ def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]
         for (name, metric), cells in detail_columns(trials, goal.named).items()
     ]
     if any(trial.reason for trial in trials):
-        optional.append(("Forecast", [trial.forecast and _give_or_take(*trial.forecast) for trial in trials]))
+        optional.append(("Forecast", [trial.forecast and give_or_take(*trial.forecast) for trial in trials]))
         optional.append(("Why chosen", [trial.reason for trial in trials]))
     optional += [(name, [trial.notes.get(name) for trial in trials]) for name in note_names(trials)[:MAX_NOTES]]
     return columns + [(name, ["" if cell is None else cell for cell in cells]) for name, cells in optional]
-
-
-def _cell(value: object) -> str:
-    """A value as it was given, short of a float's last digits and a long text's end."""
-    if isinstance(value, float):
-        return f"{value:.{15 if abs(value) >= 1e5 else 6}g}"
-    text = str(value)
-    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
-
-
-def _give_or_take(mean: float, std: float) -> str:
-    """To two digits of `std`, and not to be broken across lines."""
-    if not 0 < std < math.inf:
-        return _estimate(mean)
-    places = 1 - math.floor(math.log10(std))
-    return f"{round(mean, places):,.12g}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{round(std, places):,.12g}"
-
-
-def _plain(reason: str) -> str:
-    """For a reader who has never heard of a kernel."""
-    return reason.replace("the kernel", "the similarity between choices").replace("this kernel", "this model")
-
-
-def _estimate(value: float, spread: float | None = None) -> str:
-    """A number to three digits, or to as many as show two of `spread`."""
-    extra = math.log10(abs(value)) - math.log10(spread) if value and spread and math.isfinite(value + spread) else 0.0
-    return f"{float(f'{value:.{min(max(math.ceil(extra) + 2, 3), 12)}g}'):,.12g}"

@@ -1,0 +1,75 @@
+"""A process that follows the study and answers questions, so that no reading or drawing holds up an ask."""
+
+import asyncio
+import multiprocessing
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http import HTTPStatus
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from kernelbandits.service.snapshot import Snapshot
+
+T = TypeVar("T")
+
+
+class Reader:
+    """Questions take turns. The process starts with the first, and again after it has died."""
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+        self._turns = ThreadPoolExecutor(1, "read")
+        self._process: BaseProcess | None = None
+        self._pipe: Connection
+
+    def warm_up(self) -> None:
+        self._turns.submit(self._put, bool)
+
+    async def answer(self, question: "Callable[[Snapshot], T]") -> T:
+        """The question and its answer are pickled."""
+        return await asyncio.wrap_future(self._turns.submit(self._put, question))
+
+    def close(self) -> None:
+        self._turns.shutdown(wait=False, cancel_futures=True)
+        if self._process:
+            self._process.kill()  # which a study survives at any moment
+            self._process.join()
+
+    def _put(self, question: "Callable[[Snapshot], Any]") -> Any:
+        from kernelbandits.service.refusal import Refusal
+
+        if self._process is None or not self._process.is_alive():
+            self._start()
+        try:
+            self._pipe.send(question)
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process = None
+            detail = "The process that reads the study has ended, perhaps for want of memory. Try again."
+            raise Refusal(detail, status=HTTPStatus.SERVICE_UNAVAILABLE) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would copy locks that other threads hold
+        self._pipe, theirs = context.Pipe()
+        process = context.Process(target=_follow, args=(self._location, theirs), name="reader", daemon=True)
+        with theirs:
+            process.start()
+        self._process = process
+
+
+def _follow(location: str, pipe: Connection) -> None:
+    """It ends when the server does, however that ends, since the pipe then closes."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the replies under way finish
+    from kernelbandits.service.snapshot import Follower
+
+    follower = Follower(location)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(follower.answer(pipe.recv()))

@@ -1,0 +1,84 @@
+"""Requests that arrive during one commit share the next. Commits have a thread, and fits another."""
+
+import asyncio
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from kernelbandits._phrases import LOGGER
+from kernelbandits.hosting import Host, Work
+from kernelbandits.service.metrics import Metrics
+from kernelbandits.storage import StorageError
+
+PATIENCE_SECONDS = 5.0  # of a check; longer than any commit but a huge batch's, and within a scraper's usual timeout
+
+
+class Writer:
+    """Use it from one event loop."""
+
+    def __init__(self, host: Host, metrics: Metrics) -> None:
+        self.host = host
+        self._metrics = metrics
+        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._committing: asyncio.Task[None] | None = None
+        self._commits = ThreadPoolExecutor(1, "commit")
+        self._fits = ThreadPoolExecutor(1, "fit")
+        self._fitting: Future[None] | None = None
+
+    async def record(self, work: Work) -> Any:
+        """The work's answer, once what it did is on disk."""
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append((work, answer))
+        if self._committing is None:
+            self._committing = asyncio.create_task(self._commit_all())
+        return await answer
+
+    async def fitted(self) -> None:
+        """Wait until asks use a fit to the results so far. Other requests go on meanwhile."""
+        await asyncio.wrap_future(self._fits.submit(self._refit))
+
+    async def check(self) -> None:
+        """Take the study's lock as a write would, and count the trials."""
+        try:
+            overview = await asyncio.wait_for(self.record(lambda _: self.host.overview()), PATIENCE_SECONDS)
+        except TimeoutError:
+            raise StorageError(f"The study did not answer within {PATIENCE_SECONDS:g} s.") from None
+        self._metrics.count(overview)
+
+    def close(self) -> None:
+        self._commits.shutdown()
+        self._fits.shutdown(cancel_futures=True)
+
+    async def _commit_all(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            outcomes = await asyncio.wrap_future(self._commits.submit(self._commit, [work for work, _ in group]))
+            for (_, answer), outcome in zip(group, outcomes, strict=True):
+                if not answer.cancelled():
+                    (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+        self._committing = None
+
+    def _commit(self, works: list[Work]) -> list[Any]:
+        try:
+            with self._metrics.commit(len(works)):
+                outcomes = self.host.record_each(works)
+        except Exception as error:
+            return [error] * len(works)
+        with _errors_logged():
+            if (self._fitting is None or self._fitting.done()) and self.host.is_fit_due():
+                self._fitting = self._fits.submit(self._refit)
+        return outcomes
+
+    def _refit(self) -> None:
+        with _errors_logged(), self._metrics.fit_seconds.time():
+            self.host.refit()
+
+
+@contextmanager
+def _errors_logged() -> Iterator[None]:
+    """A fit that fails spoils no request: asks keep the last one, and the next commit tries again."""
+    try:
+        yield
+    except Exception as error:
+        LOGGER.error("A fit could not be made or recorded: %s", error)

@@ -1,0 +1,185 @@
+"""The requests that change a study. Each is a work for a draft, and its docstring is in the OpenAPI document."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from kernelbandits import ArmsExhausted, Trial
+from kernelbandits.hosting import Host
+from kernelbandits.service.fields import TIME, BatchSize, Body, Error, Index, Key, Label, Pulls, Time, Values, moment
+from kernelbandits.service.refusal import Refusal, about
+from kernelbandits.sheets.records import Record, record_of
+from kernelbandits.study.draft import Draft, KeyReused
+from kernelbandits.study.measurement import with_notes
+
+DIGEST_BYTES = 8  # it tells a retry from a mistake, and keeps no secret
+_ARMS = Field(fail_fast=True)  # or a million wrong items would make a million errors
+
+
+class _OnTrial(Body):
+    id: Index = Field(description="The trial's.")
+
+    def trial(self, draft: Draft) -> Trial:
+        with about("id", HTTPStatus.NOT_FOUND):
+            return draft.trial(self.id)
+
+
+class _Keyed(Body):
+    context: Values | None = Field(default=None, description="The values of the study's context, if it has one.")
+    time: Time | None = Field(default=None, description=TIME)
+    key: Key | None = Field(default=None, description="The same request with the same key makes no second trial.")
+
+    def once(self, draft: Draft, make: Callable[[], range]) -> tuple[range, bool]:
+        """The ids of the trials, and whether they are new."""
+        with about("context"):
+            draft.setup.checked_context(self.context)
+        before = len(draft.trials)
+        try:
+            ids = make() if self.key is None else draft.once(self.key, self._digest(), make)
+        except KeyReused as error:
+            raise Refusal(str(error), "key", HTTPStatus.CONFLICT) from None
+        draft.settle()
+        return ids, ids.start >= before
+
+    def _digest(self) -> str:
+        request = json.dumps(self.model_dump(exclude={"key", "wait"}, exclude_defaults=True), sort_keys=True)
+        return hashlib.blake2b(request.encode(), digest_size=DIGEST_BYTES).hexdigest()
+
+
+class _Measured(Body):
+    reward: float | bool | dict[str, float | bool | None] = Field(description="A number; with metrics, one by name.")
+    n: Pulls | dict[str, Pulls] = Field(default=1, description="The number of pulls of which the reward is the mean.")
+    sem: Error | dict[str, Error | None] | None = Field(default=None, description="The reward's standard error.")
+    block: Label | None = Field(default=None, description="A label, such as a day or a plate.")
+    notes: dict[str, Label | None] | None = Field(default=None, description="Text and numbers to keep with the trial.")
+
+    def check_details(self, draft: Draft) -> None:
+        """One by one, so that each is blamed for its own fault."""
+        metrics = draft.setup.goal.named
+        for field, value in (("n", self.n), ("sem", self.sem)):
+            if isinstance(value, dict) and not (metrics and value.keys() <= set(metrics)):
+                raise Refusal(f"this study's metrics are {list(metrics)}, got {list(value)}", field)
+        if self.notes:
+            with about("notes"):
+                with_notes({}, self.notes)
+
+    def check(self, draft: Draft) -> None:
+        self.check_details(draft)
+        with about("reward"):
+            draft.setup.measured(self.reward, self.n, None, self.block)
+        if self.sem is not None:
+            with about("sem"):
+                draft.setup.measured(self.reward, self.n, self.sem, self.block)
+
+
+class _Result(_Measured, _OnTrial):
+    params: Values | None = Field(
+        default=None, description="The values really used, where they differ from those asked."
+    )
+
+    def trial(self, draft: Draft) -> Trial:
+        trial = super().trial(draft)
+        if self.params:
+            with about("params"):
+                draft.locate(trial.params | self.params, "params", outside=True)
+        return trial
+
+    def note(self, draft: Draft) -> bool:
+        with about("notes"):
+            return draft.note(self.id, self.notes)
+
+
+class Ask(_Keyed):
+    """What to try next."""
+
+    n: BatchSize = Field(default=1, description="How many trials, to be run side by side.")
+    available: Annotated[list[Index], _ARMS] | Annotated[list[bool], _ARMS] | None = Field(
+        default=None, description="The arms on offer, as indices or a mask."
+    )
+    wait: bool = Field(
+        default=False, description="First wait for any fit that is due, as is worthwhile for costly trials."
+    )
+
+    def apply(self, draft: Draft, host: Host) -> Record:
+        ids, are_new = self.once(draft, partial(self._ask, draft, host))
+        return {"trials": [record_of(draft.trials[id], explain=True) for id in ids], "recorded": are_new}
+
+    def _ask(self, draft: Draft, host: Host) -> range:
+        with about("available"):
+            mask = None if self.available is None else draft.arms(self.available, "available")
+        try:
+            return host.ask_in(draft, self.n, self.context, mask, moment(self.time))
+        except ArmsExhausted as error:
+            raise Refusal(str(error), "n" if mask is None else "available", HTTPStatus.CONFLICT) from None
+
+
+class Tell(_Result):
+    """A trial's result. Telling the same again changes nothing."""
+
+    def apply(self, draft: Draft) -> Record:
+        trial = self.trial(draft)
+        self.check(draft)
+        with about("id", HTTPStatus.CONFLICT):
+            is_new = draft.tell(trial, self.reward, self.params, self.n, self.sem, self.block)
+        return _reply(draft, trial, self.note(draft) or is_new)
+
+
+class Amend(_Result):
+    """The result that should have been told. What is left out stays, and a null note or metric is taken away."""
+
+    def apply(self, draft: Draft) -> Record:
+        trial = self.trial(draft)
+        self.check_details(draft)
+        details: dict[str, Any] = {name: getattr(self, name) for name in {"n", "sem", "block"} & self.model_fields_set}
+        with about("id", HTTPStatus.CONFLICT) if trial.state in ("pending", "expired") else about("reward"):
+            is_new = draft.amend(trial, self.reward, self.params, **details)
+        return _reply(draft, trial, self.note(draft) or is_new)
+
+
+class Observe(_Measured, _Keyed):
+    """A result that nobody asked for, at some `params` or at an `arm`."""
+
+    params: Values | None = None
+    arm: Index | None = None
+    outside: bool = Field(default=False, description="Whether the point may lie beyond the declared values.")
+
+    def apply(self, draft: Draft) -> Record:
+        ids, is_new = self.once(draft, partial(self._observe, draft))
+        return _reply(draft, draft.trials[ids.start], is_new)
+
+    def _observe(self, draft: Draft) -> range:
+        if (self.params is None) == (self.arm is None):
+            raise Refusal("give either params or arm", "params")
+        self.check(draft)
+        point = self.arm if self.params is None else self.params
+        details = self.n, self.sem, self.block, self.notes
+        with about("arm" if self.params is None else "params"):
+            id = draft.observe(point, self.reward, self.context, moment(self.time), self.outside, *details)
+        return range(id, id + 1)
+
+
+class Fail(_OnTrial):
+    """A trial gave no result. Points that keep failing stop being offered."""
+
+    def apply(self, draft: Draft) -> Record:
+        trial = self.trial(draft)
+        with about("id", HTTPStatus.CONFLICT):
+            return _reply(draft, trial, draft.fail(trial))
+
+
+class Retract(_OnTrial):
+    """A trial is taken back, as if it had never been."""
+
+    def apply(self, draft: Draft) -> Record:
+        trial = self.trial(draft)
+        return _reply(draft, trial, draft.retract(trial))
+
+
+def _reply(draft: Draft, trial: Trial, is_new: bool) -> Record:
+    draft.settle()
+    return {"trial": record_of(trial, explain=True), "recorded": is_new}
