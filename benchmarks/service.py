@@ -276,7 +276,7 @@ def main() -> None:
         folder = Path(name)
         rows = (row_of(case, folder, args.seconds, args.repeats) for case in cases)
         table([*header, "Requests in a commit", "Fits"], rows)
-        table(["Across a fit to 5,600 points", "Slowest ask", "The fit"], across_a_fit(folder, 5_600, 300))
+        table(["Across a fit to 6,000 points", "Slowest ask", "The fit"], across_a_fit(folder, 5_900, 300))
         table(["At 100,000 trials", "Time"], reading_times(folder, 100_000))
 
 

@@ -37,8 +37,8 @@ class Host(Bandit):
         with self._study.lock:
             return bool(self._workings.overdue_fits())
 
-    def refit(self) -> None:
-        """Make and record the fits that are due. Other threads may use the bandit meanwhile."""
+    def refit(self) -> bool:
+        """Make and record the fits that are due, and say whether any was. Other threads may go on meanwhile."""
         study = self._study
         with study.lock:
             study.refresh()
@@ -47,6 +47,7 @@ class Host(Bandit):
             with one_thread():
                 refitting.run(study.lock)
             self._record_fit(refitting)
+        return bool(refittings)
 
     def _record_fit(self, refitting: Refitting) -> None:
         study = self._study

@@ -1,8 +1,9 @@
 """Requests that arrive during one commit share the next. Commits have a thread, and fits another."""
 
 import asyncio
+import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +25,7 @@ class Writer:
         self._committing: asyncio.Task[None] | None = None
         self._commits = ThreadPoolExecutor(1, "commit")
         self._fits = ThreadPoolExecutor(1, "fit")
-        self._fitting: Future[None] | None = None
+        self._is_fit_queued = False  # one that is already running may have missed the latest results
 
     async def record(self, work: Work) -> Any:
         """The work's answer, once what it did is on disk."""
@@ -66,13 +67,17 @@ class Writer:
         except Exception as error:
             return [error] * len(works)
         with _errors_logged():
-            if (self._fitting is None or self._fitting.done()) and self.host.is_fit_due():
-                self._fitting = self._fits.submit(self._refit)
+            if not self._is_fit_queued and self.host.is_fit_due():
+                self._is_fit_queued = True
+                self._fits.submit(self._refit)
         return outcomes
 
     def _refit(self) -> None:
-        with _errors_logged(), self._metrics.fit_seconds.time():
-            self.host.refit()
+        self._is_fit_queued = False
+        start = time.perf_counter()
+        with _errors_logged():
+            if self.host.refit():
+                self._metrics.fit_seconds.observe(time.perf_counter() - start)
 
 
 @contextmanager

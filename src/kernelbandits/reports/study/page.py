@@ -51,11 +51,11 @@ def render_findings(bandit: Bandit, reward: str) -> str:
 
 def _findings(bandit: Bandit, reward: str, context: Mapping[str, Any] | None) -> dict[str, Any]:
     scene = Scene(bandit, context, DELTA)
-    scene.label = reward
+    scene.label = reward.replace("`", "") if scene.setup.objective else reward  # they only quote names
     return {
         "scene": scene,
         "setup": scene.setup,
-        "reward": reward,
+        "reward": scene.label,
         "typical": context is None,
         "level": f"{1 - DELTA:.0%}",
         "max_rows": MAX_ROWS,

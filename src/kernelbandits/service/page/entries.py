@@ -1,5 +1,6 @@
 """Results that are typed or uploaded. Both are told as a table, so all of them count or none."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,8 +15,8 @@ from kernelbandits.service.snapshot import Snapshot
 from kernelbandits.sheets.account import notices_of, rows_as_read, summary_of, table_of
 from kernelbandits.sheets.details import Given
 from kernelbandits.sheets.fields import Format
+from kernelbandits.sheets.importing import Import
 from kernelbandits.sheets.telling import Telling
-from kernelbandits.tables import Table
 from kernelbandits.tables.typed import TypedTable
 
 MAX_PREVIEWED = 500  # rows that are shown; the summary counts them all
@@ -52,11 +53,15 @@ class Reading(Query):
     def tell_file(self, data: bytes, study: Snapshot) -> str:
         with about(None):
             form = Format(self.sheet, self.decimal, self.encoding, self.percent)
-            return self._tell(form.read(Path(self.name), self._telling().expected(study), data), study)
+            telling = self._telling()
+            return self._tell(telling.job(study, form.read(Path(self.name), telling.expected(study), data)), study)
 
     def tell_typed(self, typed: Typed, study: Snapshot) -> str:
         with about(None):
-            return self._tell(TypedTable(study.id, typed.ids, typed.cells, self.decimal, self.percent), study)
+            table = TypedTable(study.id, typed.ids, typed.cells, self.decimal, self.percent)
+            details = [f"{name}={name}" for name in study.details.values() if name in typed.cells]
+            telling = replace(self._telling(), columns=details)  # or counts of 1, 2 and 3 would pass for a numbering
+            return self._tell(telling.job(study, table), study)
 
     def _telling(self) -> Telling:
         return Telling(
@@ -73,14 +78,14 @@ class Reading(Query):
             amend=self.amend,
         )
 
-    def _tell(self, table: Table, study: Snapshot) -> str:
+    def _tell(self, job: Import, study: Snapshot) -> str:
         """Gives an account of it, as HTML."""
-        job = self._telling().job(study, table)
         job.run(dry_run=self.dry_run)
         names, rows = table_of(study, rows_as_read(job, MAX_PREVIEWED if self.dry_run else 0))
         return fill(
             __package__,
             "account.html",
+            source=job.results.table.source,
             summary=summary_of(job.counts, self.dry_run, from_table=True),
             notices=[*notices_of(job), *study.notices],
             names=names,

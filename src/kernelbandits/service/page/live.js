@@ -119,7 +119,7 @@ function say(form, content, kind = "") {
   outcome.replaceChildren(...(typeof content === "string" ? [content] : content.childNodes));
 }
 
-// Opens the options at those that a message asks for.
+// Opens the options at those that a message asks for, and says whether there are any.
 function pointToOptions(message) {
   const named = message.match(/--[a-z-]+/g) ?? [];
   for (const label of all("[data-flags]")) {
@@ -127,6 +127,7 @@ function pointToOptions(message) {
     label.classList.toggle("wanted", isWanted);
     one("#how").open ||= isWanted;
   }
+  return one(".wanted") !== null;
 }
 
 // Does one thing at a time for a form, and says what went wrong. Whatever was typed stays.
@@ -137,8 +138,10 @@ async function attempt(form, work) {
     await work();
     pointToOptions("");
   } catch (error) {
-    say(form, error.message + (error instanceof Unreachable ? " It is safe to try again." : ""), "fails");
-    pointToOptions(error.message);
+    const lines = [error.message];
+    if (error instanceof Unreachable) lines.push("It is safe to try again.");
+    if (pointToOptions(error.message)) lines.push("That option is marked below, under “How to read results”.");
+    say(form, lines.join("\n"), "fails");
   } finally {
     form.ariaBusy = "false";
   }
@@ -203,25 +206,29 @@ onSubmit("#type", async (form) => {
   sayRecorded(form, parsed(html));
 });
 
-let previewed = null; // the very bytes and options that were shown, so that nothing else is recorded
 let chosen = null; // the file's name and bytes
+let previewed = null; // the very bytes and options that were shown, so that nothing else is recorded
+let isPreviewDue = false; // true if the file or an option has changed during a preview
 
 async function preview() {
   const form = one("#upload");
-  const sheet = chosen && { bytes: chosen.bytes, query: { name: chosen.name, ...optionsIn("#reading") } };
-  if (!sheet) return;
+  isPreviewDue = form.ariaBusy === "true";
+  if (!chosen || isPreviewDue) return;
+  const sheet = { bytes: chosen.bytes, query: { name: chosen.name, ...optionsIn("#reading") } };
   await attempt(form, async () => {
     say(form, `Reading ${sheet.query.name}…`, "preview");
     const { html } = await call("page/upload", { ...sheet.query, dry_run: true }, sheet.bytes);
     previewed = sheet;
     say(form, parsed(html), "preview");
   });
+  if (isPreviewDue) preview();
 }
 
-one("#upload").file.addEventListener("change", async ({ target }) => {
-  const [file] = target.files;
+const picker = one("#upload").file;
+picker.addEventListener("click", () => (picker.value = "")); // or the same file, once it is mended, would be no change
+picker.addEventListener("change", async () => {
+  const [file] = picker.files;
   chosen = file && { name: file.name, bytes: await file.arrayBuffer() };
-  target.value = ""; // or choosing the same file again, once it is mended, would be no change
   preview();
 });
 
@@ -232,6 +239,7 @@ onSubmit("#upload", async (form) => {
   if (!previewed) return;
   const { html } = await call("page/upload", previewed.query, previewed.bytes);
   chosen = previewed = null;
+  form.reset();
   sayRecorded(form, parsed(html));
 });
 
@@ -241,6 +249,7 @@ onSubmit("#find", async (form) => {
   say(form, "");
   say(one("#correct"), "");
   one("#correction").replaceChildren(parsed(html));
+  for (const input of all("#correction input")) input.defaultValue = input.value; // which has lost any line breaks
   one("#correction input").select();
   one("#correction input").focus();
 });
@@ -250,7 +259,7 @@ onSubmit("#correct", async (form, button) => {
   const id = +fieldset.dataset.id;
   if (button?.value === "retract") {
     await call("api/retract", {}, { id });
-    sayRecorded(form, `Trial ${id} no longer counts. To bring it back, give it a result here.`);
+    sayRecorded(form, `Trial ${id} no longer counts. To bring it back, show it and save it.`);
   } else {
     if (!hasResult(fieldset)) throw new Error("Type the result.");
     const typed = cellsOf([fieldset], (input) => input.matches(".reward") || isChanged(input));

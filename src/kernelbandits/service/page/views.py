@@ -12,7 +12,7 @@ from kernelbandits.service.refusal import about
 from kernelbandits.service.snapshot import Snapshot
 from kernelbandits.sheets.writing import sheet_of
 from kernelbandits.spaces.columns import Categories
-from kernelbandits.study.trials import reward_columns
+from kernelbandits.study.trials import last_reward
 
 MAX_WAITING = 100  # trials whose results can be typed; a 96-well plate, and more is a job for the sheet
 
@@ -53,8 +53,8 @@ def correction(id: int, study: Snapshot) -> str:
     """A form that holds what a trial has now."""
     with about(None, HTTPStatus.NOT_FOUND):
         trial: Trial = study.bandit.record(lambda draft: draft.trial(id), dry_run=True)
-    told = reward_columns([trial], list(study.rewards))
-    rewards = {header: told[metric][0] for metric, header in study.rewards.items()}
+    told = last_reward(trial)
+    rewards = {header: told.get(metric) if isinstance(told, dict) else told for metric, header in study.rewards.items()}
     details = {study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}
     return fill(__package__, "correction.html", trial=trial, rewards=rewards, details=details)
 

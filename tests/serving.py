@@ -1,0 +1,67 @@
+"""A real `kernelbandits serve` on loopback, and a client of it."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+PATIENCE = 60  # seconds, for what should take one or two
+
+
+def eventually(check):
+    """Gives the first answer that is true."""
+    deadline = time.monotonic() + PATIENCE
+    while not (answer := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return answer
+
+
+class Server(contextlib.AbstractContextManager):
+    def __init__(self, study, *options, port=0, **environment):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        command = [sys.executable, "-m", "kernelbandits", "serve", str(study), "--port", str(port), *options]
+        self.process = subprocess.Popen(command, stderr=self._log, env=os.environ | environment, start_new_session=True)
+        eventually(lambda: "Serving" in self.log or self.process.poll() is not None)
+        found = re.search(r"Serving .* at (\S+) ", self.log)
+        assert found, self.log
+        self.url = found[1]
+        self.port = httpx.URL(self.url).port
+        self.client = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def post(self, route, code=200, **fields):
+        return _checked(self.client.post(f"/api/{route}", json=fields), code)
+
+    def get(self, route, code=200, **query):
+        return _checked(self.client.get(f"/api/{route}", params=query), code)
+
+    def ask(self, **fields):
+        [trial] = self.post("ask", **fields)["trials"]
+        return trial
+
+    def stop(self, ending=signal.SIGTERM):
+        self.process.send_signal(ending)
+        return self.process.wait(PATIENCE)
+
+    def __exit__(self, *exception):
+        self.client.close()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self._log.close()
+
+
+def _checked(response, code):
+    assert response.status_code == code, response.text
+    return response.json()
