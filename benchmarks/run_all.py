@@ -28,6 +28,7 @@ def main() -> None:
         "growth": [sys.executable],
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],
+        "service": [sys.executable],
         "inside_optuna": [args.peers],
         "scaling_out": [sys.executable],
     }

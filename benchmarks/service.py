@@ -23,13 +23,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import uvloop
-from report import figure, span, table
+from report import figure, mean_and_error, span, table
 
 import kernelbandits as kb
 
 CLIENTS = (1, 8, 32, 128, 512)
 USUAL_CLIENTS = 32
 NOISE = 0.3
+REGRET_ROUNDS = 200
 ARMS = kb.Arms({"x": np.linspace(0, 1, 20)})
 BOX = {name: kb.Real(0, 1) for name in "xyz"}
 PAGE_REST = 2.0  # seconds, as in the page's script
@@ -106,8 +107,12 @@ class Client(asyncio.Protocol):
         self._transport.write(f"{head}\r\n\r\n{body}".encode())
 
 
+def mean_at(params: dict[str, float]) -> float:
+    return sum(math.sin(5 * value) for value in params.values())
+
+
 def reward_at(params: dict[str, float]) -> float:
-    return sum(math.sin(5 * value) for value in params.values()) + random.gauss(0, NOISE)
+    return mean_at(params) + random.gauss(0, NOISE)
 
 
 def ask_and_tell(reply: Any) -> tuple[str, Any]:
@@ -236,6 +241,24 @@ def across_a_fit(folder: Path, results: int, rounds: int) -> Iterator[list[str]]
         yield ["Served", span(max(done.latencies)), span(total([port], "fit_seconds_sum"))]
 
 
+def regrets(folder: Path, seeds: int) -> Iterator[list[str]]:
+    """What it costs not to wait for fits, when results come as fast as one client can tell them."""
+    for name, space, best in (("20 arms", ARMS, max(mean_at({"x": x}) for x in ARMS.rows[:, 0])), ("The box", BOX, 3)):
+        own, served = [], []
+        for seed in range(seeds):
+            bandit = kb.Bandit(space, rng=seed)
+            bandit.save(path := folder / f"{uuid.uuid4().hex}.db")
+            bandit.run(lambda **params: reward_at(params), REGRET_ROUNDS)
+            own.append(sum(best - mean_at(trial.params) for trial in bandit.trials))
+            with serving(str(path)) as port:
+                while (
+                    len(trials := json.loads(get(port, f"/api/trials?limit={REGRET_ROUNDS}"))["trials"]) < REGRET_ROUNDS
+                ):
+                    load([port], ask_and_tell, 1, 3.0)
+            served.append(sum(best - mean_at(trial["params"]) for trial in trials))
+        yield [name, mean_and_error(own), mean_and_error(served)]
+
+
 def reading_times(folder: Path, trials: int) -> Iterator[list[str]]:
     bandit = kb.Bandit(ARMS, rng=0)
     bandit.run(lambda x: reward_at({"x": x}), trials)
@@ -277,6 +300,7 @@ def main() -> None:
         rows = (row_of(case, folder, args.seconds, args.repeats) for case in cases)
         table([*header, "Requests in a commit", "Fits"], rows)
         table(["Across a fit to 6,000 points", "Slowest ask", "The fit"], across_a_fit(folder, 5_900, 300))
+        table([f"Regret at round {REGRET_ROUNDS}", "In Python", "Served, without `wait`"], regrets(folder, 12))
         table(["At 100,000 trials", "Time"], reading_times(folder, 100_000))
 
 

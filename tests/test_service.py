@@ -148,6 +148,7 @@ def test_a_context_in_a_query(rich):
         ("predict", {"context": SEEN, "metric": "other"}, 422, "metric"),
         ("predict", {"context": SEEN, "points": [{"prize": 1}]}, 422, "points"),
         ("predict", {"context": SEEN, "delta": 1}, 422, "delta"),
+        ("predict", {"context": SEEN, "points": [{"price": 10**400}]}, 422, "points"),
     ],
 )
 def test_a_bad_request_names_its_field_and_changes_nothing(rich, route, fields, code, field):

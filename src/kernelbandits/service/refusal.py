@@ -24,5 +24,5 @@ def about(field: str | None, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> I
         yield
     except StorageError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise Refusal(str(error), field, status) from None
