@@ -36,6 +36,7 @@ nav:
       - trust.md
       - goals.md
       - live.md
+      - service.md
       - command-line.md
       - tables.md
       - storage.md

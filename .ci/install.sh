@@ -33,6 +33,9 @@ find "$package" -type d -exec touch {}/__pycache__ \;
 chmod -R a-w "$package"
 main_job wheel
 
+if env/bin/kernelbandits serve wheel/study.db 2>refusal; then exit 1; fi
+grep -q "pip install" refusal
+
 chmod -R u+w "$package"
 rm -rf "$package"
 env/bin/pip install --quiet --force-reinstall --no-deps "git+file://$root"

@@ -1,6 +1,6 @@
 """Everything that a user's program can be written against, as JSON.
 
-`python tests/surface.py > tests/fixtures/surface-COMMIT.json` records a release, for test_release.py to hold.
+`python tests/surface.py > tests/fixtures/surface-RELEASE.json` records a release, for test_release.py to hold.
 """
 
 import contextlib
@@ -14,6 +14,8 @@ import typer
 
 import kernelbandits as kb
 from kernelbandits.cli import app, main
+from kernelbandits.service.app import routes_for
+from kernelbandits.service.crew import Crew
 
 OPERATORS = {
     f"__{name}__" for name in ("add", "call", "copy", "enter", "exit", "getitem", "iter", "len", "mul", "rmul")
@@ -148,7 +150,35 @@ def json_keys():
     return found
 
 
-PARTS = {"names": names, "objects": objects, "commands": commands, "json": json_keys}
+def routes():
+    """What each takes and gives, by the OpenAPI document."""
+    document = routes_for(Crew(None, None, None, None), "").openapi()
+
+    def fields(schema, within=()):
+        if name := schema.get("$ref", "").rpartition("/")[2]:
+            return {} if name in within else fields(document["components"]["schemas"][name], (*within, name))
+        found = {name: fields(inner, within) for name, inner in schema.get("properties", {}).items()}
+        for inner in [*schema.get("anyOf", ()), *([schema["items"]] if "items" in schema else ())]:
+            found |= fields(inner, within)
+        return found
+
+    def schema_of(message):
+        return message.get("content", {}).get("application/json", {}).get("schema", {})
+
+    def form(route):
+        body = schema_of(route.get("requestBody", {}))
+        required = (
+            document["components"]["schemas"].get(body.get("$ref", "").rpartition("/")[2], {}).get("required", ())
+        )
+        taken = {name: {"required": name in required} for name in fields(body)}
+        taken |= {each["name"]: {"required": each["required"]} for each in route.get("parameters", ())}
+        return {"arguments": taken, "reply": fields(schema_of(route["responses"]["200"]))}
+
+    paths = document["paths"].items()
+    return {f"{method} {path}": form(route) for path, methods in paths for method, route in methods.items()}
+
+
+PARTS = {"names": names, "objects": objects, "commands": commands, "json": json_keys, "routes": routes}
 
 if __name__ == "__main__":
     sections = []

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,16 @@ ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
-def steps(page):
+# A server would have a terminal of its own. It stays until the page ends.
+SERVE = """
+import atexit, shlex, subprocess
+server_ = subprocess.Popen(shlex.split({!r}), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+atexit.register(lambda: (server_.terminate(), server_.wait()))
+assert (line_ := server_.stderr.readline()).startswith("Serving"), line_
+"""
+
+
+def steps(page, port=8000):
     """The page as one Python program."""
     for language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
@@ -21,7 +31,10 @@ def steps(page):
             yield text
         elif language == "console":
             for line in text.replace("\\\n", "").splitlines():
-                if line.startswith("$ "):
+                line = re.sub(r"(--port |localhost:)8000", rf"\g<1>{port}", line)
+                if line.startswith("$ kernelbandits serve"):
+                    yield SERVE.format(line[2:])
+                elif line.startswith("$ "):
                     yield f"__import__('subprocess').run(['bash', '-o', 'pipefail', '-c', {line[2:]!r}], check=True)"
 
 
@@ -30,9 +43,12 @@ PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.m
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    (tmp_path / "page_.py").write_text("\n".join(steps(page)), encoding="utf-8")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        free_port = probe.getsockname()[1]
+    (tmp_path / "page_.py").write_text("\n".join(steps(page, free_port)), encoding="utf-8")
+    (tmp_path / ".curlrc").write_text('fail-with-body\nnoproxy = "*"\n')  # so that a refusal fails the test
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg"}
+    environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg", "CURL_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "page_.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
 

@@ -1,6 +1,7 @@
 """What a release promised: programs written against it keep working, and its studies open whole and go on.
 
-The fixtures were written by commit b06ff88, with what it read back from each study. Never make them again.
+Each fixture was written by the release that it is named after, with what that read back from each study; format 1 is
+commit b06ff88. Never make them again.
 """
 
 import json
@@ -10,11 +11,12 @@ from pathlib import Path
 
 import pytest
 import surface
+from serving import Server
 
 import kernelbandits as kb
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASED = json.loads((FIXTURES / "surface-b06ff88.json").read_text(encoding="utf-8"))
+RELEASES = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(FIXTURES.glob("surface-*.json"))]
 STUDIES = ["learned-box", "context-drift", "changed-arms", "elimination", "command-line"]
 
 
@@ -32,7 +34,10 @@ def breaks(old, new, path=""):
 
 @pytest.mark.parametrize("part", surface.PARTS)
 def test_the_released_surface_is_kept(part):
-    assert breaks(RELEASED[part], surface.PARTS[part]()) == []
+    now = surface.PARTS[part]()
+    promised = [release[part] for release in RELEASES if part in release]
+    assert promised
+    assert [each for old in promised for each in breaks(old, now)] == []
 
 
 @pytest.mark.parametrize(
@@ -109,3 +114,14 @@ def test_a_study_whose_writer_was_killed_has_the_results_in_its_write_ahead_log(
         bandit.observe(0, 7.0)
     with kb.Bandit.load(shutil.copy(folder / "killed.db", folder / "alone.db")) as bandit:
         assert [trial.reward for trial in bandit.trials] == [0.0, 0.5, 1.0, 7.0]
+
+
+def test_a_study_of_format_2_with_every_kind_of_event_opens_whole_knows_its_keys_and_goes_on(cli, tmp_path):
+    path = shutil.copy(FIXTURES / "format-2" / "every-event.db", tmp_path / "s.db")
+    expected = json.loads((FIXTURES / "format-2" / "every-event.json").read_text(encoding="utf-8"))
+    for old, new in zip(expected, cli("export s.db --explain --json"), strict=True):
+        assert new.items() >= old.items()
+    with Server(path) as server:
+        again = server.post("ask", n=2, context={"site": "north"}, key="job-1")
+        assert [trial["id"] for trial in again["trials"]] == [8, 9]
+        assert server.ask(context={"site": "north"})["id"] == 10

@@ -18,6 +18,10 @@ DESCRIPTION = (
 
 
 def app_for(crew: Crew, title: str, token: str | None) -> ASGIApp:
+    return Timed(Guard(routes_for(crew, title), token), crew.metrics)
+
+
+def routes_for(crew: Crew, title: str) -> FastAPI:
     app = FastAPI(
         title="kernelbandits",
         version=kernelbandits.__version__,
@@ -32,4 +36,4 @@ def app_for(crew: Crew, title: str, token: str | None) -> ASGIApp:
     api.add_checks(app, crew)
     add_page(app, crew, title)
     answer_errors(app)
-    return Timed(Guard(app, token), crew.metrics)
+    return app
