@@ -34,7 +34,7 @@ def test_no_request_breaks_the_server_and_every_reply_is_as_documented(tmp_path,
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     with Server(tmp_path / "s.db") as server:
         options = ["--seed", "1", "--max-examples", "25", "--phases", "coverage,fuzzing", "--checks", "all"]
-        if name == "metrics":  # it would ask for the largest batch, which takes a minute here
+        if name == "metrics":  # it would ask for the largest batch, which takes minutes on a front
             options += ["--exclude-path", "/api/ask"]
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", *options]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -106,4 +106,4 @@ def draw_rewards(ax: Axes, record: Record) -> None:
     if counted := not record.timed:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.set_xlabel("trial" if counted else "time")
-    ax.set_ylabel(literal(record.label, 30, 3) + ("" if record.setup.sign > 0 else " (lower is better)"))
+    ax.set_ylabel(literal(record.label, width=30, lines=3) + ("" if record.setup.sign > 0 else " (lower is better)"))

@@ -80,10 +80,11 @@ class Predict(Body):
         setup = schema.setup
         with about("context"):
             setup.checked_context(self.context)
-        is_named = self.metric in setup.models or (self.metric is None and len(setup.objective) <= 1)
-        with about("points" if is_named else "metric"):
-            options = {"delta": self.delta, "context": self.context, "time": moment(self.time), "metric": self.metric}
-            band = schema.bandit.predict(self.points, **options)  # type: ignore[arg-type]
+        is_metric_good = self.metric in setup.models or (self.metric is None and len(setup.objective) <= 1)
+        with about("points" if is_metric_good else "metric"):
+            band = schema.bandit.predict(
+                self.points, delta=self.delta, context=self.context, time=moment(self.time), metric=self.metric
+            )
         return as_json(record_of_prediction(band))
 
 
