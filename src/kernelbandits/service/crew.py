@@ -1,7 +1,7 @@
 """The threads and processes that serve one study."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple
 
 from kernelbandits.hosting import Host
@@ -23,9 +23,12 @@ class Crew(NamedTuple):
 @contextmanager
 def crew_for(location: str) -> Iterator[Crew]:
     metrics = Metrics()
-    with closing(Reader(location)) as quick, closing(Reader(location)) as slow, Host.load(location) as host:
+    with ExitStack() as stack:
+        quick = stack.enter_context(closing(Reader(location)))
+        slow = stack.enter_context(closing(Reader(location)))
         quick.warm_up()
+        host = stack.enter_context(Host.load(location))
         with suppress(StorageError):  # a study that cannot be written to can still be shown
             host.refit()  # so that the first asks have a fit
-        with closing(Writer(host, metrics)) as writer:
-            yield Crew(writer, quick, slow, metrics)
+        writer = stack.enter_context(closing(Writer(host, metrics)))
+        yield Crew(writer, quick, slow, metrics)

@@ -27,6 +27,8 @@ class Reader:
         self._pipe: Connection
 
     def warm_up(self) -> None:
+        """Have it load the study now, by a question that asks nothing."""
+        self._start()
         self._turns.submit(self._put, bool)
 
     async def answer(self, question: "Callable[[Snapshot], T]") -> T:

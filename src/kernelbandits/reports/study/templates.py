@@ -45,7 +45,7 @@ def give_or_take(mean: float, std: float) -> str:
     if not 0 < std < math.inf:
         return _estimate(mean)
     places = 1 - math.floor(math.log10(std))
-    return f"{round(mean, places):,.12g}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{round(std, places):,.12g}"
+    return f"{round(mean, places) + 0.0:,.12g}\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{round(std, places):,.12g}"
 
 
 def _plain(reason: str) -> str:

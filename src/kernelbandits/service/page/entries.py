@@ -87,7 +87,7 @@ class Reading(Query):
             "account.html",
             source=job.results.table.source,
             summary=summary_of(job.counts, self.dry_run, from_table=True),
-            notices=[*notices_of(job), *study.notices],
+            notices=[*notices_of(job), *(notice.replace(" (tell --amend)", "") for notice in study.notices)],
             names=names,
             rows=rows,
             total=len(job.readings),

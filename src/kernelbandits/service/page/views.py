@@ -70,6 +70,7 @@ def _of_waiting(study: Snapshot) -> dict[str, object]:
         "version": study.version,
         "count": len(pending),
         "waiting": pending[-MAX_WAITING:],
+        "forecast_of": study.setup.goal.objectives[0].text if study.setup.objective else None,
         "rewards": list(study.rewards.values()),
         "details": {study.details[role]: "1" if role == "n" else "" for role in roles},
     }
