@@ -14,7 +14,8 @@ from reference import line, quick, stated
 import kernelbandits as kb
 from kernelbandits.fitting.evidence import Evidence
 from kernelbandits.hosting import Host, Replica
-from kernelbandits.storage import Journal
+from kernelbandits.storage import Journal, StorageError
+from kernelbandits.storage.log import Log
 from kernelbandits.study.draft import KeyReused
 
 BOX = {"x": kb.Real(0, 1), "y": kb.Real(0, 1)}
@@ -114,6 +115,21 @@ def test_a_work_that_fails_after_the_ledger_took_part_of_it_leaves_nothing(locat
         assert (first, str(error), last) == (0, "too late", 1)
         assert [trial.reward for trial in host.trials] == [1.0, 2.0]
     assert len(events(location)) == 2
+
+
+def test_a_commit_that_fails_leaves_no_trace_of_any_work_or_key(location, monkeypatch):
+    def full(*arguments):
+        raise StorageError("The disk is full.")
+
+    with host_of(location, model=stated()) as host:
+        ask(host)
+        works = [lambda d: d.tell(0, 1.0), lambda d: d.once("k", "a", lambda: host.ask_in(d, 1, None, None, None))]
+        with monkeypatch.context() as patch, pytest.raises(StorageError):
+            patch.setattr(Log, "append", full)
+            host.record_each(works)
+        assert [trial.state for trial in host.trials] == ["pending"]
+        assert host.record_each(works) == [True, range(1, 2)]
+    assert [event[0] for event in events(location)] == ["ask", "tell", "ask", "key"]
 
 
 REQUESTS = st.tuples(st.sampled_from(["ask", "tell", "amend", "fail", "retract", "observe"]), st.integers(0, 5))
