@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sqlite3
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -357,6 +358,17 @@ def test_a_signal_under_load_stops_it_cleanly_and_every_reply_is_on_disk(tmp_pat
         assert len(server.log.splitlines()) == 1
     assert sorted(answered) == list(range(len(stored(path))))
     assert os.listdir(tmp_path) == ["s.db"]
+
+
+def test_only_a_report_loads_matplotlib():
+    program = """
+import sys
+from kernelbandits.reports.templates import fill
+from kernelbandits.service import server
+fill("kernelbandits.service.page", "unavailable.html", title="", problem="")
+assert "matplotlib" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_what_json_cannot_hold_becomes_null_or_an_escape():

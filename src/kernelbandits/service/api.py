@@ -108,7 +108,7 @@ def add_checks(app: FastAPI, crew: Crew) -> None:
 
 
 def _take_key(request: Request, body: writes.Ask | writes.Observe) -> None:
-    """Many clients add the header by themselves when they retry."""
+    """From the usual header, unless the body has one."""
     key = request.headers.get(KEY_HEADER)
     if key is None or body.key is not None:
         return

@@ -11,8 +11,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from kernelbandits.service.refusal import Refusal
+
 if TYPE_CHECKING:
-    from kernelbandits.service.snapshot import Snapshot
+    from kernelbandits.service.follower import HeldStudy
 
 T = TypeVar("T")
 
@@ -31,7 +33,7 @@ class Reader:
         self._start()
         self._turns.submit(self._put, bool)
 
-    async def answer(self, question: "Callable[[Snapshot], T]") -> T:
+    async def answer(self, question: "Callable[[HeldStudy], T]") -> T:
         """The question and its answer are pickled."""
         return await asyncio.wrap_future(self._turns.submit(self._put, question))
 
@@ -41,9 +43,7 @@ class Reader:
             self._process.kill()  # which a study survives at any moment
             self._process.join()
 
-    def _put(self, question: "Callable[[Snapshot], Any]") -> Any:
-        from kernelbandits.service.refusal import Refusal
-
+    def _put(self, question: "Callable[[HeldStudy], Any]") -> Any:
         if self._process is None or not self._process.is_alive():
             self._start()
         try:
@@ -69,7 +69,7 @@ class Reader:
 def _follow(location: str, pipe: Connection) -> None:
     """It ends when the server does, however that ends, since the pipe then closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the replies under way finish
-    from kernelbandits.service.snapshot import Follower
+    from kernelbandits.service.follower import Follower
 
     follower = Follower(location)
     with suppress(EOFError, OSError):

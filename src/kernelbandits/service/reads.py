@@ -10,12 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from kernelbandits.service.fields import TIME, Body, Delta, Index, Time, Values, moment
 from kernelbandits.service.refusal import about
-from kernelbandits.service.replies import State, as_json
+from kernelbandits.service.replies import as_json
 from kernelbandits.sheets.records import record_of, record_of_prediction, records_of_shares
 from kernelbandits.sheets.schema import Schema
 from kernelbandits.sheets.status import status_of
 from kernelbandits.sheets.writing import Rows, export_of
 from kernelbandits.spaces import Value
+from kernelbandits.study.trials import State
 from kernelbandits.tables import write_table
 
 MAX_PAGE = 10_000  # trials in one reply, which is then a few megabytes

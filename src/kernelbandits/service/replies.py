@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from kernelbandits.service.fields import Label, Values
+from kernelbandits.study.trials import State
 
-State = Literal["pending", "told", "failed", "expired", "retracted"]
 Number = float | None  # null stands for one that is not finite
 
 _ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))

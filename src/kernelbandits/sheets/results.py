@@ -1,7 +1,7 @@
 """A table of results, read in a study's terms. Nothing here looks at the study's trials."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from kernelbandits.sheets.details import Details, Given, Notes, Whose
 from kernelbandits.sheets.fields import fields_of, filled_in
@@ -12,11 +12,12 @@ from kernelbandits.sheets.totals import may_be_totals
 from kernelbandits.sheets.values import time_from
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
+from kernelbandits.study.trials import State
 from kernelbandits.tables import Table
 from kernelbandits.tables.cells import is_moment
 from kernelbandits.tables.units import Unit
 
-STATES = frozenset({"pending", "told", "failed", "expired", "retracted"})  # as an export has them
+STATES = frozenset(get_args(State))  # as an export has them
 NOTHING_GIVEN = Given()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 from kernelbandits.ledger.trial import DETAILS, Trial, measure_of
+from kernelbandits.ledger.trial import State as State  # for the edges, which may not import the ledger
 from kernelbandits.spaces.frames import to_frame
 
 EXPLANATION = ("forecast", "forecast_std", "reason")

@@ -54,7 +54,7 @@ class Surrogate:
 
     def sync(self, exactly: bool = True) -> Estimate:
         """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
-        plan = self._plan() if self._learns or self._results.has_blocks or self.use.grid else NO_FIT
+        plan = self._plan() if self._is_fitted or self.use.grid else NO_FIT
         estimate = self._estimate
         if estimate is None or estimate.revision != self.ledger.revision or plan not in self._plans:
             estimate = self._meanwhile(plan) if self.use.defers and self._is_fitted else self._follow(plan)

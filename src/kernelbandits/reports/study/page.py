@@ -12,7 +12,7 @@ from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scene import Scene
 from kernelbandits.reports.study.pictures import picture_of_check, picture_of_front, pictures
 from kernelbandits.reports.study.replicates import replicated
-from kernelbandits.reports.study.templates import fill, give_or_take
+from kernelbandits.reports.templates import fill, give_or_take
 from kernelbandits.study.trials import detail_columns, note_names, reward_columns
 
 DELTA = 0.05

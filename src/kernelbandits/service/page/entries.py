@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from kernelbandits.reports.study.templates import fill
+from kernelbandits.reports.templates import fill
 from kernelbandits.service.fields import Body, Index
+from kernelbandits.service.follower import HeldStudy
 from kernelbandits.service.page.views import MAX_WAITING
 from kernelbandits.service.reads import Query
 from kernelbandits.service.refusal import about
-from kernelbandits.service.snapshot import Snapshot
 from kernelbandits.sheets.account import notices_of, rows_as_read, summary_of, table_of
 from kernelbandits.sheets.details import Given
 from kernelbandits.sheets.fields import Format
@@ -50,13 +50,13 @@ class Reading(Query):
     force: bool = False
     outside: bool = False
 
-    def tell_file(self, data: bytes, study: Snapshot) -> str:
+    def tell_file(self, data: bytes, study: HeldStudy) -> str:
         with about(None):
             form = Format(self.sheet, self.decimal, self.encoding, self.percent)
             telling = self._telling()
             return self._tell(telling.job(study, form.read(Path(self.name), telling.expected(study), data)), study)
 
-    def tell_typed(self, typed: Typed, study: Snapshot) -> str:
+    def tell_typed(self, typed: Typed, study: HeldStudy) -> str:
         with about(None):
             table = TypedTable(study.id, typed.ids, typed.cells, self.decimal, self.percent)
             details = [f"{name}={name}" for name in study.details.values() if name in typed.cells]
@@ -78,7 +78,7 @@ class Reading(Query):
             amend=self.amend,
         )
 
-    def _tell(self, job: Import, study: Snapshot) -> str:
+    def _tell(self, job: Import, study: HeldStudy) -> str:
         """Gives an account of it, as HTML."""
         job.run(dry_run=self.dry_run)
         names, rows = table_of(study, rows_as_read(job, MAX_PREVIEWED if self.dry_run else 0))

@@ -10,7 +10,7 @@ from typing import Annotated
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from kernelbandits.reports.study.templates import fill
+from kernelbandits.reports.templates import fill
 from kernelbandits.service.crew import Crew
 from kernelbandits.service.guard import UPLOAD
 from kernelbandits.service.page import views

@@ -1,4 +1,4 @@
-"""The page and its parts as HTML, each from a reader's snapshot."""
+"""The page and its parts as HTML, each of the study as a reader holds it."""
 
 import json
 from http import HTTPStatus
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits.model import has_link
-from kernelbandits.reports.study.templates import fill
+from kernelbandits.reports.templates import fill
+from kernelbandits.service.follower import HeldStudy
 from kernelbandits.service.reads import TableFormat, file_of
 from kernelbandits.service.refusal import about
-from kernelbandits.service.snapshot import Snapshot
 from kernelbandits.sheets.writing import sheet_of
 from kernelbandits.spaces.columns import Categories
 from kernelbandits.study.trials import last_reward
@@ -24,7 +24,7 @@ class Part(NamedTuple):
     html: str
 
 
-def frame(title: str, study: Snapshot) -> str:
+def frame(title: str, study: HeldStudy) -> str:
     """The page without its report."""
     setup = study.setup
     contexts = {
@@ -35,21 +35,21 @@ def frame(title: str, study: Snapshot) -> str:
     return fill(__package__, "live.html", title=title, contexts=contexts, has_clock=has_clock, **_of_waiting(study))
 
 
-def waiting(known: int, study: Snapshot) -> Part | None:
+def waiting(known: int, study: HeldStudy) -> Part | None:
     """None if the study is still at the `known` version."""
     if known == study.version:
         return None
     return Part(study.version, fill(__package__, "waiting.html", **_of_waiting(study)))
 
 
-def report(known: int, study: Snapshot) -> Part | None:
+def report(known: int, study: HeldStudy) -> Part | None:
     """The same."""
     from kernelbandits.reports.study.page import render_findings  # so that only the slow reader imports Matplotlib
 
     return None if known == study.version else Part(study.version, render_findings(study.bandit, study.aim))
 
 
-def correction(id: int, study: Snapshot) -> str:
+def correction(id: int, study: HeldStudy) -> str:
     """A form that holds what a trial has now."""
     with about(None, HTTPStatus.NOT_FOUND):
         trial: Trial = study.bandit.record(lambda draft: draft.trial(id), dry_run=True)
@@ -59,11 +59,11 @@ def correction(id: int, study: Snapshot) -> str:
     return fill(__package__, "correction.html", trial=trial, rewards=rewards, details=details)
 
 
-def sheet(format: TableFormat, study: Snapshot) -> bytes:
+def sheet(format: TableFormat, study: HeldStudy) -> bytes:
     return file_of(sheet_of(study, study.bandit.overview().pending, explain=True), format)
 
 
-def _of_waiting(study: Snapshot) -> dict[str, object]:
+def _of_waiting(study: HeldStudy) -> dict[str, object]:
     pending = study.bandit.overview().pending
     roles = dict.fromkeys([*(["n"] if _counts_pulls(study) else []), *study.declared])
     return {
@@ -76,11 +76,11 @@ def _of_waiting(study: Snapshot) -> dict[str, object]:
     }
 
 
-def _counts_pulls(study: Snapshot) -> bool:
+def _counts_pulls(study: HeldStudy) -> bool:
     return any(map(has_link, study.setup.models.values()))
 
 
-def _details_to_correct(study: Snapshot, trial: Trial) -> list[str]:
+def _details_to_correct(study: HeldStudy, trial: Trial) -> list[str]:
     """Not those that differ by metric, which take a sheet."""
     has_one_error = not study.setup.metrics and not _counts_pulls(study)
     roles = ["n", *(["sem"] if has_one_error else []), "block"]

@@ -13,7 +13,7 @@ from kernelbandits.sheets.schema import Schema
 from kernelbandits.storage import StorageError
 
 
-class Snapshot(Schema):
+class HeldStudy(Schema):
     """The study at one moment. `version` grows with each change, and `notices` gathers what the library remarks on."""
 
     def __init__(self, bandit: Replica, version: int, notices: list[str]) -> None:
@@ -33,13 +33,13 @@ class Follower(logging.Handler):
         LOGGER.addHandler(self)
         warnings.showwarning = self._warn
 
-    def answer(self, question: Callable[[Snapshot], Any]) -> Any:
+    def answer(self, question: Callable[[HeldStudy], Any]) -> Any:
         """Or the error, in a form that can be pickled."""
         self._notices = []
         try:
             self._bandit = self._bandit or Replica.load(self._location)
             with self._bandit.held() as version:
-                return question(Snapshot(self._bandit, version, self._notices))
+                return question(HeldStudy(self._bandit, version, self._notices))
         except (Refusal, StorageError) as error:
             return error
         except Exception:

@@ -19,8 +19,9 @@ def fill(package: str, name: str, /, **values: Any) -> str:
 
 @cache
 def _environment(package: str) -> jinja2.Environment:
+    of_the_report = jinja2.PackageLoader(__package__, "study")  # as a folder, since importing it loads Matplotlib
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each, "") for each in (package, __package__)]),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package, ""), of_the_report]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
