@@ -232,8 +232,9 @@ def test_descriptors_follow_their_name():
 
 def test_a_name_that_never_repeats_changes_nothing_else_unasked():
     bandit = kb.Bandit(kb.Arms({"solvent": ["water", "oil"], "heat": [40, 60]}))
-    with pytest.warns(UserWarning, match="heat stays at 40") as caught:
+    with pytest.raises(ValueError, match="heat was asked at 40"):
         bandit.tell(trial := bandit.ask(available=0), 1.0, params={"solvent": "oil"})
-    assert trial.params == {"solvent": "oil", "heat": 40} and caught[0].filename == __file__
+    bandit.tell(trial, 1.0, params={"solvent": "oil", "heat": 40})
+    assert trial.params == {"solvent": "oil", "heat": 40}
     with pytest.raises(ValueError, match="no column 'heat'"):
         bandit.observe_table({"solvent": ["water"], "Heat": [30], "reward": [1.0]})

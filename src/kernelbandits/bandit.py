@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from kernelbandits import running
 from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
-from kernelbandits._numeric import Floats, one_thread
+from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.answers.diagnosis import diagnose
 from kernelbandits.answers.joint import Joint
@@ -19,7 +19,7 @@ from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
-from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
+from kernelbandits.spaces import Arms, Parameter, SpaceLike, Value, as_spaces
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.founding import new_setup
@@ -241,21 +241,23 @@ class Bandit:
     def amend(
         self,
         trial_or_id: Trial | int,
-        reward: Reward,
+        reward: Reward | EllipsisType = ...,
         *,
         params: Values | None = None,
         n: Count | EllipsisType = ...,
         sem: Error | EllipsisType = ...,
         block: Block | EllipsisType = ...,
+        time: Time | None = None,
         notes: Values | None = None,
     ) -> None:
         """Correct a result, a failure or a retraction. Answers are then as if this had been told in the first place.
 
         Arguments are as `tell`, and what is left out stays. A note or a metric that is given as None is taken away.
+        `time` corrects the trial's time, even while it is pending.
         """
 
         def amend(draft: Draft) -> None:
-            draft.amend(trial_or_id, reward, params, n, sem, block)
+            draft.amend(trial_or_id, reward, params, n, sem, block, time)
             draft.note(draft.trial(trial_or_id).id, notes)
 
         self._record(amend)
@@ -536,8 +538,7 @@ class Bandit:
         setup = self._study.setup
         mask = None if available is None else draft.arms(available, "available")
         if not setup.repeats:
-            seen = self._study.ledger.context_codes(setup.checked_context(context))
-            self._workings.chooser().regions.now(mask, False, seen, True).require(n)
+            self._require_arms(n, setup.checked_context(context), mask, stepping=True)
         for place in range(n):
             draft.settle()
             self._ask(draft, context, mask, time, is_first=not place)
@@ -550,13 +551,19 @@ class Bandit:
         seen = None if context is None and setup.context is None else setup.checked_context(context)
         when = None if time is None else time_of(time)
         if setup.expire_after and is_first:  # or a batch could expire its own trials
-            draft.expire_overdue(setup.expire_after, when)
+            if draft.expire_overdue(setup.expire_after, when):
+                # A refusal after the expiries are applied would cost a replay of the whole journal.
+                self._require_arms(1, seen, mask, stepping=setup.default_reward is None)
             draft.settle()
         try:
             draft.events += self._workings.chooser().ask(seen, mask, when)
         except BaseException as error:
             self._workings.cut_short(error)
             raise
+
+    def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
+        codes = self._study.ledger.context_codes(context)
+        self._workings.chooser().regions.now(available, self._study.setup.repeats, codes, stepping).require(n)
 
     def _moment(self, context: Values | None, time: Time | None) -> tuple[tuple[float, ...], float]:
         """The context's codes and the time, with the study brought up to date."""

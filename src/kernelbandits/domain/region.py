@@ -4,9 +4,9 @@ They meet the constraints, are not retired, unavailable, used up or out of reach
 to failing.
 """
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from kernelbandits.domain.failing import Failing
 from kernelbandits.domain.reach import Reach
 from kernelbandits.domain.rules import Rules, uses_context
 from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.points import Action
 from kernelbandits.spaces.points import NO_ARM, Point, Points, single
 from kernelbandits.spaces.proposals import Proposals, Proposer
 
@@ -40,14 +41,14 @@ class Region:
 
     Attributes:
         open_arms: On a listed space, the arms that the user's rules allow.
-        used: On a box that is not listed, the codes that may not be offered again.
+        used: On a box that is not listed, the actions by their codes. One that has trials is not offered again.
         failing: What is avoided while anything else is left.
         rules: The rules that narrow it, in words.
         confines: On a box that is not listed, the parts of it to keep within.
     """
 
     open_arms: Bools | None = None
-    used: Container[object] | None = None
+    used: Mapping[Any, Action] | None = None
     failing: Failing | None = None
     rules: tuple[str, ...] = ()
     confines: tuple[Confine, ...] = ()
@@ -76,7 +77,8 @@ class Region:
         """Which of these points of a box that is not listed are on offer."""
         held = np.ones(len(points), dtype=bool)
         if self.used is not None:
-            held &= np.array([tuple(row) not in self.used for row in points.codes.tolist()], dtype=bool)
+            actions = (self.used.get(tuple(row)) for row in points.codes.tolist())
+            held &= np.array([action is None or not action.trials for action in actions], dtype=bool)
         if self.failing is not None:
             held &= ~self.failing.covers(points.codes)
         for confine in self.confines:

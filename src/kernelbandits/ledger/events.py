@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from kernelbandits.goal import REWARD
-from kernelbandits.spaces import Value
+from kernelbandits.spaces import Box, Value
 
 Where: TypeAlias = int | list[Value]
 """An arm's number, or the values of the parameters."""
@@ -80,6 +80,21 @@ class Retract:
 
 
 @dataclass(slots=True)
+class Restore:
+    """A retracted trial is again as it was before."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class Retime:
+    """This is the time that a trial should have been given."""
+
+    trial: int
+    time: float
+
+
+@dataclass(slots=True)
 class Note:
     """A trial's notes are now these."""
 
@@ -98,8 +113,16 @@ class Key:
 
 
 @dataclass(slots=True)
+class Memo:
+    """Something that the readers of tables must remember, such as a column's unit. The model does not see it."""
+
+    topic: str
+    value: Any
+
+
+@dataclass(slots=True)
 class Fail:
-    """A trial gave no result."""
+    """A trial gave no result. This takes the place of any result or retraction."""
 
     trial: int
 
@@ -144,12 +167,15 @@ class Refute:
 
 @dataclass(slots=True)
 class Update:
-    """Some `settings` change, by their names in `Setup`. `hindsight` says that results had been seen under others."""
+    """Some `settings` change, by their names in `Setup`. `hindsight` says that results had been seen under others.
+
+    `parameters` holds the parameters of the space or the context that change. A `Choice` lists only its new values.
+    """
 
     settings: dict[str, Any]
     hindsight: bool = False
+    parameters: Box | None = None
 
 
-Event: TypeAlias = (
-    Ask | Tell | Observe | Amend | Retract | Note | Key | Fail | Expire | Fit | AddArms | RetireArms | Refute | Update
-)
+OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
+Event: TypeAlias = OfTrial | Key | Memo | Fit | AddArms | RetireArms | Refute | Update

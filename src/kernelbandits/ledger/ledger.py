@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,19 @@ from kernelbandits.ledger.failures import Failures
 from kernelbandits.ledger.points import Action, GrowingRows, PointTable
 from kernelbandits.ledger.receipts import Receipts
 from kernelbandits.ledger.results import Results
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import State, Trial
 from kernelbandits.ledger.turnover import FEW_PENDING, Turnover
 from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces.box import boxes_with
 from kernelbandits.spaces.points import NO_ARM, Point, Points
+
+
+class _BeforeRetraction(NamedTuple):
+    """What `Restore` must bring back, besides the reward."""
+
+    state: State
+    is_awaited: bool
+    is_defaulted: bool
 
 
 class Ledger:
@@ -49,6 +58,7 @@ class Ledger:
         off_list: Whether any trial has used a point outside the space.
         refuted: Why the stated model was found to be wrong, if it was.
         keys: What the requests that carried one made.
+        memos: The values of the `Memo` events by topic, oldest first.
     """
 
     def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
@@ -81,16 +91,23 @@ class Ledger:
         self.off_list = False
         self.refuted: str | None = None
         self.keys: dict[str, events.Key] = {}
+        self.memos: dict[str, list[Any]] = {}
         self.receipts = {metric: Receipts(metric, sign) for metric, sign in goal.signs.items()}
         self._signs = goal.signs
         self._is_corrected = False  # since the results were last counted
+        self._is_retimed = False  # since the clock was last set
+        self._last_untimed = -1  # the id of the latest trial that took its time from the clock
+        self._before_retraction: dict[int, _BeforeRetraction] = {}
         self._asks = 0  # the count of trials just after the latest ask
         self._tried = GrowingRows(len(space.columns))
 
     def apply(self, news: Iterable[Event]) -> None:
         for event in news:
             _STEPS[type(event)](self, event)
-        if self._is_corrected:  # once for all the corrections, as it costs a pass over the results
+        # Each of these costs a pass over the trials, so it is done once for all the corrections.
+        if self._is_retimed:
+            self._reset_clock()
+        if self._is_corrected:
             self._recount()
 
     def results(self, metric: str | None = None) -> Results:
@@ -153,9 +170,10 @@ class Ledger:
         trial = self.trials[event.trial]
         if trial.id in self.defaulted:
             self.late += 1
-            self._mark_corrected(trial)
+            self.defaulted.discard(trial.id)
+            self._mark_corrected()
         elif trial._metrics and not trial._metrics.keys() >= set(trial._counted):  # one was amended away
-            self._mark_corrected(trial)
+            self._mark_corrected()
         self._enter(trial, event)
 
     def _observe(self, event: events.Observe) -> None:
@@ -166,23 +184,49 @@ class Ledger:
 
     def _amend(self, event: events.Amend) -> None:
         trial = self.trials[event.trial]
-        if trial.state == "retracted":
-            self.retracted.discard(trial.id)
-            self._action_of(trial).trials += 1
         self._undo(trial)
         self._enter(trial, event)
 
     def _retract(self, event: events.Retract) -> None:
         trial = self.trials[event.trial]
+        before = _BeforeRetraction(trial.state, trial.id in self.pending, trial.id in self.defaulted)
+        self._undo(trial)
+        self._before_retraction[trial.id] = before
         if trial.state == "told":
             self.retracted.add(trial.id)
-        self._undo(trial)
         self._stop_waiting(trial)
-        self._action_of(trial).trials -= 1
+        self._count_use(self._action_of(trial), -1)
+        self._mark_retimed(trial)
         trial.state = "retracted"
         trial._withdrawn = trial._metrics or trial.reward
         trial.reward = trial._metrics = None
         self.turnover.upset(len(self.trials))
+
+    def _restore(self, event: events.Restore) -> None:
+        trial = self.trials[event.trial]
+        before = self._before_retraction[trial.id]
+        self._undo(trial)
+        trial.state = before.state
+        if before.is_awaited:
+            self._wait_for(trial)
+            self.pending = dict(sorted(self.pending.items()))
+        if trial._withdrawn is not None:
+            self._give(trial, trial._withdrawn)
+            if not before.is_awaited:
+                self._receive(trial)
+        if before.is_defaulted:
+            self.defaulted.add(trial.id)
+        if before.state == "expired":
+            self.expired.add(trial.id)
+        if before.state == "failed":
+            self.failures.fail(self._action_of(trial), trial._point_id, len(self.trials))
+        self.turnover.upset(len(self.trials))
+
+    def _retime(self, event: events.Retime) -> None:
+        trial = self.trials[event.trial]
+        trial.time = event.time
+        trial._is_timed = True
+        self._mark_retimed(trial)
 
     def _note(self, event: events.Note) -> None:
         self.trials[event.trial]._notes = event.notes
@@ -190,10 +234,16 @@ class Ledger:
     def _key(self, event: events.Key) -> None:
         self.keys[event.key] = event
 
+    def _memo(self, event: events.Memo) -> None:
+        self.memos.setdefault(event.topic, []).append(event.value)
+
     def _fail(self, event: events.Fail) -> None:
         trial = self.trials[event.trial]
+        self._undo(trial)
         self._stop_waiting(trial)
         trial.state = "failed"
+        trial.reward = trial._metrics = trial.sem = trial.block = None
+        trial.n = 1
         self.failures.fail(self._action_of(trial), trial._point_id, len(self.trials))
         self.turnover.upset(len(self.trials))
 
@@ -224,6 +274,8 @@ class Ledger:
 
     def _update(self, event: events.Update) -> None:
         settings = event.settings
+        if event.parameters:
+            settings = settings | boxes_with(event.parameters, space=self.space, context=self.context)
         self.settings = self.settings | settings
         self.edition += 1
         self.is_hindsight |= event.hindsight
@@ -249,12 +301,12 @@ class Ledger:
         action = self._use(point)
         trial = Trial(len(self.trials), action.row, action.params, None, self.now if time is None else time)
         self.trials.append(trial)
-        if time is not None:
-            self.in_order = self.in_order and (time >= self.now or not trial.id)
-            self.now = max(self.now, time) if self.timed else time
-            self.timed = True
-        elif not self.timed:
-            self.now += 1
+        if time is None:
+            self._last_untimed = trial.id
+            self.now += not self.timed
+        else:
+            trial._is_timed = True
+            self._advance_clock(trial)
         if self.context is None:
             trial._point_id = action.index
         else:
@@ -262,6 +314,31 @@ class Ledger:
             trial._context = self.context.params(codes)
             trial._point_id = self.points.id_of(action, codes)
         return trial
+
+    def _advance_clock(self, trial: Trial) -> None:
+        self.in_order = self.in_order and (trial.time >= self.now or not trial.id)
+        self.now = max(self.now, trial.time) if self.timed else trial.time
+        self.timed = True
+
+    def _mark_retimed(self, trial: Trial) -> None:
+        """Note that a trial's time has changed or has ceased to count. Later trials may have taken theirs from it."""
+        if trial._is_timed:
+            self._is_retimed = True
+            if trial._counted or trial.id < self._last_untimed:
+                self._mark_corrected()
+                self._drop_fits()
+
+    def _reset_clock(self) -> None:
+        """Run the clock through the trials again, passing over the times of those that are retracted."""
+        self.now, self.timed, self.in_order = 0, False, True
+        for trial in self.trials:
+            if not trial._is_timed:
+                trial.time = self.now
+            if trial._is_timed and trial.state != "retracted":
+                self._advance_clock(trial)
+            else:
+                self.now += not self.timed
+        self._is_retimed = False
 
     def _action_of(self, trial: Trial) -> Action:
         return self.points.actions[trial._point_id]
@@ -318,6 +395,7 @@ class Ledger:
     def _move(self, trial: Trial, point: Where) -> None:
         """Give a trial other parameters. Its forecast and its probability were for the old ones."""
         action = self._use(point)
+        self._count_use(self._action_of(trial), -1)
         trial.arm = action.row
         trial._params = action.params
         trial.probability = None
@@ -354,16 +432,21 @@ class Ledger:
         return is_whole and trial.n == 1 and trial.sem is None and trial.block is None
 
     def _undo(self, trial: Trial) -> None:
-        """Take back a trial's outcome, and with it what was concluded from that."""
+        """Take back a trial's outcome or its retraction, and with it what was concluded from that."""
+        if trial.state == "retracted":
+            self.retracted.discard(trial.id)
+            del self._before_retraction[trial.id]
+            self._count_use(self._action_of(trial), 1)
+            self._mark_retimed(trial)
         if trial.state == "failed":
             self.failures.withdraw(self._action_of(trial))
         if trial._counted:
-            self._mark_corrected(trial)
+            self.defaulted.discard(trial.id)
+            self._mark_corrected()
             self._drop_fits()
             self.refuted = None
 
-    def _mark_corrected(self, trial: Trial) -> None:
-        self.defaulted.discard(trial.id)
+    def _mark_corrected(self) -> None:
         self._is_corrected = True
         self.edition += 1
         self.revision += 1
@@ -373,6 +456,7 @@ class Ledger:
             action.results = 0
         counted = [trial for trial in self.trials if trial._counted and trial.state == "told"]
         self.told = len(counted)
+        self._find_off_list()
         for trial in counted:
             self._action_of(trial).results += 1
         for metric, receipts in self.receipts.items():
@@ -388,8 +472,16 @@ class Ledger:
         """The action at a point, with one more trial to its name."""
         key = point if isinstance(point, int) else self._codes(point)
         action = self.actions.get(key) or self._new_action(key)
-        action.trials += 1
+        self._count_use(action, 1)
         return action
+
+    def _count_use(self, action: Action, change: int) -> None:
+        action.trials += change
+        if not action.offerable:
+            if action.trials:
+                self._admit(action.point)
+            else:
+                self._mark_corrected()  # perhaps no trial lies outside the space any longer
 
     def _codes(self, values: list[Value]) -> tuple[float, ...]:
         if isinstance(self.space, Arms):  # a result off the list may bring a category with it
@@ -423,10 +515,13 @@ class Ledger:
     def _move_to(self, box: Box) -> None:
         """Place every action in another box, which gives all values the same codes."""
         self.space = box
-        self.off_list = False
         for action in self.actions.values():
             action.point = Point(action.point.codes, box.find(action.point.codes))
             action.offerable = self._admit(action.point)
+        self._find_off_list()
+
+    def _find_off_list(self) -> None:
+        self.off_list = any(action.trials and not action.offerable for action in self.actions.values())
 
     def _reshape(self, space: Arms) -> None:
         if space is not self.space:
@@ -441,6 +536,9 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.Observe: Ledger._observe,
     events.Amend: Ledger._amend,
     events.Retract: Ledger._retract,
+    events.Restore: Ledger._restore,
+    events.Retime: Ledger._retime,
+    events.Memo: Ledger._memo,
     events.Note: Ledger._note,
     events.Key: Ledger._key,
     events.Update: Ledger._update,

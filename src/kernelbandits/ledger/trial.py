@@ -36,7 +36,7 @@ class Trial:
         time: When it was asked.
     """
 
-    __slots__ = (*_SAID, "reason", "_expected", "_point_id", "_is_asked", "_counted", "_withdrawn")
+    __slots__ = (*_SAID, "reason", "_expected", "_point_id", "_is_asked", "_is_timed", "_counted", "_withdrawn")
 
     def __init__(
         self, id: int, arm: int | None, params: dict[str, Value], context: dict[str, Value] | None, time: float
@@ -58,6 +58,7 @@ class Trial:
         self._notes: dict[str, Label] | None = None
         self._point_id = 0
         self._is_asked = False
+        self._is_timed = False  # whether its time was given, and not taken from the study's clock
         self._counted: tuple[str, ...] = ()  # the metrics among whose results it has a place, which it keeps for good
         self._withdrawn: ByMetric[float] | None = None  # what was retracted, to know it again in a table
 

@@ -32,7 +32,8 @@ class Unexplored:
     def chance_of_surprise(self, indices: Ints) -> Floats:
         """That a pull at each of these points finds a peak which the model has missed."""
         ledger = self._ledger
-        if not len(indices) or not 0 < len(ledger.actions) <= MAX_TRIED:
+        is_any_tried = any(action.trials for action in ledger.actions.values())
+        if not len(indices) or not is_any_tried or len(ledger.actions) > MAX_TRIED:
             return np.zeros(len(indices))
         gaps, trials = _nearest_tried(ledger, self._points.take(indices))
         return after_trials(chance_in_gaps(ledger.space, gaps), trials)
@@ -88,13 +89,13 @@ def spread_out(belief: BeliefAt) -> Floats:
 
 def _nearest_tried(ledger: Ledger, points: Points) -> tuple[Floats, Floats]:
     """Each point's distance from the nearest one tried, and the count of its own trials."""
-    tried = ledger.tried()[-MAX_TRIED:]
-    actions = list(ledger.actions.values())[-MAX_TRIED:]
+    actions = [action for action in list(ledger.actions.values())[-MAX_TRIED:] if action.trials]
+    tried = ledger.tried()[[action.index for action in actions]]
     gaps = np.empty(len(points))
     trials = np.zeros(len(points))
     for start in range(0, len(points), ROWS_AT_ONCE):
         apart = gaps_between(ledger.space, points.codes[start : start + ROWS_AT_ONCE], tried)
-        gaps[start : start + ROWS_AT_ONCE] = apart.min(axis=1)
+        gaps[start : start + ROWS_AT_ONCE] = apart.min(axis=1, initial=np.inf)
         for row, column in np.argwhere(apart == 0).tolist():
             trials[start + row] += actions[column].trials
     return gaps, trials

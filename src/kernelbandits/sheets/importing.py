@@ -12,12 +12,12 @@ from kernelbandits._phrases import counted, settings
 from kernelbandits.sheets.corrections import corrected_rows, rows_by_inputs
 from kernelbandits.sheets.duplicates import Rows, is_bare, known_rows
 from kernelbandits.sheets.results import Results, Values
-from kernelbandits.sheets.scales import check_reward_unit, check_rewards
+from kernelbandits.sheets.reward_scales import check_scales
 from kernelbandits.sheets.schema import Schema, inputs_of, is_check
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.measurement import Measurement
-from kernelbandits.study.trials import detail_of, last_reward, reward_columns
+from kernelbandits.study.trials import detail_of, last_reward
 
 _REPLICATE = "To add the row as another result, clear its id."
 _PAST = "To take the rows as past results and ignore their ids, add --past."
@@ -77,7 +77,7 @@ class Import:
     def _fill(self, draft: Draft) -> None:
         self._start()
         results = self.results
-        self._check_scale(draft)
+        check_scales(draft, results)
         ids = self.ids if not results.is_export or self._is_own_export(draft) else [None] * len(self.ids)
         named: dict[int, int] = {}  # the row of each trial
         past: dict[int, dict[str, Value]] = {}  # the inputs of each row that answers no trial
@@ -132,16 +132,6 @@ class Import:
             more = [f"And {count - _DIFFERENCES_SHOWN:,} more."] if count > _DIFFERENCES_SHOWN else []
             advice = f"Nothing was recorded. To correct {counted(count, 'result')}, add --amend. {alternative}"
             raise ValueError("\n".join([*self._differences[:_DIFFERENCES_SHOWN], *more, advice]))
-
-    def _check_scale(self, draft: Draft) -> None:
-        results = self.results
-        for metric, told in reward_columns(draft.trials, list(results.rewards)).items():
-            column = results.rewards[metric]
-            earlier = [value for value in told if value is not None]
-            if not results.is_export:
-                check_rewards(results.table, column.header, column.numbers, earlier)
-            if not column.unit_is_known:
-                check_reward_unit(results.table, column.header, column.numbers, earlier)
 
     def _is_own_export(self, draft: Draft) -> bool:
         """Another study's export holds past results, whatever its ids."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.parameters import Parameter, Real
+from kernelbandits.spaces.parameters import Choice, Parameter, Real
 from kernelbandits.spaces.space import Space
 
 MAX_PARAMETERS = 100
@@ -74,3 +74,18 @@ class Box(Space):
 
     def __repr__(self) -> str:
         return repr(self.columns)
+
+
+def boxes_with(changes: Box, **spaces: Space | None) -> dict[str, Box]:
+    """Those of the boxes that have any of the changed parameters, with these. A `Choice` gains the values given."""
+
+    def changed(name: str, old: Parameter) -> Parameter:
+        new = changes.columns.get(name, old)
+        is_extended = new is not old and isinstance(old, Choice) and isinstance(new, Choice)
+        return Choice([*old.values, *new.values]) if is_extended else new  # type: ignore[attr-defined]
+
+    return {
+        kind: Box({name: changed(name, old) for name, old in box.columns.items()})
+        for kind, box in spaces.items()
+        if isinstance(box, Box) and changes.columns.keys() & box.columns.keys()
+    }

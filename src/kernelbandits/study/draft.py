@@ -16,9 +16,12 @@ from kernelbandits.ledger.events import (
     Expire,
     Fail,
     Key,
+    Memo,
     Note,
     Observe,
     Refute,
+    Restore,
+    Retime,
     RetireArms,
     Retract,
     Tell,
@@ -146,12 +149,33 @@ class Draft:
         return True
 
     def amend(
-        self, trial_or_id: Any, reward: Any, params: Any = None, n: Any = ..., sem: Any = ..., block: Any = ...
+        self,
+        trial_or_id: Any,
+        reward: Any = ...,
+        params: Any = None,
+        n: Any = ...,
+        sem: Any = ...,
+        block: Any = ...,
+        time: Any = None,
     ) -> bool:
-        """What is left out stays as it was told."""
+        """What is left out stays as it was told. The time alone can be amended whatever the trial's state."""
         trial = self.trial(trial_or_id)
+        when = time_of(time)
+        is_changed = False
+        if params is not None or any(given is not ... for given in (reward, n, sem, block)):
+            is_changed = self._amend_result(trial, reward, params, n, sem, block)
+        if when is not None and when != trial.time:
+            self.events.append(Retime(trial.id, when))
+            return True
+        return is_changed
+
+    def _amend_result(self, trial: Trial, reward: Any, params: Any, n: Any, sem: Any, block: Any) -> bool:
         if trial.state in ("pending", "expired"):
             raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
+        if reward is ...:
+            if trial.state != "told":
+                raise ValueError(f"trial {trial.id} has no result, so give the reward too")
+            reward = Measurement.of(trial).reward
         setup = self.setup
         if setup.metrics:
             result = amended(setup.models, trial, reward, n, sem, block)
@@ -169,6 +193,28 @@ class Draft:
         if trial.state != "retracted":
             self.events.append(Retract(trial.id))
         return trial.state != "retracted"
+
+    def restore(self, trial_or_id: Any) -> bool:
+        """Put a retracted trial back in the state that it had."""
+        trial = self.trial(trial_or_id)
+        if trial.state == "retracted":
+            self.events.append(Restore(trial.id))
+        return trial.state == "retracted"
+
+    def amend_as_failure(self, trial_or_id: Any) -> bool:
+        """Record that a trial gave no result, whatever was said of it before."""
+        trial = self.trial(trial_or_id)
+        if trial.state != "failed":
+            self.events.append(Fail(trial.id))
+        return trial.state != "failed"
+
+    def remember(self, topic: str, value: Any) -> None:
+        """Store some plain JSON with the study, for the readers of tables."""
+        self.events.append(Memo(topic, value))
+
+    def memos(self, topic: str) -> list[Any]:
+        """The values stored under a topic up to the last `settle`, oldest first. Do not change them."""
+        return self._study.ledger.memos.get(topic, [])
 
     def note(self, id: int, notes: Any) -> bool:
         """Add to the notes of a trial, which may be one of this draft's own."""
@@ -233,9 +279,7 @@ class Draft:
             )
         if trial.state == "retracted":
             raise ValueError(f"trial {trial.id} was retracted, so it cannot fail")
-        if trial.state != "failed":
-            self.events.append(Fail(trial.id))
-        return trial.state != "failed"
+        return self.amend_as_failure(trial)
 
     def expire(self, trial_or_id: Any) -> bool:
         trial = self.trial(trial_or_id)
@@ -244,8 +288,9 @@ class Draft:
             self.events.append(Expire(trial.id))
         return is_awaited
 
-    def expire_overdue(self, limit: float, time: float | None) -> None:
-        """Expire each trial that by `time` has been pending for longer than `limit`."""
+    def expire_overdue(self, limit: float, time: float | None) -> bool:
+        """Expire each trial that by `time` has been pending for longer than `limit`, and say whether there was one."""
+        earlier = len(self.events)
         ledger = self._study.ledger
         now = ledger.now if time is None else time
         for id in ledger.pending:
@@ -253,6 +298,7 @@ class Draft:
                 self.events.append(Expire(id))
             elif ledger.in_order:
                 break
+        return len(self.events) > earlier
 
     def add_arms(self, table: Any) -> list[int]:
         """Gives the indices of the new arms."""
@@ -286,13 +332,13 @@ class Draft:
                 self.add_arms(new)
             self.settle()  # the baseline may be one of the new arms
             changes = {name: value for name, value in changes.items() if name != "space"}
-        event = update_of(self.setup, self._study.ledger, changes)
+        event, settings = update_of(self.setup, self._study.ledger, changes)
         if self._study.is_hindsight and event.settings.keys() & {"model", "metrics", "policy"}:
             event = replace(event, hindsight=True)  # it may store the very model that was given on opening
-        if event.settings:
+        if settings:
             self.events.append(event)
         self.settle()
-        return event.settings
+        return settings
 
     def refute(self, reason: str) -> None:
         if not self._study.ledger.refuted:

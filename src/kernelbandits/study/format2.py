@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import Event
+from kernelbandits.study import header
 from kernelbandits.study.header import decode_settings, encode_settings
 
 KINDS: dict[str, Any] = {
@@ -16,8 +17,11 @@ KINDS: dict[str, Any] = {
     "observe": events.Observe,
     "amend": events.Amend,
     "retract": events.Retract,
+    "restore": events.Restore,
+    "retime": events.Retime,
     "note": events.Note,
     "key": events.Key,
+    "memo": events.Memo,
     "fail": events.Fail,
     "expire": events.Expire,
     "fit": events.Fit,
@@ -38,6 +42,8 @@ def encode(event: Event) -> list[Any]:
     given = {name: value for name, default in defaults if (value := getattr(event, name)) != default}
     if type(event) is events.Update:
         given["settings"] = encode_settings(event.settings)
+        if event.parameters:
+            given["parameters"] = header.encode(event.parameters)
     return [_NAMES[type(event)], given]
 
 
@@ -50,10 +56,30 @@ def decode(stored: list[Any]) -> Event | None:
     if not kind or len(stored) != 2 or type(stored[1]) is not dict:
         return None
     event: Event = kind(**stored[1])
-    return replace(event, settings=decode_settings(event.settings)) if type(event) is events.Update else event
+    if type(event) is events.Update:
+        return replace(event, settings=decode_settings(event.settings), parameters=header.decode(event.parameters))
+    return event
 
 
-def settings_changed(journal: list[list[Any]]) -> dict[str, Any]:
-    """The latest value of each setting that was updated, as a header would hold it."""
-    updates = (stored[1]["settings"] for stored in journal if stored[0] == "update")
-    return {name: value for settings in updates for name, value in settings.items()}
+def settings_changed(first: dict[str, Any], journal: list[list[Any]]) -> dict[str, Any]:
+    """The latest value of each setting that was updated since the header `first`, as a header would hold it."""
+    changed: dict[str, Any] = {}
+    for update in (stored[1] for stored in journal if stored[0] == "update"):
+        changed |= update["settings"]
+        if "parameters" in update:
+            changed |= _boxes_with(dict(update["parameters"]["parameters"]), first | changed)
+    return changed
+
+
+def _boxes_with(changes: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """`spaces.box.boxes_with`, on the stored form, which saves building each box in between."""
+
+    def changed(name: str, old: dict[str, Any]) -> dict[str, Any]:
+        new: dict[str, Any] = changes.get(name, old)
+        return old | {"values": old["values"] + new["values"]} if name in changes and "values" in old else new
+
+    return {
+        kind: box | {"parameters": [[name, changed(name, old)] for name, old in box["parameters"]]}
+        for kind in ("space", "context")
+        if (box := settings.get(kind)) and box["type"] == "Box"
+    }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import shown, warn, whole
+from kernelbandits._checks import shown, whole
 from kernelbandits.ledger.events import Where
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point
@@ -81,8 +81,8 @@ def _changed(space: Arms | Box, asked: dict[str, Value], params: Mapping[str, An
         changes |= descriptors.following(evident, params)
         for name, value in descriptors.implied(changes).items():
             if name not in changes and name not in params and value != asked[name]:
-                warn(
-                    f"{name} stays at {asked[name]!r} as asked, though the arm of that name has {value!r}; "
+                raise ValueError(
+                    f"{name} was asked at {asked[name]!r}, and the arm of the new name has {value!r}; "
                     "give it too, to say which was used"
                 )
     return asked | changes

@@ -1,7 +1,9 @@
 """Where a study stands, for the command line, plots and reports."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +47,7 @@ class Overview:
         timed: Whether the user has given times.
         varied: Whether any two rewards differ.
         refuted: Why the stated model is wrong, if it has been found to be.
+        memos: What the readers of tables have stored, by topic and oldest first. Any other topic gives an empty list.
     """
 
     setup: Setup
@@ -60,6 +63,7 @@ class Overview:
     timed: bool
     varied: bool
     refuted: str | None
+    memos: Mapping[str, list[Any]]
     _ledger: Ledger = field(repr=False)
 
     @classmethod
@@ -80,6 +84,7 @@ class Overview:
             timed=ledger.timed,
             varied=ledger.results().varied,
             refuted=refuted or ledger.refuted,
+            memos=defaultdict(list, ledger.memos),
             _ledger=ledger,
         )
 

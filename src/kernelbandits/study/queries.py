@@ -1,6 +1,7 @@
 """Sets of points and of arms, in any of the forms in which users name them."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.arms import MAX_ARMS
 from kernelbandits.spaces.columns import Numbers
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.points import NO_ARM, Points
+
+MAX_NAMED = 2 * MAX_ARMS  # indices in one list, which may repeat
 
 
 def read_arms(space: Arms | Box, arms: Any, what: str) -> Bools:
@@ -20,7 +24,10 @@ def read_arms(space: Arms | Box, arms: Any, what: str) -> Bools:
         raise ValueError(f"{what} needs a space of Arms, and this bandit's is a dict of parameters")
     space._check_positions(arms, what)
     count = len(space)
-    given = np.atleast_1d(list(arms) if isinstance(arms, Iterable) and not hasattr(arms, "shape") else arms)
+    is_iterable = isinstance(arms, Iterable) and not hasattr(arms, "shape")
+    given = np.atleast_1d(list(islice(arms, MAX_NAMED + 1)) if is_iterable else arms)
+    if len(given) > MAX_NAMED:
+        raise ValueError(f"{what} is limited to {MAX_NAMED:,} indices, from 0 to {count - 1}; got {shown.repr(arms)}")
     if given.dtype == bool and given.shape == (count,):
         return given.copy()
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):

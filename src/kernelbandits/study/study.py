@@ -96,7 +96,7 @@ class Study:
     def _from_journal(cls, journal: Journal, given: dict[str, Any]) -> "Study":
         events = journal.patiently(partial(journal.read, 0))
         try:
-            changed = format2.settings_changed(events)
+            changed = format2.settings_changed(journal.header, events)
             replaced = given.keys() - {"metrics"}  # those are given in part, so the stored ones are still needed
             first = decode_settings({name: value for name, value in journal.header.items() if name not in replaced})
             latest = first | decode_settings(changed) | {name: given[name] for name in replaced}

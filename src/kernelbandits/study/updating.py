@@ -9,6 +9,7 @@ from kernelbandits._phrases import listed, notice
 from kernelbandits.ledger.events import Update
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Parameter, Real
+from kernelbandits.spaces.box import boxes_with
 from kernelbandits.spaces.columns import identity
 from kernelbandits.study.founding import check_playable
 from kernelbandits.study.locating import locate_baseline
@@ -17,12 +18,15 @@ from kernelbandits.study.metrics import with_models
 from kernelbandits.study.setup import Setup
 
 
-def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> Update:
-    """The event for the settings given, by their names in `Setup`. A space or a context may be given in part."""
+def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple[Update, dict[str, Any]]:
+    """The event for the settings given, by their names in `Setup`, and the new value of each one that it changes.
+
+    A space or a context may be given in part.
+    """
     settings = {name: value for name, value in changes.items() if name not in ("space", "context", "baseline")}
-    for name in ("space", "context"):
-        if name in changes:
-            settings |= _boxes_with(replace(setup, **_boxes_in(settings)), ledger, Box(changes[name], name))
+    parameters = _changed_parameters(setup, ledger, changes)
+    boxes = boxes_with(parameters, space=setup.space, context=setup.context) if parameters else {}
+    settings |= boxes
     space = ledger.space if isinstance(ledger.space, Arms) else settings.get("space", setup.space)
     if "baseline" in changes:
         settings["baseline"] = locate_baseline(setup, space, changes["baseline"])
@@ -36,7 +40,9 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> Updat
         check_playable(new, space)
     settings = {name: getattr(new, name) for name in settings}  # as checked
     settings = {name: value for name, value in settings.items() if not _is_as_before(setup, name, value)}
-    return Update(settings, hindsight=ledger.told > 0 and _assumptions(new) != _assumptions(setup))
+    hindsight = ledger.told > 0 and _assumptions(new) != _assumptions(setup)
+    others = {name: value for name, value in settings.items() if name not in boxes}
+    return Update(others, hindsight, parameters), settings
 
 
 def arms_to_change(ledger: Ledger, wanted: Arms) -> tuple[dict[str, list[Any]] | None, list[int]]:
@@ -59,50 +65,46 @@ def arms_to_change(ledger: Ledger, wanted: Arms) -> tuple[dict[str, list[Any]] |
 
 def _is_as_before(setup: Setup, name: str, value: Any) -> bool:
     """A model or a policy never is, as the setup's may be one that was given on opening and is not stored."""
-    before = getattr(setup, name)
-    if isinstance(value, Box):
-        return bool(value.columns == before.columns)
-    return name not in ("model", "metrics", "policy") and value == before
+    return name not in ("model", "metrics", "policy") and value == getattr(setup, name)
 
 
-def _boxes_in(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: settings[name] for name in ("space", "context") if name in settings}
-
-
-def _boxes_with(setup: Setup, ledger: Ledger, changed: Box) -> dict[str, Box]:
-    """The space and the context, where any of their parameters are among those `changed`."""
-    boxes = {name: box for name in ("space", "context") if isinstance(box := getattr(setup, name), Box)}
-    known = [name for box in boxes.values() for name in box.columns]
-    for name in changed.columns:
-        if name in setup.space.columns and name not in known:
-            raise ValueError(f"{name!r} is a column of the arms; pass the new table as Arms(...), or use add_arms")
-        if name not in known:
-            raise ValueError(
-                f"the study has no input {name!r}, and one cannot be added, as the results have no value for it; "
-                f"{hint(name, [*known, *setup.space.columns])}"
-            )
-    return {
-        kind: Box(
-            {name: _successor(ledger, name, old, changed.columns.get(name, old)) for name, old in box.columns.items()}
-        )
-        for kind, box in boxes.items()
-        if changed.columns.keys() & box.columns.keys()
+def _changed_parameters(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> Box | None:
+    """Those of the space and the context that change, as `Update` holds them."""
+    known = {
+        name: parameter
+        for box in (setup.space, setup.context)
+        if isinstance(box, Box)
+        for name, parameter in box.columns.items()
     }
+    changed = {}
+    for kind in ("space", "context"):
+        for name, new in Box(changes[kind], kind).columns.items() if kind in changes else ():
+            if name in setup.space.columns and name not in known:
+                raise ValueError(f"{name!r} is a column of the arms; pass the new table as Arms(...), or use add_arms")
+            if name not in known:
+                raise ValueError(
+                    f"the study has no input {name!r}, and one cannot be added, as the results have no value for it; "
+                    f"{hint(name, [*known, *setup.space.columns])}"
+                )
+            if change := _change_of(ledger, name, known[name], new):
+                changed[name] = change
+    return Box(changed) if changed else None
 
 
-def _successor(ledger: Ledger, name: str, old: Parameter, new: Parameter) -> Parameter:
-    """A parameter in which every value so far keeps its code."""
+def _change_of(ledger: Ledger, name: str, old: Parameter, new: Parameter) -> Parameter | None:
+    """The new range, or a `Choice` of the new values; None if nothing changes. Every value so far keeps its code."""
     if type(new) is not type(old):
         raise ValueError(f"{name} is declared as {type(old).__name__}, and cannot become {type(new).__name__}")
     if isinstance(old, Choice) and isinstance(new, Choice):
         if dropped := [value for value in old.values if identity(value) not in new.positions]:
             raise ValueError(f"{name} can gain values but not lose them; list {shown.repr(dropped)} too")
-        return Choice([*old.values, *(value for value in new.values if identity(value) not in old.positions)])
+        gained = [value for value in new.values if identity(value) not in old.positions]
+        return Choice(gained) if gained else None
     if _is_log(new) and not _is_log(old):
         for trial in ledger.trials:
             if (value := (trial.params | (trial.context or {}))[name]) <= 0:
                 raise ValueError(f"{name} cannot take log=True, as trial {trial.id} has it at {value!r}")
-    return new
+    return None if new == old else new
 
 
 def _is_log(column: object) -> bool:
