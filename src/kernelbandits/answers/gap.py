@@ -39,5 +39,5 @@ def likely_gap(
     ranks = (np.arange(DRAWS)[:, None] + 0.5) / DRAWS
     sizes = widening * np.sqrt(freedom / special.chdtri(freedom, ranks)) if freedom else widening
     draws = view.mean + sizes * (shared + rest * rng.standard_normal(shared.shape))
-    gaps = likelihood.unwarped(draws.max(axis=1)) - likelihood.unwarped(draws[:, 0])
-    return likelihood.scale * float(np.quantile(gaps, 1 - max(delta, LEAST_DELTA)))
+    gaps = likelihood.mean_reward(draws.max(axis=1)) - likelihood.mean_reward(draws[:, 0])
+    return float(np.quantile(gaps, 1 - max(delta, LEAST_DELTA)))

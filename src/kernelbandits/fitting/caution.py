@@ -17,7 +17,7 @@ from kernelbandits.posterior.pooling import Groups, Series
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
 LEAST_FREEDOM = 0.5  # stands for none, so that an interval is some 80 times as wide, and still finite
 MAX_DOUBT_OF_RATES = 2.0  # with more, every interval would run from never to always
-FALSE_ALARM = 1e-3  # the chance that a point is called noisier than the rest when it is not
+FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest when none is
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
 
@@ -83,7 +83,7 @@ def noisier_points(groups: Groups, noise: float) -> dict[int, float]:
     """
     repeated = groups.take(np.flatnonzero(groups.size > 1))
     freedom = repeated.size - 1
-    is_noisier = special.chdtrc(freedom, repeated.scatter / noise) < FALSE_ALARM
+    is_noisier = special.chdtrc(freedom, repeated.scatter / noise) * len(freedom) < FALSE_ALARM
     factors = repeated.scatter / freedom / noise * _student_factor(freedom) ** 2
     return dict(zip(repeated.point_ids[is_noisier].tolist(), factors[is_noisier].tolist(), strict=True))
 

@@ -217,7 +217,8 @@ class Evidence:
         """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
         if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
             return theta
-        values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / self.groups.weight.sum())}
+        count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
+        values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)}
         flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
         is_likelier = self.split(theta).noise > MOSTLY_NOISE and self.evaluate(flat).loss < loss + FLAT_FAVOUR
         return flat if is_likelier else theta

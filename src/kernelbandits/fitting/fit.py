@@ -26,6 +26,7 @@ from kernelbandits.fitting.likelihood import Gaussian, Likelihood
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.fitting.marginal import Drift
+from kernelbandits.fitting.tail import compressed
 from kernelbandits.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.fitting.warp import warped
 from kernelbandits.kernels import Kernel
@@ -117,7 +118,7 @@ class _Plain:
             free_mean="mean" in model.learned,
             drift=drift,
             block=_block(results, self._units.between),
-            warps=_may_warp(model, encoding, results) and len(np.unique(groups.mean)) > 2,
+            warps=_may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2,
             is_wary=is_wary,
         )
 
@@ -128,11 +129,11 @@ class _Plain:
             noise *= self.support.doubt_of_noise
         if model.kernel is None:
             likelihood = gaussian_for(model, noise, kernel, self._encoding, self.scale)
-            likelihood = replace(likelihood, shift=self.shift, standardises=True, floor=self._units.floor)
+            likelihood = replace(likelihood, shift=self.shift, standardises=True, tail=self._units.tail)
             likelihood = _refined(likelihood, model, self.evidence.groups, split)
         else:
             likelihood = gaussian_for(model, noise * self.scale, kernel, self._encoding)
-        error = usual_error(self._told)
+        error = usual_error(compressed(self._told, self._units.tail))
         return replace(likelihood, usual_weight=float(likelihood.weight_for(error)) if error else self._units.weight)
 
 

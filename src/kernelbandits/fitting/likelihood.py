@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, compilable
+from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.fitting.link import Link
-from kernelbandits.fitting.taming import tame
+from kernelbandits.fitting.tail import MAX_REWARD, NO_TAIL, Tail, compressed
 from kernelbandits.fitting.warp import NO_WARP, Warp
 from kernelbandits.posterior.pooling import Series, pool
 
@@ -24,8 +24,7 @@ class Gaussian:
         noise: R, in the units of f.
         regularizer: λ, the variance that a result of weight 1 is taken to have.
         standardises: False where f is in the user's units, and rewards stay as they are.
-        floor: Where they are standardised, rewards below it are raised to it.
-        warp: A point's mean reward is shift + scale · warp.backward(f).
+        tail: With the `warp`, it bends that: a point's mean reward is tail.expand(shift + scale · warp.backward(f)).
         noisier: For the ids of points whose repeats scatter more than others, the factor on λ.
         least_variance: That of a result whose standard error is 0.
         usual_weight: That of a result which is yet to come.
@@ -36,7 +35,7 @@ class Gaussian:
     shift: float = 0.0
     scale: float = 1.0
     standardises: bool = False
-    floor: float = -math.inf
+    tail: Tail = NO_TAIL
     warp: Warp = NO_WARP
     noisier: Mapping[int, float] = field(default_factory=dict)
     least_variance: float = 0.0
@@ -49,23 +48,26 @@ class Gaussian:
         return 1 / np.clip(share, self.least_variance / self.regularizer, MAX_STANDARDISED**4)
 
     def pseudo(self, reward: float, weight: float) -> tuple[float, float]:
-        """The target and the precision of one result; under a warp, of all the results at a point."""
+        """The target and the precision of one result; unless it `is_linear`, of all the results at a point."""
+        if reward < self.tail.knee:
+            reward = float(self.tail.compress(reward))
+            weight /= float(self.tail.noise_share(reward)) ** 2
         if self.standardises:
-            standardised = (max(reward, self.floor) - self.shift) / self.scale
-            reward = min(max(standardised, -MAX_STANDARDISED), MAX_STANDARDISED)
+            reward = min(max((reward - self.shift) / self.scale, -MAX_STANDARDISED), MAX_STANDARDISED)
         if self.warp.bend:
             reward = float(self.warp.forward(reward))
         return reward, weight / self.regularizer
 
     def pseudo_all(self, results: Series) -> Series:
-        """The same for many results. Here a point is held to the floor by its mean, not by each reward."""
+        """The same for many results."""
+        results = compressed(results, self.tail)
         if self.warp.bend:
             groups = pool(results)
             results = Series(groups.point_ids, groups.mean, groups.weight, groups.time)
         targets = results.values
         if self.standardises:
             with np.errstate(over="ignore"):
-                standardised = (tame(results, self.floor) - self.shift) / self.scale
+                standardised = (targets - self.shift) / self.scale
             targets = np.clip(standardised, -MAX_STANDARDISED, MAX_STANDARDISED)
         targets = self.warp.forward(targets)
         precisions = results.weights / self.regularizer
@@ -78,24 +80,31 @@ class Gaussian:
         return results._replace(values=targets, weights=precisions)
 
     def unwarped(self, f: Any) -> Floats:
-        """The mean reward that f stands for, still standardised."""
+        """The mean reward that f stands for, still compressed and standardised. Policies weigh their choices by it."""
         return self.warp.backward(f)  # type: ignore[no-any-return]
 
-    def mean_reward(self, f: Any) -> Floats:
+    def compressed_reward(self, f: Any) -> Floats:
         return self.shift + self.scale * self.unwarped(f)
+
+    def mean_reward(self, f: Any) -> Floats:
+        return self.tail.expand(self.compressed_reward(f))  # type: ignore[no-any-return]
 
     def latent(self, rewards: Floats) -> Floats:
         """The inverse of `mean_reward`."""
-        return self.warp.forward((rewards - self.shift) / self.scale)  # type: ignore[no-any-return]
+        return self.warp.forward((self.tail.compress(rewards) - self.shift) / self.scale)  # type: ignore[no-any-return]
 
     def slope(self, f: Any) -> Floats | float:
         """That of `mean_reward`."""
-        return self.scale * self.warp.stretch(f) if self.warp.bend else self.scale
+        slope = self.scale * self.warp.stretch(f) if self.warp.bend else self.scale
+        if self.tail == NO_TAIL:
+            return slope
+        with np.errstate(over="ignore"):
+            return np.minimum(slope * self.tail.slope(self.compressed_reward(f)), MAX_REWARD)  # type: ignore[no-any-return]
 
     @property
     def is_linear(self) -> bool:
         """Whether `mean_reward` is."""
-        return not self.warp.bend
+        return not self.warp.bend and self.tail == NO_TAIL
 
     @property
     def usual_variance(self) -> float:
@@ -104,10 +113,17 @@ class Gaussian:
 
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         """The mean and the standard deviation of a usual result, from the mean and the variance of f."""
-        return float(self.mean_reward(mean)), float(self.slope(mean)) * math.sqrt(abs(variance) + self.usual_variance)
+        noise = self.usual_variance
+        if self.tail != NO_TAIL:
+            noise *= float(self.tail.noise_share(self.compressed_reward(mean))) ** 2
+        return float(self.mean_reward(mean)), float(self.slope(mean)) * math.sqrt(abs(variance) + noise)
 
 
 Likelihood: TypeAlias = Gaussian | Link
+
+
+Pooled: TypeAlias = tuple[float, float, float]
+"""Of the results at one point: their mean reward, their weight, and the precision of their targets."""
 
 
 class Targets:
@@ -115,33 +131,46 @@ class Targets:
 
     def __init__(self, likelihood: Gaussian, earlier: Callable[[], Series]) -> None:
         self._likelihood = likelihood
-        self._pooled: dict[int, tuple[float, float]] = {}  # under a warp: each point's mean reward, and its weight
-        if likelihood.warp.bend:
-            groups = pool(earlier())
-            moments = zip(groups.mean.tolist(), groups.weight.tolist(), strict=True)
-            self._pooled.update(zip(groups.point_ids.tolist(), moments, strict=True))
+        self._is_linear = likelihood.is_linear
+        self._pooled: dict[int, Pooled] = {}  # by point; only a likelihood that is not linear needs them
+        if not self._is_linear:
+            ids, pooled = pooled_by_point(likelihood, earlier())
+            self._pooled.update(zip(ids.tolist(), map(tuple, pooled.tolist()), strict=True))
 
     def of(self, point_id: int, reward: float, weight: float, error: float) -> tuple[float, float]:
         likelihood = self._likelihood
         trusted = weight / likelihood.noisier.get(point_id, 1.0) if math.isnan(error) else likelihood.weight_for(error)
-        if not likelihood.warp.bend:
+        if self._is_linear:
             return likelihood.pseudo(reward, trusted)
-        earlier = self._pooled.get(point_id, (0.0, 0.0))
-        pseudo, self._pooled[point_id] = pseudo_under_warp(likelihood, earlier, reward, weight, trusted)
+        if reward < likelihood.tail.knee and not math.isnan(error):  # `pseudo` will shrink the error by the noise's share
+            low = likelihood.tail.compress(reward)
+            share = likelihood.tail.noise_share(low)
+            trusted = likelihood.weight_for(error / likelihood.tail.slope(low)) * share**2
+        earlier = self._pooled.get(point_id, (0.0, 0.0, 0.0))
+        pseudo, self._pooled[point_id] = pseudo_by_mean(likelihood, earlier, reward, weight, trusted)
         return pseudo
 
 
-@compilable
-def pseudo_under_warp(
-    likelihood: Gaussian, earlier: tuple[float, float], reward: float, weight: float, trusted: float
-) -> tuple[tuple[float, float], tuple[float, float]]:
-    """The target is the one that takes the mean of a point's targets to its warped mean reward.
+def pooled_by_point(likelihood: Gaussian, results: Series) -> tuple[Ints, Floats]:
+    """The ids of the results' points, and a row of `Pooled` for each."""
+    groups = pool(results._replace(blocks=None))
+    targets = pool(likelihood.pseudo_all(results)._replace(blocks=None))
+    return groups.point_ids, np.column_stack([groups.mean, groups.weight, targets.weight])
 
-    Gives it with its precision, and then the point's mean reward and weight, which before were `earlier`.
+
+@compilable
+def pseudo_by_mean(
+    likelihood: Gaussian, earlier: Pooled, reward: float, weight: float, trusted: float
+) -> tuple[tuple[float, float], Pooled]:
+    """The target that takes the mean of a point's targets to the target of its mean reward, with its precision.
+
+    Also gives the point's new `Pooled`. The result counts with `weight` in the mean, and with `trusted` in the posterior.
     """
     old_mean = earlier[0] if earlier[1] else reward
     new_weight = earlier[1] + weight
     new_mean = old_mean + (reward - old_mean) * (weight / new_weight)
-    old_target, precision = likelihood.pseudo(old_mean, trusted)
-    new_target, _ = likelihood.pseudo(new_mean, trusted)
-    return (old_target + (new_target - old_target) * (new_weight / weight), precision), (new_mean, new_weight)
+    old_target, _ = likelihood.pseudo(old_mean, trusted)
+    new_target, precision = likelihood.pseudo(new_mean, trusted)
+    new_precision = earlier[2] + precision
+    target = old_target + (new_target - old_target) * (new_precision / precision)
+    return (target, precision), (new_mean, new_weight, new_precision)

@@ -92,6 +92,8 @@ class Link:
     def mean_reward(self, f: Any) -> Floats:
         return self.sign * self._curve.mean(self._eta(f))  # type: ignore[no-any-return]
 
+    compressed_reward = mean_reward
+
     def latent(self, rewards: Floats) -> Floats:
         """The inverse of `mean_reward`; infinite for a mean that cannot be."""
         means = np.clip(self.sign * rewards, 0.0, self._curve.mean(np.inf))

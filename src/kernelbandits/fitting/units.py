@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.fitting.likelihood import MAX_STANDARDISED
-from kernelbandits.fitting.taming import find_floor, tame
+from kernelbandits.fitting.tail import NO_TAIL, Tail, compressed, find_tail
 from kernelbandits.model import Model
 from kernelbandits.posterior.pooling import Series, pool
 
@@ -19,7 +19,7 @@ LEAST_WITHIN = 1e-3  # of the rewards' whole spread, for their spread within blo
 
 
 class Units(NamedTuple):
-    """A reward, once tamed below `floor`, is `shift` plus `scale` times a standardised one.
+    """A reward, once compressed by the `tail`, is `shift` plus `scale` times a standardised one.
 
     Attributes:
         weight: That of a usual result.
@@ -28,31 +28,29 @@ class Units(NamedTuple):
 
     shift: float
     scale: float
-    floor: float
+    tail: Tail
     weight: float
     between: float
 
 
 def standardised(model: Model, results: Series, levels: float | Floats) -> tuple[Series, Units]:
-    """The results with their rewards tamed, less the stated `levels` of their means, and brought to unit size."""
+    """The results with their rewards compressed, less the stated `levels` of their means, and brought to unit size."""
     free_mean = "mean" in model.learned
-    floor = floor_of(model, results)
-    rewards = tame(results, floor)
-    if not free_mean:
-        rewards = rewards - levels
+    tail = tail_of(model, results)
     weight = usual_weight(results)
+    results = compressed(results, tail)
+    rewards = results.values if free_mean else results.values - levels
     results = results._replace(values=rewards, weights=results.weights / weight)
     shift, scale, between = _centre_and_size(model, results, weight, centred=free_mean)
     values = np.clip((rewards - shift) / scale, -MAX_STANDARDISED, MAX_STANDARDISED)
     with np.errstate(over="ignore"):
         errors = None if results.errors is None else np.minimum(results.errors / scale, MAX_STANDARDISED)
-    return results._replace(values=values, errors=errors), Units(shift, scale, floor, weight, between)
+    return results._replace(values=values, errors=errors), Units(shift, scale, tail, weight, between)
 
 
-def floor_of(model: Model, results: Series) -> float:
-    """Penalties are tamed under the default kernel alone, and not where a block or a count could explain them."""
-    may_tame = model.kernel is None and model.likelihood == "gaussian" and results.blocks is None
-    return find_floor(results) if may_tame else -math.inf
+def tail_of(model: Model, results: Series) -> Tail:
+    """A stated kernel is for the rewards as they are, and a link has a scale of its own."""
+    return find_tail(results) if model.kernel is None and model.likelihood == "gaussian" else NO_TAIL
 
 
 def usual_weight(results: Series) -> float:

@@ -18,7 +18,7 @@ RECENT = 200  # the results drawn beside a posterior that drifts
 
 
 class Record:
-    """The results in order of time. Those `off_scale` are huge penalties, and `rewards` holds a stand-in for them."""
+    """The results in order of time. Those `off_scale` are huge penalties, and `rewards` holds where to draw them."""
 
     def __init__(self, bandit: Bandit) -> None:
         if not isinstance(bandit, Bandit):
@@ -34,7 +34,7 @@ class Record:
         self.times = received.times[order]
         self.codes = received.codes[order]
         self.pulls_behind = received.pulls[order]
-        self.rewards = received.tamed[order]
+        self.rewards = received.compressed[order]
         self.as_told = received.rewards[order]
         self.off_scale = self.rewards != self.as_told
 

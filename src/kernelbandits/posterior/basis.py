@@ -255,7 +255,7 @@ class Basis:
         projection = self._span(X, groups)
         features = np.hstack([part.features for part in projection.parts()])
         level = self.prior.mean(X)
-        jitter = DRIFT_JITTER * self.prior.kernel.diagonal(X).max()
+        jitter = DRIFT_JITTER * (self.prior.kernel.diagonal(X).max() + self.blocks.variance)
         covariance = (features.T @ features) * with_each_other + shared_covariance(groups, self.blocks.variance)
 
         def solve_for(targets: Groups) -> Floats:

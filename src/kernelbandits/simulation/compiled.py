@@ -6,14 +6,14 @@ from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.answers.merit import DOUBT_LIMIT, merit
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.likelihood import Gaussian, pooled_by_point
 from kernelbandits.policies import AutoUCB
 from kernelbandits.policies.auto import off_centre
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.unexplored import MAX_TRIED, chance_in_gaps, gaps_between, greatest_chance
 from kernelbandits.posterior.base import deviation
 from kernelbandits.posterior.on_arms import ArmForm
-from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.pooling import Series
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
 from kernelbandits.simulation.noise import Noise
 from kernelbandits.simulation.refits import Refits
@@ -81,9 +81,9 @@ class _Run:
         assert isinstance(likelihood, Gaussian)
         arms = len(self._off_centre)
         pulls = np.bincount(results.point_ids, minlength=arms)
-        mean_rewards = np.zeros(arms)
-        if likelihood.warp.bend:
-            mean_rewards[pulls > 0] = pool(results).mean
+        pooled = np.zeros((arms, 3))
+        if not likelihood.is_linear:
+            pooled[pulls > 0] = pooled_by_point(likelihood, results)[1]
         trust = np.ones(arms)
         trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
         self._tried.reset(np.flatnonzero(pulls))
@@ -92,7 +92,7 @@ class _Run:
             state=self._form.root_of(likelihood.pseudo_all(results)),
             fitted=CompiledFit(like(CompiledGaussian, likelihood), self._fitted.spread, self._fitted.norm_bound),
             pulls=pulls,
-            mean_rewards=mean_rewards,
+            pooled=pooled,
             trust=trust,
             off_centre=self._off_centre,
             unexplored=CompiledUnexplored(self._tried.chances, pulls, greatest_chance(self._setup.space)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.fitting.likelihood import pseudo_under_warp
+from kernelbandits.fitting.likelihood import pseudo_by_mean
 from kernelbandits.policies import Policy
 from kernelbandits.posterior import root
 from kernelbandits.simulation.noise import noisy
@@ -19,7 +19,7 @@ class Player(NamedTuple):
 
     Attributes:
         pulls: The count of each arm's.
-        mean_rewards: Each arm's; kept up to date under a warp only.
+        pooled: A row of `Pooled` for each arm; kept up to date only under a likelihood that is not linear.
         trust: The weight of a result at each arm.
     """
 
@@ -27,7 +27,7 @@ class Player(NamedTuple):
     state: root.Root
     fitted: CompiledFit
     pulls: Ints
-    mean_rewards: Floats
+    pooled: Floats
     trust: Floats
     off_centre: Floats
     unexplored: CompiledUnexplored
@@ -74,7 +74,7 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Loop:
         It stops early at the first pull of an arm, which changes what is `played` and what is unexplored.
         """
         _ = fingerprint
-        settings, state, fitted, pulls, mean_rewards, trust, off_centre, unexplored = player
+        settings, state, fitted, pulls, pooled, trust, off_centre, unexplored = player
         means, scales, is_binary, arms, rewards = world
         likelihood: Any = fitted.likelihood
         arm = arms[done - 1] if done else 0
@@ -99,12 +99,12 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Loop:
             )
             arms[t] = arm = score(settings, belief).argmax()
             rewards[t] = reward = noisy(means[t % len(means), arm], arm, rewards[t], scales, is_binary)
-            if likelihood.warp.bend:
-                earlier = mean_rewards[arm], float(pulls[arm])
-                (target, precision), pooled = pseudo_under_warp(likelihood, earlier, reward, 1.0, trust[arm])
-                mean_rewards[arm] = pooled[0]
-            else:
+            if likelihood.is_linear:
                 target, precision = likelihood.pseudo(reward, trust[arm])
+            else:
+                earlier = pooled[arm, 0], pooled[arm, 1], pooled[arm, 2]
+                (target, precision), later = pseudo_by_mean(likelihood, earlier, reward, 1.0, trust[arm])
+                pooled[arm, 0], pooled[arm, 1], pooled[arm, 2] = later
             root.observe(state, arm, target, precision)
             pulls[arm] += 1
             if pulls[arm] == 1:

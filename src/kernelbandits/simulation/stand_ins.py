@@ -10,6 +10,7 @@ from numba.extending import overload_attribute, overload_method
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.tail import Tail
 from kernelbandits.fitting.warp import Warp
 from kernelbandits.policies.unexplored import after_trials
 from kernelbandits.posterior import root
@@ -34,7 +35,8 @@ class CompiledGaussian(NamedTuple):
     shift: float
     scale: float
     standardises: bool
-    floor: float
+    tail: Tail
+    is_linear: bool
     warp: Warp
 
 
@@ -107,3 +109,5 @@ for _name in ("pseudo", "unwarped"):
     _lend(overload_method, CompiledGaussian, _name, getattr(Gaussian, _name))
 for _name in ("forward", "backward", "exponent"):
     _lend(overload_method, Warp, _name, getattr(Warp, _name))
+for _name in ("compress", "slope", "noise_share"):
+    _lend(overload_method, Tail, _name, getattr(Tail, _name))

@@ -9,8 +9,8 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.expressions.syntax import Name
-from kernelbandits.fitting.taming import tame
-from kernelbandits.fitting.units import floor_of
+from kernelbandits.fitting.tail import compressed
+from kernelbandits.fitting.units import tail_of
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
@@ -21,12 +21,12 @@ from kernelbandits.study.trials import reward_columns
 class Received(NamedTuple):
     """Results in the order received. `codes` are the parameters', then the context's.
 
-    `tamed` holds the rewards as a learned kernel sees them, with a stand-in for each huge penalty.
+    `compressed` holds the rewards as a learned kernel sees them, with any huge penalty on a logarithmic scale.
     """
 
     codes: Floats
     rewards: Floats
-    tamed: Floats
+    compressed: Floats
     times: Floats
     pulls: Floats
 
@@ -94,10 +94,10 @@ class Overview:
             return self.received_of(0)
         told = self._ledger.results()
         results = told.series(told.count)
-        tamed = tame(results, floor_of(self.setup.models[self._ledger.goal.lead], results))
+        seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.lead], results)).values
         codes = self._ledger.points.locate(results.point_ids).codes
         return Received(
-            codes, self.setup.sign * results.values, self.setup.sign * tamed, results.times, results.weights
+            codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights
         )
 
     def received_of(self, *objectives: int) -> Received:
