@@ -122,9 +122,14 @@ class Memo:
 
 @dataclass(slots=True)
 class Fail:
-    """A trial gave no result. This takes the place of any result or retraction."""
+    """A trial gave no result."""
 
     trial: int
+
+
+@dataclass(slots=True)
+class AmendToFail(Fail):
+    """A trial that was told a result, or retracted, had in fact failed."""
 
 
 @dataclass(slots=True)

@@ -543,6 +543,7 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.Key: Ledger._key,
     events.Update: Ledger._update,
     events.Fail: Ledger._fail,
+    events.AmendToFail: Ledger._fail,
     events.Expire: Ledger._expire,
     events.Fit: Ledger._fit,
     events.AddArms: Ledger._add_arms,

@@ -11,6 +11,7 @@ from kernelbandits._numeric import Bools
 from kernelbandits.ledger.events import (
     AddArms,
     Amend,
+    AmendToFail,
     Ask,
     Event,
     Expire,
@@ -205,7 +206,7 @@ class Draft:
         """Record that a trial gave no result, whatever was said of it before."""
         trial = self.trial(trial_or_id)
         if trial.state != "failed":
-            self.events.append(Fail(trial.id))
+            self.events.append((AmendToFail if trial.state in ("told", "retracted") else Fail)(trial.id))
         return trial.state != "failed"
 
     def remember(self, topic: str, value: Any) -> None:

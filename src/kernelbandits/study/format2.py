@@ -23,6 +23,7 @@ KINDS: dict[str, Any] = {
     "key": events.Key,
     "memo": events.Memo,
     "fail": events.Fail,
+    "amend_to_fail": events.AmendToFail,
     "expire": events.Expire,
     "fit": events.Fit,
     "add_arms": events.AddArms,
