@@ -88,7 +88,7 @@ def scattered_study(kernel, seed, results, space=SQUARE):
 def highest_bound(bandit, codes):
     """The library's own bound on f − f(leader), taken point by point with no cells."""
     snapshot = bandit._reading(None, None)
-    return snapshot._proof(0.05).excess_at(Points.unlisted(codes), snapshot.leader()).max()
+    return snapshot._proof(0.05).excess_at(Points.unlisted(codes), snapshot.leader(0.05)).max()
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)

@@ -131,3 +131,26 @@ def test_small_steps_keep_to_a_mixture():
     points = np.array([list(params.values()) for params in play(bandit, more_of_all, 12)])
     steps = [np.abs(points[:i] - points[i]).max(axis=1).min() for i in range(1, 12)]
     assert max(steps) <= 0.02 + 1e-9 and points.sum(axis=1) == pytest.approx(1) and points[-1, 2] > 0.55
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["kind == 'x' or a == 0", "kind == 'y' or b == 0.5"],
+        ["(kind == 'x' and b == 0.5) or (kind == 'y' and a == 0)"],
+        ["not (kind == 'y' and a != 0)", "kind != 'x' or b in [0.5, 7]"],
+    ],
+)
+def test_each_branch_of_an_either_or_is_asked(constraints):
+    space = {"kind": kb.Choice(["x", "y"]), "a": kb.Real(-1, 1), "b": kb.Real(0, 1)}
+    asked = [trial.params for trial in kb.Bandit(space, constraints=constraints, rng=0).ask_batch(20)]
+    assert all(each["b"] == pytest.approx(0.5) if each["kind"] == "x" else each["a"] == 0 for each in asked)
+    assert 5 <= sum(each["kind"] == "x" for each in asked) <= 15
+
+
+@pytest.mark.parametrize(("parts", "step"), [("abcde", None), ("abc", None), ("abc", 0.05)])
+def test_a_first_batch_spreads_through_the_feasible_set(parts, step):
+    space = {name: kb.Real(0, 1, step=step) for name in parts}
+    batch = kb.Bandit(space, constraints=" + ".join(parts) + " <= 1", rng=0).ask_batch(24)
+    rest = np.array([1 - sum(trial.params.values()) for trial in batch])
+    assert (rest < 1e-6).sum() <= 6 and rest.mean() == pytest.approx(1 / (len(parts) + 1), rel=0.35)

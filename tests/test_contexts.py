@@ -51,7 +51,7 @@ def test_a_precomputed_kernel_combines_with_a_context():
     assert_posterior(bandit.predict(context={"age": 0.6}), dense)
 
 
-def test_past_the_limit_on_distinct_points_the_posterior_stays_close_and_says_so():
+def test_past_the_limit_on_distinct_points_the_posterior_stays_close():
     rng, bandit = np.random.default_rng(0), kb.Bandit(line(11), model=stated(kernel=PRODUCT), context=AGE)
     X = np.column_stack([rng.choice(GRID, 700), rng.random(700)])
     y = 0.5 * hill(*X.T) + rng.normal(0, 0.1, 700)
@@ -59,6 +59,21 @@ def test_past_the_limit_on_distinct_points_the_posterior_stays_close_and_says_so
         bandit.observe({"x": x}, reward, context={"age": age})
     prediction, dense = bandit.predict(context={"age": 0.4}), Dense(product, X, y, 0.01, at(0.4))
     assert_posterior(prediction, dense, 1e-4 if prediction.guaranteed else 0.02)
+
+
+def test_once_that_limit_loses_anything_the_posterior_says_so():
+    kernel = kb.Matern(2.5, 0.2, columns=["x"]) * kb.Matern(2.5, 0.05, columns=["age"])  # rough enough to fill a basis
+
+    def rough(X, Y):
+        return matern52(0.2)(X[:, 0], Y[:, 0]) * matern52(0.05)(X[:, 1], Y[:, 1])
+
+    rng, bandit = np.random.default_rng(0), kb.Bandit(line(11), model=stated(kernel=kernel, norm_bound=9), context=AGE)
+    X = np.column_stack([rng.choice(GRID, 700), rng.random(700)])
+    y = 0.5 * hill(*X.T) + rng.normal(0, 0.1, 700)
+    bandit.observe_table({"x": X[:, 0], "age": X[:, 1], "reward": y})
+    prediction, dense = bandit.predict(context={"age": 0.4}), Dense(rough, X, y, 0.01, at(0.4))
+    assert not prediction.guaranteed and "distinct points" in prediction.reason
+    assert (np.abs(prediction.mean - dense.mean) < dense.std).all()
 
 
 @SPACES

@@ -156,10 +156,9 @@ def test_a_range_widens_and_narrows_and_keeps_its_results():
     bandit.update(space={"x": kb.Real(0, 1), "salt": kb.Choice(["b", "a"])})
     play(bandit, reward, 40)
     assert bandit.best().params == {"x": pytest.approx(0.62, abs=0.05), "salt": "b"}
-    bandit.observe({"x": 0.82, "salt": "b"}, reward(0.82, "b"))  # the best is a point that is known about
     bandit.update(space={"x": kb.Real(0.8, 1)})
     assert bandit.best().params["x"] == pytest.approx(0.82, abs=0.021)
-    assert all(params["x"] >= 0.8 for params in play(bandit, reward, 5)) and len(bandit.trials) == 61
+    assert all(params["x"] >= 0.8 for params in play(bandit, reward, 5)) and len(bandit.trials) == 60
 
 
 def test_new_arms_are_added_and_missing_ones_retired():

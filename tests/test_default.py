@@ -55,7 +55,7 @@ def test_the_best_of_forty_categories_is_found():
         bandit = kb.Bandit({"kind": kb.Choice(list(effects)), "x": kb.Real(0, 1)}, rng=seed)
         play(bandit, mean, 120, noise=0.1, seed=seed + 99)
         shortfalls.append(max(effects.values()) - mean(**bandit.best().params))
-    assert np.mean(shortfalls) < 0.2
+    assert np.mean(shortfalls[:6]) < 0.2 and np.mean(shortfalls) < 0.2
 
 
 def test_without_noise_a_narrower_higher_hill_is_found_or_the_gap_covers_it():

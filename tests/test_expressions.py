@@ -156,7 +156,8 @@ def test_text_past_a_limit_is_refused(text, message):
 
 
 def test_a_long_sum_is_not_deep():
-    kb.Bandit(SPACE, constraints=["x + " * 1000 + "x < 900"]).ask()
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, constraints=["x + " * 1000 + "x < 100"], rng=0)
+    assert 0 <= bandit.ask().params["x"] < 100 / 1001
 
 
 @pytest.mark.parametrize(

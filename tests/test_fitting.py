@@ -12,7 +12,6 @@ from kernelbandits.fitting.evidence import NOISE, Evidence
 from kernelbandits.fitting.families import DefaultFamily, StatedFamily
 from kernelbandits.fitting.marginal import Drift
 from kernelbandits.fitting.pieces import pieces_of
-from kernelbandits.fitting.taming import find_floor, tame
 from kernelbandits.fitting.warp import Warp
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Series, pool
@@ -121,7 +120,7 @@ def test_a_learned_posterior_is_close_to_that_of_the_true_model(model, direction
         return 2500 * matern52(40.0)(X, Y) + (250 * walk if model.kernel is None else 0)
 
     f, arms = rng.multivariate_normal(np.full(60, 1000.0), kernel(x, x)), rng.integers(60, size=300)
-    y = f[arms] + rng.normal(0, 5, 300).clip(-15, 15)  # an outlier would rightly mark its arm as noisier
+    y = f[arms] + rng.normal(0, 5, 300)
     bandit = kb.Bandit(kb.Arms({"x": x}), model=model, direction=direction)
     bandit.observe_table({"x": x[arms], "reward": y})
     learned, true = bandit.predict(), Dense(kernel, x[arms], y, 25.0, x, mean=1000.0)
@@ -170,15 +169,3 @@ def test_refits_follow_a_geometric_schedule(monkeypatch):
     bandit = kb.Bandit(line(10), rng=0)
     play(bandit, hill, 800, noise=0.1)
     assert 1 <= sum(count >= 400 for count in counts) <= 12
-
-
-@quick
-@given(st.lists(st.tuples(st.integers(0, 9), st.floats(-1, 1) | st.floats(-1e12, 1e3)), min_size=1, max_size=30))
-def test_taming_only_lifts_the_worst_points_and_keeps_their_order(results):
-    sites, rewards = (np.array(part) for part in zip(*results, strict=True))
-    series = Series(sites, rewards, np.ones(len(sites)), np.zeros(len(sites)))
-    tamed = tame(series, find_floor(series))
-    before, after = (np.array([r[sites == site].mean() for site in np.unique(sites)]) for r in (rewards, tamed))
-    slack = 1e-9 * np.abs(rewards).max()
-    assert (after >= before - slack).all() and after[before.argmax()] == before.max()
-    assert (np.diff(after[before.argsort()]) >= -slack).all()

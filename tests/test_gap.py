@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kernelbandits.answers.gap import likely_gap
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.answers.gap import Contest
 from kernelbandits.spaces.points import Points
 
 FREEDOM = 10
@@ -24,8 +23,10 @@ class DenseView:
 def gap(mean, covariance, delta=0.05):
     """The average over a few seeds, with the first point as the leader."""
     points = Points(np.zeros((len(mean), 1)), np.arange(len(mean)))
-    arguments = lambda some: DenseView(mean, covariance, some), points, 0, Gaussian(1.0, 1.0), delta, FREEDOM
-    return np.mean([likely_gap(*arguments, np.random.default_rng(seed)) for seed in range(10)])
+    contest = Contest.among(DenseView(mean, covariance, points), 0, delta)
+    view = DenseView(mean, covariance, points.take(contest.positions))
+    draws = (contest.draws(view, FREEDOM, np.random.default_rng(seed)) for seed in range(10))
+    return np.mean([contest.gap(each.max(axis=1), each[:, 0]) for each in draws])
 
 
 def test_against_one_rival_it_is_the_quantile_of_their_difference():

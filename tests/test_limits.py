@@ -57,7 +57,7 @@ def test_up_to_a_million_arms(count, model, policy):
 @pytest.mark.parametrize("policy", [kb.UCB(2), kb.Thompson(), kb.ExpectedImprovement()], ids=repr)
 @pytest.mark.parametrize("drift", [0.0, 0.01])
 def test_a_run_goes_on_when_the_arms_no_longer_fit_in_memory(policy, drift, monkeypatch):
-    monkeypatch.setattr("kernelbandits.posterior.tracked.MAX_CELLS", 2100 * 5)
+    monkeypatch.setattr("kernelbandits.posterior.views.MAX_CELLS", 2100 * 5)
     bandit, x = kb.Bandit(line(2100), model=stated(drift=drift), policy=policy, rng=0), np.linspace(0, 1, 2100)
     for _ in range(6):
         for trial in bandit.ask_batch(3, available=range(0, 2100, 2))[::-1]:

@@ -85,13 +85,13 @@ def test_a_huge_penalty_does_not_flatten_the_rest(space, penalty):
     assert sum(params["x"] < 0.3 for params in chosen[20:]) <= 3
 
 
-def test_a_stated_model_never_tames():
+def test_a_stated_model_compresses_no_penalty():
     bandit, y = kb.Bandit(line(21), model=stated(norm_bound=None)), np.r_[-1e6, hill(GRID[1:])]
     bandit.observe_table({"x": GRID, "reward": y})
     assert_posterior(bandit.predict(), Dense(matern52(0.2), GRID, y, 0.01, GRID), 1e-4)
 
 
-def test_a_huge_good_result_is_not_tamed():
+def test_a_huge_good_result_is_not_compressed():
     bandit = kb.Bandit(line(21))
     bandit.observe_table({"x": np.repeat(GRID, 3), "reward": np.repeat(np.r_[1e6, hill(GRID[1:])], 3)})
     assert bandit.best().arm == 0 and bandit.best().mean == pytest.approx(1e6, rel=0.1)
@@ -134,7 +134,7 @@ def test_the_largest_float_never_ends_a_run(space, model, extreme):
     assert np.isfinite(bandit.predict(GRID).mean).all()
 
 
-def test_penalties_that_differ_and_cover_most_arms_are_tamed():
+def test_penalties_that_differ_and_cover_most_arms_are_compressed():
     bandit, rng = kb.Bandit(line(21)), np.random.default_rng(0)
     x = np.r_[GRID, np.repeat(GRID[11:15], 5)]
     rewards = np.where(np.abs(x - 0.62) < 0.1, hill(x) + rng.normal(0, 0.01, len(x)), -1e9 - np.abs(x - 0.62))

@@ -26,8 +26,6 @@ def test_a_limit_near_the_bottom_of_a_metric_that_spans_decades(space):
     assert np.mean(late <= edge) > 0.75 and np.median(late) > edge - 0.03
     best = bandit.best()
     assert edge - 0.04 < best.params["x"] <= edge and best.probability >= 0.9 and best.metrics["p99"] < 90
-    for x in np.linspace(0.35, 1, 14).round(2):  # sixty rounds need not have ruled out all that lies beyond the edge
-        bandit.observe({"x": x}, service(x))
     assert bandit.certificate().gap < 0.15
 
 

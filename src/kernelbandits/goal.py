@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Bools, Floats
 from kernelbandits.expressions.checking import Scope
 from kernelbandits.expressions.evaluating import values_at
 from kernelbandits.expressions.expression import (
@@ -71,10 +72,20 @@ class Goal:
     @cached_property
     def objectives(self) -> list[Expression]:
         if self.objective:
-            return [objective_from(text, self._scope) for text in self.objective]
+            return self._all_of_metrics([objective_from(text, self._scope) for text in self.objective])
         if len(self.metrics) > 1:
             raise ValueError(f"with several metrics, say what to aim at, as in objective={self.metrics[0]!r}")
         return [Expression(self.named[0] if self.named else self.label, Name(self.metrics[0]), self.metrics)]
+
+    def _all_of_metrics(self, objectives: list[Expression]) -> list[Expression]:
+        """An objective may be known from the inputs alone, such as a price, if another or a limit is measured."""
+        measured = [name for each in (*objectives, *self.limits) for name in each.metrics]
+        if not measured:
+            raise ValueError(
+                f"the objective {shown.repr(objectives[0].text)} names none of the metrics, "
+                f"{shown.repr(list(self._scope.metrics))}, and nor does any constraint"
+            )
+        return [each if each.metrics else each.as_function_of(measured[0]) for each in objectives]
 
     @cached_property
     def rules(self) -> list[Expression]:
@@ -107,6 +118,16 @@ class Goal:
         return len(self.objectives) == 1 and isinstance(self.objectives[0].tree, Name) and not self.limits
 
     @cached_property
+    def follows_lead(self) -> bool:
+        """Whether that holds but for the units: the objective is affine in the lead, and there is no limit."""
+        return len(self.objectives) == 1 and bool(self.objectives[0].affine) and not self.limits
+
+    @cached_property
+    def in_ratios(self) -> frozenset[str]:
+        """The metrics of the objectives and the limits that divide by one."""
+        return frozenset(name for each in (*self.objectives, *self.limits) if each.is_ratio for name in each.metrics)
+
+    @cached_property
     def signs(self) -> dict[str, float]:
         """−1 for a metric of which less seems better. Either sign is correct; a model expects the long tail below."""
         aims = [*((self.sign, each) for each in self.objectives), *((1.0, each) for each in self.limits)]
@@ -123,6 +144,19 @@ class Goal:
     def inputs(self, expression: Expression, codes: Floats) -> dict[str, Any]:
         """What it needs of some points, which include their context."""
         return values_at(self.columns, codes, expression.names)
+
+    @cached_property
+    def is_ruled(self) -> Bools:
+        """For each parameter, whether a rule names it."""
+        named = {name for rule in self.rules for name in rule.names}
+        return np.array([name in named for name in self.space.columns])
+
+    def meets_rules(self, codes: Floats) -> Bools:
+        """Which of some points, which include their context, meet every rule."""
+        held = np.ones(len(codes), dtype=bool)
+        for rule in self.rules:
+            held &= rule.value(self.inputs(rule, codes)) > 0
+        return held
 
     def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float | None:
         """The objective at one result; None if there are several, or it has no value there."""
@@ -155,8 +189,8 @@ class Goal:
 
     def _trend(self, aim: Expression, metric: str) -> float:
         """Whether it mostly rises or falls as a metric goes from small to large; 0 if neither."""
-        if isinstance(aim.tree, Name):
-            return 1.0
+        if aim.affine:
+            return math.copysign(1.0, aim.affine[1])
         values = self.inputs(aim, self.probes) | dict.fromkeys(aim.metrics, 1.0)
         small, large = (aim.value(values | {metric: size}) for size in (1e-9, 1e9))
         return float(np.sign(np.count_nonzero(large > small) - np.count_nonzero(large < small)))

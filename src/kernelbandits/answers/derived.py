@@ -17,7 +17,6 @@ from kernelbandits.expressions.expression import Expression
 from kernelbandits.expressions.intervals import Interval
 from kernelbandits.fitting.caution import quantile
 from kernelbandits.goal import Goal
-from kernelbandits.model import limits_of
 from kernelbandits.posterior.base import deviation
 from kernelbandits.spaces.points import Points
 
@@ -60,15 +59,32 @@ class Derived:
         return self._reason_in({name: part.predict(points, delta) for name, part in self.parts.items()})
 
     def moments(self, points: Points) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation by draws, from the metrics' own fits."""
+        """The mean and the standard deviation by draws, from the metrics' own fits.
+
+        A ratio has neither, and a few draws of a penalty would decide both. Then the median stands for the mean, and
+        the quantiles of one deviation to either side give the other.
+        """
         gauges = self.variants(points)[0]
+        is_wild = self.objective.is_ratio or any(gauge.fitted.likelihood.has_tail for gauge in gauges.values())
         with np.errstate(all="ignore"):
-            moments = [(draws.mean(axis=0), draws.std(axis=0)) for draws in self._draws(points, gauges, None)]
-        mean, std = map(np.concatenate, zip(*moments, strict=True))
+            moments = map(_by_quantiles if is_wild else _by_sums, self._draws(points, gauges, None))
+            mean, std = map(np.concatenate, zip(*moments, strict=True))
         return mean, std
+
+    def centre(self, points: Points) -> Floats:
+        """The `mean` of a prediction, without the work of its band."""
+        if not self.objective.is_linear:
+            return self.moments(points)[0]
+        means = {name: part.mean_at(points) for name, part in self.parts.items()}
+        return self.objective.value(self._inputs(points) | means)  # type: ignore[no-any-return]
 
     def difference(self, pair: Points, delta: float) -> Difference:
         """Of the objective at two points, the first less the second."""
+        if self.objective.affine:
+            _, slope = self.objective.affine
+            (part,) = self.parts.values()
+            lower, upper, reason, chance = part.difference(pair if slope > 0 else pair.take(np.array([1, 0])), delta)
+            return Difference(abs(slope) * lower, abs(slope) * upper, reason, chance)
         at = self.predict(pair, delta)
         drawn = reduce(Difference.or_else, (self._drawn_difference(pair, each, delta) for each in self.variants(pair)))
         if not self.is_proved:
@@ -106,7 +122,7 @@ class Derived:
             values = self._inputs(part)
             for (name, gauge), z in zip(gauges.items(), normals, strict=True):
                 marginal = gauge.at(part, self._context)
-                values[name] = marginal.value(z * _widening(gauge, delta)).clip(*limits_of(gauge.fitted.model))
+                values[name] = marginal.value(z * _widening(gauge, delta))
             yield self.objective.value(values)
 
     def _drawn_difference(self, pair: Points, gauges: Mapping[str, Gauge], delta: float) -> Difference:
@@ -118,8 +134,9 @@ class Derived:
                 np.array([view.covariance(0), view.covariance(1)]) + gauge.posterior.level_variance
             )
             errors = normals[:, place] @ (axes * deviation(sizes)).T
-            plain[name] = gauge.value(view.mean + errors * _widening(gauge, 2 * TAIL))
-            widened[name] = gauge.value(view.mean + errors * _widening(gauge, delta))
+            marginal = gauge.at(pair, self._context)
+            plain[name] = marginal.value_off_by(errors * _widening(gauge, 2 * TAIL))
+            widened[name] = marginal.value_off_by(errors * _widening(gauge, delta))
         with np.errstate(all="ignore"):
             usual, wide = (np.subtract(*self.objective.value(values).T) for values in (plain, widened))
         if self.objective.is_linear and all(gauge.fitted.likelihood.is_linear for gauge in gauges.values()):
@@ -158,6 +175,15 @@ def bands_of(predictions: Mapping[str, Prediction]) -> dict[str, Interval]:
 def _in_squares(errors: Iterable[Floats]) -> Floats:
     """How those of independent metrics add up."""
     return np.hypot.reduce(list(errors), initial=0.0)  # type: ignore[no-any-return]
+
+
+def _by_sums(draws: Floats) -> tuple[Floats, Floats]:
+    return draws.mean(axis=0), draws.std(axis=0)
+
+
+def _by_quantiles(draws: Floats) -> tuple[Floats, Floats]:
+    low, median, high = np.quantile(draws, special.ndtr([-1.0, 0.0, 1.0]), axis=0)
+    return median, (high - low) / 2
 
 
 def _widening(gauge: Gauge, delta: float | None) -> float:

@@ -11,17 +11,18 @@ from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import as_chance, first_given
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.answers.derived import Derived, bands_of, variants_of
-from kernelbandits.answers.gap import likely_gap
-from kernelbandits.answers.merit import DOUBT_LIMIT, DOUBT_PENALTY
+from kernelbandits.answers.gap import Contest
+from kernelbandits.answers.merit import Merit, unbeaten
 from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Prediction
 from kernelbandits.answers.snapshot import BEST_BUDGET, GAP_BUDGET, GAP_INDEX, NO_RESULT, Snapshot, lift_from
+from kernelbandits.combining.gauges import Marginal
 from kernelbandits.combining.limits import Limits, least_margin
 from kernelbandits.combining.objective import ObjectivePosterior
-from kernelbandits.combining.pareto import is_dominated
+from kernelbandits.combining.pareto import is_dominated, with_ties
+from kernelbandits.domain.base import Score
 from kernelbandits.expressions.expression import Expression
 from kernelbandits.expressions.intervals import Interval
-from kernelbandits.expressions.syntax import Name
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.tail import MAX_REWARD
 from kernelbandits.goal import Goal
 from kernelbandits.posterior.base import deviation
 from kernelbandits.posterior.draws import PROMISE
@@ -72,16 +73,20 @@ class Joint:
         for least in CHANCES if len(points) else ():
             if (is_within := self._is_within(points, least, delta)).any():
                 points = points.take(is_within)
-                means = np.column_stack([each.predict(points, delta).mean for each in self._objectives])
-                best_first = np.argsort(-self.goal.sign * means[:, 0], kind="stable")
-                is_kept = ~is_dominated(self.goal.sign * means)
+                predictions = [each.predict(points, delta) for each in self._objectives]
+                values = np.column_stack([with_ties(self.goal.sign * at.mean, at.std) for at in predictions])
+                best_first = np.argsort(-values[:, 0], kind="stable")
+                is_kept = ~is_dominated(values)
                 return self._described(points.take(best_first[is_kept[best_first]]), delta)
         return []
 
     def certificate(self, delta: float, of_interest: float = math.inf) -> Certificate:
         """The gap is to any point that may be within the limits."""
-        if self.goal.is_plain:
-            return self.lead.certificate(delta, of_interest)
+        if self.goal.follows_lead:
+            assert self._objective.objective.affine
+            size = abs(self._objective.objective.affine[1])
+            own = self.lead.certificate(delta, of_interest / size)
+            return replace(own, gap=size * own.gap)
         leader = self._leader(delta)
         reason = self._reason(single(leader), delta)
         if self.lead.every_arm is None:
@@ -94,8 +99,7 @@ class Joint:
         return Certificate(*self.lead.named(leader), max(size, 0.0), not reason, reason)
 
     def lift(self, point: Point | None, over: Point, delta: float) -> Lift:
-        source = self.lead if isinstance(self._objective.objective.tree, Name) else self._objective
-        return lift_from(self.space, source, point or self._leader(delta), over, delta)
+        return lift_from(self.space, self._objective, point or self._leader(delta), over, delta)
 
     @cached_property
     def _objectives(self) -> list[Derived]:
@@ -136,35 +140,55 @@ class Joint:
         objective = self._objective
         if untold := [name for name, part in objective.parts.items() if not part.told]:
             raise NoBest(f"{untold[0]} has no result yet" if len(self.tried) else NO_RESULT)
-        if self.goal.is_plain:
-            return self.lead.leader()
-        played = {
-            name: deviation(part.posterior.at(part.played()).variance).max() for name, part in objective.parts.items()
-        }
+        if self.goal.follows_lead:
+            return self.lead.leader(delta)
+        played = {name: part.played_std() for name, part in objective.parts.items()}
+        merits = {name: Merit.under(part.fitted.model) for name, part in objective.parts.items()}
+        unlimited = {name: merit.without_limit() for name, merit in merits.items()}
         for least in CHANCES if self.goal.limits else CHANCES[:1]:
-            for limit in (DOUBT_LIMIT, math.inf):
-                score = partial(self._merit, played=played, limit=limit, least=least, delta=delta)
-                leader, merit = self.lead.highest(score, BEST_BUDGET, rank=score)
+            for rule in (merits, unlimited) if merits != unlimited else (merits,):
+                leader, merit = self._highest_within(least, delta, partial(self._merit, rule, played))
                 if merit > -math.inf:
-                    return leader
+                    return self._unbeaten(leader, least, delta)
         raise NoBest(self._why_none())
 
-    def _merit(self, points: Points, played: Mapping[str, float], limit: float, least: float, delta: float) -> Floats:
-        """As `merit`, with each metric charged for the doubt that it has beyond that of the points `played`."""
+    def _highest_within(self, least: float, delta: float, score: Score) -> tuple[Point, float]:
+        def if_within(points: Points) -> Floats:
+            scores = np.nan_to_num(score(points), nan=np.finfo(float).min, neginf=-np.inf)
+            return np.where(self._is_within(points, least, delta), scores, -np.inf)
+
+        return self.lead.highest(if_within, BEST_BUDGET, rank=if_within)
+
+    def _merit(self, merits: Mapping[str, Merit], played: Mapping[str, float], points: Points) -> Floats:
+        """The objective, less what it loses if each metric is off by the penalty of its `Merit`."""
         objective = self._objective.objective
-        is_known = self._is_within(points, least, delta)
+        is_admitted = np.ones(len(points), dtype=bool)
         centres, bands = {}, {}
         for name, gauge in self._objective.variants(points)[0].items():
             std = deviation(gauge.posterior.at(points, self.lead.context).variance)
-            marginal = gauge.at(points, self.lead.context)._replace(std=np.maximum(std - played[name], 0.0))
-            centres[name], bands[name] = marginal.value(0.0), marginal.band(DOUBT_PENALTY)
-            is_known &= limit == math.inf or std <= limit * played[name]
+            marginal = gauge.at(points, self.lead.context)
+            penalty = merits[name].penalty * np.maximum(std - played[name], 0.0)
+            centres[name] = marginal.value(0.0)
+            bands[name] = Interval(*np.sort(marginal.value_off_by(np.array([-penalty, penalty])), axis=0))
+            is_admitted &= merits[name].limit == math.inf or std <= merits[name].limit * played[name]
         inputs = self.goal.inputs(objective, points.in_context(self.lead.context).codes)
         worst = objective.bounds(inputs, bands)[0 if self.goal.sign > 0 else 1]
         if not objective.is_linear:
             with np.errstate(invalid="ignore"):
-                worst = worst + self._objective.moments(points)[0] - objective.value(inputs | centres)
-        return np.where(is_known, np.nan_to_num(self.goal.sign * worst, nan=np.finfo(float).min), -np.inf)
+                worst = worst + self._objective.centre(points) - objective.value(inputs | centres)
+        return np.where(is_admitted, np.fmax(self.goal.sign * worst, np.finfo(float).min), -np.inf)
+
+    def _unbeaten(self, leader: Point, least: float, delta: float) -> Point:
+        objective, sign = self._objective, self.goal.sign
+        if any(part.contradicts_prior() for part in objective.parts.values()):
+            return leader
+
+        def lower(points: Points) -> Floats:
+            at = objective.predict(points, delta)
+            return at.lower if sign > 0 else -at.upper
+
+        highest = partial(self._highest_within, least, delta)
+        return unbeaten(leader, lambda points: sign * objective.centre(points), lower, highest)
 
     def _why_none(self) -> str:
         if untold := [name for name in self.goal.limited if not self.parts[name].told]:
@@ -213,13 +237,26 @@ class Joint:
         return float(gaps[is_rival].max(initial=0.0))
 
     def _likely_gap(self, points: Points, delta: float) -> float:
+        """From joint draws of every metric. In each draw, only the points that are within the limits count."""
         is_rival = self._chance(points, np.maximum) >= delta
         is_rival[0] = True
-        posterior = self._wary_objective(points)
-        freedom = min(filter(None, (gauge.freedom for gauge in posterior.gauges.values())), default=None)
-        view_at = partial(posterior.at, context=self.lead.context)
+        points = points.take(is_rival)
+        context = self.lead.context
+        contest = Contest.among(self._wary_objective(points).at(points, context), 0, delta)
+        points = points.take(contest.positions)
         rng = generator(self.lead.seed, Stream.DRAWS, GAP_INDEX)
-        return likely_gap(view_at, points.take(is_rival), 0, Gaussian(1.0, 1.0), delta, freedom, rng)
+        draws = {}
+        for name, gauge in variants_of({name: self.parts[name] for name in self.goal.used}, points)[-1].items():
+            view = gauge.posterior.at(points, context)
+            errors = rng.permutation(contest.draws(view, gauge.freedom, rng)) - view.mean
+            draws[name] = Marginal(gauge, view.mean, deviation(view.variance)).value_off_by(errors)
+
+        def drawn(expression: Expression) -> Floats:
+            return expression.value(self.goal.inputs(expression, points.in_context(context).codes) | draws)  # type: ignore[no-any-return]
+
+        values = np.fmin(np.fmax(self.goal.sign * drawn(self._objective.objective), -MAX_REWARD), MAX_REWARD)
+        is_within = np.all([drawn(limit) >= 0 for limit in self.goal.limits], axis=0)
+        return contest.gap(np.where(is_within, values, values[:, :1]).max(axis=1), values[:, 0])
 
     def _threats_to(self, leader: Point) -> Points:
         """The leader, and all that a search for the most promising point comes across."""

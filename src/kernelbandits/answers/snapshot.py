@@ -12,12 +12,12 @@ from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.answers.branching import BoxGap
 from kernelbandits.answers.difference import Difference, chance_above, credible_range
-from kernelbandits.answers.gap import likely_gap
+from kernelbandits.answers.gap import Contest
 from kernelbandits.answers.guarantee import Verdict
-from kernelbandits.answers.merit import DOUBT_LIMIT, merit
+from kernelbandits.answers.merit import Merit, merit, unbeaten
 from kernelbandits.answers.proof import Proof, excess
 from kernelbandits.answers.records import Best, Certificate, Lift, NoBest, Prediction
-from kernelbandits.combining.gauges import Gauge
+from kernelbandits.combining.gauges import Gauge, side_of
 from kernelbandits.domain.base import Score
 from kernelbandits.domain.region import Region, Regions
 from kernelbandits.domain.search import Search, SearchBudget, known_points
@@ -38,6 +38,7 @@ GAP_BUDGET = SearchBudget(samples=1024, local_steps=256)
 READING_INDEX = 2**40  # in the stream of searches, beyond any trial's
 GAP_INDEX = 2**42  # in the stream of draws, beyond any that a posterior uses
 
+FAR_FROM_PRIOR = 10.0  # of its standard deviations; results so far out show that it says nothing of untried points
 HAIR = 0.1  # of σ at a point; f at another that differs by less is as good as the same
 
 NO_RESULT = "there is no best point before the first result; tell or observe one"
@@ -57,6 +58,7 @@ class Snapshot:
     """A study at one time and in one context. Later events do not change it, so it is read without the lock.
 
     Attributes:
+        side: As that of a `Gauge`.
         told: The count of results.
         every_arm: Those of a listed space; otherwise None.
         known: Where a search of a box sets out from; None on a listed space.
@@ -68,6 +70,7 @@ class Snapshot:
 
     space: Arms | Box
     sign: float
+    side: float
     seed: int
     context: tuple[float, ...]
     told: int
@@ -92,6 +95,7 @@ class Snapshot:
         return cls(
             space=estimate.space,
             sign=estimate.results.sign,
+            side=side_of(estimate),
             seed=estimate.use.seed,
             context=context,
             told=estimate.done,
@@ -152,14 +156,18 @@ class Snapshot:
         reason = reason or self.verdict.lapse
         return Prediction(mean, std, lower, upper, not reason, reason, (self.space.columns, points.codes))
 
+    def mean_at(self, points: Points) -> Floats:
+        """The `mean` of a prediction at points that the posterior covers."""
+        return self._as_reward(self._view(points).mean)
+
     def best(self, delta: float) -> Best:
-        leader = self._best_point()
+        leader = self._best_point(delta)
         at = self.predict(single(leader), delta)
         return Best(*self.named(leader), at.mean.item(), at.lower.item(), at.upper.item(), at.guaranteed, at.reason)
 
     def certificate(self, delta: float, of_interest: float = math.inf) -> Certificate:
         """On a box, a gap that is sure to lie above `of_interest` is left loose."""
-        leader = self.leader()
+        leader = self.leader(delta)
         size, reason = self.gap(leader, delta, of_interest)
         size = max(min(size, self._headroom(leader, delta)), 0.0)
         reason = reason or self.verdict.lapse
@@ -175,7 +183,7 @@ class Snapshot:
 
     def lift(self, point: Point | None, over: Point, delta: float) -> Lift:
         """By default, of the best point."""
-        return lift_from(self.space, self, point or self._best_point(), over, delta)
+        return lift_from(self.space, self, point or self._best_point(delta), over, delta)
 
     def difference(self, pair: Points, delta: float) -> Difference:
         """Of the mean rewards, the first less the second. It takes in that of the wary fit."""
@@ -202,12 +210,12 @@ class Snapshot:
     def gauge(self, points: Points) -> Gauge:
         """One that covers these points."""
         posterior = self.posterior if self.posterior.covers(points) else self.everywhere()
-        return Gauge(self.fitted, posterior, self.sign, self.freedom)
+        return Gauge(self.fitted, posterior, self.sign, self.freedom, side=self.side)
 
-    def _best_point(self) -> Point:
+    def _best_point(self, delta: float) -> Point:
         if not self.told:
             raise NoBest(NO_RESULT)
-        return self.leader()
+        return self.leader(delta)
 
     def gap(self, leader: Point, delta: float, of_interest: float) -> Gap:
         reason = self.verdict.reason
@@ -241,8 +249,10 @@ class Snapshot:
         else:
             points = self.region.despite_failures().among(self.every_arm)
         position = 0 if self.every_arm is None else int(np.searchsorted(points.arms, leader.arm))
+        contest = Contest.among(self._view(points), position, delta)
         rng = generator(self.seed, Stream.DRAWS, GAP_INDEX)
-        return likely_gap(self._view, points, position, self.fitted.likelihood, delta, self.freedom, rng)
+        draws = contest.draws(self._view(points.take(contest.positions)), self.freedom, rng)
+        return contest.gap(*map(self.fitted.likelihood.mean_reward, (draws.max(axis=1), draws[:, 0])))
 
     def _threats_to(self, leader: Point) -> Points:
         """The leader, and all that a search for its most promising rival comes across."""
@@ -258,13 +268,38 @@ class Snapshot:
     def _excess_over(self, leader: Point, width: float, points: Points) -> Floats:
         return excess(self._view(Points.join(single(leader), points)), 0, width)[1:]
 
-    def leader(self) -> Point:
-        """The point of highest `merit`. Points past its limit count only when there are no others."""
-        played_std = deviation(self.posterior.at(self.played()).variance).max() if self.told else np.inf
-        leader, its_merit = self.highest(partial(self._merit, played_std=played_std, limit=DOUBT_LIMIT))
+    def leader(self, delta: float) -> Point:
+        """The point of highest `Merit`, unless another's lower bound beats it."""
+        leader = self.of_highest_merit()
+        if not self.told or self.contradicts_prior():
+            return leader
+
+        def lower(points: Points) -> Floats:
+            at = self.predict(points, delta)
+            return at.lower if self.sign > 0 else -at.upper
+
+        return unbeaten(leader, lambda points: self.sign * self.mean_at(points), lower, self.highest)
+
+    def of_highest_merit(self) -> Point:
+        played_std = self.played_std()
+        rule = Merit.under(self.fitted.model)
+        leader, its_merit = self.highest(partial(self._merit, rule, played_std))
         if its_merit == -np.inf:
-            leader, _ = self.highest(partial(self._merit, played_std=played_std, limit=np.inf))
+            leader, _ = self.highest(partial(self._merit, rule.without_limit(), played_std))
         return self._or_one_played(leader) if self.wary and self.space.rows is None else leader
+
+    def played_std(self) -> float:
+        """The largest σ among the points that have results."""
+        return float(deviation(self.posterior.at(self.played()).variance).max()) if self.told else math.inf
+
+    def contradicts_prior(self) -> bool:
+        """Whether the results lie so far below a stated prior mean that its bounds at untried points are worthless."""
+        fitted = self.fitted
+        if "mean" in fitted.model.learned:
+            return False
+        played = self.played()
+        shortfalls = fitted.prior.mean(fitted.encoding(played)) - self.posterior.at(played).mean
+        return bool(shortfalls.min() > FAR_FROM_PRIOR * fitted.spread)
 
     def _or_one_played(self, found: Point) -> Point:
         """A learned mean often peaks at a point played, and a search then ends a hair's breadth beside that."""
@@ -276,9 +311,9 @@ class Snapshot:
             return points.take(slice(1, None)).highest(-losses)
         return found
 
-    def _merit(self, points: Points, played_std: float, limit: float) -> Floats:
+    def _merit(self, rule: Merit, played_std: float, points: Points) -> Floats:
         view = self._view(points)
-        return merit(view.mean, deviation(view.variance), played_std, limit)
+        return merit(view.mean, deviation(view.variance), played_std, rule)
 
     def highest(
         self, score: Score, budget: SearchBudget = BEST_BUDGET, rank: Score | None = None

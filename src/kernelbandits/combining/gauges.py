@@ -11,7 +11,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.expressions.intervals import Interval
 from kernelbandits.fitting.caution import ENOUGH_POINTS, freedom_of, quantile
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.model import has_link
+from kernelbandits.model import has_link, limits_of
 from kernelbandits.posterior.base import Posterior, deviation
 from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
@@ -20,13 +20,16 @@ from kernelbandits.surrogate.surrogate import Surrogate
 from kernelbandits.theory.widths import mixture_width
 
 LOOKS = 10  # that share δ where a promise rests on a learned band, which is for one point and one round
+LEAST_SIZE = 1e-12  # of a metric's scale; it is kept so far from 0, so that a ratio is finite
+MAX_ROOM = 1e6  # standard deviations, which stand for certainty
 
 
 @dataclass(frozen=True)
 class Gauge:
     """`sign` is that of the metric's results. With a `freedom`, errors are Student's t.
 
-    `bands` are a stated model's at other regularisers, which may be tighter.
+    `bands` are a stated model's at other regularisers, which may be tighter. A `side` of 1 or −1 keeps the metric's
+    quantiles on that side of 0.
     """
 
     fitted: FittedModel
@@ -34,11 +37,14 @@ class Gauge:
     sign: float
     freedom: float | None = None
     bands: MixtureBands | None = None
+    side: float = 0.0
 
     @classmethod
     def of(cls, estimate: Estimate, time: float, freedom: float | None = None) -> "Gauge":
         """By the results received. It is good until the estimate takes in another."""
-        return cls(estimate.fitted, estimate.posterior.as_of(time), estimate.results.sign, freedom)
+        return cls(
+            estimate.fitted, estimate.posterior.as_of(time), estimate.results.sign, freedom, side=side_of(estimate)
+        )
 
     @classmethod
     def wary(cls, surrogate: Surrogate, time: float) -> "Gauge":
@@ -90,11 +96,30 @@ class Marginal(NamedTuple):
     std: Floats
 
     def value(self, z: Any) -> Floats:
-        """The metric, if f lies z deviations above its mean."""
-        return self.gauge.value(self.mean + z * self.std)
+        """The metric at the quantile of f that lies z deviations above its mean, within the model's bounds."""
+        gauge = self.gauge
+        values = gauge.value(self.mean + (self._truncated(z) if gauge.side else z) * self.std)
+        if gauge.side:
+            values = gauge.side * np.maximum(gauge.side * values, LEAST_SIZE * gauge.fitted.likelihood.scale)
+        return values.clip(*limits_of(gauge.fitted.model))
 
-    def band(self, width: float) -> Interval:
-        return self.gauge.between(self.mean - width * self.std, self.mean + width * self.std)
+    def value_off_by(self, errors: Floats) -> Floats:
+        """The same for draws of f less its mean."""
+        return self.value(errors / np.where(self.std > 0, self.std, np.inf))
+
+    def _truncated(self, z: Any) -> Floats:
+        """The same quantile of a normal that is cut off where the metric is 0."""
+        gauge = self.gauge
+        toward = gauge.side * gauge.sign  # whether f lies above that place, or below
+        with np.errstate(all="ignore"):
+            room = toward * (self.mean - gauge.fitted.likelihood.latent(np.zeros(1))) / self.std
+        log_kept = special.log_ndtr(np.nan_to_num(room, nan=0.0).clip(-MAX_ROOM, MAX_ROOM))
+        return -toward * special.ndtri_exp(special.log_ndtr(-toward * z) + log_kept)  # type: ignore[no-any-return]
+
+
+def side_of(estimate: Estimate) -> float:
+    """A metric in a ratio is taken to stay on the side of 0 where all its results lie, as a cost or a count does."""
+    return estimate.results.side if estimate.metric in estimate.ledger.goal.in_ratios else 0.0
 
 
 def is_early(surrogate: Surrogate) -> bool:

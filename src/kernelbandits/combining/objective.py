@@ -13,7 +13,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals
-from kernelbandits.combining.gauges import Gauge
+from kernelbandits.combining.gauges import Gauge, Marginal, side_of
 from kernelbandits.expressions.expression import Expression
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.likelihood import Gaussian
@@ -34,19 +34,20 @@ class ObjectiveView:
     """`factor` times the objective, at points with these `codes`, where each metric has one of the `views`."""
 
     def __init__(self, source: "ObjectivePosterior", codes: Floats, views: Mapping[str, View]) -> None:
-        objective = source.objective
-        count = len(views)
-        steps = np.zeros((2 * count + 1, count, 1))  # none, and then each metric up and down
-        steps[1::2, :, 0] = REACH * np.eye(count)
-        steps[2::2, :, 0] = -REACH * np.eye(count)
         stds = np.array([deviation(view.variance) for view in views.values()])
-        values = source.goal.inputs(objective, codes)
-        for place, (name, view) in enumerate(views.items()):
-            values[name] = source.gauges[name].value(view.mean + steps[:, place] * stds[place])
-        outcomes = np.fmin(np.fmax(source.factor * objective.value(values), -HUGE), HUGE)
-        up, down = outcomes[1::2] - outcomes[0], outcomes[2::2] - outcomes[0]
-        effects = np.where(up >= down, up, -down) / REACH
-        self.mean: Floats = outcomes[0]
+        marginals = {
+            name: Marginal(source.gauges[name], view.mean, std)
+            for (name, view), std in zip(views.items(), stds, strict=True)
+        }
+        mean, effects = _secants(source, codes, marginals, REACH)
+        if source.objective.is_ratio and source.is_hopeful:
+            # A cost per order levels off towards 0, where the first secant would go on below it. So the line is the
+            # flatter one between `REACH` and twice that, which gives the same value at `REACH`.
+            _, whole = _secants(source, codes, marginals, 2 * REACH)
+            flatter = np.copysign(np.minimum(np.abs(2 * whole - effects), np.abs(effects)), effects)
+            mean = mean + REACH * (np.linalg.norm(effects, axis=0) - np.linalg.norm(flatter, axis=0))
+            effects = flatter
+        self.mean: Floats = mean
         self.variance: Floats = (effects**2).sum(axis=0)
         self.slopes = effects / np.where(stds > 0, stds, 1.0)
         self._views = list(views.values())
@@ -60,14 +61,49 @@ class ObjectiveView:
         return (self.slopes * draws).sum(axis=0)  # type: ignore[no-any-return]
 
 
+def _secants(
+    source: "ObjectivePosterior", codes: Floats, marginals: Mapping[str, Marginal], reach: float
+) -> tuple[Floats, Floats]:
+    """The objective at the metrics' centres, and its slope per deviation of each, over `reach` to the better side."""
+    count = len(marginals)
+    steps = np.zeros((2 * count + 1, count, 1))  # none, and then each metric up and down
+    steps[1::2, :, 0] = reach * np.eye(count)
+    steps[2::2, :, 0] = -reach * np.eye(count)
+    values = source.goal.inputs(source.objective, codes)
+    for place, (name, marginal) in enumerate(marginals.items()):
+        values[name] = (_without_cliffs if source.is_hopeful else _unclipped)(marginal, steps[:, place])
+    outcomes = np.fmin(np.fmax(source.factor * source.objective.value(values), -HUGE), HUGE)
+    up, down = outcomes[1::2] - outcomes[0], outcomes[2::2] - outcomes[0]
+    return outcomes[0], np.where(up >= down, up, -down) / reach
+
+
+def _unclipped(marginal: Marginal, z: Floats) -> Floats:
+    """A metric's values, whatever its bounds, as choices are made without those."""
+    return marginal.value(z) if marginal.gauge.side else marginal.gauge.value(marginal.mean + z * marginal.std)
+
+
+def _without_cliffs(marginal: Marginal, z: Floats) -> Floats:
+    """The same, but with only so much of a penalty as a point would bear even if it turned out well.
+
+    A secant from a penalty of −10⁹ up to the ordinary rewards would promise +10⁹ a little further on.
+    """
+    likelihood = marginal.gauge.fitted.likelihood
+    if not likelihood.has_tail or marginal.gauge.side:
+        return _unclipped(marginal, z)
+    high = marginal.mean + REACH * marginal.std
+    penalty = likelihood.mean_reward(high) - likelihood.compressed_reward(high)
+    return marginal.gauge.sign * (likelihood.compressed_reward(marginal.mean + z * marginal.std) + penalty)
+
+
 @dataclass(frozen=True)
 class ObjectivePosterior(Posterior):
-    """It is only read: results go to the metrics' own posteriors."""
+    """It is only read: results go to the metrics' own posteriors. It `is_hopeful` unless it is of losses."""
 
     goal: Goal
     objective: Expression
     factor: float
     gauges: Mapping[str, Gauge]
+    is_hopeful: bool = True
 
     @property
     def gain(self) -> float:  # type: ignore[override]
@@ -118,7 +154,10 @@ class ObjectiveEstimate(Estimate):
         self.form = max((part.form for part in parts.values()), key=lambda form: not form.is_small)
         goal = first.ledger.goal
         self.fitted = _fitted(goal, objective, parts)
-        gauges = {name: Gauge(part.fitted, part.posterior, part.results.sign) for name, part in parts.items()}
+        gauges = {
+            name: Gauge(part.fitted, part.posterior, part.results.sign, side=side_of(part))
+            for name, part in parts.items()
+        }
         self.posterior = ObjectivePosterior(goal, objective, goal.sign / self.fitted.likelihood.scale, gauges)
 
     def catch_up(self, exactly: bool) -> None:
@@ -140,8 +179,10 @@ def _fitted(goal: Goal, objective: Expression, parts: Mapping[str, Estimate]) ->
     fits = [part.fitted for part in parts.values()]
     sizes = _usual_slopes(goal, objective, parts) * [fit.likelihood.scale for fit in fits]
     scale = math.hypot(*sizes * [fit.spread for fit in fits]) / (fits[0].spread or 1.0)
-    if not 0 < scale < math.inf:
-        sizes, scale = np.ones(len(fits)), 1.0
+    if not 0 < scale < math.inf:  # it hardly depends on the metrics, so it is scaled by how it varies with the inputs
+        known = objective.value(goal.inputs(objective, goal.probes) | dict.fromkeys(parts, 1.0))
+        scale = float(np.std(np.nan_to_num(known, posinf=0.0, neginf=0.0))) / (fits[0].spread or 1.0) or 1.0
+        sizes = np.full(len(fits), scale)
     variance = float((sizes / scale) ** 2 @ [fit.likelihood.usual_variance for fit in fits])
     noisiest = max(fit.likelihood.noise / math.sqrt(fit.likelihood.regularizer) for fit in fits)  # R/√λ
     norm_bound = math.hypot(*(fit.norm_bound for fit in fits))
@@ -154,7 +195,7 @@ def _usual_slopes(goal: Goal, objective: Expression, parts: Mapping[str, Estimat
     values = goal.inputs(objective, goal.probes)
     for name, part in parts.items():
         level = part.fitted.prior.mean(part.fitted.encoding.sample()).mean()
-        values[name] = part.results.sign * part.fitted.likelihood.mean_reward(level)
+        values[name] = part.results.sign * part.fitted.likelihood.compressed_reward(level)
     slopes = []
     for name, part in parts.items():
         nudge = NUDGE * part.fitted.likelihood.scale * (part.fitted.spread or 1.0)
@@ -171,10 +212,13 @@ class Combiner:
         self._objective = objective
         self._surrogates = {name: surrogates[name] for name in objective.metrics}
         self._estimate: ObjectiveEstimate | None = None
+        self._sides: list[float] = []
 
     def sync(self) -> Estimate:
         parts = {name: surrogate.sync() for name, surrogate in self._surrogates.items()}
-        if self._estimate is None or self._estimate.parts != parts:
+        sides = list(map(side_of, parts.values()))
+        if self._estimate is None or self._estimate.parts != parts or sides != self._sides:
+            self._sides = sides
             self._estimate = ObjectiveEstimate(self._objective, parts)
         self._estimate.catch_up(exactly=True)
         return self._estimate

@@ -5,6 +5,20 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 
 ROWS_AT_ONCE = 512  # bounds the memory of the comparisons
+TIED = 0.1  # of the standard deviation of an estimate; another that lies so near says the same
+
+
+def with_ties(means: Floats, stds: Floats) -> Floats:
+    """The means, with those that cannot be told apart made equal. Equal results seldom give exactly equal estimates."""
+    tied = means.copy()
+    order = np.argsort(-means, kind="stable").tolist()
+    top = order[0]
+    for index in order[1:]:
+        if means[index] >= means[top] - TIED * min(stds[top], stds[index]):
+            tied[index] = means[top]
+        else:
+            top = index
+    return tied
 
 
 def is_dominated(values: Floats) -> Bools:

@@ -89,7 +89,7 @@ class Chooser:
         """A metric's own surrogate will do if its results have the objective's sign."""
         goal = self.ledger.goal
         name = objective.metrics[0]
-        if objective.is_bare and goal.sign * objective.value({name: 1.0}) == self.ledger.results(name).sign:
+        if objective.affine and goal.sign * objective.affine[1] * self.ledger.results(name).sign > 0:
             return self.setup.policy._consult(self.surrogates[name])
         return Combiner(objective, self.surrogates)
 
@@ -164,7 +164,7 @@ def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Su
     for place, (name, model) in enumerate(setup.models.items()):
         use = Use(setup.seed + place, window=needs.window, defers=defers_fits)
         if name in aimed_at:
-            bounds = setup.policy._is_upper_bound and ledger.goal.is_plain
+            bounds = setup.policy._is_upper_bound and ledger.goal.follows_lead
             use = use._replace(draws=needs.draws, grid=setup.wants_grid, bounds=bounds)
         surrogates[name] = Surrogate(ledger, model, use, name)
     return surrogates

@@ -32,7 +32,8 @@ class Explainer:
         fitted = estimate.fitted
         goal = estimate.ledger.goal
         self._estimate = estimate
-        self._sign = goal.sign
+        self._offset, slope = (None if estimate.is_derived else goal.objectives[0].affine) or (0.0, 1.0)
+        self._factor = goal.sign * abs(slope)  # from a signed reward to the objective
         self._is_trade_off = len(goal.objectives) > 1
         self._learns = bool(fitted.model.learned)
         self._slight = SLIGHT * fitted.spread
@@ -62,7 +63,7 @@ class Explainer:
         reward, std = fitted.likelihood.forecast(mean, variance + fitted.prior.block_variance)
         if not math.isfinite(reward + std):
             return None
-        return self._sign * min(max(reward, self._least), self._most) + 0.0, std
+        return self._offset + self._factor * min(max(reward, self._least), self._most) + 0.0, abs(self._factor) * std
 
     def _reason(self, shortfall: float, std: float, is_repeat: bool) -> str:
         is_best = shortfall <= TIED * std

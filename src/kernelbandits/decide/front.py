@@ -37,7 +37,7 @@ class Front:
         self._limits = limits
         means, hopes = self._so_far()
         is_on_front = ~is_dominated(means)
-        front = means[is_on_front]
+        front = _with_known_ends(means[is_on_front], beliefs)
         spreads = np.array([each.estimate.fitted.spread or 1.0 for each in beliefs])
         extent = np.maximum(np.ptp(front, axis=0), LEAST_EXTENT * spreads)
         self._corner = front.min(axis=0) - ROOM * extent
@@ -92,3 +92,15 @@ class Front:
 
     def _volumes(self, values: Floats) -> Floats:
         return self._lengths(values).clip(0.0, LONGEST) ** len(self._beliefs)  # type: ignore[no-any-return]
+
+
+def _with_known_ends(front: Floats, beliefs: Sequence[Beliefs]) -> Floats:
+    """The front so far, and a row with the worst of each objective that is known, as no doubt could lead there."""
+    goal = beliefs[0].estimate.ledger.goal
+    ends = front.min(axis=0)
+    for place, objective in enumerate(goal.objectives):
+        if objective.is_known:
+            values = objective.value(goal.inputs(objective, goal.probes) | dict.fromkeys(objective.metrics, 0.0))
+            scaled = goal.sign * values / beliefs[place].estimate.fitted.likelihood.scale
+            ends[place] = np.min(scaled, initial=ends[place], where=np.isfinite(scaled))
+    return np.vstack([front, ends])

@@ -1,7 +1,7 @@
 """Moves points of a box onto its equalities and inside its inequalities, by Gauss–Newton steps of least length.
 
-Random points never meet an equality, and seldom a narrow inequality. With n points, m rules and d numbers that the
-rules name, `margins` has the shape (n, m) and `slopes` (n, m, d).
+Random points never meet an equality, and seldom a narrow inequality. With n points, m comparisons and d numbers that
+they name, `margins` has the shape (n, m) and `slopes` (n, m, d).
 """
 
 import math
@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats
+from kernelbandits.domain.branches import Branches
 from kernelbandits.expressions.evaluating import SURE
 from kernelbandits.expressions.expression import margin_of
 from kernelbandits.goal import Goal
@@ -38,9 +39,11 @@ class _Repair:
             for index, (name, column) in enumerate(goal.space.columns.items())
             if isinstance(column, Real | Integer)
         }
-        rules = [rule for rule in goal.rules if rule.has_margin(self._ranges)]
-        self._margins = margins = [margin_of(rule, self._ranges) for rule in rules]
-        self._is_equality = np.array([rule.is_equality for rule in rules])
+        movable = [rule for rule in goal.rules if any(name in self._ranges for name in rule.names)]
+        self._branches = Branches(movable, self._ranges)
+        comparisons = self._branches.comparisons
+        self._margins = margins = [margin_of(each, self._ranges) for each in comparisons]
+        self._is_equality = np.array([each.is_equality and each.has_margin(self._ranges) for each in comparisons])
         self.columns = [pair for name, pair in self._ranges.items() if any(name in each.names for each in margins)]
         self._indices = [index for index, _ in self.columns]
         self._codes = codes.copy()
@@ -48,6 +51,7 @@ class _Repair:
     def run(self) -> None:
         """Numbers that move in steps are put on them one at a time, and the others make up for that."""
         self._low, self._high = np.array([column.ends() for _, column in self.columns]).T
+        self._is_wanted = self._nearest_branches()
         is_fixed = np.zeros(len(self.columns), dtype=bool)
         self._descend(is_fixed)
         for place, (index, column) in enumerate(self.columns):
@@ -59,22 +63,31 @@ class _Repair:
     def snapped(self) -> Floats:
         for index, column in self._ranges.values():
             numbers = self._codes[:, index]
-            is_stepped = column.size < math.inf
-            self._codes[:, index] = (
-                column.from_unit(column.unit(numbers)) if is_stepped else numbers.clip(*column.ends())
-            )
+            if column.size < math.inf:
+                self._codes[:, index] = column.from_unit(column.unit(numbers))
+            else:  # no rounding is forgiven beside 0, so what has settled there is put exactly on it
+                is_zero = np.abs(numbers) <= 2 * SETTLED * np.ptp(column.ends()) * (not column.log)
+                self._codes[:, index] = np.where(is_zero, 0.0, numbers).clip(*column.ends())
         return self._codes + 0.0
+
+    def _nearest_branches(self) -> Bools:
+        """For each point, the comparisons to meet. Where there is a choice, they are those that it is nearest to."""
+        if not self._branches.has_choice:
+            return np.ones((len(self._codes), len(self._margins)), dtype=bool)
+        margins, slopes = self._linearised(self._codes, self._widths(self._codes[:, self._indices]))
+        misses = np.where(self._is_equality, np.abs(margins), np.maximum(-margins, 0.0))
+        return self._branches.nearest(misses / np.maximum(np.linalg.norm(slopes, axis=2), 1 / SURE))
 
     def _descend(self, is_fixed: Bools) -> None:
         """A number that reaches an end stays there, and an inequality that was broken is held from then on."""
         rows = np.arange(len(self._codes))
         is_free = np.tile(~is_fixed, (len(rows), 1))
-        is_held = np.tile(self._is_equality, (len(rows), 1))
+        is_held = self._is_equality & self._is_wanted
         for _ in range(MAX_STEPS):
             numbers = self._codes[rows][:, self._indices]
             widths = self._widths(numbers)
             margins, slopes = self._linearised(self._codes[rows], widths)
-            is_held |= margins < 0
+            is_held |= (margins < 0) & self._is_wanted[rows]
             slopes *= is_free[:, None] * is_held[..., None]
             lengths = np.linalg.norm(slopes, axis=2)
             lengths[lengths == 0] = np.inf  # such a rule cannot be mended

@@ -7,14 +7,15 @@ import numpy as np
 
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import settings
+from kernelbandits.domain.interior import interior_of
 from kernelbandits.domain.repair import repaired
-from kernelbandits.expressions.expression import Expression
 from kernelbandits.goal import Goal
 from kernelbandits.spaces import Box
-from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.spaces.points import Point, Points
 from kernelbandits.spaces.proposals import Proposals, Proposer
 
 TRIED = 4096  # points of a box, in all contexts together, before its constraints are said to leave nothing
+BLEND = 0.2  # of the way from one point of the interior's sample to another, at most, so that each proposal is new
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Rules:
     context: tuple[float, ...] = ()
 
     def holds(self, points: Points) -> Bools:
-        return _meet(self.goal, self.goal.rules, points.in_context(self.context).codes)
+        return self.goal.meets_rules(points.in_context(self.context).codes)
 
     def steer(self, proposals: Proposer) -> Proposer:
         return _Repairing(proposals, self)
@@ -39,13 +40,16 @@ class _Repairing:
     rules: Rules
 
     def sample(self, count: int, rng: np.random.Generator, open_arms: Bools | None = None) -> Points:
-        """A repair ends on the region's edge, so half of those repaired are then taken part of the way to another."""
+        """A repair ends on the boundary. So of points from anywhere, the infeasible give way to some from inside."""
+        goal = self.rules.goal
         drawn = self.inner.sample(count, rng)
-        codes = self._repaired(drawn).codes
-        shares = rng.random((len(codes), 1)) * (rng.random((len(codes), 1)) < 0.5)
-        shares[(codes == drawn.codes).all(axis=1)] = 0.0
-        steps = shares * (rng.permutation(codes) - codes) * ~self.rules.goal.space.is_category
-        return self._repaired(Points.unlisted(codes + steps))
+        interior = interior_of(goal) if isinstance(self.inner, Proposals) else None
+        if interior is None:
+            return self._repaired(drawn)
+        first, second = rng.choice(interior.codes, (2, len(drawn)))
+        inside = first + BLEND * rng.random((len(drawn), 1)) * (second - first) * ~goal.space.is_category
+        is_replaced = ~self.rules.holds(drawn)[:, None] & goal.is_ruled
+        return self._repaired(Points.unlisted(np.where(is_replaced, inside, drawn.codes)))
 
     def near(self, centres: Points, count: int, radius: float, rng: np.random.Generator) -> Points:
         return self._repaired(self.inner.near(centres, count, radius, rng))
@@ -57,7 +61,7 @@ class _Repairing:
 
 def check_leaves_something(goal: Goal) -> None:
     """In some context, if they depend on that."""
-    if not goal.rules or any(_meet(goal, goal.rules, codes).any() for codes in _candidates(goal)):
+    if not goal.rules or any(goal.meets_rules(codes).any() for codes in _candidates(goal)):
         return
     how = "leave no point of the space" if goal.space.rows is not None else "leave no point that a search could find"
     raise ValueError(f"the constraints {how}: {'; '.join(dict.fromkeys(rule.text for rule in goal.rules))}")
@@ -66,7 +70,7 @@ def check_leaves_something(goal: Goal) -> None:
 def check_meets_rules(goal: Goal, point: Point, what: str) -> None:
     """Those that do not depend on the context."""
     for rule in goal.rules:
-        if goal.space.columns.keys() >= set(rule.names) and not _meet(goal, [rule], single(point).codes).all():
+        if goal.space.columns.keys() >= set(rule.names) and not rule.value(goal.inputs(rule, np.array(point.codes))):
             raise ValueError(f"{what}, {settings(goal.space.params(point.codes))}, breaks the constraint {rule.text}")
 
 
@@ -80,14 +84,7 @@ def _candidates(goal: Goal) -> Iterator[Floats]:
     rng = np.random.default_rng(0)
     for context in map(tuple, contexts.tolist()):
         if isinstance(space, Box) and space.rows is None:
-            points = Rules(goal, context).steer(Proposals(space)).sample(TRIED // len(contexts), rng)
+            drawn = Proposals(space).sample(TRIED // len(contexts), rng)
+            yield repaired(goal, drawn.in_context(context).codes)
         else:
-            points = Points.every_arm(space)
-        yield points.in_context(context).codes
-
-
-def _meet(goal: Goal, rules: list[Expression], codes: Floats) -> Bools:
-    held = np.ones(len(codes), dtype=bool)
-    for rule in rules:
-        held &= rule.value(goal.inputs(rule, codes)) > 0
-    return held
+            yield Points.every_arm(space).in_context(context).codes

@@ -1,5 +1,6 @@
 """A checked expression, and the parts into which a constraint falls."""
 
+import math
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,11 +16,15 @@ from kernelbandits.expressions.syntax import Call, Constant, Mistake, Name, Node
 
 @dataclass(frozen=True)
 class Expression:
-    """`text` is what the user wrote, of which `tree` may be a part. `metrics` are those in the tree."""
+    """`text` is what the user wrote, of which `tree` may be a part. `metrics` are those in the tree.
+
+    An objective `is_known` if the inputs alone give it.
+    """
 
     text: str
     tree: Node
     metrics: tuple[str, ...]
+    is_known: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,11 +51,24 @@ class Expression:
     def _slopes(self) -> dict[str, Node]:
         return {name: _slope(self.tree, name) for name in self.metrics}
 
-    @property
-    def is_bare(self) -> bool:
-        """Whether it is one metric, or that negated."""
-        tree = self.tree
-        return isinstance(tree.operands[0] if isinstance(tree, Call) and tree.operator == "-" else tree, Name)
+    @cached_property
+    def affine(self) -> tuple[float, float] | None:
+        """The offset and the slope, if it is only one metric in other units, as `-cost` or `100 * rate` is."""
+        if len(self.names) != 1 or not self.metrics or not self.is_linear:
+            return None
+        offset, slopes = self.coefficients({})
+        slope = float(slopes[self.metrics[0]])
+        return (float(offset), slope) if slope and math.isfinite(offset + slope) else None
+
+    @cached_property
+    def is_ratio(self) -> bool:
+        """Whether it may divide by a metric. Then it has no mean, as that metric may be near 0."""
+        return _divides_by(self.tree, self.metrics)
+
+    def as_function_of(self, metric: str) -> "Expression":
+        """One that names no metric, as a function of one with a slope of 0."""
+        tree = Call("+", (self.tree, Call("*", (Constant(0.0), Name(metric)))))
+        return Expression(self.text, tree, (metric,), is_known=True)
 
     def has_margin(self, numbers: Container[str]) -> bool:
         """Whether this statement can be approached by moving some of these names."""
@@ -67,8 +85,6 @@ def objective_from(text: Any, scope: Scope) -> Expression:
         tree = scope.resolved(parse(text))
         if scope.kind(tree) is not Kind.NUMBER:
             raise Mistake(f"expected a number, got {scope.kind(tree).value}", tree.at)
-        if not scope.has_metric(tree):
-            raise Mistake(f"it names none of the metrics, {shown.repr(list(scope.metrics))}", 0)
     return _expression(text, tree, scope)
 
 
@@ -89,10 +105,10 @@ def check_categories(expression: Expression, scope: Scope) -> None:
 def margin_of(statement: Expression, varying: Container[str]) -> Expression:
     """A number that is at least 0 where a statement is true, and falls as the `varying` names take it further off.
 
-    That of an equality is the difference of its sides.
+    That of an equality of numbers is the difference of its sides.
     """
     tree = statement.tree
-    if statement.is_equality:
+    if statement.is_equality and statement.has_margin(varying):
         assert isinstance(tree, Call)
         return replace(statement, tree=_difference(tree))
     return replace(statement, tree=_margin(tree, varying))
@@ -146,6 +162,16 @@ def _is_arithmetic(node: Node, numbers: Container[str]) -> bool:
 
 def _varies(node: Node, names: Container[str]) -> bool:
     return any(name in names for name in names_in(node))
+
+
+def _divides_by(node: Node, names: Container[str]) -> bool:
+    if not isinstance(node, Call):
+        return False
+    if node.operator == "/" and _varies(node.operands[1], names):
+        return True
+    if node.operator == "**" and _varies(node.operands[0], names) and not isinstance(node.operands[1], Constant):
+        return True  # the power may be negative
+    return any(_divides_by(operand, names) for operand in node.operands)
 
 
 def _is_linear(node: Node, names: Container[str]) -> bool:

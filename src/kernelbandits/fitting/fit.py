@@ -26,17 +26,17 @@ from kernelbandits.fitting.likelihood import Gaussian, Likelihood
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.fitting.marginal import Drift
-from kernelbandits.fitting.tail import compressed
+from kernelbandits.fitting.tail import compressed_for_fit
 from kernelbandits.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.fitting.warp import warped
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.base import Scaled
 from kernelbandits.model import Model, has_link
 from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.posterior.pooling import Groups, Series
+from kernelbandits.posterior.pooling import Groups, Series, pool
 from kernelbandits.posterior.prior import Prior
 
-FEW_ARMS = 32  # so few are each simply tried, and a warp would only mistake a noisy one for a bad one
+FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
 
 # At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
@@ -133,7 +133,7 @@ class _Plain:
             likelihood = _refined(likelihood, model, self.evidence.groups, split)
         else:
             likelihood = gaussian_for(model, noise * self.scale, kernel, self._encoding)
-        error = usual_error(compressed(self._told, self._units.tail))
+        error = usual_error(compressed_for_fit(self._told, self._units.tail))
         return replace(likelihood, usual_weight=float(likelihood.weight_for(error)) if error else self._units.weight)
 
 
@@ -228,9 +228,17 @@ def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
     """A warp needs all units left to the fit, and points whose means come to be known from their results alone."""
-    if encoding.has_arms and len(encoding.arms) <= FEW_ARMS:
+    if encoding.has_arms and len(encoding.arms) <= FEW_ARMS and not _spans_a_decade(results):
         return False
     learns_all = {"kernel", "noise", "mean"} <= set(model.learned) and model.regularizer is None
     is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
     is_plain = is_even and results.errors is None and results.blocks is None
     return learns_all and is_plain and not model.drift and not encoding.has_continuous_context
+
+
+def _spans_a_decade(results: Series) -> bool:
+    """Whether the results are all costs, and the mean of one point is over ten times that of another."""
+    if not len(results.values) or results.values.max() >= 0:
+        return False
+    means = pool(results).mean
+    return bool(means.min() < 10 * means.max())

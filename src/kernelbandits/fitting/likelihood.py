@@ -96,15 +96,19 @@ class Gaussian:
     def slope(self, f: Any) -> Floats | float:
         """That of `mean_reward`."""
         slope = self.scale * self.warp.stretch(f) if self.warp.bend else self.scale
-        if self.tail == NO_TAIL:
+        if not self.has_tail:
             return slope
         with np.errstate(over="ignore"):
             return np.minimum(slope * self.tail.slope(self.compressed_reward(f)), MAX_REWARD)  # type: ignore[no-any-return]
 
     @property
+    def has_tail(self) -> bool:
+        return self.tail != NO_TAIL
+
+    @property
     def is_linear(self) -> bool:
         """Whether `mean_reward` is."""
-        return not self.warp.bend and self.tail == NO_TAIL
+        return not self.warp.bend and not self.has_tail
 
     @property
     def usual_variance(self) -> float:
@@ -114,7 +118,7 @@ class Gaussian:
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         """The mean and the standard deviation of a usual result, from the mean and the variance of f."""
         noise = self.usual_variance
-        if self.tail != NO_TAIL:
+        if self.has_tail:
             noise *= float(self.tail.noise_share(self.compressed_reward(mean))) ** 2
         return float(self.mean_reward(mean)), float(self.slope(mean)) * math.sqrt(abs(variance) + noise)
 
@@ -142,9 +146,9 @@ class Targets:
         trusted = weight / likelihood.noisier.get(point_id, 1.0) if math.isnan(error) else likelihood.weight_for(error)
         if self._is_linear:
             return likelihood.pseudo(reward, trusted)
-        if reward < likelihood.tail.knee and not math.isnan(error):  # `pseudo` will shrink the error by the noise's share
+        if reward < likelihood.tail.knee and not math.isnan(error):
             low = likelihood.tail.compress(reward)
-            share = likelihood.tail.noise_share(low)
+            share = likelihood.tail.noise_share(low)  # which `pseudo` will divide by, though here the error is known
             trusted = likelihood.weight_for(error / likelihood.tail.slope(low)) * share**2
         earlier = self._pooled.get(point_id, (0.0, 0.0, 0.0))
         pseudo, self._pooled[point_id] = pseudo_by_mean(likelihood, earlier, reward, weight, trusted)
@@ -153,8 +157,7 @@ class Targets:
 
 def pooled_by_point(likelihood: Gaussian, results: Series) -> tuple[Ints, Floats]:
     """The ids of the results' points, and a row of `Pooled` for each."""
-    groups = pool(results._replace(blocks=None))
-    targets = pool(likelihood.pseudo_all(results)._replace(blocks=None))
+    groups, targets = pool(results), pool(likelihood.pseudo_all(results))
     return groups.point_ids, np.column_stack([groups.mean, groups.weight, targets.weight])
 
 
@@ -164,7 +167,7 @@ def pseudo_by_mean(
 ) -> tuple[tuple[float, float], Pooled]:
     """The target that takes the mean of a point's targets to the target of its mean reward, with its precision.
 
-    Also gives the point's new `Pooled`. The result counts with `weight` in the mean, and with `trusted` in the posterior.
+    Also gives the point's new `Pooled`. The result has `weight` in the mean reward, and `trusted` in the posterior.
     """
     old_mean = earlier[0] if earlier[1] else reward
     new_weight = earlier[1] + weight

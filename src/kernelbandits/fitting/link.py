@@ -107,9 +107,8 @@ class Link:
         """The mean reward, in units in which it moves as f does near the usual f."""
         return self.mean_reward(f) / self.scale
 
-    @property
-    def is_linear(self) -> bool:
-        return False
+    is_linear = False
+    has_tail = False
 
     @cached_property
     def scale(self) -> float:

@@ -31,7 +31,7 @@ MAX_REWARD = 1e307  # in size; the difference of two such is still finite
 class Tail(NamedTuple):
     """A reward that lies d below the `knee` is put width · ln(1 + d/width) below it. Those above stay as they are.
 
-    Past `exponent` widths, where the worst result lies, the scale goes on along its tangent.
+    Past `deepest` widths, where the worst result lies, the scale goes on along its tangent.
 
     Attributes:
         least_noise: The least that `noise_share` gives.
@@ -40,7 +40,7 @@ class Tail(NamedTuple):
 
     knee: float = -math.inf
     width: float = 1.0
-    exponent: float = 0.0
+    deepest: float = 0.0
     least_noise: float = 1.0
     span: float = 1.0
 
@@ -48,8 +48,8 @@ class Tail(NamedTuple):
         if self.knee == -math.inf:
             return rewards
         below = np.maximum(self.knee - rewards, 0.0)
-        curved = np.minimum(below, self.width * math.expm1(self.exponent))
-        depth = self.width * np.log1p(curved / self.width) + (below - curved) * math.exp(-self.exponent)
+        curved = np.minimum(below, self.width * math.expm1(self.deepest))
+        depth = self.width * np.log1p(curved / self.width) + (below - curved) * math.exp(-self.deepest)
         return np.maximum(rewards, self.knee) - depth
 
     def expand(self, compressed: Any) -> Any:
@@ -57,14 +57,14 @@ class Tail(NamedTuple):
         if self.knee == -math.inf:
             return compressed
         depth = np.maximum(self.knee - compressed, 0.0)
-        curved = np.minimum(depth, self.width * self.exponent)
+        curved = np.minimum(depth, self.width * self.deepest)
         with np.errstate(over="ignore"):
-            below = self.width * np.expm1(curved / self.width) + (depth - curved) * math.exp(self.exponent)
+            below = self.width * np.expm1(curved / self.width) + (depth - curved) * math.exp(self.deepest)
         return np.maximum(compressed, self.knee) - np.minimum(below, MAX_REWARD)
 
     def slope(self, compressed: Any) -> Any:
         """That of `expand`."""
-        return np.exp(np.minimum(np.maximum(self.knee - compressed, 0.0) / self.width, self.exponent))
+        return np.exp(np.minimum(np.maximum(self.knee - compressed, 0.0) / self.width, self.deepest))
 
     def noise_share(self, compressed: Any) -> Any:
         """The factor on the noise of a point whose mean is compressed to this.
@@ -81,19 +81,19 @@ def find_tail(results: Series) -> Tail:
     """The scale that suits these results."""
     if not len(results.values):
         return NO_TAIL
-    groups = pool(results._replace(blocks=None))
+    groups = pool(results)
     worst, span = _ordinary_range(groups)
     knee = worst - MARGIN * span
-    if not (span > 0 and math.isfinite(knee)) or _blocks_explain(results, groups, knee):
+    if not (span > 0 and math.isfinite(knee)):
         return NO_TAIL
     lowest = float(groups.mean.min())
     width = DEPTH * span / _log_ratio(knee - lowest, DEPTH * span)
-    exponent = _log_ratio(knee - lowest, width)
+    deepest = _log_ratio(knee - lowest, width)
 
     # Noise tends to grow with the size of what is measured, so far rewards are taken to have it in proportion.
     log_growth = _log_ratio(abs(lowest), max(abs(worst), span)) if abs(lowest) > abs(worst) else 0.0
-    least_noise = min(max(math.exp(log_growth - exponent), LEAST_NOISE_SHARE), 1.0)
-    return Tail(knee, width, exponent, least_noise, span)
+    least_noise = min(max(math.exp(log_growth - deepest), LEAST_NOISE_SHARE), 1.0)
+    return Tail(knee, width, deepest, least_noise, span)
 
 
 def compressed(results: Series, tail: Tail) -> Series:
@@ -104,7 +104,7 @@ def compressed(results: Series, tail: Tail) -> Series:
     """
     if tail == NO_TAIL or not len(results.values):
         return results
-    groups = pool(results._replace(blocks=None))
+    groups = pool(results)
     means = tail.compress(groups.mean)
     slopes, shares = tail.slope(means), tail.noise_share(means)
     of = np.searchsorted(groups.point_ids, results.point_ids)
@@ -113,13 +113,29 @@ def compressed(results: Series, tail: Tail) -> Series:
     np.maximum.at(widest, of, np.abs(deviations))
     allowed = MARGIN * tail.span * shares
     values = means[of] + deviations * (allowed / np.maximum(widest, allowed))[of]
-    errors = results.errors
-    if errors is not None:
-        errors = errors / slopes[of]
     is_ordinary = groups.mean[of] >= tail.knee
     return results._replace(
-        values=np.where(is_ordinary, results.values, values), weights=results.weights / shares[of] ** 2, errors=errors
+        values=np.where(is_ordinary, results.values, values),
+        weights=results.weights / shares[of] ** 2,
+        errors=None if results.errors is None else results.errors / slopes[of],
     )
+
+
+def compressed_for_fit(results: Series, tail: Tail) -> Series:
+    """The same, but only the lowest point is more precise than an ordinary one.
+
+    One such point makes the fit allow for an f that reaches it. Many that are equal would be explained best by a flat f
+    down there, with all the ordinary results as its noise.
+    """
+    sharp = compressed(results, tail)
+    if sharp is results:
+        return results
+    groups = pool(results)
+    is_lowest = results.point_ids == groups.point_ids[groups.mean.argmin()]
+    errors = sharp.errors
+    if errors is not None and results.errors is not None:
+        errors = np.where(is_lowest, errors, np.maximum(errors, np.minimum(results.errors, MARGIN * tail.span)))
+    return sharp._replace(weights=np.where(is_lowest, sharp.weights, results.weights), errors=errors)
 
 
 def _log_ratio(size: float, unit: float) -> float:
@@ -154,11 +170,3 @@ def _cuts(means: Floats, spans: Floats) -> Ints:
     under_any = enough_above & (gaps > GAP_UNDER_ANY * spans[1:])
     is_a_gap = gaps >= LEAST_GAP_SHARE * (means[:-1] - means[0])
     return below[(under_most | under_any) & is_a_gap]  # type: ignore[no-any-return]
-
-
-def _blocks_explain(results: Series, groups: Groups, knee: float) -> bool:
-    """Whether the points below the knee may owe that to their blocks, as none shares a block with an ordinary one."""
-    if results.blocks is None:
-        return False
-    is_low = np.isin(results.point_ids, groups.point_ids[groups.mean < knee])
-    return not np.isin(results.blocks[is_low], results.blocks[~is_low]).any()

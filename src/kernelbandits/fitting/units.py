@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.fitting.likelihood import MAX_STANDARDISED
-from kernelbandits.fitting.tail import NO_TAIL, Tail, compressed, find_tail
+from kernelbandits.fitting.tail import NO_TAIL, Tail, compressed_for_fit, find_tail
 from kernelbandits.model import Model
 from kernelbandits.posterior.pooling import Series, pool
 
@@ -38,7 +38,7 @@ def standardised(model: Model, results: Series, levels: float | Floats) -> tuple
     free_mean = "mean" in model.learned
     tail = tail_of(model, results)
     weight = usual_weight(results)
-    results = compressed(results, tail)
+    results = compressed_for_fit(results, tail)
     rewards = results.values if free_mean else results.values - levels
     results = results._replace(values=rewards, weights=results.weights / weight)
     shift, scale, between = _centre_and_size(model, results, weight, centred=free_mean)
@@ -49,8 +49,9 @@ def standardised(model: Model, results: Series, levels: float | Floats) -> tuple
 
 
 def tail_of(model: Model, results: Series) -> Tail:
-    """A stated kernel is for the rewards as they are, and a link has a scale of its own."""
-    return find_tail(results) if model.kernel is None and model.likelihood == "gaussian" else NO_TAIL
+    """A stated kernel and the effects of blocks are for the rewards as they are, and a link has a scale of its own."""
+    may_compress = model.kernel is None and model.likelihood == "gaussian" and results.blocks is None
+    return find_tail(results) if may_compress else NO_TAIL
 
 
 def usual_weight(results: Series) -> float:

@@ -92,6 +92,12 @@ class Results:
         """From the least reward to the greatest."""
         return self._high - self._low
 
+    @property
+    def side(self) -> float:
+        """1 if no value as told is below 0; otherwise −1 if none is above; otherwise, or with no results, 0."""
+        least, most = sorted((self.sign * self._low, self.sign * self._high))
+        return 1.0 if least >= 0 else -1.0 if most <= 0 else 0.0
+
     def append(
         self, point_id: int, reward: float, weight: float, time: float, error: float, block: int, asks: int
     ) -> None:

@@ -15,14 +15,15 @@ from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals
 from kernelbandits.combining.gauges import Marginal
 from kernelbandits.domain.base import Domain
+from kernelbandits.domain.interior import interior_of
+from kernelbandits.goal import Goal
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
 from kernelbandits.policies.following import following, is_time_to_follow
 from kernelbandits.policies.hope import edge, hope, learnable, width
-from kernelbandits.policies.long_shots import gap_shots, long_shots, second_look
+from kernelbandits.policies.long_shots import feasibility_probe, gap_shots, long_shots, second_look
 from kernelbandits.policies.unexplored import spread_out
 from kernelbandits.spaces.points import Point, Points
-from kernelbandits.spaces.space import Space
 
 BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
 CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
@@ -65,6 +66,8 @@ class AutoUCB(Policy):
             return domain.pick(weigh(following(belief)))
         if _is_time_to_draw(beliefs):
             return domain.pick(weigh(_drawn(belief)))
+        if beliefs.limits and (untried := feasibility_probe(belief, beliefs.limits)):
+            return untried
         hopes = _hope(belief)
         shots = weigh(long_shots(belief, hopes))
         hopes = weigh(hopes)
@@ -128,7 +131,7 @@ def _hope(belief: BeliefAt) -> Floats:
     estimate = belief.beliefs.estimate
     scores = hope(belief, estimate.fitted, estimate.done)
     if estimate.fitted.model.kernel is None:
-        scores -= edge(belief, estimate.fitted, off_centre(estimate.space, belief.points, belief.beliefs.normals))
+        scores -= edge(belief, estimate.fitted, off_centre(estimate.ledger.goal, belief.points, belief.beliefs.normals))
     if estimate.ledger.pending and estimate.every_arm is not None:
         scores -= _crowding(belief)
     return scores
@@ -146,11 +149,14 @@ def _drawn(belief: BeliefAt) -> Floats:
     return belief.mean + DRAW_WIDTH * belief.draw()
 
 
-def off_centre(space: Space, points: Points, normals: Normals) -> Floats:
-    """On a list it is blurred, so that the seed decides between like arms, and not their order."""
-    if space.rows is None:
-        return space.off_centre(points.codes)
-    return space.rows_off_centre[points.arms] + BLUR * normals.luck(len(space.rows))[points.arms]
+def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
+    """From the middle of the feasible set. On a list it is blurred, so that the seed decides between like arms."""
+    space = goal.space
+    if goal.rules and (interior := interior_of(goal)):
+        distances = interior.off_centre(space.unit(points.codes)[:, ~space.is_category])
+    else:
+        distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
+    return distances if space.rows is None else distances + BLUR * normals.luck(len(space.rows))[points.arms]
 
 
 def _crowding(belief: BeliefAt) -> Floats:
@@ -164,6 +170,11 @@ def _crowding(belief: BeliefAt) -> Floats:
 
 
 def _is_flat(beliefs: Beliefs) -> bool:
-    """Rewards that are all the same leave a kernel nothing to learn from."""
+    """Whether the kernel has nothing to go by: all rewards are the same, or a first batch is under constraints.
+
+    There its variance alone would put nearly all of the batch on the widest face of the feasible set.
+    """
     estimate = beliefs.estimate
-    return estimate.fitted.model.kernel is None and estimate.done > 1 and not estimate.results.varied
+    if estimate.fitted.model.kernel is not None or estimate.results.varied:
+        return False
+    return estimate.done > 1 or bool(estimate.ledger.goal.rules and estimate.ledger.pending)

@@ -81,7 +81,7 @@ class Policy(ABC):
             raise ValueError(
                 f"{name} takes one objective; for several, use the default, a UCB rule or Thompson sampling"
             )
-        if type(self)._consult is not Policy._consult and not goal.objectives[0].is_bare:
+        if type(self)._consult is not Policy._consult and goal.objectives[0].affine not in ((0, 1), (0, -1)):
             raise ValueError(f"{name} keeps posteriors of its own, so its objective must be one metric")
 
     def _hope(self, belief: BeliefAt) -> Floats:

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Floats, compilable
+from kernelbandits.combining.limits import Limits
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.policies.beliefs import Belief, BeliefAt
 from kernelbandits.policies.unexplored import Unexplored
+from kernelbandits.spaces.points import Point
 
 # The height of a peak that the model has missed, in units of the spread of f.
 SURPRISE = 1.0  # more finds a narrow peak sooner, and costs regret wherever there is none
@@ -48,6 +50,27 @@ def gap_shots(belief: Belief, fitted: FittedModel, hope: Floats, unexplored: Une
         hopeful = hopeful[places.astype(np.int64)]
     scores[hopeful] = pay[hopeful] + prize * unexplored.chance_of_surprise(hopeful)
     return scores
+
+
+def feasibility_probe(belief: BeliefAt, limits: Limits) -> Point | None:
+    """An untried point that seems better than the incumbent, if it is worth a round to see if it is within the limits.
+
+    If it is, its gain is had in all the rounds ahead. If not, one round pays the worst reward so far. One pull settles
+    that only where a metric in the limits is less certain than its noise.
+    """
+    beliefs = belief.beliefs
+    if belief.round % GAP_PERIOD or beliefs.context or beliefs.incumbent is None:
+        return None
+    as_reward = beliefs.estimate.fitted.likelihood.unwarped
+    incumbent, worst = as_reward(np.array([beliefs.incumbent, beliefs.means_played.min()]))
+    chance = np.exp(limits.log_chance(belief.points))
+    worth = belief.round * chance * (as_reward(belief.mean) - incumbent) - (1 - chance) * (incumbent - worst)
+    is_unknown = np.zeros(len(worth), dtype=bool)
+    for gauge in limits.gauges.values():
+        is_unknown |= gauge.at(belief.points, ()).std ** 2 > gauge.fitted.likelihood.usual_variance
+    worthwhile = np.flatnonzero(is_unknown & (worth > 0))
+    points = map(belief.points.point, worthwhile[np.argsort(-worth[worthwhile], kind="stable")].tolist())
+    return next((point for point in points if not beliefs.estimate.ledger.has_used(point)), None)
 
 
 @compilable

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
-from kernelbandits.answers.merit import DOUBT_LIMIT, merit
+from kernelbandits.answers.merit import Merit, merit
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.likelihood import Gaussian, pooled_by_point
 from kernelbandits.policies import AutoUCB
@@ -49,7 +49,7 @@ class _Run:
         self._refits = Refits(setup) if setup.model.learned else None
         self._off_centre = np.zeros(world.means.shape[1])
         if setup.model.kernel is None:
-            self._off_centre = off_centre(setup.space, Points.every_arm(setup.space), self._normals)
+            self._off_centre = off_centre(setup.goal, Points.every_arm(setup.space), self._normals)
 
     def play(self) -> int:
         """Gives the best arm."""
@@ -61,7 +61,7 @@ class _Run:
             if done < rounds or (self._refits and self._refits.is_due):
                 player = self._build(done)
         std = deviation(player.state.variance)
-        return int(merit(player.state.mean, std, std[player.pulls > 0].max(), DOUBT_LIMIT).argmax())
+        return int(merit(player.state.mean, std, std[player.pulls > 0].max(), Merit.under(self._setup.model)).argmax())
 
     def _next_build(self, done: int) -> int:
         step = self._form.step

@@ -59,4 +59,4 @@ class PolicyContender:
         with one_thread():
             estimate = self._chooser.surrogates[ledger.goal.lead].sync(exactly=False)
             snapshot = Snapshot.of(estimate, self._chooser.regions, Verdict(None), codes, ledger.now)
-            return Pull.at(snapshot.leader(), ledger.space)
+            return Pull.at(snapshot.of_highest_merit(), ledger.space)

@@ -96,9 +96,7 @@ class Overview:
         results = told.series(told.count)
         seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.lead], results)).values
         codes = self._ledger.points.locate(results.point_ids).codes
-        return Received(
-            codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights
-        )
+        return Received(codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights)
 
     def received_of(self, *objectives: int) -> Received:
         """Of the trials that have all the metrics of these objectives; with a column for each, if they are several."""

@@ -106,7 +106,7 @@ class Setup:
         model = self.models[self.goal.lead]
         is_plain_box = self.space.rows is None and self.context is None and self.repeats
         is_plain_model = not (model.learned or self.forgets or has_link(model))
-        is_free = self.goal.is_plain and not (self.constraints or self.max_step or self.conservative is not None)
+        is_free = self.goal.follows_lead and not (self.constraints or self.max_step or self.conservative is not None)
         return self.policy._needs.grid and is_plain_box and is_plain_model and is_free
 
     @property

@@ -91,8 +91,9 @@ class Estimate:
         self.fitted_at = fitted_at
         self._anchor: int | None = None
         self._anchored_for: tuple[int, int] | None = None  # the stretch of results over which that is the right one
-        self._receipts = next(each for each in ledger.receipts.values() if each.results is results)
-        self._pending = Pending(ledger, self._receipts, 1 / fitted.likelihood.usual_variance)
+        receipts = next(each for each in ledger.receipts.values() if each.results is results)
+        self.metric = receipts.metric
+        self._pending = Pending(ledger, receipts, 1 / fitted.likelihood.usual_variance)
         self._foresees = _foresees(fitted) and not use.window
 
     def catch_up(self, exactly: bool) -> None:
@@ -185,7 +186,7 @@ class Estimate:
     def _foreseen_from(self) -> int | None:
         """The count of results after which each has shrunk the variance just as was expected of it, if there is one."""
         counts = self.ledger.turnover.foreseen_from
-        return max(counts[self._receipts.metric], self._anchor or 0) if counts and self._foresees else None
+        return max(counts[self.metric], self._anchor or 0) if counts and self._foresees else None
 
     def _built(self, form: Form, count: int, since: int) -> Posterior:
         rewards = self.results.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))

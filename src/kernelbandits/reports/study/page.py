@@ -91,7 +91,7 @@ def _of_the_model(scene: Scene) -> dict[str, Any]:
         for name, each in (diagnosis.metrics or {scene.label: diagnosis}).items()
         if len(each.trials)
     ]
-    ranking = list(diagnosis.importance) if setup.goal.objectives[0].is_bare else []
+    ranking = list(diagnosis.importance) if setup.goal.objectives[0].affine else []
     is_drawn = len(scene.rewards) and len(setup.objective) <= 1
     return {"diagnosis": diagnosis, "checks": checks, "drawn": pictures(scene, ranking) if is_drawn else None}
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable, one_thread
-from kernelbandits.answers.merit import DOUBT_LIMIT, merit
+from kernelbandits.answers.merit import UNDER_STATED_MEAN, merit
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation, difference_deviation
 from kernelbandits.reproduce.claims.problems import Problem
@@ -76,7 +76,7 @@ def _loop(fingerprint: str) -> Callable[..., int]:
                 root.observe(states[i], arm, rewards[t], 1 / a)
             gain = own.scalars[root.GAIN]
             std = deviation(own.variance)
-            leader = int(merit(own.mean, std, (std * played).max(), DOUBT_LIMIT).argmax())
+            leader = int(merit(own.mean, std, (std * played).max(), UNDER_STATED_MEAN).argmax())
 
             lower = np.full(len(f), -np.inf)
             upper = np.full(len(f), np.inf)
