@@ -13,8 +13,12 @@ from kernelbandits import cli as commands
 from kernelbandits.cli import program
 
 DOUBLING = """
+import os, resource
 from kernelbandits._compiler import compiled
 from kernelbandits.policies import extra
+
+if "FULL_DISK" in os.environ:  # there is room for the index, and not for the code
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
 def make(fingerprint):
     def outer(x):
@@ -58,17 +62,32 @@ def compile_in_a_copy(tmp_path):
     package = shutil.copytree(Path(kb.__file__).parent, tmp_path / "kernelbandits", ignore=lambda *_: ["__pycache__"])
     (tmp_path / "job.py").write_text(DOUBLING)
 
-    def run(factor):
+    def run(factor, **variables):
         source = f"from numba import njit\n@njit\ndef scaled(x):\n    return {factor} * x\n"
         (package / "policies" / "extra.py").write_text(source)
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-B", tmp_path / "job.py"], env=environment, text=True).split()
+        return subprocess.check_output(
+            [sys.executable, "-B", tmp_path / "job.py"], env=environment | variables, text=True
+        ).split()
 
     return run
 
 
 def test_an_edit_to_any_source_is_compiled_anew(compile_in_a_copy):
     assert [compile_in_a_copy(factor) for factor in (2, 2, 3)] == [["2.0", "0"], ["2.0", "1"], ["3.0", "0"]]
+
+
+def test_a_failed_write_does_not_bring_back_an_earlier_versions_code(compile_in_a_copy, tmp_path):
+    compile_in_a_copy(2)
+    (tmp_path / "job.py").write_text(DOUBLING + "# An upgrade changes this file too, so Numba starts a new index.")
+    assert compile_in_a_copy(3, FULL_DISK="1") == ["3.0", "0"]
+    assert compile_in_a_copy(3) == ["3.0", "0"]
+
+
+def test_a_failed_write_does_not_bring_back_code_for_other_types(compile_in_a_copy, tmp_path):
+    compile_in_a_copy(2)
+    (tmp_path / "job.py").write_text(DOUBLING.replace("function(1.0)", "function(1)"))
+    assert [compile_in_a_copy(2, FULL_DISK="1"), compile_in_a_copy(2)] == [["2", "0"]] * 2
 
 
 def test_a_cache_is_only_a_cache(compile_in_a_copy, tmp_path):

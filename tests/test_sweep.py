@@ -3,13 +3,16 @@
 import csv
 import json
 import re
+import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import kernelbandits as kb
 from kernelbandits.cli import main
 from kernelbandits.simulation.sweep import read_sweep
 
@@ -256,3 +259,30 @@ def test_dask_equals_a_local_run_also_when_a_worker_is_killed(command, tmp_path_
         assert not fuse.exists()
     assert command("--out", "local")[0] == 0
     assert len({Path(out, "curves.csv").read_bytes() for out in ("calm", "killed", "local")}) == 1
+
+
+@pytest.mark.parametrize("changed", ["kernelbandits/policies/paper.py", "own_installed.py"])
+def test_a_dask_worker_with_other_sources_is_refused(command, tmp_path_factory, monkeypatch, changed):
+    """The client and the worker each have an installed copy of the policy's module, which therefore does not travel."""
+    distributed = pytest.importorskip("distributed")
+    here, there = tmp_path_factory.mktemp("client"), tmp_path_factory.mktemp("worker")
+    shutil.copytree(Path(kb.__file__).parent, there / "kernelbandits", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in (here, there):
+        (folder / "own_installed.py").write_text(POLICY.replace("from own_helper import HEIGHT", "HEIGHT = 1"))
+    (there / changed).write_bytes((there / changed).read_bytes() + b"# another version\n")
+    monkeypatch.syspath_prepend(here)
+    Path("e.toml").write_text(
+        'rounds = 3\n[environments.rkhs]\n[policies.mine]\nimport = "own_installed:Fixed"\narm = 1'
+    )
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "scheduler_kwargs": scheduler}
+    with distributed.LocalCluster(n_workers=0, **loopback) as cluster:
+        words = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        words += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        with subprocess.Popen(words, cwd=there) as worker:
+            try:
+                code, _, messages = command("--scheduler", cluster.scheduler_address, "--out", "out")
+            finally:
+                worker.kill()
+    assert code == 2 and f"other sources of {Path(changed).parts[0].removesuffix('.py')}" in messages
+    assert not Path("out/finished.jsonl").read_text()

@@ -1,12 +1,9 @@
 """Compiles functions marked `compilable`. Importing this module imports Numba, so only long jobs do."""
 
-import hashlib
 import math
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -16,7 +13,9 @@ from numba.extending import overload, register_jitable
 
 from kernelbandits import _numeric
 from kernelbandits._numeric import Floats
+from kernelbandits._sources import package_digest
 
+_DIGEST = package_digest(numba.__version__, np.__version__)[:16]  # short, since Windows limits the length of a path
 _registered: set[Callable[..., Any]] = set()
 _compiled: dict[str, Any] = {}
 _lock = threading.RLock()
@@ -74,22 +73,18 @@ def _erfc(x: Floats) -> Floats:
     return values
 
 
-@cache
-def _fingerprint() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
 class _OnlyACache(FunctionCache):  # type: ignore[misc]
     """Numba's disk cache, which on its own ends the run if a file is damaged or cannot be written."""
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(signature, target_context)
+            result = super().load_overload(signature, target_context)
         except Exception:  # damaged files raise errors of many kinds
             with suppress(OSError):
                 self.flush()  # an empty index, so that the next save mends it
             return None
+        # After a failed write, or two at once, the index may name a file that was compiled for other types.
+        return result if result is not None and result.signature.args == tuple(signature) else None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(Exception):
@@ -99,16 +94,17 @@ class _OnlyACache(FunctionCache):  # type: ignore[misc]
 def compiled(name: str, make: Callable[[str], Callable[..., Any]]) -> Any:
     """The function that `make` returns, compiled once per `name` and free of the GIL.
 
-    Numba's disk cache notices edits only to the outermost function's file, but its key includes that function's
-    closure. So `make` is given a fingerprint of the sources, which the function must mention.
+    Numba's disk cache notices edits only to the outermost function's file. It also writes its index before the code and
+    reuses file names, so after a failed write the index would lead to older code. It names its files after the
+    function, so the function's name is given a digest of all the sources. `make` is passed that digest too.
     """
     with _lock:
         if name not in _compiled:
-            function = make(_fingerprint())
+            function = make(_DIGEST)
             for marked in set(_numeric.COMPILABLE) - _registered:
                 register_jitable(error_model="numpy", forceinline=True)(marked)
                 _registered.add(marked)
-            function.__name__ = function.__qualname__ = name
+            function.__name__ = function.__qualname__ = f"{name}_{_DIGEST}"
             dispatcher = numba.njit(function, nogil=True, error_model="numpy")
             with suppress(RuntimeError, OSError):  # nowhere to write a cache
                 dispatcher._cache = _OnlyACache(function)  # what cache=True does

@@ -11,12 +11,13 @@ from typing import Any
 import cloudpickle
 
 from kernelbandits._checks import hint, shown
+from kernelbandits._sources import file_digest
 
 
-def imported(target: Any, folder: Path, where: str) -> tuple[Any, list[bytes]]:
-    """The object, and the sources that it stands on. Modules are looked for in `folder` first.
+def imported(target: Any, folder: Path, where: str) -> tuple[Any, dict[str, str]]:
+    """The object, and the digest of each module that it stands on. Modules are looked for in `folder` first.
 
-    The sources are its module's and, in turn, those that it imports from `folder` or from its own package.
+    They are its own module and, in turn, those that it imports from `folder` or from its own package.
     """
     if not isinstance(target, str) or not (parts := re.fullmatch(r"(\w+(?:\.\w+)*?)(?:\.py)?[:.](\w+)", target)):
         raise ValueError(f'{where} must look like "module:name", got {shown.repr(target)}.')
@@ -37,11 +38,11 @@ def imported(target: Any, folder: Path, where: str) -> tuple[Any, list[bytes]]:
         path = next((p for stem in stems for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
         if current in sources or path is None or current.partition(".")[0] == "kernelbandits":
             continue
-        sources[current] = path.read_bytes()
+        sources[current] = file_digest(path)
         waiting += [other for other in _imports(current, path) if other]
         if path in (stems[0] / "__init__.py", stems[0].with_suffix(".py")) and current in sys.modules:
             cloudpickle.register_pickle_by_value(sys.modules[current])  # a cluster's workers lack this folder
-    return getattr(module, attribute), [sources[key] for key in sorted(sources)]
+    return getattr(module, attribute), dict(sorted(sources.items()))
 
 
 def _import(name: str, folder: Path, where: str) -> Any:

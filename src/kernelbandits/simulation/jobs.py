@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -61,6 +61,7 @@ class Job:
     model: Model | None
     rounds: int
     seed: int
+    modules: Mapping[str, str]  # the digest of each of the user's modules that the run depends on
 
     def _rng(self, purpose: int) -> np.random.Generator:
         name = int.from_bytes(hashlib.sha256(self.environment.encode(errors="replace")).digest()[:16])

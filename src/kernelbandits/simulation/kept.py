@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kernelbandits.simulation.jobs import Job, Tally, kept_rounds
+from kernelbandits.simulation.provenance import LIBRARY
 from kernelbandits.simulation.rows import jsonable
 
 
@@ -18,18 +18,6 @@ def digest(*parts: Any) -> str:
     """Of bytes, and of values from a TOML file, where order counts."""
     hashes = (hashlib.sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest() for part in parts)
     return hashlib.sha256(b"".join(hashes)).hexdigest()
-
-
-@cache
-def _library() -> str:
-    """This package's sources, less those that only present results."""
-    root = Path(__file__).parents[1]
-    paths = [
-        p
-        for p in sorted(root.rglob("*.py"))
-        if p.relative_to(root).parts[0] not in ("cli", "plot", "reports", "reproduce", "sheets")
-    ]
-    return digest(np.__version__, *(path.read_bytes() for path in paths))
 
 
 class KeptRuns:
@@ -52,7 +40,7 @@ class KeptRuns:
 
     def _key(self, job: Job) -> str:
         both = self.environments[job.environment], self.policies[job.policy]
-        return digest(_library(), *both, job.environment, job.trial, job.rounds, job.seed)
+        return digest(LIBRARY, *both, job.environment, job.trial, job.rounds, job.seed)
 
     def get(self, job: Job) -> Tally | None:
         tally = self._tallies.get(self._key(job))

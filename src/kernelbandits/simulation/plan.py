@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -36,6 +36,7 @@ class Plan:
     rounds: int
     trials: int
     seed: int
+    modules: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rounds, self.trials = whole("rounds", self.rounds, 1, MAX_ROUNDS), whole("trials", self.trials, 1)
@@ -51,7 +52,9 @@ class Plan:
         jobs = []
         for trial in range(self.trials):
             for e, p in pairs:
-                job = Job(e, p, trial, self.sources[e], self.players[p], self.model, self.rounds, self.seed)
+                job = Job(
+                    e, p, trial, self.sources[e], self.players[p], self.model, self.rounds, self.seed, self.modules
+                )
                 if store and (tally := store.get(job)):
                     tallies[e, p, trial] = tally
                 else:
@@ -67,8 +70,8 @@ class Plan:
                 store.put(job, tally)
             report()
 
-        def gathered(field: str) -> dict[tuple[str, str], Any]:
-            return {pair: np.array([getattr(tallies[*pair, i], field) for i in range(self.trials)]) for pair in pairs}
+        def gathered(name: str) -> dict[tuple[str, str], Any]:
+            return {pair: np.array([getattr(tallies[*pair, i], name) for i in range(self.trials)]) for pair in pairs}
 
         run_jobs(jobs, workers, executor, report, finish)
         curves, simple_regret, named_best = map(gathered, Tally._fields)

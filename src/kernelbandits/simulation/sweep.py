@@ -44,7 +44,7 @@ class Sweep:
 
 def read_sweep(path: Path) -> Sweep:
     """Read and check the file, with the tables and the code that it names. Its paths start at its own folder."""
-    file, notes = read_toml(path), list[str]()
+    file, notes, modules = read_toml(path), list[str](), dict[str, str]()
     if "model" in file:
         raise ValueError(f"{path}: a model goes under [environments.NAME.model] or [policies.NAME.model].")
     check_keys(file, _KEYS, str(path))
@@ -55,12 +55,12 @@ def read_sweep(path: Path) -> Sweep:
     pace = _pace(file, {"batch": 1, "delay": 0}, f"{path}: ")
     sources, players, environments, policies = {}, {}, {}, {}
     for name, table in _entries(file, "environments", path).items():
-        reading = Reading(path.parent, rounds, notes)
+        reading = Reading(path.parent, rounds, notes, modules)
         sources[name] = environment_from(name, table, reading, f"{path}: environments.{name}")
         stated = sorted((key, value) for key, value in table.items() if key != "path" or "import" in table)
         environments[name] = digest(stated, *reading.contents)
     for name, table in _entries(file, "policies", path).items():
-        reading, where = Reading(path.parent, rounds, notes), f"{path}: policies.{name}"
+        reading, where = Reading(path.parent, rounds, notes, modules), f"{path}: policies.{name}"
         settings = {key: value for key, value in table.items() if key not in _PLAY}
         model = model_from(table["model"], f"{where}.model") if "model" in table else None
         own_pace = _pace(table, pace, f"{where}.")
@@ -75,9 +75,8 @@ def read_sweep(path: Path) -> Sweep:
         raise ValueError(f"{path}: baseline {baseline!r} is not among the policies. {choices(baseline, players)}")
     digests = {"environments": environments, "policies": policies}
     described = {"file": str(path), "environments": file["environments"], "written": file, "digests": digests}
-    return Sweep(
-        Plan(sources, players, None, rounds, trials, seed), baseline, digests, described | {"data": notes}, notes
-    )
+    plan = Plan(sources, players, None, rounds, trials, seed, modules)
+    return Sweep(plan, baseline, digests, described | {"data": notes}, notes)
 
 
 def _entries(file: dict[str, Any], key: str, path: Path) -> dict[str, dict[str, Any]]:

@@ -28,11 +28,15 @@ MAX_RANDOM_ARMS = 5_000
 
 @dataclass
 class Reading:
-    """What an entry is read against. `contents` gathers what it depends on outside the file."""
+    """What an entry is read against. `contents` gathers what it depends on outside the file.
+
+    `notes` and `modules`, the digests of the user's modules, are gathered over all the entries of a file.
+    """
 
     folder: Path
     rounds: int
     notes: list[str]
+    modules: dict[str, str]
     contents: list[Any] = field(default_factory=list)
 
     def path(self, value: Any) -> Path:
@@ -40,7 +44,8 @@ class Reading:
 
     def code(self, key: str, target: Any) -> Any:
         value, sources = imported(target, self.folder, key)
-        self.contents += sources
+        self.contents += sources.values()
+        self.modules.update(sources)
         return value
 
 

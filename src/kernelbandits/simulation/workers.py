@@ -13,6 +13,7 @@ import loky
 from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import one_thread
 from kernelbandits.simulation.jobs import Job, Tally
+from kernelbandits.simulation.provenance import ForSameLibrary, check_modules
 
 Finish = Callable[[Job, Tally], None]
 MAX_WORKERS = 1024
@@ -89,7 +90,7 @@ def _spread(jobs: list[Job], executor: Executor, finish: Finish) -> None:
 def _pack(job: Job) -> Any:
     """By value, so that lambdas and classes from a notebook reach any executor's workers."""
     try:
-        return cloudpickle.dumps(job)
+        return cloudpickle.dumps(ForSameLibrary(cloudpickle.dumps(job)))
     except (TypeError, pickle.PicklingError) as error:
         raise TypeError(
             f"policy {job.policy!r} or environment {job.environment!r} cannot be sent to another process ({error}); "
@@ -99,4 +100,6 @@ def _pack(job: Job) -> Any:
 
 def run_packed(packed: bytes, trial: int) -> Tally:
     job: Job = pickle.loads(packed)
-    return replace(job, trial=trial).run()
+    tally = replace(job, trial=trial).run()
+    check_modules(job.modules)  # afterwards, since a function may import a module only when it is called
+    return tally

@@ -1,0 +1,18 @@
+"""A digest of this package's own code, for whatever must not outlive a change to it."""
+
+import hashlib
+from collections.abc import Collection
+from pathlib import Path
+
+
+def file_digest(path: Path) -> str:
+    """The same for a source file with Windows line ends as for one without."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
+def package_digest(*versions: str, without: Collection[str] = ()) -> str:
+    """The digest of the source files, except the subpackages in `without`, and of some dependencies' `versions`."""
+    root = Path(__file__).parent
+    names = sorted(path.relative_to(root).parts for path in root.rglob("[!.]*.py"))  # no editor's lock files
+    files = [(name, file_digest(root.joinpath(*name))) for name in names if name[0] not in without]
+    return hashlib.sha256(ascii([versions, files]).encode()).hexdigest()
