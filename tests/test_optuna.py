@@ -236,6 +236,33 @@ def test_a_constraint_is_honoured_whenever_it_first_appears(from_trial):
     assert 0.49 < late(study, "x") < 0.55 and late(study, "y") == pytest.approx(0.6, abs=0.08)
 
 
+def test_constraints_beyond_a_bandits_metrics_are_still_honoured(monkeypatch):
+    monkeypatch.setattr("kernelbandits.optuna._outcomes.MAX_METRICS", 3)  # for speed; the next test has the real one
+
+    def objective(trial):
+        value = bowl(trial)
+        for name, margin in [("a", -1), ("b", -1), ("c", 0.5 - trial.params["x"]), ("d", -1)]:
+            trial.set_constraint(name, margin)
+        return value
+
+    assert 0.49 < late(studied(objective, 40), "x") < 0.55
+
+
+def test_a_study_goes_on_as_its_constraints_grow_past_the_limit_on_metrics():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        for place in range(62 + trial.number):
+            trial.set_constraint(f"limit {place}", x - 1 - place)
+        return x
+
+    assert [trial.state.name for trial in studied(objective, 5).trials] == ["COMPLETE"] * 5
+
+
+def test_too_many_objectives_are_refused_before_the_first_trial_is_run():
+    with pytest.raises(ValueError, match="at most 8 objectives, and this study has 9"):
+        studied(lambda trial: pytest.fail("it was run"), 1, directions=["minimize"] * 9)
+
+
 def test_several_objectives_spread_along_their_front():
     def objectives(trial):
         x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)

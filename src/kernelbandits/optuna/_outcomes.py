@@ -9,13 +9,18 @@ from typing import Any, TypeAlias
 from optuna.trial import FrozenTrial, TrialState
 
 from kernelbandits.model import Model
+from kernelbandits.study.metrics import MAX_METRICS
 
 Outcome: TypeAlias = dict[str, float] | None
 """By metric; None for a failure."""
 
 
 class Outcomes:
-    """`signs` has 1 for each objective that is maximised, and −1 for the others. Constraints join as they appear."""
+    """`signs` has 1 for each objective that is maximised, and −1 for the others. Constraints join as they appear.
+
+    Once a bandit has no room for more metrics, further constraints share the last one. It is the largest of their
+    values, which is at most 0 exactly when all of them are.
+    """
 
     def __init__(self, signs: Sequence[float]) -> None:
         self._signs = {f"objective #{place}": sign for place, sign in enumerate(signs)}
@@ -24,7 +29,7 @@ class Outcomes:
 
     @property
     def metrics(self) -> int:
-        return len(self._signs) + len(self._constraints)
+        return min(len(self._signs) + len(self._constraints), MAX_METRICS)
 
     def goal(self) -> dict[str, Any]:
         """Arguments of `Bandit`. With one metric they are those of a plain reward."""
@@ -33,7 +38,7 @@ class Outcomes:
         if self.metrics > 1:
             goal["metrics"] = dict.fromkeys(self._signs) | dict.fromkeys(self._constraints.values(), Model())
             goal["objective"] = [f"{'' if sign == first else '-'}`{name}`" for name, sign in self._signs.items()]
-            goal["constraints"] = [f"`{name}` <= 0" for name in self._constraints.values()]
+            goal["constraints"] = [f"`{name}` <= 0" for name in dict.fromkeys(self._constraints.values())]
         return goal
 
     def as_reward(self, outcome: dict[str, float]) -> float | dict[str, float]:
@@ -52,9 +57,10 @@ class Outcomes:
             if (reward := self._finite(name, sign * value, is_pruned)) is None:
                 return None
             outcome[name] = sign * reward
+        last = MAX_METRICS - len(self._signs) - 1
         for key, value in trial.constraints.items():
-            name = self._constraints.setdefault(key, f"constraint #{len(self._constraints)}")
-            outcome[name] = self._finite_constraint(name, value)
+            name = self._constraints.setdefault(key, f"constraint #{min(len(self._constraints), last)}")
+            outcome[name] = max(outcome.get(name, -math.inf), self._finite_constraint(name, value))
         return outcome
 
     def _finite(self, name: str, reward: float, is_pruned: bool) -> float | None:

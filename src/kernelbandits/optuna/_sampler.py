@@ -16,6 +16,7 @@ from kernelbandits.model import Model
 from kernelbandits.optuna._dimensions import value_at
 from kernelbandits.optuna._mirror import Mirror
 from kernelbandits.policies import Policy
+from kernelbandits.study.setup import MAX_OBJECTIVES
 
 
 class Sampler(BaseSampler):
@@ -61,6 +62,14 @@ class Sampler(BaseSampler):
             return group.dimensions[name].decode(group.proposal(number)[name], distribution)
         rng = np.random.default_rng([self._seed, max(number, 0), zlib.crc32(name.encode(errors="replace"))])
         return value_at(distribution, rng.random())
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        """Refuse a study with too many objectives before any work is spent on it."""
+        if (count := len(study.directions)) > MAX_OBJECTIVES:
+            raise ValueError(
+                f"the sampler takes at most {MAX_OBJECTIVES} objectives, and this study has {count}; combine some of "
+                "them, or turn them into constraints with trial.set_constraint"
+            )
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         """The parameters that every result so far has had."""
