@@ -6,62 +6,33 @@ import sys
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from copy import copy
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from kernelbandits._phrases import LOGGER
-from kernelbandits.cli import allocate, arms, ask, backup, experiments, new, reading, run, serve, status, tell, update
+from kernelbandits.cli import (
+    allocate,
+    arms,
+    ask,
+    backup,
+    experiments,
+    new,
+    reading,
+    report,
+    run,
+    serve,
+    status,
+    tell,
+    update,
+)
 from kernelbandits.cli.output import say
-from kernelbandits.storage import StorageError, redact
-
-
-def _without_passwords(message: str, arguments: Sequence[str]) -> str:
-    """A study's URL that was given in the wrong place is quoted back, perhaps as a path."""
-    for argument in arguments:
-        if "://" in argument:
-            for form in (argument, os.path.normpath(argument)):
-                message = message.replace(form, redact(argument))
-    return message
-
-
-class _Commands(TyperGroup):
-    """Keeps the arguments as given, so that no message about them shows a password."""
-
-    def main(self, args: Any = None, *others: Any, **options: Any) -> Any:
-        self.given = sys.argv[1:] if args is None else list(args)
-        return super().main(args, *others, **options)
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Exception as error:
-            if isinstance(message := vars(error).get("message"), str):  # a usage error, which Typer prints itself
-                vars(error)["message"] = _without_passwords(message, self.given)
-            raise
-
-
-class _Command(TyperCommand):
-    """Refuses an option that is given two values but takes one, where Typer would keep the last without a word."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        gathering = copy(self)
-        gathering.params = [copy(each) for each in self.params]
-        single = [each for each in gathering.params if each.param_type_name == "option" and not each.multiple]
-        for option in single:
-            option.multiple = True
-        given = gathering.make_parser(ctx).parse_args(list(args))[0]
-        for option in single:
-            if len(values := list(dict.fromkeys(given.get(option.name or "", ())))) > 1:
-                ctx.fail(f"{option.opts[0]} takes one value, but was given {' and '.join(map(repr, values))}.")
-        return super().parse_args(ctx, args)
-
+from kernelbandits.cli.usage import Command, Commands, without_secrets
+from kernelbandits.storage import StorageError
 
 app = typer.Typer(
     name="kernelbandits",
-    cls=_Commands,
+    cls=Commands,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -96,7 +67,7 @@ for _command in (
     update.retract,
     update.update,
     reading.export,
-    reading.report,
+    report.report,
     serve.serve,
     backup.backup,
     run.run,
@@ -106,7 +77,7 @@ for _command in (
     experiments.reproduce,
     experiments.compare,
 ):
-    app.command(cls=_Command)(_command)
+    app.command(cls=Command)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -127,7 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if os.environ.get("KERNELBANDITS_TRACEBACK"):
             raise
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        say(f"Error: {_without_passwords(str(named or error), arguments or sys.argv[1:])}")
+        say(f"Error: {without_secrets(str(named or error), arguments or sys.argv[1:])}")
         sys.exit(1 if isinstance(error, StorageError | BrokenExecutor) and not isinstance(error, ValueError) else 2)
     finally:
         LOGGER.removeHandler(notices)

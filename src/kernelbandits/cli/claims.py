@@ -14,6 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_state_path
 
 from kernelbandits import Trial
+from kernelbandits._files import create
 from kernelbandits.cli.session import Session
 from kernelbandits.storage.location import redact, resolve
 
@@ -48,8 +49,9 @@ class Claims:
         stem = _stem(location)
         earlier = sorted(stem.parent.glob(f"{glob.escape(stem.name)}-run-{'[0-9a-f]' * 8}"))
         self.path = stem.with_name(f"{stem.name}-run-{secrets.token_hex(4)}")
+        create(Path(f"{self.path}.lock"), session.file)
         self._lock = _take_lock(self.path)  # before the file exists, so that no run finds it unlocked
-        self.path.touch()
+        create(self.path, session.file)
         for path in earlier:
             with suppress(OSError):  # another run has just taken it over, or it is another user's
                 self._look_at(path)

@@ -8,9 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from kernelbandits.cli.output import printable, say
+from kernelbandits._phrases import printable
+from kernelbandits.cli.output import say
+from kernelbandits.cli.targets import check_results_folder, staged
 
 Json = Annotated[bool, typer.Option("--json", help="Print the tables as JSON.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files in --out that no experiment wrote.")]
 
 
 def reproduce(
@@ -27,15 +30,18 @@ def reproduce(
     rounds: Annotated[int | None, typer.Option(min=1, help="Rounds per run; by default the full size.")] = None,
     trials: Annotated[int | None, typer.Option(min=1, help="Runs per policy; by default the full size.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Results depend on this alone.")] = 0,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run the paper's experiments, and write their tables, curves and settings."""
     from kernelbandits.reproduce.named import find
 
-    results = {}
-    for name, run in find(experiments or ["synthetic"], data).items():
-        with _progress(name) as progress:
-            results[name] = run(out / name, rounds=rounds, trials=trials, data=data, seed=seed, progress=progress)
+    results, chosen = {}, find(experiments or ["synthetic"], data)
+    for name in chosen:
+        check_results_folder(out / name, overwrite, figure=name)
+    for name, run in chosen.items():
+        with staged(out / name) as folder, _progress(name) as progress:
+            results[name] = run(folder, rounds=rounds, trials=trials, data=data, seed=seed, progress=progress)
         if not as_json:
             _print(results[name])
         say(f"Wrote {out / name}")
@@ -48,6 +54,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="The folder for results; by default results/EXPERIMENT.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Cores to use here; by default all.")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run environments × policies × trials from a file. Finished runs are kept, so a second call resumes."""
@@ -58,11 +65,13 @@ def compare(
     if scheduler is not None and workers is not None:
         raise ValueError("give --workers or --scheduler, not both; a cluster has its own workers")
     sweep, out = read_sweep(experiment), out or Path("results") / experiment.stem
+    check_results_folder(out, overwrite)
     for note in sweep.notes:
         say(note)
     with connect(scheduler, say) as executor, _progress(experiment.name) as progress:
         comparison, kept = sweep.run(out, workers, executor, progress)
-    tables = write_comparison(comparison, out, baseline=sweep.baseline, settings=sweep.settings)
+    with staged(out) as folder:
+        tables = write_comparison(comparison, folder, baseline=sweep.baseline, settings=sweep.settings)
     if as_json:
         _print_json(dict(tables))
     else:
@@ -77,7 +86,7 @@ def _progress(name: str) -> Iterator[Callable[[int, int], None]]:
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4)
-    task = bar.add_task(name, total=None)
+    task = bar.add_task(printable(name), total=None)
 
     def advance(done: int, total: int) -> None:
         bar.update(task, completed=done, total=total)

@@ -2,19 +2,14 @@
 
 import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+from kernelbandits._phrases import printable
+
 _SCREENFUL = 200
-
-
-def printable(text: str) -> str:
-    """Users' text cannot steer the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -22,15 +17,35 @@ def say(message: str) -> None:
 
 
 def answer(lines: Iterable[str], data: Any, as_json: bool) -> None:
-    print(json.dumps(data) if as_json else printable("\n".join(lines)))
+    print(_json_text(data) if as_json else printable("\n".join(lines)))
 
 
-def put_table(names: Sequence[str], rows: Sequence[Sequence[object]], out: Path | None, *, draw: bool = True) -> None:
-    """To a file, or as UTF-8 CSV to standard output. With `draw`, a terminal gets a short table drawn."""
+def _json_text(data: Any) -> str:
+    """JSON has no NaN or infinity, so they become null."""
+    try:
+        return json.dumps(data, allow_nan=False)
+    except ValueError:
+        from kernelbandits.simulation.rows import jsonable
+
+        return json.dumps(jsonable(data))  # which is too slow to be used on every long export
+
+
+def put_table(
+    names: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    out: Path | None,
+    source: Path | None = None,
+    *,
+    draw: bool = True,
+) -> None:
+    """To a file, which is as private as `source`, or as UTF-8 CSV to standard output.
+
+    With `draw`, a terminal gets a short table drawn.
+    """
     from kernelbandits.tables import write_table
 
     if out is not None:
-        write_table(out, names, rows)
+        write_table(out, names, rows, made_from=source)
     elif draw and sys.stdout.isatty() and len(rows) <= _SCREENFUL:
         from rich import box
         from rich.console import Console

@@ -6,15 +6,16 @@ from typing import Self
 from kernelbandits import Bandit
 from kernelbandits._phrases import listed
 from kernelbandits.sheets.schema import Schema
-from kernelbandits.storage import redact
+from kernelbandits.storage.location import redact, resolve
 
 
 class Session(Schema):
-    """Closes its bandit on leaving a `with` block."""
+    """Closes its bandit on leaving a `with` block. `file` is the study's SQLite file, or None if a server holds it."""
 
     def __init__(self, location: str) -> None:
         super().__init__(Bandit.load(location))
         self.location = redact(location)
+        self.file = target if isinstance(target := resolve(location), Path) else None
 
     @property
     def to_fill_in(self) -> str:
