@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import kernelbandits as kb
-from kernelbandits.cli import main
+from kernelbandits.cli import main, program
 from kernelbandits.cli.template import Template
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses sh and signals")
@@ -21,6 +21,7 @@ HANG = ["sh", "-c", "if [ $0 -lt 2 ]; then echo $1; else sleep 100 & echo $! > $
 @pytest.fixture(autouse=True)
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(program, "_SIGNAL_LAG", 0, raising=False)  # so that failures are quick
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     kb.Bandit({"x": kb.Real(0, 1)}, storage="s.db", rng=0).close()
 
@@ -76,7 +77,7 @@ def test_rounds_are_a_total_without_past_results():
     ],
 )
 def test_output(script, reward):
-    assert run("--rounds 1", "sh", "-c", script, "{x}") == 0
+    assert run("--rounds 1", "sh", "-c", script, "{x}") == (1 if reward is None else 0)
     assert [(t.state, t.reward) for t in trials()] == [("failed" if reward is None else "told", reward)]
 
 
@@ -137,7 +138,7 @@ def test_other_reasons_to_stop(capsys):
 
 
 def test_a_time_out_ends_the_programs_children():
-    assert run("--rounds 1 --timeout 1", *HANG, "2", "{x}") == 0
+    assert run("--rounds 1 --timeout 1", *HANG, "2", "{x}") == 1
     assert trials()[0].state == "failed"
     until(lambda: ended("2.pid"))
 
@@ -161,6 +162,84 @@ def test_an_ended_run_resumes(location, number):
     run("--rounds 5", "echo", "{x}", study=location)
     assert [t.reward for t in trials(location)] == [t.params["x"] for t in trials(location)]
     assert len(trials(location)) == 5 and not list(Path().rglob("*-run-*"))
+
+
+def test_numbers_are_passed_in_positional_digits(cli):
+    kb.Bandit({"small": kb.Real(-1e-5, -1e-6), "large": kb.Choice([-2.5e17, -1e22])}, storage="n.db", rng=0).close()
+    script = (
+        "import argparse as a; p = a.ArgumentParser(); p.add_argument('-x', type=float, nargs=2); x = p.parse_args().x"
+    )
+    assert (
+        run(
+            "--rounds 2",
+            sys.executable,
+            "-Sc",
+            f"{script}; print(x[0] * x[1])",
+            "-x",
+            "{small}",
+            "{large}",
+            study="n.db",
+        )
+        == 0
+    )
+    assert [t.reward for t in trials("n.db")] == [t.params["small"] * t.params["large"] for t in trials("n.db")]
+    Path("arms.csv").write_text("step\n1s\n2s\n")
+    cli("new unit.db --arms arms.csv --reward y --no-repeats")
+    with kb.Bandit.load("unit.db") as bandit:
+        bandit.add_arms({"step": [3e-5]})
+    run("--rounds 3", "sh", "-c", "echo $0 >> got; echo 1", "{step}", study="unit.db")
+    assert sorted(Path("got").read_text().split()) == ["0.00003s", "1s", "2s"]
+
+
+@pytest.mark.parametrize(
+    ("options", "passed", "problem"),
+    [
+        ("", "{ligand} {heat}", None),  # the angle follows the ligand, there is one solvent, and the context is given
+        ("", "{angle} {heat}", "lacks {ligand}"),
+        ("", "{ligand} {site} {trial}", "add --omit heat"),
+        ("", "{ligand} {{heat}}", "lacks {heat}"),
+        ("--omit heat", "{ligand}", None),
+        ("--omit heat", "{trial}", "lacks {ligand}, {angle}"),
+        ("--omit haet", "{ligand}", "did you mean 'heat'"),
+    ],
+)
+def test_a_command_must_pass_every_parameter_that_tells_trials_apart(capsys, options, passed, problem):
+    arms = {"ligand": list("AABB"), "angle": [120, 120, 145, 145], "heat": [40, 60] * 2, "solvent": ["water"] * 4}
+    kb.Bandit(kb.Arms(arms), context={"site": kb.Choice(["a", "b"])}, storage="a.db").close()
+    code = run(f"--rounds 1 --context site=a {options}", "sh", "-c", "echo 1", *passed.split(), study="a.db")
+    assert (code, len(trials("a.db"))) == ((2, 0) if problem else (0, 1))
+    assert (problem or "Trial 0") in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("ending", ["kill -TERM $$", "kill -HUP $$", "exit 130"])
+def test_a_trial_whose_program_is_signalled_is_run_again(ending):
+    assert run("--rounds 1", "sh", "-c", f"[ -e once ] || {{ touch once; {ending}; }}; echo $0", "{x}") == 0
+    assert [t.reward for t in trials()] == [trials()[0].params["x"]]
+
+
+def test_a_program_that_is_always_signalled_ends_the_run_and_fails_no_trial():
+    assert run("--rounds 9 --max-failures 0", "sh", "-c", "kill -TERM $$", "{x}") == 1
+    assert [t.state for t in trials()] == ["expired"]
+
+
+def test_a_trial_fails_if_only_its_program_is_always_signalled():
+    assert run("--rounds 3", "sh", "-c", "[ $0 = 1 ] && kill -TERM $$; echo 1", "{trial}", "{x}") == 0
+    assert [t.state for t in trials()] == ["told", "failed", "told"]
+
+
+@pytest.mark.parametrize("response", ["-", "exit 1", "exit 0"])
+def test_a_signal_to_all_processes_expires_the_trial_though_the_program_gets_it_first(monkeypatch, response):
+    """The run is signalled as soon as it has seen the program end."""
+    end = program._end
+
+    def end_and_signal(child):
+        end(child)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr(program, "_end", end_and_signal)
+    monkeypatch.setattr(program, "_SIGNAL_LAG", 60, raising=False)  # however slow the machine
+    assert run("--rounds 1", "sh", "-c", f"trap '{response}' TERM; kill -TERM $$", "{x}") == 143
+    assert [t.state for t in trials()] == ["expired"]
 
 
 def test_the_example():

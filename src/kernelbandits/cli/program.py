@@ -17,6 +17,8 @@ from typing import IO, Any, NamedTuple
 
 _TAIL = 65_536
 _GRACE = 2.0  # seconds between asking a program to stop and killing it
+_SIGNAL_LAG = 0.5  # seconds by which a signal to all of a job's processes may reach the program before it reaches us
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CMD_SYNTAX = re.compile(r'[&|<>^%!"()\r\n]')
 _ADVICE = {
@@ -32,6 +34,11 @@ class Ending(NamedTuple):
     problem: str | None = None
     started: bool = True
     code: int = 0
+
+    @property
+    def was_signalled(self) -> bool:
+        """Whether the program was asked to stop. A shell or a JVM reports that as 128 plus the signal's number."""
+        return -self.code in STOP_SIGNALS or self.code - 128 in STOP_SIGNALS
 
 
 class _Tail(threading.Thread):
@@ -54,7 +61,11 @@ class _Tail(threading.Thread):
 
 
 def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None, stop: threading.Event) -> Ending:
-    """Run until the program ends, `timeout` passes or `stop` is set."""
+    """Run until the program ends, `timeout` passes or `stop` is set.
+
+    A batch system or a shutdown signals every process, in any order, and a program may respond with any exit code, or
+    with a result of unfinished work. So nothing counts once `stop` is set, and a failure waits a moment for it.
+    """
     try:
         child = _start(words)
     except OSError as error:
@@ -68,15 +79,19 @@ def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None,
     while child.poll() is None and not stop.is_set() and time.monotonic() < deadline:
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(0.05)
-    code = child.poll()
+    code, stopped = child.poll(), stop.is_set()
     _end(child)
-    if code is None or (code and stop.is_set()):
-        return Ending() if stop.is_set() else Ending(problem=f"it took longer than {timeout:g} s")
+    if stopped:
+        return Ending()
+    if code is None:
+        return Ending(problem=f"it took longer than {timeout:g} s")
     if code:
         how = f"it exited with {code}" if code > 0 else f"it was ended by signal {-code}"
         line = errors.last_line()
-        return Ending(problem=f"{how}: {line[-300:]}" if line else how, code=code)
-    return _read(output.last_line(), rewards)
+        ending = Ending(problem=f"{how}: {line[-300:]}" if line else how, code=code)
+    else:
+        ending = _read(output.last_line(), rewards)
+    return Ending() if ending.problem and stop.wait(_SIGNAL_LAG) else ending
 
 
 def _start(words: Sequence[str]) -> "subprocess.Popen[bytes]":

@@ -1,7 +1,7 @@
 """`run`."""
 
 from contextlib import closing, suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -9,11 +9,15 @@ from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, say
 
+if TYPE_CHECKING:
+    from kernelbandits.cli.session import Session
+
 _ENDINGS = {
     "interrupted": "Interrupted. Finished trials are saved; the same command resumes.",
     "exhausted": "Stopped: no arm is left to offer.",
     "tolerance": "Stopped: the gap is within the tolerance.",
     "failures": "Stopped: too many failures in a row; see --max-failures.",
+    "signals": "Stopped: something keeps ending the program.",
 }
 
 
@@ -28,6 +32,9 @@ def run(
     delta: o.Delta = 0.05,
     max_failures: Annotated[int, Option(metavar="N", min=0, help="Stop after N failures in a row; 0: never.")] = 25,
     pending: Annotated[bool, Option("--pending", help="First run every pending trial, whoever asked it.")] = False,
+    omit: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A parameter that the command need not pass. Repeatable.")
+    ] = None,
     context: o.Context = None,
     time: o.Time = None,
     available: o.Available = None,
@@ -45,7 +52,7 @@ def run(
     from kernelbandits.cli.program import execute
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.status import in_words
-    from kernelbandits.cli.template import Template
+    from kernelbandits.cli.template import Template, positional
     from kernelbandits.cli.tuning import Tuning
     from kernelbandits.running import may_stop
     from kernelbandits.sheets.fields import Format
@@ -63,6 +70,7 @@ def run(
         if tolerance is not None and len(session.setup.objective) > 1:
             raise ValueError("with several objectives there is no gap, so run takes no --tolerance")
         template = Template(command, list(session.parameters), [*session.contexts, session.id])
+        template.check(_needed(session, template.used, omit or []))
         mask = select(session, available, only, Format(), "--only")
         offered = None if mask is None else mask.nonzero()[0]
 
@@ -83,7 +91,7 @@ def run(
                 claims,
                 lambda: bandit.ask(context=seen, available=offered, time=time_from(time)),
                 lambda trial, stop: execute(
-                    template.fill(session.as_written(inputs_of(trial)) | {session.id: trial.id}),
+                    template.fill(session.as_written(positional(inputs_of(trial))) | {session.id: trial.id}),
                     session.setup.goal.named or [session.reward],
                     timeout,
                     stop,
@@ -103,8 +111,27 @@ def run(
             raise tuning.error
         if tuning.stopped:
             say(_ENDINGS[tuning.stopped])
-        if tuning.counts["failed"] and not tuning.counts["told"]:
-            say("Warning: every trial of this run failed.")
+        if all_failed := bool(tuning.counts["failed"] and not tuning.counts["told"]):
+            say("Every trial of this run failed.")
         data = status_of(session, delta, seen, time_from(time))
     answer(in_words(data), data | {"played": tuning.counts.total(), "stopped": tuning.stopped or "rounds"}, as_json)
-    raise Exit(128 + tuning.signal if tuning.signal else int(tuning.stopped == "failures"))
+    raise Exit(128 + tuning.signal if tuning.signal else int(all_failed or tuning.stopped in ("failures", "signals")))
+
+
+def _needed(session: "Session", passed: set[str], omitted: list[str]) -> list[str]:
+    """The parameters that a command must pass: all that vary, except the descriptors of a name that it passes."""
+    from kernelbandits._checks import hint
+    from kernelbandits.spaces.columns import Categories
+
+    for name in omitted:
+        if name not in session.parameters:
+            raise ValueError(f"--omit: unknown parameter {name!r}; {hint(name, session.parameters)}")
+    excused = {*omitted, *session.descriptors.of_any(passed)}
+    if (rows := session.space.rows) is not None:
+        excused |= {name for name, codes in zip(session.parameters, rows.T, strict=True) if (codes == codes[0]).all()}
+    excused |= {
+        name
+        for name, column in session.parameters.items()
+        if isinstance(column, Categories) and len(column.values) == 1
+    }
+    return [name for name in session.parameters if name not in excused]

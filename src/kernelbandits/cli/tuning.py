@@ -16,13 +16,14 @@ from kernelbandits import ArmsExhausted, Trial
 from kernelbandits._phrases import settings
 from kernelbandits.cli.claims import Claims
 from kernelbandits.cli.output import say
-from kernelbandits.cli.program import Ending
+from kernelbandits.cli.program import STOP_SIGNALS, Ending
 from kernelbandits.cli.session import Session
 from kernelbandits.storage import StorageError
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.trials import last_reward
 
 _NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
+_ATTEMPTS = 3  # at a trial whose program is signalled; by then, the signals are no accident
 
 
 @dataclass
@@ -31,6 +32,9 @@ class Tuning:
 
     If storage fails, or the program cannot be started, no more trials begin and those under way are finished. Then
     `error` holds the cause.
+
+    A trial whose program alone is asked to stop is expired and run again. If that keeps happening, the trial fails,
+    provided that the program has worked at another point. Otherwise the cause may lie outside it, and the run ends.
     """
 
     session: Session
@@ -54,6 +58,7 @@ class Tuning:
         self._unrecorded: list[tuple[Trial, Ending]] = []
         self._stop = threading.Event()
         self._streak = 0
+        self._signalled: Counter[int] = Counter()  # by trial
 
     @property
     def finished(self) -> int:
@@ -118,6 +123,8 @@ class Tuning:
                 self.session.setup.measured(ending.reward)
             except ValueError as error:
                 ending = Ending(problem=str(error))
+        if ending.was_signalled:
+            ending = self._after_signal(trial, ending)
         if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
             remedy = f"If this trial's values are the cause, use tell --trial {trial.id} --failed."
             self.error = self.error or ValueError(f"{ending.problem}. No trial was failed for this. {remedy}")
@@ -131,6 +138,20 @@ class Tuning:
                     self.stopped = "tolerance"
         if not stored:
             self._keep(trial, ending)
+
+    def _after_signal(self, trial: Trial, ending: Ending) -> Ending:
+        """The ending to record."""
+        self._signalled[trial.id] += 1
+        if self._signalled[trial.id] < _ATTEMPTS:
+            say(f"Trial {trial.id} will be run again: {ending.problem}")
+            self.claims.orphans.insert(0, trial)
+        elif self.counts["told"]:
+            return ending._replace(problem=f"in {_ATTEMPTS} attempts out of {_ATTEMPTS}, {ending.problem}")
+        else:
+            remedy = f"If its values are the cause, use tell --trial {trial.id} --failed."
+            say(f"Trial {trial.id} was stopped {_ATTEMPTS} times, and has not been failed: {ending.problem}. {remedy}")
+            self.stopped = self.stopped or "signals"
+        return Ending()
 
     def _keep(self, trial: Trial, ending: Ending) -> None:
         """Hold an ending for another attempt, and show its result now, in case this process does not live so long."""
@@ -181,9 +202,8 @@ class Tuning:
             self.stopped, self.signal = "interrupted", number
             self._stop.set()
 
-        numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         before = {
-            n: signal.getsignal(n) for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
+            n: signal.getsignal(n) for n in STOP_SIGNALS if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN
         }
         for number in before:  # all but what nohup ignores
             signal.signal(number, interrupt)
