@@ -66,6 +66,7 @@ def test_a_url_given_to_any_option_is_not_quoted_with_its_password(capsys, name)
         (f"report s.db --out={URLS[0]}", "--out takes a path"),
         (f"ask s.db --only=kind={URLS[2]}", "kind has no value"),
         (f"update s.db --constraint {URLS[0]}{'_long' * 20}", "^"),
+        (f"status s.db --time {URLS[0]} --time={URLS[2]}", "--time takes one value"),
         (f"ask s.db -n{URLS[0]}", "-n"),
         (f"tell s.db --set=kind={URLS[0]} --set x=1 --reward 1", "kind"),
     ],

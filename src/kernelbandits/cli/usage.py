@@ -67,7 +67,7 @@ class Commands(TyperGroup):
 class Command(TyperCommand):
     """Refuses extra arguments, two values for an option that takes one, and a URL in place of a path.
 
-    None of these messages quotes what was given, since a token looks like any other word.
+    Extra arguments are not quoted, since a token looks like any other word.
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -80,10 +80,11 @@ class Command(TyperCommand):
         types = get_type_hints(self.callback)
         for parameter in gathering.params:
             key = parameter.name or ""
-            values = set(found) if isinstance(found := given.get(key), list | tuple) else {found}
+            values = dict.fromkeys(found if isinstance(found := given.get(key), list | tuple) else [found])
             name = parameter.opts[0] if parameter.param_type_name == "option" else key.upper()
             if parameter in single and len(values) > 1:
-                ctx.fail(f"{name} takes one value, but was given {len(values)}.")
+                shown = "several" if name == "--token" else " and ".join(map(repr, values))
+                ctx.fail(f"{name} takes one value, but was given {shown}.")
             if types[key] in (Path, Path | None) and any("://" in str(value) for value in values):
                 ctx.fail(f"{name} takes a path, but was given a URL.")
         if extra and "help" not in given:
