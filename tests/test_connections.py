@@ -7,15 +7,20 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from reference import hill, line, play, stated
+from serving import Server, eventually
 
 import kernelbandits as kb
+from kernelbandits.storage import Journal
 
 COMMIT = b"COMMIT\0"  # the whole statement, as BEGIN has the word too
 SERVERS = pytest.mark.parametrize("server", ["UNSTEADY", "PGBOUNCER"])
@@ -132,6 +137,81 @@ def test_run_keeps_its_programs_and_their_results_through_a_longer_outage(new_st
     subprocess.run([*shlex.split(pg_ctl), "start"], check=True, capture_output=True)
     assert [trial.state for trial in trials(location)] == ["pending"] * 2
     assert "--trial 0 --reward 10" in messages and "--trial 1 --reward 11" in messages
+
+
+class Role:
+    """A role of the test's own, with a study. `sql` acts as the administrator, with {} for the role's name."""
+
+    def __init__(self, location):
+        self.name = f"role_{uuid.uuid4().hex}"
+        self.admin = psycopg.connect(location.partition("?")[0], autocommit=True)
+        self.location = f"postgresql://{self.name}:first@{location.partition('@')[2]}"
+        kb.Bandit(line(5), storage=location).close()
+        self.sql("CREATE ROLE {} LOGIN PASSWORD 'first'")
+        self.sql("GRANT ALL ON ALL TABLES IN SCHEMA public TO {}")
+
+    def sql(self, statement):
+        self.admin.execute(statement.format(self.name))
+
+    def alter(self, change):
+        """Its connections are ended, so that the change takes effect."""
+        self.sql(f"ALTER ROLE {{}} {change}")
+        self.sql("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '{}'")
+
+
+@pytest.fixture
+def role(new_study_on):
+    role = Role(new_study_on("UNSTEADY"))
+    with role.admin:
+        yield role
+        role.sql("DROP OWNED BY {0}; DROP ROLE {0}")
+
+
+@pytest.mark.parametrize("setting", ["statement_timeout", "idle_in_transaction_session_timeout", "lock_timeout"])
+def test_a_roles_timeouts_end_neither_a_slow_write_nor_the_wait_for_it(role, setting):
+    def decide_slowly(_):
+        has_lock.set()
+        time.sleep(0.6)
+        return [["first"]]
+
+    role.alter(f"SET {setting} = '200ms'")
+    has_lock = threading.Event()
+    with closing(Journal.open(role.location)) as slow, closing(Journal.open(role.location)) as waiting:
+        with ThreadPoolExecutor(1) as pool:
+            first = pool.submit(slow.write, 0, decide_slowly)
+            has_lock.wait()
+            waiting.write(0, lambda _: [["second"]])
+            first.result()
+        assert waiting.read(0) == [["first"], ["second"]]
+
+
+@pytest.mark.parametrize(("change", "words"), [("PASSWORD 'second'", "password"), ("NOLOGIN", "not permitted")])
+def test_a_refused_login_is_not_tried_again(role, monkeypatch, change, words):
+    monkeypatch.setattr("kernelbandits.storage.database.RECONNECT_SECONDS", 2)
+    with kb.Bandit.load(role.location) as bandit:
+        role.alter(change)
+        with pytest.raises(kb.StorageError, match=words) as caught:
+            bandit.observe(0, 1.0)
+    assert "Gave up" not in str(caught.value)
+
+
+def test_a_write_waits_for_a_read_only_server_to_take_writes(role, caplog):
+    role.alter("SET default_transaction_read_only = on")
+    with kb.Bandit.load(role.location) as bandit, ThreadPoolExecutor(1) as pool:
+        write = pool.submit(bandit.observe, 0, 1.0)
+        eventually(lambda: write.done() or "read-only" in caplog.text)
+        role.sql("ALTER ROLE {} RESET default_transaction_read_only")
+        assert write.result().id == 0
+    assert len(trials(role.location)) == 1
+
+
+def test_health_fails_for_as_long_as_events_cannot_be_inserted(role):
+    with Server(role.location) as server:
+        role.sql("REVOKE INSERT ON kernelbandits_events FROM {}")
+        assert server.client.get("/health").status_code == 503
+        role.sql("GRANT INSERT ON kernelbandits_events TO {}")
+        assert server.client.get("/health").status_code == 200
+    assert role.admin.execute("SELECT * FROM kernelbandits_events WHERE study < 0").fetchall() == []
 
 
 def test_workers_share_a_pooler_and_leave_nothing_behind(new_study_on):

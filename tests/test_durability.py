@@ -15,6 +15,7 @@ import pytest
 from reference import hill, line, play, stated
 
 import kernelbandits as kb
+from kernelbandits.storage.database import Database
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -188,6 +189,71 @@ def test_backups_of_a_study_that_is_being_written_hold_whole_writes(location, fo
         sizes.append(answer["trials"])
     assert cli("status copy-0.db --json")["reward"] == "yield"
     assert "already exists" in cli("backup", location, "copy-0.db", code=2)
+
+
+@pytest.fixture
+def modes(tmp_path, monkeypatch):
+    """The modes that each file in the folder has had, looked at after every statement and under the usual umask."""
+    seen, execute = {}, Database.execute
+
+    def execute_and_look(*arguments):
+        rows = execute(*arguments)
+        for file in tmp_path.iterdir():
+            seen.setdefault(file.name, set()).add(mode_of(file))
+        return rows
+
+    monkeypatch.setattr(Database, "execute", execute_and_look)
+    umask = os.umask(0o022)
+    yield seen
+    os.umask(umask)
+
+
+def mode_of(path):
+    return path.stat().st_mode & 0o777
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o400], ids=oct)
+def test_a_copy_has_the_mode_of_its_original_and_never_a_wider_one(tmp_path, cli, modes, mode):
+    kb.Bandit(line(3), storage=tmp_path / "s.db").close()
+    (tmp_path / "s.db").chmod(mode)
+    if os.geteuid() == 0:
+        os.chown(tmp_path / "s.db", -1, 65534)
+    cli("backup s.db a.db")
+    with kb.Bandit.load("s.db") as bandit:
+        bandit.save("b.db")
+    for name in ("a.db", "b.db"):
+        assert (mode_of(tmp_path / name), os.stat(name).st_gid) == (mode, os.stat("s.db").st_gid)
+        assert modes[name] | modes[f"{name}-journal"] <= {0o600, mode}
+
+
+@pytest.mark.parametrize("name", ["elimination", "killed"])
+def test_the_files_beside_a_private_study_are_private(tmp_path, modes, name):
+    for file in FORMAT_1.glob(f"{name}.db*"):
+        Path(shutil.copy(file, tmp_path)).chmod(0o600)
+    with kb.Bandit.load(tmp_path / f"{name}.db") as bandit:
+        bandit.save(tmp_path / "copy.db")
+        bandit.observe(0, 0.5)
+    assert {f"{name}.db-{suffix}" for suffix in ("wal", "shm", "journal")} <= modes.keys()
+    assert set().union(*modes.values()) == {0o600}
+
+
+def test_a_copy_of_a_postgres_study_is_private(postgres_location, tmp_path, cli, modes):
+    kb.Bandit(line(3), storage=postgres_location).close()
+    cli("backup", postgres_location, "copy.db")
+    assert modes == {"copy.db": {0o600}, "copy.db-journal": {0o600}}
+    (tmp_path / "empty.db").touch()
+    cli("backup", postgres_location, "empty.db")
+    assert mode_of(tmp_path / "empty.db") == 0o600
+
+
+def test_a_copy_is_not_written_into_another_users_empty_file(tmp_path, cli):
+    if os.geteuid() != 0:
+        pytest.skip("needs a file of another user")
+    kb.Bandit(line(3), storage="s.db").close()
+    (tmp_path / "copy.db").touch()
+    os.chown("copy.db", 65534, 65534)
+    assert "already exists" in cli("backup s.db copy.db", code=2)
+    assert (tmp_path / "copy.db").read_bytes() == b""
 
 
 def test_a_copy_or_pickle_can_be_saved(tmp_path):

@@ -14,16 +14,19 @@ import tempfile
 import time
 import traceback
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from kernelbandits.storage import Journal, StorageError, redact
+from kernelbandits.storage.log import Log
 
 HEADER = {"arms": ["a", "é"], "seed": 0}
 EVENTS = [["tell", i, i / 7] for i in range(300)]
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+NOBODY = 65534
 
 
 @pytest.fixture
@@ -350,7 +353,7 @@ def test_a_deleted_file_is_not_written_to_and_its_log_is_not_inherited(path, for
 def test_a_read_only_file_can_be_read(fork, folder_mode):
     def read():
         if os.geteuid() == 0:
-            os.setuid(65534)
+            os.setuid(NOBODY)
         with closing(Journal.open(path)) as journal:
             with pytest.raises(StorageError, match="readonly"):
                 append(journal, [[1]])
@@ -362,6 +365,128 @@ def test_a_read_only_file_can_be_read(fork, folder_mode):
         path.parent.chmod(folder_mode)
         assert status(fork(read)) == 0
         assert os.listdir(folder) == [path.name]
+
+
+@pytest.fixture
+def open_folder():
+    """A folder that the user `nobody` can reach, and owns if the tests run as root."""
+    with tempfile.TemporaryDirectory() as folder:
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+        yield Path(folder)
+
+
+def give_up_root():
+    """Permissions do not stop root. What the journal needs is loaded first, in case that user cannot read it."""
+    if os.geteuid() == 0:
+        with tempfile.TemporaryDirectory() as folder:
+            load(fill(Path(folder, "study.db")))
+        os.setgroups([])
+        os.setgid(NOBODY)
+        os.setuid(NOBODY)
+
+
+@pytest.mark.parametrize("part", ["study.db", "."])
+def test_a_study_is_writable_exactly_while_its_permissions_allow(open_folder, fork, part):
+    def work():
+        give_up_root()
+        path = fill(open_folder / "study.db")
+        early = Journal.open(path)
+        (open_folder / part).chmod(0o500)
+        journals = early, Journal.open(path)
+        for journal in journals:
+            with pytest.raises(StorageError, match="readonly"):
+                append(journal, [[0]])
+            with pytest.raises(StorageError, match="read-only"):
+                journal.check_writable()
+        (open_folder / part).chmod(0o700)
+        for journal in journals:
+            journal.check_writable()
+            append(journal, [[1]])
+        assert load(path) == [*EVENTS, [1], [1]]
+
+    assert status(fork(work)) == 0
+
+
+def test_a_reader_without_write_access_takes_sqlites_lock(open_folder, fork):
+    def work():
+        give_up_root()
+        path = fill(open_folder / "study.db")
+        writer = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        path.chmod(0o400)
+        writer.execute("BEGIN EXCLUSIVE")
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(load, path)
+            has_waited = not wait([reading], 0.5).done
+            writer.execute("COMMIT")
+            assert (has_waited, reading.result()) == (True, EVENTS)
+
+    assert status(fork(work)) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "folder_mode", "length"), [("elimination", 0o500, 121), ("elimination", 0o700, 121), ("killed", 0o500, 3)]
+)
+def test_a_read_only_study_in_wal_mode_is_read_and_left_alone(open_folder, fork, name, folder_mode, length):
+    def read():
+        give_up_root()
+        with closing(Journal.open(open_folder / f"{name}.db")) as journal:
+            assert len(journal.read(0)) == length
+
+    for file in FORMAT_1.glob(f"{name}.db*"):
+        Path(shutil.copy(file, open_folder)).chmod(0o444)
+    open_folder.chmod(folder_mode)
+    before = {file: file.read_bytes() for file in open_folder.iterdir()}
+    assert status(fork(read)) == 0
+    assert {file: file.read_bytes() for file in open_folder.iterdir()} == before
+
+
+def test_a_read_without_locks_is_repeated_if_a_writer_came_meanwhile(open_folder, fork):
+    def work():
+        give_up_root()
+        path.write_bytes(data)
+        os.utime(path, (0, 0))
+        writer = sqlite3.connect(path, isolation_level=None)
+        path.chmod(0o400)
+        head = Log.head
+
+        def head_then_write(log):
+            Log.head = head
+            answer = head(log)
+            writer.executescript("PRAGMA journal_mode=OFF; UPDATE kernelbandits_heads SET crc = 1")
+            return answer
+
+        with closing(Journal.open(path)) as journal:
+            Log.head = head_then_write
+            with pytest.raises(StorageError, match="replaced"):  # which only a second reading can know
+                journal.read(0)
+
+    path, data = open_folder / "study.db", (FORMAT_1 / "elimination.db").read_bytes()
+    assert status(fork(work)) == 0
+
+
+def test_a_copy_that_cannot_have_the_originals_group_gives_its_own_group_nothing(open_folder, fork):
+    def work():
+        give_up_root()
+        Journal.open(path).copy(open_folder / "copy.db")
+
+    if os.geteuid() != 0:
+        pytest.skip("needs a file of a group that its owner is not in")
+    path = fill(open_folder / "study.db")
+    os.chown(path, NOBODY, 0)
+    path.chmod(0o640)
+    assert status(fork(work)) == 0
+    assert (open_folder / "copy.db").stat().st_mode & 0o777 == 0o600
+
+
+def test_after_an_abort_nothing_is_stored(journal, location):
+    with closing(Journal.open(location)) as other:
+        with pytest.raises(StorageError, match="nothing was stored"):
+            other.write(0, lambda _: other.abort() or [[1]])
+        if not location.startswith("postgres"):
+            with pytest.raises(StorageError, match="nothing was stored"):
+                journal.write(0, lambda _: append(other, [[2]]))
+    assert load(location) == []
 
 
 def test_a_full_disk(path, fork):

@@ -19,7 +19,7 @@ from sqlalchemy import Connection, Executable, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.schema import CreateTable
 
-from . import schema
+from . import errors, schema
 from .errors import ConnectionLostError, StorageError
 
 LOCK_TIMEOUT_SECONDS = 600  # a writer may be choosing a batch of thousands
@@ -39,6 +39,7 @@ class Database(ABC):
     def __init__(self, dialect: str, location: str, study: str) -> None:
         self.location = location
         self.study = study
+        self.aborted = threading.Event()  # once it is set, from any thread, nothing waits and no commit starts
         self._engine = create_engine(
             f"{dialect}://",
             creator=self._connect,
@@ -79,6 +80,15 @@ class Database(ABC):
     def insert(self, rows: list[EventRow]) -> None:
         """Add rows to the table of events."""
 
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise StorageError if a write would fail for want of permission or of space. The study is not changed."""
+
+    @property
+    def name(self) -> str:
+        """What tells the study from a copy that has the same id."""
+        return self.study
+
     def _is_busy(self, error: BaseException) -> bool:
         return False
 
@@ -88,7 +98,17 @@ class Database(ABC):
 
     def write(self, work: Callable[[], T]) -> T:
         """All of `work` is committed, or none. After ConnectionLostError it is known to be none."""
-        return self._alone(lambda: self._writing(work))
+
+        def work_unless_aborted() -> T:
+            answer = work()
+            self._check_not_aborted()
+            return answer
+
+        return self._alone(lambda: self._writing(work_unless_aborted))
+
+    def _check_not_aborted(self) -> None:
+        if self.aborted.is_set():
+            raise errors.aborted(self.location)
 
     def _alone(self, work: Callable[[], T]) -> T:
         """A failure drops the connection, and with it any transaction and lock."""
@@ -105,7 +125,7 @@ class Database(ABC):
                 raise
             return answer
 
-    def patiently(self, attempt: Callable[[], T], advice: str = "") -> T:
+    def patiently(self, attempt: Callable[[], T]) -> T:
         """Repeat `attempt` while the connection is lost, for RECONNECT_SECONDS at most."""
         deadline = None
         while True:
@@ -113,11 +133,13 @@ class Database(ABC):
                 return attempt()
             except ConnectionLostError as error:
                 problem = str(error)
+            if self.aborted.is_set():
+                raise StorageError(problem)
             if deadline is None:
                 deadline = time.monotonic() + RECONNECT_SECONDS
                 logging.getLogger("kernelbandits").warning("%s Trying again for %g s.", problem, RECONNECT_SECONDS)
             elif time.monotonic() > deadline:
-                raise StorageError(f"{problem} Gave up after {RECONNECT_SECONDS:g} s. {advice}".rstrip())
+                raise StorageError(f"{problem} Gave up after {RECONNECT_SECONDS:g} s.")
             else:
                 time.sleep(RECONNECT_POLL_SECONDS)
 
@@ -137,6 +159,7 @@ class Database(ABC):
             # Raised out here so that the driver's error, which can hold a password, is not chained.
             if not self._is_busy(cause) or time.monotonic() > deadline:
                 raise self._explain(cause)
+            self._check_not_aborted()
             time.sleep(LOCK_POLL_SECONDS)
 
     def create_tables(self) -> None:

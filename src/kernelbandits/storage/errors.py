@@ -6,7 +6,7 @@ class StorageError(Exception):
 
 
 class ConnectionLostError(StorageError):
-    """The server cannot be reached, and nothing was stored."""
+    """The server cannot be reached or takes no writes for now, as during a failover. Nothing was stored."""
 
 
 class RefusedError(StorageError, ValueError):
@@ -27,6 +27,10 @@ def damaged(location: str, detail: str) -> RefusedError:
 
 def replaced(location: str) -> RefusedError:
     return RefusedError(f"The study at {location} was deleted or replaced while it was open. Open it again.")
+
+
+def aborted(location: str) -> StorageError:
+    return StorageError(f"The study at {location} is being closed, so nothing was stored. Try again when it is back.")
 
 
 def exists(location: str) -> StudyExistsError:

@@ -80,17 +80,33 @@ class Journal:
         if events:
             log.format = FORMAT
 
+    def check_writable(self) -> None:
+        """Raise StorageError if the study is read-only or its disk is full. The study is not changed."""
+        self._open_log().database.check_writable()
+
+    def abort(self) -> None:
+        """Make every write that has not begun its commit fail, now and later. Any thread may call it."""
+        self._open_log().database.aborted.set()
+
+    @property
+    def identity(self) -> str:
+        """A text that is the same however the location is spelt, and differs for a copy or a new study in its place."""
+        return self._open_log().identity
+
     def patiently(self, attempt: Callable[[], T]) -> T:
         """Repeat `attempt`, which reads or writes this journal, while the server cannot be reached."""
         return self._open_log().database.patiently(attempt)
 
     def copy(self, location: str | os.PathLike[str]) -> None:
-        """Make a new study of this one as of one moment, while others go on writing."""
+        """Make a new study of this one as of one moment, while others go on writing.
+
+        The copy of a file has that file's permissions. The copy of a PostgreSQL study is for its owner alone.
+        """
         from .log import Log, read_format
         from .sqlite import SQLite
 
         log = self._open_log()
-        source, target = log.database, _database(location)
+        source, target = log.database, _database(location, private=True)
         if isinstance(source, SQLite) and isinstance(target, SQLite):
             source.read(log.head)  # refuses a file that has become another study
             source.read(lambda: source.copy_to(target))
@@ -120,7 +136,7 @@ def _position(start: int) -> int:
     return operator.index(start)
 
 
-def _database(location: str | os.PathLike[str]) -> Database:
+def _database(location: str | os.PathLike[str], *, private: bool = False) -> Database:
     target = resolve(location)
     if isinstance(target, str):
         from .postgres import Postgres
@@ -128,4 +144,4 @@ def _database(location: str | os.PathLike[str]) -> Database:
         return Postgres(target, redact(location))
     from .sqlite import SQLite
 
-    return SQLite(target, redact(location))
+    return SQLite(target, redact(location), private=private)

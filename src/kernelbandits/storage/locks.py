@@ -8,6 +8,7 @@ these double SQLite's. Windows' locks already belong to one handle. Elsewhere no
 import os
 import struct
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .database import LOCK_POLL_SECONDS, LOCK_TIMEOUT_SECONDS
-from .errors import StorageError
+from .errors import StorageError, aborted
 
 # The bytes that are locked. SQLite's own lie at 2**30.
 _WRITER = 0  # one writer at a time
@@ -26,9 +27,10 @@ _PAGES = 2  # shared by readers, and a writer's alone while it commits
 class FileLocks:
     """Each lock is held until `release` or `close`, or until the process dies."""
 
-    def __init__(self, path: Path, location: str) -> None:
+    def __init__(self, path: Path, location: str, abort: threading.Event) -> None:
         self._path = path
         self._location = location
+        self._abort = abort
         self._descriptor: int | None = None
         self._close: Callable[[], None] = lambda: None
 
@@ -77,5 +79,7 @@ class FileLocks:
                     fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request)
                     return
                 except BlockingIOError:
+                    if self._abort.is_set():
+                        raise aborted(self._location) from None
                     time.sleep(LOCK_POLL_SECONDS)
             raise StorageError(f"Cannot use the study at {self._location}: it stayed locked for too long.")

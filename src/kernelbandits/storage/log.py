@@ -67,6 +67,10 @@ class Log:
 
         return database.open(check)
 
+    @property
+    def identity(self) -> str:
+        return f"{self._id} {self.database.name}"
+
     def head(self, *, lock: bool = False) -> Head:
         rows = self.database.execute(schema.LOCK_HEAD if lock else schema.GET_HEAD, {"id": self._id})
         if not rows:

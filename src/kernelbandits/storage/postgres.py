@@ -5,6 +5,7 @@ Nothing outlasts a transaction, neither a setting nor a prepared statement, so a
 
 import os
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,16 +19,30 @@ from .errors import ConnectionLostError, RefusedError, StorageError
 _URL = re.compile(r"(postgresql://(?:[^@/?]*@)?[^@/?]*(?:/[^@?]*)?)(?:\?([^@]*))?")
 _CREATION_LOCK = int.from_bytes(b"KBnd")
 _DEFAULTS = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3", "tcp_user_timeout": "60000"}
+# A role's or a database's timeouts would end a wait for the lock, or a writer that is choosing a large batch.
+# transaction_timeout exists from PostgreSQL 17 on.
+_TIMEOUTS = f"""
+    SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
+    SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0';
+    SET LOCAL lock_timeout = '{LOCK_TIMEOUT_SECONDS}s'
+"""
 # READ COMMITTED, so that a writer sees what was committed while it waited.
+_BEGIN_READING = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_TIMEOUTS}"
 _BEGIN = f"""
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '{LOCK_TIMEOUT_SECONDS}s';
+    {_BEGIN_READING};
     SET LOCAL tcp_keepalives_idle = 30; SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
 # Another worker may write the very same event in the same place, so the transaction that wrote it counts too.
 _RECEIPT = f"SELECT xmin::text, crc FROM {schema.events.name} WHERE study = %s AND seq = %s"
 _IN_DOUBT = "The last write may have been stored: look at the study before repeating it."
+_READ_ONLY = "25006"  # the SQLSTATE of a write to a standby
+# Refusals that waiting will not cure. libpq gives no SQLSTATE for a failed connection, so only the words tell.
+_LOGIN_REFUSED = re.compile(
+    r"authentication failed|no password supplied|pg_hba\.conf|not permitted to log in|permission denied for database"
+    r'|(?:role|database) ".*" does not exist|no such (?:user|database)'
+)
+_PROBE_BYTES = 1024  # more than most events, and little enough to be stored in the same table
 
 
 def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
@@ -64,25 +79,37 @@ class Postgres(Database):
         self._parameters: dict[str, Any] = _DEFAULTS | parameters | {"client_encoding": "utf8"}
         self._parameters.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", "10"))
         self._last_inserted: tuple[int, int] | None = None  # the study's id and the event's number
+        self._is_writing = False
 
     def _connect(self) -> Any:
         import psycopg
 
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
+        parameters = self._parameters
+        if self._is_writing and "," in parameters.get("host", ""):  # after a failover, the first may be a standby
+            parameters = {"target_session_attrs": "read-write"} | parameters
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
 
     def _explain(self, error: BaseException) -> StorageError:
         if isinstance(error, UnicodeError):  # its message could quote a character of the password
             return RefusedError(f"{self.location} holds characters that cannot be sent to the server.")
         detail = str(error).partition("\n")[0].rstrip(".")
-        if getattr(error, "sqlstate", None) in ("42P01", "42703"):  # no such table, no such column
+        sqlstate = getattr(error, "sqlstate", None)
+        if sqlstate in ("42P01", "42703"):  # no such table, no such column
             return errors.damaged(self.location, detail)
-        lost = self._connection is None or self._connection.invalidated
-        return (ConnectionLostError if lost else StorageError)(f"Cannot use the study at {self.location}: {detail}.")
+        is_lost = self._connection is None or self._connection.invalidated
+        may_pass = sqlstate == _READ_ONLY or (is_lost and not _LOGIN_REFUSED.search(str(error)))
+        kind = ConnectionLostError if may_pass else StorageError
+        return kind(f"Cannot use the study at {self.location}: {detail}.")
 
     def _reading(self, work: Callable[[], T]) -> T:
-        return work()
+        self._is_writing = False
+        self.execute(_BEGIN_READING)
+        answer = work()
+        self.execute("ROLLBACK")
+        return answer
 
     def _writing(self, work: Callable[[], T]) -> T:
+        self._is_writing = True
         self._last_inserted = None
         self.execute(_BEGIN)
         answer = work()
@@ -91,9 +118,15 @@ class Postgres(Database):
         try:
             self.execute("COMMIT")
         except ConnectionLostError:
-            if last is None or self.patiently(lambda: self._settled_receipt(*last), _IN_DOUBT) != receipt:
+            if last is None or self._look_up(*last) != receipt:
                 raise
         return answer
+
+    def _look_up(self, study: int, seq: int) -> Sequence[Sequence[Any]]:
+        try:
+            return self.patiently(lambda: self._settled_receipt(study, seq))
+        except StorageError as error:
+            raise StorageError(f"{error} {_IN_DOUBT}") from None
 
     def _settled_receipt(self, study: int, seq: int) -> Sequence[Sequence[Any]]:
         """An event's receipt on a new connection, once any commit under way has ended and freed the study's lock."""
@@ -103,6 +136,15 @@ class Postgres(Database):
         receipt = self.execute(_RECEIPT, (study, seq))
         self.execute("COMMIT")
         return receipt
+
+    def check_writable(self) -> None:
+        def insert_and_undo() -> None:
+            self.execute("SAVEPOINT probe")
+            row = {"study": -1, "seq": secrets.randbits(63), "crc": 0, "body": bytes(_PROBE_BYTES)}  # of no study
+            self.execute(schema.events.insert(), row)
+            self.execute("ROLLBACK TO probe")
+
+        self.write(insert_and_undo)
 
     def _has_tables(self) -> bool:
         # Unlike to_regclass, a query of the catalogue sees tables made while this transaction waited.

@@ -7,13 +7,15 @@ that still has a write-ahead log gives it up at its next write.
 
 import os
 import sqlite3
+import sys
+import tempfile
 import weakref
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
-from . import errors, schema
+from . import errors, permissions, schema
 from .database import Database, EventRow, T
 from .errors import RefusedError, StorageError
 from .locks import FileLocks
@@ -23,6 +25,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, 
 # EXTRA also flushes the journal's removal, which is the commit. Without spilling, pages change only then.
 _SETTINGS = "PRAGMA synchronous=EXTRA; PRAGMA fullfsync=ON; PRAGMA cache_spill=OFF"
 _BUSY_SECONDS = 0.1  # short waits, repeated by `execute`, let Ctrl-C through and keep old waiters as eager as new ones
+_PROBE_BYTES = 2**16  # 16 pages: more than the journal and the new pages of an ordinary commit
 
 
 def _code(error: BaseException) -> int:
@@ -56,22 +59,30 @@ class _Connection(sqlite3.Connection):
 
 
 class SQLite(Database):
-    """A study in a file of its own."""
+    """A study in a file of its own. If it is `private`, `create` makes the file for its owner alone."""
 
     get_range = schema.get_range("CAST(group_concat(body, ',') AS BLOB)")  # in key order; the checksum confirms it
 
-    def __init__(self, path: Path, location: str) -> None:
+    def __init__(self, path: Path, location: str, *, private: bool = False) -> None:
         super().__init__("sqlite", location, "default")
         self._path = path
+        self._is_private = private
         self._mode = "rw"
+        self._is_verified = False
         self._inode: int | None = None
-        self._locks = FileLocks(path, location)
+        self._unlocked_at: tuple[int, int] | None = None  # the file's `_stamp`, if the connection takes no locks
+        self._locks = FileLocks(path, location, self.aborted)
+
+    @property
+    def name(self) -> str:
+        return str(self._path)
 
     def _connect(self) -> sqlite3.Connection:
-        # Reading could otherwise make a write-ahead log, which a reader without write access cannot do or undo.
-        immutable = self._mode == "ro" and not self._has("-wal") and not self._has("-journal")
+        stamp = self._stamp()
+        unlocked = self._unlocked_options() if self._mode == "ro" else ""
+        self._unlocked_at = stamp if unlocked else None
         connection = sqlite3.connect(
-            f"{file_uri(self._path)}?mode={self._mode}&immutable={immutable:d}",
+            f"{file_uri(self._path)}?mode={self._mode}{unlocked}",
             uri=True,
             timeout=_BUSY_SECONDS,
             isolation_level=None,
@@ -79,12 +90,38 @@ class SQLite(Database):
             factory=_Connection,
         )
         try:
-            connection.executescript(_SETTINGS)
+            # In exclusive mode, the index of a write-ahead log is kept in memory and needs no file.
+            connection.executescript("PRAGMA locking_mode=EXCLUSIVE" if unlocked else _SETTINGS)
             self._inode = self._stat_inode()
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def _unlocked_options(self) -> str:
+        """URI options for the only studies that are read without locks: those in WAL mode that nobody has open.
+
+        SQLite locks these in a second file, which a reader without write access either cannot make or cannot remove.
+        """
+        if not self._has("-wal"):
+            return "&immutable=1" if not self._has("-journal") and self._is_in_wal_mode() else ""
+        return "" if self._has("-shm") or os.access(self._path.parent, os.W_OK) else "&vfs=unix-none"
+
+    def _is_in_wal_mode(self) -> bool:
+        """SQLite refuses such a file under `nolock`. Reading its header here would cost the process its POSIX locks."""
+        with closing(sqlite3.connect(f"{file_uri(self._path)}?mode=ro&nolock=1", uri=True)) as connection:
+            try:
+                connection.execute("PRAGMA application_id")
+            except sqlite3.Error as error:
+                return _code(error) == sqlite3.SQLITE_CANTOPEN
+        return False
+
+    def _stamp(self) -> tuple[int, int]:
+        """Changes when the file is written to."""
+        with suppress(OSError):
+            status = self._path.stat()
+            return status.st_mtime_ns, status.st_size
+        return 0, 0
 
     def _driver(self) -> sqlite3.Connection:
         self.execute("SELECT 1")  # connects
@@ -126,11 +163,20 @@ class SQLite(Database):
             return False
 
     def _reading(self, work: Callable[[], T]) -> T:
-        self._follow_path()
-        self._locks.read()
-        answer = work()
-        self._let_go()
-        return answer
+        """A read that could take no lock is repeated if the file changed meanwhile."""
+        while True:
+            self._follow_path()
+            self._locks.read()
+            try:
+                answer = work()
+            except StorageError:
+                if self._unlocked_at in (None, self._stamp()):
+                    raise
+            else:
+                if self._unlocked_at in (None, self._stamp()):
+                    self._let_go()
+                    return answer
+            self.disconnect()
 
     def _writing(self, work: Callable[[], T]) -> T:
         self._follow_path()
@@ -144,12 +190,33 @@ class SQLite(Database):
         return answer
 
     def _follow_path(self) -> None:
-        """Use the file that is at the path now. The log checks that it is still the same study."""
+        """Use the file that is at the path now, with the access that it allows. The log checks which study it is."""
         inode = self._stat_inode()
         if inode is None:
             raise StorageError(f"The study at {self.location} was moved or deleted while it was open.")
-        if inode != self._inode:
+        # A writable connection would fold a leftover log into the file even if the study is then refused.
+        mode = "rw" if self._is_writable() and (self._is_verified or not self._has("-wal")) else "ro"
+        if (inode, mode) != (self._inode, self._mode):
             self.disconnect()
+            self._mode = mode
+
+    def _is_writable(self) -> bool:
+        return os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)
+
+    def check_writable(self) -> None:
+        if not self._is_writable():
+            raise StorageError(f"Cannot write to the study at {self.location}: it or its folder is read-only.")
+        with self._file_errors(), tempfile.TemporaryFile(dir=self._path.parent) as probe:
+            if sys.platform == "linux":  # where skipping costs no space, a limit on a file's size is found too
+                probe.seek(self._path.stat().st_size)
+            probe.write(os.urandom(_PROBE_BYTES))
+
+    @contextmanager
+    def _file_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self.location}: {error.strerror}.") from None
 
     def _give_up_log(self) -> None:
         if self._connection is None or self._has("-wal"):
@@ -157,8 +224,8 @@ class SQLite(Database):
                 self._driver().execute("PRAGMA journal_mode=DELETE").fetchall()
 
     def _let_go(self) -> None:
-        """An immutable connection would miss what others append, and one with a write-ahead log must keep its lock."""
-        if self._mode == "ro" or self._has("-wal"):
+        """A connection without locks would miss what others add, and one with a write-ahead log keeps its lock."""
+        if self._unlocked_at or self._has("-wal"):
             self.disconnect()
         else:
             self._locks.release()
@@ -172,6 +239,7 @@ class SQLite(Database):
             self.execute("COMMIT")
             return answer
 
+        self._is_verified = True
         return self._alone(fill)
 
     def _claim(self) -> None:
@@ -181,11 +249,18 @@ class SQLite(Database):
             raise errors.exists(self.location)
         if not os.path.isdir(self._path.parent):
             raise errors.StudyNotFoundError(f"Cannot create {self.location}: its folder does not exist.")
+        with self._file_errors():
+            takes_over = self._is_private and not permissions.create_private(self._path)
         self._mode = "rwc"
         self.execute("BEGIN EXCLUSIVE")
         self._mode = "rw"
         if self.execute("SELECT 1 FROM sqlite_master"):
             raise errors.exists(self.location)
+        if takes_over:
+            if not permissions.is_own(self._path.stat()):
+                raise errors.exists(self.location)
+            with self._file_errors():
+                self._path.chmod(permissions.PRIVATE)
 
     def copy_to(self, target: "SQLite") -> None:
         """Copy the file as of one moment into a new one, by SQLite's backup API. Call it within `read`."""
@@ -199,8 +274,10 @@ class SQLite(Database):
             except sqlite3.Error as error:
                 raise target._explain(error) from None
 
+        original = self._path.stat()
         with closing(target):
             target._alone(fill)
+        permissions.copy_permissions(original, target._path)
 
     def open(self, work: Callable[[], T]) -> T:
         def check() -> T:
@@ -219,11 +296,8 @@ class SQLite(Database):
             raise errors.missing(self.location)
         if not self._is_ours():
             raise RefusedError(f"{self.location} is not a kernelbandits study, or its first bytes are damaged.")
-        writable = os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)
-        # A writable connection would fold a leftover log into the file even if the study is then refused.
-        self._mode = "rw" if writable and not self._has("-wal") else "ro"
         answer = self.read(check)
-        self._mode = "rw" if writable else "ro"
+        self._is_verified = True
         return answer
 
     def insert(self, rows: list[EventRow]) -> None:
@@ -231,6 +305,7 @@ class SQLite(Database):
 
     def disconnect(self) -> None:
         super().disconnect()
+        self._unlocked_at = None
         self._locks.close()
 
     def _abandon(self) -> None:
