@@ -10,6 +10,7 @@ import math
 import os
 import random
 import re
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,7 @@ REGRET_ROUNDS = 200
 ARMS = kb.Arms({"x": np.linspace(0, 1, 20)})
 BOX = {name: kb.Real(0, 1) for name in "xyz"}
 PAGE_REST = 2.0  # seconds, as in the page's script
+TOKEN = secrets.token_hex(24)  # so that the cost of checking one is included
 
 EMPTY = """
 import sys
@@ -100,7 +102,8 @@ class Client(asyncio.Protocol):
         path, fields = self._script(reply)
         body = json.dumps(fields)
         head = (
-            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}"
         )
         self._received = b""
         self._sent = time.perf_counter()
@@ -148,7 +151,8 @@ def load(ports: Sequence[int], script: Script, clients: int, seconds: float, has
 
 
 def get(port: int, path: str) -> str:
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers={"Authorization": f"Bearer {TOKEN}"})
+    with urllib.request.urlopen(request) as response:
         return str(response.read().decode())
 
 
@@ -156,7 +160,8 @@ def get(port: int, path: str) -> str:
 def running(*arguments: str) -> Iterator[int]:
     """Gives the port."""
     with tempfile.NamedTemporaryFile("r") as log, open(log.name, "a") as errors:
-        server = subprocess.Popen([sys.executable, *arguments], stderr=errors)
+        environment = os.environ | {"KERNELBANDITS_TOKEN": TOKEN}
+        server = subprocess.Popen([sys.executable, *arguments], stderr=errors, env=environment)
         try:
             while not (url := re.search(r"http://127.0.0.1:(\d+)", Path(log.name).read_text())):
                 assert server.poll() is None, log.read()

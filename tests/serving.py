@@ -25,9 +25,14 @@ def eventually(check):
 
 
 class Server(contextlib.AbstractContextManager):
-    def __init__(self, study, *options, port=0, **environment):
+    """It has no token unless one is given, or `own_token` lets it make one. `setup` is Python that it runs first."""
+
+    def __init__(self, study, *options, port=0, own_token=False, setup="", **environment):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "kernelbandits", "serve", str(study), "--port", str(port), *options]
+        if not (own_token or "--token" in options or "KERNELBANDITS_TOKEN" in environment):
+            options = (*options, "--no-token")
+        program = ["-c", f"{setup}\nfrom kernelbandits.cli import main; main()"] if setup else ["-m", "kernelbandits"]
+        command = [sys.executable, *program, "serve", str(study), "--port", str(port), *options]
         self.process = subprocess.Popen(command, stderr=self._log, env=os.environ | environment, start_new_session=True)
         eventually(lambda: "Serving" in self.log or self.process.poll() is not None)
         found = re.search(r"Serving .* at (\S+) ", self.log)

@@ -20,6 +20,11 @@ server_ = subprocess.Popen(shlex.split({!r}), stdout=subprocess.DEVNULL, stderr=
 atexit.register(lambda: (server_.terminate(), server_.wait()))
 assert (line_ := server_.stderr.readline()).startswith("Serving"), line_
 """
+# Each command has a shell of its own, so a variable is passed on through the environment.
+ASSIGN = """
+import os, subprocess
+os.environ[{!r}] = subprocess.check_output(["bash", "-c", {!r}], text=True).strip()
+"""
 
 
 def steps(page, port=8000):
@@ -34,6 +39,8 @@ def steps(page, port=8000):
                 line = re.sub(r"(--port |localhost:)8000", rf"\g<1>{port}", line)
                 if line.startswith("$ kernelbandits serve"):
                     yield SERVE.format(line[2:])
+                elif assignment := re.fullmatch(r"\$ (\w+)=\$\((.*)\)", line):
+                    yield ASSIGN.format(*assignment.groups())
                 elif line.startswith("$ "):
                     yield f"__import__('subprocess').run(['bash', '-o', 'pipefail', '-c', {line[2:]!r}], check=True)"
 
@@ -49,6 +56,7 @@ def test_examples_run(page, tmp_path):
     (tmp_path / ".curlrc").write_text('fail-with-body\nnoproxy = "*"\n')  # so that a refusal fails the test
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg", "CURL_HOME": str(tmp_path)}
+    environment["XDG_STATE_HOME"] = str(tmp_path / "state")
     done = subprocess.run([sys.executable, "page_.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
 

@@ -7,19 +7,22 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from reference import line
-from serving import Server, eventually
+from serving import PATIENCE, Server, eventually
 
 import kernelbandits as kb
 from kernelbandits.service.guard import MAX_BODY
 from kernelbandits.service.replies import as_json
+from kernelbandits.storage import Journal
 from kernelbandits.tables import read_table
 
 JSON = {"Content-Type": "application/json"}
@@ -247,9 +250,12 @@ def test_a_token_guards_all_but_health(tmp_path):
 
 def test_it_does_not_start_without_what_it_needs(cli, monkeypatch):
     monkeypatch.delenv("KERNELBANDITS_TOKEN", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", os.path.abspath("state"))
     new("s.db")
     for host in ("0.0.0.0", "::", "lab.example", ""):
-        assert "needs a token" in cli("serve s.db --token= --host", host, code=2)
+        assert "needs a token" in cli("serve s.db --no-token --host", host, code=2)
+    assert "is empty" in cli("serve s.db --token=", code=2)
+    assert "either --token or --no-token" in cli("serve s.db --token a --no-token", code=2)
     assert "no study at other.db" in cli("serve other.db --port 0", code=2)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another --port" in cli("serve s.db --port", taken.getsockname()[1], code=2)
@@ -313,6 +319,84 @@ def test_a_study_that_is_away_gives_503_until_it_is_back(tmp_path):
         assert figures(server)["kernelbandits_request_seconds_count", "/api/tell", "503"] == 1
         (tmp_path / "away.db").rename(path)
         assert server.post("tell", id=trial["id"], reward=1)["recorded"]
+
+
+def test_a_client_that_offers_http_2_is_answered_in_http_1(tmp_path):
+    """These are the headers of Java's default client, and of `curl --http2`."""
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAAQCAAAAAAIAAAAA"}
+    with Server(new(tmp_path / "s.db")) as server:
+        server.client.headers.update(offer)
+        assert len(server.post("ask", n=3)["trials"]) == 3
+        assert server.post("tell", id=2, reward=1.5)["trial"]["reward"] == 1.5
+        assert server.get("trials")["total"] == 3
+        assert len(server.log.splitlines()) == 1
+
+
+def health(server):
+    got, head = server.client.get("/health"), server.client.head("/health")
+    assert (head.status_code, head.content) == (got.status_code, b"")
+    return got.status_code
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
+def test_health_fails_for_as_long_as_the_disk_is_full(tmp_path):
+    import resource
+
+    with Server(path := new(tmp_path / "s.db")) as server:
+        before = path.read_bytes()
+        assert health(server) == 200
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (len(before), limits[1]))
+        assert health(server) == 503
+        server.post("ask", 503, n=200)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert health(server) == 200
+        assert (os.listdir(tmp_path), path.read_bytes()) == (["s.db"], before)
+
+
+@contextmanager
+def locked(location):
+    """Holds the study's lock, as another worker does while it chooses."""
+
+    def decide(_):
+        taken.set()
+        done.wait()
+        return []
+
+    taken, done = threading.Event(), threading.Event()
+    with closing(Journal.open(location)) as journal, ThreadPoolExecutor(1) as pool:
+        pool.submit(journal.write, 0, decide)
+        taken.wait()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def test_at_shutdown_a_write_that_waits_for_the_lock_is_refused_and_never_stored(location):
+    def send(path, body):
+        """The reply is read later, so that the request is known to be under way."""
+        connection = HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)
+        connection.request("POST", path, body, JSON)
+        return closing(connection)
+
+    brief = "import kernelbandits.service.server as server; server.GRACE_SECONDS = 0.5"
+    with Server(new(location), setup=brief) as server:
+        server.post("ask", n=2)
+        server.get("trials")
+        with (
+            locked(location),
+            send("/api/tell", '{"id": 0, "reward": 1}') as first,
+            send("/api/ask", "{}") as queued,
+            send("/page/upload?name=results.csv", "trial,reward\n1,1\n") as from_the_page,
+        ):
+            server.get("trials")
+            assert server.stop() == 0
+            for connection in (first, queued, from_the_page):
+                reply = connection.getresponse()
+                assert (reply.status, "Try again" in json.load(reply)["detail"]) == (503, True)
+        assert "Traceback" not in server.log
+    assert [trial.state for trial in stored(location)] == ["pending"] * 2
 
 
 def children(server):

@@ -33,6 +33,16 @@ class Host(Bandit):
         self._ask_batch(draft, n, context, available, time)
         return range(first, first + n)
 
+    def check_writable(self) -> None:
+        """Raise StorageError if the study is read-only or its disk is full."""
+        assert self._study.journal is not None
+        self._study.journal.check_writable()
+
+    def abort(self) -> None:
+        """Make every write that has not begun its commit fail, now and later. Any thread may call it."""
+        assert self._study.journal is not None
+        self._study.journal.abort()
+
     def is_fit_due(self) -> bool:
         with self._study.lock:
             return bool(self._workings.overdue_fits())

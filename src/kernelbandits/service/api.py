@@ -90,6 +90,7 @@ def add_reads(app: FastAPI, crew: Crew) -> None:
 
 
 def add_checks(app: FastAPI, crew: Crew) -> None:
+    @app.head("/health", include_in_schema=False)
     @app.get("/health", response_model=replies.Health)
     async def health() -> Response:
         """Whether the study can be written to. It needs no token."""

@@ -10,14 +10,15 @@ from kernelbandits.service.guard import Guard
 from kernelbandits.service.metrics import Timed
 from kernelbandits.service.page.routes import add_page
 from kernelbandits.service.responses import answer_errors
+from kernelbandits.service.tokens import Token
 
 DESCRIPTION = (
     "One study, which chooses what to try next from the results that it is told. "
-    "If the server has a token, send it as `Authorization: Bearer TOKEN`."
+    "Send the server's token as `Authorization: Bearer TOKEN`; `kernelbandits token STUDY` prints it."
 )
 
 
-def app_for(crew: Crew, title: str, token: str | None) -> ASGIApp:
+def app_for(crew: Crew, title: str, token: Token | None) -> ASGIApp:
     return Timed(Guard(routes_for(crew, title), token), crew.metrics)
 
 

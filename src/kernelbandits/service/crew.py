@@ -19,6 +19,12 @@ class Crew(NamedTuple):
     slow: Reader
     metrics: Metrics
 
+    def abort(self) -> None:
+        """Store nothing more. The readers are ended too, as they record what the page sends."""
+        self.writer.abort()
+        self.quick.close()
+        self.slow.close()
+
 
 @contextmanager
 def crew_for(location: str) -> Iterator[Crew]:
@@ -29,6 +35,7 @@ def crew_for(location: str) -> Iterator[Crew]:
         quick.warm_up()
         host = stack.enter_context(Host.load(location))
         with suppress(StorageError):  # a study that cannot be written to can still be shown
+            host.check_writable()
             host.refit()  # so that the first asks have a fit
         writer = stack.enter_context(closing(Writer(host, metrics)))
         yield Crew(writer, quick, slow, metrics)

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from kernelbandits.service.refusal import Refusal
+from kernelbandits.service.refusal import Refusal, stopping
 
 if TYPE_CHECKING:
     from kernelbandits.service.follower import HeldStudy
@@ -27,6 +27,7 @@ class Reader:
         self._turns = ThreadPoolExecutor(1, "read")
         self._process: BaseProcess | None = None
         self._pipe: Connection
+        self._is_closed = False
 
     def warm_up(self) -> None:
         """Have it load the study now, by a question that asks nothing."""
@@ -35,21 +36,29 @@ class Reader:
 
     async def answer(self, question: "Callable[[HeldStudy], T]") -> T:
         """The question and its answer are pickled."""
+        if self._is_closed:
+            raise stopping()
         return await asyncio.wrap_future(self._turns.submit(self._put, question))
 
     def close(self) -> None:
-        self._turns.shutdown(wait=False, cancel_futures=True)
-        if self._process:
-            self._process.kill()  # which a study survives at any moment
-            self._process.join()
+        """Questions that are under way or waiting are refused."""
+        self._is_closed = True
+        self._turns.shutdown(wait=False)
+        if process := self._process:
+            process.kill()  # which a study survives at any moment
+            process.join()
 
     def _put(self, question: "Callable[[HeldStudy], Any]") -> Any:
-        if self._process is None or not self._process.is_alive():
+        if not self._is_closed and (self._process is None or not self._process.is_alive()):
             self._start()
+        if self._is_closed:
+            raise stopping()
         try:
             self._pipe.send(question)
             answer = self._pipe.recv()
         except (EOFError, OSError):
+            if self._is_closed:
+                raise stopping() from None
             self._process = None
             detail = "The process that reads the study has ended, perhaps for want of memory. Try again."
             raise Refusal(detail, status=HTTPStatus.SERVICE_UNAVAILABLE) from None

@@ -17,6 +17,10 @@ class Refusal(Exception):
         self.status = status
 
 
+def stopping() -> Refusal:
+    return Refusal("The server is stopping. Try again when it is back.", status=HTTPStatus.SERVICE_UNAVAILABLE)
+
+
 @contextmanager
 def about(field: str | None, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> Iterator[None]:
     """What the library finds wrong meanwhile is the fault of this field."""

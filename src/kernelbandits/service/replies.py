@@ -31,8 +31,8 @@ class Problem(BaseModel):
 class Forecast(BaseModel):
     """What was expected of a result when its trial was asked. `std` includes the noise."""
 
-    mean: float
-    std: float
+    mean: Number
+    std: Number
 
 
 class Trial(BaseModel):

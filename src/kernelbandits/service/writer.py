@@ -26,6 +26,7 @@ class Writer:
         self._commits = ThreadPoolExecutor(1, "commit")
         self._fits = ThreadPoolExecutor(1, "fit")
         self._is_fit_queued = False  # one that is already running may have missed the latest results
+        self._is_aborted = False
 
     async def record(self, work: Work) -> Any:
         """The work's answer, once what it did is on disk."""
@@ -40,12 +41,18 @@ class Writer:
         await asyncio.wrap_future(self._fits.submit(self._refit))
 
     async def check(self) -> None:
-        """Take the study's lock as a write would, and count the trials."""
+        """Take the study's lock as a write would, count the trials, and see that a write could be stored."""
         try:
-            overview = await asyncio.wait_for(self.record(lambda _: self.host.overview()), PATIENCE_SECONDS)
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                self._metrics.count(await self.record(lambda _: self.host.overview()))
+                await asyncio.wrap_future(self._commits.submit(self.host.check_writable))
         except TimeoutError:
             raise StorageError(f"The study did not answer within {PATIENCE_SECONDS:g} s.") from None
-        self._metrics.count(overview)
+
+    def abort(self) -> None:
+        """Store nothing more. Requests that wait for the study's lock fail."""
+        self._is_aborted = True
+        self.host.abort()
 
     def close(self) -> None:
         self._commits.shutdown()
@@ -58,32 +65,36 @@ class Writer:
             for (_, answer), outcome in zip(group, outcomes, strict=True):
                 if not answer.cancelled():
                     (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+            if not isinstance(outcomes[0], StorageError):
+                self._commits.submit(self._queue_fit)
         self._committing = None
 
     def _commit(self, works: list[Work]) -> list[Any]:
         try:
             with self._metrics.commit(len(works)):
-                outcomes = self.host.record_each(works)
+                return self.host.record_each(works)
         except Exception as error:
             return [error] * len(works)
-        with _errors_logged():
+
+    def _queue_fit(self) -> None:
+        """This may wait for the fit's thread, so no reply waits for it."""
+        with self._errors_logged():
             if not self._is_fit_queued and self.host.is_fit_due():
                 self._is_fit_queued = True
                 self._fits.submit(self._refit)
-        return outcomes
 
     def _refit(self) -> None:
         self._is_fit_queued = False
         start = time.perf_counter()
-        with _errors_logged():
+        with self._errors_logged():
             if self.host.refit():
                 self._metrics.fit_seconds.observe(time.perf_counter() - start)
 
-
-@contextmanager
-def _errors_logged() -> Iterator[None]:
-    """A fit that fails spoils no request: asks keep the last one, and the next commit tries again."""
-    try:
-        yield
-    except Exception as error:
-        LOGGER.error("A fit could not be made or recorded: %s", error)
+    @contextmanager
+    def _errors_logged(self) -> Iterator[None]:
+        """A fit that fails spoils no request: asks keep the last one, and the next commit tries again."""
+        try:
+            yield
+        except Exception as error:
+            if not self._is_aborted:
+                LOGGER.error("A fit could not be made or recorded: %s", error)
