@@ -100,6 +100,18 @@ def test_a_campaign_does_what_python_would_and_reads_as_the_command_line_does(cl
         assert workbook.cells("by")[12] == "=A1"
 
 
+def test_a_mistyped_time_can_be_amended_alone_or_with_the_result(tmp_path):
+    with Server(new(tmp_path / "s.db")) as server:
+        server.post("observe", arm=0, reward=1.5, n=3, time=2100)
+        server.ask(time=2200)
+        amended = server.post("amend", id=0, time=21)["trial"]
+        assert (amended["time"], amended["reward"], amended["n"]) == (21, 1.5, 3)
+        assert not server.post("amend", id=0, time=21)["recorded"]
+        assert server.post("amend", id=1, time=22)["trial"]["state"] == "pending"
+        server.post("amend", id=0, reward=2.5, time=20)
+    assert [(trial.time, trial.reward) for trial in stored(tmp_path / "s.db")] == [(20, 2.5), (22, None)]
+
+
 def test_trials_come_in_pages(rich):
     first = rich.get("trials", limit=2)
     last = rich.get("trials", start=first["next"], limit=2)
@@ -143,6 +155,10 @@ def test_a_context_in_a_query(rich):
         ("tell", {"id": 1, "reward": GOOD, "block": [1]}, 422, "block"),
         ("amend", {"id": 1, "reward": GOOD}, 409, "id"),
         ("amend", {"id": 0, "reward": {"bought": -1}}, 422, "reward"),
+        ("amend", {"id": 0}, 422, "reward"),
+        ("amend", {"id": 0, "reward": None}, 422, "reward"),
+        ("amend", {"id": 0, "reward": GOOD, "time": "soon"}, 422, "time"),
+        ("amend", {"id": 2, "n": 3}, 422, "reward"),
         ("fail", {"id": 0}, 409, "id"),
         ("retract", {"id": -1}, 422, "id"),
         ("observe", {"context": SEEN, "reward": GOOD}, 422, "params"),

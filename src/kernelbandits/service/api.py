@@ -53,7 +53,7 @@ def add_writes(app: FastAPI, crew: Crew) -> None:
 
     @app.post("/api/amend", response_model=replies.Recorded)
     async def amend(body: writes.Amend) -> Response:
-        """Correct a result, a failure or a retraction."""
+        """Correct a result, a failure, a retraction or a trial's time."""
         return json_reply(await writer.record(body.apply))
 
     @app.post("/api/retract", response_model=replies.Recorded)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -19,6 +19,8 @@ from kernelbandits.study.measurement import with_notes
 
 DIGEST_BYTES = 8  # it tells a retry from a mistake, and keeps no secret
 _ARMS = Field(fail_fast=True)  # or a million wrong items would make a million errors
+
+Reward = float | bool | dict[str, float | bool | None]
 
 
 class _OnTrial(Body):
@@ -52,7 +54,7 @@ class _Keyed(Body):
 
 
 class _Measured(Body):
-    reward: float | bool | dict[str, float | bool | None] = Field(description="A number; with metrics, one by name.")
+    reward: Reward = Field(description="A number; with metrics, one by name.")
     n: Pulls | dict[str, Pulls] = Field(default=1, description="The number of pulls of which the reward is the mean.")
     sem: Error | dict[str, Error | None] | None = Field(default=None, description="The reward's standard error.")
     block: Label | None = Field(default=None, description="A label, such as a day or a plate.")
@@ -130,14 +132,20 @@ class Tell(_Result):
 
 
 class Amend(_Result):
-    """The result that should have been told. What is left out stays, and a null note or metric is taken away."""
+    """What should have been told. What is left out stays, and a null note or metric is taken away."""
+
+    reward: Reward = Field(default_factory=dict, description="A number; with metrics, one by name.")
+    time: Time | None = Field(default=None, description=f"The time that the trial should have had. {TIME}")
 
     def apply(self, draft: Draft) -> Record:
         trial = self.trial(draft)
+        if self.model_fields_set == {"id"}:
+            raise Refusal("give the reward, or another field to correct", "reward")
         self.check_details(draft)
-        details: dict[str, Any] = {name: getattr(self, name) for name in {"n", "sem", "block"} & self.model_fields_set}
+        time = moment(self.time)
+        given = {name: getattr(self, name) for name in {"reward", "n", "sem", "block"} & self.model_fields_set}
         with about("id", HTTPStatus.CONFLICT) if trial.state in ("pending", "expired") else about("reward"):
-            is_new = draft.amend(trial, self.reward, self.params, **details)
+            is_new = draft.amend(trial, params=self.params, time=time, **given)
         return _reply(draft, trial, self.note(draft) or is_new)
 
 
