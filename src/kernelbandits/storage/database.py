@@ -5,7 +5,6 @@ Work is passed in as a function. A generator's context manager would not do: an 
 """
 
 import atexit
-import logging
 import os
 import threading
 import time
@@ -18,6 +17,8 @@ from typing import Any, ClassVar, TypeVar
 from sqlalchemy import Connection, Executable, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.schema import CreateTable
+
+from kernelbandits._phrases import LOGGER
 
 from . import errors, schema
 from .errors import ConnectionLostError, StorageError
@@ -137,7 +138,7 @@ class Database(ABC):
                 raise StorageError(problem)
             if deadline is None:
                 deadline = time.monotonic() + RECONNECT_SECONDS
-                logging.getLogger("kernelbandits").warning("%s Trying again for %g s.", problem, RECONNECT_SECONDS)
+                LOGGER.warning("%s Trying again for %g s.", problem, RECONNECT_SECONDS)
             elif time.monotonic() > deadline:
                 raise StorageError(f"{problem} Gave up after {RECONNECT_SECONDS:g} s.")
             else:
