@@ -34,7 +34,8 @@ def test_a_sheet_has_a_column_for_each_and_may_be_filled_in_twice(cli, new):
     fill("b.csv", {"cost": "4"})
     assert "not been told" in refused(cli, "ask s.db --out b.csv")
     assert cli("tell s.db b.csv --json")["told"] == 1
-    assert metrics() == [{"yield": 30, "cost": 4}, {"cost": 2}, None] and trials()[2].state == "failed"
+    assert metrics() == [{"yield": 30, "cost": 4}, None, None]
+    assert [(trial.state, trial.notes) for trial in trials()[1:]] == [("failed", {"cost": 2}), ("failed", {})]
     fill("b.csv", {"cost": "5"})
     assert "--amend" in refused(cli, "tell s.db b.csv")
     cli("tell s.db b.csv --amend")

@@ -334,7 +334,7 @@ def test_a_told_row_whose_descriptor_is_changed_does_not_agree(ligands):
 
 
 def test_descriptors_need_not_be_given(ligands):
-    ligands("tell s.db lig_log.csv")
+    ligands("tell s.db lig_log.csv --past")
     assert "Taken from the arms of the same name: cone_angle" in ligands.err
     ligands("tell s.db --trial 0 --reward 1 --set ligand=PtBu3")
     ligands("tell s.db --set ligand=PCy3 --set temperature=80 --reward 2")

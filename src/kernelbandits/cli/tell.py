@@ -1,6 +1,8 @@
 """`tell` and `expire`."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,7 +30,10 @@ def tell(
     ] = None,
     failed: Annotated[bool, Option("--failed", help="It gave no result.")] = False,
     used: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A parameter's value as really used. Repeatable.")
+        list[str] | None,
+        Option(
+            "--set", metavar="NAME=VALUE", help="A parameter's value as really used, or for blank cells. Repeatable."
+        ),
     ] = None,
     n: Annotated[int | None, Option("--n", metavar="N", help="The number of pulls behind the reward.")] = None,
     sem: Annotated[float | None, Option(metavar="E", help="The reward's standard error.")] = None,
@@ -59,7 +64,34 @@ def tell(
         str | None, Option("--unit", metavar="UNIT", help="The unit of the study's rewards, for cells such as 45 mg.")
     ] = None,
     past: Annotated[bool, Option("--past", help="Ignore the table's ids: every row is a past result.")] = False,
-    force: Annotated[bool, Option("--force", help="Add past results even if the study has the same.")] = False,
+    pending: Annotated[
+        bool | None,
+        Option(
+            "--pending/--no-pending",
+            help="Whether rows without ids answer the pending trials at their settings.",
+            show_default=False,
+        ),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Every row without an id is a new result.")] = False,
+    key: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column that tells rows apart, such as a run's id. Repeatable; remembered."),
+    ] = None,
+    matches: Annotated[
+        str | None, Option(metavar="skip|add", help="Whether rows that look like told results are those, or new.")
+    ] = None,
+    cumulative: Annotated[
+        bool | None,
+        Option(
+            "--cumulative/--no-cumulative",
+            help="Whether each count is the total so far. Remembered.",
+            show_default=False,
+        ),
+    ] = None,
+    dates: Annotated[str | None, Option(metavar="dmy|mdy", help="The order of day and month in 3/4/2031.")] = None,
+    fill_down: Annotated[
+        bool, Option("--fill-down", help="A blank among blocks or times stands for the cell above it.")
+    ] = False,
     outside: Annotated[bool, Option("--outside", help="Accept past results outside the declared values.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show each row as it is read, and record nothing.")] = False,
     sheet: o.Sheet = None,
@@ -71,7 +103,8 @@ def tell(
     """Record results, from a table or one at a time.
 
     A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
-    past results. Either every row is recorded or none is, and no result counts twice. Columns named n, sem, sd and
+    past results. Either every row is recorded or none is: a table is refused if it is not clear which of its rows the
+    study has. Columns named n, sem, sd and
     block describe each result, and any others are kept as notes.
     """
     from kernelbandits.cli.session import Session
@@ -88,15 +121,16 @@ def tell(
     has_result = reward is not None or bool(metric)
     if table is not None and (trial is not None or has_result or failed):
         raise ValueError("give either a TABLE or --trial ID --reward Y. To name a table's column, use --column.")
-    if table is None and (has_result == failed or (trial is None and (failed or not used))):
+    is_retiming = bool(amend and time and trial is not None and not (has_result or failed or used))
+    if table is None and not is_retiming and (has_result == failed or (trial is None and (failed or not used))):
         raise ValueError("give a TABLE, or --trial ID with one of --reward Y and --failed, or --set with --reward Y")
-    if trial is not None and (context or time or (failed and used)):
-        raise ValueError("a trial keeps the context and time of its ask, and a failed one its parameters too")
+    if trial is not None and (context or (time and not amend) or (failed and used)):
+        raise ValueError("a trial keeps its context, its time unless you add --amend, and if it failed its parameters")
     if amend and (force or (table is None and trial is None)):
         raise ValueError("--amend corrects earlier results, so it needs a TABLE or --trial ID, and takes no --force")
     if n is not None and n < 1:
         raise ValueError(f"--n is a number of pulls, so it must be at least 1, got {n}")
-    given = Given(n, sem, label_from(block), _notes(note or []), totals)
+    given = Given(n, sem, label_from(block), _notes(note or []), totals, fill_down)
     with Session(study) as session:
         rows = []
         if table is None:
@@ -108,7 +142,11 @@ def tell(
                 raise ValueError(f"this study has several metrics; give each as in --metric {session.reward}={reward}")
             values = _metrics(session, metric) if metric else {} if value is None else {session.setup.goal.lead: value}
             single = Single(session.setup, trial, values, params, seen, when, given, outside, bool(amend))
-            counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
+            is_failure = failed or (reward or "").lower() in FAILED
+            fill = (
+                partial(_amend, single.fill, trial, time_from(time), is_failure, is_retiming) if amend else single.fill
+            )
+            counts = Counter([session.bandit.record(fill, dry_run=dry_run, notices="thorough")])
         else:
             telling = Telling(
                 columns=column or (),
@@ -122,6 +160,11 @@ def tell(
                 force=force,
                 outside=outside,
                 amend=amend,
+                pending=pending,
+                key=key or (),
+                matches=matches,
+                cumulative=cumulative,
+                dates=dates,
             )
             job = telling.job(session, Format(sheet, decimal, encoding, percent).read(table, telling.expected(session)))
             job.run(dry_run=dry_run)
@@ -129,8 +172,8 @@ def tell(
             rows = rows_as_read(job) if dry_run else []
             for line in notices_of(job):
                 say(line)
-        pending = len(session.bandit.overview().pending)
-        data = {name: counts[name] for name in _COUNTS} | {"pending": pending, "dry_run": dry_run}
+        waiting = len(session.bandit.overview().pending)
+        data = {name: counts[name] for name in _COUNTS} | {"pending": waiting, "dry_run": dry_run}
         answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
             put_table(*table_of(session, rows), None)
@@ -144,6 +187,24 @@ def _metrics(session: "Session", pairs: list[str]) -> dict[str, float]:
     if len(dict(given)) < len(given):
         raise ValueError("--metric takes each name once")
     return {by_header[name]: number_from(text, f"--metric {name}") for name, text in given}
+
+
+def _amend(
+    fill: "Callable[[Draft], str]",
+    id: int | None,
+    time: float | None,
+    is_failure: bool,
+    only_time: bool,
+    draft: "Draft",
+) -> str:
+    """Correct one trial to a failure, or to the result that `fill` tells; and correct its time."""
+    trial = draft.trial(id)
+    is_amended = draft.amend(trial, time=time)
+    if is_failure and trial.state in ("told", "retracted"):
+        is_amended = draft.amend_as_failure(trial)
+        draft.settle()
+    effect = "duplicate" if only_time else fill(draft)
+    return "amended" if is_amended and effect in ("duplicate", "noted") else effect
 
 
 def _notes(pairs: list[str]) -> "dict[str, Cell]":

@@ -28,6 +28,8 @@ def notices_of(job: Import) -> list[str]:
     for metric, column in results.rewards.items():
         if column.are_totals:
             notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
+    if job.are_increments:
+        notices.append("The counts were read as running totals, so each row holds what its period added.")
     if lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
         notices.append(f"There is no column for {listed(lacking)}.")
     if results.unread:
@@ -77,7 +79,7 @@ def summary_of(counts: Counter[str], dry_run: bool, from_table: bool) -> list[st
         "changed": "At other settings than asked: {}.",
         "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
         "blank": "Without a result: {}.",
-        "duplicate": "Already in the study: {}. If rows without ids are new replicates, add --force.",
+        "duplicate": "Already in the study: {}. If the whole table is new results, add --force.",
         "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
         "noted": "With new notes on an earlier trial: {}.",
     }

@@ -1,70 +1,73 @@
-"""Which rows without ids correct an earlier result, and are not a new one.
+"""Where a row differs from the finished trial that it is."""
 
-A log's rows become trials in order. So in a log that is told again, a corrected row lies where its trial does.
-"""
-
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+import math
+from typing import Any, NamedTuple
 
 from kernelbandits import Trial
-from kernelbandits.sheets.duplicates import COMMON, Rows, inputs_key, same_time
-from kernelbandits.sheets.results import Results
-from kernelbandits.sheets.schema import inputs_of
-from kernelbandits.study.trials import last_reward
+from kernelbandits._phrases import settings
+from kernelbandits.sheets.likeness import is_same_label
+from kernelbandits.sheets.results import Outcome, Results
+from kernelbandits.spaces import Value
+from kernelbandits.study.measurement import Measurement
+from kernelbandits.study.trials import detail_of
+from kernelbandits.tables import Cell
+
+_SAME_ERROR = 1e-4  # as a share; an error that a spreadsheet has rounded is no correction
 
 
-def corrected_rows(
-    results: Results, rows: Rows, known: Mapping[int, Trial], others: Iterable[Trial]
-) -> dict[int, Trial]:
-    """The trial that each such row corrects. `known` rows repeat a trial; `others` are the other trials."""
-    left = {trial.id: trial for trial in others if trial.state not in ("pending", "expired")}
-    order = list(rows)
-    anchors = [place for place, row in enumerate(order) if row in known]
-    pairs = {}
-    for place, row in enumerate(order):
-        if row not in known:
-            after = bisect_left(anchors, place)
-            for anchor in anchors[max(after - 1, 0) : after + 1]:
-                trial = left.get(known[order[anchor]].id + place - anchor)
-                if trial and _could_correct(results, row, rows, trial):
-                    pairs[row] = left.pop(trial.id)
-                    break
-    return pairs
+class Correction(NamedTuple):
+    """The `outcome` that a trial should have, with the inputs, details, time and notes of dates or ids that differ."""
+
+    outcome: Outcome
+    is_same_outcome: bool
+    changes: dict[str, Value]
+    details: dict[str, Any]
+    time: float | None
+    notes: dict[str, Cell]
+
+    @property
+    def is_of_labels(self) -> bool:
+        """Whether only a block, a time, a date or an id differs."""
+        return self.is_same_outcome and not self.changes and self.details.keys() <= {"block"}
+
+    def in_words(self, results: Results, trial: Trial) -> tuple[str, str]:
+        """What the trial has, and what the row has. Both are totals if the table's rewards are."""
+        was, now = None, str(self.outcome)
+        has_totals = any(column.are_totals for column in results.rewards.values())
+        if has_totals and isinstance(self.outcome, float) and trial.reward is not None:
+            was, now = _as_total(trial.reward, trial.n), _as_total(self.outcome, self.details.get("n", trial.n))
+        if said := self.changes | self.details | self.notes | ({} if self.time is None else {"time": self.time}):
+            now += f" with {settings(said)}"
+        if trial.state == "told":
+            return f"told {was or Measurement.of(trial)} at {settings(trial.params)}", now
+        return "marked as failed" if trial.state == "failed" else "retracted", now
 
 
-def rows_by_inputs(results: Results, rows: Rows, trials: Iterable[Trial]) -> dict[int, Trial]:
-    """The same for a table that holds nothing but corrections, each of the one result that has its inputs."""
-    alike = defaultdict(list)
-    for trial in trials:
-        if trial.state not in ("pending", "expired"):
-            alike[inputs_key(inputs_of(trial)), _block(results, trial.block)].append(trial)
-    pairs: dict[int, Trial] = {}
-    claimed = set()
-    for row, inputs in rows.items():
-        found = alike[inputs_key(inputs), _block(results, results.details.block(row))]
-        found = [trial for trial in found if same_time(results.time(row), trial)]
-        if len(found) > 1 or (found and found[0].id in claimed):
-            raise ValueError(
-                f"{results.table.where(row)}: there are several results at these settings, so it is unclear which this "
-                "corrects. Give its id in a column 'trial', or correct the table that export writes."
-            )
-        if found:
-            pairs[row] = found[0]
-            claimed.add(found[0].id)
-    return pairs
+def _as_total(mean: float, n: Any) -> str:
+    return f"{mean * n:,.10g} in {n:,}"
 
 
-def _block(results: Results, block: object) -> str | None:
-    return str(block) if results.details.has("block") and block is not None else None
+def differing_details(details: dict[str, Any], trial: Trial) -> dict[str, Any]:
+    """Those of a row's details that are not the trial's."""
+
+    def is_same(new: Any, old: Any) -> bool:
+        are_errors = isinstance(new, float) and isinstance(old, float)
+        return math.isclose(new, old, rel_tol=_SAME_ERROR) if are_errors else str(new) == str(old)
+
+    def differs(name: str, value: Any) -> bool:
+        if not isinstance(value, dict):
+            return not is_same(value, getattr(trial, name))
+        told = value.keys() & (trial.metrics or value).keys()
+        return not all(is_same(value[metric], detail_of(trial, name, metric)) for metric in told)
+
+    return {name: value for name, value in details.items() if differs(name, value)}
 
 
-def _could_correct(results: Results, row: int, rows: Rows, trial: Trial) -> bool:
-    """Whether the row has the trial's inputs and block or else its reward, in its context and at its time."""
-    inputs = rows[row]
-    if not same_time(results.time(row), trial) or not (trial.context or {}).items() <= inputs.items():
-        return False
-    if trial.state == "told" and (told := last_reward(trial)) not in COMMON and results.shows_reward(row, told):
-        return True
-    in_its_block = trial.block is None or _block(results, results.details.block(row)) == _block(results, trial.block)
-    return in_its_block and results.shows_inputs(row, inputs, inputs_of(trial))
+def new_notes(notes: dict[str, Cell], trial: Trial) -> dict[str, Cell]:
+    """Those of a row's notes that a trial lacks. A date that is spelled otherwise is not new."""
+    earlier = trial.notes
+    return {
+        name: value
+        for name, value in notes.items()
+        if earlier.get(name) != value and not is_same_label(earlier.get(name), value)
+    }

@@ -19,13 +19,17 @@ IN_WORDS = {"n": "the number of pulls", "sem": "the standard error", "sd": "the 
 
 @dataclass(frozen=True)
 class Given:
-    """What options say of every row. `totals` says whether a reward is the sum over its n pulls; None if not said."""
+    """What options say of every row. `totals` says whether a reward is the sum over its n pulls; None if not said.
+
+    With `fill_down`, a blank among blocks or times stands for the cell above it.
+    """
 
     n: int | None = None
     sem: float | None = None
     block: Cell = None
     notes: Mapping[str, Cell] = field(default_factory=dict)
     totals: bool | None = None
+    fill_down: bool = False
 
     @property
     def details(self) -> dict[str, Any]:
@@ -43,10 +47,13 @@ class Whose(NamedTuple):
 class Details:
     """`columns` holds the table's header for each of n, sem, sd and block that it has.
 
+    `spellings` holds the study's label for each block that the table writes otherwise.
+
     Args:
         headers: Those that --column gives, by the study's names. An empty one says that the table has no such column.
         taken: The headers that are read as something else.
         are_replicates: Whether each row is one of several side by side, of which an n or an error would be a summary.
+        is_export: Whether the table holds a study's own values, in which an error of 0 means an exact result.
     """
 
     def __init__(
@@ -58,10 +65,13 @@ class Details:
         given: Given,
         taken: Iterable[str | None],
         are_replicates: bool,
+        is_export: bool = False,
     ) -> None:
+        self._is_export = is_export
         self._table = table
         self._given = given
         self._names = schema.details
+        self._declared = schema.declared
         named = {role: headers[name] for role, name in schema.details.items() if name in headers}
         found = {role: header for role in schema.details if (header := _header_of(role, schema, table, set(taken)))}
         if not whose.is_alone:
@@ -70,12 +80,19 @@ class Details:
             own = schema.detail_header(role, whose.metric)
             if own in headers or own in table:
                 named[role] = headers.get(own, own)
-        unwanted = {*named, *given.details, *self._unsuited(whose.model, found, named, are_replicates)}
+        blocks = named.get("block", found.get("block"))
+        self._overriding = set(given.details)  # the roles for which an option stands in place of any column
+        if blocks and None in table.cells(blocks):
+            self._overriding.discard("block")
+        unwanted = {*named, *self._overriding, *self._unsuited(whose.model, found, named, are_replicates)}
         self.columns = {role: header for role, header in found.items() if role not in unwanted}
         self.columns |= {role: table.find(header) for role, header in named.items() if header}
         self._check_roles()
         self._numbers = {role: self._read(role) for role in ("n", "sem", "sd") if role in self.columns}
         self._blocks = table.as_saved(self.columns["block"])[0] if "block" in self.columns else None
+        if self._blocks and given.fill_down:
+            self._blocks = filled_down(self._blocks)
+        self.spellings: dict[Cell, Cell] = {}
 
     def _refuse_shared_errors(self, schema: Schema, said: Mapping[str, Any]) -> None:
         for role in ("sem", "sd"):
@@ -87,7 +104,8 @@ class Details:
         self, model: Model, found: Mapping[str, str], named: Mapping[str, str], are_replicates: bool
     ) -> set[str]:
         """The roles that a column cannot be meant to have, though it has the name."""
-        unsuited = {"n"} if are_replicates or ("n" in found and self._numbers_the_rows(found["n"])) else set()
+        is_numbering = "n" in found and "n" not in self._declared and self._numbers_the_rows(found["n"])
+        unsuited = {"n"} if are_replicates or is_numbering else set()
         has_count = named.get("n") or self._given.n or ("n" in found and "n" not in named and not unsuited)
         if are_replicates or has_link(model) or named.get("sem") or named.get("sd"):
             unsuited |= {"sem", "sd"}
@@ -102,7 +120,7 @@ class Details:
 
     def _check_roles(self) -> None:
         source = self._table.source
-        if both := sorted(self.columns.keys() & self._given.details):
+        if both := sorted(self.columns.keys() & self._overriding):
             raise ValueError(f"{source}: --{both[0]} and the column {self.columns[both[0]]!r} both give it. Keep one.")
         if "sd" in self.columns and "sem" in self.columns.keys() | self._given.details:
             raise ValueError(f"{source}: sd and sem both give a result's error. Keep one.")
@@ -129,9 +147,25 @@ class Details:
         """Whether a row gives a count or an error."""
         return any(numbers[row] for numbers in self._numbers.values())
 
+    def written_block(self, row: int) -> Cell:
+        label = None if self._blocks is None else label_from(self._blocks[row])
+        label = self._given.block if label is None else label
+        return label.replace("\N{NO-BREAK SPACE}", " ") or None if isinstance(label, str) else label
+
     def block(self, row: int) -> Cell:
-        label = self._given.block if self._blocks is None else label_from(self._blocks[row])
-        return label.replace("\N{NO-BREAK SPACE}", " ") if isinstance(label, str) else label
+        label = self.written_block(row)
+        return self.spellings.get(label, label)
+
+    def refuse_blank_blocks(self, rows: Iterable[int]) -> None:
+        """Refuse a blank in one of these rows if others have blocks, as when a date is written once for each day."""
+        blocks = self._blocks or []
+        if self._given.block is None and any(block is not None for block in blocks):
+            for row in (row for row in rows if blocks[row] is None):
+                above = "If it stands for the block above it, add --fill-down. " * (not self._given.fill_down)
+                raise ValueError(
+                    f"{self._table.where(row, self.columns['block'])}: the cell is blank, and other rows have blocks. "
+                    f"{above}To give such rows a block, add --block LABEL, or --block '' for none."
+                )
 
     def of(self, row: int) -> dict[str, Any]:
         """The arguments of `tell` that the table has, for a row that has a reward."""
@@ -144,8 +178,10 @@ class Details:
                 raise ValueError(
                     f"{self._table.where(row, self.columns[role])}: an error cannot be negative, got {error:g}."
                 )
+            if error == 0 and details.get("n") == 1 and (role == "sd" or not self._is_export):
+                error = None  # one pull has no scatter, which says nothing of its error
             details["sem"] = error / math.sqrt(details["n"]) if error and role == "sd" else error
-        if self._blocks is not None:
+        if self.has("block"):
             details["block"] = self.block(row)
         return details
 
@@ -178,23 +214,36 @@ def _header_of(role: str, schema: Schema, table: Table, taken: set[str | None]) 
     return next((header for name in names if name in table and (header := table.find(name)) not in taken), None)
 
 
+def filled_down(cells: list[Cell]) -> list[Cell]:
+    above: Cell = None
+    return [(above := above if cell is None else cell) for cell in cells]
+
+
 class Notes:
-    """A table's other columns. Those that share a name are numbered."""
+    """A table's other columns. `columns` has their cells by the note's name; those that share a name are numbered."""
 
     def __init__(self, schema: Schema, table: Table, headers: Iterable[str], given: Given) -> None:
+        self._schema, self._table = schema, table
+        self.columns: dict[str, list[Cell]] = {name: [cell] * len(table) for name, cell in given.notes.items()}
         self._given = dict(given.notes)
-        self._columns: dict[str, list[Cell]] = {}
+        self._headers: dict[str, str] = {}
         for header in dict.fromkeys(headers):
-            for number, cells in enumerate(table.as_saved(header), 1):
-                name = schema.note_name(header)
-                self._columns[name if number == 1 else f"{name} ({number})"] = list(map(label_from, cells))
-        self.numeric = [
-            name for name, cells in self._columns.items() if not any(isinstance(cell, str) for cell in cells)
-        ]
+            self.add(header)
+
+    def add(self, header: str) -> str:
+        """Keep a column as a note, and return the note's name."""
+        name = self._schema.note_name(header)
+        self._headers[name] = header
+        for number, cells in enumerate(self._table.as_saved(header), 1):
+            self.columns[name if number == 1 else f"{name} ({number})"] = list(map(label_from, cells))
+        return name
+
+    def header_of(self, name: str) -> str | None:
+        return self._headers.get(name)
 
     def of(self, row: int) -> dict[str, Cell]:
         """Without the blank ones, which take nothing away."""
-        return self._given | {name: cells[row] for name, cells in self._columns.items() if cells[row] is not None}
+        return self._given | {name: cells[row] for name, cells in self.columns.items() if cells[row] is not None}
 
 
 def label_from(cell: Cell) -> Cell:

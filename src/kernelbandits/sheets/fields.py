@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
@@ -64,9 +65,10 @@ class Field:
             self._seen[key] = self._read(row, self.table.is_text(row, self.header))
         return self._seen[key]
 
-    def required(self, row: int) -> Value:
+    def required(self, row: int, advice: str = "") -> Value:
         if self.is_blank(row):
-            raise ValueError(f"{self.table.where(row, self.header)}: the cell is blank. Fill it in, or delete the row.")
+            where = self.table.where(row, self.header)
+            raise ValueError(f"{where}: the cell is blank. Fill it in, or delete the row.{advice}")
         return self.value(row)
 
     def _number(self, row: int) -> Number | None:
@@ -151,11 +153,17 @@ def fields_of(
     }
 
 
-def filled_in(schema: Schema, fields: Mapping[str, Field], row: int, fixed: Mapping[str, Value]) -> dict[str, Value]:
-    """A row's values, with the `fixed` ones and any descriptors that it leaves out. Another blank is refused."""
+def filled_in(
+    schema: Schema, fields: Mapping[str, Field], row: int, fixed: Mapping[str, Value], *, has_options: bool = False
+) -> dict[str, Value]:
+    """A row's values, with the `fixed` ones and any descriptors that it leaves out. Another blank is refused.
+
+    If the command `has_options` that give the `fixed` values, the refusal names them.
+    """
     given = {**fixed, **{name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}}
     implied = schema.descriptors.implied(given)
     for name, field in fields.items():
         if name not in given and name not in implied:
-            field.required(row)
+            option = f"{'--context' if name in schema.contexts else '--set'} {shlex.quote(f'{name}=VALUE')}"
+            field.required(row, f" If all its blanks stand for one value, such as 0, add {option}." * has_options)
     return implied | given

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar, get_args
 
+from kernelbandits.sheets.dates import ORDERS
 from kernelbandits.sheets.details import Given
 from kernelbandits.sheets.importing import Import
+from kernelbandits.sheets.plan import Matches
 from kernelbandits.sheets.results import NOTHING_GIVEN, Results
 from kernelbandits.sheets.schema import BY_METRIC, Schema
 from kernelbandits.sheets.values import split, time_from
 from kernelbandits.tables import Table
 from kernelbandits.tables.units import Unit
+
+T = TypeVar("T", bound=str)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class Telling:
     force: bool = False
     outside: bool = False
     amend: bool | None = None
+    pending: bool | None = None
+    key: Sequence[str] = ()
+    matches: str | None = None
+    cumulative: bool | None = None
+    dates: str | None = None
 
     def expected(self, schema: Schema) -> list[str]:
         """The headers by which to find the table in a file."""
@@ -41,11 +51,33 @@ class Telling:
         unit = Unit(after=self.unit) if self.unit else None
         time = time_from(self.time)
         results = Results(schema, table, headers, fixed, time, self.mapped, unit, self.given, replicates)
-        return Import(schema, results, past=self.past, force=self.force, outside=self.outside, amend=self.amend)
+        if self.pending and (self.past or self.force):
+            raise ValueError("--pending says that rows answer pending trials, so it takes neither --past nor --force")
+        if self.force and self.matches == "skip":
+            raise ValueError("--force adds every row, so it takes no --matches skip")
+        return Import(
+            schema,
+            results,
+            past=self.past,
+            force=self.force,
+            outside=self.outside,
+            amend=self.amend,
+            pending=self.pending,
+            key=self.key,
+            matches=_one_of(self.matches, get_args(Matches), "--matches"),
+            cumulative=self.cumulative,
+            dates=_one_of(self.dates, ORDERS, "--dates"),
+        )
 
 
-def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The table's names for the study's columns, from --column; and the reward's columns, if it has several."""
+def _one_of(text: str | None, choices: Sequence[T], option: str) -> T | None:
+    if text and text not in choices:
+        raise ValueError(f"{option} must be {' or '.join(choices)}, got {text!r}")
+    return next((choice for choice in choices if choice == text), None)
+
+
+def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The table's names for the study's columns, from --column; and the columns of each metric that has several."""
     names = [
         *schema.inputs,
         *schema.rewards.values(),
@@ -55,14 +87,13 @@ def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], list
         *schema.details.values(),
     ]
     names += [schema.detail_header(role, metric) for metric in schema.setup.goal.named for role in BY_METRIC]
-    may_repeat = schema.reward if len(schema.rewards) == 1 else None
     roles = {role: name for role, name in schema.details.items() if role not in names}
     headers: dict[str, str] = {}
-    rewards: dict[str, None] = {}
+    rewards: dict[str, dict[str, None]] = {name: {} for name in schema.rewards.values()}
     for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):
         name = roles.get(name, name)
-        if name == may_repeat:
-            rewards[header] = None
-        if headers.setdefault(name, header) != header and name != may_repeat:
+        if name in rewards:
+            rewards[name][header] = None
+        if headers.setdefault(name, header) != header and name not in rewards:
             raise ValueError(f"--column gives {name} two columns, {headers[name]!r} and {header!r}.")
-    return headers, list(rewards) if len(rewards) > 1 else []
+    return headers, {name: list(columns) for name, columns in rewards.items() if len(columns) > 1}
