@@ -1,6 +1,5 @@
 """What a cell can hold, and how text is kept as text in a spreadsheet."""
 
-import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -39,8 +38,8 @@ class Percentage(float):
     __slots__ = ()
 
 
-class PerhapsPercentage(float):
-    """A fraction from a file that does not let us see how it is shown."""
+class ErrorValue(str):
+    """An error that a workbook holds in place of a formula's value, such as ``#DIV/0!`` or ``Err:502``."""
 
     __slots__ = ()
 
@@ -78,15 +77,6 @@ def needs_guard(text: str) -> bool:
     if body != text and body in ("True", "False", ""):  # the writer guards these only as Verbatim
         return True
     return body.startswith(("=", "+", "-", "@")) or body != trim(body) or body in ERROR_VALUES or is_numeral(body)
-
-
-def from_sheet(value: object) -> Cell:
-    """The cell for a workbook's value. Dates become text, as a text file would have them."""
-    if value is None or isinstance(value, int | float):
-        return value
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return trim(str(value)) or None
 
 
 def from_field(field: str) -> Cell:

@@ -1,16 +1,20 @@
 """Find the table among a file's rows: its header, its columns, and what is not data."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
 from .cells import Cell, Row, Verbatim, filled_cells, fold, is_measurement
 from .errors import TableError
+from .grid import Grid
+from .merging import Copies, fill, header_tiers, headings, joined_header, merged_values
 from .trimming import data_rows
 from .units import Unit, unit_from, unit_in_name
 
 SEARCH_ROWS = 100
+_ROWS_NAMED = 30  # in one note
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -25,6 +29,8 @@ class Layout(NamedTuple):
     """The numbers of the rows that are neither the header nor data."""
     units: list[Unit | None]
     """The unit that each column's name, or a row of units, gives it."""
+    copies: Mapping[int, Copies] = {}
+    """By column, the cells that were filled in from a merged cell."""
 
 
 def count_matches(cells: Sequence[Cell], expect: Sequence[str]) -> int:
@@ -33,19 +39,29 @@ def count_matches(cells: Sequence[Cell], expect: Sequence[str]) -> int:
 
 
 def arrange(
-    rows: list[Row], source: str, expect: Sequence[str], notes: list[str], *, need_header: bool, delimited: bool
+    grid: Grid, source: str, expect: Sequence[str], notes: list[str], *, need_header: bool, delimited: bool
 ) -> Layout:
     """Split rows that are not empty into names and columns, noting what is left out."""
+    rows = grid.rows
+    if merged := merged_values(rows, grid.merges, source):
+        rows = [row for row in rows if filled_cells(row[1])]
     if not rows:
         raise TableError(f"{source}: the table is empty.")
     start = _find_start([cells for _, cells in rows[:SEARCH_ROWS]], expect)
     number, header = rows[start]
-    if start:
-        notes.append(f"Skipped {start} row(s) of text above row {number}.")
     named = count_matches(header, expect) > 0 or not all(map(is_measurement, filled_cells(header)))
+    tiers = header_tiers(rows, start, merged, expect) if named and merged else range(start, start + 1)
+    if tiers.start:
+        notes.append(f"Skipped {tiers.start} row(s) of text above row {rows[tiers.start][0]}.")
     unit_cells: list[Cell] = []
     if named:
-        body, unit_cells = data_rows(rows[start + 1 :], header, notes)
+        body, unit_cells = data_rows(rows[tiers.stop :], header, notes)
+        if merged:
+            header, unit_tier = joined_header(rows[tiers.start : tiers.stop], merged, expect)
+            unit_cells = unit_cells or unit_tier
+        if titles := headings(body, header, merged):
+            notes.append(f"Skipped the heading merged across the table in {_rows_named(sorted(titles))}.")
+            body = [row for row in body if row[0] not in titles]
     elif need_header:
         raise TableError(f"{source}, row {number}: expected column names but found data. Add a row of names above it.")
     else:
@@ -55,22 +71,32 @@ def arrange(
     if delimited:
         _check_widths(body, len(header), source)
     names: list[str] = []
-    columns: list[list[Cell]] = []
+    columns: dict[int, list[Cell]] = {}
     units: list[Unit | None] = []
     for index in range(max([len(header), *(len(cells) for _, cells in body)])):
         column = [cells[index] if index < len(cells) else None for _, cells in body]
         name = _name(header[index] if index < len(header) else None)
-        if not name and column.count(None) == len(column):
+        only_widens = bool(merged) and names[-1:] == [name]  # the column before it, under one merged name
+        if (not name or only_widens) and column.count(None) == len(column):
             continue
         if named and not name and not columns and _is_index(column):
             notes.append(f"Left out column {index + 1}, an index with no name.")
             continue
         names.append(name or f"column {index + 1}")
-        columns.append(column)
+        columns[index] = column
         units.append(unit_in_name(name) or unit_from(unit_cells[index] if index < len(unit_cells) else None))
     numbers = [row for row, _ in body]
     skipped = sorted({row for row, _ in rows} - {number, *numbers}) if len(rows) > len(body) + named else []
-    return Layout(names, columns, numbers, number if named else None, skipped, units)
+    copies = dict(enumerate(fill(columns, numbers, merged).values()))
+    hidden = (numbers[bisect_left(numbers, span.start) : bisect_left(numbers, span.stop)] for span in grid.hidden)
+    if unseen := sorted(row for rows in hidden for row in rows):
+        notes.append(f"Hidden or filtered out, but read like the others: {_rows_named(unseen)}.")
+    return Layout(names, list(columns.values()), numbers, number if named else None, skipped, units, copies)
+
+
+def _rows_named(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - _ROWS_NAMED:,} more" if len(numbers) > _ROWS_NAMED else ""
+    return f"row{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:_ROWS_NAMED]))}{more}"
 
 
 def _name(cell: Cell) -> str:

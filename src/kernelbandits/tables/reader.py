@@ -7,6 +7,7 @@ from pathlib import Path
 from .decoding import decode
 from .delimited import split
 from .errors import MAX_BYTES, TableError
+from .grid import Grid
 from .layout import arrange
 from .table import Table, notation_of
 from .workbook import is_workbook, read_sheet
@@ -31,6 +32,7 @@ def read_table(
         decimal: ``"point"`` or ``"comma"`` (or the mark itself), where cells such as ``1,234`` are ambiguous.
         encoding: The encoding of a text file, where it is not Unicode or Windows-1252.
         percent: ``"number"`` reads ``85%`` as 85. Any of `PERCENT_READINGS` lets it stand among plain numbers.
+            ``"yield=number, purity=fraction"`` says so for those columns alone.
         expect: Column names that help to find the sheet and the header. They need not all be there.
         need_header: False accepts a table that starts with data, and names its columns ``column 1`` and so on.
         data: The file's contents, if they are at hand. `path` then only names it in messages.
@@ -46,13 +48,14 @@ def read_table(
     extras: list[str] = []
     delimiter = None
     if is_workbook(data):
-        title, rows, extras = read_sheet(data, source, sheet, names)
+        title, grid, extras = read_sheet(data, source, sheet, names)
         source = f"{source}, sheet {title!r}"
     elif sheet is not None:
         raise TableError(f"{source}: this is not a workbook, so it has no sheets. Leave out --sheet.")
     else:
         rows, delimiter = split(decode(data, source, encoding, notes), source)
-    layout = arrange(rows, source, names, notes, need_header=need_header, delimited=delimiter is not None)
+        grid = Grid(rows)
+    layout = arrange(grid, source, names, notes, need_header=need_header, delimited=delimiter is not None)
     return Table(source, layout, notation._replace(semicolons=delimiter == ";"), notes, extras)
 
 

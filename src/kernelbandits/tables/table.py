@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
-from .cells import ERROR_VALUES, Cell, Percentage, PerhapsPercentage, Uncalculated, Verbatim, fold
+from .cells import ERROR_VALUES, Cell, ErrorValue, Percentage, Uncalculated, Verbatim, filled_cells, fold
 from .errors import NotANumberError, TableError
 from .layout import Layout
 from .marks import Marks
@@ -18,6 +18,8 @@ from .units import Unit, split_unit
 PERCENT_READINGS = ("fraction", "number", "implied")
 PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
 _DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
+_READING = "|".join(PERCENT_READINGS)
+_COLUMN_READING = re.compile(rf"(.+?)=\s*({_READING})\s*(?:,|$)")
 _CODE = re.compile(r"0\d+")
 
 
@@ -27,15 +29,21 @@ class Notation(NamedTuple):
     decimal: str | None
     semicolons: bool
     percent: str | None
+    percent_by_column: dict[str, str]
 
 
 def notation_of(source: str, decimal: str | None, percent: str | None) -> Notation:
     """From a user's options."""
     if decimal not in _DECIMALS:
         raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
-    if percent not in (None, *PERCENT_READINGS):
-        raise TableError(f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, not {percent!r}.")
-    return Notation(_DECIMALS[decimal], False, percent)
+    if percent is None or percent in PERCENT_READINGS:
+        return Notation(_DECIMALS[decimal], False, percent, {})
+    if not percent or _COLUMN_READING.sub("", percent):
+        raise TableError(
+            f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, or COLUMN=HOW with one of those, "
+            f"not {percent!r}."
+        )
+    return Notation(_DECIMALS[decimal], False, None, dict(_COLUMN_READING.findall(percent)))
 
 
 class Table:
@@ -48,7 +56,8 @@ class Table:
         header_row: The number of the row of names; None if there is none.
         notes: Sentences that say what was skipped or guessed.
         extras: What the file holds besides the table's values, in a few words each.
-        percent: The user's reading of a % sign, if one was given.
+        percent: The user's reading of a % sign, if one was given for the whole table.
+        is_stacked: Whether the last column was joined from several by `stacked`.
     """
 
     def __init__(self, source: str, layout: Layout, notation: Notation, notes: list[str], extras: list[str]) -> None:
@@ -59,13 +68,16 @@ class Table:
         self.percent = notation.percent
         self._decimal = notation.decimal
         self._semicolons = notation.semicolons
+        self.is_stacked = False
         self._hold(layout)
+        self._percent_by_column = {self.find(name): how for name, how in notation.percent_by_column.items()}
 
     def _hold(self, layout: Layout) -> None:
         self.names = tuple(layout.names)
         self.row_numbers = tuple(layout.row_numbers)
         self._columns = layout.columns
         self._stated_units = layout.units
+        self._copies = layout.copies
         self._units: dict[int, list[Unit]] = {}
         self._marks = Marks(layout.columns, semicolons=self._semicolons)
         self._exact: dict[str, list[int]] = {}
@@ -81,8 +93,9 @@ class Table:
             raise TableError(f"{self.source}: the columns {', '.join(map(repr, columns))} differ in their units.")
         rows: list[int] = []
         cells: list[Cell] = []
+        repeats = {index: self._merged_repeats(index, index - 1 in joined) for index in joined}
         for row in range(len(self)):
-            filled: list[Cell] = [cell for index in joined if (cell := self._columns[index][row]) is not None]
+            filled = filled_cells(self._columns[index][row] for index in joined if row not in repeats[index])
             rows += [row] * (len(filled) or 1)
             cells += filled or [None]
         kept = [index for index in range(len(self.names)) if index not in joined]
@@ -97,7 +110,35 @@ class Table:
                 units=[self._stated_units[index] for index in (*kept, joined[0])],
             )
         )
+        table.is_stacked = True
+        if said := [how for column in columns if (how := self._percent_by_column.get(self.find(column)))]:
+            table._percent_by_column = self._percent_by_column | {table.names[-1]: said[0]}
         return table
+
+    def merged_repeats(self, column: str) -> set[int]:
+        """The rows in which a column of results only repeats a merged cell, and so holds no result of its own.
+
+        Raises:
+            TableError: If a number is merged across different rows or columns, so that it is unclear whose it is.
+        """
+        return self._merged_repeats(self._index(column), follows_replicate=False)
+
+    def _merged_repeats(self, index: int, follows_replicate: bool) -> set[int]:
+        repeats = set()
+        for row, is_from_above in self._copies.get(index, {}).items():
+            if is_from_above:
+                is_repeat = all(cells[row] in (None, cells[row - 1]) for cells in self._columns)
+            else:
+                is_repeat = follows_replicate
+            if is_repeat:
+                repeats.add(row)
+            elif any(map(str.isdigit, str(self._columns[index][row]))):  # a word such as "failed" holds for each
+                raise TableError(
+                    f"{self.where(row, self.names[index])}: the cell is merged with that of a different "
+                    f"{'row' if is_from_above else 'column'}, so it is not clear whose result it is. "
+                    "Unmerge it, and write each result once."
+                )
+        return repeats
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -142,9 +183,9 @@ class Table:
     def is_percentage(self, row: int, column: str) -> bool:
         return _is_percentage(self._columns[self._index(column)][row])
 
-    def may_be_percentage(self, row: int, column: str) -> bool:
-        """Whether a cell is a fraction whose format the file does not reveal."""
-        return isinstance(self._columns[self._index(column)][row], PerhapsPercentage)
+    def percent_in(self, column: str) -> str | None:
+        """The user's reading of a % sign in one column, if there is one."""
+        return self._percent_by_column.get(self.find(column)) if self._percent_by_column else self.percent
 
     def stated_unit(self, column: str) -> Unit | None:
         """The unit in a column's name, or in a row of units."""
@@ -156,10 +197,12 @@ class Table:
         named = self.stated_unit(column)
         return units[0] if len(units) == 1 and (named is None or named.name == units[0].name) else None
 
-    def number(self, row: int, column: str, *, missing: Collection[str] = ()) -> Number | None:
+    def number(
+        self, row: int, column: str, *, missing: Collection[str] = (), percent: str | None = None
+    ) -> Number | None:
         """One cell as a finite number with its precision; None if blank or one of the lower-case ``missing`` words.
 
-        The column's `unit` is left out.
+        The column's `unit` is left out. `percent` is a reading of the % sign to use in place of the user's.
         """
         index = self._index(column)
         cell = self._columns[index][row]
@@ -175,17 +218,19 @@ class Table:
             raise TableError(f"{self._quote(row, column)} is not a finite number with --decimal {self._decimal!r}.")
         if number is None or not math.isfinite(number.value):
             raise NotANumberError(f"{self._quote(row, column)} is not a finite number.")
-        return number.shifted(2) if self.percent == "number" and _is_percentage(cell) else number
+        return (
+            number.shifted(2) if _is_percentage(cell) and (percent or self.percent_in(column)) == "number" else number
+        )
 
-    def numbers(self, column: str, *, missing: Collection[str] = ()) -> list[float | None]:
+    def numbers(self, column: str, *, missing: Collection[str] = (), percent: str | None = None) -> list[float | None]:
         """A column as finite floats; None where blank or one of the lower-case ``missing`` words."""
-        return [None if value is None else float(value) for value in self._numeric(column, missing)]
+        return [None if value is None else float(value) for value in self._numeric(column, missing, percent)]
 
     def values(self, column: str) -> list[Cell]:
         """A column as all ints, all floats or else all text; None where blank. Codes such as ``007`` are text."""
         cells = self._columns[self._index(column)]
         if self._is_numeric(column):
-            values = self._numeric(column, ())
+            values = self._numeric(column, (), None)
             if float in map(type, values):
                 return [None if value is None else float(value) for value in values]
             return list(values)
@@ -200,11 +245,12 @@ class Table:
             return None
         if all(map(_may_be_quantity, cells)):
             row = next(row for row in range(len(cells)) if not _may_be_bare(cells[row]))
-            return f"{self._mixed_units(row, column)}, so it was read as text, with no order. Write it in one unit."
+            return f"{self._mixed_units(row, column)}, so it is text, with no order. Write it in one unit."
         texts = [row for row, cell in enumerate(cells) if not self._may_be_number(column, cell)]
+        texts = [row for row in texts if not isinstance(cells[row], Verbatim)]  # which is meant to be text
         if not texts or 2 * len(texts) >= len(cells) - cells.count(None):
             return None
-        return f"{self.where(texts[0], column)}: {cells[texts[0]]!r} is not a number, so the column was read as text."
+        return f"{self.where(texts[0], column)}: {cells[texts[0]]!r} is not a number, so the column is text."
 
     def _quote(self, row: int, column: str) -> str:
         return f"{self.where(row, column)}: {str(self._columns[self._index(column)][row])[:80]!r}"
@@ -253,13 +299,14 @@ class Table:
     def _check(self, row: int, column: str, cell: Cell) -> None:
         if isinstance(cell, Uncalculated):
             raise TableError(
-                f"{self.where(row, column)}: the formula {cell} has no saved value. "
+                f"{self.where(row, column)}: the formula {cell and f'{cell} '}has no saved value. "
                 "Open the file in a spreadsheet program, recalculate it (in LibreOffice, Ctrl+Shift+F9) and save it."
             )
-        if cell in ERROR_VALUES and not isinstance(cell, Verbatim):
+        if isinstance(cell, ErrorValue) or (cell in ERROR_VALUES and not isinstance(cell, Verbatim)):
             raise NotANumberError(f"{self.where(row, column)}: the cell holds the error {cell}. Mend it or clear it.")
 
-    def _numeric(self, column: str, missing: Collection[str]) -> list[int | float | None]:
+    def _numeric(self, column: str, missing: Collection[str], percent: str | None) -> list[int | float | None]:
+        percent = percent or self.percent_in(column)
         index = self._index(column)
         cells = self._columns[index]
         quick = (self._decimal or self._marks.decimal_for(".", index)) == "."
@@ -268,9 +315,9 @@ class Table:
         for row, cell in enumerate(cells):
             plain = quick and isinstance(cell, str) and len(cell) < 300 and cell not in missing
             value = parse_plain(str(cell)) if plain else None
-            if value is None and (number := self.number(row, column, missing=missing)):
+            if value is None and (number := self.number(row, column, missing=missing, percent=percent)):
                 value = number.value
-            if value and self.percent is None and _is_percentage(cell) not in first_rows:
+            if value and percent is None and _is_percentage(cell) not in first_rows:
                 first_rows[_is_percentage(cell)] = row
                 if len(first_rows) > 1:
                     raise TableError(

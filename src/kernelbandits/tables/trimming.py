@@ -42,6 +42,11 @@ def data_rows(rows: list[Row], header: list[Cell], notes: list[str]) -> tuple[li
     return _without_totals(body, notes), units
 
 
+def stands_for_unit(text: str) -> bool:
+    """Whether a cell is what a row of units would hold."""
+    return is_unit(text) or _IN_PLACE_OF_A_UNIT.fullmatch(text) is not None
+
+
 def _without_totals(body: list[Row], notes: list[str]) -> list[Row]:
     if len(body) > 1:
         number, cells = body[-1]
@@ -66,7 +71,7 @@ def _more_header(cells: list[Cell], below: list[list[Cell]]) -> str | None:
         below = [row for row in below if any(map(is_measurement, row))]  # units may come next
     columns = {index: filled_cells([row[index] for row in below if index < len(row)]) for index in words}
     numeric = [index for index, column in columns.items() if column and all(map(is_measurement, column))]
-    if all(is_unit(word) or _IN_PLACE_OF_A_UNIT.fullmatch(word) for word in words.values()):
+    if all(map(stands_for_unit, words.values())):
         return _HOLDS_UNITS if len(numeric) >= min(2, len(words)) else None
     if not numeric or any(words[index] in column for index, column in columns.items()):
         return None

@@ -1,4 +1,4 @@
-"""A table that was typed into a form, with a row for each trial."""
+"""Tables that were typed: into a form, with a row for each trial, or as a command's options."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from .table import Table, notation_of
 from .units import unit_in_name
 
 SOURCE = "The results typed"
+_OPTIONS = "The options"
 
 
 class TypedTable(Table):
@@ -33,3 +34,18 @@ class TypedTable(Table):
     def where(self, row: int | None = None, column: str | None = None) -> str:
         place = self.source if row is None else f"Trial {self.row_numbers[row]}"
         return place if column is None else f"{place}, {column}"
+
+
+class OptionTable(Table):
+    """One row of values from the command line. `options` holds the option and the text for each column's name."""
+
+    def __init__(
+        self, options: Mapping[str, tuple[str, str]], decimal: str | None = None, percent: str | None = None
+    ) -> None:
+        self._options = {name: option for name, (option, _) in options.items()}
+        columns: list[list[Cell]] = [[from_field(text)] for _, text in options.values()]
+        layout = Layout(list(options), columns, [1], None, [], [None] * len(options))
+        super().__init__(_OPTIONS, layout, notation_of(_OPTIONS, decimal, percent), [], [])
+
+    def where(self, row: int | None = None, column: str | None = None) -> str:
+        return self.source if column is None else self._options[column]

@@ -16,6 +16,7 @@ _UNIT = re.compile(rf"{_MEASURE}[23]?(?:/\w+)?|{_CURRENCY}|USD|EUR|GBP|CHF")
 _ALSO_LABELS = frozenset("ACFKd")  # "3 A" is a current, but "3A" is as often a compound or a well
 _PREFIXED = re.compile(rf"({_CURRENCY}\s*)(.+)")
 _IN_BRACKETS = re.compile(r"[\[(]([^\[\]()]+)[\])]$")
+_LAST_WORD = re.compile(r"(?:^|[ _])(seconds|minutes|hours|days|weeks)$", re.I)
 _SPELT_OUT = {
     "s": "sec secs second seconds",
     "min": "mins minute minutes",
@@ -49,6 +50,9 @@ class Unit(NamedTuple):
 
 
 PERCENT = Unit(after="%")
+"""Of a column that holds 85% as 0.85."""
+IN_PERCENT = Unit(after=" %")
+"""Of a column that holds 85% as 85."""
 
 
 def _spelling(text: str) -> str:
@@ -81,6 +85,8 @@ def unit_from(text: object) -> Unit | None:
 
 
 def unit_in_name(name: str) -> Unit | None:
-    """The unit of a column called ``time [h]`` or ``time (h)``."""
+    """The unit of a column called ``time [h]``, ``time (h)`` or ``hours``."""
+    if word := _LAST_WORD.search(name):
+        return unit_from(word[1].lower())
     match = _IN_BRACKETS.search(name)
     return unit_from(match[1]) if match and match[1] != "A" else None  # as often the first of several replicates

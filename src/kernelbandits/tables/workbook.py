@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from .calamine import CalamineBook
 from .cells import Row, fold
 from .errors import MAX_UNPACKED_BYTES, TableError
+from .grid import Grid, keep_apart
 from .layout import SEARCH_ROWS, count_matches
+from .ods import OdsBook
+from .xls import XlsBook
 from .xlsx import XlsxBook
 
 _ZIP = b"PK\x03\x04"
@@ -27,7 +29,7 @@ class Book(Protocol):
     def preview(self, title: str) -> Iterator[Row]:
         """A sheet's rows one by one, in which formulas may lack their values."""
 
-    def rows(self, title: str) -> list[Row]: ...
+    def grid(self, title: str) -> Grid: ...
 
     def extras(self) -> list[str]:
         """What there is besides values, in the sheets read so far."""
@@ -37,7 +39,7 @@ class Sheet(NamedTuple):
     """`extras` says what else the workbook holds."""
 
     title: str
-    rows: list[Row]
+    grid: Grid
     extras: list[str]
 
 
@@ -51,12 +53,13 @@ def read_sheet(data: bytes, source: str, wanted: str | int | None, expect: Seque
             warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
             book = _open(data, source)
             title = _guess(book, source, expect) if wanted is None else _named(list(book.visible), source, wanted)
-            rows = book.rows(title)
+            grid = book.grid(title)
+            keep_apart(grid.rows)
             others = [f"the sheet {other!r}" for other in book.visible if other != title and any(book.preview(other))]
-            return Sheet(title, rows, others + book.extras())
-    except (TableError, MemoryError, KeyboardInterrupt, SystemExit):
+            return Sheet(title, grid, others + book.extras())
+    except (TableError, MemoryError):
         raise
-    except BaseException as error:  # the libraries let through whatever their readers raise, Rust's panics included
+    except Exception as error:  # the libraries let through whatever their parsers raise
         raise TableError(
             f"{source}: the workbook is damaged, too large or has a password ({error}). "
             "Open it, and save the table as .xlsx or .csv."
@@ -65,12 +68,12 @@ def read_sheet(data: bytes, source: str, wanted: str | int | None, expect: Seque
 
 def _open(data: bytes, source: str) -> Book:
     if data.startswith(_OLD_EXCEL):
-        return CalamineBook(data, source, has_percentages=True)
+        return XlsBook(data, source)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         _check_unpacked_size(archive, len(data), source)
         names = set(archive.namelist())
         if "mimetype" in names and b"opendocument.spreadsheet" in archive.read("mimetype"):
-            return CalamineBook(data, source, has_percentages=b'"percentage"' in archive.read("content.xml"))
+            return OdsBook(data, source)
     if "[Content_Types].xml" not in names or "xl/workbook.bin" in names or "word/document.xml" in names:
         raise TableError(f"{source}: this is an archive, but no Excel or OpenDocument workbook. Save it as .xlsx.")
     return XlsxBook(data, source)

@@ -2,25 +2,29 @@
 
 import io
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
+from xml.parsers import expat
 
-from .cells import Cell, Percentage, Row, Uncalculated, Verbatim, from_sheet
+from .cells import Cell, ErrorValue, Row, Uncalculated, Verbatim
 from .errors import check_size
+from .grid import Grid, Merge, cell_from
 
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF]|D[89A-F][0-9A-F]{2})_")
-_LITERALS = re.compile(r'"[^"]*"|[\\_*].')  # in a number format, a % among these does not multiply by 100
 _NEVER_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _ATTACHMENTS = {"comment": "comments", "xl/drawings/drawing": "charts or pictures"}
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
+_TRANSITIONAL = rb"http://schemas.openxmlformats.org/\1/2006/"
+_HEAD_BYTES = 2**20  # of a part, which hold its namespaces, or all of a list of relationships
 
 
 class XlsxBook:
     """See `workbook.Book`."""
 
     def __init__(self, data: bytes, source: str) -> None:
-        self._data = data
+        self._data = _as_transitional(data)
         self._source = source
         self._book = self._load(data_only=False)
         self._has_formulas = False
@@ -39,7 +43,10 @@ class XlsxBook:
             if cells.count(None) < len(cells):
                 yield number, cells
 
-    def rows(self, title: str) -> list[Row]:
+    def grid(self, title: str) -> Grid:
+        return Grid(self._rows(title), *self._merged_and_hidden(title))
+
+    def _rows(self, title: str) -> list[Row]:
         rows = list(self.preview(title))
         formulas = {number: cells for number, cells in rows if Uncalculated in map(type, cells)}
         if not formulas:
@@ -55,6 +62,30 @@ class XlsxBook:
             members = " ".join(archive.namelist()).lower()
         attached = [what for part, what in _ATTACHMENTS.items() if part in members]
         return attached + (["formulas"] if self._has_formulas else [])
+
+    def _merged_and_hidden(self, title: str) -> tuple[list[Merge], list[range]]:
+        """openpyxl drops both when it streams a sheet. By now it has refused any XML that declares entities."""
+        from openpyxl.utils import range_boundaries
+
+        merges: list[Merge] = []
+        hidden: list[range] = []
+        number = 0
+
+        def visit(tag: str, attributes: dict[str, str]) -> None:
+            nonlocal number
+            if tag.endswith("/main row"):
+                number = int(float(attributes.get("r", number + 1)))
+                if attributes.get("hidden") in ("1", "true") or attributes.get("ht") == "0":
+                    hidden.append(range(number, number + 1))
+            elif tag.endswith("/main mergeCell"):
+                left, top, right, bottom = range_boundaries(attributes["ref"])
+                merges.append(Merge(range(top, bottom + 1), range(left - 1, right)))
+
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.StartElementHandler = visit
+        with self._book[title]._get_source() as stream:
+            parser.ParseFile(stream)
+        return merges, hidden
 
     def _saved_values(self, title: str, formulas: dict[int, list[Cell]]) -> dict[int, dict[int, Cell]]:
         """The values of formulas, by column and row. openpyxl gives either, so the sheet is read again."""
@@ -87,19 +118,28 @@ class XlsxBook:
                 check_size(self._source, number, 1)
 
 
-@lru_cache(maxsize=256)
-def _shows_percent(number_format: str) -> bool:
-    return "%" in _LITERALS.sub("", number_format)
+def _as_transitional(data: bytes) -> bytes:
+    """Strict Open XML has other namespaces than the usual kind, which is the only one that openpyxl reads."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "_rels/.rels" not in archive.namelist() or not _STRICT.search(archive.read("_rels/.rels")):
+            return data
+        converted = io.BytesIO()
+        with zipfile.ZipFile(converted, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+            for name in archive.namelist():
+                with archive.open(name) as old, copy.open(name, "w", force_zip64=True) as new:
+                    new.write(_STRICT.sub(_TRANSITIONAL, old.read(_HEAD_BYTES)))
+                    shutil.copyfileobj(old, new)
+    return converted.getvalue()
 
 
 def _convert(cell: Any) -> Cell:
     value = cell.value
     if cell.data_type == "f":
         return Uncalculated(getattr(value, "text", value) or "=")
-    if type(value) in (int, float) and cell.has_style and _shows_percent(cell.number_format):
-        return Percentage(value)
+    if cell.data_type == "e" and value:
+        return ErrorValue(value)
     if isinstance(value, str):
         value = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
         if cell.has_style and cell.style_array.quotePrefix:
             return Verbatim(value) or None
-    return from_sheet(value)
+    return cell_from(value, cell.number_format if cell.has_style else "")
