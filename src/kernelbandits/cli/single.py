@@ -1,14 +1,20 @@
 """One result, told with options and no table."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 from kernelbandits import Trial
 from kernelbandits.sheets.details import Given
+from kernelbandits.sheets.fields import Format, fields_of
+from kernelbandits.sheets.input_scales import check_input
+from kernelbandits.sheets.reward_scales import check_columns
+from kernelbandits.sheets.rewards import FAILED, Rewards
+from kernelbandits.sheets.schema import Schema
 from kernelbandits.sheets.totals import are_totals, check_total, may_be_totals
-from kernelbandits.spaces import Value
+from kernelbandits.sheets.values import is_quantity, number_from, split
 from kernelbandits.study.draft import Draft
-from kernelbandits.study.setup import Setup
 from kernelbandits.study.trials import detail_of
+from kernelbandits.tables.typed import OptionTable
 
 _AS_OPTIONS = {
     "(observe)": "with --set and --reward, without --trial",
@@ -17,19 +23,48 @@ _AS_OPTIONS = {
 }
 
 
-@dataclass(frozen=True)
 class Single:
-    """With no `trial` it is a past result, and with no `values` of the metrics a failure."""
+    """With no `trial` it is a past result, and with neither a `reward` nor `metrics` a failure.
 
-    setup: Setup
-    trial: int | None
-    values: dict[str, float]
-    params: dict[str, Value]
-    context: dict[str, Value] | None
-    time: float | None
-    given: Given
-    outside: bool
-    amend: bool
+    `metrics`, `used` and `context` hold NAME=VALUE. The values are read and checked as one row of a table would be.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        trial: int | None,
+        *,
+        reward: str | None,
+        metrics: Sequence[str],
+        used: Sequence[str],
+        context: Sequence[str],
+        time: float | None,
+        form: Format,
+        given: Given,
+        outside: bool,
+        amend: bool,
+    ) -> None:
+        self.schema, self.trial, self.time = schema, trial, time
+        self.given, self.outside, self.amend = given, outside, amend
+        results = _results(schema, reward, metrics)
+        inputs = _quantities(used, list(schema.parameters), "--set")
+        inputs |= _quantities(context, list(schema.contexts), "--context")
+        table = OptionTable(results | inputs, form.decimal, form.percent)
+        self.rewards = {
+            metric: Rewards(table, name, None, schema.scale(name), None)
+            for metric, name in schema.rewards.items()
+            if name in results
+        }
+        self.fields = fields_of(schema, table, {name: schema.inputs[name] for name in inputs}, {})
+        trials = schema.bandit.trials
+        informed = schema.assuming(
+            {
+                name: check_input(table, name, name, field.column, schema.scale(name), trials)
+                for name, field in self.fields.items()
+            }
+        )
+        self.params = informed.assignments(used, schema.parameters, "--set")
+        self.context = informed.context(context) if trial is None else None
 
     def fill(self, draft: Draft) -> str:
         """Gives the effect: told, failed, amended, noted or duplicate."""
@@ -42,8 +77,7 @@ class Single:
             raise ValueError(message) from None
 
     def _observe(self, draft: Draft) -> str:
-        given = self.given
-        reward = self._reward(None)
+        reward, given = self._result(draft, None)
         draft.observe(self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes)
         return "told"
 
@@ -54,33 +88,69 @@ class Single:
 
     def _answer(self, draft: Draft) -> str | None:
         trial = draft.trial(self.trial)
-        if not self.values:
+        if not self.rewards:
             return "failed" if draft.fail(trial) else None
         is_correction = self.amend and trial.state not in ("pending", "expired")
-        reward = self._reward(trial if is_correction else None)
+        reward, given = self._result(draft, trial if is_correction else None)
         if is_correction:
-            return "amended" if draft.amend(trial, reward, self.params or None, **self.given.details) else None
-        return "told" if draft.tell(trial, reward, self.params or None, **self.given.details) else None
+            return "amended" if draft.amend(trial, reward, self.params or None, **given.details) else None
+        return "told" if draft.tell(trial, reward, self.params or None, **given.details) else None
 
-    def _reward(self, corrected: Trial | None) -> float | dict[str, float]:
+    def _result(self, draft: Draft, corrected: Trial | None) -> tuple[float | dict[str, float], Given]:
+        """The reward and its details, on the study's scale."""
         means = {
             metric: self._mean(metric, self.given.n or (detail_of(corrected, "n", metric) if corrected else None))
-            for metric in self.values
+            for metric in self.rewards
         }
-        return means if self.setup.metrics else means[self.setup.goal.lead]
+        others = [trial for trial in draft.trials if trial is not corrected]
+        check_columns(draft, self.schema, self.fields, self.rewards, others)
+        setup, given = self.schema.setup, self.given
+        if given.sem and len(self.rewards) == 1:
+            given = replace(given, sem=next(iter(self.rewards.values())).error_on_scale(given.sem, "--sem"))
+        return (means if setup.metrics else means[setup.goal.lead]), given
 
     def _mean(self, metric: str, n: int | None) -> float:
-        value, likelihood = self.values[metric], self.setup.models[metric].likelihood
+        setup, column = self.schema.setup, self.rewards[metric]
+        likelihood = setup.models[metric].likelihood
         said = self.given.totals
         if said and n is None:
             raise ValueError("--totals needs --n, the number of pulls")
-        said = self.setup.labels.get("totals") if said is None else said
+        said = setup.labels.get("totals") if said is None else said
+        if said and may_be_totals(setup, metric):
+            column.read_as_counts()
+        value = column.outcomes[0]
+        assert isinstance(value, float)
         if said and n is None and likelihood == "bernoulli" and value > 1:
             raise ValueError(f"{value:g} successes need --n, the number of pulls")
-        if n is None or not may_be_totals(self.setup, metric):
+        if n is None or not may_be_totals(setup, metric):
             return value
-        option = f"--metric {metric}" if self.setup.metrics else "--reward"
-        if not (are_totals(likelihood, [(value, n)], option) if said is None else said):
+        option = column.table.where(0, column.header)
+        if said is None and not column.table.is_percentage(0, column.header):
+            said = are_totals(likelihood, [(value, n)], option)
+        if not said:
             return value
         check_total(likelihood, value, n, option)
+        column.are_totals = True
         return value / n
+
+
+def _results(schema: Schema, reward: str | None, metrics: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The option and the text of each result, by its column's name."""
+    given = [split(pair, schema.rewards.values(), "--metric") for pair in metrics]
+    results = {name: (f"--metric {name}", text) for name, text in given}
+    if len(results) < len(given):
+        raise ValueError("--metric takes each name once")
+    if reward is not None and reward.lower() not in FAILED:
+        if len(schema.rewards) > 1:
+            raise ValueError(f"this study has several metrics; give each as in --metric {schema.reward}={reward}")
+        results[schema.reward] = ("--reward", reward)
+    return {
+        name: (option, text if is_quantity(text) else repr(number_from(text, option)))
+        for name, (option, text) in results.items()
+    }
+
+
+def _quantities(pairs: Sequence[str], names: list[str], option: str) -> dict[str, tuple[str, str]]:
+    """The same for the inputs that are given as numbers."""
+    given = (split(pair, names, option) for pair in pairs)
+    return {name: (f"{option} {name}", text) for name, text in given if is_quantity(text)}

@@ -89,7 +89,7 @@ def _described(schema: "Schema") -> dict[tuple[str, str], str]:
     setup, space = schema.setup, schema.space
     words = {name: repr(getattr(setup, name)) for name in _SHOWN}
     words["baseline"] = "" if setup.baseline is None else settings(space.params(point_at(space, setup.baseline).codes))
-    inputs = {("input", name): describe(column, schema.units.get(name)) for name, column in schema.inputs.items()}
+    inputs = {("input", name): describe(column, schema.unit(name)) for name, column in schema.inputs.items()}
     return inputs | {("setting", name): text for name, text in words.items()}
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from kernelbandits._phrases import listed
 from kernelbandits.sheets.importing import Import
 from kernelbandits.sheets.results import Results
+from kernelbandits.sheets.scales import Scale
 from kernelbandits.sheets.schema import Schema, is_check
 from kernelbandits.tables import Table, read_table, write_table
 from kernelbandits.tables.table import PERCENT_READINGS
@@ -65,8 +66,12 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
         return _FOREIGN
     else:
         try:
-            unit = table.unit(schema.reward)
-            job = Import(schema, Results(schema, table, {}, {}, None, unit=unit))
+            # Its units may have been told with --unit, before studies remembered that.
+            written = {
+                name: Scale(table.unit(name)) for name in (*schema.inputs, *schema.rewards.values()) if name in table
+            }
+            assuming = schema.assuming(written)
+            job = Import(assuming, Results(assuming, table, {}, {}, None))
             job.run(dry_run=True)
             if job.counts["told"] or job.counts["failed"]:
                 return "holds results that the study has not been told. Run tell on it first"

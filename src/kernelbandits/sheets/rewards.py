@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from kernelbandits.sheets.details import Details
-from kernelbandits.sheets.scales import known_unit
+from kernelbandits.sheets.scales import Scale, known_unit
 from kernelbandits.sheets.totals import are_totals, check_total
 from kernelbandits.sheets.values import number_from
 from kernelbandits.tables import MISSING, Number, Table
 from kernelbandits.tables.errors import NotANumberError
 from kernelbandits.tables.numerals import parse
-from kernelbandits.tables.units import Unit
 
 Entry: TypeAlias = float | Literal["failed"] | None
 
@@ -26,7 +25,7 @@ _WORDS: dict[str, Entry] = {
 _SHOWN_WORDS = 6  # in one message
 
 
-def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[str, Entry]:
+def words_from(pairs: Iterable[str] | None, table: Table, header: str, percent: str | None) -> dict[str, Entry]:
     """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
     words: dict[str, Entry] = {}
     for pair in pairs or ():
@@ -35,7 +34,7 @@ def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[s
             raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
         outcome: Entry = None
         if meaning != "blank":
-            outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header)
+            outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header, percent)
         if words.setdefault(cell, outcome) != outcome:
             raise ValueError(f"--map gives {cell!r} two meanings")
     codes = {number.value: outcome for cell, outcome in words.items() if (number := parse(cell, "."))}
@@ -45,42 +44,67 @@ def words_from(pairs: Iterable[str] | None, table: Table, header: str) -> dict[s
     return words
 
 
-def _mapped_number(text: str, table: Table, header: str) -> float:
+def _mapped_number(text: str, table: Table, header: str, percent: str | None) -> float:
     signed = text.endswith("%")
     number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
-    if number and not signed and not table.percent and any(table.is_percentage(r, header) for r in range(len(table))):
+    if number and not signed and not percent and any(table.is_percentage(r, header) for r in range(len(table))):
         raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
-    return number / 100 if table.percent == "implied" or (signed and table.percent != "number") else number
+    return number / 100 if percent == "implied" or (signed and percent != "number") else number
 
 
 class Rewards:
     """`outcomes` has each row's, and `numbers` those that are written as numbers, by row.
 
+    `percent` says how a % sign is read: as an option says, or else as the study has settled it.
+
     Args:
         mapped: What some cells stand for, as CELL=VALUE.
-        unit: That of the study's values, if it is known.
+        scale: How the study's values were written, as far as that is known.
         states: Each row's, if the table is an export.
     """
 
     details: Details
 
     def __init__(
-        self, table: Table, header: str, mapped: Iterable[str] | None, unit: Unit | None, states: list[str] | None
+        self, table: Table, header: str, mapped: Iterable[str] | None, scale: Scale, states: list[str] | None
     ) -> None:
         self.table = table
         self.header = header
-        self._words = _WORDS | words_from(mapped, table, header)
-        self.unit_is_known = known_unit(table, header, unit)
-        self.numbers: dict[int, float] = {}
-        self.outcomes = self._outcomes(states)
+        self.is_export = "told" in (states or ())
         self.are_totals = False
+        self._mapped, self._states = mapped, states
+        known_unit(table, header, scale.unit)
+        # An export has the values as the study holds them, so no % sign is implied there.
+        self._read(table.percent_in(header) or (scale.percent if self.is_export else scale.reading))
+
+    def _read(self, percent: str | None) -> None:
+        self.percent = percent
+        self._words = _WORDS | words_from(self._mapped, self.table, self.header, percent)
+        self.numbers: dict[int, float] = {}
+        self.outcomes = self._outcomes(self._states)
+
+    def read_as_counts(self) -> None:
+        """A count of 13 is not 13%, though the study's rates may be written so."""
+        if self.percent == "implied" and not self.table.percent_in(self.header):
+            self._read("fraction")
+
+    def error_on_scale(self, error: float, option: str) -> float:
+        """An error that an option gives as a plain number, read as a plain reward would be."""
+        if self.percent is None and any(self.table.is_percentage(row, self.header) for row in self.numbers):
+            raise ValueError(
+                f"{option} {error:g} is ambiguous beside a percentage. Add --percent implied to read it as "
+                f"{error:g}%, or --percent fraction to take it as it is."
+            )
+        return error / 100 if self.percent == "implied" else error
 
     def take(self, details: Details, likelihood: str, totals: bool | None, usual: bool | None) -> None:
         """Read the column along with its counts and errors. `totals` is as an option says, and `usual` as the study."""
         self.details = details
         self._likelihood = likelihood
+        if details.has("n") and (usual if totals is None else totals):
+            self.read_as_counts()
         self._drop_idle_rows()
-        details.match_scale(self.header, list(self.numbers))
+        details.match_scale(self.header, list(self.numbers), self.percent, self.error_on_scale)
         self.are_totals = self._divide_totals(totals, usual)
 
     def shows(self, row: int, reward: float) -> bool:
@@ -97,12 +121,16 @@ class Rewards:
     def _outcomes(self, states: list[str] | None) -> list[Entry]:
         table, outcomes = self.table, list[Entry]()
         try:
-            numbers = table.numbers(self.header, missing=self._words)
+            numbers = table.numbers(self.header, missing=self._words, percent=self.percent)
         except NotANumberError as error:
             raise ValueError(f"{error} {self._remedy()}") from None
+        repeats = table.merged_repeats(self.header)
         for row, (cell, number) in enumerate(zip(table.cells(self.header), numbers, strict=True)):
+            if row in repeats:
+                outcomes.append(None)
+                continue
             outcome = self._words.get(str(cell).lower()) if number is None else number
-            if number and table.percent == "implied" and (shown := self._number(row)):
+            if number and self.percent == "implied" and (shown := self._number(row)):
                 outcome = float(shown.value)
             if number is not None and isinstance(outcome, float):
                 self.numbers[row] = outcome
@@ -144,8 +172,8 @@ class Rewards:
         return True
 
     def _number(self, row: int) -> Number | None:
-        number = self.table.number(row, self.header, missing=self._words)
-        implied = self.table.percent == "implied" and not self.table.is_percentage(row, self.header)
+        number = self.table.number(row, self.header, missing=self._words, percent=self.percent)
+        implied = self.percent == "implied" and not self.table.is_percentage(row, self.header)
         return number.shifted(-2) if number and implied else number
 
     def _remedy(self) -> str:

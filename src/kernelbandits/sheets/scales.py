@@ -1,137 +1,100 @@
-"""Whether a table writes numbers on the study's scale: 85% may stand for 85 or for 0.85, and 2 h is not 2 min."""
+"""How a study's columns are written: 85% may stand for 85 or for 0.85, and 2 h is not 2 min.
 
-import shlex
-from collections.abc import Mapping, Sequence
-from statistics import median
+A study remembers a `Scale` for each column, from `new` and from the first table or option that shows it.
+"""
 
-from kernelbandits.spaces import Integer, Real
-from kernelbandits.spaces.columns import Column, Numbers
-from kernelbandits.tables import Number, Table
-from kernelbandits.tables.table import PERCENT_ADVICE
-from kernelbandits.tables.units import PERCENT, Unit, split_unit
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple
 
+from kernelbandits.study.draft import Draft
+from kernelbandits.tables import Table
+from kernelbandits.tables.units import IN_PERCENT, PERCENT, Unit, split_unit, unit_in_name
+
+TOPIC = "scales"  # of the study's memos, and of its labels for what `new` saw
 MOST_A_FRACTION = 1.5  # measured shares pass 100% a little
-LEAP = 10  # nearer, as a ratio, to the hundredfold than to the same
-FAR_LEAP = 25  # more than results that are all on one scale tend to fall
+
+
+class Scale(NamedTuple):
+    """What is known of how one column is written. A part that no table or option has shown yet is None.
+
+    Attributes:
+        percent: Whether the study holds ``85%`` as the "fraction" 0.85 or as the "number" 85.
+        plain: Whether it holds ``85`` as the "literal" 85, or as 0.85 because a % sign is "implied".
+    """
+
+    unit: Unit | None = None
+    percent: Literal["fraction", "number"] | None = None
+    plain: Literal["literal", "implied"] | None = None
+
+    @property
+    def reading(self) -> str | None:
+        """The value of --percent that this amounts to, once numbers may come both with and without the sign."""
+        if self.plain == "implied":
+            return "implied"
+        return self.percent if self.plain or self.percent == "number" else None
+
+    @property
+    def unit_or_percent(self) -> Unit | None:
+        return self.unit or (self.percent and (PERCENT if self.percent == "fraction" else IN_PERCENT))
+
+    def updated(self, later: "Scale") -> "Scale":
+        return Scale(self.unit or later.unit, later.percent or self.percent, later.plain or self.plain)
+
+    def record(self, name: str) -> dict[str, Any]:
+        """As JSON."""
+        return {"column": name, "unit": self.unit and list(self.unit), "percent": self.percent, "plain": self.plain}
+
+
+def scale_of(name: str, labels: Mapping[str, Any], memos: Iterable[Mapping[str, Any]]) -> Scale:
+    """What a study remembers of a column."""
+    for record in reversed([*labels.get(TOPIC, ()), *memos]):
+        if record["column"] == name:
+            return Scale(record["unit"] and Unit(*record["unit"]), record["percent"], record["plain"])
+    around = labels.get("units", {}).get(name)
+    unit = Unit(*around) if around else unit_in_name(name)
+    return Scale(percent="fraction") if unit == PERCENT else Scale(unit)
+
+
+def remembered(draft: Draft, name: str) -> Scale:
+    return scale_of(name, draft.setup.labels, draft.memos(TOPIC))
+
+
+def remember(draft: Draft, name: str, shown: Scale) -> None:
+    """Store what a table or an option shows of a column, if it is new."""
+    known = remembered(draft, name)
+    if known.unit and shown.unit and known.unit.name != shown.unit.name:  # another process has just stored it
+        raise ValueError(f"{name} is given in {shown.unit}, and the study counts in {known.unit}. Convert it.")
+    if known.updated(shown) != known:
+        draft.remember(TOPIC, known.updated(shown).record(name))
+
+
+def unit_shown(table: Table, header: str) -> Unit | None:
+    """In a column's cells, its name or a row of units."""
+    return table.unit(header) or table.stated_unit(header)
 
 
 def known_unit(table: Table, header: str, own: Unit | None) -> bool:
     """Whether a column's numbers are bare or in the study's `own` unit. One in another unit is refused."""
-    written = table.unit(header)
-    stated = written or table.stated_unit(header)
+    written, stated = table.unit(header), unit_shown(table, header)
     if own and stated and stated.name != own.name:
-        place = table.where(_first_with_unit(table, header) if written else None, header)
-        raise ValueError(f"{place}: this is in {stated}, and the study counts in {own}. Convert the column.")
+        place = table.where(rows_with_unit(table, header)[0] if written else None, header)
+        raise ValueError(f"{place}: this is in {stated}, and the study counts in {own}. Convert it to {own}.")
     return written is None or own is not None
 
 
-def _first_with_unit(table: Table, header: str) -> int | None:
-    return next((row for row, cell in enumerate(table.cells(header)) if split_unit(str(cell))), None)
-
-
-def input_on_scale(table: Table, row: int, header: str, column: Column, own: Unit | None, known: bool) -> Number | None:
-    """A cell as a value of a numeric input. `own` is the study's unit, and `known` as `known_unit` gave it."""
-    number = table.number(row, header)
-    if number is None or not number.value:
-        return number
-    if not known and not _holds(column, number):
-        raise ValueError(
-            f"{table.where(row, header)}: {table.cells(header)[row]!r} lies outside the study's values, which have no "
-            "unit. Write the column as plain numbers, in the unit that the study uses."
-        )
-    if table.is_percentage(row, header):
-        fraction = number.shifted(-2) if table.percent == "number" else number
-        return fraction if own == PERCENT else _percentage(table, row, header, column, fraction)
-    if own == PERCENT and not _holds(column, number) and _holds(column, number.shifted(-2)):
-        return number.shifted(-2)  # 5, where the arms were 5% and 10%
-    if table.may_be_percentage(row, header) and not _holds(column, number) and _holds(column, number.shifted(2)):
-        return _percentage(table, row, header, column, number)
-    return number
-
-
-def _percentage(table: Table, row: int, header: str, column: Column, fraction: Number) -> Number:
-    whole = fraction.shifted(2)
-    of_fractions = _ends(column)[1] <= MOST_A_FRACTION
-    if _is_level(column, fraction):
-        return fraction
-    if _is_level(column, whole) and not of_fractions:
-        return whole
-    if table.percent is not None:
-        return whole if table.percent == "number" else fraction
-    if of_fractions and not _is_level(column, whole) and (_holds(column, fraction) or not _holds(column, whole)):
-        return fraction
-    low, high = _ends(column)
-    raise ValueError(
-        f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as the study's values run from {low:g} to "
-        f"{high:g}. {PERCENT_ADVICE}"
-    )
-
-
-def _ends(column: Column) -> tuple[float, float]:
-    if isinstance(column, Numbers):
-        return column.ends
-    assert isinstance(column, Real | Integer)
-    return column.low, column.high
-
-
-def _holds(column: Column, number: Number) -> bool:
-    low, high = _ends(column)
-    return low <= number.value <= high
-
-
-def _is_level(column: Column, number: Number) -> bool:
-    return isinstance(column, Numbers) and _holds(column, number) and column.meant("", number.value) in column.levels
-
-
-def check_rewards(table: Table, header: str, rewards: Mapping[int, float], earlier: Sequence[float]) -> None:
-    """Refuse a table's rewards, by row, if they and the study's `earlier` ones look like two ways to write a share."""
-    sizes = {row: abs(reward) for row, reward in rewards.items() if reward}
-    old = [abs(reward) for reward in earlier if reward]
-    if table.percent == "fraction" or not sizes:
-        return
-    first = next(iter(sizes))
-    doubtful = {row: size for row, size in sizes.items() if table.may_be_percentage(row, header)}
-    others = old + [size for row, size in sizes.items() if row not in doubtful]
-    among_tens = doubtful and others and LEAP * max(doubtful.values()) <= median(others) <= 100 * MOST_A_FRACTION
-    if among_tens or (doubtful and table.percent is not None):
-        row = next(iter(doubtful))
-        raise ValueError(
-            f"{table.where(row, header)}: {rewards[row]:g} may be shown as {100 * rewards[row]:g}%, which this kind of "
-            "file does not reveal. Save it as .xlsx, or add --percent fraction to take the numbers as they are."
-        )
-    if table.percent is not None or not old:
-        return
-    beside = f"beside the study's results of {min(earlier):g} to {max(earlier):g}"
-    largest = max(sizes.values())
-    if table.is_percentage(first, header):
-        if max(old) > MOST_A_FRACTION * max(1, largest) or min(old) > FAR_LEAP * largest:
-            raise ValueError(
-                f"{table.where(first, header)}: {100 * rewards[first]:g}% is ambiguous {beside}. {PERCENT_ADVICE}"
-            )
-    elif min(earlier) >= 0 and _were_percentages(old, list(sizes.values())):
-        row = max(sizes, key=sizes.__getitem__)
-        raise ValueError(
-            f"{table.where(row, header)}: {rewards[row]:g} is ambiguous {beside}, which may have had a % sign. "
-            "Add --percent implied to read 85 as 0.85, or --percent fraction to take the numbers as they are."
-        )
-
-
-def _were_percentages(old: list[float], new: list[float]) -> bool:
-    """Whether several earlier results are all shares, and most new ones fit their hundredfold better."""
-    if set(old) <= set(new):  # a log that has grown, and shows them as plain numbers
-        return False
-    shares = len(old) > 1 and min(old) < 1 and max(old) <= MOST_A_FRACTION
-    return shares and median(new) >= max(LEAP * max(old), MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
-
-
-def check_reward_unit(table: Table, header: str, rewards: Mapping[int, float], earlier: Sequence[float]) -> None:
-    """Refuse rewards in a unit that the study does not know, unless all have it and they include the earlier ones."""
+def rows_with_unit(table: Table, header: str) -> list[int]:
     cells = table.cells(header)
-    marked = [row for row in rewards if split_unit(str(cells[row]))]
-    bare = any(reward and not split_unit(str(cells[row])) for row, reward in rewards.items())
-    if marked and (bare or not set(earlier) <= set(rewards.values())):
-        unit = table.unit(header)
-        raise ValueError(
-            f"{table.where(marked[0], header)}: this is in {unit}, and the study's other results have no unit. "
-            f"If they are in {unit} too, add --unit {shlex.quote(str(unit))}. If not, convert the cell."
-        )
+    quantities = {cell for cell in set(cells) if isinstance(cell, str) and split_unit(cell)}
+    return [row for row, cell in enumerate(cells) if cell in quantities]
+
+
+def scale_shown(table: Table, header: str, rows: Iterable[int], reading: str | None) -> Scale:
+    """How these rows of a column of results are written, if they are read as --percent `reading` says."""
+    if reading == "implied":
+        return Scale(unit_shown(table, header), "fraction", "implied")
+    signs = {table.is_percentage(row, header) for row in rows}
+    return Scale(
+        unit_shown(table, header),
+        None if True not in signs else "number" if reading == "number" else "fraction",
+        "literal" if False in signs else None,
+    )

@@ -1,20 +1,23 @@
 """The names, units and checks that a study's columns have in tables."""
 
+import copy
 import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Self
 
 from kernelbandits import Bandit, Trial
 from kernelbandits._phrases import notice, settings
-from kernelbandits.sheets.values import assignments
+from kernelbandits.sheets.scales import TOPIC, Scale, scale_of
+from kernelbandits.sheets.values import assignments, split
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Column
 from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
 from kernelbandits.study.trials import EXPLANATION
 from kernelbandits.tables.cells import fold
-from kernelbandits.tables.units import Unit, unit_in_name
+from kernelbandits.tables.units import Unit
 
 DETAILS = ("n", "sem", "sd", "block")
 BY_METRIC = ("n", "sem", "sd")  # those that each metric may have a column of its own for
@@ -28,7 +31,7 @@ class Schema:
 
     `rewards` names that of each metric, of which `reward` is the first in the objective, and `aim` says what that is.
     `details` names those of a result's n, sem, sd and block, and `explanation` those of an ask's forecast and reason.
-    `space` is the bandit's when the schema was made.
+    `space` is the bandit's when the schema was made. `assumed` is what options have said of how columns are written.
     """
 
     def __init__(self, bandit: Bandit) -> None:
@@ -39,6 +42,7 @@ class Schema:
         self.parameters: dict[str, Column] = dict(self.space.columns)
         self.contexts: dict[str, Column] = dict(self.setup.context.columns) if self.setup.context else {}
         self.inputs = self.parameters | self.contexts
+        self.assumed: dict[str, Scale] = {}
         self._taken = set(map(fold, self.inputs))
         goal = self.setup.goal
         headers = [self.unused(name) for name in goal.named or [goal.label]]
@@ -87,18 +91,49 @@ class Schema:
     def descriptors(self) -> Descriptors:
         return self.space.descriptors if isinstance(self.space, Arms) else NO_DESCRIPTORS
 
-    @cached_property
+    @property
     def units(self) -> dict[str, Unit]:
-        """The units that the table of arms gave, by column."""
-        return {name: Unit(*around) for name, around in self.setup.labels.get("units", {}).items()}
+        """The units that the study knows, by column."""
+        return {name: unit for name in (*self.inputs, *self.rewards.values()) if (unit := self.unit(name))}
 
     @cached_property
     def predicted(self) -> dict[str, str]:
         """The column for each part of a prediction."""
         return {part: self.unused(part, "predicted_") for part in ("mean", "std", "lower", "upper")}
 
+    def scale(self, name: str) -> Scale:
+        """How a column is written, as far as the study remembers or an option has said."""
+        known = scale_of(name, self.setup.labels, self.bandit.overview().memos[TOPIC])
+        return known.updated(self.assumed.get(name, Scale()))
+
     def unit(self, name: str) -> Unit | None:
-        return self.units.get(name) or unit_in_name(name)
+        return self.scale(name).unit_or_percent
+
+    def assuming(self, scales: Mapping[str, Scale]) -> Self:
+        """A copy that also knows this of how some columns are written."""
+        schema = copy.copy(self)
+        schema.assumed = self.assumed | {name: self.scale(name).updated(scale) for name, scale in scales.items()}
+        return schema
+
+    def with_units(self, option: str | None) -> Self:
+        """A copy that knows what --unit says: the reward's UNIT, or NAME=UNIT for any columns, separated by commas."""
+        if not option:
+            return self
+        if "=" not in option and len(self.rewards) > 1:
+            raise ValueError(f"this study has several metrics; name one, as in --unit {self.reward}={option}")
+        names = [*self.inputs, *self.rewards.values()]
+        pairs = (
+            [split(pair, names, "--unit") for pair in option.split(",")] if "=" in option else [(self.reward, option)]
+        )
+        units = {name: Unit(after=f" {text.strip()}") for name, text in pairs}
+        for name, unit in units.items():
+            if unit.name in ("", "%"):
+                raise ValueError(f"--unit takes a unit such as mg, got {option!r}. For percentages, use --percent.")
+            if (known := self.unit(name)) and known.name != unit.name:
+                raise ValueError(
+                    f"--unit gives {unit} for {name}, and the study counts in {known}. Convert to {known}."
+                )
+        return self.assuming({name: Scale(unit) for name, unit in units.items()})
 
     def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
         return assignments(pairs, columns, option, self.unit)
@@ -125,7 +160,7 @@ class Schema:
         """Inputs as a program is passed them: with their units, if the cells of the table of arms had those."""
         written = dict(inputs)
         for name, texts in self._texts.items():
-            written[name] = texts.get(inputs[name]) or self.units[name].around(inputs[name])
+            written[name] = texts.get(inputs[name]) or Unit(*self.setup.labels["units"][name]).around(inputs[name])
         return written
 
     def check_of(self, trial: Trial) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.sheets.fields import Format, fields_of, filled_in
+from kernelbandits.sheets.input_scales import check_input
 from kernelbandits.sheets.schema import Schema
 from kernelbandits.sheets.values import assignment
 from kernelbandits.spaces import Arms, Value
@@ -24,6 +25,8 @@ def points_in(schema: Schema, path: Path, form: Format) -> list[dict[str, Value]
     if not len(table):
         raise ValueError(f"{table.source}: the table has no rows.")
     points = [filled_in(schema, fields, row, {}) for row in range(len(table))]
+    for name, field in fields.items():
+        check_input(table, field.header, name, field.column, schema.scale(name), schema.bandit.trials)
     lacking = schema.descriptors.lacking(schema.parameters, fields, others=len(fields) < len(table.names))
     for name in schema.parameters:
         if name in lacking or any(name not in point for point in points):

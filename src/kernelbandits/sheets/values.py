@@ -7,13 +7,16 @@ from contextlib import suppress
 from functools import lru_cache
 
 from kernelbandits._checks import hint
+from kernelbandits.sheets.input_scales import input_on_scale
+from kernelbandits.sheets.scales import known_unit
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Categories, Column, identity
 from kernelbandits.study.clock import time_of
 from kernelbandits.tables import Cell, Number
 from kernelbandits.tables.cells import Verbatim, fold
 from kernelbandits.tables.numerals import is_numeral, parse
-from kernelbandits.tables.units import PERCENT, Unit, split_unit
+from kernelbandits.tables.typed import OptionTable
+from kernelbandits.tables.units import Unit, split_unit
 
 
 def to_cell(column: Column, value: Value) -> Cell:
@@ -58,6 +61,11 @@ def category(column: Categories, cell: Cell, is_text: bool, read: Callable[[], N
 
 def _only(values: list[Value] | list[int | float] | list[str]) -> list[Value]:
     return list(values) if len(values) == 1 else []
+
+
+def is_quantity(text: str) -> bool:
+    """Whether text is a number, with or without a unit or a % sign."""
+    return is_numeral(text) or split_unit(text.strip()) is not None
 
 
 def number_from(text: str, what: str) -> float:
@@ -117,8 +125,8 @@ def assignment(
     column, unit = columns[name], unit_of(name)
     if isinstance(column, Categories):
         return name, category(column, text or None, False, lambda: parse(text, "."))
-    if unit == PERCENT and (number := parse(text, ".")):
-        text = str(number.value)
-    elif unit and (quantity := split_unit(text)) and quantity[1].name == unit.name:
-        text = quantity[0]
+    if unit and is_quantity(text) and "," not in text:
+        table = OptionTable({name: (f"{option} {name}", text)})
+        if number := input_on_scale(table, 0, name, column, unit, known_unit(table, name, unit)):
+            text = str(number.value)
     return name, column.meant(name, number_from(text, f"{option} {name}"))
