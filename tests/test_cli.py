@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import kernelbandits as kb
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 ARMS = "temp,solvent,yield\n" + "".join(f"{t},{s},\n" for t in (20, 40, 60, 80) for s in ("water", "MeOH"))
+CELL_MEASUREMENTS = ["Isc [mA]", "Jsc [mA/cm2]", "Voc [V]", "FF [-]"]
 BOX = "[parameters]\nx = {low = 0, high = 1}\nz = {low = 10, high = 100}\n"
 
 
@@ -268,8 +270,9 @@ def test_dates_are_days(cli):
 def test_new_says_how_it_read_the_table(cli):
     put("t.csv", ",entry,dose,yield\n" + "".join(f"{i},{i + 1},{i % 3 / 2},{i}\n" for i in range(9)))
     assert "Did you mean 'yield'" in cli("new s.db --arms t.csv --reward yeild", code=2)
-    assert cli("new s.db --arms t.csv --reward yield --json")["parameters"].keys() == {"entry", "dose"}
-    assert "'entry' looks like an id" in cli.err and "an index with no name" in cli.err
+    assert "'entry': this looks like an id" in cli("new s.db --arms t.csv --reward yield", code=2)
+    assert cli("new s.db --arms t.csv --reward yield --ignore entry --json")["parameters"].keys() == {"dose"}
+    assert "an index with no name" in cli.err
     assert not trials()
 
 
@@ -280,18 +283,21 @@ def test_passwords_stay_hidden(lab, line):
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the public data are not in ../shared")
 @pytest.mark.parametrize(
-    ("name", "reward", "options", "count"),
+    ("name", "reward", "options", "no_inputs", "count"),
     [
-        ("messy/electrosynthesis_rounds.csv", "Yield", "", 30),
-        ("messy/electrosynthesis_reactions.csv", "yield 1", "", 94),
-        ("messy/perovskite_batches.xlsx", "PCE [%]", "--sheet 1", 46),
-        ("tables/crossed_barrel.csv", "toughness", "", 1800),
-        ("tables/direct_arylation.csv", "yield", "", 1728),
-        ("tables/storm_wordcount.csv", "throughput", "", 1343),
+        ("messy/electrosynthesis_rounds.csv", "Yield", "", ["Round", "Expected yield"], 30),
+        ("messy/electrosynthesis_reactions.csv", "yield 1", "", ["yield SM", "yield 2"], 94),
+        ("messy/perovskite_batches.xlsx", "PCE [%]", "--sheet 1", ["Sample", *CELL_MEASUREMENTS], 46),
+        ("tables/crossed_barrel.csv", "toughness", "", [], 1800),
+        ("tables/direct_arylation.csv", "yield", "", ["entry"], 1728),
+        ("tables/storm_wordcount.csv", "throughput", "", ["latency"], 1343),
     ],
 )
-def test_public_tables(cli, name, reward, options, count):
-    ignored = ["--ignore", "Round", "--ignore", "Expected yield"] if reward == "Yield" else []
+def test_public_tables(cli, name, reward, options, no_inputs, count):
+    if no_inputs:
+        message = cli(f"new s.db {options} --arms", SHARED / name, "--reward", reward, code=2)
+        assert re.findall(r"column '(.*?)':", message) == [column for column in no_inputs if column != "Round"]
+    ignored = [f"--ignore={column}" for column in no_inputs]
     cli(f"new s.db {options} --arms", SHARED / name, "--reward", reward, *ignored)
     assert [cli(f"tell s.db --json {options}", SHARED / name)["told"] for _ in "12"] == [count, 0]
 

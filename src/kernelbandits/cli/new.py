@@ -19,6 +19,10 @@ def new(
         Path | None, Option(metavar="SPACE.toml", help="Parameters, context, model and policy; with --arms, the rest.")
     ] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column that is no input. Repeatable.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        Option("--input", metavar="COLUMN", help="A column that is an input, whatever it looks like. Repeatable."),
+    ] = None,
     context: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column that is seen but not chosen. Repeatable.")
     ] = None,
@@ -56,6 +60,7 @@ def new(
     from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.sheets.design import describe, read_design
     from kernelbandits.sheets.fields import Format
+    from kernelbandits.sheets.scales import TOPIC, Scale
     from kernelbandits.spaces import Arms, SpaceLike, as_spaces
     from kernelbandits.storage import redact
     from kernelbandits.study.founding import new_setup
@@ -64,7 +69,7 @@ def new(
     from kernelbandits.tables.units import Unit
 
     file = read_file(space)
-    _check_sources(file, space, arms, bool(ignore or context or sheet or decimal or encoding or percent))
+    _check_sources(file, space, arms, bool(ignore or inputs or context or sheet or decimal or encoding or percent))
     seen = file.get("context", {})
     model = model_of(Model(), file, space, drift, likelihood)
     details = _details(column or [])
@@ -79,14 +84,18 @@ def new(
     choices: SpaceLike
     units: dict[str, Unit] = {}
     texts: dict[str, Any] = {}
+    scales: dict[str, Scale] = {}
     left_out: list[str] = []
     filled = False
     if arms is None:
         choices = file["parameters"]
     else:
         form = Format(sheet, decimal, encoding, percent)
-        design = read_design(arms, form, rewards, ignore or [], context or [], list(seen), details)
-        choices, columns, units, texts, left_out, filled = design
+        formulas = str([objective or file.get("objective"), constraints or file.get("constraints")])
+        design = read_design(
+            arms, form, rewards, ignore or [], inputs or [], context or [], list(seen), details, formulas
+        )
+        choices, columns, units, texts, scales, left_out, filled = design
         seen |= columns
     options = {
         "expire_after": expire_after,
@@ -97,6 +106,8 @@ def new(
         "conservative": conservative,
         "max_step": max_step,
     }
+    records = [scale.record(name) for name, scale in scales.items() if scale != Scale()]
+    labels = {"reward": rewards[0].strip(), "units": units, "texts": texts, "columns": details, "totals": totals}
     try:
         box, contextual = as_spaces(choices, seen or None)
         setup = new_setup(
@@ -108,30 +119,32 @@ def new(
             direction="minimize" if minimize else file.get("direction", "maximize"),
             repeats=False if no_repeats else file.get("repeats", True),
             seed=seed_from(file.get("seed") if seed is None else seed),
-            labels={"reward": rewards[0].strip(), "units": units, "texts": texts, "columns": details, "totals": totals},
+            labels={**labels, TOPIC: records},
             metrics=metrics,
             **chosen(options, file),
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{space}: {error}" if space else str(error)) from None
-    inputs = {name: describe(column, units.get(name)) for name, column in setup.space.columns.items()}
+    parameters = {name: describe(column, units.get(name)) for name, column in setup.space.columns.items()}
     contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
     for each in rewards:
-        if not fold(each) or fold(each) in map(fold, inputs | contexts):
+        if not fold(each) or fold(each) in map(fold, parameters | contexts):
             raise ValueError(f"{'a metric' if metrics else '--reward'} must be a name that no input has, got {each!r}")
     aim = " and ".join(setup.objective) or rewards[0]
-    if taken := [header for header in details.values() if fold(header) in map(fold, [*inputs, *contexts, *rewards])]:
+    if taken := [
+        header for header in details.values() if fold(header) in map(fold, [*parameters, *contexts, *rewards])
+    ]:
         raise ValueError(f"--column must name a column that is neither an input nor the reward, got {taken[0]!r}")
     Bandit.from_setup(setup, study).close()
 
     count, name = len(choices) if isinstance(choices, Arms) else None, redact(study)
     lines = [f"Created {name} to {setup.direction} {aim}" + (f" over {counted(count, 'arm')}." if count else ".")]
-    rows = inputs | {key: f"context; {text}" for key, text in contexts.items()}
+    rows = parameters | {key: f"context; {text}" for key, text in contexts.items()}
     lines += [f"  {key:<{max(map(len, rows))}}  {text}" for key, text in rows.items()]
     lines += [f"Subject to {text}" for text in setup.constraints]
     lines += [f"Left out: {listed(left_out, 30)}."] if left_out else []
     data = {"study": name, "reward": aim, "direction": setup.direction, "arms": count}
-    answer(lines, data | {"parameters": inputs, "context": contexts, "ignored": left_out}, as_json)
+    answer(lines, data | {"parameters": parameters, "context": contexts, "ignored": left_out}, as_json)
     if filled:
         given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding, "--percent": percent}
         words = [name, str(arms), *(word for key, value in given.items() if value for word in (key, value))]
@@ -157,4 +170,6 @@ def _check_sources(file: dict[str, Any], space: Path | None, arms: Path | None, 
     if arms is not None and "parameters" in file:
         raise ValueError(f"--arms and the [parameters] of {space} both give the choices. Keep one.")
     if arms is None and table_options:
-        raise ValueError("--ignore, --context, --sheet, --decimal, --encoding and --percent apply only to --arms TABLE")
+        raise ValueError(
+            "--ignore, --input, --context, --sheet, --decimal, --encoding and --percent apply only to --arms TABLE"
+        )

@@ -1,6 +1,7 @@
 """A new study's arms from a table, and how its inputs are described."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,29 +9,32 @@ from typing import NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
 from kernelbandits.sheets.fields import Format
+from kernelbandits.sheets.input_checks import NOT_YET, check_inputs, has_value
 from kernelbandits.sheets.replicates import replicates_in
 from kernelbandits.sheets.results import states_in
+from kernelbandits.sheets.scales import Scale, scale_shown, unit_shown
 from kernelbandits.sheets.schema import BY_METRIC, DETAILS
+from kernelbandits.sheets.values import is_quantity
 from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import Categories, Column, Numbers
-from kernelbandits.tables import MISSING, Cell, Table
-from kernelbandits.tables.cells import fold, is_measurement
+from kernelbandits.tables import Cell, Table
+from kernelbandits.tables.cells import fold
 from kernelbandits.tables.units import PERCENT, Unit
 
-_REDO = "If it is no input, delete the study and add --ignore {!r}."
-_ID = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
-_MOST_WARNINGS = 5  # of one kind, for one column
-_NOT_YET = frozenset({"pending", "tbd", "todo", "?"})
-_NO_VALUE = MISSING | _NOT_YET
+_NOTES_NAME = re.compile(r"(note|comment|remark)s?")
 
 
 class Design(NamedTuple):
-    """What a table of arms declares. By column, `units` are its units, and `texts` its numbers as they were written."""
+    """What a table of arms declares. By column, `units` are its units, and `texts` its numbers as they were written.
+
+    `scales` says how the other columns are written: the results, and any inputs that hold 85% as 85.
+    """
 
     arms: Arms
     contexts: dict[str, Parameter]
     units: dict[str, Unit]
     texts: dict[str, list[tuple[Cell, Cell]]]
+    scales: dict[str, Scale]
     left_out: list[str]
     has_results: bool
 
@@ -40,18 +44,24 @@ def read_design(
     form: Format,
     rewards: Sequence[str],
     ignore: Sequence[str],
+    inputs: Sequence[str],
     context: Sequence[str],
     declared: Sequence[str],
     details: Mapping[str, str],
+    formulas: str,
 ) -> Design:
     """The columns of `context` become parameters that are seen but not chosen.
 
     `declared` names contexts from a space file, which are no part of an arm either. Nor are the columns of
-    `details`, such as each result's n.
+    `details`, such as each result's n. Those of `inputs` are inputs as they stand, whatever they look like.
+    `formulas` is the text of the objectives and the constraints.
     """
-    table = form.read(path, [*rewards, *ignore, *context])
+    table = form.read(path, [*rewards, *ignore, *inputs, *context])
     reward = next((name for name in rewards if name in table), rewards[0])
     left_out = [name for given in ignore for name in _named(table, given)]
+    confirmed = [table.find(name) for name in inputs]
+    if both := [name for name in confirmed if name in left_out or fold(name) in map(fold, rewards)]:
+        raise ValueError(f"--input names {both[0]!r}, which another option says is no input")
     if "trial" in table and states_in(table, "state"):
         left_out += [table.find("trial"), table.find("state")]  # an export
     replicates = [] if reward in table else replicates_in(table, reward)
@@ -62,31 +72,38 @@ def read_design(
     left_out += [name for name in _details_in(table, outcome, details) if name not in (*left_out, *seen, outcome)]
     measured = {name: table.find(name) for name in rewards if name != reward and name in table}
     left_out += [table.find(own) for name in rewards for role in BY_METRIC if (own := f"{name} {role}") in table]
+    left_out += [name for name in table.names if _NOTES_NAME.fullmatch(fold(name)) and name not in (*left_out, *seen)]
+    left_out = [name for name in left_out if name not in confirmed]
     others = {outcome, *measured.values(), *left_out, *seen, *(table.find(name) for name in declared if name in table)}
     names = [name for name in table.names if name not in others]
+    unconfirmed = [name for name in names if name not in confirmed]
     for name in rewards:
         if name not in table and not (replicates and name == reward):
-            _check_spelling(table, name, names)
+            _check_spelling(table, name, unconfirmed)
     if outcome is not None:
-        left_out += _awaited(table, outcome, names)
+        left_out += _awaited(table, outcome, unconfirmed)
         names = [name for name in names if name not in left_out]
     if not names or not len(table):
         raise ValueError(f"{table.source}: {'no column is left as an input' if len(table) else 'there are no rows'}.")
     columns = {name: table.values(name) for name in [*names, *seen]}
     rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
-    for name, cells in columns.items():
-        _check_column(table, name, cells, rows, alone=len(names) == 1)
-    _check_outcomes(table, outcome, {name: columns[name] for name in names})
+    kept = {name: [cells[row] for row in rows] for name, cells in columns.items()}
+    results = measured | {reward: outcome} if outcome else measured
+    if rows:
+        check_inputs(table, kept, seen, list(results.values()), confirmed, formulas)
+    for name, values in kept.items():
+        _check_filled(table, name, values, rows)
     distinct = dict.fromkeys(tuple(columns[name][row] for name in names) for row in rows)
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
-    contexts = {name: _parameter([columns[name][row] for row in rows]) for name in seen}
+    contexts = {name: _parameter(kept[name]) for name in seen}
     units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
-    for name, header in (measured | {reward: outcome} if outcome else {}).items():
-        if unit := table.unit(header) or table.stated_unit(header):
-            units[name.strip()] = unit
+    with_signs = [name for name in columns if str not in map(type, kept[name]) and _has_percentages(table, name)]
+    scales = {name: Scale(percent="number") for name in with_signs if table.percent_in(name) == "number"}
+    for name, header in results.items():
+        scales[name.strip()] = _result_scale(table, header, is_only_candidate=len(results) == 1 and not with_signs)
     suffixed = [name for name in columns if name in units and table.unit(name)]
     texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
-    return Design(arms, contexts, units, texts, left_out, outcome is not None and not table.is_empty(outcome))
+    return Design(arms, contexts, units, texts, scales, left_out, outcome is not None and not table.is_empty(outcome))
 
 
 def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) -> list[str]:
@@ -104,26 +121,38 @@ def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) 
 def _unit_of(table: Table, name: str, cells: list[Cell]) -> Unit | None:
     if str in map(type, cells):
         return None
-    percentages = table.percent != "number" and any(table.is_percentage(row, name) for row in range(len(table)))
-    return PERCENT if percentages else table.unit(name) or table.stated_unit(name)
+    return PERCENT if table.percent_in(name) != "number" and _has_percentages(table, name) else unit_shown(table, name)
+
+
+def _has_percentages(table: Table, name: str) -> bool:
+    return any(table.is_percentage(row, name) for row in range(len(table)))
+
+
+def _result_scale(table: Table, header: str, is_only_candidate: bool) -> Scale:
+    """How a column of results is written. --percent is about it if it has a % sign, or if no other column could."""
+    cells = table.as_saved(header)[0]
+    rows = [row for row, cell in enumerate(cells) if is_quantity(text := str(cell)) and re.search("[1-9]", text)]
+    reading = table.percent_in(header)
+    if table.percent and not is_only_candidate and not _has_percentages(table, header):
+        reading = None
+    scale = scale_shown(table, header, rows, reading)
+    if reading is None:
+        return Scale(scale.unit) if scale.percent and scale.plain else scale  # `tell` will ask about such a mixture
+    return scale._replace(percent="number" if reading == "number" else "fraction")
 
 
 def _awaited(table: Table, outcome: str, names: list[str]) -> list[str]:
     """The columns that say "pending" where there is no reward yet. They are measured too, so they are no inputs."""
-    done = _measured(table, outcome)
+    done = has_value(table, outcome)
     awaited = []
     for name in names:
         cells = table.cells(name)
-        waiting = [str(cell).lower() in _NOT_YET for cell in cells]
+        waiting = [str(cell).lower() in NOT_YET for cell in cells]
         if any(waiting) and waiting == [not measured for measured in done]:
             place = table.where(waiting.index(True), name)
-            notice(f"Warning: {place}: filled in only with {outcome!r}, so this second outcome is left out.")
+            notice(f"{place}: filled in only with {outcome!r}, so this second outcome is left out.")
             awaited.append(name)
     return awaited
-
-
-def _measured(table: Table, name: str) -> list[bool]:
-    return [cell is not None and str(cell).lower() not in _NO_VALUE for cell in table.cells(name)]
 
 
 def _named(table: Table, name: str) -> list[str]:
@@ -140,57 +169,15 @@ def _check_spelling(table: Table, reward: str, names: list[str]) -> None:
     if near:
         raise ValueError(
             f"{table.source}: there is no column {reward!r}. Did you mean {folded[near[0]]!r}? "
-            f"If that is an input, add an empty column {reward!r}."
+            f"If that is an input, add --input {shlex.quote(folded[near[0]])}."
         )
     notice(f"{table.source} has no column {reward!r}, so none of its columns is taken for the reward.")
 
 
-def _check_column(table: Table, name: str, cells: list[Cell], rows: list[int], alone: bool) -> None:
-    values = [cells[row] for row in rows]
-    text = any(isinstance(value, str) for value in values)
-    if not text and (None in values or not values):
+def _check_filled(table: Table, name: str, values: list[Cell], rows: list[int]) -> None:
+    if str not in map(type, values) and (None in values or not values):
         place = table.where(rows[values.index(None)] if values else None, name)
         raise ValueError(f"{place}: the cell is blank. Fill it in, or add --ignore {name!r} if this is no input.")
-    if warning := table.why_text(name):
-        notice(f"Warning: {warning}")
-    if text:
-        _check_spellings(table, name, cells)
-    unique = len(set(values)) == len(values) > 2
-    counting = unique and isinstance(first := values[0], int) and values == list(range(first, first + len(values)))
-    named = _ID.fullmatch(fold(name)) and 2 * len(set(values)) > len(values)
-    if not alone and (named or (len(values) >= 8 and (counting or (unique and text)))):
-        notice(f"Warning: column {name!r} looks like an id. {_REDO.format(name)}")
-
-
-def _check_spellings(table: Table, name: str, cells: list[Cell]) -> None:
-    """Names that differ only in case or spacing stay apart, as Co is not CO, but are most often one thing."""
-    spellings: dict[str, list[str]] = {}
-    for cell in dict.fromkeys(cells):
-        if isinstance(cell, str):
-            spellings.setdefault(fold(cell).replace(" ", ""), []).append(cell)
-    for alike in [alike for alike in spellings.values() if len(alike) > 1][:_MOST_WARNINGS]:
-        notice(
-            f"Warning: {table.where(cells.index(alike[1]), name)}: {listed(list(map(repr, alike)))} differ only in "
-            "case or spacing, and count as different choices. If they are one, delete the study and spell them alike."
-        )
-
-
-def _check_outcomes(table: Table, outcome: str | None, columns: dict[str, list[Cell]]) -> None:
-    levels = {name: len(set(cells)) for name, cells in columns.items()}
-    after = table.names[table.names.index(outcome) + 1 :] if outcome else ()
-    for name, cells in columns.items():
-        # Beside settings with a few levels each, a number that hardly ever repeats was probably measured.
-        varied = float in map(type, cells) and len(cells) >= 20 and levels[name] > 0.9 * len(cells)
-        measured = all(cell is None or is_measurement(cell) for cell in set(cells))
-        if varied and 2 * sum(2 * count < levels[name] for count in levels.values()) > len(levels):
-            reason = "hardly ever repeats"
-        elif measured and name in after and not set(columns) <= set(after):
-            reason = f"stands after {outcome!r}"
-        elif measured and outcome and not all(done := _measured(table, name)) and done == _measured(table, outcome):
-            reason = f"is filled in only with {outcome!r}"
-        else:
-            continue
-        notice(f"Warning: column {name!r} may be a second outcome, as it {reason}. {_REDO.format(name)}")
 
 
 def _parameter(values: list[Cell]) -> Parameter:
