@@ -88,6 +88,13 @@ def test_cobalt_is_not_carbon_monoxide(cli):
     assert [trial["arm"] for trial in cli("export s.db --json")] == [0, 1]
 
 
+def test_two_unicode_forms_of_a_name_are_one_arm(cli):
+    put("t.csv", "solvent,y\n\u00e9ther,1\ne\u0301ther,2\nwater,3\n")
+    inputs(cli)
+    cli("tell s.db t.csv")
+    assert [trial["arm"] for trial in cli("export s.db --json")] == [0, 0, 1]
+
+
 def test_notes_are_left_out_and_a_cost_in_a_constraint_is_known(cli):
     put("t.csv", "temp,y,cost,Notes\n40,31,1.5,cloudy\n60,58,2.5,\n80,45,4,\n")
     assert inputs(cli, "--constraint cost<=3") == ["temp", "cost"]

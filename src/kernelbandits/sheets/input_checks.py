@@ -53,7 +53,7 @@ def check_inputs(
                 f"{table.where(None, name)}: {reason}. Add {drop} to leave it out, or {keep} if you choose its values."
             )
         elif problem := _misspelt_number(table, name):
-            doubts.append(f"{problem} Or add {keep} to take its cells as categories.")
+            doubts.append(f"{problem} Correct it, or add {keep} to take its cells as categories.")
         elif problem := _case_variants(table, name, inputs[name]):
             doubts.append(f"{problem} Spell them alike if they are one choice, or add {keep} if they differ.")
         elif remark := table.why_text(name):

@@ -245,7 +245,7 @@ class Table:
             return None
         if all(map(_may_be_quantity, cells)):
             row = next(row for row in range(len(cells)) if not _may_be_bare(cells[row]))
-            return f"{self._mixed_units(row, column)}, so it is text, with no order. Write it in one unit."
+            return f"{self._mixed_units(row, column)}, so it is text, with no order."
         texts = [row for row, cell in enumerate(cells) if not self._may_be_number(column, cell)]
         texts = [row for row in texts if not isinstance(cells[row], Verbatim)]  # which is meant to be text
         if not texts or 2 * len(texts) >= len(cells) - cells.count(None):
