@@ -167,8 +167,8 @@ class _RewardCheck:
         )
 
     def _option(self, reading: str, named: bool = False) -> str:
-        is_named = (named or not self.is_alone) and not self.table.is_stacked
-        return f"--percent {shlex.quote(f'{self.header}={reading}') if is_named else reading}"
+        for_column = shlex.quote(f"{self.table.parts_of(self.header)[0]}={reading}")
+        return f"--percent {for_column if named or not self.is_alone else reading}"
 
     def _refusal(self, message: str, row: int | None = None) -> ValueError:
         return ValueError(f"{self.table.where(next(iter(self.new)) if row is None else row, self.header)}: {message}")

@@ -4,7 +4,7 @@ import copy
 import difflib
 import math
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -57,7 +57,6 @@ class Table:
         notes: Sentences that say what was skipped or guessed.
         extras: What the file holds besides the table's values, in a few words each.
         percent: The user's reading of a % sign, if one was given for the whole table.
-        is_stacked: Whether the last column was joined from several by `stacked`.
     """
 
     def __init__(self, source: str, layout: Layout, notation: Notation, notes: list[str], extras: list[str]) -> None:
@@ -68,7 +67,7 @@ class Table:
         self.percent = notation.percent
         self._decimal = notation.decimal
         self._semicolons = notation.semicolons
-        self.is_stacked = False
+        self._parts: dict[str, list[str]] = {}
         self._hold(layout)
         self._percent_by_column = {self.find(name): how for name, how in notation.percent_by_column.items()}
 
@@ -98,22 +97,41 @@ class Table:
             filled = filled_cells(self._columns[index][row] for index in joined if row not in repeats[index])
             rows += [row] * (len(filled) or 1)
             cells += filled or [None]
-        kept = [index for index in range(len(self.names)) if index not in joined]
+        return self.rearranged(rows, {tuple(columns): cells})
+
+    def rearranged(self, rows: Sequence[int], columns: Mapping[tuple[str, ...], list[Cell]]) -> "Table":
+        """With these rows, which may repeat, and with new cells for some groups of columns.
+
+        Each group becomes one of the last columns, whose name joins theirs.
+        """
+        groups = [[self._index(column) for column in group] for group in columns]
+        replaced = {index for group in groups for index in group}
+        kept = [index for index in range(len(self.names)) if index not in replaced]
+        joined = {" / ".join(self.names[index] for index in group): group for group in groups}
+        sources = [*([index] for index in kept), *groups]
+        are_same_rows = list(rows) == list(range(len(self)))
         table = copy.copy(self)
         table._hold(
             Layout(
-                names=[*(self.names[index] for index in kept), " / ".join(self.names[index] for index in joined)],
-                columns=[*([self._columns[index][row] for row in rows] for index in kept), cells],
+                names=[*(self.names[index] for index in kept), *joined],
+                columns=[*([self._columns[index][row] for row in rows] for index in kept), *columns.values()],
                 row_numbers=[self.row_numbers[row] for row in rows],
                 header_row=self.header_row,
                 skipped=[],
-                units=[self._stated_units[index] for index in (*kept, joined[0])],
+                units=[self._stated_units[group[0]] for group in sources],
+                copies={
+                    place: self._copies.get(group[0], {})
+                    for place, group in enumerate(sources)
+                    if are_same_rows and len(group) == 1
+                },
             )
         )
-        table.is_stacked = True
-        if said := [how for column in columns if (how := self._percent_by_column.get(self.find(column)))]:
-            table._percent_by_column = self._percent_by_column | {table.names[-1]: said[0]}
+        table._parts = self._parts | {name: [self.names[index] for index in group] for name, group in joined.items()}
         return table
+
+    def parts_of(self, column: str) -> list[str]:
+        """The names that a column has in the file, which are several if it was joined from several."""
+        return self._parts.get(self.find(column), [self.find(column)])
 
     def merged_repeats(self, column: str) -> set[int]:
         """The rows in which a column of results only repeats a merged cell, and so holds no result of its own.
@@ -185,7 +203,9 @@ class Table:
 
     def percent_in(self, column: str) -> str | None:
         """The user's reading of a % sign in one column, if there is one."""
-        return self._percent_by_column.get(self.find(column)) if self._percent_by_column else self.percent
+        if not self._percent_by_column:
+            return self.percent
+        return next(filter(None, map(self._percent_by_column.get, self.parts_of(column))), None)
 
     def stated_unit(self, column: str) -> Unit | None:
         """The unit in a column's name, or in a row of units."""
