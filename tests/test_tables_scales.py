@@ -72,6 +72,11 @@ def test_a_settled_choice_does_not_let_the_other_scale_in(tell):
     assert "45 may be a percentage" in tell("45", code=2)
 
 
+def test_one_percentage_among_fractions_is_refused(study):
+    log(study, "x,y\n1,85%\n2,0.4\n", "--percent", "fraction")
+    assert "row 4, column 'y': 45 may be a percentage" in log(study, "x,y\n3,0.5\n4,0.6\n5,45\n", code=2)
+
+
 def test_ordinary_numbers_need_no_option(tell):
     for cell in ("0.5", "3", "120", "0.01", "-7", "0"):
         tell(cell)
@@ -113,6 +118,14 @@ def test_new_remembers_how_its_table_writes_the_reward(cli, cell, options, told)
     cli(f"new s.db --arms arms.csv --reward y {options}")
     cli("tell s.db --set x=2 --reward", "40%" if told else "40", code=0 if told else 2)
     assert rewards() == ([told] if told else [])
+
+
+@pytest.mark.parametrize("header", ["x", "x,y"])
+def test_percent_number_for_the_arms_holds_for_results_that_are_yet_to_come(cli, header):
+    put("arms.csv", f"{header}\n5%\n10%\n")
+    cli("new s.db --arms arms.csv --reward y --percent number")
+    cli("tell s.db --set x=5% --reward 85%")
+    assert (trials()[0].params, rewards()) == ({"x": 5}, [85])
 
 
 def test_an_export_is_read_as_the_study_holds_it(study):

@@ -100,6 +100,8 @@ def read_design(
     units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
     with_signs = [name for name in columns if str not in map(type, kept[name]) and _has_percentages(table, name)]
     scales = {name: Scale(percent="number") for name in with_signs if table.percent_in(name) == "number"}
+    if table.percent == "number":  # under which a later 85 and a later 85% agree
+        scales |= {name.strip(): Scale(percent="number") for name in rewards if name not in results}
     for name, header in results.items():
         scales[name.strip()] = _result_scale(table, header, is_only_candidate=len(results) == 1 and not with_signs)
     suffixed = [name for name in columns if name in units and table.unit(name)]
@@ -142,7 +144,8 @@ def _result_scale(table: Table, header: str, is_only_candidate: bool) -> Scale:
     cells = table.as_saved(header)[0]
     rows = [row for row, cell in enumerate(cells) if is_quantity(text := str(cell)) and re.search("[1-9]", text)]
     reading = table.percent_in(header)
-    if table.percent and not is_only_candidate and not _has_percentages(table, header):
+    is_about_it = is_only_candidate or _has_percentages(table, header) or (reading == "number" and not rows)
+    if table.percent and not is_about_it:
         reading = None
     scale = scale_shown(table, header, rows, reading)
     if reading is None:

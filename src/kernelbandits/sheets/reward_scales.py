@@ -149,7 +149,8 @@ class _RewardCheck:
         low, high = min(self.old), max(self.old)
         are_shares = low > 0 and high <= MOST_A_FRACTION and (low < 1 or self.known.percent is not None)
         leap = LEAP if len(self.old) > 1 else FAR_LEAP  # one result says less of the scale than several
-        return are_shares and median(new) > max(leap * high, MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
+        typical = max(new) if self.known.percent else median(new)  # where they are known to be shares, one is enough
+        return are_shares and typical > max(leap * high, MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
 
     @property
     def _first_percentage(self) -> str:
