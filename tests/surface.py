@@ -22,7 +22,7 @@ OPERATORS = {
 }
 FILES = {
     "arms.csv": "x,y\n1,\n2,\n3,\n",
-    "log.csv": "x,y\n1,0.5\n2,0.7\n",
+    "log.csv": "x,y\n1.5,0.5\n2.5,0.7\n",  # at no arm, so that no row may answer the pending trial
     "more.csv": "x\n4\n",
     "sweep.toml": """rounds = 20
 trials = 2

@@ -129,7 +129,7 @@ def test_run_reads_a_line_of_json_and_keeps_to_a_space_file(cli):
 def test_a_line_that_holds_no_metrics_fails_its_trial(cli, new, line, problem):
     new("--objective", "yield")
     put("line.txt", line)
-    cli("run s.db --rounds 1 -- sh -c", "cat line.txt", "{temperature}", "{solvent}")
+    cli("run s.db --rounds 1 -- sh -c", "cat line.txt", "{temperature}", "{solvent}", code=1)
     assert problem in cli.err and trials()[0].state == "failed"
 
 

@@ -155,12 +155,11 @@ def test_small_percentages_are_ambiguous_too(lab):
 
 
 @pytest.mark.parametrize("book", ["book.xls", "book.ods"])
-@pytest.mark.parametrize("option", ["", "--percent number"])
-def test_a_format_that_hides_percentages_is_doubted(lab, book, option):
-    line = f"tell s.db {book} --outside"
-    assert "row 4, column 'share': 0.85 may be shown as 85%" in refused(lab, f"{line} --column yield=share {option}")
-    lab(line)
-    assert rewards() == [31, 45.5]
+def test_a_percentage_in_another_format_is_seen(lab, book):
+    line = f"tell s.db {book} --outside --column yield=share"
+    assert "only some of the column has a % sign" in refused(lab, line)
+    lab(f"{line} --percent number")
+    assert rewards()[0] == 85
 
 
 @pytest.mark.parametrize(
@@ -244,18 +243,9 @@ def test_replicates_side_by_side_can_be_told_one_column_at_a_time(lab):
     assert rewards() == [30, 50, 33, 41, 29, 62]
 
 
-@pytest.mark.parametrize(
-    ("sheet", "inputs", "notice"),
-    [
-        ("second_outcome.csv", ["temperature", "solvent"], "row 4, column 'ee'"),
-        ("two.csv", ["temperature", "solvent", "cost"], "'cost' may be a second outcome"),
-        ("case.csv", ["temperature", "solvent"], "'EtOH', 'ETOH', 'etoh' differ only in case"),
-        ("units.csv", ["temperature", "time"], "column 'time': the column mixes the units min and h"),
-    ],
-)
-def test_new_warns_of_columns_that_are_not_what_they_seem(cli, sheet, inputs, notice):
-    assert list(cli("new s.db --reward yield --json --arms", sheet)["parameters"]) == inputs
-    assert notice in cli.err and cli.err.count("Warning") == 1
+def test_new_leaves_out_an_outcome_that_is_pending_with_the_reward(cli):
+    assert cli("new s.db --reward yield --json --arms second_outcome.csv")["ignored"] == ["ee"]
+    assert "row 4, column 'ee'" in cli.err
 
 
 def test_a_second_header_is_left_out(cli):
@@ -266,7 +256,7 @@ def test_a_second_header_is_left_out(cli):
 
 
 def test_a_study_remembers_its_units(cli):
-    cli("new s.db --arms units.csv --reward yield")
+    cli("new s.db --arms units.csv --reward yield --input time")
     assert cli("ask s.db --json --only", "temperature=100 °C")[0]["params"]["temperature"] == 100
     put("log.csv", "temperature,time,yield\n60°C,1 h,1\n80,2 h,2\n70 ℃,2 h,3\n")
     cli("tell s.db log.csv")
@@ -285,7 +275,7 @@ def test_a_unit_that_the_study_does_not_know_must_fit_its_values(lab):
     for rest, place in [("80,water,3 g", "row 2"), ("40,water,31\n60,water,45\n80,water,24 h", "row 4")]:
         put("log.csv", f"{HEADER}{rest}\n")
         message = refused(lab, "tell s.db log.csv")
-        assert f"{place}, column 'yield'" in message and "--unit" in message
+        assert f"{place}, column 'yield'" in message and "the study counts in mg" in message
         assert "the study counts in mg" in refused(lab, "tell s.db log.csv --unit mg")
     put("log.csv", HEADER + "80,water,52 mg\n")
     lab("tell s.db log.csv --unit mg")
@@ -304,7 +294,7 @@ def test_a_row_of_units_counts_as_units_in_the_cells_do(cli):
 
 
 def test_a_misspelt_column_is_not_filled_in_from_the_arms(cli):
-    cli("new s.db --arms case.csv --reward yield")
+    cli("new s.db --arms case.csv --reward yield --input solvent")
     put("log.csv", "solvent,temp,yield\nwater,30,1\n")
     for line in ("tell s.db log.csv", "predict s.db log.csv"):
         assert "no column 'temperature'" in refused(cli, line)

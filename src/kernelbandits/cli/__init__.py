@@ -69,6 +69,7 @@ for _command in (
     reading.export,
     report.report,
     serve.serve,
+    serve.token,
     backup.backup,
     run.run,
     reading.predict,

@@ -22,7 +22,9 @@ Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, b
 Decimal = Annotated[str | None, Option(metavar="point|comma", help="The table's decimal mark, to settle 1,234.")]
 Percent = Annotated[
     str | None,
-    Option(metavar="HOW", help="fraction: 85% is 0.85. number: 85% is 85. implied: a reward of 85 is 0.85 too."),
+    Option(
+        metavar="[COLUMN=]HOW", help="fraction: 85% is 0.85. number: 85% is 85. implied: a reward of 85 is 0.85 too."
+    ),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The table's encoding, such as cp1251.")]
 Baseline = Annotated[

@@ -1,4 +1,4 @@
-"""`export`, `predict` and `report`."""
+"""`export` and `predict`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -27,7 +27,7 @@ def export(
         check_target(session, out, overwrite, "export")
         trials = session.bandit.trials
         if out is not None or not as_json:
-            put_table(*export_of(session, trials, explain), out, draw=False)
+            put_table(*export_of(session, trials, explain), out, session.file, draw=False)
         if as_json:
             answer([], [record_of(trial, explain) for trial in trials], True)
         if out is not None:
@@ -74,7 +74,7 @@ def predict(
             [*(to_cell(columns[name], value) for name, value in point["params"].items()), *map(point.get, parts)]
             for point in prediction["points"]
         ]
-        put_table([*columns, *parts.values()], rows, out)
+        put_table([*columns, *parts.values()], rows, out, session.file)
         say(
             "The intervals are guaranteed if the stated model is true."
             if band.guaranteed
@@ -82,29 +82,3 @@ def predict(
         )
     if as_json:
         answer([], prediction, True)
-
-
-def report(
-    study: o.Location,
-    out: Annotated[Path, Option(metavar="PAGE.html", help="The file to write.")] = Path("report.html"),
-    title: o.Title = None,
-    context: o.Context = None,
-    as_json: o.Json = False,
-) -> None:
-    """Write one self-contained HTML page about the study."""
-    from kernelbandits.cli.session import Session, name_of
-    from kernelbandits.reports.study import render
-    from kernelbandits.sheets.overwriting import refuse_database
-
-    refuse_database(out)
-    if out.suffix.lower() in (".csv", ".tsv", ".tab", ".xlsx", ".xls", ".ods", ".toml"):
-        raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")
-    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
-        with out.open("rb") as stream:
-            if stream.read(1) not in (b"", b"<"):
-                raise ValueError(f"--out {out} exists and is no HTML page. Choose another name.")
-    with Session(study) as session:
-        seen = session.context(context, or_latest=True) if context or session.bandit.trials else None
-        page = render(session.bandit, title=title or name_of(study), reward=session.aim, context=seen)
-    out.write_text(page, encoding="utf-8", errors="backslashreplace")
-    answer([f"Wrote {out}."], {"out": str(out)}, as_json)

@@ -13,7 +13,6 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
 
 if TYPE_CHECKING:
-    from kernelbandits.cli.session import Session
     from kernelbandits.study.draft import Draft
     from kernelbandits.tables import Cell
 
@@ -61,7 +60,7 @@ def tell(
         ),
     ] = None,
     unit: Annotated[
-        str | None, Option("--unit", metavar="UNIT", help="The unit of the study's rewards, for cells such as 45 mg.")
+        str | None, Option("--unit", metavar="[NAME=]UNIT", help="The unit of the study's rewards, or of column NAME.")
     ] = None,
     past: Annotated[bool, Option("--past", help="Ignore the table's ids: every row is a past result.")] = False,
     pending: Annotated[
@@ -114,7 +113,7 @@ def tell(
     from kernelbandits.sheets.fields import Format
     from kernelbandits.sheets.rewards import FAILED
     from kernelbandits.sheets.telling import Telling
-    from kernelbandits.sheets.values import number_from, time_from
+    from kernelbandits.sheets.values import time_from
 
     if metric and reward is not None:
         raise ValueError("give either --reward Y, or --metric NAME=Y for each metric")
@@ -134,14 +133,19 @@ def tell(
     with Session(study) as session:
         rows = []
         if table is None:
-            params = session.assignments(used, session.parameters, "--set")
-            when = time_from(time)
-            seen = session.context(context) if trial is None else None
-            value = None if reward is None or reward.lower() in FAILED else number_from(reward, "--reward")
-            if value is not None and len(session.rewards) > 1:
-                raise ValueError(f"this study has several metrics; give each as in --metric {session.reward}={reward}")
-            values = _metrics(session, metric) if metric else {} if value is None else {session.setup.goal.lead: value}
-            single = Single(session.setup, trial, values, params, seen, when, given, outside, bool(amend))
+            single = Single(
+                session.with_units(unit),
+                trial,
+                reward=reward,
+                metrics=metric or (),
+                used=used or (),
+                context=context or (),
+                time=time_from(time),
+                form=Format(sheet, decimal, encoding, percent),
+                given=given,
+                outside=outside,
+                amend=bool(amend),
+            )
             is_failure = failed or (reward or "").lower() in FAILED
             fill = (
                 partial(_amend, single.fill, trial, time_from(time), is_failure, is_retiming) if amend else single.fill
@@ -177,16 +181,6 @@ def tell(
         answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
             put_table(*table_of(session, rows), None)
-
-
-def _metrics(session: "Session", pairs: list[str]) -> dict[str, float]:
-    from kernelbandits.sheets.values import number_from, split
-
-    by_header = {header: metric for metric, header in session.rewards.items()}
-    given = [split(pair, list(by_header), "--metric") for pair in pairs]
-    if len(dict(given)) < len(given):
-        raise ValueError("--metric takes each name once")
-    return {by_header[name]: number_from(text, f"--metric {name}") for name, text in given}
 
 
 def _amend(

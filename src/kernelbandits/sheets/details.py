@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from kernelbandits.model import Model, has_link
@@ -195,18 +195,21 @@ class Details:
             )
         return int(count)
 
-    def match_scale(self, reward: str, rows: list[int]) -> None:
+    def match_scale(
+        self, reward: str, rows: list[int], percent: str | None, on_scale: Callable[[float, str], float]
+    ) -> None:
         """Read these rows' errors as their rewards were. An error of 2 beside a reward of 85% is refused."""
         table = self._table
+        if self._given.sem:
+            self._given = replace(self._given, sem=on_scale(self._given.sem, "--sem"))
         for role in self._numbers.keys() - {"n"}:
             header, errors = self.columns[role], self._numbers[role]
             for row in rows:
-                if error := errors[row]:
+                if errors[row] and (error := table.number(row, header, percent=percent)):
                     has_sign = table.is_percentage(row, header)
-                    if table.percent is None and has_sign != table.is_percentage(row, reward):
+                    if percent is None and has_sign != table.is_percentage(row, reward):
                         raise ValueError(f"{table.where(row, header)}: give this and {reward!r} a % sign, or neither.")
-                    if table.percent == "implied" and not has_sign:
-                        errors[row] = error / 100
+                    errors[row] = error.value / (100 if percent == "implied" and not has_sign else 1)
 
 
 def _header_of(role: str, schema: Schema, table: Table, taken: set[str | None]) -> str | None:

@@ -13,7 +13,8 @@ from statistics import median_high
 import numpy as np
 
 from kernelbandits._phrases import notice
-from kernelbandits.sheets.scales import input_on_scale, known_unit
+from kernelbandits.sheets.input_scales import input_on_scale
+from kernelbandits.sheets.scales import known_unit
 from kernelbandits.sheets.schema import Schema
 from kernelbandits.sheets.values import category
 from kernelbandits.spaces import Real, Value

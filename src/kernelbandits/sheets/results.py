@@ -23,7 +23,6 @@ from kernelbandits.study.trials import State
 from kernelbandits.tables import Cell, Table
 from kernelbandits.tables.cells import is_moment
 from kernelbandits.tables.typed import TypedTable
-from kernelbandits.tables.units import Unit
 
 STATES = frozenset(get_args(State))  # as an export has them
 NOTHING_GIVEN = Given()
@@ -57,7 +56,6 @@ class Results:
         fixed: Values for inputs that have no column, or a blank cell.
         time: The time of rows that have none.
         mapped: What some cells of the reward's column stand for, as CELL=VALUE.
-        unit: The unit of the study's rewards, where it does not know that itself.
         replicates: The columns that hold the reward, if there are several and their names do not show it. With
             several metrics, those of each by its name.
     """
@@ -70,7 +68,6 @@ class Results:
         fixed: Mapping[str, Value],
         time: float | None,
         mapped: Iterable[str] | None = None,
-        unit: Unit | None = None,
         given: Given = NOTHING_GIVEN,
         replicates: Sequence[str] | Mapping[str, Sequence[str]] = (),
     ) -> None:
@@ -84,7 +81,7 @@ class Results:
         self.date_order: Order | None = None
         self._increments: dict[tuple[int, str], int] = {}
         self.table, self.fixed, self._time = table, fixed, time
-        self._schema = schema
+        self.schema = schema
         self.fields = fields_of(schema, table, schema.inputs, headers)
         if both := [name for name in fixed if name in self.fields and None not in self.fields[name].cells]:
             raise ValueError(
@@ -110,7 +107,7 @@ class Results:
         found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
         self.rewards = {
             metric: Rewards(
-                table, _required(table, headers.get(name, name), name), mapped, schema.unit(name) or unit, self.states
+                table, _required(table, headers.get(name, name), name), mapped, schema.scale(name), self.states
             )
             for metric, name in (found or {schema.setup.goal.lead: schema.reward}).items()
         }
@@ -175,7 +172,7 @@ class Results:
             )
 
     def _take_details(self, metric: str, headers: Mapping[str, str], given: Given, used: set[str | None]) -> None:
-        schema = self._schema
+        schema = self.schema
         model = schema.setup.models[metric]
         whose = Whose(model, metric if self._is_named else None, is_alone=len(self.rewards) == 1)
         are_replicates = schema.rewards[metric] in self._replicated
@@ -281,7 +278,7 @@ class Results:
 
     def inputs(self, row: int) -> dict[str, Value]:
         """Every parameter and context of a row that has no id."""
-        inputs = filled_in(self._schema, self.fields, row, self.fixed, has_options=True)
+        inputs = filled_in(self.schema, self.fields, row, self.fixed, has_options=True)
         for name in self._wanted:
             if name not in inputs or name in self._lacking:
                 _required(self.table, name, name)

@@ -12,7 +12,6 @@ from kernelbandits.sheets.results import NOTHING_GIVEN, Results
 from kernelbandits.sheets.schema import BY_METRIC, Schema
 from kernelbandits.sheets.values import split, time_from
 from kernelbandits.tables import Table
-from kernelbandits.tables.units import Unit
 
 T = TypeVar("T", bound=str)
 
@@ -45,12 +44,12 @@ class Telling:
 
     def job(self, schema: Schema, table: Table) -> Import:
         """Ready to run."""
+        schema = schema.with_units(self.unit)
         headers, replicates = _headers(schema, self.columns)
         fixed = schema.assignments(self.used, schema.parameters, "--set")
         fixed |= schema.assignments(self.context, schema.contexts, "--context")
-        unit = Unit(after=self.unit) if self.unit else None
         time = time_from(self.time)
-        results = Results(schema, table, headers, fixed, time, self.mapped, unit, self.given, replicates)
+        results = Results(schema, table, headers, fixed, time, self.mapped, self.given, replicates)
         if self.pending and (self.past or self.force):
             raise ValueError("--pending says that rows answer pending trials, so it takes neither --past nor --force")
         if self.force and self.matches == "skip":

@@ -5,11 +5,11 @@ import math
 import numbers
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
+
+from kernelbandits._files import replacing
 
 from .cells import Cell, Verbatim, needs_guard
 from .errors import MAX_COLUMNS, TableError
@@ -23,12 +23,16 @@ _UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".parquet", ".json"
 
 
 def write_table(
-    target: str | os.PathLike[str] | TextIO, names: Sequence[str], rows: Iterable[Sequence[object]]
+    target: str | os.PathLike[str] | TextIO,
+    names: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    made_from: Path | None = None,
 ) -> None:
     """Write XLSX (``.xlsx``), TSV (``.tsv``, ``.tab``) or else CSV; a text stream gets CSV.
 
     A file is replaced whole or not at all. None and NaN become blank cells. Pass numbers as numbers:
-    a string is kept as text, even ``"1.5"``.
+    a string is kept as text, even ``"1.5"``. Whoever may not read the file ``made_from`` may not read the table.
 
     Raises:
         TableError: If the file cannot be written, or the table does not fit the format.
@@ -41,26 +45,11 @@ def write_table(
         raise TableError(f"{path}: cannot write {suffix} files. Use .csv, .tsv or .xlsx.")
     table = _cells(names, rows, str(path))
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            _write_file(path, table, suffix, str(path))
-        else:
-            _replace(path.resolve(), table, suffix, str(path))
+        with replacing(path, made_from) as file:
+            _write_file(file, table, suffix, str(path))
     except OSError as error:
         hint = " If it is open in a spreadsheet program, close it." if isinstance(error, PermissionError) else ""
         raise TableError(f"{path}: cannot be written ({error.strerror}).{hint}") from error
-
-
-def _replace(path: Path, table: Iterable[list[Cell]], suffix: str, source: str) -> None:
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        _write_file(draft, table, suffix, source)
-        with draft.open("r+b") as stream:
-            os.fsync(stream.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_file(path: Path, table: Iterable[list[Cell]], suffix: str, source: str) -> None:
