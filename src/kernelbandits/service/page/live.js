@@ -3,6 +3,7 @@
 
 const REST_MS = 2000; // between a reply and the next question, so that a busy study is not drawn without pause
 const NO_VERSION = -1;
+const NOT_FOUND = 404;
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -11,12 +12,13 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 
 class Unreachable extends Error {}
 
+// The body is a file's bytes, or JSON as text.
 async function call(path, query = {}, body = undefined) {
   const url = new URL(path, location.origin + location.pathname);
   url.search = new URLSearchParams(query);
   const isFile = body instanceof ArrayBuffer;
   const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
-  const options = body ? { method: "POST", headers, body: isFile ? body : JSON.stringify(body) } : { cache: "no-store" };
+  const options = body ? { method: "POST", headers, body } : { cache: "no-store" };
   let response, reply;
   try {
     response = await fetch(url, options);
@@ -24,7 +26,7 @@ async function call(path, query = {}, body = undefined) {
   } catch {
     throw new Unreachable("The server cannot be reached.");
   }
-  if (!response.ok) throw new Error(reply.detail);
+  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status });
   return reply;
 }
 
@@ -73,17 +75,23 @@ function follow(part, id, show) {
 }
 
 const isChanged = (input) => input.value !== input.defaultValue;
+const isEdited = (fieldset) => all("input", fieldset).some(isChanged);
+
+function addCard(card) {
+  const cards = one("#cards");
+  cards.insertBefore(card, all(".card", cards).find((other) => +other.dataset.id > +card.dataset.id) ?? null);
+  one("#waiting").dataset.count = cards.children.length;
+}
 
 // A card that stays is left alone, so that it keeps its focus. So is one with something typed, whatever became of it.
 function showWaiting(news, version) {
   const cards = one("#cards");
   const fresh = new Map(all(".card", news).map((card) => [card.dataset.id, card]));
   for (const card of all(".card", cards)) {
-    if (!fresh.delete(card.dataset.id) && !all("input", card).some(isChanged)) card.remove();
+    if (isEdited(card) || fresh.get(card.dataset.id)?.dataset.seen === card.dataset.seen) fresh.delete(card.dataset.id);
+    else card.remove();
   }
-  for (const [id, card] of fresh) {
-    cards.insertBefore(card, all(".card", cards).find((other) => +other.dataset.id > +id) ?? null);
-  }
+  fresh.forEach(addCard);
   one("#waiting-count").replaceWith(one("#waiting-count", news));
   Object.assign(one("#waiting").dataset, { version, count: cards.children.length });
 }
@@ -119,11 +127,12 @@ function say(form, content, kind = "") {
   outcome.replaceChildren(...(typeof content === "string" ? [content] : content.childNodes));
 }
 
-// Opens the options at those that a message asks for, and says whether there are any.
-function pointToOptions(message) {
+// Opens the options at those that a message asks for and that apply to its form, and says whether there are any.
+function pointToOptions(form, message) {
+  const options = one(form.id === "upload" ? "#reading" : "#for-cells");
   const named = message.match(/--[a-z-]+/g) ?? [];
   for (const label of all("[data-flags]")) {
-    const isWanted = label.dataset.flags.split(" ").some((flag) => named.includes(flag));
+    const isWanted = options.contains(label) && label.dataset.flags.split(" ").some((flag) => named.includes(flag));
     label.classList.toggle("wanted", isWanted);
     one("#how").open ||= isWanted;
   }
@@ -136,12 +145,16 @@ async function attempt(form, work) {
   form.ariaBusy = "true";
   try {
     await work();
-    pointToOptions("");
+    pointToOptions(form, "");
   } catch (error) {
     const lines = [error.message];
     if (error instanceof Unreachable) lines.push("It is safe to try again.");
-    if (pointToOptions(error.message)) lines.push("That option is marked below, under “How to read results”.");
+    if (pointToOptions(form, error.message)) lines.push("That option is marked below, under “How to read results”.");
+    // A preview's button stays if the same request may succeed later.
+    const retry = error.status >= 500 || error instanceof Unreachable ? one("[data-ticket]", form) : null;
     say(form, lines.join("\n"), "fails");
+    if (retry) one(".outcome", form).append("\n", retry);
+    if (error.questions) one(".outcome", form).append(error.questions);
   } finally {
     form.ariaBusy = "false";
   }
@@ -151,7 +164,7 @@ function onSubmit(id, work) {
   const form = one(id);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    attempt(form, () => work(form, event.submitter));
+    attempt(form, () => work(form));
   });
 }
 
@@ -168,16 +181,6 @@ function optionsIn(selector) {
   return Object.fromEntries(chosen.map((field) => [field.name, field.value]));
 }
 
-function cellsOf(fieldsets, isSent = () => true) {
-  const cells = new Map();
-  for (const input of fieldsets.flatMap((fieldset) => all("input", fieldset)).filter(isSent)) {
-    cells.set(input.dataset.column, [...(cells.get(input.dataset.column) ?? []), input.value]);
-  }
-  return { ids: fieldsets.map((fieldset) => +fieldset.dataset.id), cells: Object.fromEntries(cells) };
-}
-
-const hasResult = (fieldset) => all(".reward", fieldset).some((input) => input.value.trim());
-
 let unanswered = {}; // the last ask that got no reply, whose key a second try must carry
 
 onSubmit("#ask", async (form) => {
@@ -190,81 +193,204 @@ onSubmit("#ask", async (form) => {
   };
   const text = JSON.stringify(request);
   if (unanswered.text !== text) unanswered = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  const { trials } = await call("api/ask", {}, { ...request, key: unanswered.key, wait: true });
+  const { trials } = await call("api/ask", {}, JSON.stringify({ ...request, key: unanswered.key, wait: true }));
   unanswered = {};
   const [first, last] = [trials[0].id, trials.at(-1).id];
   say(form, first === last ? `Asked for trial ${first}.` : `Asked for trials ${first} to ${last}.`);
   refresh();
 });
 
-onSubmit("#type", async (form) => {
-  const filled = all(".card").filter(hasResult);
-  if (!filled.length) throw new Error("Type at least one result.");
-  const { html } = await call("page/typed", optionsIn("#for-cells"), cellsOf(filled));
-  filled.forEach((card) => card.remove());
+// Typed results and corrections. Each trial's fieldset holds the version of it that the user saw.
+
+function typedIn(fieldsets, isSent = () => true) {
+  const cells = new Map();
+  for (const input of fieldsets.flatMap((fieldset) => all("input", fieldset)).filter(isSent)) {
+    cells.set(input.dataset.column, [...(cells.get(input.dataset.column) ?? []), input.value]);
+  }
+  return JSON.stringify({
+    ids: fieldsets.map((fieldset) => +fieldset.dataset.id),
+    seen: fieldsets.map((fieldset) => fieldset.dataset.seen),
+    cells: Object.fromEntries(cells),
+  });
+}
+
+// Each fieldset goes once it is recorded, or else gets the server's question about it.
+async function write(form, fieldsets, path, query, body) {
+  const inputs = fieldsets.flatMap((fieldset) => all("input", fieldset));
+  for (const input of inputs) input.readOnly = true; // or what is typed meanwhile would go with its fieldset
+  const { html, questions } = await call(path, query, body).finally(() => {
+    for (const input of inputs) input.readOnly = false;
+  });
+  for (const fieldset of fieldsets) {
+    const question = questions[fieldset.dataset.id];
+    one(".question", fieldset)?.remove();
+    if (question) fieldset.append(...parsed(question).children);
+    else fieldset.remove();
+  }
+  storeEdits();
   one("#waiting").dataset.version = NO_VERSION;
-  sayRecorded(form, parsed(html));
+  if (html) sayRecorded(form, parsed(html));
+  else say(form, "");
+  one(".question", form)?.focus();
+}
+
+onSubmit("#type", async (form) => {
+  const filled = all(".card").filter((card) => all(".reward", card).some((input) => input.value.trim()));
+  if (!filled.length) throw new Error("Type at least one result.");
+  await write(form, filled, "page/typed", optionsIn("#for-cells"), typedIn(filled));
 });
 
-let chosen = null; // the file's name and bytes
+async function showCorrection(id) {
+  const { html } = await call("page/correction", { id });
+  say(one("#find"), "");
+  say(one("#correct"), "");
+  one("#correction").replaceChildren(...parsed(html).children);
+  for (const input of all("#correction input")) input.defaultValue = input.value; // which has lost any line breaks
+  return one("#correction fieldset");
+}
+
+onSubmit("#find", async (form) => {
+  const first = one("input", await showCorrection(form.trial.value));
+  storeEdits();
+  first.select();
+  first.focus();
+});
+
+onSubmit("#correct", async (form) => {
+  const fieldsets = [one("fieldset", form)];
+  const options = { ...optionsIn("#for-cells"), totals: "means" };
+  await write(form, fieldsets, "page/typed", options, typedIn(fieldsets, isChanged));
+});
+
+for (const form of [one("#type"), one("#correct")]) {
+  form.addEventListener("click", ({ target }) => {
+    const { change } = target.dataset;
+    if (change) attempt(form, () => write(form, [target.closest("fieldset")], "page/change", {}, change));
+  });
+  form.addEventListener("input", ({ target }) => {
+    one(".question", target.closest("fieldset"))?.remove(); // its buttons hold what was typed before
+    storeEdits();
+  });
+}
+
+// What is typed and not yet recorded is kept in the tab's storage, with the version that it was typed over.
+
+const STORAGE_KEY = `kernelbandits ${one("#desk").dataset.study}`;
+const editedFieldsets = () => all("fieldset[data-seen]").filter(isEdited);
+let toRestore = []; // stored edits that are not back in their fields yet
+
+function storeEdits() {
+  const edits = editedFieldsets().map((fieldset) => ({
+    isCard: fieldset.matches(".card"),
+    id: fieldset.dataset.id,
+    seen: fieldset.dataset.seen,
+    cells: all("input", fieldset).filter(isChanged).map((input) => [input.dataset.column, input.value]),
+  }));
+  try {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...toRestore, ...edits]));
+  } catch {
+    // The browser allows no storage. The warning before leaving still comes.
+  }
+}
+
+// A trial that someone else has told meanwhile gets its card back.
+async function cardOf(id) {
+  const find = () => one(`.card[data-id="${id}"]`);
+  if (!find()) {
+    const { html } = await call("page/card", { id });
+    if (!find()) addCard(one(".card", parsed(html)));
+  }
+  return find();
+}
+
+async function restoreEdits() {
+  toRestore = JSON.parse(sessionStorage.getItem(STORAGE_KEY)) ?? [];
+  while (toRestore.length) {
+    const { isCard, id, seen, cells } = toRestore[0];
+    const fieldset = await (isCard ? cardOf(id) : showCorrection(id)).catch((error) => {
+      if (error.status !== NOT_FOUND) throw error;
+    });
+    toRestore.shift();
+    if (!fieldset) continue;
+    const texts = new Map(cells);
+    fieldset.dataset.seen = seen;
+    for (const input of all("input", fieldset)) input.value = texts.get(input.dataset.column) ?? input.value;
+    say(fieldset.form, "What you typed before the page was reloaded is not recorded yet.", "preview");
+  }
+}
+
+restoreEdits().catch((error) => say(one("#type"), `What you typed earlier cannot be shown. ${error.message}`, "fails"));
+
+// The storage goes with the tab.
+window.addEventListener("beforeunload", (event) => {
+  if (editedFieldsets().length) event.preventDefault();
+});
+
+// Uploads.
+
+let chosen = null; // the file's name and bytes, and the user's answers to questions about it
 let previewed = null; // the very bytes and options that were shown, so that nothing else is recorded
-let isPreviewDue = false; // true if the file or an option has changed during a preview
+let isPreviewDue = false; // true if the file or an option has changed during a request
+
+function upload({ bytes, query, keep }, ticket = {}) {
+  return call("page/upload", [...Object.entries({ ...query, ...ticket }), ...keep.map((id) => ["keep", id])], bytes);
+}
 
 async function preview() {
   const form = one("#upload");
   isPreviewDue = form.ariaBusy === "true";
   if (!chosen || isPreviewDue) return;
-  const sheet = { bytes: chosen.bytes, query: { name: chosen.name, ...optionsIn("#reading") } };
+  const sheet = { ...chosen, query: { name: chosen.name, ...optionsIn("#reading"), ...chosen.answers } };
   await attempt(form, async () => {
-    say(form, `Reading ${sheet.query.name}…`, "preview");
-    const { html } = await call("page/upload", { ...sheet.query, dry_run: true }, sheet.bytes);
+    say(form, `Reading ${sheet.name}…`, "preview");
+    const { html, refusal } = await upload(sheet);
     previewed = sheet;
+    if (refusal) throw Object.assign(new Error(refusal), { questions: parsed(html) });
     say(form, parsed(html), "preview");
   });
-  if (isPreviewDue) preview();
+  if (isPreviewDue) await preview();
+}
+
+async function recordPreviewed(form, ticket) {
+  const sheet = previewed;
+  const { html, is_recorded } = await upload(sheet, ticket);
+  if (!is_recorded) {
+    say(form, parsed(html), "preview");
+    one(".outcome", form).focus();
+    return;
+  }
+  if (chosen?.bytes === sheet.bytes) {
+    chosen = null;
+    form.reset();
+  }
+  sayRecorded(form, parsed(html));
 }
 
 const picker = one("#upload").file;
 picker.addEventListener("click", () => (picker.value = "")); // or the same file, once it is mended, would be no change
 picker.addEventListener("change", async () => {
   const [file] = picker.files;
-  chosen = file && { name: file.name, bytes: await file.arrayBuffer() };
+  chosen = file && { name: file.name, bytes: await file.arrayBuffer(), keep: [] };
   preview();
 });
 
-one("#reading").addEventListener("change", preview);
+one("#reading").addEventListener("change", () => {
+  delete chosen?.answers;
+  preview();
+});
 onSubmit("#reading", () => {});
 
-onSubmit("#upload", async (form) => {
-  if (!previewed) return;
-  const { html } = await call("page/upload", previewed.query, previewed.bytes);
-  chosen = previewed = null;
-  form.reset();
-  sayRecorded(form, parsed(html));
-});
-
-onSubmit("#find", async (form) => {
-  one("#correction").replaceChildren();
-  const { html } = await call("page/correction", { id: form.trial.value });
-  say(form, "");
-  say(one("#correct"), "");
-  one("#correction").replaceChildren(parsed(html));
-  for (const input of all("#correction input")) input.defaultValue = input.value; // which has lost any line breaks
-  one("#correction input").select();
-  one("#correction input").focus();
-});
-
-onSubmit("#correct", async (form, button) => {
-  const fieldset = one("fieldset", form);
-  const id = +fieldset.dataset.id;
-  if (button?.value === "retract") {
-    await call("api/retract", {}, { id });
-    sayRecorded(form, `Trial ${id} no longer counts. To bring it back, show it and save it.`);
-  } else {
-    if (!hasResult(fieldset)) throw new Error("Type the result.");
-    const typed = cellsOf([fieldset], (input) => input.matches(".reward") || isChanged(input));
-    const { html } = await call("page/typed", { ...optionsIn("#for-cells"), amend: true, totals: "means" }, typed);
-    sayRecorded(form, parsed(html));
+one("#upload").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const form = event.target;
+  const ticket = event.submitter?.dataset.ticket;
+  if (ticket) {
+    await attempt(form, () => recordPreviewed(form, JSON.parse(ticket)));
+    if (isPreviewDue) await preview();
+  } else if (event.submitter) {
+    const keep = [...previewed.keep, ...all("[data-keep]:checked", form).map((radio) => radio.dataset.keep)];
+    chosen = { ...previewed, keep, answers: { amend: true } };
+    await preview();
+    one(".outcome", form).focus();
   }
-  one("#correction").replaceChildren();
 });

@@ -14,8 +14,11 @@ from kernelbandits.reports.templates import fill
 from kernelbandits.service.crew import Crew
 from kernelbandits.service.guard import UPLOAD
 from kernelbandits.service.page import views
-from kernelbandits.service.page.entries import Reading, Typed
+from kernelbandits.service.page.changes import Change
+from kernelbandits.service.page.options import CellOptions
 from kernelbandits.service.page.report import LiveReport
+from kernelbandits.service.page.typed import Typed, record_change, record_typed
+from kernelbandits.service.page.uploads import Upload
 from kernelbandits.service.reads import TableFormat
 from kernelbandits.service.refusal import Refusal
 from kernelbandits.service.responses import download, json_reply
@@ -59,6 +62,10 @@ def add_page(app: FastAPI, crew: Crew, title: str) -> None:
         part = await crew.quick.answer(partial(views.waiting, known))
         return json_reply(part and part._asdict())
 
+    @router.get("/page/card")
+    async def card(id: int) -> Response:
+        return json_reply({"html": await crew.quick.answer(partial(views.card, id))})
+
     @router.get("/page/correction")
     async def correction(id: int) -> Response:
         return json_reply({"html": await crew.quick.answer(partial(views.correction, id))})
@@ -68,12 +75,16 @@ def add_page(app: FastAPI, crew: Crew, title: str) -> None:
         return download(await crew.quick.answer(partial(views.sheet, format)), "batch", format)
 
     @router.post("/page/typed")
-    async def typed(reading: Annotated[Reading, Query()], body: Typed) -> Response:
-        return json_reply({"html": await crew.quick.answer(partial(reading.tell_typed, body))})
+    async def typed(options: Annotated[CellOptions, Query()], body: Typed) -> Response:
+        return json_reply((await crew.quick.answer(partial(record_typed, body, options)))._asdict())
+
+    @router.post("/page/change")
+    async def change(body: Change) -> Response:
+        return json_reply((await crew.quick.answer(partial(record_change, body)))._asdict())
 
     @router.post(UPLOAD)
-    async def upload(reading: Annotated[Reading, Query()], request: Request) -> Response:
-        return json_reply({"html": await crew.slow.answer(partial(reading.tell_file, await request.body()))})
+    async def upload(query: Annotated[Upload, Query()], request: Request) -> Response:
+        return json_reply((await crew.slow.answer(partial(query.answer, await request.body())))._asdict())
 
     app.include_router(router)
 

@@ -1,6 +1,7 @@
 """The page and its parts as HTML, each of the study as a reader holds it."""
 
 import json
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ from kernelbandits import Trial
 from kernelbandits.model import has_link
 from kernelbandits.reports.templates import fill
 from kernelbandits.service.follower import HeldStudy
+from kernelbandits.service.page.changes import Change
+from kernelbandits.service.page.versions import STATES, version_of
 from kernelbandits.service.reads import TableFormat, file_of
 from kernelbandits.service.refusal import about
 from kernelbandits.sheets.writing import sheet_of
 from kernelbandits.spaces.columns import Categories
-from kernelbandits.study.trials import last_reward
 
 MAX_WAITING = 100  # trials whose results can be typed; a 96-well plate, and more is a job for the sheet
 
@@ -32,7 +34,8 @@ def frame(title: str, study: HeldStudy) -> str:
         for name, column in study.contexts.items()
     }
     has_clock = bool(setup.forgets or setup.expire_after or study.bandit.overview().timed)
-    return fill(__package__, "live.html", title=title, contexts=contexts, has_clock=has_clock, **_of_waiting(study))
+    of_study = {"title": title, "seed": setup.seed, "contexts": contexts, "has_clock": has_clock}
+    return fill(__package__, "live.html", **of_study, **_of_waiting(study))
 
 
 def waiting(known: int, study: HeldStudy) -> Part | None:
@@ -49,27 +52,51 @@ def report(known: int, study: HeldStudy) -> Part | None:
     return None if known == study.version else Part(study.version, render_findings(study.bandit, study.aim))
 
 
+def card(id: int, study: HeldStudy) -> str:
+    """The fields for a trial's result, whether or not it still waits for one."""
+    return fill(__package__, "card.html", trial=_trial(id, study), **_of_cards(study))
+
+
 def correction(id: int, study: HeldStudy) -> str:
     """A form that holds what a trial has now."""
-    with about(None, HTTPStatus.NOT_FOUND):
-        trial: Trial = study.bandit.record(lambda draft: draft.trial(id), dry_run=True)
-    told = last_reward(trial)
-    rewards = {header: told.get(metric) if isinstance(told, dict) else told for metric, header in study.rewards.items()}
-    details = {study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}
-    return fill(__package__, "correction.html", trial=trial, rewards=rewards, details=details)
+    trial = _trial(id, study)
+    seen = version_of(study, trial)
+    return fill(
+        __package__,
+        "correction.html",
+        trial=trial,
+        state=STATES.get(str(seen[study.state])),
+        seen=json.dumps(seen),
+        rewards={header: seen.get(header) for header in study.rewards.values()},
+        details={study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)},
+        retraction=Change(id=id, seen=seen, action="retract"),
+    )
+
+
+def account(study: HeldStudy, summary: Sequence[str], notices: Sequence[str], **preview: object) -> str:
+    """What was recorded or would be, with what the library has remarked on meanwhile."""
+    remarks = [notice.replace(" (tell --amend)", "") for notice in study.notices]
+    return fill(__package__, "account.html", summary=summary, notices=[*notices, *remarks], preview=preview)
 
 
 def sheet(format: TableFormat, study: HeldStudy) -> bytes:
     return file_of(sheet_of(study, study.bandit.overview().pending, explain=True), format)
 
 
+def _trial(id: int, study: HeldStudy) -> Trial:
+    with about(None, HTTPStatus.NOT_FOUND):
+        return study.bandit.record(lambda draft: draft.trial(id), dry_run=True)
+
+
 def _of_waiting(study: HeldStudy) -> dict[str, object]:
     pending = study.bandit.overview().pending
+    return {"version": study.version, "count": len(pending), "waiting": pending[-MAX_WAITING:], **_of_cards(study)}
+
+
+def _of_cards(study: HeldStudy) -> dict[str, object]:
     roles = dict.fromkeys([*(["n"] if _counts_pulls(study) else []), *study.declared])
     return {
-        "version": study.version,
-        "count": len(pending),
-        "waiting": pending[-MAX_WAITING:],
+        "version_of": lambda trial: json.dumps(version_of(study, trial)),
         "forecast_of": study.setup.goal.objectives[0].text if study.setup.objective else None,
         "rewards": list(study.rewards.values()),
         "details": {study.details[role]: "1" if role == "n" else "" for role in roles},

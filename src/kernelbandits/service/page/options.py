@@ -1,0 +1,60 @@
+"""The options under "How to read results", which are those of the command `tell`."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from kernelbandits.service.reads import Query
+from kernelbandits.sheets.details import Given, label_from
+from kernelbandits.sheets.telling import Telling
+
+
+class CellOptions(Query):
+    """How to read a cell, whether typed or uploaded. `map` holds a CELL=VALUE on each line."""
+
+    decimal: str | None = None
+    percent: str | None = None
+    unit: str | None = None
+    totals: Literal["totals", "means"] | None = None
+    map: str = ""
+
+    def telling(self) -> Telling:
+        given = Given(totals=None if self.totals is None else self.totals == "totals")
+        return Telling(mapped=_lines(self.map), unit=self.unit, given=given)
+
+
+class FileOptions(CellOptions):
+    """How to read a file. `column`, `set` and `context` hold a NAME=VALUE on each line."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    column: str = ""
+    set: str = ""
+    context: str = ""
+    time: str | None = None
+    n: int | None = Field(default=None, ge=1)
+    block: str | None = None
+    amend: bool | None = None
+    past: bool = False
+    force: bool = False
+    outside: bool = False
+
+    def telling(self) -> Telling:
+        of_cells = super().telling()
+        return replace(
+            of_cells,
+            columns=_lines(self.column),
+            used=_lines(self.set),
+            context=_lines(self.context),
+            time=self.time,
+            given=replace(of_cells.given, n=self.n, block=label_from(self.block)),
+            past=self.past,
+            force=self.force,
+            outside=self.outside,
+            amend=self.amend,
+        )
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
