@@ -153,7 +153,8 @@ class Upload(FileOptions):
         rows = {job.ids[row]: row for row, reading in job.readings.items() if reading.effect == "amended"}
         if len(rows) > MAX_WAITING or None in rows:
             return []
-        return [_conflict(study, job, row, id) for id, row in rows.items() if id is not None]
+        conflicts = [_conflict(study, job, row, id) for id, row in rows.items() if id is not None]
+        return conflicts if all(each.theirs != each.mine for each in conflicts) else []  # else the words cannot show it
 
 
 def _plan(job: Import, study: HeldStudy, draft: Draft) -> str:
