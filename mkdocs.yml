@@ -37,6 +37,7 @@ nav:
       - goals.md
       - live.md
       - service.md
+      - page.md
       - command-line.md
       - tables.md
       - storage.md

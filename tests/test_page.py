@@ -11,14 +11,16 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import typer
 from playwright.sync_api import expect, sync_playwright
 from reference import line
 from serving import PATIENCE, Server
 
 import kernelbandits as kb
+from kernelbandits.cli import app
 from kernelbandits.hosting import Replica
 from kernelbandits.service.follower import HeldStudy
-from kernelbandits.service.page.options import CellOptions
+from kernelbandits.service.page.options import CellOptions, FileOptions
 from kernelbandits.service.page.typed import Typed, record_typed
 from kernelbandits.service.page.uploads import Upload
 from kernelbandits.service.page.versions import version_of
@@ -552,3 +554,39 @@ def test_each_metric_and_setting_is_edited_alone(two_metrics):
     assert "as typed" not in question  # a Choice cannot take it
     typed(study, 0, a="failed", b="3")
     assert other.trials[0].state == "failed"
+
+
+def test_the_options_of_tell_are_on_the_page_and_a_percentage_is_corrected_as_one(lab, visit):
+    command = typer.main.get_command(app).commands["tell"]
+    flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
+    not_for_this = {
+        "--trial",
+        "--reward",
+        "--metric",
+        "--failed",
+        "--sem",
+        "--note",
+        "--dry-run",
+        "--json",
+        "--context",
+    }
+    with visit(lab) as page:
+        offered = page.locator("[data-flags]").evaluate_all("labels => labels.map(label => label.dataset.flags)")
+        assert set(" ".join(offered).split()) == flags - not_for_this
+        names = page.locator("#reading [name]").evaluate_all("fields => fields.map(field => field.name)")
+        assert set(names) == FileOptions.model_fields.keys() - {"context"}
+
+        page.click("#how summary")
+        page.fill("[name=key]", "run")
+        page.fill("[name=percents]", "yield=implied")
+        page.locator("[name=percents]").blur()
+        choose(page, "monday.csv", "run,solvent,temperature,yield\nr1,water,40,85\nr2,water,40,85\n")
+        press(page, "#upload", "Record this sheet")
+        choose(page, "tuesday.csv", "run,solvent,temperature,yield\nr2,water,40,85\nr3,water,40,85\n")
+        expect(page.locator("#upload")).to_contain_text("tuesday.csv. Would record 1 result.")
+
+        show(page, 0)  # in this study, a plain 0.87 would mean 0.87%
+        expect(page.locator("#correction .reward")).to_have_value("85%")
+        page.fill("#correction .reward", "87%")
+        expect(press(page, "#correct", "Save")).to_contain_text("yield 87%")
+        assert rewards(lab) == [0.87, 0.85]

@@ -76,7 +76,7 @@ class Study:
         schema, telling = Schema(self.bandit), Telling(**self.options, **options)
         try:
             job = telling.job(schema, Format().read(path, telling.expected(schema)))
-            self.bandit.record(job._fill, notices="none")  # without the fit that looks for typos
+            self.bandit.record(job.fill, notices="none")  # without the fit that looks for typos
         except ValueError as error:
             refusal = str(error)
         else:

@@ -101,9 +101,10 @@ class Import:
         self._differences: list[str] = []
 
     def run(self, *, dry_run: bool = False) -> None:
-        self.schema.bandit.record(self._fill, dry_run=dry_run, notices="thorough")
+        self.schema.bandit.record(self.fill, dry_run=dry_run, notices="thorough")
 
-    def _fill(self, draft: Draft) -> None:
+    def fill(self, draft: Draft) -> None:
+        """Add the table to a draft, for a caller that has more to do in the same commit."""
         self._start()
         results = self.results
         check_scales(draft, results)

@@ -11,13 +11,21 @@ from kernelbandits.sheets.telling import Telling
 
 
 class CellOptions(Query):
-    """How to read a cell, whether typed or uploaded. `map` holds a CELL=VALUE on each line."""
+    """How to read a cell, whether typed or uploaded. `map` holds a CELL=VALUE on each line.
+
+    `percents` holds a COLUMN=HOW on each line, and takes the place of `percent`.
+    """
 
     decimal: str | None = None
     percent: str | None = None
+    percents: str = ""
     unit: str | None = None
     totals: Literal["totals", "means"] | None = None
     map: str = ""
+
+    @property
+    def percent_option(self) -> str | None:
+        return ", ".join(_lines(self.percents)) or self.percent
 
     def telling(self) -> Telling:
         given = Given(totals=None if self.totals is None else self.totals == "totals")
@@ -25,7 +33,7 @@ class CellOptions(Query):
 
 
 class FileOptions(CellOptions):
-    """How to read a file. `column`, `set` and `context` hold a NAME=VALUE on each line."""
+    """How to read a file. `column`, `set` and `context` hold a NAME=VALUE on each line, and `key` a column."""
 
     sheet: str | None = None
     encoding: str | None = None
@@ -39,6 +47,12 @@ class FileOptions(CellOptions):
     past: bool = False
     force: bool = False
     outside: bool = False
+    pending: bool | None = None
+    key: str = ""
+    alike: str | None = None  # --matches; a field of that name would hide a method of its form
+    cumulative: bool | None = None
+    dates: str | None = None
+    fill_down: bool = False
 
     def telling(self) -> Telling:
         of_cells = super().telling()
@@ -48,11 +62,16 @@ class FileOptions(CellOptions):
             used=_lines(self.set),
             context=_lines(self.context),
             time=self.time,
-            given=replace(of_cells.given, n=self.n, block=label_from(self.block)),
+            given=replace(of_cells.given, n=self.n, block=label_from(self.block), fill_down=self.fill_down),
             past=self.past,
             force=self.force,
             outside=self.outside,
             amend=self.amend,
+            pending=self.pending,
+            key=_lines(self.key),
+            matches=self.alike,
+            cumulative=self.cumulative,
+            dates=self.dates,
         )
 
 

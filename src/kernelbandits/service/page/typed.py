@@ -54,7 +54,7 @@ def record_typed(typed: Typed, options: CellOptions, study: HeldStudy) -> Reply:
         if not len(set(typed.ids)) == len(typed.ids) == len(typed.seen):
             raise ValueError("give each trial once, with the version that was seen of it")
         blanks = {header: [""] * len(typed.ids) for header in study.rewards.values()}
-        table = TypedTable(study.id, typed.ids, blanks | typed.cells, options.decimal, options.percent)
+        table = TypedTable(study.id, typed.ids, blanks | typed.cells, options.decimal, options.percent_option)
         details = [f"{name}={name}" for name in study.details.values() if name in typed.cells]
         telling = replace(options.telling(), columns=details)  # or counts of 1, 2 and 3 would pass for a numbering
         job = telling.job(study, table)

@@ -72,7 +72,7 @@ class Upload(FileOptions):
         with about(None):
             if self.time == "now":  # which must be the same moment when the sheet is recorded
                 self.time = repr(time_from(self.time))
-            form = Format(self.sheet, self.decimal, self.encoding, self.percent)
+            form = Format(self.sheet, self.decimal, self.encoding, self.percent_option)
             table = form.read(Path(self.name), self.telling().expected(study), data)
             if self.plan is None:
                 return self._ask_first(study, table)
@@ -163,7 +163,7 @@ def _plan(job: Import, study: HeldStudy, draft: Draft) -> str:
     The ids of new trials are left out, since other traffic moves them.
     """
     earlier = len(draft.trials)
-    job._fill(draft)  # noqa: SLF001
+    job.fill(draft)
     digest = hashlib.sha256(str(study.setup.seed).encode())
     for row in rows_as_read(job):
         digest.update(ascii(row).encode())

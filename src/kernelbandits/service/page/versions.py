@@ -4,6 +4,7 @@ It holds nothing of other trials, so traffic elsewhere in the study never makes 
 """
 
 from collections.abc import Mapping
+from decimal import Decimal
 
 from kernelbandits import Trial
 from kernelbandits.sheets.results import Results
@@ -59,8 +60,20 @@ def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False)
         if values.get(reward) is not None:
             usual = {n: 1, sem: None, study.details["block"]: None}
             unsaid |= {name for name, value in usual.items() if values.get(name) == value}
-    texts = {name: text_of(value) for name, value in values.items() if name not in unsaid}
+    texts = {
+        name: as_percentage(study, name, value) or text_of(value)
+        for name, value in values.items()
+        if name not in unsaid
+    }
     return ", ".join(text if brief and len(texts) == 1 else f"{name} {text}" for name, text in texts.items())
+
+
+def as_percentage(study: Schema, name: str, value: Value) -> str | None:
+    """Such as "85%" for 0.85, in a column that is written so. There, a plain 0.87 typed over it may mean 0.87%."""
+    errors = {sem: reward for reward, _, sem in (columns_of(study, metric) for metric in study.rewards)}
+    if not isinstance(value, float) or study.scale(errors.get(name, name)).percent != "fraction":
+        return None
+    return f"{Decimal(repr(value)).scaleb(2):f}%"
 
 
 def text_of(value: Value) -> str:

@@ -1,7 +1,7 @@
 """The page and its parts as HTML, each of the study as a reader holds it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ from kernelbandits.model import has_link
 from kernelbandits.reports.templates import fill
 from kernelbandits.service.follower import HeldStudy
 from kernelbandits.service.page.changes import Change
-from kernelbandits.service.page.versions import STATES, version_of
+from kernelbandits.service.page.versions import STATES, as_percentage, version_of
 from kernelbandits.service.reads import TableFormat, file_of
 from kernelbandits.service.refusal import about
 from kernelbandits.sheets.writing import sheet_of
+from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Categories
 
 MAX_WAITING = 100  # trials whose results can be typed; a 96-well plate, and more is a job for the sheet
@@ -61,14 +62,19 @@ def correction(id: int, study: HeldStudy) -> str:
     """A form that holds what a trial has now."""
     trial = _trial(id, study)
     seen = version_of(study, trial)
+
+    def shown(values: Mapping[str, Value]) -> dict[str, Value]:
+        return {name: as_percentage(study, name, value) or value for name, value in values.items()}
+
     return fill(
         __package__,
         "correction.html",
         trial=trial,
         state=STATES.get(str(seen[study.state])),
         seen=json.dumps(seen),
-        rewards={header: seen.get(header) for header in study.rewards.values()},
-        details={study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)},
+        rewards=shown({header: seen.get(header) for header in study.rewards.values()}),
+        params=shown(trial.params),
+        details=shown({study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}),
         retraction=Change(id=id, seen=seen, action="retract"),
     )
 
