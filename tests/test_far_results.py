@@ -63,6 +63,49 @@ def test_a_large_lift_is_reported_whole(details):
     assert lift.mean == pytest.approx(-800, abs=10) and -900 < lift.lower < -800 < lift.upper < -700
 
 
+@pytest.mark.parametrize("per_block", [1, 5])
+def test_a_penalty_does_not_spoil_a_search_in_blocks(per_block):
+    rng = np.random.default_rng(0)
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, rng=0)
+    bandit.observe({"x": 0.1}, -1e9, block=0)
+    for block in range(40 // per_block):
+        effect = rng.normal(0, 0.05)
+        for trial in bandit.ask_batch(per_block):
+            x = trial.params["x"]
+            bandit.tell(trial, -1e9 if x < 0.2 else rng.normal(hill(x) + effect, 0.02), block=block + 1)
+    assert bandit.best().params["x"] == pytest.approx(0.62, abs=0.06)
+    assert bandit.predict([{"x": 0.1}]).mean == pytest.approx(-1e9, rel=0.05)
+
+
+@pytest.mark.parametrize("effects", [[0], [-5, 5], [-9, 1, 2, 6]])
+def test_beside_a_penalty_predictions_are_for_an_average_block(effects):
+    rng, xs = np.random.default_rng(0), np.linspace(0, 1, 12)
+    means, bandit = np.where(xs < 0.1, -1e9, 80 - 100 * (xs - 0.63) ** 2), kb.Bandit(line(12), rng=0)
+    for block, effect in enumerate(effects):
+        for arm in [*range(12)] * 2:
+            bandit.observe(arm, rng.normal(means[arm] + effect, 0.1), block=block)
+    at = bandit.predict()
+    assert at.mean == pytest.approx(means, rel=0.01)
+    assert at.upper[0] < -1e6 and at.lower[7] > 0
+
+
+def test_a_block_that_lies_far_below_is_no_penalty():
+    bandit = kb.Bandit(line(41), rng=0)
+    for x in np.linspace(0, 1, 41):
+        is_low = 0.5 < x < 0.75  # where the top is
+        bandit.observe({"x": x}, hill(x) - 100 * is_low, block="low" if is_low else "usual")
+    assert bandit.best().params["x"] == pytest.approx(0.62, abs=0.06)
+
+
+def test_a_vague_repeat_counts_little_beside_a_penalty():
+    bandit, xs = kb.Bandit(line(101), rng=0), np.linspace(0, 1, 101)
+    for x in xs:
+        bandit.observe({"x": x}, -1e9 if x < 0.1 else hill(x), sem=0.01)
+    before = bandit.predict([{"x": xs[60]}]).mean
+    bandit.observe({"x": xs[60]}, hill(xs[60]) - 0.3, sem=1.0)
+    assert bandit.predict([{"x": xs[60]}]).mean == pytest.approx(before, abs=0.002)
+
+
 def test_a_penalty_in_a_sum_of_metrics_counts_in_full_and_does_not_spoil_the_search():
     rng = np.random.default_rng(0)
     bandit = kb.Bandit(line(41), metrics=["gain", "cost"], objective="gain - 0.01 * cost", rng=0)

@@ -130,9 +130,8 @@ class Derived:
         plain, widened = self._inputs(pair), self._inputs(pair)
         for place, (name, gauge) in enumerate(gauges.items()):
             view = gauge.posterior.at(pair, self._context)
-            sizes, axes = np.linalg.eigh(
-                np.array([view.covariance(0), view.covariance(1)]) + gauge.posterior.level_variance
-            )
+            level = np.sqrt(gauge.fitted.of_blocks(gauge.posterior.level_variance, view.mean))
+            sizes, axes = np.linalg.eigh(np.array([view.covariance(0), view.covariance(1)]) + np.outer(level, level))
             errors = normals[:, place] @ (axes * deviation(sizes)).T
             marginal = gauge.at(pair, self._context)
             plain[name] = marginal.value_off_by(errors * _widening(gauge, 2 * TAIL))

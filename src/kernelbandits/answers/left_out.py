@@ -45,9 +45,10 @@ class LeftOut(NamedTuple):
 
 def left_out(fitted: FittedModel, sample: Sample) -> LeftOut:
     """For all the results, of which there must be some, unless they make more pools than a fit takes."""
-    results = sample.results
     link = fitted.likelihood if isinstance(fitted.likelihood, Link) else None
-    each = _one_by_one(fitted.likelihood, results)
+    results = _one_by_one(fitted.likelihood, sample.results)
+    sample = sample._replace(results=results)
+    each = pool(results._replace(blocks=None), np.arange(len(results.values)))
     keys = np.arange(len(results.values)) if fitted.model.drift else split_by_block(results, results.point_ids)
     _, firsts, pools = np.unique(keys, return_index=True, return_inverse=True)
     parts = []
@@ -61,12 +62,12 @@ def left_out(fitted: FittedModel, sample: Sample) -> LeftOut:
     return LeftOut._make(field[in_order] for field in joined)
 
 
-def _one_by_one(likelihood: Likelihood, results: Series) -> Groups:
-    """A group for each result. None may give away another, so each is warped alone, and no point counts as noisier."""
-    if not isinstance(likelihood, Link):
-        results = replace(likelihood, warp=NO_WARP, noisier={}).pseudo_all(results)
-        results = results._replace(values=likelihood.warp.forward(results.values))
-    return pool(results._replace(blocks=None), np.arange(len(results.values)))
+def _one_by_one(likelihood: Likelihood, results: Series) -> Series:
+    """No result may give away another, so each is warped alone, and no point counts as noisier."""
+    if isinstance(likelihood, Link):
+        return results
+    results = replace(likelihood, warp=NO_WARP, noisier={}).pseudo_all(results)
+    return results._replace(values=likelihood.warp.forward(results.values))
 
 
 def _pieces(fitted: FittedModel, sample: Sample, firsts: Ints) -> Iterator[Ints]:

@@ -140,7 +140,7 @@ class Snapshot:
         if not self.posterior.covers(points):
             return self._everywhere()._predict(points, delta)
         view = self._view(points)
-        std = deviation(view.variance + self.posterior.level_variance)
+        std = deviation(view.variance + self._level_variance)
         reason = self.verdict.reason
         if reason:
             radius = self._quantile(delta, comparisons=2) * std
@@ -152,9 +152,20 @@ class Snapshot:
             lower, upper = upper, lower
         mean, lower, upper = map(self._as_reward, (view.mean, lower, upper))
         least, most = limits_of(self.fitted.model)
-        std = np.minimum(self.fitted.likelihood.slope(view.mean) * std, (most - least) / 2)
+        std = self.fitted.likelihood.slope(view.mean) * std
+        if level := self.fitted.likelihood.scale * math.sqrt(self.posterior.level_variance - self._level_variance):
+            reach = self._quantile(delta, comparisons=2) * level
+            lower = np.maximum(mean - np.hypot(mean - lower, reach), least)
+            upper = np.minimum(mean + np.hypot(upper - mean, reach), most)
+            std = np.hypot(std, level)
+        std = np.minimum(std, (most - least) / 2)
         reason = reason or self.verdict.lapse
         return Prediction(mean, std, lower, upper, not reason, reason, (self.space.columns, points.codes))
+
+    @property
+    def _level_variance(self) -> float:
+        """That of the blocks' average effect, if it adds to f. Under a tail it adds to the reward instead."""
+        return 0.0 if self.fitted.likelihood.has_tail else self.posterior.level_variance
 
     def mean_at(self, points: Points) -> Floats:
         """The `mean` of a prediction at points that the posterior covers."""
@@ -197,7 +208,7 @@ class Snapshot:
         chance = chance_above(view, self.sign, self.freedom)
         if reason := self.verdict.reason:
             width = self._quantile(delta, comparisons=2)
-            lower, upper = credible_range(view, self.posterior.level_variance, self._as_reward, width)
+            lower, upper = credible_range(view, self._level_variance, self._as_reward, width)
             return Difference(lower, upper, reason, chance)
         proof = self._proof(delta)
         ahead, behind = (proof.excess_at(single(pair.point(i)), pair.point(1 - i)).item() for i in (0, 1))

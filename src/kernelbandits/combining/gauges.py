@@ -59,7 +59,8 @@ class Gauge:
 
     def at(self, points: Points, context: tuple[float, ...]) -> "Marginal":
         view = self.posterior.at(points, context)
-        return Marginal(self, view.mean, deviation(view.variance + self.posterior.level_variance))
+        level_variance = self.fitted.of_blocks(self.posterior.level_variance, view.mean)
+        return Marginal(self, view.mean, deviation(view.variance + level_variance))
 
     def band(self, points: Points, context: tuple[float, ...], delta: float) -> Interval:
         marginal = self.at(points, context)

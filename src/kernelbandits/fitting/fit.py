@@ -26,12 +26,13 @@ from kernelbandits.fitting.likelihood import Gaussian, Likelihood
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.fitting.marginal import Drift
-from kernelbandits.fitting.tail import compressed_for_fit
+from kernelbandits.fitting.tail import NO_TAIL, compressed_for_fit
 from kernelbandits.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.fitting.warp import warped
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.base import Scaled
 from kernelbandits.model import Model, has_link
+from kernelbandits.posterior.blocks import in_average_block
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Groups, Series, pool
 from kernelbandits.posterior.prior import Prior
@@ -90,6 +91,7 @@ def fit(
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
         prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
     likelihood = problem.likelihood(split, kernel)
+    prior = replace(prior, blocks_cancel=likelihood.has_tail)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
@@ -110,6 +112,8 @@ class _Plain:
         self.support = support_of(results)
         self.doubt_of_spread = self.support.doubt_of_spread
         groups, drift = grouped(model, sample._replace(results=results))
+        if self._units.tail != NO_TAIL:  # or the gap would pass for an effect that all blocks have in common
+            groups = in_average_block(groups)
         self.evidence = Evidence(
             _family(model, encoding, self.scale),
             groups,

@@ -11,7 +11,7 @@ from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.tail import MAX_REWARD, NO_TAIL, Tail, compressed
 from kernelbandits.fitting.warp import NO_WARP, Warp
-from kernelbandits.posterior.pooling import Series, pool
+from kernelbandits.posterior.pooling import NO_BLOCK, Series, pool
 
 MAX_STANDARDISED = 1e6  # a wild reward that comes between two fits must not overflow the posterior
 
@@ -141,18 +141,24 @@ class Targets:
             ids, pooled = pooled_by_point(likelihood, earlier())
             self._pooled.update(zip(ids.tolist(), map(tuple, pooled.tolist()), strict=True))
 
-    def of(self, point_id: int, reward: float, weight: float, error: float) -> tuple[float, float]:
+    def of(self, point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
+        """The target, the precision, and the block whose effect is in the target."""
         likelihood = self._likelihood
         trusted = weight / likelihood.noisier.get(point_id, 1.0) if math.isnan(error) else likelihood.weight_for(error)
         if self._is_linear:
-            return likelihood.pseudo(reward, trusted)
-        if reward < likelihood.tail.knee and not math.isnan(error):
-            low = likelihood.tail.compress(reward)
-            share = likelihood.tail.noise_share(low)  # which `pseudo` will divide by, though here the error is known
-            trusted = likelihood.weight_for(error / likelihood.tail.slope(low)) * share**2
+            return *likelihood.pseudo(reward, trusted), block
+        tail = likelihood.tail
+        if reward < tail.knee and not math.isnan(error):
+            low = tail.compress(reward)
+            share = tail.noise_share(low)  # which `pseudo` will divide by, though here the error is known
+            trusted = likelihood.weight_for(error / tail.slope(low)) * share**2
         earlier = self._pooled.get(point_id, (0.0, 0.0, 0.0))
-        pseudo, self._pooled[point_id] = pseudo_by_mean(likelihood, earlier, reward, weight, trusted)
-        return pseudo
+        pseudo, pooled = pseudo_by_mean(likelihood, earlier, reward, weight, trusted)
+        self._pooled[point_id] = pooled
+        lowest_mean = min(earlier[0], pooled[0]) if earlier[1] else reward
+        if not likelihood.warp.bend and min(reward, lowest_mean) >= tail.knee:  # where the scale is linear
+            pseudo = likelihood.pseudo(reward, trusted)
+        return *pseudo, block if pooled[0] >= tail.knee else NO_BLOCK
 
 
 def pooled_by_point(likelihood: Gaussian, results: Series) -> tuple[Ints, Floats]:

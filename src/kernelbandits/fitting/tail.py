@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.posterior.pooling import Groups, Series, pool
+from kernelbandits.posterior.pooling import NO_BLOCK, Groups, Series, pool
 
 # How wide the gap must be, in spans of the ordinary points' rewards.
 GAP_UNDER_MOST = 15  # where most points are ordinary
@@ -84,7 +84,7 @@ def find_tail(results: Series) -> Tail:
     groups = pool(results)
     worst, span = _ordinary_range(groups)
     knee = worst - MARGIN * span
-    if not (span > 0 and math.isfinite(knee)):
+    if not (span > 0 and math.isfinite(knee)) or _is_between_blocks(results, knee):
         return NO_TAIL
     lowest = float(groups.mean.min())
     width = DEPTH * span / _log_ratio(knee - lowest, DEPTH * span)
@@ -100,7 +100,8 @@ def compressed(results: Series, tail: Tail) -> Series:
     """The results on the tail's scale, with weights and standard errors to match.
 
     A point's rewards keep their deviations from its mean, shrunk by the slope there. Where some were penalties and some
-    were not, they are shrunk further, or their scatter would pass for the noise of every point.
+    were not, they are shrunk further, or their scatter would pass for the noise of every point. Below the knee the
+    effect of a block shrinks to almost nothing, so results there are put in none.
     """
     if tail == NO_TAIL or not len(results.values):
         return results
@@ -118,6 +119,7 @@ def compressed(results: Series, tail: Tail) -> Series:
         values=np.where(is_ordinary, results.values, values),
         weights=results.weights / shares[of] ** 2,
         errors=None if results.errors is None else results.errors / slopes[of],
+        blocks=None if results.blocks is None else np.where(is_ordinary, results.blocks, NO_BLOCK),
     )
 
 
@@ -141,6 +143,16 @@ def compressed_for_fit(results: Series, tail: Tail) -> Series:
 def _log_ratio(size: float, unit: float) -> float:
     """ln(1 + size/unit), which does not overflow."""
     return min(float(np.logaddexp(0.0, math.log(size) - math.log(unit))), MAX_EXPONENT)
+
+
+def _is_between_blocks(results: Series, knee: float) -> bool:
+    """Whether the gap is an effect of blocks: none has results on both sides, and those of some block below differ."""
+    if results.blocks is None:
+        return False
+    is_below = results.values < knee
+    if len(np.intersect1d(results.blocks[is_below], results.blocks[~is_below])):
+        return False
+    return bool(pool(results._replace(point_ids=results.blocks, blocks=None).take(is_below)).scatter.any())
 
 
 def _ordinary_range(groups: Groups) -> tuple[float, float]:

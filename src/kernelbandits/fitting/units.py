@@ -49,8 +49,8 @@ def standardised(model: Model, results: Series, levels: float | Floats) -> tuple
 
 
 def tail_of(model: Model, results: Series) -> Tail:
-    """A stated kernel and the effects of blocks are for the rewards as they are, and a link has a scale of its own."""
-    may_compress = model.kernel is None and model.likelihood == "gaussian" and results.blocks is None
+    """A stated kernel is for the rewards as they are, and a link has a scale of its own."""
+    may_compress = model.kernel is None and model.likelihood == "gaussian"
     return find_tail(results) if may_compress else NO_TAIL
 
 

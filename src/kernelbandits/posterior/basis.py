@@ -148,8 +148,9 @@ class Basis:
 
     def set_level_apart(self) -> float:
         """Shrink the variance as if the blocks' effects added up to nothing, and give that of the level."""
-        features, _, noise = self.blocks.level(len(self.points))
-        variance = self._update(self.root @ features, 0.0, noise, key=b"") - noise
+        features, residual, noise = self.blocks.level(len(self.points))
+        surprise = residual - float(features @ self.weights) if self.prior.blocks_cancel else 0.0
+        variance = self._update(self.root @ features, surprise, noise, key=b"") - noise
         return max(variance, self.blocks.variance / len(self.blocks.means))
 
     def _update(self, direction: Floats, surprise: float, noise: float, key: bytes) -> float:

@@ -15,6 +15,8 @@ from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.projection import Projection
 from kernelbandits.posterior.update import Readings
 
+FEW_BLOCKS = 64  # the average effect of more is nearly nothing
+
 
 class Reading(NamedTuple):
     """A statement that featuresᵀw is `residual`, give or take noise of the variance `noise`."""
@@ -102,6 +104,16 @@ def _pooled(readings: list[Reading], size: int) -> Reading:
     shares = precisions / precisions.sum()
     features = shares @ [reading.widened(size).features for reading in readings]
     return Reading(features, float(shares @ [reading.residual for reading in readings]), 1 / float(precisions.sum()))
+
+
+def in_average_block(groups: Groups) -> Groups:
+    """The groups, with the results that lie in no block spread over all of them."""
+    from scipy import sparse
+
+    if groups.shares is None or not 0 < np.count_nonzero(sizes := groups.shares.sum(axis=0)) <= FEW_BLOCKS:
+        return groups
+    outside = sparse.csr_array(1 - groups.shares.sum(axis=1)[:, None])
+    return groups._replace(shares=groups.shares + outside @ sparse.csr_array(sizes[None] / sizes.sum()))
 
 
 def shared_covariance(groups: Groups, variance: float) -> Floats | float:

@@ -12,12 +12,14 @@ from kernelbandits.kernels import Kernel
 class Prior:
     """f ~ GP(level, kernel) on rows of features. A level per arm is found by the arm's number in the last column.
 
-    `block_variance` is τ².
+    `block_variance` is τ². If `blocks_cancel`, their effects add up to nothing, so a result in no block is as one in an
+    average block.
     """
 
     kernel: Kernel
     level: float | Floats = 0.0
     block_variance: float = 0.0
+    blocks_cancel: bool = False
 
     def mean(self, X: Floats) -> Floats:
         if not isinstance(self.level, np.ndarray):

@@ -139,7 +139,7 @@ class Estimate:
             if isinstance(likelihood, Link):
                 target, precision = likelihood.pseudo(reward, weight, *self.expected(result))
             else:
-                target, precision = self._targets.of(point_id, reward, weight, error)
+                target, precision, block = self._targets.of(point_id, reward, weight, error, block)
             self.posterior.observe(self.ledger.points.point(point_id), target, precision, time, block)
             self.done += 1
 
