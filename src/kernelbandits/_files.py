@@ -3,9 +3,12 @@
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PRIVATE = 0o600
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def create(path: Path, source: Path | None, like: Path | None = None) -> None:
         path.touch(exist_ok=False)
         return
     mode = stat.S_IMODE(old.st_mode) if old else 0o666 & ~_umask()
-    path.touch(0o600, exist_ok=False)  # from the start, since a later chmod does not shut out those who have it open
+    path.touch(PRIVATE, exist_ok=False)  # from the start, as a later chmod does not shut out those who have it open
     group = old.st_gid if old else path.stat().st_gid
     if origin and is_private:
         mode &= ~stat.S_IRWXO
@@ -53,13 +56,32 @@ def create(path: Path, source: Path | None, like: Path | None = None) -> None:
             group = origin.st_gid
         else:
             mode &= ~stat.S_IRWXG
+    set_permissions(path, mode, group)
+
+
+def set_permissions(path: Path, mode: int, group: int) -> None:
+    """If the file cannot have that group, as the user is not in it, its own group gets only what everyone gets."""
     if group != path.stat().st_gid:
         try:
             os.chown(path, -1, group)
-        except OSError:  # the user is not in that group, so the file's own group gets only what everyone gets
+        except OSError:
             mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
-    with suppress(PermissionError):  # from a file system that has no modes, such as FAT
+    with suppress(OSError):  # from a file system that has no modes, such as FAT
         path.chmod(mode)
+
+
+def create_private(path: Path) -> bool:
+    """Create an empty file for its owner alone, unless the path is taken. Return whether it was created."""
+    try:
+        path.touch(PRIVATE, exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def is_own(status: os.stat_result) -> bool:
+    """Whether a file belongs to this process's user. Windows reports no owners."""
+    return sys.platform == "win32" or status.st_uid == os.geteuid()
 
 
 def _umask() -> int:

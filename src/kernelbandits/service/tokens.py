@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from platformdirs import user_state_path
 
+from kernelbandits._files import is_own
 from kernelbandits.storage import Journal
-from kernelbandits.storage.permissions import is_own
 
 TOKEN_BYTES = 24  # as in Jupyter
 

@@ -15,7 +15,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
-from . import errors, permissions, schema
+from kernelbandits import _files
+
+from . import errors, schema
 from .database import Database, EventRow, T
 from .errors import RefusedError, StorageError
 from .locks import FileLocks
@@ -250,17 +252,17 @@ class SQLite(Database):
         if not os.path.isdir(self._path.parent):
             raise errors.StudyNotFoundError(f"Cannot create {self.location}: its folder does not exist.")
         with self._file_errors():
-            takes_over = self._is_private and not permissions.create_private(self._path)
+            takes_over = self._is_private and not _files.create_private(self._path)
         self._mode = "rwc"
         self.execute("BEGIN EXCLUSIVE")
         self._mode = "rw"
         if self.execute("SELECT 1 FROM sqlite_master"):
             raise errors.exists(self.location)
         if takes_over:
-            if not permissions.is_own(self._path.stat()):
+            if not _files.is_own(self._path.stat()):
                 raise errors.exists(self.location)
             with self._file_errors():
-                self._path.chmod(permissions.PRIVATE)
+                self._path.chmod(_files.PRIVATE)
 
     def copy_to(self, target: "SQLite") -> None:
         """Copy the file as of one moment into a new one, by SQLite's backup API. Call it within `read`."""
@@ -277,7 +279,7 @@ class SQLite(Database):
         original = self._path.stat()
         with closing(target):
             target._alone(fill)
-        permissions.copy_permissions(original, target._path)
+        _files.set_permissions(target._path, original.st_mode & 0o777, original.st_gid)
 
     def open(self, work: Callable[[], T]) -> T:
         def check() -> T:
