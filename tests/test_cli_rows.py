@@ -587,3 +587,14 @@ def test_a_changed_name_never_keeps_the_old_descriptor(cli, arms):
     assert cli("tell s.db b.csv --json")["duplicate"] == 1
     write("log.csv", [("B", 120, 1, 45)], "ligand,angle,x,y")
     assert "column 'angle'" in refused(cli, "tell s.db log.csv")
+
+
+def test_a_mistyped_category_of_an_asked_trial_is_refused_until_it_is_confirmed(cli):
+    put("arms.csv", "solvent,t\nwater,1\nethanol,1\nwater,2\nethanol,2\n")
+    cli("new s.db --arms arms.csv --reward y --seed 0")
+    cli("ask s.db")
+    put("sheet.csv", "trial,solvent,y\n0,ethnol,5\n")
+    refused(cli, "tell s.db sheet.csv", "did you mean 'ethanol'?", "--outside")
+    for _ in range(2):
+        cli("tell s.db sheet.csv --outside")
+    assert [trial.params["solvent"] for trial in trials()] == ["ethnol"]

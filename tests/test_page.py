@@ -436,7 +436,9 @@ def test_an_unlikely_setting_is_questioned_and_failed_is_a_failure(busy_lab, vis
         assert yields(busy_lab, [id]) == [21]
 
         choose(page, "batch.csv", f"trial,solvent,yield\n{asked(busy_lab, 1)[0]},watre,5\n")
-        expect(page.locator("#upload .question")).to_contain_text("The study has no solvent “watre”")
+        expect(page.locator("#upload .fails")).to_contain_text("did you mean 'water'?")
+        choose(page, "batch.csv", f"trial,solvent,yield\n{asked(busy_lab, 1)[0]},DMSO,5\n")
+        expect(page.locator("#upload .question")).to_contain_text("The study has no solvent “DMSO”")
 
 
 def test_what_is_typed_survives_a_reload_with_the_version_that_it_was_typed_over(busy_lab, visit):

@@ -24,7 +24,7 @@ from kernelbandits.sheets.results import Results, Values
 from kernelbandits.sheets.reward_scales import check_scales
 from kernelbandits.sheets.schema import Schema, inputs_of, is_check
 from kernelbandits.spaces import Arms, Value
-from kernelbandits.spaces.columns import Numbers
+from kernelbandits.spaces.columns import Categories, Numbers
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.trials import last_reward
 
@@ -380,8 +380,16 @@ class Import:
             }
         written = [name for name, field in results.fields.items() if not field.is_blank(row)]
         with self._at(row, _AS_WRITTEN):
+            if not (self.outside or results.is_export):
+                self._refuse_mistyped(changes)
             following = descriptors.following(changes, written if self.outside else changes)
         return changes | {name: value for name, value in following.items() if value != trial.params[name]}
+
+    def _refuse_mistyped(self, changes: dict[str, Value]) -> None:
+        for name, value in changes.items():
+            column = self.schema.parameters.get(name)
+            if isinstance(column, Categories) and (meant := column.mistyped(value)) is not None:
+                raise ValueError(f"{name} has no value {value!r}; did you mean {meant!r}?")
 
     def _is_an_arms(self, name: str, value: Value) -> bool:
         """Whether some arm has this value."""

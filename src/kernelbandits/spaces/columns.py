@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -125,6 +126,14 @@ class Categories(Column):
         if position is None:
             raise UnknownCategory(f"{name} has no value {shown.repr(value)}; {hint(value, self.values)}")
         return float(position)
+
+    def mistyped(self, value: Value) -> Value:
+        """The category that is spelled nearly as this unknown value is; None if it is known, or like none."""
+        if identity(value) in self.positions:
+            return None
+        by_text = {str(each).casefold(): each for each in self.values}
+        close = get_close_matches(str(value).casefold(), by_text, n=1)
+        return by_text[close[0]] if close else None
 
     def value(self, code: float) -> Value:
         return self.values[int(code)]

@@ -1,6 +1,5 @@
 """Changes to single trials, and the questions that must be answered before some of them are made."""
 
-from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, Self
 
 from kernelbandits.service.fields import Body, Index, Values
@@ -132,7 +131,7 @@ class Change(Body):
             if (column := study.parameters.get(name)) and (fault := fault_of(study, name, value)):
                 faults.append(fault)
                 if isinstance(column, Categories):
-                    likely |= _nearest(name, column, value)
+                    likely |= {} if (category := column.mistyped(value)) is None else {name: category}
                     may_be_saved &= isinstance(study.space, Arms)
         if not faults:
             return None
@@ -191,10 +190,3 @@ def fault_of(study: Schema, name: str, value: Value) -> str | None:
     except ValueError as error:
         return f"In this study, {error}."
     return None
-
-
-def _nearest(name: str, column: Categories, value: Value) -> Version:
-    """The category that was most likely meant, if any is close."""
-    by_text = {str(each).casefold(): each for each in column.values}
-    close = get_close_matches(str(value).casefold(), by_text, n=1)
-    return {name: by_text[close[0]]} if close else {}
