@@ -375,7 +375,7 @@ class Bandit:
             return reading.predict(where, probability("delta", delta))
 
     def best(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> Best:
-        """The point of best posterior mean among those known about as well as the points played.
+        """The point of best posterior mean, less a penalty if it is known less well than the points played.
 
         Raises:
             NoBest: Before any result, or while no point is probably within the limits on the metrics.
