@@ -594,7 +594,33 @@ def test_a_mistyped_category_of_an_asked_trial_is_refused_until_it_is_confirmed(
     cli("new s.db --arms arms.csv --reward y --seed 0")
     cli("ask s.db")
     put("sheet.csv", "trial,solvent,y\n0,ethnol,5\n")
-    refused(cli, "tell s.db sheet.csv", "did you mean 'ethanol'?", "--outside")
+    assert "'ethanol'? If that value was really used, add --outside" in refused(cli, "tell s.db sheet.csv")
     for _ in range(2):
         cli("tell s.db sheet.csv --outside")
     assert [trial.params["solvent"] for trial in trials()] == ["ethnol"]
+
+
+@pytest.mark.parametrize("names", [("monday.csv", "tuesday.csv"), ("log.001", "log.002")])
+def test_a_day_that_begins_with_the_zeros_of_another_is_in_doubt(cli, names):
+    zeros = [(x, 0) for x in range(12)]
+    write("arms.csv", [(x,) for x in range(12)], "x")
+    cli("new s.db --arms arms.csv --reward y --seed 0")
+    write(names[0], zeros)
+    write(names[1], [*zeros, (0, 1)])
+    cli(f"tell s.db {names[0]}")
+    assert "--force" in refused(cli, f"tell s.db {names[1]}")
+
+
+def test_running_totals_by_named_periods_are_refused_newest_first(shop):
+    put("log.csv", COUNTS + "".join(f"week {week},A,{1000 * week},{30 * week}\n" for week in range(8, 0, -1)))
+    assert "running totals" in refused(shop, "tell s.db log.csv")
+    assert "oldest first" in refused(shop, "tell s.db log.csv --cumulative")
+
+
+def test_fractions_after_plain_percentages_are_refused(lab):
+    write("a.csv", [(1, 45), (2, 62), (3, 48)])
+    write("b.csv", [(1, 0.47), (2, 0.64)])
+    lab("tell s.db a.csv")
+    assert "may be a fraction" in refused(lab, "tell s.db b.csv")
+    lab("tell s.db b.csv --percent fraction")
+    assert held()[3:] == [(1, 0.47), (2, 0.64)]

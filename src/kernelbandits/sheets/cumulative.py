@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._phrases import settings
@@ -46,7 +46,9 @@ def refuse_running_totals(draft: Draft, results: Results, rows: Rows) -> None:
         column = results.rewards[metric]
         has_totals = column.are_totals or has_link(draft.setup.models[metric])
         series = [each for each in _series(draft, results, rows, metric) if len(each) >= _FEWEST_PERIODS]
-        orders = [series] if _has_periods(results) else [series, [each[::-1] for each in series]]
+        orders = (
+            [series] if all(_sort_key(results, each) for each in series) else [series, [each[::-1] for each in series]]
+        )
         rising = next((each for each in orders if each and _only_rise(each, has_totals)), None)
         if rising and (has_totals or _has_periods(results)):
             longest = max(rising, key=len)
@@ -92,8 +94,8 @@ def take_increments(draft: Draft, results: Results, rows: Rows) -> None:
                     raise ValueError(
                         f"{results.table.where(count.row)}: {count.total:,g} in {count.n:,} pulls cannot be the total "
                         f"so far, as the earlier periods have {total:,g} in {n:,}. If those were told as they stood, "
-                        "or have been restated, tell all the periods with --cumulative --amend. If these are no "
-                        "running totals, add --no-cumulative."
+                        "or have been restated, tell all the periods with --cumulative --amend. Periods that are no "
+                        "dates or numbers must come oldest first. If these are no running totals, add --no-cumulative."
                     )
                 if following and following.row is None and not _is_as_told(count.trial, metric, added_n, added):
                     raise ValueError(
@@ -133,7 +135,10 @@ def _count_of(trial: Trial, metric: str, period: Cell) -> _Count | None:
 
 
 def _series(draft: Draft, results: Results, rows: Rows, metric: str) -> list[list[_Count]]:
-    """The counts at each of the table's points, earliest first. A row stands in for the trial of its period."""
+    """The counts at each of the table's points, earliest first if that is known, and otherwise in the order told.
+
+    A row stands in for the trial of its period.
+    """
     by_block, has_periods = results.details.has("block"), _has_periods(results)
     series: dict[Hashable, list[_Count]] = defaultdict(list)
     for row, inputs in rows.items():
@@ -147,7 +152,8 @@ def _series(draft: Draft, results: Results, rows: Rows, metric: str) -> list[lis
         point = point_of(inputs_of(trial))
         if period is not None and point in told and (count := _count_of(trial, metric, period)):
             told[point][str(period)].append(count)
-    return [_in_order(results, _merged(told[point], counts)) for point, counts in series.items()]
+    merged = (_merged(told[point], counts) for point, counts in series.items())
+    return [sorted(counts, key=key) if (key := _sort_key(results, counts)) else counts for counts in merged]
 
 
 def _merged(told: dict[str, list[_Count]], own: Iterable[_Count]) -> list[_Count]:
@@ -162,11 +168,11 @@ def _merged(told: dict[str, list[_Count]], own: Iterable[_Count]) -> list[_Count
     return [count for counts in periods.values() for count in counts]
 
 
-def _in_order(results: Results, counts: list[_Count]) -> list[_Count]:
-    """By date or by number, if all the periods are such; and otherwise in the order told."""
+def _sort_key(results: Results, counts: list[_Count]) -> Callable[[_Count], Any] | None:
+    """The period, if all are numbers or all are dates with a year. Nothing shows which of other periods came first."""
     if all(isinstance(count.period, int | float) for count in counts):
-        return sorted(counts, key=lambda count: float(count.period or 0))
+        return lambda count: count.period
     dates = {count.period: date for count in counts if (date := date_in(count.period, results.date_order))}
     if all(count.period in dates and dates[count.period].has_year for count in counts):
-        return sorted(counts, key=lambda count: dates[count.period])
-    return counts
+        return lambda count: dates[count.period]
+    return None

@@ -180,10 +180,17 @@ class Likeness:
     def chance(self, trial: Trial) -> float:
         """The probability that another result at a trial's point has the same outcome.
 
-        It is the share of the other trials there that do, starting from a tenth for each digit after the first.
+        It is the share of the other trials there that do. One more trial is imagined, which agrees as often as those of
+        the whole study do, or as `chance_by_digits` says if that is more.
         """
+        outcome, everywhere = _outcome_of(trial), self._outcomes_anywhere
+        prior = max((everywhere[outcome] - 1) / len(self._trials), chance_by_digits(trial))
         outcomes, total = self._outcomes[point_of(inputs_of(trial))]
-        return (outcomes[_outcome_of(trial)] - 1 + chance_by_digits(trial)) / total
+        return (outcomes[outcome] - 1 + prior) / total
+
+    @cached_property
+    def _outcomes_anywhere(self) -> Counter[Hashable]:
+        return Counter(map(_outcome_of, self._trials))
 
     @cached_property
     def _outcomes(self) -> dict[Hashable, tuple[Counter[Hashable], int]]:

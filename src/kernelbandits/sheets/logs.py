@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from kernelbandits.study.draft import Draft
 
 _TOPIC = "logs"
-_SOURCE = re.compile(r"(?P<stem>.*?)(\.\w{1,4})?(\.gz)?(, sheet (?P<sheet>.*))?", re.DOTALL)
+_SOURCE = re.compile(r"(?P<stem>.*?)(?i:\.(csv|tsv|tab|txt|xls[xm]?|ods))?(\.gz)?(, sheet (?P<sheet>.*))?", re.DOTALL)
 
 
 @dataclass

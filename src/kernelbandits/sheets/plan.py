@@ -1,8 +1,9 @@
 """Which trial each row without a trial id is. Rows are the same by identity, and never by likeness.
 
 A row's identity is its key, if the user has named one; else, for counts, its point and its block or time; else its
-place in a file that continues one told before. A row whose identity the study lacks is new. If such a row looks like a
-result that was told, it is in doubt, and the whole table is refused unless an option settles it.
+position in a file that continues one told before, which is inferred from the file's name and from how its rows agree.
+A row whose identity the study lacks is new. If such a row looks like a result that was told, it is in doubt, and the
+whole table is refused unless an option settles it.
 """
 
 import shlex

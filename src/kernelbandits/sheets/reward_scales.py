@@ -143,6 +143,15 @@ class _RewardCheck:
                 raise self._refusal(f"{100 * plain[row]:g} may be a fraction {beside}. {self._for_plain}", row)
         elif self._are_hundredfold(values) and (known.percent or self.column.is_export or not self.repeats_all):
             raise self._refusal(f"{plain[row]:g} may be a percentage {beside}. {self._for_plain}", row)
+        elif self._are_hundredths(values):
+            advice = f"If so, multiply the column by 100. To take it as it is, add {self._option('fraction')}."
+            raise self._refusal(f"{plain[row]:g} may be a fraction {beside}. {advice}", row)
+
+    def _are_hundredths(self, new: list[float]) -> bool:
+        """Whether the earlier results may be percentages, and all of several new ones are like a hundredth of them."""
+        low, high = min(self.old), max(self.old)
+        are_shares = len(new) > 1 and min(new) > 0 and max(new) < 1
+        return are_shares and LEAP * max(new) < low < 100 * LEAP * min(new) and high <= 100 * MOST_A_FRACTION
 
     def _are_hundredfold(self, new: list[float]) -> bool:
         """Whether the earlier results are all shares, and most of the new ones fit their hundredfold better."""
