@@ -1,4 +1,4 @@
-"""An objective as one more metric, by a linear function of the others at each point.
+"""The posterior of an objective, linearised in its metrics at each point, so that a policy can treat it as one GP.
 
 Each slope is the secant towards the better side, which is the side that a bandit cares for. Where the objective is
 linear this is exact: the metrics then make one function, whose squared norm and whose gain are the sums of theirs.
@@ -40,7 +40,7 @@ class ObjectiveView:
             for (name, view), std in zip(views.items(), stds, strict=True)
         }
         mean, effects = _secants(source, codes, marginals, REACH)
-        if source.objective.is_ratio and source.is_hopeful:
+        if source.objective.is_ratio and source.is_optimistic:
             # A cost per order levels off towards 0, where the first secant would go on below it. So the line is the
             # flatter one between `REACH` and twice that, which gives the same value at `REACH`.
             _, whole = _secants(source, codes, marginals, 2 * REACH)
@@ -71,7 +71,7 @@ def _secants(
     steps[2::2, :, 0] = -reach * np.eye(count)
     values = source.goal.inputs(source.objective, codes)
     for place, (name, marginal) in enumerate(marginals.items()):
-        values[name] = (_without_cliffs if source.is_hopeful else _unclipped)(marginal, steps[:, place])
+        values[name] = (_without_cliffs if source.is_optimistic else _unclipped)(marginal, steps[:, place])
     outcomes = np.fmin(np.fmax(source.factor * source.objective.value(values), -HUGE), HUGE)
     up, down = outcomes[1::2] - outcomes[0], outcomes[2::2] - outcomes[0]
     return outcomes[0], np.where(up >= down, up, -down) / reach
@@ -97,13 +97,16 @@ def _without_cliffs(marginal: Marginal, z: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class ObjectivePosterior(Posterior):
-    """It is only read: results go to the metrics' own posteriors. It `is_hopeful` unless it is of losses."""
+    """It is only read: results go to the metrics' own posteriors.
+
+    It `is_optimistic` where a policy takes upper bounds from it, and not where it bounds what a choice may lose.
+    """
 
     goal: Goal
     objective: Expression
     factor: float
     gauges: Mapping[str, Gauge]
-    is_hopeful: bool = True
+    is_optimistic: bool = True
 
     @property
     def gain(self) -> float:  # type: ignore[override]

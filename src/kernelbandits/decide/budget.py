@@ -36,7 +36,7 @@ def keeps_budget(
     pulls, baselines = _pulls(beliefs, chosen, baseline)
     keys = sorted(pulls.keys() | baselines.keys())
     points = Points(np.array([codes for codes, _ in keys]), np.array([arm for _, arm in keys]))
-    losses = ObjectivePosterior(goal, objective, -goal.sign, gauges, is_hopeful=False).at(points)
+    losses = ObjectivePosterior(goal, objective, -goal.sign, gauges, is_optimistic=False).at(points)
     rewards = -losses.mean
     owed = np.array([baselines[key] for key in keys])
     weights = np.array([pulls[key] for key in keys]) - owed + share * owed * np.sign(rewards)

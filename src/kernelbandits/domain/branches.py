@@ -19,7 +19,10 @@ class _Junction:
 
 
 class Branches:
-    """The `comparisons` of which some rules are made, in so far as they name any of the `numbers` that can be moved."""
+    """Splits constraints on inputs into `comparisons` joined by `and` and `or`.
+
+    A part that names none of the `numbers`, the inputs that a repair can move, stays whole.
+    """
 
     def __init__(self, rules: list[Expression], numbers: Container[str]) -> None:
         self.comparisons: list[Expression] = []

@@ -1,6 +1,6 @@
 """A nearly uniform sample of the feasible set, which gives its middle and its extent.
 
-The middle of the box may lie outside it, and random points that are repaired all end on the side that faces that.
+The box's centre may be infeasible, and projecting random points onto the feasible set leaves them on its boundary.
 """
 
 from typing import NamedTuple
@@ -16,13 +16,13 @@ from kernelbandits.spaces import Box
 SAMPLES = 512  # points, which give each extent to a few percent
 SWEEPS = 3  # of Gibbs sampling; after two the points have left the boundary, where the repair put them
 SHRINKS = 5  # tries along each direction, each within the bracket that the last one left
-LEAST_VARIANCE = 1e-6  # of a place, for the directions in which an equality leaves no room
+LEAST_VARIANCE = 1e-6  # in the unit cube, for the directions in which an equality leaves no room
 
 _known: WeakKeyDictionary[Goal, "Interior | None"] = WeakKeyDictionary()
 
 
 class Interior(NamedTuple):
-    """The sample's `codes`; and of its numeric places, the mean and a matrix that whitens the offsets from that."""
+    """The sample's `codes`, the mean of its numbers in the unit cube, and a matrix that whitens offsets from that."""
 
     codes: Floats
     centre: Floats

@@ -171,7 +171,7 @@ def pooled_by_point(likelihood: Gaussian, results: Series) -> tuple[Ints, Floats
 def pseudo_by_mean(
     likelihood: Gaussian, earlier: Pooled, reward: float, weight: float, trusted: float
 ) -> tuple[tuple[float, float], Pooled]:
-    """The target that takes the mean of a point's targets to the target of its mean reward, with its precision.
+    """The pseudo-observation that makes a point's precision-weighted mean target the transform of its mean reward.
 
     Also gives the point's new `Pooled`. The result has `weight` in the mean reward, and `trusted` in the posterior.
     """

@@ -19,7 +19,7 @@ GAP_UNDER_ANY = 1000  # however few are
 LEAST_VALUES = 3  # distinct ordinary means, for their span to mean something
 FEW_PENALTIES = 3  # so few distinct values below a vast gap are codes for failure, and two ordinary means will do
 LEAST_GAP_SHARE = 0.1  # of the span of the means below it; less is a heavy tail, not a gap
-WOBBLES = 2  # standard deviations of a point's rewards that count towards a span
+NOISE_SDS = 2  # standard deviations of a point's rewards that count towards a span
 
 MARGIN = 0.25  # spans from the worst ordinary mean down to the knee, so that its interval mostly lies above that
 DEPTH = 0.5  # spans, roughly, into which all below the knee is compressed
@@ -34,8 +34,8 @@ class Tail(NamedTuple):
     Past `deepest` widths, where the worst result lies, the scale goes on along its tangent.
 
     Attributes:
-        least_noise: The least that `noise_share` gives.
-        span: That of the ordinary rewards.
+        least_noise: The smallest value of `noise_share`.
+        span: The range of the ordinary rewards, with their noise.
     """
 
     knee: float = -math.inf
@@ -63,7 +63,7 @@ class Tail(NamedTuple):
         return np.maximum(compressed, self.knee) - np.minimum(below, MAX_REWARD)
 
     def slope(self, compressed: Any) -> Any:
-        """That of `expand`."""
+        """The derivative of `expand`."""
         return np.exp(np.minimum(np.maximum(self.knee - compressed, 0.0) / self.width, self.deepest))
 
     def noise_share(self, compressed: Any) -> Any:
@@ -124,7 +124,7 @@ def compressed(results: Series, tail: Tail) -> Series:
 
 
 def compressed_for_fit(results: Series, tail: Tail) -> Series:
-    """The same, but only the lowest point is more precise than an ordinary one.
+    """Like `compressed`, but only the lowest point gets the reduced noise.
 
     One such point makes the fit allow for an f that reaches it. Many that are equal would be explained best by a flat f
     down there, with all the ordinary results as its noise.
@@ -161,8 +161,8 @@ def _ordinary_range(groups: Groups) -> tuple[float, float]:
     means = groups.mean[order]
     found = math.nan, math.nan
     with np.errstate(over="ignore", invalid="ignore"):
-        wobbles = np.nan_to_num(np.sqrt(groups.scatter / groups.weight)[order], nan=np.inf)
-        spans = means[-1] - means + WOBBLES * np.maximum.accumulate(wobbles[::-1])[::-1]  # from each point up
+        noises = np.nan_to_num(np.sqrt(groups.scatter / groups.weight)[order], nan=np.inf)
+        spans = means[-1] - means + NOISE_SDS * np.maximum.accumulate(noises[::-1])[::-1]  # from each point up
         while len(means) > 2 and len(cuts := _cuts(means, spans)):
             means = means[cuts[0] :]
             spans = spans[cuts[0] :]

@@ -55,8 +55,9 @@ def gap_shots(belief: Belief, fitted: FittedModel, hope: Floats, unexplored: Une
 def feasibility_probe(belief: BeliefAt, limits: Limits) -> Point | None:
     """An untried point that seems better than the incumbent, if it is worth a round to see if it is within the limits.
 
-    If it is, its gain is had in all the rounds ahead. If not, one round pays the worst reward so far. One pull settles
-    that only where a metric in the limits is less certain than its noise.
+    If it is, its gain is had for as many rounds again as have been played. If not, one round pays the lowest posterior
+    mean among the points played. A point is probed only if the posterior variance of some metric in the limits exceeds
+    its noise variance there, as otherwise one pull settles nothing.
     """
     beliefs = belief.beliefs
     if belief.round % GAP_PERIOD or beliefs.context or beliefs.incumbent is None:
