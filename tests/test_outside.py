@@ -20,9 +20,9 @@ from kernelbandits.policies import extra
 if "FULL_DISK" in os.environ:  # there is room for the index, and not for the code
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-def make(fingerprint):
+def make():
     def outer(x):
-        return extra.scaled(x) + 0 * len(fingerprint)
+        return extra.scaled(x)
     return outer
 
 function = compiled("outer", make)

@@ -91,16 +91,16 @@ class _OnlyACache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, result)
 
 
-def compiled(name: str, make: Callable[[str], Callable[..., Any]]) -> Any:
+def compiled(name: str, make: Callable[[], Callable[..., Any]]) -> Any:
     """The function that `make` returns, compiled once per `name` and free of the GIL.
 
     Numba's disk cache notices edits only to the outermost function's file. It also writes its index before the code and
     reuses file names, so after a failed write the index would lead to older code. It names its files after the
-    function, so the function's name is given a digest of all the sources. `make` is passed that digest too.
+    function, so the function's name is given a digest of all the sources.
     """
     with _lock:
         if name not in _compiled:
-            function = make(_DIGEST)
+            function = make()
             for marked in set(_numeric.COMPILABLE) - _registered:
                 register_jitable(error_model="numpy", forceinline=True)(marked)
                 _registered.add(marked)

@@ -55,15 +55,14 @@ def compiled_greedy_steps(state: root.Root, precision: float, rounds: int) -> Fl
     return compiled("greedy", _greedy)(state, precision, rounds)  # type: ignore[no-any-return]
 
 
-def _greedy(fingerprint: str) -> Callable[..., Floats]:
+def _greedy() -> Callable[..., Floats]:
     def steps(state: root.Root, precision: float, rounds: int) -> Floats:
-        _ = fingerprint
         return greedy_steps(state, precision, rounds)
 
     return steps
 
 
-def _loop(score: Callable[..., Any], fingerprint: str) -> Loop:
+def _loop(score: Callable[..., Any]) -> Loop:
     compilable(score)
 
     def loop(
@@ -73,7 +72,6 @@ def _loop(score: Callable[..., Any], fingerprint: str) -> Loop:
 
         It stops early at the first pull of an arm, which changes what is `played` and what is unexplored.
         """
-        _ = fingerprint
         settings, state, fitted, pulls, pooled, trust, off_centre, unexplored = player
         means, scales, is_binary, arms, rewards = world
         likelihood: Any = fitted.likelihood

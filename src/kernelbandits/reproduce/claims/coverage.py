@@ -21,10 +21,9 @@ PLAYER = IGPUCB(DELTA, gain="rate", as_published=True)
 BOUNDS = ("published, γ by rate", "published, realised gain", "IGP-UCB", "mixture", "predict", "certificate")
 
 
-def _widths(fingerprint: str) -> Callable[..., Floats]:
+def _widths() -> Callable[..., Floats]:
     def widths(B: float, R: float, gain: Floats, rate: Floats) -> Floats:
         """A row for each of the first four `BOUNDS`, at λ = R²."""
-        _ = fingerprint
         out = np.empty((4, len(gain)))
         for t in range(len(gain)):
             out[0, t] = igp_width(B, R, R * R, rate[t], DELTA, True)

@@ -52,7 +52,7 @@ def _narrow(state: root.Root, width: float, leader: int, lower: Floats, upper: F
         excess[i] = min(excess[i], mean[i] - mean[leader] + width * apart)
 
 
-def _loop(fingerprint: str) -> Callable[..., int]:
+def _loop() -> Callable[..., int]:
     def loop(
         prior: root.Root,
         states: tuple[root.Root, ...],
@@ -63,7 +63,6 @@ def _loop(fingerprint: str) -> Callable[..., int]:
         settings: tuple[float, float, float, float],
         out: Floats,
     ) -> int:
-        _ = fingerprint
         B, R, delta, tolerance = settings
         own = states[OWN]
         misfits = np.zeros(len(states))
