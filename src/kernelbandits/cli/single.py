@@ -24,7 +24,7 @@ _AS_OPTIONS = {
 
 
 class Single:
-    """With no `trial` it is a past result, and with neither a `reward` nor `metrics` a failure.
+    """With no `trial` it is a past result, and with a `reward` such as "failed" a failure.
 
     `metrics`, `used` and `context` hold NAME=VALUE. The values are read and checked as one row of a table would be.
     """
@@ -46,6 +46,7 @@ class Single:
     ) -> None:
         self.schema, self.trial, self.time = schema, trial, time
         self.given, self.outside, self.amend = given, outside, amend
+        self.is_failure = (reward or "").lower() in FAILED
         results = _results(schema, reward, metrics)
         inputs = _quantities(used, list(schema.parameters), "--set")
         inputs |= _quantities(context, list(schema.contexts), "--context")
@@ -82,14 +83,20 @@ class Single:
         return "told"
 
     def _tell(self, draft: Draft, id: int) -> str:
+        is_retimed = self.amend and draft.amend(id, time=self.time)
         effect = self._answer(draft)
         is_noted = draft.note(id, self.given.notes)
-        return effect or ("noted" if is_noted else "duplicate")
+        return effect or ("amended" if is_retimed else "noted" if is_noted else "duplicate")
 
     def _answer(self, draft: Draft) -> str | None:
         trial = draft.trial(self.trial)
-        if not self.rewards:
+        if self.is_failure and self.amend and trial.state in ("told", "retracted"):
+            draft.amend_as_failure(trial)
+            return "amended"
+        if self.is_failure:
             return "failed" if draft.fail(trial) else None
+        if not self.rewards:  # only the time is corrected
+            return None
         is_correction = self.amend and trial.state not in ("pending", "expired")
         reward, given = self._result(draft, trial if is_correction else None)
         if is_correction:

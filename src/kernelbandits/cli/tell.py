@@ -1,8 +1,6 @@
 """`tell` and `expire`."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -103,15 +101,13 @@ def tell(
 
     A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
     past results. Either every row is recorded or none is: a table is refused if it is not clear which of its rows the
-    study has. Columns named n, sem, sd and
-    block describe each result, and any others are kept as notes.
+    study has. Columns named n, sem, sd and block describe each result, and any others are kept as notes.
     """
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.single import Single
     from kernelbandits.sheets.account import notices_of, rows_as_read, summary_of, table_of
     from kernelbandits.sheets.details import Given, label_from
     from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.rewards import FAILED
     from kernelbandits.sheets.telling import Telling
     from kernelbandits.sheets.values import time_from
 
@@ -136,7 +132,7 @@ def tell(
             single = Single(
                 session.with_units(unit),
                 trial,
-                reward=reward,
+                reward="failed" if failed else reward,
                 metrics=metric or (),
                 used=used or (),
                 context=context or (),
@@ -146,11 +142,7 @@ def tell(
                 outside=outside,
                 amend=bool(amend),
             )
-            is_failure = failed or (reward or "").lower() in FAILED
-            fill = (
-                partial(_amend, single.fill, trial, time_from(time), is_failure, is_retiming) if amend else single.fill
-            )
-            counts = Counter([session.bandit.record(fill, dry_run=dry_run, notices="thorough")])
+            counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
         else:
             telling = Telling(
                 columns=column or (),
@@ -181,24 +173,6 @@ def tell(
         answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
             put_table(*table_of(session, rows), None)
-
-
-def _amend(
-    fill: "Callable[[Draft], str]",
-    id: int | None,
-    time: float | None,
-    is_failure: bool,
-    only_time: bool,
-    draft: "Draft",
-) -> str:
-    """Correct one trial to a failure, or to the result that `fill` tells; and correct its time."""
-    trial = draft.trial(id)
-    is_amended = draft.amend(trial, time=time)
-    if is_failure and trial.state in ("told", "retracted"):
-        is_amended = draft.amend_as_failure(trial)
-        draft.settle()
-    effect = "duplicate" if only_time else fill(draft)
-    return "amended" if is_amended and effect in ("duplicate", "noted") else effect
 
 
 def _notes(pairs: list[str]) -> "dict[str, Cell]":
