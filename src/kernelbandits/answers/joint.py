@@ -179,16 +179,11 @@ class Joint:
         return np.where(is_admitted, np.fmax(self.goal.sign * worst, np.finfo(float).min), -np.inf)
 
     def _unbeaten(self, leader: Point, least: float, delta: float) -> Point:
-        objective, sign = self._objective, self.goal.sign
+        objective = self._objective
         if any(part.contradicts_prior() for part in objective.parts.values()):
             return leader
-
-        def lower(points: Points) -> Floats:
-            at = objective.predict(points, delta)
-            return at.lower if sign > 0 else -at.upper
-
         highest = partial(self._highest_within, least, delta)
-        return unbeaten(leader, lambda points: sign * objective.centre(points), lower, highest)
+        return unbeaten(leader, self.goal.sign, objective.centre, partial(objective.predict, delta=delta), highest)
 
     def _why_none(self) -> str:
         if untold := [name for name in self.goal.limited if not self.parts[name].told]:

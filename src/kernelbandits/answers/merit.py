@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, compilable
+from kernelbandits.answers.records import Prediction
 from kernelbandits.domain.base import Score
 from kernelbandits.model import Model
 from kernelbandits.spaces.points import Point, Points, single
@@ -41,12 +42,29 @@ def merit(mean: Floats, std: Floats, played_std: float, rule: Merit) -> Floats:
     return penalised if rule.limit == np.inf else np.where(std <= rule.limit * played_std, penalised, -np.inf)
 
 
-def unbeaten(leader: Point, mean: Score, lower: Score, highest: Callable[[Score], tuple[Point, float]]) -> Point:
-    """The leader or, if any point's `lower` bound lies above the leader's `mean`, the point whose bound is highest."""
+def unbeaten(
+    leader: Point,
+    sign: float,
+    centre: Score,
+    predict: Callable[[Points], Prediction],
+    highest: Callable[[Score], tuple[Point, float]],
+) -> Point:
+    """The leader or, if any point's lower bound lies above the leader's mean, the point whose bound is highest.
+
+    `centre` gives the means that `predict` would. Both are multiplied by `sign`, so that more is better.
+    """
+
+    def mean(points: Points) -> Floats:
+        return sign * centre(points)
+
+    def lower(points: Points) -> Floats:
+        at = predict(points)
+        return at.lower if sign > 0 else -at.upper
+
     level = mean(single(leader)).item()
 
     def lead(points: Points) -> Floats:
-        bounds = mean(points).copy()
+        bounds = mean(points)
         ahead = np.flatnonzero(bounds > level)  # a bound is slow to work out, and never lies above its mean
         if len(ahead):
             bounds[ahead] = lower(points.take(ahead))

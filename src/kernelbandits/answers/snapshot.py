@@ -284,12 +284,7 @@ class Snapshot:
         leader = self.of_highest_merit()
         if not self.told or self.contradicts_prior():
             return leader
-
-        def lower(points: Points) -> Floats:
-            at = self.predict(points, delta)
-            return at.lower if self.sign > 0 else -at.upper
-
-        return unbeaten(leader, lambda points: self.sign * self.mean_at(points), lower, self.highest)
+        return unbeaten(leader, self.sign, self.mean_at, partial(self.predict, delta=delta), self.highest)
 
     def of_highest_merit(self) -> Point:
         played_std = self.played_std()

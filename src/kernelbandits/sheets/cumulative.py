@@ -34,7 +34,7 @@ class _Count(NamedTuple):
 
 def is_cumulative(draft: Draft, said: bool | None) -> bool:
     """Whether tables hold running totals, as the user has `said` now or last said before."""
-    remembered = bool(next(reversed(draft.memos(_TOPIC)), False))
+    remembered = bool(draft.last_memo(_TOPIC))
     if said is not None and said != remembered:
         draft.remember(_TOPIC, said)
     return remembered if said is None else said

@@ -23,7 +23,7 @@ def settle_dates(draft: Draft, results: Results, said: Order | None) -> None:
     told: dict[Cell, None] = {}
     if results.details.has("block"):
         told = dict.fromkeys(trial.block for trial in draft.trials)
-    remembered = next(reversed(draft.memos(_TOPIC)), None)
+    remembered = draft.last_memo(_TOPIC)
     usual = remembered or order_in(told)
     order = said or order_in([*labels, *results.written_times]) or usual or _order_that_fits(labels, told)
     if order and order != remembered:

@@ -54,7 +54,7 @@ def key_in_force(draft: Draft, results: Results, named: Sequence[str], *, ignore
     An empty name makes the study forget its key.
     """
     table = results.table
-    remembered: list[str] = list(next(reversed(draft.memos(_TOPIC)), ()))
+    remembered: list[str] = list(draft.last_memo(_TOPIC) or ())
     if not named:
         is_there = all(header in table and (ignores_ids or not results.is_id(header)) for header in remembered)
         return remembered if is_there and not results.is_export else []

@@ -217,6 +217,10 @@ class Draft:
         """The values stored under a topic up to the last `settle`, oldest first. Do not change them."""
         return self._study.ledger.memos.get(topic, [])
 
+    def last_memo(self, topic: str) -> Any:
+        """The latest of the `memos`; None if there is none."""
+        return next(reversed(self.memos(topic)), None)
+
     def note(self, id: int, notes: Any) -> bool:
         """Add to the notes of a trial, which may be one of this draft's own."""
         earlier = self.trials[id].notes if id < len(self.trials) else {}

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
+from kernelbandits._phrases import listed
+
 from .cells import Cell, Row, Verbatim, filled_cells, fold, is_measurement
 from .errors import TableError
 from .grid import Grid
@@ -95,8 +97,7 @@ def arrange(
 
 
 def _rows_named(numbers: list[int]) -> str:
-    more = f" and {len(numbers) - _ROWS_NAMED:,} more" if len(numbers) > _ROWS_NAMED else ""
-    return f"row{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers[:_ROWS_NAMED]))}{more}"
+    return f"row{'s' if len(numbers) > 1 else ''} {listed(numbers, _ROWS_NAMED)}"
 
 
 def _name(cell: Cell) -> str:
