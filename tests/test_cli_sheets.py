@@ -159,7 +159,13 @@ def test_a_percentage_in_another_format_is_seen(lab, book):
     line = f"tell s.db {book} --outside --column yield=share"
     assert "only some of the column has a % sign" in refused(lab, line)
     lab(f"{line} --percent number")
-    assert rewards()[0] == 85
+    assert rewards() == [85, 52]
+
+
+@pytest.mark.parametrize("book", ["book.xls", "book.ods"])
+def test_plain_numbers_in_another_format_stay_as_they_are(lab, book):
+    lab(f"tell s.db {book} --outside")
+    assert rewards() == [31, 45.5]
 
 
 @pytest.mark.parametrize(
