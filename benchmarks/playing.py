@@ -27,14 +27,19 @@ def point_of(problem: Problem, choice: kb.Trial | kb.Best) -> int | np.ndarray:
     return choice.arm if isinstance(problem, Table) else np.array(list(choice.params.values()))
 
 
+def space_of(problem: Problem) -> kb.Arms | dict:
+    if isinstance(problem, Table):
+        return kb.Arms(problem.columns)
+    space = {f"x{i}": kb.Real(0, 1) for i in range(problem.dimension)}
+    if problem.levels:
+        space["x0"] = kb.Choice([(level + 0.5) / problem.levels for level in range(problem.levels)])
+    return space
+
+
 def bandit_with(policy: kb.Policy | None, problem: Problem, seed: int) -> Iterator:
     """A `Player`, given the policy. Only the default is read."""
     rng = np.random.default_rng(seed)
-    if isinstance(problem, Table):
-        space = kb.Arms(problem.columns)
-    else:
-        space = {f"x{i}": kb.Real(0, 1) for i in range(problem.dimension)}
-    bandit = kb.Bandit(space, policy=policy, rng=seed)
+    bandit = kb.Bandit(space_of(problem), policy=policy, rng=seed)
     while True:
         trial = bandit.ask()
         point = point_of(problem, trial)

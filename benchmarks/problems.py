@@ -33,12 +33,16 @@ def tossed(mean: float, rng: np.random.Generator) -> float:
 
 @dataclass(frozen=True)
 class Box:
-    """A function on the unit cube. `mean` takes one point, or an array with a point in each row."""
+    """A function on the unit cube. `mean` takes one point, or an array with a point in each row.
+
+    With `levels`, the first input is a category, whose values stand for equal parts of its range.
+    """
 
     mean: Callable[[np.ndarray], float]
     dimension: int
     noise: Noise
     best: float
+    levels: int = 0
 
     def pull(self, x: np.ndarray, rng: np.random.Generator) -> float:
         return float(self.noise(self.mean(x), rng))
