@@ -303,7 +303,7 @@ def test_public_tables(cli, name, reward, options, no_inputs, count):
 
 
 def test_a_refuted_model_stays_refuted(cli):
-    model = '[model]\nkernel = {type = "se", lengthscale = 1}\nnoise = 0.1\nnorm_bound = 1\n'
+    model = '[model]\nkernel = {type = "SquaredExponential", lengthscale = 1}\nnoise = 0.1\nnorm_bound = 1\n'
     box(cli, text="[parameters]\nx = [0, 1]\n" + model)
     put("a.csv", "x,y\n0,0.6\n0,-0.6\n")
     put("b.csv", "x,y\n" + "0,0\n" * 300)

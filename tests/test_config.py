@@ -45,7 +45,8 @@ def test_parameters():
 
 
 def test_kernels_compose():
-    text = '{sum = ["linear", {scale = 2, product = ["rbf", {type = "Matern", nu = 1.5, columns = ["a"]}]}]}'
+    product = '["squared-exponential", {type = "Matern", nu = 1.5, columns = ["a"]}]'
+    text = '{sum = ["linear", {scale = 2, product = ' + product + "}]}"
     kernel = kb.Linear() + 2.0 * (kb.SquaredExponential() * kb.Matern(1.5, columns=["a"]))
     assert model_from({"kernel": value(text), "drift": "auto"}, "m") == kb.Model(kernel, drift="auto")
     assert kernel_from({"type": "Precomputed", "matrix": [[1, 0], [0, 1]]}, "k") == kb.Precomputed([[1, 0], [0, 1]])
@@ -53,13 +54,16 @@ def test_kernels_compose():
 
 @pytest.mark.parametrize("name", sorted(set(policies.__all__) - {"Belief", "Policy"}))
 def test_every_policy(name):
-    needs = {"SlidingWindowUCB": {"window": 9}, "EliminationUCB": {"kernels": [{"type": "se", "lengthscale": 1}] * 2}}
+    needs = {
+        "SlidingWindowUCB": {"window": 9},
+        "EliminationUCB": {"kernels": [{"type": "SquaredExponential", "lengthscale": 1}] * 2},
+    }
     assert type(policy_from({"type": name.lower(), **needs.get(name, {})}, "p")) is getattr(kb, name)
 
 
 def test_policy_arguments():
     assert policy_from("IGP-UCB", "p") == kb.IGPUCB()
-    assert policy_from({"name": "gp_ts", "delta": 0.1, "gain": "greedy"}, "p") == kb.GPTS(0.1, gain="greedy")
+    assert policy_from({"type": "gp_ts", "delta": 0.1, "gain": "greedy"}, "p") == kb.GPTS(0.1, gain="greedy")
 
 
 @pytest.mark.parametrize(

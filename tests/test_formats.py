@@ -230,14 +230,6 @@ def test_the_release_refuses_an_upgraded_study_even_if_it_has_it_open(format_1, 
     assert stored(location) == upgraded
 
 
-def test_a_pickle_of_the_release_is_refused_by_name(release):
-    import pickle
-
-    code = "import pickle, sys, kernelbandits as kb; pickle.dump(kb.Bandit(kb.Arms([1, 2])), sys.stdout.buffer)"
-    with pytest.raises(ValueError, match="pickled by another version"):
-        pickle.loads(subprocess.check_output([sys.executable, "-c", code], env=release))
-
-
 @pytest.mark.parametrize("name", ["learned-box", "context-drift", "command-line"])
 def test_the_default_model_of_format_1_is_named_and_fitted_afresh(format_1, name):
     with kb.Bandit.load(format_1(name)) as bandit:

@@ -1,58 +1,50 @@
-"""What a release promised: programs written against it keep working, and its studies open whole and go on.
+"""What a release promised: programs that follow its manual keep working, and its studies open whole and go on.
 
-Each fixture was written by the release that it is named after, with what that read back from each study; format 1 is
-commit b06ff88. Never make them again.
+Each stored study was written by the release that it is named after, with what that read back from it; format 1 is
+commit b06ff88. Never make them again. `manual-3c4be55` holds the examples of that release's manual, without the prose.
 """
 
 import json
 import math
+import re
 import shutil
 from pathlib import Path
 
+import manual
 import pytest
-import surface
 from serving import Server
 
 import kernelbandits as kb
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASES = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(FIXTURES.glob("surface-*.json"))]
 STUDIES = ["learned-box", "context-drift", "changed-arms", "elimination", "command-line"]
+RELEASED_MANUAL = FIXTURES / "manual-3c4be55"
 
 
-def breaks(old, new, path=""):
-    """What is gone or changed, and new arguments that an old program would lack. Other additions are welcome."""
-    if not isinstance(old, dict):
-        return [] if old == new else [f"{path} was {old!r} and is {new!r}"]
-    if old.get("required") is True:  # an old program passes it, so it may be given a default
-        old = {key: value for key, value in old.items() if key not in ("required", "default")}
-    found = [f"{path}/{key} is gone" for key in old if key not in new]
-    if path.endswith("/arguments"):
-        found += [f"{path}/{key} is newly required" for key in new if key not in old and new[key]["required"]]
-    return found + [each for key in old if key in new for each in breaks(old[key], new[key], f"{path}/{key}")]
+def upgraded(page):
+    """The page after the steps of CHANGELOG.md: send the token, and say that a log does not answer pending trials."""
+    page = page.replace("tell study.db log.csv", "tell study.db log.csv --no-pending")
+    page = re.sub(r"^\$ kernelbandits serve (\S+).*", r"\g<0>\n$ TOKEN=$(kernelbandits token \1)", page, flags=re.M)
+    return page.replace("$ curl ", "$ curl --oauth2-bearer $TOKEN ")
 
 
-@pytest.mark.parametrize("part", surface.PARTS)
-def test_the_released_surface_is_kept(part):
-    now = surface.PARTS[part]()
-    promised = [release[part] for release in RELEASES if part in release]
-    assert promised
-    assert [each for old in promised for each in breaks(old, now)] == []
+def released_pages():
+    """Those whose examples differ from today's, which test_docs.py runs."""
+    todays = [list(manual.steps(page)) for page in manual.PAGES.values()]
+    pages = {name: upgraded(page) for name, page in manual.pages(RELEASED_MANUAL).items()}
+    return [pytest.param(page, id=name) for name, page in pages.items() if list(manual.steps(page)) not in todays]
 
 
-@pytest.mark.parametrize(
-    ("changed", "broken"),
-    [
-        (lambda x, y=1, w=0, *, z=2, more=None: None, False),
-        (lambda x=0, y=1, *, z=2: None, False),
-        (lambda y=1, x=0, *, z=2: None, True),
-        (lambda x, y=2, *, z=2: None, True),
-        (lambda x, y=1: None, True),
-        (lambda x, y=1, *, z=2, more: None, True),
-    ],
-)
-def test_the_guard_tells_a_break_from_an_addition(changed, broken):
-    assert bool(breaks(surface.describe(lambda x, y=1, *, z=2: None), surface.describe(changed))) == broken
+@pytest.mark.parametrize("page", released_pages())
+def test_the_examples_of_the_released_manual_run(page, tmp_path):
+    done = manual.run(page, tmp_path)
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_the_names_in_the_released_reference_can_be_imported():
+    names = {name for module in (kb, kb.theory, kb.plot, kb.optuna) for name in module.__all__}
+    released = manual.names_in_reference(RELEASED_MANUAL / "api.md")
+    assert released - names == {"Trials"}  # which is only ever returned
 
 
 @pytest.fixture

@@ -22,16 +22,7 @@ _KERNELS: dict[str, Callable[..., Kernel]] = {c.__name__: c for c in (SquaredExp
 _POLICIES: dict[str, Callable[..., Policy]] = {
     name: getattr(policies, name) for name in policies.__all__ if name not in ("Belief", "Policy")
 }
-_SHORT = {
-    "float": "real",
-    "int": "integer",
-    "categorical": "choice",
-    "se": "squaredexponential",
-    "rbf": "squaredexponential",
-    "matérn": "matern",
-    "ei": "expectedimprovement",
-    "pi": "probabilityofimprovement",
-}
+_ABBREVIATIONS = {"ei": "expectedimprovement", "pi": "probabilityofimprovement"}
 
 
 def parameters_from(table: Any, where: str) -> dict[str, Parameter]:
@@ -75,7 +66,7 @@ def model_from(table: Any, where: str) -> Model:
 
 
 def policy_from(name_or_table: Any, where: str) -> Policy:
-    """A name such as `"IGP-UCB"`, or a table with the name under `type` (or `name`) and the policy's arguments."""
+    """A name such as `"IGP-UCB"`, or a table with the name under `type` and the policy's arguments."""
     kind, settings = _named(name_or_table, _POLICIES, where)
     if "kernels" in settings:
         settings["kernels"] = _kernels(settings["kernels"], f"{where}.kernels")
@@ -85,12 +76,12 @@ def policy_from(name_or_table: Any, where: str) -> Policy:
 def _named(value: Any, kinds: Mapping[str, T], where: str) -> tuple[T, dict[str, Any]]:
     """The class that a name or a table stands for, and the table's other keys. Case, - and _ do not matter."""
     settings = dict(value) if isinstance(value, Mapping) else {"type": value}
-    name = settings.pop("type" if "type" in settings else "name", None)
+    name = settings.pop("type", None)
     if not isinstance(name, str):
         raise ValueError(f"{where} needs a type, got {shown.repr(value)}. {choices('', kinds)}")
     folded = re.sub(r"[-_ ]", "", name.lower())
     for known, kind in kinds.items():
-        if known.lower() == _SHORT.get(folded, folded):
+        if known.lower() == _ABBREVIATIONS.get(folded, folded):
             return kind, settings
     raise ValueError(f"{where}: unknown type {name!r}. {choices(name, kinds)}")
 

@@ -1,4 +1,4 @@
-"""The routes for programs. Their names, fields and replies are kept for good."""
+"""The routes for programs."""
 
 from contextlib import suppress
 from functools import partial

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from kernelbandits._checks import shown
 from kernelbandits._phrases import notice
@@ -48,14 +48,6 @@ class Study:
         is_held: Whether `refresh` leaves aside what others have written.
         earlier: The count of each metric's results when the work of the last commit began.
     """
-
-    def __new__(cls, *arguments: Any) -> Self:
-        if not arguments:  # as in older pickles, whose other classes are gone
-            raise ValueError(
-                "this bandit was pickled by another version of kernelbandits, and only that version can read it; "
-                "there, bandit.trials.to_frame() gives its results for observe_table"
-            )
-        return super().__new__(cls)
 
     def __init__(self, setup: Setup, journal: Journal | None = None, blank: Callable[[], Ledger] | None = None) -> None:
         """`blank` makes the ledger as it was before any event, if the setup has been updated since."""
@@ -263,9 +255,6 @@ class Study:
         self.closed = True
         if self.journal is not None:
             self.journal.close()
-
-    def __getnewargs__(self) -> tuple[Setup]:
-        return (self._first,)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.journal is not None:
