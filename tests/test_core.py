@@ -77,16 +77,15 @@ def test_the_revision_grows_only_when_taking_in_results_is_not_enough():
 
 
 def test_the_schedule_follows_from_the_ledger():
-    ledger, plans = Ledger(Goal(line(5), None, 1.0)), {}
+    ledger, fitted_at = Ledger(Goal(line(5), None, 1.0)), []
     for count in range(1, 41):
         ledger.apply([Observe(count % 5, count % 2)])
         plan = schedule(kb.Model(), ledger.results())
         assert plan == schedule(kb.Model(), ledger.results())
         if plan.refit is not Refit.REUSE:
-            plans[plan.results] = plan.refit
+            fitted_at.append(plan.results)
             ledger.apply([Fit(plan.results, "default 1", {}), Ask(0)])
-    assert list(plans) == [*range(1, 11), 12, 14, 16, 18, 20, 23, 26, 29, 32, 36, 40]
-    assert [count for count, refit in plans.items() if refit is Refit.RESTART] == [1, 2, 4, 8, 16, 32]
+    assert fitted_at == [*range(1, 11), 12, 14, 16, 18, 20, 23, 26, 29, 32, 36, 40]
 
 
 def test_a_fit_made_apart_and_recorded_afterwards_is_the_one_that_an_ask_would_make(monkeypatch):

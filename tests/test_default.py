@@ -1,7 +1,6 @@
 """`kb.Bandit(space)` with no settings: what it finds, and what it claims."""
 
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -98,6 +97,17 @@ def test_a_few_new_results_count_after_a_long_history():
     assert bandit.best().params == pytest.approx({"x": 0.85, "y": 0.85}, abs=0.05)
 
 
+def test_a_few_high_results_count_after_a_long_history_of_noise():
+    rng = np.random.default_rng(0)
+    past = rng.uniform(0, 0.5, (1500, 2))
+    bandit = kb.Bandit({"x": kb.Real(0, 1), "y": kb.Real(0, 1)}, rng=0)
+    bandit.observe_table({"x": past[:, 0], "y": past[:, 1], "reward": rng.normal(size=1500)})
+    bandit.tell(bandit.ask(), 0.0)
+    for reward in rng.normal(5, 1, 5):
+        bandit.observe({"x": 0.85, "y": 0.85}, reward)
+    assert bandit.predict({"x": 0.85, "y": 0.85}).mean[0] > 3
+
+
 def test_one_category_among_a_thousand_is_predicted_from_its_own_results():
     rng = np.random.default_rng(0)
     names = [f"c{i}" for i in range(1000)]
@@ -128,12 +138,12 @@ def test_named_arms_need_no_one_hot_matrix():
     assert peak < 400e6  # one-hot, it would be 3.2 GB
 
 
-def test_a_batch_after_every_arm_has_run_once_is_not_all_one_arm():
+@pytest.mark.parametrize(("runner_up", "asked"), [(50, {4}), (88, {4, 5})])
+def test_a_batch_goes_to_the_arms_that_may_be_the_best(runner_up, asked):
     table = {"temperature": [40, 60, 80] * 2, "solvent": ["water"] * 3 + ["ethanol"] * 3}
     bandit = kb.Bandit(kb.Arms(table), rng=0)
-    bandit.observe_table(table | {"reward": [10, 20, 25, 40, 90, 50]})
-    (favourite, count), *_ = Counter(trial.arm for trial in bandit.ask_batch(8)).most_common()
-    assert favourite == 4 and count < 8
+    bandit.observe_table(table | {"reward": [10, 20, 25, 40, 90, runner_up]})
+    assert {trial.arm for trial in bandit.ask_batch(8)} == asked
 
 
 def test_where_rewards_span_decades_the_worst_end_is_left_alone():

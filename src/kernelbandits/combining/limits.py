@@ -4,10 +4,9 @@ A limit's *clearance* at a point is the number of standard deviations by which i
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -35,20 +34,16 @@ class Limits:
     gauges: Mapping[str, Gauge]
     context: tuple[float, ...]
 
-    def clearances(self, points: Points, hope: Callable[[Marginal], Any] | None = None) -> list[Floats]:
-        """One array for each limit. `hope` gives the deviations to add, for a limit's first metric."""
+    def clearances(self, points: Points, optimism: float = 0.0) -> list[Floats]:
+        """One array for each limit. `optimism` is added to each."""
         marginals = self._marginals(points)
         codes = points.in_context(self.context).codes
-        return [
-            _clearance(limit, self.goal.inputs(limit, codes), marginals)
-            + (hope(marginals[limit.metrics[0]]) if hope else 0.0)
-            for limit in self.goal.limits
-        ]
+        return [_clearance(limit, self.goal.inputs(limit, codes), marginals) + optimism for limit in self.goal.limits]
 
-    def log_chance(self, points: Points, hope: Callable[[Marginal], Any] | None = None) -> Floats:
+    def log_chance(self, points: Points, optimism: float = 0.0) -> Floats:
         """That all hold. It is exact for a range on each metric, and otherwise errs low."""
         by_metrics = defaultdict(list)
-        for limit, clearance in zip(self.goal.limits, self.clearances(points, hope), strict=True):
+        for limit, clearance in zip(self.goal.limits, self.clearances(points, optimism), strict=True):
             by_metrics[frozenset(limit.metrics)].append(_log_chance(clearance, self.gauges[limit.metrics[0]].freedom))
         return sum(map(_together, by_metrics.values()), np.zeros(len(points)))
 

@@ -1,7 +1,7 @@
 """Several objectives, by random scalarisation (Zhang and Golovin 2020).
 
 A point's *length* along a direction u is minₖ (yₖ − zₖ)/uₖ, from a corner z below the front. The mean of its K-th power
-over directions is the hypervolume. Each round draws fresh directions, and plays the point whose hopes add most.
+over directions is the hypervolume. Each round draws fresh directions, and plays the point whose upper bounds add most.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Front:
         for place, each in enumerate(beliefs):
             each.normals = each.normals.beside(place * MAX_METRICS)
         self._limits = limits
-        means, hopes = self._so_far()
+        means, bounds = self._so_far()
         is_on_front = ~is_dominated(means)
         front = _with_known_ends(means[is_on_front], beliefs)
         spreads = np.array([each.estimate.fitted.spread or 1.0 for each in beliefs])
@@ -44,8 +44,8 @@ class Front:
         directions = np.abs(beliefs[0].rng.standard_normal((DIRECTIONS, len(beliefs))))
         self._directions = extent * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
-        # By hopes, not means, or a replay of the front would always seem to add to it.
-        self._reached = self._volumes(hopes[is_on_front]).max(axis=0)
+        # By upper bounds, not means, or a replay of the front would always seem to add to it.
+        self._reached = self._volumes(bounds[is_on_front]).max(axis=0)
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
         scores = self._score(domain.shortlist)
@@ -57,14 +57,14 @@ class Front:
         return self._lengths(self._as_rewards(means))[:, 0]
 
     def _score(self, points: Points) -> Floats:
-        hopes = self._hopes([BeliefAt(each, points) for each in self._beliefs])
-        added = np.maximum(self._volumes(hopes) - self._reached, 0.0).mean(axis=1)
-        length = self._lengths(hopes)[:, 0]
+        bounds = self._bounds([BeliefAt(each, points) for each in self._beliefs])
+        added = np.maximum(self._volumes(bounds) - self._reached, 0.0).mean(axis=1)
+        length = self._lengths(bounds)[:, 0]
         scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
         return scores + self._limits.log_chance(points) if self._limits else scores  # type: ignore[no-any-return]
 
     def _so_far(self) -> tuple[Floats, Floats]:
-        """The means and the hopes of the points with results that are likely to be within the limits."""
+        """The means and the upper bounds of the points with results that are likely to be feasible."""
         estimate = self._beliefs[0].estimate
         played = estimate.ledger.played(MAX_KNOWN)
         if estimate.every_arm is not None and estimate.posterior.lists_arms:
@@ -74,10 +74,10 @@ class Front:
         if not len(played):
             return np.zeros((1, len(self._beliefs))), np.zeros((1, len(self._beliefs)))
         at = [BeliefAt(each, played) for each in self._beliefs]
-        return self._as_rewards([belief.mean for belief in at]), self._hopes(at)
+        return self._as_rewards([belief.mean for belief in at]), self._bounds(at)
 
-    def _hopes(self, at: Sequence[BeliefAt]) -> Floats:
-        return np.column_stack([self._policy._hope(belief) for belief in at])
+    def _bounds(self, at: Sequence[BeliefAt]) -> Floats:
+        return np.column_stack([self._policy._score_as_reward(belief) for belief in at])
 
     def _as_rewards(self, means: Sequence[Floats]) -> Floats:
         """Standardised, with a column for each objective."""

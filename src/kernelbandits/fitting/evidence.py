@@ -34,7 +34,6 @@ IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the opti
 
 # A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
 SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.4}
-LOSS_DIGITS = 2  # peaks that agree to these are equal, so that rounding does not choose between them
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -197,8 +196,8 @@ class Evidence:
         """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
         return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
 
-    def maximise(self, starts: list[Floats]) -> Floats:
-        """The best θ found from these starts; from the first among equals."""
+    def maximise(self, start: Floats) -> Floats:
+        """The θ at which a local search from `start` ends."""
         from scipy.optimize import minimize
 
         if not self.names:
@@ -206,11 +205,7 @@ class Evidence:
         bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
         if "noise" in self.names:
             bounds[self.names.index("noise")] = NOISE_BOUNDS
-        peaks = [
-            minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
-            for start in starts
-        ]
-        peak = min(peaks, key=lambda peak: round(peak.fun, LOSS_DIGITS))
+        peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
         return self._flat_or(peak.x, peak.fun)
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:

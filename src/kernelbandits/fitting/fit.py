@@ -55,8 +55,7 @@ class Refit(Enum):
 
     REUSE = auto()  # take them as they are
     STAND_IN = auto()  # the same, and the prior's centre for any that it lacks, while a search goes on elsewhere
-    WARM = auto()  # search from them
-    RESTART = auto()  # search from them, and from the prior's centre too
+    SEARCH = auto()  # start a search from them
     WARY = auto()  # ignore them, and make a fit that errs towards doubt: see `caution.py`
 
 
@@ -223,11 +222,11 @@ def _caveat(model: Model, support: Support) -> str | None:
 
 def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats:
     if last is None or last.family != evidence.family.name:
-        return evidence.centre if refit is Refit.STAND_IN else evidence.maximise([evidence.centre])
+        return evidence.centre if refit is Refit.STAND_IN else evidence.maximise(evidence.centre)
     start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
     if refit is Refit.STAND_IN or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
-    return evidence.maximise([start, evidence.centre] if refit is Refit.RESTART else [start])
+    return evidence.maximise(start)
 
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:

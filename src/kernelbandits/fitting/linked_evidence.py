@@ -38,11 +38,12 @@ class LinkedEvidence(Evidence):
     def _parts(self, groups: Groups) -> list[Groups]:
         return self._targets
 
-    def maximise(self, starts: list[Floats]) -> Floats:
+    def maximise(self, start: Floats) -> Floats:
+        theta = start
         for _ in range(SEARCHES):
-            self._linearise(starts[0])
-            starts = [super().maximise(starts)]
-        return starts[0]
+            self._linearise(theta)
+            theta = super().maximise(theta)
+        return theta
 
     def level(self, theta: Floats) -> float:
         self._linearise(theta)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.goal import REWARD, Goal
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import ByMetric, Event, Where
@@ -20,6 +20,7 @@ from kernelbandits.ledger.trial import State, Trial
 from kernelbandits.ledger.turnover import FEW_PENDING, Turnover
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import boxes_with
+from kernelbandits.spaces.distances import MAX_TRIED, ArmGaps, nearest_distances
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
 
@@ -100,6 +101,7 @@ class Ledger:
         self._before_retraction: dict[int, _BeforeRetraction] = {}
         self._asks = 0  # the count of trials just after the latest ask
         self._tried = GrowingRows(len(space.columns))
+        self._arm_gaps: ArmGaps | None = None
 
     def apply(self, news: Iterable[Event]) -> None:
         for event in news:
@@ -123,22 +125,28 @@ class Ledger:
         usable = (action for action in reversed(self.actions.values()) if action.results and action.offerable)
         latest = list(islice(usable, most))
         arms = np.array([action.point.arm for action in latest], dtype=np.int64)
-        return Points(self.tried()[[action.index for action in latest]], arms)
-
-    def tried(self) -> Floats:
-        """The codes of every action, in the order first used."""
-        return self._tried.rows
+        return Points(self._tried.rows[[action.index for action in latest]], arms)
 
     def has_used(self, point: Point) -> bool:
         """Whether any trial that has not been retracted has these parameters."""
         action = self.actions.get(point.arm if isinstance(self.space, Arms) else point.codes)
         return action is not None and action.trials > 0
 
-    def under_way(self) -> Iterable[Action]:
-        """The actions that have pending trials."""
-        if len(self.pending) < len(self.actions):
-            return {self.points.actions[point_id] for point_id in self.pending.values()}
-        return [action for action in self.actions.values() if action.pending]
+    def gaps(self, points: Points) -> tuple[Floats, Ints]:
+        """Each point's distance from the nearest one that `has_used`, and its own trials; on a box, at most 1."""
+        space = self.space
+        used = [action for action in self.actions.values() if action.trials][-MAX_TRIED:]
+        codes = self._tried.rows[[action.index for action in used]]
+        if space.rows is None:
+            gaps = nearest_distances(space, points.codes, codes)
+            return gaps, (gaps == 0).astype(np.int64)
+        trials = np.zeros(len(space.rows) + 1, dtype=np.int64)  # the last is for NO_ARM
+        trials[[action.point.arm for action in used]] = [action.trials for action in used]
+        if len(points.among or points) < len(space.rows):
+            return nearest_distances(space, points.codes, codes), trials[points.arms]
+        if self._arm_gaps is None or self._arm_gaps.space is not space:
+            self._arm_gaps = ArmGaps(space)
+        return self._arm_gaps.given(codes)[points.arms], trials[points.arms]
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.context.codes(context) if self.context and context else ()
@@ -160,7 +168,7 @@ class Ledger:
         trial._is_asked = True
         self._asks = len(self.trials)
         self.asked[trial._point_id] += 1
-        self._wait_for(trial)
+        self.pending[trial.id] = trial._point_id
         if event.forecast:
             forecasts = event.forecast if isinstance(event.forecast, dict) else {REWARD: event.forecast}
             for metric, (mean, deviation) in forecasts.items():
@@ -208,7 +216,7 @@ class Ledger:
         self._undo(trial)
         trial.state = before.state
         if before.is_awaited:
-            self._wait_for(trial)
+            self.pending[trial.id] = trial._point_id
             self.pending = dict(sorted(self.pending.items()))
         if trial._withdrawn is not None:
             self._give(trial, trial._withdrawn)
@@ -382,15 +390,9 @@ class Ledger:
         else:
             trial.reward = reward
 
-    def _wait_for(self, trial: Trial) -> None:
-        self.pending[trial.id] = trial._point_id
-        self.points.actions[trial._point_id].pending += 1
-
     def _stop_waiting(self, trial: Trial) -> None:
-        if (point_id := self.pending.pop(trial.id, None)) is None:
+        if self.pending.pop(trial.id, None) is None:
             self.expired.discard(trial.id)
-        else:
-            self.points.actions[point_id].pending -= 1
 
     def _move(self, trial: Trial, point: Where) -> None:
         """Give a trial other parameters. Its forecast and its probability were for the old ones."""
@@ -407,8 +409,7 @@ class Ledger:
         trial._point_id = self.points.id_of(action, self.context_codes(context))
         self.asked[trial._point_id] += trial._is_asked
         if trial.id in self.pending:
-            self.points.actions[self.pending[trial.id]].pending -= 1
-            self._wait_for(trial)
+            self.pending[trial.id] = trial._point_id
 
     def _receive(self, trial: Trial) -> None:
         """Count each of a trial's metrics that does not count yet."""

@@ -22,7 +22,6 @@ class Action:
         offerable: Whether it lies in the space. A result may come from elsewhere.
         trials: How many have used it.
         results: How many of those count as results.
-        pending: How many are under way.
     """
 
     index: int
@@ -32,7 +31,6 @@ class Action:
     offerable: bool
     trials: int = 0
     results: int = 0
-    pending: int = 0
 
 
 class GrowingRows:

@@ -1,178 +1,148 @@
-"""The default policy: a point is worth what a pull pays now, and what it may find for the rounds to come.
+"""The default policy: GP-UCB, with the additions that `benchmarks/ablation.py` shows to help.
 
-As many rounds are taken to lie ahead as have been played. Scores are standardised rewards, not values of f, so that
-where rewards span decades a risky pull is charged what it would really cost.
+Scores are standardised rewards. Where the likelihood is nonlinear they are not values of f, so exploration is weighed
+against what a round really pays. t is the round.
 """
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, compilable
 from kernelbandits._randomness import Normals
-from kernelbandits.combining.gauges import Marginal
 from kernelbandits.domain.base import Domain
 from kernelbandits.domain.interior import interior_of
+from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.goal import Goal
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
-from kernelbandits.policies.following import following, is_time_to_follow
-from kernelbandits.policies.hope import edge, hope, learnable, width
-from kernelbandits.policies.long_shots import feasibility_probe, gap_shots, long_shots, second_look
-from kernelbandits.policies.unexplored import spread_out
+from kernelbandits.policies.feasibility import weighted_by_feasibility
+from kernelbandits.policies.retesting import retest, with_retests
+from kernelbandits.policies.space_filling import (
+    after_trials,
+    missed_peak_chances,
+    space_filling_scores,
+    with_exploration_bonus,
+)
 from kernelbandits.spaces.points import Point, Points
 
-BLUR = 0.1  # of the way from the middle to a corner; enough that seeds differ from the first round
-CROWDING = 3.0  # spreads of f, where all the trials under way would double an arm's results; more costs regret
-DRAW_WIDTH = 0.8  # a little under Thompson's own, which among many like choices explores too long
-
-# Under limits on the metrics.
-LIMIT_HOPE = 0.7  # of the width; with less it keeps to the first place that is within them
-STERNNESS = 3.0  # the power of the chance to be within them; with 1 it sits on a limit, and breaks it too often
+DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
+BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
+JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
 
 @dataclass(frozen=True)
 class AutoUCB(Policy):
-    """The default: an upper bound that counts what a pull may cost, and long shots at what the model may have missed.
+    """The default: play argmax μ(x) + √(ln 2t) σ(x), start near the centre, and now and then test the model elsewhere.
 
-    Under drift it mostly samples narrowly instead. It needs no `norm_bound` and has no regret guarantee.
+    Under drift it is Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
     """
 
     _compiles = True
-    _hopes = True
+    _scores_are_values = True
 
     def score(self, belief: Belief) -> Floats:
         belief = cast(BeliefAt, belief)
-        weigh = _weigher(belief)
-        if _is_flat(belief.beliefs):
-            return weigh(spread_out(belief))
-        if is_time_to_follow(belief.beliefs):
-            return weigh(following(belief))
-        if _is_time_to_draw(belief.beliefs):
-            return weigh(_drawn(belief))
-        hopes = _hope(belief)
-        return weigh(np.maximum(hopes, long_shots(belief, hopes)))
+        if _has_no_signal(belief.beliefs):
+            scores = space_filling_scores(belief)
+        elif _variance_never_vanishes(belief.beliefs):
+            scores = belief.mean + DRAW_WIDTH * belief.draw()
+        else:
+            scores = _with_bonuses(belief, self._score_as_reward(belief))
+        return weighted_by_feasibility(belief, scores)
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        """As by `score`, but only a hope is worth climbing from."""
+        """The maximum of `score`. A local search refines it only if it is a plain upper bound."""
         belief = BeliefAt(beliefs, domain.shortlist)
-        weigh = _weigher(belief)
-        if _is_flat(beliefs):
-            return domain.shortlist.highest(weigh(spread_out(belief)))
-        if is_time_to_follow(beliefs):
-            return domain.pick(weigh(following(belief)))
-        if _is_time_to_draw(beliefs):
-            return domain.pick(weigh(_drawn(belief)))
-        if beliefs.limits and (untried := feasibility_probe(belief, beliefs.limits)):
-            return untried
-        hopes = _hope(belief)
-        shots = weigh(long_shots(belief, hopes))
-        hopes = weigh(hopes)
-        if shots.max() > hopes.max():
-            return domain.shortlist.highest(shots)
-        return domain.climb(hopes, lambda points: _weighed_hope(BeliefAt(beliefs, points)))
+        if _has_no_signal(beliefs):
+            return domain.shortlist.highest(self.score(belief))
+        if _variance_never_vanishes(beliefs):
+            return domain.pick(self.score(belief))
+        bounds = self._score_as_reward(belief)
+        plain, raised = weighted_by_feasibility(belief, np.array([bounds, _with_bonuses(belief, bounds)]))
+        if raised.max() > plain.max():
+            return domain.shortlist.highest(raised)
+        return domain.climb(plain, partial(self._weighted_bounds, beliefs))
 
     def _compiled_score(self, belief: Any) -> Floats:
-        """What is left of `score` where the simulator compiles: on a list, once rewards vary, and one at a time."""
-        scores = hope(belief, belief.fitted, belief.round - 1) - edge(belief, belief.fitted, belief.off_centre)
-        shots = gap_shots(belief, belief.fitted, scores, belief.unexplored)
-        arm, reward, results = belief.latest
-        if results:
-            level, look = second_look(belief.fitted.likelihood, reward, 1.0, results)
-            if belief.mean[arm] < level:
-                shots[arm] = look
-        return np.maximum(scores, shots)
+        """`score` in the compiled simulator, which has no constraints or drift and starts once rewards differ."""
+        bounds = upper_bounds(belief, belief.fitted, belief.off_centre)
+        chances = after_trials(belief.missed_peak_chances, belief.pulls)
+        scores = with_exploration_bonus(belief, belief.fitted, bounds, chances)
+        arm, reward = belief.latest
+        threshold, bound = retest(belief.fitted.likelihood, reward, 1.0, belief.pulls[arm])
+        if belief.pulls[arm] and belief.mean[arm] < threshold:
+            scores[arm] = max(scores[arm], bound)
+        return scores
 
-    def _hope(self, belief: BeliefAt) -> Floats:
-        return _hope(belief)
+    def _score_as_reward(self, belief: BeliefAt) -> Floats:
+        estimate = belief.beliefs.estimate
+        if estimate.fitted.model.kernel is not None:
+            return upper_bounds(belief, estimate.fitted, 0.0)
+        distances = off_centre(estimate.ledger.goal, belief.points, belief.beliefs.normals)
+        return upper_bounds(belief, estimate.fitted, distances)
+
+    def _weighted_bounds(self, beliefs: Beliefs, points: Points) -> Floats:
+        belief = BeliefAt(beliefs, points)
+        return weighted_by_feasibility(belief, self._score_as_reward(belief))
 
     @property
     def _needs(self) -> Needs:
         return Needs(weighs_limits=True)
 
 
-def _weighed_hope(belief: BeliefAt) -> Floats:
-    return _weigher(belief)(_hope(belief))
+@compilable
+def upper_bounds(belief: Belief, fitted: FittedModel, off_centre: Floats | float) -> Floats:
+    """μ + (√(ln 2t) − 2 · off_centre / t) σ, as a reward.
 
-
-def _weigher(belief: BeliefAt) -> Callable[[Floats], Floats]:
-    """Under limits, a score becomes the logarithm of what it is expected to pay above the worst reward so far.
-
-    That is what a round is taken to pay if it breaks a limit. The chance of that is viewed with hope too.
-    Near the worst the logarithm gives way to its tangent.
+    A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
+    term is a preference for the centre whose weight decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
     """
-    beliefs = belief.beliefs
-    if beliefs.limits is None:
-        return lambda scores: scores
-    fitted = beliefs.estimate.fitted
-    spread = fitted.spread or 1.0
-    lowest = beliefs.means_played.min() if len(beliefs.means_played) else np.mean(fitted.prior.level)
-    worst = fitted.likelihood.unwarped(np.array(lowest))
-    log_chance = beliefs.limits.log_chance(belief.points, partial(_hope_for_limit, belief))
-
-    def weigh(scores: Floats) -> Floats:
-        above = (scores - worst) / spread
-        return STERNNESS * log_chance + np.where(above > 1, np.log(np.maximum(above, 1.0)), above - 1)
-
-    return weigh
+    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * off_centre
+    return fitted.likelihood.unwarped(belief.mean + widths * belief.std)
 
 
-def _hope_for_limit(belief: BeliefAt, metric: Marginal) -> Floats:
-    """In standard deviations."""
-    share = learnable(metric.std, metric.gauge.fitted, belief.round) / np.maximum(metric.std, np.finfo(float).tiny)
-    return LIMIT_HOPE * width(belief.beliefs.estimate.done) * share
-
-
-def _hope(belief: BeliefAt) -> Floats:
-    """Less the charges."""
-    estimate = belief.beliefs.estimate
-    scores = hope(belief, estimate.fitted, estimate.done)
-    if estimate.fitted.model.kernel is None:
-        scores -= edge(belief, estimate.fitted, off_centre(estimate.ledger.goal, belief.points, belief.beliefs.normals))
-    if estimate.ledger.pending and estimate.every_arm is not None:
-        scores -= _crowding(belief)
-    return scores
-
-
-def _is_time_to_draw(beliefs: Beliefs) -> bool:
-    """In a context that is always new, most of σ is common to all choices.
-
-    Under an objective such as price · rate, hope in that would keep to the highest price. In a draw it cancels.
-    """
-    return beliefs.estimate.is_derived and beliefs.estimate.fitted.encoding.has_continuous_context
-
-
-def _drawn(belief: BeliefAt) -> Floats:
-    return belief.mean + DRAW_WIDTH * belief.draw()
+@compilable
+def width(t: int) -> float:
+    """It grows without bound, so that no point is ruled out for ever."""
+    return math.sqrt(math.log(2 * t))
 
 
 def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
-    """From the middle of the feasible set. On a list it is blurred, so that the seed decides between like arms."""
+    """The squared distance from the centre of the feasible set, which is 1 in a corner. On a list it is jittered."""
     space = goal.space
     if goal.rules and (interior := interior_of(goal)):
         distances = interior.off_centre(space.unit(points.codes)[:, ~space.is_category])
     else:
         distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
-    return distances if space.rows is None else distances + BLUR * normals.luck(len(space.rows))[points.arms]
+    return distances if space.rows is None else distances + JITTER * normals.luck(len(space.rows))[points.arms]
 
 
-def _crowding(belief: BeliefAt) -> Floats:
-    """The charge on an arm for its share of the trials under way. It fades as its results come to outnumber them."""
-    estimate = belief.beliefs.estimate
-    pending = len(estimate.ledger.pending)
-    charges = np.zeros(estimate.arm_count + 1)  # the last is for NO_ARM
-    for action in estimate.ledger.under_way():
-        charges[action.point.arm] = action.pending / pending * (action.pending / (1 + action.results)) ** 2
-    return CROWDING * estimate.fitted.spread * charges[belief.points.arms]
+def _with_bonuses(belief: BeliefAt, bounds: Floats) -> Floats:
+    """The upper bounds, raised where a pull would pay if the model were wrong."""
+    if (chances := missed_peak_chances(belief, bounds)) is not None:
+        bounds = with_exploration_bonus(belief, belief.beliefs.estimate.fitted, bounds, chances)
+    return with_retests(belief, bounds)
 
 
-def _is_flat(beliefs: Beliefs) -> bool:
-    """Whether the kernel has nothing to go by: all rewards are the same, or a first batch is under constraints.
+def _variance_never_vanishes(beliefs: Beliefs) -> bool:
+    """Whether σ stays large however many results come, so that an upper bound would explore for ever.
 
-    There its variance alone would put nearly all of the batch on the widest face of the feasible set.
+    That is so under drift. It is also so in a continuous context, where most of σ is common to all choices. The common
+    part does no harm unless the objective scales it, as price · rate does, and in a joint draw it cancels.
+    """
+    estimate = beliefs.estimate
+    fitted = estimate.fitted
+    return bool(fitted.model.drift) or (estimate.is_derived and fitted.encoding.has_continuous_context)
+
+
+def _has_no_signal(beliefs: Beliefs) -> bool:
+    """Whether a learned kernel has nothing to go by: all rewards are equal, or a first batch is under constraints.
+
+    In the second case the prior variance would put nearly all of the batch on the widest face of the feasible set.
     """
     estimate = beliefs.estimate
     if estimate.fitted.model.kernel is not None or estimate.results.varied:

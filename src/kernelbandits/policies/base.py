@@ -45,7 +45,7 @@ class Policy(ABC):
 
     _compiles: ClassVar[bool] = False  # whether `score` or a `_compiled_score` is in Numba's subset, and the whole rule
     _is_upper_bound: ClassVar[bool] = False  # whether `score` is μ + width · σ, with one width for all candidates
-    _hopes: ClassVar[bool] = False  # whether a score is a value that f may have, so that scores can be traded off
+    _scores_are_values: ClassVar[bool] = False  # whether a score is a value that f may have, and so can be traded off
 
     @abstractmethod
     def score(self, belief: Belief) -> Floats:
@@ -77,14 +77,14 @@ class Policy(ABC):
 
     def _check_suits_goal(self, goal: Goal) -> None:
         name = type(self).__name__
-        if len(goal.objectives) > 1 and not self._hopes:
+        if len(goal.objectives) > 1 and not self._scores_are_values:
             raise ValueError(
                 f"{name} takes one objective; for several, use the default, a UCB rule or Thompson sampling"
             )
         if type(self)._consult is not Policy._consult and goal.objectives[0].affine not in ((0, 1), (0, -1)):
             raise ValueError(f"{name} keeps posteriors of its own, so its objective must be one metric")
 
-    def _hope(self, belief: BeliefAt) -> Floats:
+    def _score_as_reward(self, belief: BeliefAt) -> Floats:
         """The score as a standardised reward."""
         return belief.beliefs.estimate.fitted.likelihood.unwarped(self.score(belief))
 

@@ -19,7 +19,7 @@ class _Scheduled(Policy):
     width: float | Callable[[int], float] = 1.0
 
     _compiles = True
-    _hopes = True
+    _scores_are_values = True
 
     def __post_init__(self) -> None:
         if not callable(self.width):

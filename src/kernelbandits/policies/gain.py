@@ -24,7 +24,7 @@ class GainPolicy(Policy):
     gain: float | Literal["greedy", "rate"] | None = None
 
     _compiles = True
-    _hopes = True
+    _scores_are_values = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", probability("delta", self.delta))

@@ -25,7 +25,7 @@ class MixtureUCB(Policy):
     delta: float = 0.05
 
     _compiles = True
-    _hopes = True
+    _scores_are_values = True
     _is_upper_bound = True
 
     def __post_init__(self) -> None:

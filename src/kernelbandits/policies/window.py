@@ -23,7 +23,7 @@ class SlidingWindowUCB(Policy):
     window: int
     delta: float = 0.05
 
-    _hopes = True
+    _scores_are_values = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "window", whole("window", self.window, 1, MAX_WINDOW))

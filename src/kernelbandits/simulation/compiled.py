@@ -10,14 +10,15 @@ from kernelbandits.fitting.likelihood import Gaussian, pooled_by_point
 from kernelbandits.policies import AutoUCB
 from kernelbandits.policies.auto import off_centre
 from kernelbandits.policies.outlook import Outlook
-from kernelbandits.policies.unexplored import MAX_TRIED, chance_in_gaps, gaps_between, greatest_chance
+from kernelbandits.policies.space_filling import chance_of_missed_peak
 from kernelbandits.posterior.base import deviation
 from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.posterior.pooling import Series
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
 from kernelbandits.simulation.noise import Noise
 from kernelbandits.simulation.refits import Refits
-from kernelbandits.simulation.stand_ins import CompiledFit, CompiledGaussian, CompiledUnexplored, Settings, like
+from kernelbandits.simulation.stand_ins import CompiledFit, CompiledGaussian, Settings, like
+from kernelbandits.spaces.distances import MAX_TRIED, ArmGaps
 from kernelbandits.spaces.points import Points
 from kernelbandits.study.setup import Setup
 
@@ -86,7 +87,7 @@ class _Run:
             pooled[pulls > 0] = pooled_by_point(likelihood, results)[1]
         trust = np.ones(arms)
         trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
-        self._tried.reset(np.flatnonzero(pulls))
+        self._tried.update(np.flatnonzero(pulls), self._fitted)
         return Player(
             settings=like(Settings, self._setup.policy),
             state=self._form.root_of(likelihood.pseudo_all(results)),
@@ -95,7 +96,7 @@ class _Run:
             pooled=pooled,
             trust=trust,
             off_centre=self._off_centre,
-            unexplored=CompiledUnexplored(self._tried.chances, pulls, greatest_chance(self._setup.space)),
+            missed_peak_chances=self._tried.chances,
         )
 
     def _play_stage(self, player: Player, done: int, end: int) -> int:
@@ -122,11 +123,11 @@ class _Run:
             done = self._loop(player, self._world, start, done, planned, normals, self._tried.arms)
             arm = self._world.arms.item(done - 1)
             if player.pulls[arm] == 1:
-                self._tried.add(arm)
+                self._tried.update(np.append(self._tried.arms, arm), self._fitted)
 
 
 class _Tried:
-    """The `arms` that have been pulled, and for the default each arm's chance of a surprise."""
+    """The `arms` that have been pulled, and for the default each arm's chance of a missed peak."""
 
     def __init__(self, setup: Setup) -> None:
         assert setup.space.rows is not None
@@ -135,17 +136,12 @@ class _Tried:
         self._is_wanted = isinstance(setup.policy, AutoUCB)
         self.arms = np.empty(0, dtype=np.int64)
         self.chances = np.zeros(len(self._rows))
-        self._gaps = np.full(len(self._rows), np.inf)
+        self._gaps = ArmGaps(self._space)
 
-    def reset(self, arms: Ints) -> None:
-        if len(arms) != len(self.arms):
-            self.arms = arms[:0]
-            self._gaps[:] = np.inf
-            self.add(arms)
-
-    def add(self, arms: Ints | int) -> None:
-        self.arms = np.append(self.arms, arms)
-        if self._is_wanted:
-            apart = gaps_between(self._space, self._rows, self._rows[np.atleast_1d(arms)])
-            self._gaps = np.minimum(self._gaps, apart.min(axis=1))
-            self.chances[:] = chance_in_gaps(self._space, self._gaps) if len(self.arms) <= MAX_TRIED else 0.0
+    def update(self, arms: Ints, fitted: FittedModel) -> None:
+        """`chances` is changed in place, as the compiled loop holds it."""
+        self.arms = arms
+        if self._is_wanted and 0 < len(arms) <= MAX_TRIED:
+            self.chances[:] = chance_of_missed_peak(self._space, fitted, self._gaps.given(self._rows[arms]))
+        else:
+            self.chances[:] = 0.0

@@ -10,7 +10,7 @@ from kernelbandits.fitting.likelihood import pseudo_by_mean
 from kernelbandits.policies import Policy
 from kernelbandits.posterior import root
 from kernelbandits.simulation.noise import noisy
-from kernelbandits.simulation.stand_ins import CompiledBelief, CompiledFit, CompiledUnexplored, Settings
+from kernelbandits.simulation.stand_ins import CompiledBelief, CompiledFit, Settings
 from kernelbandits.theory.gain import greedy_steps
 
 
@@ -30,7 +30,7 @@ class Player(NamedTuple):
     pooled: Floats
     trust: Floats
     off_centre: Floats
-    unexplored: CompiledUnexplored
+    missed_peak_chances: Floats
 
 
 class World(NamedTuple):
@@ -70,9 +70,9 @@ def _loop(score: Callable[..., Any]) -> Loop:
     ) -> int:
         """Go on after the rounds `done`, and give their new count. `planned` and `normals` begin at round `start`.
 
-        It stops early at the first pull of an arm, which changes what is `played` and what is unexplored.
+        It stops early at the first pull of an arm, which changes what is `played` and the gaps between the arms tried.
         """
-        settings, state, fitted, pulls, pooled, trust, off_centre, unexplored = player
+        settings, state, fitted, pulls, pooled, trust, off_centre, missed_peak_chances = player
         means, scales, is_binary, arms, rewards = world
         likelihood: Any = fitted.likelihood
         arm = arms[done - 1] if done else 0
@@ -92,8 +92,9 @@ def _loop(score: Callable[..., Any]) -> Loop:
                 planned=planned[i],
                 fitted=fitted,
                 off_centre=off_centre,
-                unexplored=unexplored,
-                latest=(arm, rewards[t - 1], pulls[arm]),
+                missed_peak_chances=missed_peak_chances,
+                pulls=pulls,
+                latest=(arm, rewards[t - 1]),
             )
             arms[t] = arm = score(settings, belief).argmax()
             rewards[t] = reward = noisy(means[t % len(means), arm], arm, rewards[t], scales, is_binary)

@@ -19,7 +19,6 @@ from kernelbandits.simulation.contenders import Contender, PolicyContender
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.truth import Truth
 from kernelbandits.spaces.points import NO_ARM
-from kernelbandits.spaces.space import Space
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Use
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -116,16 +115,10 @@ def compiled_parts(
     model = setup.model
     if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or has_link(model) or model.drift:
         return None
-    if isinstance(setup.policy, AutoUCB) and _has_twins(setup.space):  # whose trials it counts together
-        return None
     with one_thread():
         fitted = Surrogate(setup.new_ledger(), model, Use(setup.seed)).first_fit()
         form = ArmForm.if_it_suits(model, fitted.prior, fitted.encoding, setup.policy._needs.draws)
     return None if form is None else (fitted, form)
-
-
-def _has_twins(space: Space) -> bool:
-    return space.rows is not None and len(np.unique(space.rows, axis=0)) < len(space.rows)
 
 
 def _ask_and_tell(

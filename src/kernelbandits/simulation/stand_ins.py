@@ -12,7 +12,6 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.fitting.tail import Tail
 from kernelbandits.fitting.warp import Warp
-from kernelbandits.policies.unexplored import after_trials
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation
 
@@ -31,7 +30,6 @@ class CompiledGaussian(NamedTuple):
 
     noise: float
     regularizer: float
-    usual_variance: float
     shift: float
     scale: float
     standardises: bool
@@ -48,17 +46,8 @@ class CompiledFit(NamedTuple):
     norm_bound: float
 
 
-class CompiledUnexplored(NamedTuple):
-    """For `Unexplored`, on every arm. `chances` are those before any trial at the arm itself."""
-
-    chances: Floats
-    trials: Ints
-    greatest_chance: float
-    is_listed: bool = True
-
-
 class CompiledBelief(NamedTuple):
-    """For `policies.Belief`, and for what else the default reads. `latest` is an arm, its reward and its pulls."""
+    """For `policies.Belief`, and for what else the default reads. `latest` is the last arm pulled and its reward."""
 
     state: root.Root
     normals: Floats
@@ -73,8 +62,9 @@ class CompiledBelief(NamedTuple):
     planned: float
     fitted: CompiledFit
     off_centre: Floats
-    unexplored: CompiledUnexplored
-    latest: tuple[int, float, int]
+    missed_peak_chances: Floats
+    pulls: Ints
+    latest: tuple[int, float]
 
 
 def like(stand_in: Any, original: object) -> Any:
@@ -96,15 +86,10 @@ def _incumbent(belief: CompiledBelief) -> Any:
     return belief.mean[belief.played].max() if len(belief.played) else belief.mean.max()
 
 
-def _chance_of_surprise(unexplored: CompiledUnexplored, arms: Ints) -> Floats:
-    return after_trials(unexplored.chances[arms], unexplored.trials[arms])
-
-
 _lend(overload_attribute, CompiledBelief, "std", lambda belief: deviation(belief.state.variance))
 _lend(overload_attribute, CompiledBelief, "incumbent", _incumbent)
 _lend(overload_method, CompiledBelief, "draw", lambda belief: root.combine(belief.state, belief.normals))
 _lend(overload_method, CompiledBelief, "covariance", lambda belief, index: root.covariance(belief.state, index))
-_lend(overload_method, CompiledUnexplored, "chance_of_surprise", _chance_of_surprise)
 for _name in ("pseudo", "unwarped"):
     _lend(overload_method, CompiledGaussian, _name, getattr(Gaussian, _name))
 for _name in ("forward", "backward", "exponent"):

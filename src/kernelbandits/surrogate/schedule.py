@@ -40,10 +40,7 @@ NO_FIT = Plan(0, Refit.REUSE, None)  # for a stated model
 
 
 def schedule(model: Model, results: Results) -> Plan:
-    """A fit is due at fixed counts, after a surprise or a new kind of result.
-
-    It starts afresh each time the results have doubled.
-    """
+    """A fit is due at fixed counts, and after a surprise or a new kind of result. It starts from the last one."""
     count = results.count
     counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
     due = max(counts[bisect.bisect_right(counts, count) - 1], results.surprise, results.new_kind)
@@ -51,14 +48,8 @@ def schedule(model: Model, results: Results) -> Plan:
         due = max(due, count - count % DRIFT_REFIT_STEP)
     fit = results.fit
     if fit is None:
-        return Plan(due, Refit.RESTART, None)
-    if fit.results == due:
-        refit = Refit.REUSE
-    elif fit.results.bit_length() == due.bit_length():
-        refit = Refit.WARM
-    else:
-        refit = Refit.RESTART
-    return Plan(due, refit, Parameters(fit.family, fit.parameters))
+        return Plan(due, Refit.SEARCH, None)
+    return Plan(due, Refit.REUSE if fit.results == due else Refit.SEARCH, Parameters(fit.family, fit.parameters))
 
 
 def next_refit(count: int) -> int:
