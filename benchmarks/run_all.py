@@ -20,6 +20,7 @@ def main() -> None:
     tables = ["--tables", args.tables] if args.tables else []
     commands = {
         "regret": [sys.executable, *tables],
+        "ablation": [sys.executable, *tables],
         "live": [sys.executable, *tables],
         "price_test": [sys.executable],
         "two_outcomes": [sys.executable, *tables],

@@ -39,14 +39,14 @@ class Sizes(NamedTuple):
     Attributes:
         amplitude: Of a stated kernel.
         all_effects: A factor on every part of the default one, by which rewards that are all noise can say so.
-        main_effect: Shared among the inputs, and wide, as a few of them usually matter most.
+        number_effect: Shared among the inputs, and wide, as a few of them usually matter most.
         joint_effect: That of all the inputs together.
         is_smooth: Whether f is expected to be little more than a slope and a bend in each number.
     """
 
     amplitude: LogNormal
     all_effects: LogNormal
-    main_effect: LogNormal
+    number_effect: LogNormal
     joint_effect: LogNormal = LogNormal(math.log(0.7), 1.1)
     is_smooth: bool = False
 
@@ -54,7 +54,7 @@ class Sizes(NamedTuple):
 OF_REWARDS = Sizes(
     amplitude=LogNormal(0.0, 1.0, lean=0.7),
     all_effects=LogNormal(0.0, 0.5, lean=-0.7),
-    main_effect=LogNormal(math.log(0.7), 1.6),
+    number_effect=LogNormal(math.log(0.7), 1.6),
 )
 
 # Rewards are standardised by their own spread, but the size of a link's f is a guess, which a wary fit must doubt.
@@ -62,13 +62,15 @@ OF_REWARDS = Sizes(
 OF_RATES = Sizes(
     amplitude=LogNormal(0.0, 1.4, lean=2.0),
     all_effects=LogNormal(0.0, 1.0, lean=2.0),
-    main_effect=LogNormal(math.log(0.2), 1.6),
+    number_effect=LogNormal(math.log(0.2), 1.6),
 )
 
 # Where no point comes twice and each pull says less than a bit, nothing rougher could be learned. So smooth an effect
 # needs a large variance to have any slope.
 OF_RATES_IN_CONTEXT = OF_RATES._replace(joint_effect=LogNormal(math.log(10.0), 1.1), is_smooth=True)
 
+# The other variances.
+CATEGORY_EFFECT = LogNormal(math.log(1.2), 0.7)  # firm, or a few dull categories would speak for those not yet tried
 OWN_EFFECT = LogNormal(math.log(0.018), 1.3, lean=2.0)  # small until repeats show otherwise
 
 # Lengthscales.
@@ -170,8 +172,11 @@ class DefaultFamily:
         for name, column in columns.items():
             self.priors[f"lengthscale {name}"] = _default_length(len(columns), bool(column.categories), sizes)
         self.priors["joint effect"] = sizes.joint_effect
-        for name in columns:
-            self.priors[f"effect {name}"] = sizes.main_effect.shared(len(columns))
+        for name, column in columns.items():
+            if column.categories:
+                self.priors[f"effect {name}"] = CATEGORY_EFFECT.shared(self._is_category.sum())
+            else:
+                self.priors[f"effect {name}"] = sizes.number_effect.shared(len(columns))
         if self._has_own:
             self.priors["own effect"] = OWN_EFFECT
         self.priors["all effects"] = sizes.all_effects

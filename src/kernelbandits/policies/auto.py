@@ -23,20 +23,23 @@ from kernelbandits.policies.feasibility import weighted_by_feasibility
 from kernelbandits.policies.retesting import retest, with_retests
 from kernelbandits.policies.space_filling import (
     after_trials,
-    missed_peak_chances,
+    gain_from_peak,
     space_filling_scores,
-    with_exploration_bonus,
+    with_bonuses,
+    with_exploration,
 )
 from kernelbandits.spaces.points import Point, Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
+RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
+CONTENDERS = 40  # among which the rounds ahead are taken to be shared; with fewer, near ties get too many
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
 
 @dataclass(frozen=True)
 class AutoUCB(Policy):
-    """The default: play argmax μ(x) + √(ln 2t) σ(x), start near the centre, and now and then test the model elsewhere.
+    """The default: play argmax μ(x) + √(ln 2t) σ(x), start near the centre, and now and then test the model.
 
     Under drift it is Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
     """
@@ -51,7 +54,7 @@ class AutoUCB(Policy):
         elif _variance_never_vanishes(belief.beliefs):
             scores = belief.mean + DRAW_WIDTH * belief.draw()
         else:
-            scores = _with_bonuses(belief, self._score_as_reward(belief))
+            scores = with_retests(belief, with_exploration(belief, self._score_as_reward(belief)))
         return weighted_by_feasibility(belief, scores)
 
     def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
@@ -62,16 +65,19 @@ class AutoUCB(Policy):
         if _variance_never_vanishes(beliefs):
             return domain.pick(self.score(belief))
         bounds = self._score_as_reward(belief)
-        plain, raised = weighted_by_feasibility(belief, np.array([bounds, _with_bonuses(belief, bounds)]))
+        raised = with_retests(belief, with_exploration(belief, bounds))
+        plain, raised = weighted_by_feasibility(belief, np.array([bounds, raised]))
         if raised.max() > plain.max():
             return domain.shortlist.highest(raised)
         return domain.climb(plain, partial(self._weighted_bounds, beliefs))
 
     def _compiled_score(self, belief: Any) -> Floats:
         """`score` in the compiled simulator, which has no constraints or drift and starts once rewards differ."""
-        bounds = upper_bounds(belief, belief.fitted, belief.off_centre)
-        chances = after_trials(belief.missed_peak_chances, belief.pulls)
-        scores = with_exploration_bonus(belief, belief.fitted, bounds, chances)
+        scores = upper_bounds(belief, belief.fitted, belief.off_centre)
+        gain = gain_from_peak(belief.fitted, belief.round, True)
+        if gain > 0:
+            bonuses = gain * after_trials(belief.missed_peak_chances, belief.pulls)
+            scores = with_bonuses(belief, belief.fitted, scores, bonuses)
         arm, reward = belief.latest
         threshold, bound = retest(belief.fitted.likelihood, reward, 1.0, belief.pulls[arm])
         if belief.pulls[arm] and belief.mean[arm] < threshold:
@@ -96,13 +102,27 @@ class AutoUCB(Policy):
 
 @compilable
 def upper_bounds(belief: Belief, fitted: FittedModel, off_centre: Floats | float) -> Floats:
-    """μ + (√(ln 2t) − 2 · off_centre / t) σ, as a reward.
+    """μ + βσ with β = √(ln 2t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
 
     A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
-    term is a preference for the centre whose weight decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
+    term of β favours the centre with a weight that decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
+
+    The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
+    nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
     """
+    std = reducible_std(belief, fitted)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * off_centre
-    return fitted.likelihood.unwarped(belief.mean + widths * belief.std)
+    high = fitted.likelihood.unwarped(belief.mean + (widths + RISK) / (1 - RISK) * std)
+    low = fitted.likelihood.unwarped(belief.mean - std)
+    return (1 - RISK) * high + RISK * low
+
+
+@compilable
+def reducible_std(belief: Belief, fitted: FittedModel) -> Floats:
+    """σ²/√(σ² + R²/n), the part of σ that n pulls would resolve. R² is the noise's variance, and n is ½ + t/40."""
+    variance = belief.std * belief.std
+    pulls = 0.5 + belief.round / CONTENDERS
+    return variance / np.sqrt(variance + fitted.likelihood.usual_variance / pulls)
 
 
 @compilable
@@ -119,13 +139,6 @@ def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
     else:
         distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
     return distances if space.rows is None else distances + JITTER * normals.luck(len(space.rows))[points.arms]
-
-
-def _with_bonuses(belief: BeliefAt, bounds: Floats) -> Floats:
-    """The upper bounds, raised where a pull would pay if the model were wrong."""
-    if (chances := missed_peak_chances(belief, bounds)) is not None:
-        bounds = with_exploration_bonus(belief, belief.beliefs.estimate.fitted, bounds, chances)
-    return with_retests(belief, bounds)
 
 
 def _variance_never_vanishes(beliefs: Beliefs) -> bool:

@@ -14,25 +14,43 @@ from kernelbandits.spaces.distances import MAX_TRIED
 from kernelbandits.spaces.space import Space
 
 MAX_GAP = 0.15  # the radius of the widest peak that a model can miss; it would notice a wider one from its slopes
+PERIOD = 4  # the bonus applies in one of so many rounds, so that the model follows up each pull before the next
 
-# On a list with no noise a repeat teaches nothing, and the aim is to find the best arm.
+# On a list with no noise a repeat teaches nothing, so the bonus is larger there, and applies in every round.
 NOISELESS = 0.003  # of the prior standard deviation of f; less noise than this counts as none
-NOISELESS_FACTOR = 100.0  # on the bonus
+NOISELESS_FACTOR = 100.0
+
+
+def with_exploration(belief: BeliefAt, bounds: Floats) -> Floats:
+    """The greater of each upper bound and μ + gain · chance, where the chance is that a pull finds a missed peak.
+
+    A fit can settle on too long a lengthscale, and an upper bound alone then misses a narrow peak for ever.
+    """
+    estimate = belief.beliefs.estimate
+    ledger, fitted = estimate.ledger, estimate.fitted
+    gain = gain_from_peak(fitted, belief.round, is_listed=ledger.space.rows is not None)
+    if not gain or not 0 < len(ledger.actions) <= MAX_TRIED:
+        return bounds
+    greatest_bonus = gain * chance_of_missed_peak(ledger.space, np.array(MAX_GAP))
+    if with_bonuses(belief, fitted, bounds, greatest_bonus).max() <= bounds.max():  # no gap is worth measuring
+        return bounds
+    gaps, trials = ledger.gaps(belief.points)
+    return with_bonuses(belief, fitted, bounds, gain * after_trials(chance_of_missed_peak(ledger.space, gaps), trials))
 
 
 @compilable
-def with_exploration_bonus(belief: Belief, fitted: FittedModel, bounds: Floats, chances: Floats) -> Floats:
-    """The greater of each upper bound and μ + t · s · chance.
+def gain_from_peak(fitted: FittedModel, t: int, is_listed: bool) -> float:
+    """t · s, or 0 in a round without a bonus.
 
-    A fit can settle on too long a lengthscale, and an upper bound then misses a narrow peak for ever. A pull pays μ
-    now. With the given chance it also finds such a peak, which is taken to be one prior standard deviation s above the
-    best so far, and to pay that for as many rounds again as the t that have been played.
+    A missed peak is taken to be higher than the best so far by s, the prior standard deviation of f, and to pay that
+    for as many rounds again as have been played.
     """
-    pays = np.minimum(fitted.likelihood.unwarped(belief.mean), bounds)
-    return np.maximum(bounds, pays + belief.round * fitted.spread * chances)
+    if is_listed and math.sqrt(fitted.likelihood.usual_variance) < NOISELESS * fitted.spread:
+        return NOISELESS_FACTOR * t * fitted.spread
+    return 0.0 if t % PERIOD else t * fitted.spread
 
 
-def chance_of_missed_peak(space: Space, fitted: FittedModel, gaps: Floats) -> Floats:
+def chance_of_missed_peak(space: Space, gaps: Floats) -> Floats:
     """v², where v is the share of the space that a pull stands for.
 
     With d numeric inputs v is about 2 · gapᵈ, divided by the combinations of the categories, and on a list it is at
@@ -40,31 +58,29 @@ def chance_of_missed_peak(space: Space, fitted: FittedModel, gaps: Floats) -> Fl
     enough for one pull to find. So the bonus matters on few arms or in one or two dimensions, and hardly elsewhere.
     """
     categories = [column.categories for column in space.columns.values()]
-    volumes = np.minimum(2 * np.minimum(gaps, MAX_GAP) ** categories.count(0), 1.0)
+    volumes = np.minimum(2 * discounted(gaps) ** categories.count(0), 1.0)
     shares = volumes * math.prod(1 / count for count in categories if count)
-    if space.rows is None:
-        return shares**2  # type: ignore[no-any-return]
-    is_noiseless = math.sqrt(fitted.likelihood.usual_variance) < NOISELESS * fitted.spread
-    return np.maximum(shares, 1 / len(space.rows)) ** 2 * (NOISELESS_FACTOR if is_noiseless else 1.0)  # type: ignore[no-any-return]
+    return np.maximum(shares, 0.0 if space.rows is None else 1 / len(space.rows)) ** 2
+
+
+def discounted(gaps: Floats) -> Floats:
+    """Past `MAX_GAP` a gap counts for less and less, so a wide gap is entered from its edge.
+
+    If rewards fall steeply there, the model learns so before a pull lands on the worst point.
+    """
+    return np.minimum(gaps, MAX_GAP**2 / np.maximum(gaps, MAX_GAP))
 
 
 @compilable
 def after_trials(chances: Floats, trials: Ints) -> Floats:
-    """Each trial at a point halves its chance. So every arm is tried about log₂ t times, however bad it looks."""
+    """Each trial at a point halves its chance. So in the long run every arm gets about log₂ t trials or more."""
     return chances * np.exp2(-trials)
 
 
-def missed_peak_chances(belief: BeliefAt, bounds: Floats) -> Floats | None:
-    """At the candidates; None if no gap is worth measuring, as even the widest could not beat the highest bound."""
-    estimate = belief.beliefs.estimate
-    ledger, fitted = estimate.ledger, estimate.fitted
-    if not 0 < len(ledger.actions) <= MAX_TRIED:
-        return None
-    greatest = chance_of_missed_peak(ledger.space, fitted, np.array(MAX_GAP))
-    if with_exploration_bonus(belief, fitted, bounds, greatest).max() <= bounds.max():
-        return None
-    gaps, trials = ledger.gaps(belief.points)
-    return after_trials(chance_of_missed_peak(ledger.space, fitted, gaps), trials)
+@compilable
+def with_bonuses(belief: Belief, fitted: FittedModel, bounds: Floats, bonuses: Floats) -> Floats:
+    """The greater of each bound and μ + bonus. Where a penalty has put the bound below μ, it takes the place of μ."""
+    return np.maximum(bounds, np.minimum(fitted.likelihood.unwarped(belief.mean), bounds) + bonuses)
 
 
 def space_filling_scores(belief: BeliefAt) -> Floats:

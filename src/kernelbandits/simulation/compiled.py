@@ -87,7 +87,7 @@ class _Run:
             pooled[pulls > 0] = pooled_by_point(likelihood, results)[1]
         trust = np.ones(arms)
         trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
-        self._tried.update(np.flatnonzero(pulls), self._fitted)
+        self._tried.update(np.flatnonzero(pulls))
         return Player(
             settings=like(Settings, self._setup.policy),
             state=self._form.root_of(likelihood.pseudo_all(results)),
@@ -123,7 +123,7 @@ class _Run:
             done = self._loop(player, self._world, start, done, planned, normals, self._tried.arms)
             arm = self._world.arms.item(done - 1)
             if player.pulls[arm] == 1:
-                self._tried.update(np.append(self._tried.arms, arm), self._fitted)
+                self._tried.update(np.append(self._tried.arms, arm))
 
 
 class _Tried:
@@ -138,10 +138,10 @@ class _Tried:
         self.chances = np.zeros(len(self._rows))
         self._gaps = ArmGaps(self._space)
 
-    def update(self, arms: Ints, fitted: FittedModel) -> None:
+    def update(self, arms: Ints) -> None:
         """`chances` is changed in place, as the compiled loop holds it."""
         self.arms = arms
         if self._is_wanted and 0 < len(arms) <= MAX_TRIED:
-            self.chances[:] = chance_of_missed_peak(self._space, fitted, self._gaps.given(self._rows[arms]))
+            self.chances[:] = chance_of_missed_peak(self._space, self._gaps.given(self._rows[arms]))
         else:
             self.chances[:] = 0.0

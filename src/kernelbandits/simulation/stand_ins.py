@@ -30,6 +30,7 @@ class CompiledGaussian(NamedTuple):
 
     noise: float
     regularizer: float
+    usual_variance: float
     shift: float
     scale: float
     standardises: bool
