@@ -63,6 +63,7 @@ PARTS = {
         Part("Heavy-tailed priors", "fitting.evidence.PRIOR_FREEDOM", 1e6, "suite"),
         Part("The warp", "fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
         Part("… penalised within the noise", "fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
+        Part("… limited unless rewards are costs", "fitting.fit.MAX_BEND", np.inf, "narrowed"),
         Part("… left out on few arms", "fitting.fit.FEW_ARMS", 0, "lift"),
         Part("Compressing far results", "fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
         Part("A noise level for a noisy point", "fitting.fit.noisier_points", lambda *_: {}, "noisy"),

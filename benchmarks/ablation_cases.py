@@ -175,6 +175,14 @@ def large_lift(_: str, seed: int) -> float:
     return abs(bandit.lift().mean + 800)
 
 
+def narrowed(_: str, seed: int) -> float:
+    """Whether the best end is named of a range that is narrowed to the flank of a noiseless hill."""
+    bandit = kb.Bandit({"x": kb.Real(0, 1), "salt": kb.Choice(["a", "b"])}, rng=seed)
+    bandit.run(lambda x, salt: bump(x, 0.62, 0.2) + 0.5 * (salt == "b"), 55)
+    bandit.update(space={"x": kb.Real(0.8, 1)})
+    return bandit.best().params["x"] < 0.84
+
+
 def beside_penalties(_: str, seed: int) -> float:
     """Whether the peak of a hill is found, where the upper fifth of the range pays −10⁹."""
     rng = np.random.default_rng(seed)
@@ -230,6 +238,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "skewed": on("`best()`'s interval holds under skewed noise", interval_holds, skewed_noise, 200, 40),
         "spike": Case("A spike that was seen once is found", spike_seen_once, [""], 20, is_success=True),
         "penalty": Case("The peak is found beside penalties of −10⁹", beside_penalties, [""], 20, is_success=True),
+        "narrowed": Case("The best point of a narrowed range is named", narrowed, [""], 40, is_success=True),
         "late": Case("Error at five high results after 1,500 of noise", high_results_after_noise, [""], 10),
         "constant": Case("Width of the intervals for a constant rate", constant_rate, [""], 3),
         "lift": Case("Error of a lift of 800 ms", large_lift, [""], 20),

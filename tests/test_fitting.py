@@ -57,7 +57,7 @@ def test_so_it_does_in_pieces_under_a_warp_and_when_wary(in_pieces, warps, is_wa
     if in_pieces:
         monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_WHOLE", 4)
         monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_PIECE", 4)
-    evidence, theta, *_ = problem(None, warps=warps, is_wary=is_wary)
+    evidence, theta, *_ = problem(None, max_bend=5.0 * warps, is_wary=is_wary)
     assert ("patch noise" in evidence.names, "bend" in evidence.names) == (in_pieces, warps)
     assert_gradient(evidence, theta)
 

@@ -82,7 +82,7 @@ class Evidence:
         free_mean: Whether the constant mean is learned.
         drift: How the groups lie in time, if f drifts.
         block: The prior of the variance of a block's effect, if the groups lie in blocks.
-        warps: Whether a warp is learned.
+        max_bend: The greatest bend of a warp that is to be learned; 0 for no warp.
         is_wary: Whether the priors lean towards doubt.
     """
 
@@ -96,7 +96,7 @@ class Evidence:
         free_mean: bool,
         drift: Drift | None = None,
         block: LogNormal | None = None,
-        warps: bool = False,
+        max_bend: float = 0.0,
         is_wary: bool = False,
     ) -> None:
         self.family = family
@@ -104,6 +104,7 @@ class Evidence:
         self.noise = noise
         self.free_mean = free_mean
         self.drift = drift
+        self._max_bend = max_bend
         self._pieces = self._cut(X)
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
@@ -112,7 +113,7 @@ class Evidence:
             priors["drift"] = DRIFT
         if block:
             priors["block effect"] = block
-        if warps:
+        if max_bend:
             priors["bend"] = BEND
         if self._pieces[-1].sizes is not None:
             priors["patch noise"] = PATCH_NOISE
@@ -205,6 +206,9 @@ class Evidence:
         bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
         if "noise" in self.names:
             bounds[self.names.index("noise")] = NOISE_BOUNDS
+        if self._max_bend:
+            bend = self.names.index("bend")
+            bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
         peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
         return self._flat_or(peak.x, peak.fun)
 

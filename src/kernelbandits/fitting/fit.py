@@ -38,6 +38,7 @@ from kernelbandits.posterior.pooling import Groups, Series, pool
 from kernelbandits.posterior.prior import Prior
 
 FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
+MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
 
 # At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
@@ -113,6 +114,7 @@ class _Plain:
         groups, drift = grouped(model, sample._replace(results=results))
         if self._units.tail != NO_TAIL:  # or the gap would pass for an effect that all blocks have in common
             groups = in_average_block(groups)
+        warps = _may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2
         self.evidence = Evidence(
             _family(model, encoding, self.scale),
             groups,
@@ -121,7 +123,7 @@ class _Plain:
             free_mean="mean" in model.learned,
             drift=drift,
             block=_block(results, self._units.between),
-            warps=_may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2,
+            max_bend=_max_bend(self._told) if warps else 0.0,
             is_wary=is_wary,
         )
 
@@ -237,6 +239,14 @@ def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
     is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
     is_plain = is_even and results.errors is None and results.blocks is None
     return learns_all and is_plain and not model.drift and not encoding.has_continuous_context
+
+
+def _max_bend(results: Series) -> float:
+    """A bandit's results crowd near the best, so the likelihood grows with the bend until f is fitted as a spike.
+
+    Positive costs are left without a limit all the same, since a latency's worst values can need a far sharper bend.
+    """
+    return math.inf if results.values.max() < 0 else MAX_BEND
 
 
 def _spans_a_decade(results: Series) -> bool:
