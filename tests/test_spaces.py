@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from reference import assert_sane, hill, line, play, quick, stated
 
 import kernelbandits as kb
+from kernelbandits.spaces.distances import ArmGaps
 
 ARMS = np.random.default_rng(0).random(40)
 
@@ -195,3 +196,15 @@ def test_a_mask_is_not_mistaken_for_points():
     bandit = kb.Bandit(line(3), model=stated())
     bandit.observe(1, 1.0)
     assert bandit.predict([False, True, False]).mean.tolist() == bandit.predict([1]).mean.tolist()
+
+
+@quick
+@given(st.lists(st.lists(st.integers(0, 11), max_size=6), min_size=1, max_size=5), st.booleans())
+def test_the_gaps_kept_for_arms_are_those_measured_afresh(histories, is_growing):
+    x, kinds = np.tile(np.linspace(0, 1, 6), 2), np.repeat(["a", "b"], 6)
+    arms = kb.Arms({"x": x, "kind": kinds})
+    gaps, tried = ArmGaps(arms), []
+    for history in histories:
+        tried = tried + history if is_growing else history
+        apart = np.sqrt((x[:, None] - x[tried]) ** 2 + 2 * (kinds[:, None] != kinds[tried]))
+        assert gaps.given(arms.rows[tried]) == pytest.approx(apart.min(axis=1, initial=np.inf), abs=1e-8)
