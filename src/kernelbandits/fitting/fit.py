@@ -242,9 +242,10 @@ def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
 
 
 def _max_bend(results: Series) -> float:
-    """A bandit's results crowd near the best, so the likelihood grows with the bend until f is fitted as a spike.
+    """The limit on the `bend` of a `Warp`, whose inverse is how far below the best mean the scale turns logarithmic.
 
-    Positive costs are left without a limit all the same, since a latency's worst values can need a far sharper bend.
+    A bandit's results crowd near the best, so the likelihood grows with the bend until f is fitted as a spike.
+    Positive costs, which are negated here, have no limit all the same: a latency's worst values can need a sharp bend.
     """
     return math.inf if results.values.max() < 0 else MAX_BEND
 

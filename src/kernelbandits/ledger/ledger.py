@@ -133,7 +133,10 @@ class Ledger:
         return action is not None and action.trials > 0
 
     def gaps(self, points: Points) -> tuple[Floats, Ints]:
-        """Each point's distance from the nearest one that `has_used`, and its own trials; on a box, at most 1."""
+        """Each point's distance from the nearest one that `has_used`, and its count of trials.
+
+        On a box that is not listed, the count is 1 for any point that was used.
+        """
         space = self.space
         used = [action for action in self.actions.values() if action.trials][-MAX_TRIED:]
         codes = self._tried.rows[[action.index for action in used]]

@@ -33,7 +33,7 @@ from kernelbandits.spaces.points import Point, Points
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
-CONTENDERS = 40  # among which the rounds ahead are taken to be shared; with fewer, near ties get too many
+CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
 
@@ -52,7 +52,7 @@ class AutoUCB(Policy):
         if _has_no_signal(belief.beliefs):
             scores = space_filling_scores(belief)
         elif _variance_never_vanishes(belief.beliefs):
-            scores = belief.mean + DRAW_WIDTH * belief.draw()
+            scores = belief.beliefs.estimate.fitted.likelihood.unwarped(belief.mean + DRAW_WIDTH * belief.draw())
         else:
             scores = with_retests(belief, with_exploration(belief, self._score_as_reward(belief)))
         return weighted_by_feasibility(belief, scores)
@@ -144,8 +144,8 @@ def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
 def _variance_never_vanishes(beliefs: Beliefs) -> bool:
     """Whether σ stays large however many results come, so that an upper bound would explore for ever.
 
-    That is so under drift. It is also so in a continuous context, where most of σ is common to all choices. The common
-    part does no harm unless the objective scales it, as price · rate does, and in a joint draw it cancels.
+    That is so under drift. It is also so in a continuous context, where most of σ is common to all choices. That part
+    raises all bounds alike, but under an objective such as price · rate it raises the highest price's bound most.
     """
     estimate = beliefs.estimate
     fitted = estimate.fitted

@@ -9,7 +9,7 @@ from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.policies.beliefs import BeliefAt
 
 OUTLYING = 3.0  # standard deviations of the noise; under the model, one result in 700 lies so far above the mean
-RETEST_WIDTH = 2.0  # of the same, added to such a result, as the flank of a peak is more often hit than its top
+RETEST_WIDTH = 2.0  # standard deviations of the noise added to an outlier, as a peak's flank is hit more than its top
 FEW_RESULTS = 16  # with more at one point, its posterior mean follows them under any fit
 
 

@@ -55,7 +55,7 @@ def chance_of_missed_peak(space: Space, gaps: Floats) -> Floats:
 
     With d numeric inputs v is about 2 · gapᵈ, divided by the combinations of the categories, and on a list it is at
     least one arm's share. One factor v is the chance that a missed peak lies there, and the other that it is wide
-    enough for one pull to find. So the bonus matters on few arms or in one or two dimensions, and hardly elsewhere.
+    enough for one pull to find. This is a heuristic, with an effect on few arms or in one or two dimensions only.
     """
     categories = [column.categories for column in space.columns.values()]
     volumes = np.minimum(2 * discounted(gaps) ** categories.count(0), 1.0)
