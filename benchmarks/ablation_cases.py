@@ -224,10 +224,10 @@ def cases(tables: Path | None) -> dict[str, Case]:
 
     functions = [f"{number} {dimension}" for number in range(1, 25, 2) for dimension in (2, 5)]
     return {
-        "suite": on("Regret on the suite", regret, suite, 100, 8),
-        "lists": on("Regret on the suite's lists", regret, lists, 100, 12),
+        "suite": on("Regret on the suite", regret, suite, 100, 5),
+        "lists": on("Regret on the suite's lists", regret, lists, 100, 8),
         "BBOB": Case("Distance from the optimum on BBOB", bbob, functions, 6, is_geometric=True),
-        "gap": on("The gap holds on the suite's lists", gap_holds, lists, 300, 8),
+        "gap": on("The gap holds on the suite's lists", gap_holds, lists, 300, 6),
         "peak": on("A narrow peak is found", finds_best, narrow_peak, 5000, 16),
         "steep": on("Regret where costs rise a thousandfold", regret, steep_costs, 400, 16),
         "forty": on("The best of forty categories is found", finds_best, forty_categories, 120, 60),
