@@ -130,8 +130,7 @@ def test_small_steps_keep_to_a_mixture():
     bandit = kb.Bandit(MIXTURE, constraints="a + b + c == 1", baseline=start, max_step=0.02, rng=0)
     points = np.array([list(params.values()) for params in play(bandit, more_of_all, 12)])
     steps = [np.abs(points[:i] - points[i]).max(axis=1).min() for i in range(1, 12)]
-    assert max(steps) <= 0.02 + 1e-9 and points.sum(axis=1) == pytest.approx(1)
-    assert points[-1] @ [1, 2, 3] > more_of_all(**start) + 0.1
+    assert max(steps) <= 0.02 + 1e-9 and points.sum(axis=1) == pytest.approx(1) and points[-1, 2] > 0.55
 
 
 @pytest.mark.parametrize(
