@@ -12,9 +12,9 @@ import kernelbandits as kb
 
 def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     """The largest difference in mean or σ from a fresh solve under the model that the bandit has learned."""
-    snapshot = bandit._reading(None, None)
-    view = snapshot.posterior.at(snapshot.every_arm)
-    fitted = snapshot.fitted
+    snapshot = bandit._snapshot(None, None)
+    view = snapshot.metrics["reward"].at(snapshot.every_arm).view
+    fitted = snapshot.metrics["reward"].fitted
     counts, sums = told
     seen = counts > 0
     gram = fitted.prior.kernel.matrix(fitted.encoding.arms, fitted.encoding.arms)

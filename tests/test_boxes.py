@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from reference import Dense, OwnMatern, assert_posterior, matern52, play, quick, stated
 
 import kernelbandits as kb
-from kernelbandits.answers import branching
+from kernelbandits.inference import branch_and_bound
+from kernelbandits.inference.recommendation import recommend
 from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.reproduce.claims.problems import KernelSum
 from kernelbandits.spaces.points import Points
@@ -87,8 +88,8 @@ def scattered_study(kernel, seed, results, space=SQUARE):
 
 def highest_bound(bandit, codes):
     """The library's own bound on f − f(leader), taken point by point with no cells."""
-    snapshot = bandit._reading(None, None)
-    return snapshot._proof(0.05).excess_at(Points.unlisted(codes), snapshot.leader(0.05)).max()
+    snapshot = bandit._snapshot(None, None)
+    return snapshot.metrics["reward"].bounds(0.05).excess_at(Points.unlisted(codes), recommend(snapshot, 0.05)).max()
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
@@ -129,7 +130,7 @@ def test_a_peak_between_all_the_points_played_is_within_the_gap():
 def test_at_the_cap_on_work_the_gap_is_looser_and_still_guaranteed(corners, monkeypatch):
     bandit, _ = scattered_study(MODEL.kernel, 2, 200)
     tight = bandit.certificate().gap
-    monkeypatch.setattr(branching, "MAX_CORNERS", corners)
+    monkeypatch.setattr(branch_and_bound, "MAX_CORNERS", corners)
     capped = bandit.certificate()
     assert capped.guaranteed and tight < capped.gap <= 2 * math.sqrt(2)
 

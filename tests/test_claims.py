@@ -100,7 +100,9 @@ def test_a_finer_grid_holds_the_same_function():
 def test_each_experiment_writes_its_files(name, tmp_path, monkeypatch):
     figures = []
     monkeypatch.setattr(files, "save_figure", lambda figure, stem: figures.append(figure))  # rendering is slow
-    monkeypatch.setattr("kernelbandits.answers.branching.MAX_CORNERS", 2**12)  # so is a tight gap in six dimensions
+    monkeypatch.setattr(
+        "kernelbandits.inference.branch_and_bound.MAX_CORNERS", 2**12
+    )  # so is a tight gap in six dimensions
     steps, out = [], tmp_path / "new"
     tables = reproduce(name, out, trials=1, progress=lambda *step: steps.append(step))
     settings = json.loads((out / "settings.json").read_text(encoding="utf-8"))

@@ -13,6 +13,8 @@ import kernelbandits as kb
 from kernelbandits.fitting.evidence import Evidence
 from kernelbandits.fitting.fit import Refit
 from kernelbandits.goal import Goal
+from kernelbandits.inference.gap import certificate
+from kernelbandits.inference.recommendation import best
 from kernelbandits.ledger.events import Ask, Fit, Observe
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces.points import Points
@@ -115,12 +117,12 @@ def test_a_fit_made_apart_and_recorded_afterwards_is_the_one_that_an_ask_would_m
 def test_a_snapshot_is_not_changed_by_what_happens_later(space, model):
     def answers(snapshot):
         band = snapshot.predict(Points.unlisted(np.array([[0.123], [0.777]])), 0.05)
-        return snapshot.best(0.05), snapshot.certificate(0.05), band.mean.tolist(), band.upper.tolist()
+        return best(snapshot, 0.05), certificate(snapshot, 0.05), band.mean.tolist(), band.upper.tolist()
 
     bandit = kb.Bandit(space, model=model, policy=kb.UCB(2.0), rng=0)
     late = bandit.ask()
     play(bandit, hill, 6, noise=0.1)
-    read_now, read_later = (bandit._reading(None, None) for _ in range(2))
+    read_now, read_later = (bandit._snapshot(None, None) for _ in range(2))
     expected = answers(read_now)
     bandit.tell(late, 0.0, params={"x": 1.0})
     play(bandit, hill, 40, noise=0.1)
@@ -128,7 +130,7 @@ def test_a_snapshot_is_not_changed_by_what_happens_later(space, model):
     if isinstance(space, kb.Arms):
         bandit.retire_arms(expected[0].arm)
         bandit.add_arms({"x": [0.6201]})
-    assert answers(read_later) == expected != answers(bandit._reading(None, None))
+    assert answers(read_later) == expected != answers(bandit._snapshot(None, None))
 
 
 def test_a_slow_reading_does_not_hold_up_a_tell():

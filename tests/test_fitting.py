@@ -52,12 +52,12 @@ def test_the_gradient_equals_finite_differences(kernel, noise, free_mean, drifti
 
 @pytest.mark.parametrize("in_pieces", [False, True])
 @pytest.mark.parametrize("warps", [False, True])
-@pytest.mark.parametrize("is_wary", [False, True])
-def test_so_it_does_in_pieces_under_a_warp_and_when_wary(in_pieces, warps, is_wary, monkeypatch):
+@pytest.mark.parametrize("is_conservative", [False, True])
+def test_so_it_does_in_pieces_under_a_warp_and_when_conservative(in_pieces, warps, is_conservative, monkeypatch):
     if in_pieces:
         monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_WHOLE", 4)
         monkeypatch.setattr("kernelbandits.fitting.pieces.MAX_PIECE", 4)
-    evidence, theta, *_ = problem(None, max_bend=5.0 * warps, is_wary=is_wary)
+    evidence, theta, *_ = problem(None, max_bend=5.0 * warps, is_conservative=is_conservative)
     assert ("patch noise" in evidence.names, "bend" in evidence.names) == (in_pieces, warps)
     assert_gradient(evidence, theta)
 

@@ -1,32 +1,29 @@
 """The gap by joint draws, against the quantiles of simple cases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from kernelbandits.answers.gap import Contest
+import kernelbandits as kb
+from kernelbandits.inference import gap as gaps
 from kernelbandits.spaces.points import Points
 
 FREEDOM = 10
 
 
-class DenseView:
-    def __init__(self, mean, covariance, points):
-        self.mean = mean[points.arms]
-        self.matrix = covariance[np.ix_(points.arms, points.arms)]
-        self.variance = self.matrix.diagonal().copy()
-
-    def covariance(self, index):
-        return self.matrix[index]
-
-
 def gap(mean, covariance, delta=0.05):
-    """The average over a few seeds, with the first point as the leader."""
-    points = Points(np.zeros((len(mean), 1)), np.arange(len(mean)))
-    contest = Contest.among(DenseView(mean, covariance, points), 0, delta)
-    view = DenseView(mean, covariance, points.take(contest.positions))
-    draws = (contest.draws(view, FREEDOM, np.random.default_rng(seed)) for seed in range(10))
-    return np.mean([contest.gap(each.max(axis=1), each[:, 0]) for each in draws])
+    """Of the first arm under this prior, with Student's t errors. It is the average over a few seeds."""
+    arms = kb.Arms(np.arange(len(mean), dtype=float))
+    model = kb.Model(kb.Precomputed(covariance), mean=mean, noise=1.0)
+
+    def under(seed):
+        snapshot = kb.Bandit(arms, model=model, rng=seed)._snapshot(None, None)
+        metrics = {name: replace(metric, freedom=FREEDOM) for name, metric in snapshot.metrics.items()}
+        return gaps._from_draws(replace(snapshot, metrics=metrics), Points.every_arm(arms), delta)
+
+    return np.mean([under(seed) for seed in range(10)])
 
 
 def test_against_one_rival_it_is_the_quantile_of_their_difference():

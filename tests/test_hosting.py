@@ -246,7 +246,7 @@ def test_safe_play_never_rests_on_a_stand_in_and_has_its_scheduled_fits_made_bes
 
         observe(range(12))
         ask(host)
-        assert searches  # the wary one
+        assert searches  # the conservative one
         observe([3, 4, 5, 6])
         searches.clear()
         ask(host)

@@ -1,14 +1,13 @@
 from . import theory as theory
-from .answers.guarantee import AssumptionWarning as AssumptionWarning
-from .answers.records import Best as Best
-from .answers.records import Certificate as Certificate
-from .answers.records import Diagnosis as Diagnosis
-from .answers.records import Lift as Lift
-from .answers.records import NoBest as NoBest
-from .answers.records import Outcome as Outcome
-from .answers.records import Prediction as Prediction
 from .bandit import Bandit as Bandit
 from .domain.region import ArmsExhausted as ArmsExhausted
+from .inference.records import Best as Best
+from .inference.records import Certificate as Certificate
+from .inference.records import Diagnosis as Diagnosis
+from .inference.records import Lift as Lift
+from .inference.records import NoBest as NoBest
+from .inference.records import Outcome as Outcome
+from .inference.records import Prediction as Prediction
 from .kernels import Kernel as Kernel
 from .kernels import Linear as Linear
 from .kernels import Matern as Matern
@@ -45,5 +44,6 @@ from .spaces import Choice as Choice
 from .spaces import Integer as Integer
 from .spaces import Real as Real
 from .storage import StorageError as StorageError
+from .study.guarantee import AssumptionWarning as AssumptionWarning
 
 __version__: str

@@ -12,10 +12,10 @@ from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
-from kernelbandits.answers.diagnosis import diagnose
-from kernelbandits.answers.joint import Joint
-from kernelbandits.answers.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
-from kernelbandits.answers.snapshot import Snapshot
+from kernelbandits.inference import gap, lift, pareto, recommendation
+from kernelbandits.inference.diagnosis import diagnose
+from kernelbandits.inference.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
+from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
@@ -41,6 +41,7 @@ Block = str | float | datetime.date | None
 Notices = Literal["none", "usual", "thorough"]
 T = TypeVar("T")
 MAX_BATCH = 10_000  # trials; a plate or a day's experiments are far fewer
+MAX_FRONT = 10_000  # the latest points with results, among which the front is sought
 
 
 class Bandit:
@@ -370,9 +371,9 @@ class Bandit:
         if metric is not None and (not isinstance(metric, str) or metric not in setup.models):
             raise ValueError(f"there is no metric {shown.repr(metric)}; {hint(metric, setup.models)}")
         with one_thread():
-            reading = self._reading(context, time, metric)
-            where = read_points(reading.space, points, only_arms=setup.indexed_by_arm)
-            return reading.predict(where, probability("delta", delta))
+            snapshot = self._snapshot(context, time, metric)
+            where = read_points(snapshot.goal.space, points, only_arms=setup.indexed_by_arm)
+            return snapshot.predict(where, probability("delta", delta), metric)
 
     def best(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> Best:
         """The point of best posterior mean, less a penalty if it is known less well than the points played.
@@ -381,21 +382,22 @@ class Bandit:
             NoBest: Before any result, or while no point is probably within the limits on the metrics.
         """
         with one_thread():
-            return self._reading(context, time).best(probability("delta", delta))
+            return recommendation.best(self._snapshot(context, time), probability("delta", delta))
 
     def front(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> list[Best]:
         """The points tried, and probably within any limits, that no other beats in every objective."""
         with one_thread():
             with self._study.lock:
-                joint = self._workings.joint(*self._moment(context, time))
-            return joint.front(probability("delta", delta))
+                snapshot = self._snapshot(context, time)
+                tried = self._study.ledger.played(MAX_FRONT)
+            return pareto.front(snapshot, tried, probability("delta", delta))
 
     def certificate(
         self, delta: float = 0.05, *, context: Values | None = None, time: Time | None = None
     ) -> Certificate:
         """The best point, and a bound on how much better any other can be."""
         with one_thread():
-            return self._reading(context, time).certificate(probability("delta", delta))
+            return gap.certificate(self._snapshot(context, time), probability("delta", delta))
 
     def lift(
         self,
@@ -408,15 +410,15 @@ class Bandit:
     ) -> Lift:
         """How much higher the mean reward is at `point` than at `over`; by default at `best()` than at the baseline."""
         with one_thread():
-            snapshot = self._reading(context, time)
+            snapshot = self._snapshot(context, time)
             setup = self._study.setup
             if over is None and setup.baseline is None:
                 raise ValueError(
                     "there is no baseline to compare with; pass over=, or set one with update(baseline=...)"
                 )
-            first = None if point is None else read_point(setup, snapshot.space, point, "point")
-            second = read_point(setup, snapshot.space, over, "over")
-            return snapshot.lift(first, second, probability("delta", delta))
+            first = None if point is None else read_point(setup, snapshot.goal.space, point, "point")
+            second = read_point(setup, snapshot.goal.space, over, "over")
+            return lift.lift(snapshot, first, second, probability("delta", delta))
 
     def allocation(self, *, floor: float = 0.0, context: Values | None = None, time: Time | None = None) -> Floats:
         """The share of the traffic to give each arm: `floor`, and of the rest its chance to be the best.
@@ -571,14 +573,16 @@ class Bandit:
         ledger = self._study.refresh()
         return ledger.context_codes(self._study.setup.checked_context(context)), ledger.now if when is None else when
 
-    def _reading(self, context: Values | None, time: Time | None, metric: str | None = None) -> Snapshot | Joint:
+    def _snapshot(self, context: Values | None, time: Time | None, metric: str | None = None) -> Snapshot:
+        """Of one metric, or else of all."""
         with self._study.lock:
-            return self._workings.reading(*self._moment(context, time), metric)
+            moment = self._moment(context, time)
+            return self._workings.snapshot(*moment, [metric] if metric else self._study.setup.models)
 
     def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
         with one_thread():
             try:
-                return self._reading(context, None).certificate(delta, of_interest)
+                return gap.certificate(self._snapshot(context, None), delta, of_interest)
             except NoBest as error:
                 return Certificate({}, None, math.inf, False, str(error))
 

@@ -75,7 +75,7 @@ class Goal:
             return self._all_of_metrics([objective_from(text, self._scope) for text in self.objective])
         if len(self.metrics) > 1:
             raise ValueError(f"with several metrics, say what to aim at, as in objective={self.metrics[0]!r}")
-        return [Expression(self.named[0] if self.named else self.label, Name(self.metrics[0]), self.metrics)]
+        return [Expression.of_metric(self.metrics[0], None if self.named else self.label)]
 
     def _all_of_metrics(self, objectives: list[Expression]) -> list[Expression]:
         """An objective may be known from the inputs alone, such as a price, if another or a limit is measured."""

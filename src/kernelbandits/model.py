@@ -9,6 +9,7 @@ from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import unlearned
 
 LIKELIHOODS = ("gaussian", "bernoulli", "poisson")
+DRIFTS = "the rewards may drift, and the theorem is for a function that stays the same"
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,24 @@ class Model:
 def learns_kernel(model: Model) -> bool:
     """Whether all of the kernel, or a lengthscale of it, is left to a fit."""
     return not {"kernel", "lengthscale"}.isdisjoint(model.learned)
+
+
+def learns_scales(model: Model) -> bool:
+    """Whether the kernel or the noise is left to a fit, so that the widths of intervals are themselves estimates."""
+    return learns_kernel(model) or "noise" in model.learned
+
+
+def why_no_theorem(model: Model) -> str | None:
+    """Why the theorem gives this model no confidence bounds, or None."""
+    if model.drift:
+        return DRIFTS
+    if has_link(model):
+        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
+    if len(model.learned) == 1:
+        return f"the {model.learned[0]} is learned from the results, not stated"
+    if model.learned:
+        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
+    return "the model states no norm_bound" if model.norm_bound is None else None
 
 
 def has_link(model: Model) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
-from kernelbandits.answers.records import Certificate, Outcome
 from kernelbandits.domain.region import ArmsExhausted
+from kernelbandits.inference.records import Certificate, Outcome
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.storage import StorageError
 from kernelbandits.study.overview import Overview

@@ -1,27 +1,25 @@
 """What a bandit works out from its study, and keeps. All of it can be worked out again. Hold the study's lock."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from kernelbandits._numeric import Floats, one_thread
-from kernelbandits.answers.diagnosis import Examination
-from kernelbandits.answers.envelope import Envelope
-from kernelbandits.answers.guarantee import Guarantee, Verdict
-from kernelbandits.answers.joint import Joint
-from kernelbandits.answers.snapshot import Snapshot
-from kernelbandits.answers.suspects import Suspects, has_forecasts
 from kernelbandits.decide.chooser import Chooser
 from kernelbandits.domain.region import ArmsExhausted
+from kernelbandits.inference.bounds import Coverage
+from kernelbandits.inference.diagnosis import Examination
+from kernelbandits.inference.metric import MetricPosterior
+from kernelbandits.inference.snapshot import Snapshot
+from kernelbandits.inference.suspects import Suspects, has_forecasts
 from kernelbandits.ledger.events import Ask
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Value
 from kernelbandits.storage import StorageError
+from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.study import Study
 from kernelbandits.surrogate.refitting import Refitting
-
-MAX_TRIED = 10_000  # the latest points with results, among which the front is sought
 
 
 class Workings:
@@ -51,21 +49,11 @@ class Workings:
         """Why a stated model is wrong, if this process has found one to be."""
         return next(filter(None, (judge.refuted for judge in self._judges().values())), None)
 
-    def reading(self, context: tuple[float, ...], time: float, metric: str | None = None) -> Snapshot | Joint:
-        """Of one metric or, by default, of the goal."""
-        ledger = self._study.ledger
-        goal = ledger.goal
+    def snapshot(self, context: tuple[float, ...], time: float, names: Iterable[str]) -> Snapshot:
+        """With the metrics of these names."""
         with self._guarded():
-            if metric or (goal.is_plain and not goal.named):
-                return self._snapshot(metric or goal.lead, context, time)
-        return self.joint(context, time)
-
-    def joint(self, context: tuple[float, ...], time: float) -> Joint:
-        ledger = self._study.ledger
-        with self._guarded():
-            parts = {name: self._snapshot(name, context, time) for name in ledger.goal.metrics}
-            fallback = self.chooser().regions.baseline if self._study.setup.safe else None
-        return Joint(ledger.goal, parts, ledger.played(MAX_TRIED), fallback)
+            metrics = {name: self._metric(name, context, time).frozen() for name in names}
+            return self.chooser().snapshot(metrics, context)
 
     def examinations(self) -> list[Examination]:
         """Of each metric."""
@@ -94,7 +82,6 @@ class Workings:
     def overdue_fits(self) -> list[Refitting]:
         """Those that asks should be using, and are not."""
         surrogates = [self.chooser().surrogates[metric] for metric in self._study.ledger.goal.used]
-        surrogates += [each.wary for each in surrogates if each.wary and each.wary.latest]
         return [Refitting(each, plan) for each in surrogates if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:
@@ -135,21 +122,23 @@ class Workings:
         estimate = chooser.surrogates[metric].latest if chooser and chooser.ledger is study.ledger else None
         self._suspects.report(study.setup.models[metric], study.ledger, metric, start, estimate)
 
-    def _snapshot(self, metric: str, context: tuple[float, ...], time: float) -> Snapshot:
+    def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
+        """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit."""
         chooser = self.chooser()
-        surrogate = chooser.surrogates[metric]
-        estimate = surrogate.sync(exactly=False)
-        verdict = self._verdict(metric)
-        snapshot = Snapshot.of(estimate, chooser.regions, verdict, context, time)
-        if not verdict.reason and (rivals := chooser.rivals(metric)):
-            return Envelope.around(snapshot, rivals, time)
-        return snapshot.doubted_by(surrogate.wary.sync(exactly=False), time) if surrogate.wary else snapshot
+        estimate = chooser.surrogates[name].sync(exactly=False)
+        coverage = self._verdict(name)
+        if not coverage.reason and (field := chooser.rivals(name)):
+            coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=field.delta)
+            others = list(field.estimates)
+        else:
+            others = list(filter(None, [estimate.conservative(exactly=False)]))
+        return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
 
     def _examination(self, metric: str) -> Examination:
         self._verdict(metric)  # which tests a stated model
         return Examination.of(self.chooser().surrogates[metric], is_refuted=bool(self._judges()[metric].refuted))
 
-    def _verdict(self, metric: str) -> Verdict:
+    def _verdict(self, metric: str) -> Coverage:
         chooser = self.chooser()
         rivals = chooser.rivals(metric)
         return self._judges()[metric].verdict(

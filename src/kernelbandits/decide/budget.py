@@ -10,8 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.combining.gauges import LOOKS, Gauge, is_early
-from kernelbandits.combining.objective import ObjectivePosterior
+from kernelbandits.decide.objective import ObjectivePosterior
+from kernelbandits.decide.safety import LOOKS, cautious, is_early
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.beliefs import Beliefs
 from kernelbandits.posterior.base import View, deviation
@@ -28,21 +28,21 @@ def keeps_budget(
     ledger = beliefs.estimate.ledger
     goal = ledger.goal
     (objective,) = goal.objectives
-    gauges = {name: Gauge.wary(surrogates[name], beliefs.time) for name in objective.metrics}
-    learned = [surrogates[name] for name, gauge in gauges.items() if not gauge.is_stated]
+    metrics = {name: cautious(surrogates[name], (), beliefs.time).conservative for name in objective.metrics}
+    learned = [surrogates[name] for name, metric in metrics.items() if metric.coverage.reason]
     if ledger.refuted or not all(ledger.results(each.metric).count for each in learned):
         return False
 
     pulls, baselines = _pulls(beliefs, chosen, baseline)
     keys = sorted(pulls.keys() | baselines.keys())
     points = Points(np.array([codes for codes, _ in keys]), np.array([arm for _, arm in keys]))
-    losses = ObjectivePosterior(goal, objective, -goal.sign, gauges, is_optimistic=False).at(points)
+    losses = ObjectivePosterior(goal, objective, -goal.sign, metrics, is_optimistic=False).at(points)
     rewards = -losses.mean
     owed = np.array([baselines[key] for key in keys])
     weights = np.array([pulls[key] for key in keys]) - owed + share * owed * np.sign(rewards)
 
-    each_delta = delta / len(gauges) / (LOOKS if learned else 1)
-    width = math.hypot(*(gauge.width(each_delta) for gauge in gauges.values()))
+    each_delta = delta / len(metrics) / (LOOKS if learned else 1)
+    width = math.hypot(*(metric.width(each_delta) for metric in metrics.values()))
     budget = weights @ rewards - width * _deviation_of_sum(losses, weights)
     if any(map(is_early, learned)):
         budget -= _blind_pulls(ledger, chosen, baseline) * np.abs(rewards[owed > 0]).max()

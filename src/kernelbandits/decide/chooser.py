@@ -7,15 +7,18 @@ import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._randomness import Normals
-from kernelbandits.combining.objective import Combiner
 from kernelbandits.decide.explaining import BASELINE, Explainer
 from kernelbandits.decide.guide import Guide
+from kernelbandits.decide.objective import Combiner
 from kernelbandits.decide.pool import Pools
 from kernelbandits.decide.searching import search_for
 from kernelbandits.domain.base import Domain, Listed, Score
 from kernelbandits.domain.region import WHOLE, Region, Regions
+from kernelbandits.domain.search import known_points
 from kernelbandits.expressions.expression import Expression
 from kernelbandits.goal import REWARD
+from kernelbandits.inference.metric import MetricPosterior
+from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.ledger.events import Ask, ByMetric, Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.policies.base import Policy, is_built_in
@@ -75,11 +78,27 @@ class Chooser:
         assert estimate.every_arm is not None
         region = self.regions.now(context=context, stepping=True)
         arms = region.among(estimate.every_arm)
+        beliefs = Beliefs(estimate, context, time, math.nan, self._normals)
         if self._guide:
-            arms = self._guide.allowed(Beliefs(estimate, context, time, math.nan, self._normals), region, arms)
+            arms = self._guide.allowed(beliefs, region, arms)
         allocation = np.zeros(estimate.arm_count)
-        allocation[arms.arms] = shares(estimate, arms, context, time, floor)
+        allocation[arms.arms] = shares(beliefs, arms, floor)
         return allocation
+
+    def snapshot(self, metrics: dict[str, MetricPosterior], context: tuple[float, ...]) -> Snapshot:
+        """With these posteriors, which are up to date."""
+        ledger = self.ledger
+        estimate = self.surrogates[ledger.goal.lead if ledger.goal.lead in metrics else next(iter(metrics))].sync(False)
+        return Snapshot(
+            goal=ledger.goal,
+            metrics=metrics,
+            seed=estimate.use.seed,
+            region=self.regions.now(context=context),
+            proposals=self.regions.proposals,
+            every_arm=estimate.every_arm,
+            known=known_points(ledger, estimate.notable) if estimate.every_arm is None else None,
+            baseline=self.regions.baseline if self.setup.safe else None,
+        )
 
     def rivals(self, metric: str) -> Field | None:
         """The kernels of which the policy takes one to be right for a metric, if it does not take the model's."""

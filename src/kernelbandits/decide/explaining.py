@@ -2,9 +2,9 @@
 
 import math
 
+from kernelbandits.inference.sampling import OPTIMISM
 from kernelbandits.model import limits_of
 from kernelbandits.policies.beliefs import Beliefs
-from kernelbandits.posterior.draws import PROMISE
 from kernelbandits.spaces.points import Point
 from kernelbandits.surrogate.estimate import Estimate
 
@@ -71,4 +71,4 @@ class Explainer:
             return BEST_AGAIN if is_best else REPLICATE
         if std <= self._known_std and (is_best or shortfall <= self._slight):
             return LIKELY_BEST if is_best else NEAR_BEST
-        return PROMISING if shortfall <= PROMISE * std else LONG_SHOT
+        return PROMISING if shortfall <= OPTIMISM * std else LONG_SHOT

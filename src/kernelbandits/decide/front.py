@@ -10,9 +10,9 @@ from functools import reduce
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.combining.limits import Limits
-from kernelbandits.combining.pareto import is_dominated
 from kernelbandits.domain.base import Domain
+from kernelbandits.inference.constraints import OutcomeConstraints
+from kernelbandits.inference.pareto import is_dominated
 from kernelbandits.policies.base import Policy
 from kernelbandits.policies.beliefs import BeliefAt, Beliefs
 from kernelbandits.spaces.points import Point, Points
@@ -29,7 +29,7 @@ LONGEST = 1e6  # extents, so that a power stays finite
 class Front:
     """For one round. There are `beliefs` for each objective."""
 
-    def __init__(self, policy: Policy, beliefs: Sequence[Beliefs], limits: Limits | None) -> None:
+    def __init__(self, policy: Policy, beliefs: Sequence[Beliefs], limits: OutcomeConstraints | None) -> None:
         self._policy = policy
         self._beliefs = beliefs
         for place, each in enumerate(beliefs):
@@ -61,7 +61,7 @@ class Front:
         added = np.maximum(self._volumes(bounds) - self._reached, 0.0).mean(axis=1)
         length = self._lengths(bounds)[:, 0]
         scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
-        return scores + self._limits.log_chance(points) if self._limits else scores  # type: ignore[no-any-return]
+        return scores + self._limits.log_probability(points) if self._limits else scores  # type: ignore[no-any-return]
 
     def _so_far(self) -> tuple[Floats, Floats]:
         """The means and the upper bounds of the points with results that are likely to be feasible."""
@@ -70,7 +70,7 @@ class Front:
         if estimate.every_arm is not None and estimate.posterior.lists_arms:
             played = estimate.every_arm.only(played.arms)
         if self._limits and len(played):
-            played = played.kept(self._limits.log_chance(played) > np.log(0.5))
+            played = played.kept(self._limits.log_probability(played) > np.log(0.5))
         if not len(played):
             return np.zeros((1, len(self._beliefs))), np.zeros((1, len(self._beliefs)))
         at = [BeliefAt(each, played) for each in self._beliefs]

@@ -9,13 +9,13 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, notice
-from kernelbandits.combining.gauges import Gauge
-from kernelbandits.combining.limits import Limits
 from kernelbandits.decide.budget import keeps_budget
 from kernelbandits.decide.front import Front
 from kernelbandits.decide.safety import Safety
 from kernelbandits.domain.base import Domain, Listed, Score
 from kernelbandits.domain.region import ArmsExhausted, Region, Regions
+from kernelbandits.inference.constraints import OutcomeConstraints
+from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.policies.beliefs import Adviser, Beliefs
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.study import coverage
@@ -84,19 +84,22 @@ class Guide:
             return self._hopeful(limits, arms)[0]
         return self._safety(beliefs, limits).among(arms, self._baseline(region))[0]
 
-    def _limits(self, beliefs: Beliefs) -> Limits | None:
+    def _limits(self, beliefs: Beliefs) -> OutcomeConstraints | None:
         goal = beliefs.estimate.ledger.goal
-        gauges = {name: Gauge.of(self._surrogates[name].sync(), beliefs.time) for name in goal.limited}
-        return Limits(goal, gauges, beliefs.context) if gauges else None
+        metrics = {
+            name: MetricPosterior.of(self._surrogates[name].sync(), beliefs.context, beliefs.time)
+            for name in goal.limited
+        }
+        return OutcomeConstraints(goal, metrics) if metrics else None
 
-    def _hopeful(self, limits: Limits, points: Points) -> tuple[Points, str | None]:
+    def _hopeful(self, limits: OutcomeConstraints, points: Points) -> tuple[Points, str | None]:
         """Those whose bands reach within the limits (Xu et al. 2023)."""
-        may_be_within = limits.margin(points, self._delta).upper >= 0
+        may_be_within = limits.least_margin(points, self._delta).upper >= 0
         if may_be_within.any():
             return points.kept(may_be_within), None
-        return single(points.highest(limits.log_chance(points))), NO_HOPE
+        return single(points.highest(limits.log_probability(points))), NO_HOPE
 
-    def _safety(self, beliefs: Beliefs, limits: Limits) -> Safety:
+    def _safety(self, beliefs: Beliefs, limits: OutcomeConstraints) -> Safety:
         return Safety(limits, self._surrogates, self._regions, beliefs.time, self._delta)
 
     def _safely(
@@ -118,13 +121,13 @@ class Guide:
             return Choice(point, f"to widen what is safe by the bands{caveat}")
         return Choice(choose(beliefs, Listed(safe)), f"safe by the bands{caveat}")
 
-    def _why_not_guaranteed(self, limits: Limits) -> str | None:
-        for name, gauge in limits.gauges.items():
+    def _why_not_guaranteed(self, limits: OutcomeConstraints) -> str | None:
+        for name, metric in limits.metrics.items():
             ledger = self._surrogates[name].ledger
             if reason := first_given(
                 coverage.uncovered(self._setup, ledger, name, self._is_hindsight),
                 coverage.unsuited(ledger.results(name)),
-                gauge.posterior.approximation,
+                metric.posterior.approximation,
                 coverage.lapse(ledger),
             ):
                 return f"for {name}, {reason}"
@@ -150,5 +153,5 @@ class Guide:
             notice(message)
 
 
-def _demoted(rank: Score, limits: Limits, points: Points) -> Floats:
-    return rank(points) + DEMOTION * np.minimum(limits.log_chance(points) - math.log(0.5), 0.0)
+def _demoted(rank: Score, limits: OutcomeConstraints, points: Points) -> Floats:
+    return rank(points) + DEMOTION * np.minimum(limits.log_probability(points) - math.log(0.5), 0.0)

@@ -7,15 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from kernelbandits._numeric import Bools
-from kernelbandits.combining.gauges import LOOKS, Gauge
-from kernelbandits.combining.limits import Limits
 from kernelbandits.domain.base import Domain
 from kernelbandits.domain.reach import ROUNDING
 from kernelbandits.domain.region import ArmsExhausted, Regions
 from kernelbandits.domain.search import Search
+from kernelbandits.fitting.caution import ENOUGH_POINTS
+from kernelbandits.inference.bounds import Coverage
+from kernelbandits.inference.constraints import OutcomeConstraints
+from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.policies.beliefs import BeliefAt, Beliefs
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.surrogate.surrogate import Surrogate
+
+LOOKS = 10  # that share δ where a promise rests on a credible interval, which is for one point and one round
 
 # A fit to few points knows nothing of how f varies.
 LEAST_RESULTS = 3  # before the noise is taken to be known at all
@@ -36,18 +40,26 @@ class Safety:
     """For one ask."""
 
     def __init__(
-        self, limits: Limits, surrogates: Mapping[str, Surrogate], regions: Regions, time: float, delta: float
+        self,
+        limits: OutcomeConstraints,
+        surrogates: Mapping[str, Surrogate],
+        regions: Regions,
+        time: float,
+        delta: float,
     ) -> None:
-        gauges = {
-            name: replace(gauge, bands=surrogates[name].outward_bands()) if gauge.is_stated else gauge
-            for name, gauge in limits.gauges.items()
+        metrics = {
+            name: metric
+            if metric.coverage.reason
+            else replace(metric, coverage=Coverage(None, surrogates[name].outward_bands()))
+            for name, metric in limits.metrics.items()
         }
-        self._limits = replace(limits, gauges=gauges)
+        self._limits = replace(limits, metrics=metrics)
         self._regions = regions
         self._time = time
-        self._surrogates = {name: surrogates[name] for name in limits.gauges}
+        self._context = next(iter(metrics.values())).context
+        self._surrogates = {name: surrogates[name] for name in limits.metrics}
         self._ledger = next(iter(surrogates.values())).ledger
-        self._learned = [name for name, gauge in gauges.items() if not gauge.is_stated]
+        self._learned = [name for name, metric in metrics.items() if metric.coverage.reason]
         self._delta = delta
 
     def candidates(self, domain: Domain) -> Points:
@@ -74,11 +86,11 @@ class Safety:
         """In some rounds, while a better point may yet be shown to be safe, the pull that says most about the next."""
         if beliefs.rng.random() > min(WIDENING / math.sqrt(beliefs.trial + 1), MOST_WIDENING):
             return None
-        lower, upper = self._limits.margin(candidates, self._delta)
+        lower, upper = self._limits.least_margin(candidates, self._delta)
         belief = BeliefAt(beliefs, candidates)
         is_open = (lower < 0) & (upper >= 0)
         is_promising = is_open & (belief.mean + PROMISE * belief.std > BeliefAt(beliefs, safe).mean.max())
-        log_chance = self._limits.log_chance(candidates)
+        log_chance = self._limits.log_probability(candidates)
         within_grasp = is_open & (log_chance > WITHIN_GRASP)
         wanted = within_grasp & is_promising
 
@@ -92,22 +104,20 @@ class Safety:
     def _most_telling(self, safe: Points, target: Point) -> Point:
         """About the first metric of the limit that is most in doubt there."""
         limits = self._limits
-        tightest = limits.goal.limits[int(np.argmin(limits.clearances(single(target))))]
+        tightest = limits.goal.limits[int(np.argmin(limits.z_scores(single(target))))]
         estimate = self._surrogates[tightest.metrics[0]].sync()
-        view = estimate.expecting(self._time).at(Points.join(single(target), safe), limits.context)
+        view = estimate.expecting(self._time).at(Points.join(single(target), safe), self._context)
         told = view.covariance(0) ** 2 / (np.abs(view.variance) + estimate.fitted.likelihood.usual_variance)
         return safe.highest(told[1:])
 
     def _is_shown_safe(self, points: Points) -> Bools:
         if not self._learned:
-            return self._limits.margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
+            return self._limits.least_margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
         if min(self._ledger.results(name).weight for name in self._learned) < LEAST_RESULTS:
             return np.zeros(len(points), dtype=bool)
-        is_safe = self._is_a_stride_away(points)
-        wary = {name: Gauge.wary(self._surrogates[name], self._time) for name in self._learned}
-        for limits in (self._limits, replace(self._limits, gauges={**self._limits.gauges, **wary})):
-            is_safe &= limits.margin(points, self._delta / LOOKS).lower >= 0
-        return is_safe
+        learned = {name: cautious(self._surrogates[name], self._context, self._time) for name in self._learned}
+        limits = replace(self._limits, metrics={**self._limits.metrics, **learned})
+        return self._is_a_stride_away(points) & (limits.least_margin(points, self._delta / LOOKS).lower >= 0)  # type: ignore[no-any-return]
 
     def _is_a_stride_away(self, points: Points) -> Bools:
         reach = self._regions.reach(STRIDE, by_levels=True)
@@ -120,6 +130,18 @@ class Safety:
         if self._ledger.refuted:
             return self._ledger.refuted
         has_results = all(self._ledger.results(name).count >= LEAST_RESULTS for name in self._surrogates)
-        if has_results and self._limits.margin(single(baseline), self._delta).upper < 0:
+        if has_results and self._limits.least_margin(single(baseline), self._delta).upper < 0:
             return "nothing is shown to be within the limits, and the baseline itself seems to break them"
         return "no other point is yet shown to be within the limits"
+
+
+def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> MetricPosterior:
+    """Allowing for the conservative fit, unless it `is_early`, when its intervals would rule out every point."""
+    estimate = surrogate.sync()
+    conservative = None if is_early(surrogate) else estimate.conservative(exactly=True)
+    return MetricPosterior.of(estimate, context, time).allowing_for([conservative] if conservative else [], time)
+
+
+def is_early(surrogate: Surrogate) -> bool:
+    """Whether too few points have results for a fit to know how far f ranges."""
+    return len(surrogate.ledger.results(surrogate.metric).seen) < ENOUGH_POINTS

@@ -26,6 +26,10 @@ class Expression:
     metrics: tuple[str, ...]
     is_known: bool = False
 
+    @classmethod
+    def of_metric(cls, name: str, text: str | None = None) -> "Expression":
+        return cls(text or name, Name(name), (name,))
+
     @property
     def names(self) -> tuple[str, ...]:
         return names_in(self.tree)

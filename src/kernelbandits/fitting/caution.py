@@ -1,8 +1,8 @@
 """How far a fit may be trusted, given how little it has seen.
 
 A fit picks one value for each parameter, and few results leave many open: six that differ may be six means, or noise
-about one. So intervals also heed a *wary* fit. Its priors lean towards more noise and a larger, rougher f, and it
-enlarges the sizes that it finds as Student's t enlarges the normal. Both fade as results come in.
+about one. So intervals also cover those of a *conservative* fit. Its priors lean towards more noise and a larger,
+rougher f, and it enlarges the scales that it finds as Student's t enlarges the normal. Both fade as results come in.
 """
 
 from statistics import NormalDist
@@ -21,8 +21,8 @@ FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest 
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
 
-# A fitted model is sometimes quite wrong, so the wary fit's errors are taken to be Student's t. Its freedom is the root
-# of the count of results, within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
+# A fitted model is sometimes quite wrong, so the conservative fit's errors are Student's t. Its degrees of freedom are
+# √(results), within these limits. With more, bounds fail too often; with fewer, gaps are of little use.
 ERROR_FREEDOMS = 3, 16
 
 
@@ -67,7 +67,7 @@ def support_of(results: Series) -> Support:
 
 
 def freedom_of(model: Model, results: int, pulls: float) -> float:
-    """Of the wary fit's errors. Under a link the noise is not fitted, and each pull counts."""
+    """Of the conservative fit's errors. Under a link the noise is not fitted, and each pull counts."""
     return float(np.clip(np.sqrt(pulls if has_link(model) else results), *ERROR_FREEDOMS))
 
 

@@ -21,7 +21,7 @@ PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
 DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
 BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
 
-# A wary fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
+# A conservative fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
 NOISE_PUSH = 2.5  # of the loss, for each e-fold of the variance
 HALF_PUSH_POINTS = 8  # with so many the push is half; with very few, Student's t does the work
 
@@ -83,7 +83,7 @@ class Evidence:
         drift: How the groups lie in time, if f drifts.
         block: The prior of the variance of a block's effect, if the groups lie in blocks.
         max_bend: The greatest bend of a warp that is to be learned; 0 for no warp.
-        is_wary: Whether the priors lean towards doubt.
+        is_conservative: Whether the priors lean towards doubt.
     """
 
     def __init__(
@@ -97,7 +97,7 @@ class Evidence:
         drift: Drift | None = None,
         block: LogNormal | None = None,
         max_bend: float = 0.0,
-        is_wary: bool = False,
+        is_conservative: bool = False,
     ) -> None:
         self.family = family
         self.groups = groups
@@ -118,8 +118,8 @@ class Evidence:
         if self._pieces[-1].sizes is not None:
             priors["patch noise"] = PATCH_NOISE
         self.names = list(priors)
-        self.centre = np.array([prior.centre + is_wary * prior.lean for prior in priors.values()])
-        push = is_wary * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
+        self.centre = np.array([prior.centre + is_conservative * prior.lean for prior in priors.values()])
+        push = is_conservative * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
         self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
         self._levels: dict[bytes, float] = {}  # of each θ that was evaluated
         self.spread = np.array([prior.spread for prior in priors.values()])

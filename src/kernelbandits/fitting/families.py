@@ -21,7 +21,7 @@ Pullback = Callable[[Floats], Floats]
 class LogNormal(NamedTuple):
     """The centre and the spread of the prior of a parameter's logarithm, for inputs and rewards of unit size.
 
-    A wary fit adds `lean` to the centre.
+    A conservative fit adds `lean` to the centre.
     """
 
     centre: float
@@ -57,7 +57,7 @@ OF_REWARDS = Sizes(
     number_effect=LogNormal(math.log(0.7), 1.6),
 )
 
-# Rewards are standardised by their own spread, but the size of a link's f is a guess, which a wary fit must doubt.
+# Rewards are standardised by their own spread, but the size of a link's f is a guess, which may be far too small.
 # And rates are measured too roughly to rule out steps, so a large random walk would be explored for ever.
 OF_RATES = Sizes(
     amplitude=LogNormal(0.0, 1.4, lean=2.0),

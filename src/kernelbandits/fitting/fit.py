@@ -3,11 +3,12 @@
 import math
 from dataclasses import replace
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._phrases import joined
 from kernelbandits.fitting.caution import Support, noisier_points, support_of
 from kernelbandits.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
@@ -31,7 +32,7 @@ from kernelbandits.fitting.units import Units, standardised, usual_error, usual_
 from kernelbandits.fitting.warp import warped
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.base import Scaled
-from kernelbandits.model import Model, has_link
+from kernelbandits.model import Model, has_link, learns_scales
 from kernelbandits.posterior.blocks import in_average_block
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.pooling import Groups, Series, pool
@@ -57,7 +58,6 @@ class Refit(Enum):
     REUSE = auto()  # take them as they are
     STAND_IN = auto()  # the same, and the prior's centre for any that it lacks, while a search goes on elsewhere
     SEARCH = auto()  # start a search from them
-    WARY = auto()  # ignore them, and make a fit that errs towards doubt: see `caution.py`
 
 
 class Parameters(NamedTuple):
@@ -71,16 +71,36 @@ def fit(
     model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Parameters | None
 ) -> tuple[FittedModel, Parameters]:
     """Learn what `model` leaves out. Parameters of another family are ignored, and the search starts afresh."""
+    fitted, parameters = _fit(model, encoding, sign, sample, refit, last, is_conservative=False)
+    if learns_scales(model):
+        fitted = replace(fitted, fit_conservatively=partial(_fit_conservatively, model, encoding, sign, sample))
+    return fitted, parameters
+
+
+def _fit_conservatively(model: Model, encoding: Encoding, sign: float, sample: Sample) -> FittedModel:
+    """Its parameters are not recorded, so it starts afresh, and depends on the results alone."""
+    with one_thread():
+        return _fit(model, encoding, sign, sample, Refit.SEARCH, None, is_conservative=True)[0]
+
+
+def _fit(
+    model: Model,
+    encoding: Encoding,
+    sign: float,
+    sample: Sample,
+    refit: Refit,
+    last: Parameters | None,
+    is_conservative: bool,
+) -> tuple[FittedModel, Parameters]:
     level = stated_level(model, sign)
-    is_wary = refit is Refit.WARY
-    problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_wary)
+    problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
-    has_evidence = support.varied if is_wary and "noise" in model.learned else support.results > 0
+    has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
     theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
     kernel = evidence.family.kernel(split.own)
-    if is_wary and len(split.own):
+    if is_conservative and len(split.own):
         kernel = Scaled(problem.doubt_of_spread**2, kernel)
     mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
     scale = problem.scale
@@ -94,16 +114,16 @@ def fit(
     prior = replace(prior, blocks_cancel=likelihood.has_tail)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
-    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support)), parameters
+    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
 
 
 class _Plain:
     """A fit under the Gaussian likelihood. The `evidence` is of rewards less `shift`, in units of `scale`."""
 
-    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_wary: bool) -> None:
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
         self._model = model
         self._encoding = encoding
-        self._is_wary = is_wary
+        self._is_conservative = is_conservative
         self._told = sample.results
         levels = _levels(model, sign, sample, sample.results.point_ids)
         results, self._units = standardised(model, sample.results, levels)
@@ -124,13 +144,13 @@ class _Plain:
             drift=drift,
             block=_block(results, self._units.between),
             max_bend=_max_bend(self._told) if warps else 0.0,
-            is_wary=is_wary,
+            is_conservative=is_conservative,
         )
 
     def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
         model = self._model
         noise = math.sqrt(split.noise * self._units.weight)
-        if self._is_wary and model.noise is None:
+        if self._is_conservative and model.noise is None:
             noise *= self.support.doubt_of_noise
         if model.kernel is None:
             likelihood = gaussian_for(model, noise, kernel, self._encoding, self.scale)
@@ -147,7 +167,7 @@ class _Linked:
 
     shift = 0.0
 
-    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_wary: bool) -> None:
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
         results = sample.results
         self._is_in_users_units = model.kernel is not None
         self.scale = LINK_SIZE
@@ -164,7 +184,7 @@ class _Linked:
             free_mean="mean" in model.learned,
             drift=drift,
             block=_block(results),
-            is_wary=is_wary,
+            is_conservative=is_conservative,
         )
 
     def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:

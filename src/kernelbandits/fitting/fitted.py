@@ -1,6 +1,7 @@
 """A model with nothing left to learn: all that a posterior needs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,8 +36,16 @@ class FittedModel:
     rate: float
     caveat: str | None = None
     """What a reader should know of the fit, if anything."""
+    is_conservative: bool = False
+    """Whether it errs towards wide intervals: see `caution.py`."""
+    fit_conservatively: "Callable[[], FittedModel] | None" = field(default=None, repr=False, compare=False)
     norm_bound: float = field(init=False)
     """B; NaN if the model has none."""
+
+    @cached_property
+    def conservative(self) -> "FittedModel | None":
+        """The conservative fit to the same results, made when first wanted; None if no scale was learned."""
+        return self.fit_conservatively() if self.fit_conservatively else None
 
     @cached_property
     def spread(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals, Stream, generator
-from kernelbandits.combining.limits import Limits
+from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.ledger.events import Event
 from kernelbandits.posterior.base import View, deviation
 from kernelbandits.spaces.points import Points
@@ -78,7 +78,7 @@ class Beliefs:
         means_shown: At the first candidates that the policy has read, if it has.
     """
 
-    limits: Limits | None = None
+    limits: OutcomeConstraints | None = None
     means_shown: Floats | None = None
 
     def __init__(
@@ -108,7 +108,7 @@ class Beliefs:
         if not estimate.done:
             return np.empty(0)
         if not self.context:
-            return self.posterior.at(estimate.played(self.posterior, len(estimate.results.seen))).mean
+            return self.posterior.at(estimate.played(self.posterior.lists_arms, len(estimate.results.seen))).mean
         return self.posterior.at(self._latest_actions(RECENT_RESULTS), self.context).mean
 
     def highest_mean(self) -> float:
@@ -131,7 +131,7 @@ class Beliefs:
         means = self.means_played
         if self.limits and len(means):
             played = self.estimate.ledger.played(RECENT_RESULTS)
-            is_within = self.limits.log_chance(played) > math.log(0.5)
+            is_within = self.limits.log_probability(played) > math.log(0.5)
             means = (
                 self.posterior.at(played.take(is_within), self.context).mean
                 if is_within.any()

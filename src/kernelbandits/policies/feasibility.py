@@ -23,4 +23,4 @@ def weighted_by_feasibility(belief: BeliefAt, rewards: Floats) -> Floats:
     lowest = beliefs.means_played.min() if len(beliefs.means_played) else np.mean(fitted.prior.level)
     gains = (rewards - fitted.likelihood.unwarped(np.array(lowest))) / (fitted.spread or 1.0)
     log_gains = np.where(gains > 1, np.log(np.maximum(gains, 1.0)), gains - 1)
-    return POWER * beliefs.limits.log_chance(belief.points, OPTIMISM) + log_gains
+    return POWER * beliefs.limits.log_probability(belief.points, OPTIMISM) + log_gains

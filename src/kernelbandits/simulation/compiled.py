@@ -4,9 +4,9 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
-from kernelbandits.answers.merit import Merit, merit
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.likelihood import Gaussian, pooled_by_point
+from kernelbandits.inference.recommendation import Penalty, penalty
 from kernelbandits.policies import AutoUCB
 from kernelbandits.policies.auto import off_centre
 from kernelbandits.policies.outlook import Outlook
@@ -62,7 +62,8 @@ class _Run:
             if done < rounds or (self._refits and self._refits.is_due):
                 player = self._build(done)
         std = deviation(player.state.variance)
-        return int(merit(player.state.mean, std, std[player.pulls > 0].max(), Merit.under(self._setup.model)).argmax())
+        penalties = penalty(std, std[player.pulls > 0].max(), Penalty.under(self._setup.model))
+        return int((player.state.mean - penalties).argmax())
 
     def _next_build(self, done: int) -> int:
         step = self._form.step

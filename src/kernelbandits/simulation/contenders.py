@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from kernelbandits._numeric import one_thread
-from kernelbandits.answers.guarantee import Verdict
-from kernelbandits.answers.snapshot import Snapshot
 from kernelbandits.decide.chooser import Chooser
+from kernelbandits.inference.metric import MetricPosterior
+from kernelbandits.inference.recommendation import of_highest_penalised_mean
 from kernelbandits.ledger.events import Tell
 from kernelbandits.ledger.trial import Trial
 from kernelbandits.spaces import Arms, Box
@@ -58,5 +60,9 @@ class PolicyContender:
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
             estimate = self._chooser.surrogates[ledger.goal.lead].sync(exactly=False)
-            snapshot = Snapshot.of(estimate, self._chooser.regions, Verdict(None), codes, ledger.now)
-            return Pull.at(snapshot.of_highest_merit(), ledger.space)
+            snapshot = self._chooser.snapshot(
+                {ledger.goal.lead: MetricPosterior.of(estimate, codes, ledger.now)}, codes
+            )
+            best = of_highest_penalised_mean(snapshot, lambda points: np.ones(len(points), dtype=bool))
+        assert best is not None
+        return Pull.at(best, ledger.space)

@@ -2,7 +2,7 @@
 
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import Results
-from kernelbandits.model import has_link
+from kernelbandits.model import DRIFTS, why_no_theorem
 from kernelbandits.study.setup import Setup
 
 HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
@@ -15,15 +15,7 @@ def uncovered(setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> 
     model = setup.models[metric]
     if metric == setup.goal.lead:
         model, *_ = setup.policy._other_models(model) or [model]
-    if model.drift or setup.policy._needs.window:
-        return "the rewards may drift, and the theorem is for a function that stays the same"
-    if has_link(model):
-        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
-    if len(model.learned) == 1:
-        return f"the {model.learned[0]} is learned from the results, not stated"
-    if model.learned:
-        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
-    return "the model states no norm_bound" if model.norm_bound is None else None
+    return DRIFTS if setup.policy._needs.window else why_no_theorem(model)
 
 
 def unsuited(results: Results) -> str | None:

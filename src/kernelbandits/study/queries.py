@@ -39,12 +39,12 @@ def read_arms(space: Arms | Box, arms: Any, what: str) -> Bools:
     return mask
 
 
-def read_points(space: Arms | Box, points: Any, only_arms: bool) -> Points | None:
+def read_points(space: Arms | Box, points: Any, only_arms: bool) -> Points:
     """None stands for every arm. On `Arms`, a flat list of integers holds indices, and one of bools a mask."""
     if points is None:
         if space.rows is None:
             raise ValueError("points is needed on a box: pass a mapping of parameters, a list of them, or a frame")
-        return None
+        return Points.every_arm(space)
     if isinstance(space, Arms):
         space._check_positions(points, "points")
     columns = _columns(space, points)

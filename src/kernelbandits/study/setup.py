@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelbandits._checks import flag, positive, shown
 from kernelbandits.goal import REWARD, Goal
+from kernelbandits.inference.allocation import checked_floor
 from kernelbandits.kernels import Precomputed
 from kernelbandits.kernels.base import leaves
 from kernelbandits.kernels.binding import bind
@@ -14,7 +15,7 @@ from kernelbandits.ledger.events import ByMetric, Where
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
-from kernelbandits.policies.proportional import Proportional, checked_floor
+from kernelbandits.policies.proportional import Proportional
 from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import MAX_LISTED

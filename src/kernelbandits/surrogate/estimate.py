@@ -1,6 +1,7 @@
 """One fitted model's posterior, which takes in a metric's results as they come."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ class Estimate:
         is_derived: Whether it is of an expression, and not of a metric itself.
         fitted_at: The count of results that the fit took in.
         since: The count of results at the start that it leaves out. Set it before any `build`.
+        twin: The `conservative` one, once that has been wanted.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
@@ -70,6 +72,7 @@ class Estimate:
         self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
         self.done = 0
         self.since = 0
+        self.twin: Estimate | None = None
         self._off_list = ledger.off_list
         with one_thread():
             self.grid = (
@@ -96,6 +99,11 @@ class Estimate:
         self._pending = Pending(ledger, receipts, 1 / fitted.likelihood.usual_variance)
         self._foresees = _foresees(fitted) and not use.window
 
+    @property
+    def parts(self) -> Mapping[str, "Estimate"]:
+        """The estimate of each metric that it is of."""
+        return {self.metric: self}
+
     def catch_up(self, exactly: bool) -> None:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
         results = self.results
@@ -108,6 +116,18 @@ class Estimate:
             if anchor == self._anchor:
                 self._anchored_for = stretch
         self.advance(results.count)
+
+    def conservative(self, exactly: bool) -> "Estimate | None":
+        """The same results under the conservative fit, if the model has one. `exactly` is as for `catch_up`."""
+        if self.twin is None and self.fitted.conservative:
+            self.twin = self.under(self.fitted.conservative)
+        if self.twin:
+            self.twin.catch_up(exactly)
+        return self.twin
+
+    def under(self, fitted: FittedModel) -> "Estimate":
+        """One for the same results under another fit, which is only read. It is yet to be built."""
+        return Estimate(self.ledger, self.results, fitted, self.use._replace(draws=False, bounds=False), self.fitted_at)
 
     def anchor_now(self) -> int:
         """The count of results from which a `build` should start."""
@@ -169,10 +189,10 @@ class Estimate:
             self._notable = Points.of([action.point for action in actions if action.offerable], len(self.space.columns))
         return self._notable
 
-    def played(self, posterior: Posterior, distinct: int) -> Points:
+    def played(self, lists_arms: bool, distinct: int) -> Points:
         """The first `distinct` points to get a result, contexts included, to read a posterior at. It needs no lock."""
         ids = self.results.first_seen(distinct)
-        if self.every_arm is not None and posterior.lists_arms and not self._off_list:
+        if self.every_arm is not None and lists_arms and not self._off_list:
             return self.every_arm.only(self.ledger.points.locate(ids).arms)
         return self.ledger.points.locate(ids[-MAX_PLAYED:])
 

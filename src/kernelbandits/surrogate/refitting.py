@@ -3,7 +3,6 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from kernelbandits.fitting.fit import Refit
 from kernelbandits.ledger.events import Event, Fit
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.surrogate.schedule import Plan
@@ -30,13 +29,17 @@ class Refitting:
             if self._is_overtaken():
                 return
             job = surrogate.job(plan)
+            is_cautious = bool(surrogate.latest and surrogate.latest.twin)
         fitted, self._fit = job.run()
+        conservative = fitted.conservative if is_cautious else None  # or the next safe ask would wait for it
         with lock:
             if self._is_overtaken():
                 return
             estimate = Estimate(ledger, ledger.results(surrogate.metric), fitted, surrogate.use, plan.results)
-            anchor = estimate.anchor_now()
-        estimate.build(anchor)
+            estimate.twin = estimate.under(conservative) if conservative else None
+            anchors = [(each, each.anchor_now()) for each in (estimate, estimate.twin) if each]
+        for each, anchor in anchors:
+            each.build(anchor)
         with lock:
             if not self._is_overtaken():
                 surrogate.adopt(estimate, plan, self._fit)
@@ -45,7 +48,7 @@ class Refitting:
         """The event that records the fit, unless it no longer counts or another worker has recorded one meanwhile."""
         ledger = self.surrogate.ledger
         recorded = ledger.results(self.surrogate.metric).fit
-        if self._fit is None or self._plan.refit is Refit.WARY or ledger.era != self._era:
+        if self._fit is None or ledger.era != self._era:
             return []
         return [self._fit] if recorded is self._replaces and self._fit != recorded else []
 

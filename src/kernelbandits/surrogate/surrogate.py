@@ -1,7 +1,6 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fit import Parameters, Refit, fit
@@ -10,7 +9,7 @@ from kernelbandits.fitting.grouping import Sample
 from kernelbandits.goal import REWARD
 from kernelbandits.ledger.events import Event, Fit
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.model import Model, learns_kernel
+from kernelbandits.model import Model
 from kernelbandits.posterior.base import last_multiple
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.grid import stage_of
@@ -67,13 +66,6 @@ class Surrogate:
         """The estimate as of the last `sync`, if it is still good."""
         estimate = self._estimate
         return estimate if estimate and estimate.revision == self.ledger.revision else None
-
-    @cached_property
-    def wary(self) -> "Surrogate | None":
-        """A second opinion for intervals, where they rest on a fitted kernel or noise. Cautious asks use it too."""
-        if "noise" not in self.model.learned and not learns_kernel(self.model):
-            return None
-        return _WarySurrogate(self.ledger, self.model, self.use._replace(draws=False, bounds=False), self.metric)
 
     def outward_bands(self) -> MixtureBands | None:
         """Under a stated model, as of a little while ago; they hold for all time, and cost a pass over the results."""
@@ -153,17 +145,6 @@ class Surrogate:
         self._plans = ()
         fitted, _ = self.job(plan._replace(refit=Refit.STAND_IN)).run()
         return Estimate(self.ledger, self._results, fitted, self.use, fitted_at=plan.results)
-
-
-class _WarySurrogate(Surrogate):
-    """Its fits are not recorded, so each starts afresh, and depends on the results alone."""
-
-    def _plan(self) -> Plan:
-        return Plan(super()._plan().results, Refit.WARY, None)
-
-    def _stand_in(self, plan: Plan) -> Estimate:
-        """There is none, as safe play rests on the doubt of a real fit."""
-        return self._follow(plan)
 
 
 def _plans_met(plan: Plan, fit: Fit) -> tuple[Plan, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable, one_thread
-from kernelbandits.answers.merit import UNDER_STATED_MEAN, merit
+from kernelbandits.inference.recommendation import UNDER_FIXED_MEAN, penalty
 from kernelbandits.posterior import root
 from kernelbandits.posterior.base import deviation, difference_deviation
 from kernelbandits.reproduce.claims.problems import Problem
@@ -75,7 +75,7 @@ def _loop() -> Callable[..., int]:
                 root.observe(states[i], arm, rewards[t], 1 / a)
             gain = own.scalars[root.GAIN]
             std = deviation(own.variance)
-            leader = int(merit(own.mean, std, (std * played).max(), UNDER_STATED_MEAN).argmax())
+            leader = int((own.mean - penalty(std, (std * played).max(), UNDER_FIXED_MEAN)).argmax())
 
             lower = np.full(len(f), -np.inf)
             upper = np.full(len(f), np.inf)

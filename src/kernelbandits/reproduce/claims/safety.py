@@ -6,8 +6,8 @@ import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits._phrases import silenced
-from kernelbandits.answers.records import NoBest
 from kernelbandits.bandit import Bandit
+from kernelbandits.inference.records import NoBest
 from kernelbandits.kernels import SquaredExponential
 from kernelbandits.model import Model
 from kernelbandits.policies import MixtureUCB

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
-from kernelbandits.answers.proof import Proof
+from kernelbandits.inference.bounds import ConfidenceBounds
 from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.spaces import Box
 from kernelbandits.spaces.box import product
@@ -36,14 +36,14 @@ class _Cells(NamedTuple):
 
 
 class BoxGap:
-    """Bounds max f − f(leader) over the box of a proof whose kernel has this smoothness."""
+    """Bounds max f − f(incumbent) over a box, under a kernel that has this smoothness."""
 
-    def __init__(self, proof: Proof, smoothness: Smoothness, leader: Point) -> None:
-        box = proof.fitted.encoding.space
+    def __init__(self, theorem: ConfidenceBounds, smoothness: Smoothness, incumbent: Point) -> None:
+        box = theorem.fitted.encoding.space
         assert isinstance(box, Box)
-        self._proof = proof
+        self._theorem = theorem
         self._smoothness = smoothness
-        self._leader = leader
+        self._incumbent = incumbent
         self._parameters = list(box.columns.values())
         self._numbers = np.flatnonzero(~box.is_category)
         self._corners_each = 2 ** len(self._numbers)
@@ -74,15 +74,15 @@ class BoxGap:
         return float(bounds.max(initial=self._floor))
 
     def _by_norm_alone(self) -> float:
-        """B times the kernel's distance to the corner of the box that is farthest from the leader."""
-        leader = np.array([self._leader.codes])
+        """B times the kernel's distance to the corner of the box that is farthest from the incumbent."""
+        incumbent = np.array([self._incumbent.codes])
         low, high = np.array([parameter.ends() for parameter in self._parameters]).T[:, None]
-        steps = [np.abs(self._features(end) - self._features(leader))[0] for end in (low, high)]
-        starts = self._proof.fitted.encoding.inputs.starts[: len(self._parameters)]
+        steps = [np.abs(self._features(end) - self._features(incumbent))[0] for end in (low, high)]
+        starts = self._theorem.fitted.encoding.inputs.starts[: len(self._parameters)]
         to_low, to_high = (np.add.reduceat(step, starts) for step in steps)
         farthest = np.where(to_low > to_high, low, high)
-        change = self._smoothness.change(self._features(farthest) - self._features(leader))
-        return self._proof.fitted.norm_bound * float(change[0])
+        change = self._smoothness.change(self._features(farthest) - self._features(incumbent))
+        return self._theorem.fitted.norm_bound * float(change[0])
 
     def _first_cells(self) -> _Cells:
         """The whole range of the numbers, under each choice of the categories."""
@@ -98,20 +98,20 @@ class BoxGap:
         corners = np.where(is_high, cells.high[:, None], cells.low[:, None])
         highest = self._at(corners.reshape(-1, len(self._parameters))).reshape(len(corners), -1).max(axis=1)
         self._floor = max(self._floor, float(np.minimum(highest, ceiling).max()))
-        slack = self._proof.fitted.norm_bound * self._smoothness.slack(self._sides(cells))
+        slack = self._theorem.fitted.norm_bound * self._smoothness.slack(self._sides(cells))
         return np.minimum(highest + slack, ceiling)  # type: ignore[no-any-return]
 
     def _at(self, codes: Floats) -> Floats:
         keys = codes.view(f"V{codes.itemsize * codes.shape[1]}").ravel().tolist()
         new = {key: row for row, key in enumerate(keys) if key not in self._known}
         if new:
-            found = self._proof.excess_at(Points.unlisted(codes[list(new.values())]), self._leader)
+            found = self._theorem.excess_at(Points.unlisted(codes[list(new.values())]), self._incumbent)
             self._known.update(zip(new, found.tolist(), strict=True))
         return np.array([self._known[key] for key in keys])
 
     def _halved(self, cells: _Cells) -> _Cells:
         """All the lower halves, then all the upper. Two values with none between them become a half each."""
-        starts = self._proof.fitted.encoding.inputs.starts
+        starts = self._theorem.fitted.encoding.inputs.starts
         roughness = self._smoothness.roughest(self._sides(cells), [starts[i] for i in self._numbers])
         along = self._numbers[roughness.argmax(axis=1)]
         lower = _Cells(cells.low, cells.high.copy())
@@ -130,4 +130,4 @@ class BoxGap:
         return self._features(cells.high) - self._features(cells.low)
 
     def _features(self, codes: Floats) -> Floats:
-        return self._proof.features(Points.unlisted(codes))
+        return self._theorem.features(Points.unlisted(codes))

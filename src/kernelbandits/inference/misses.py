@@ -7,11 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.answers.left_out import LeftOut
-from kernelbandits.answers.suspects import MOST_AT_ONCE
 from kernelbandits.fitting.caution import quantile
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.link import Link
+from kernelbandits.inference.left_out import LeftOut
+from kernelbandits.inference.suspects import MOST_AT_ONCE
 from kernelbandits.model import limits_of
 from kernelbandits.posterior.pooling import NO_BLOCK, Series
 

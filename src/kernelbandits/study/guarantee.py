@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
 from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.inference.bounds import Coverage
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
 from kernelbandits.study import coverage
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.mixture import MixtureBands, ridge_of
+from kernelbandits.surrogate.mixture import ridge_of
 from kernelbandits.theory.widths import noise_energy_bound
 
 FALSE_ALARM = 1e-3  # the chance that a true model is ever called refuted, split between the two kinds of test
@@ -30,20 +30,6 @@ class AssumptionWarning(UserWarning):
     """The results refute the stated kernel, norm bound or noise, so guarantees are withdrawn."""
 
 
-class Verdict(NamedTuple):
-    """What may be said of a study's bounds.
-
-    Attributes:
-        reason: Why the theorem's bounds cannot be given, or None.
-        bands: If they can, perhaps tighter ones for the first estimate.
-        lapse: Why they are not guaranteed though they are given, or None.
-    """
-
-    reason: str | None
-    bands: MixtureBands | None = None
-    lapse: str | None = None
-
-
 class Guarantee:
     """Gives verdicts on a metric in one edition of a study. `refuted` is the reason, once a test has failed."""
 
@@ -51,25 +37,25 @@ class Guarantee:
         self.refuted: str | None = None
         self._about = f"for {metric}, " if len(setup.models) > 1 else ""
         self._uncovered = coverage.uncovered(setup, ledger, metric, is_hindsight)
-        self._tested: tuple[Estimate, int, Verdict] | None = None
+        self._tested: tuple[Estimate, int, Coverage] | None = None
         self.postpone(ledger.results(metric).count)
 
     def postpone(self, told: int) -> None:
         """Set `due`, the count of results at which to test even if nobody reads the bandit."""
         self.due = math.inf if self._uncovered else max(FIRST_TEST, 1 << told.bit_length())
 
-    def verdict(self, estimates: Sequence[Estimate]) -> Verdict:
+    def verdict(self, estimates: Sequence[Estimate]) -> Coverage:
         """On the model's own estimate, or on several of which one is right. They are refuted only if all are."""
         estimate = estimates[0]
         self.refuted = self.refuted or estimate.ledger.refuted
         approximation = first_given(*(each.posterior.approximation for each in estimates))
         uncovered = self._uncovered or coverage.unsuited(estimate.results)
         if reason := joined(uncovered, self.refuted, estimate.fitted.caveat, approximation):
-            return Verdict(reason)
+            return Coverage(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
             verdict = _test(estimate)
             if verdict.reason and not all(_test(other).reason for other in estimates[1:]):
-                verdict = Verdict(None)
+                verdict = Coverage(None)
             self._tested = estimate, estimate.done, verdict
             self.refuted = verdict.reason and self._about + verdict.reason
             if self.refuted:
@@ -77,11 +63,11 @@ class Guarantee:
         return self._tested[2]._replace(lapse=coverage.lapse(estimate.ledger))
 
 
-def _test(estimate: Estimate) -> Verdict:
+def _test(estimate: Estimate) -> Coverage:
     """Hold the stated model against the results."""
     count = estimate.done
     if not count:
-        return Verdict(None)
+        return Coverage(None)
     fitted = estimate.fitted
     assert isinstance(fitted.likelihood, Gaussian)
     B, R = fitted.norm_bound, fitted.likelihood.noise
@@ -89,7 +75,7 @@ def _test(estimate: Estimate) -> Verdict:
     groups = pool(estimate.results.series(count))
     energy = noise_energy_bound(R, count, FALSE_ALARM / 2)
     if not groups.scatter.sum() <= energy + SCATTER_ROUNDING * count * np.abs(groups.mean).max():
-        return Verdict(
+        return Coverage(
             f"the results refute the stated noise={R:g}: repeats of a point scatter by about {_sd(groups):.3g}"
         )
 
@@ -98,11 +84,11 @@ def _test(estimate: Estimate) -> Verdict:
     if not _fits_within_noise(ridge, tested, NORM_SLACK * B, energy) or (
         bands and (bands.squared_widths(tested, FALSE_ALARM / 2, NORM_SLACK) < 0).any()
     ):
-        return Verdict(
+        return Coverage(
             f"the results refute the stated model: no function of norm_bound={B:g} under this kernel, "
             f"with noise={R:g}, explains them"
         )
-    return Verdict(None, bands)
+    return Coverage(None, bands)
 
 
 def _sd(groups: Groups) -> float:

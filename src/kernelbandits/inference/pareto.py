@@ -1,11 +1,29 @@
-"""The front of a set of points."""
+"""`front()`: the points that no other beats in every objective."""
 
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats
+from kernelbandits.inference.recommendation import FEASIBLE, described
+from kernelbandits.inference.records import Best
+from kernelbandits.inference.snapshot import Snapshot
+from kernelbandits.spaces.points import Points
 
 ROWS_AT_ONCE = 512  # bounds the memory of the comparisons
 TIED = 0.1  # of the standard deviation of an estimate; another that lies so near says the same
+
+
+def front(snapshot: Snapshot, tried: Points, delta: float) -> list[Best]:
+    """By posterior means, among the points `tried` that are probably feasible. The first objective orders them."""
+    goal = snapshot.goal
+    points = tried.take(snapshot.region.allowed(tried))
+    for probability in FEASIBLE if len(points) else ():
+        if (is_feasible := snapshot.is_feasible(points, probability, delta)).any():
+            points = points.take(is_feasible)
+            objectives = (snapshot.at(points, each) for each in goal.objectives)
+            values = np.column_stack([with_ties(goal.sign * at.mean, at.std) for at in objectives])
+            best_first = np.argsort(-values[:, 0], kind="stable")
+            return described(snapshot, points.take(best_first[~is_dominated(values)[best_first]]), delta)
+    return []
 
 
 def with_ties(means: Floats, stds: Floats) -> Floats:

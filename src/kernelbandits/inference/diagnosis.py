@@ -11,15 +11,15 @@ from scipy import special
 
 from kernelbandits._numeric import Ints
 from kernelbandits._phrases import counted, listed
-from kernelbandits.answers.importance import importance
-from kernelbandits.answers.left_out import left_out
-from kernelbandits.answers.misses import Misses
-from kernelbandits.answers.records import Diagnosis
-from kernelbandits.answers.suspects import MOST_AT_ONCE, far_from_others
 from kernelbandits.fitting.caution import quantile
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.grouping import Sample
 from kernelbandits.goal import Goal
+from kernelbandits.inference.importance import importance
+from kernelbandits.inference.left_out import left_out
+from kernelbandits.inference.misses import Misses
+from kernelbandits.inference.records import Diagnosis
+from kernelbandits.inference.suspects import MOST_AT_ONCE, far_from_others
 from kernelbandits.model import has_link, limits_of
 from kernelbandits.posterior.base import Posterior
 from kernelbandits.posterior.pooling import Series

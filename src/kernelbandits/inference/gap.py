@@ -1,0 +1,154 @@
+"""`certificate()`: the recommended point, and a bound on its *gap*, which is how much better any other point is.
+
+| The goal                                  | The posteriors                       | The bound comes from             |
+|-------------------------------------------|--------------------------------------|----------------------------------|
+| One metric, with no outcome constraints   | Gaussian, with fixed hyperparameters | The differences from that point  |
+| Any other, on a listed space              | All covered by the theorem           | The interval of each metric      |
+| Any other                                 | Any other                            | A quantile of joint draws        |
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits._phrases import first_given
+from kernelbandits.domain.search import SearchBudget
+from kernelbandits.fitting.caution import quantile
+from kernelbandits.fitting.tail import MAX_REWARD
+from kernelbandits.inference.bounds import excess
+from kernelbandits.inference.branch_and_bound import BoxGap
+from kernelbandits.inference.metric import MetricPosterior
+from kernelbandits.inference.recommendation import FEASIBLE, recommend, require_results
+from kernelbandits.inference.records import Certificate
+from kernelbandits.inference.sampling import MAX_CHALLENGERS, OPTIMISM, challengers
+from kernelbandits.inference.snapshot import Snapshot
+from kernelbandits.kernels.smoothness import Smoothness
+from kernelbandits.model import limits_of
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.surrogate.estimate import NOMINAL_ARMS
+
+BUDGET = SearchBudget(samples=1024, local_steps=256)  # the search must find the worst case
+DRAWS = 400  # which give a quantile to a few percent
+TAIL = 0.05  # the least tail probability that is read from the draws; for a smaller δ, the errors are scaled to match
+
+ONLY_SEARCHED = "covers the points searched, not those between them"
+
+
+def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf) -> Certificate:
+    """On a box, a gap that is sure to lie above `of_interest` is left loose."""
+    goal = snapshot.goal
+    if not goal.follows_lead:
+        require_results(snapshot)
+    point = recommend(snapshot, delta)
+    lead = snapshot.metrics[goal.lead]
+    caveat = None
+    if goal.follows_lead and all(each.fitted.likelihood.is_linear and not each.freedom for each in lead.plausible):
+        assert snapshot.objective.affine
+        unit = abs(snapshot.objective.affine[1])
+        each = (_from_differences(snapshot, metric, point, delta, of_interest / unit) for metric in lead.plausible)
+        gaps, caveats = zip(*each, strict=True)
+        gap, caveat = unit * min(max(gaps), _headroom(lead, point, delta)), first_given(*caveats)
+    elif snapshot.every_arm is not None and not any(snapshot.metrics[name].coverage.reason for name in goal.used):
+        gap = _from_intervals(snapshot, _other_arms(snapshot, point), delta)
+    else:
+        snapshot_for_draws = replace(
+            snapshot, metrics={name: each.conservative for name, each in snapshot.metrics.items()}
+        )
+        find = _searched if snapshot.every_arm is None else _other_arms
+        points = find(snapshot_for_draws, point)
+        may_be_feasible = snapshot.probability_feasible(points, over=np.maximum) >= delta
+        may_be_feasible[0] = True
+        gap = _from_draws(snapshot_for_draws, points.take(may_be_feasible), delta)
+        caveat = f"with several metrics, the gap on a box {ONLY_SEARCHED}" if snapshot.every_arm is None else None
+    reason = snapshot.caveat(delta) or caveat
+    return Certificate(*snapshot.named(point), max(gap, 0.0), not reason, reason)
+
+
+def _from_differences(
+    snapshot: Snapshot, metric: MetricPosterior, point: Point, delta: float, of_interest: float
+) -> tuple[float, str | None]:
+    """The highest upper bound on f − f(point), and any reason that it has of its own for not being guaranteed.
+
+    The bounds are the theorem's where that applies, and otherwise credible ones with Bonferroni's correction.
+    """
+    arms, is_covered = snapshot.every_arm, not metric.coverage.reason
+    if arms is not None:
+        if is_covered:
+            gaps = metric.bounds(delta).excess_of_arms(arms, point)
+        else:
+            gaps = excess(metric.at(arms).view, point.arm, quantile(delta / max(len(arms) - 1, 2)))
+        gaps[point.arm] = 0.0
+        return float(gaps[snapshot.region.allowed(arms)].max()), None
+    smoothness = Smoothness.of(metric.fitted.prior.kernel, metric.fitted.encoding.width) if is_covered else None
+    if smoothness and not snapshot.region.confines:
+        return BoxGap(metric.bounds(delta), smoothness, point).bound(of_interest), None
+
+    def upper_bounds(points: Points) -> Floats:
+        return excess(metric.at(Points.join(single(point), points)).view, 0, quantile(delta / NOMINAL_ARMS))[1:]
+
+    _, gap = snapshot.maximise(upper_bounds, BUDGET, rank=partial(metric.posterior.mean_at, context=metric.context))
+    cause = "under constraints, the gap on a box" if snapshot.region.confines else "under this kernel the gap"
+    return gap, f"{cause} {ONLY_SEARCHED}"
+
+
+def _headroom(metric: MetricPosterior, point: Point, delta: float) -> float:
+    """How much better than the point any other can be, by the bounds that the model states."""
+    least, most = limits_of(metric.fitted.model)
+    if math.isinf(most if metric.sign > 0 else least):
+        return math.inf
+    lower, upper = metric.at(single(point)).interval(delta)
+    return float(most - lower.item() if metric.sign > 0 else upper.item() - least)
+
+
+def _from_intervals(snapshot: Snapshot, points: Points, delta: float) -> float:
+    """The gap of the first point to any other that may be feasible. Each metric has an equal share of δ."""
+    goal = snapshot.goal
+    share = delta / len(goal.used)
+    lower, upper = snapshot.at(points).interval(share * len(snapshot.objective.metrics))
+    gaps = upper - lower[0] if goal.sign > 0 else upper[0] - lower
+    counts = np.arange(len(points)) > 0
+    if goal.limits:
+        counts &= snapshot.constraints.least_margin(points, share * len(goal.limited)).upper >= 0
+    return float(gaps[counts].max(initial=0.0))
+
+
+def _from_draws(snapshot: Snapshot, points: Points, delta: float) -> float:
+    """The 1 − δ quantile of the gap of the first point. In each draw, only the points that are feasible in it count."""
+    sign = snapshot.goal.sign
+    scale = max(quantile(delta) / quantile(TAIL), 1.0)
+    others = challengers(snapshot.at(points).gaussian(sign), 0, scale)
+
+    # The points that do not fit in a draw are allowed for by raising the independent errors of those that do.
+    residual_scale = quantile(TAIL / max(len(others), MAX_CHALLENGERS)) / quantile(TAIL / MAX_CHALLENGERS)
+    points = points.take(np.r_[0, others[:MAX_CHALLENGERS]])
+    expressions = [snapshot.objective, *snapshot.goal.limits]
+    values, *margins = (snapshot.at(points, each).draws(DRAWS, scale, residual_scale) for each in expressions)
+    values = np.fmin(np.fmax(sign * values, -MAX_REWARD), MAX_REWARD)
+    is_feasible = np.all([margin >= 0 for margin in margins], axis=0)
+    gaps = np.where(is_feasible, values, values[:, :1]).max(axis=1) - values[:, 0]
+    return float(np.quantile(gaps, 1 - max(delta, TAIL)))
+
+
+def _other_arms(snapshot: Snapshot, point: Point) -> Points:
+    """The point, and then every other arm that the user's settings allow."""
+    assert snapshot.every_arm is not None
+    arms = snapshot.region.despite_failures().among(snapshot.every_arm)
+    return Points.join(single(point), arms.take(arms.arms != point.arm))
+
+
+def _searched(snapshot: Snapshot, point: Point) -> Points:
+    """The point, and then all that a search of the box for its strongest challenger comes across."""
+    seen = [single(point)]
+
+    def upper_bounds(points: Points) -> Floats:
+        seen.append(points)
+        view = snapshot.at(Points.join(single(point), points)).gaussian(snapshot.goal.sign)
+        may_be_feasible = snapshot.probability_feasible(points) >= 1 - FEASIBLE[0]
+        return np.where(may_be_feasible, excess(view, 0, OPTIMISM)[1:], -np.inf)
+
+    snapshot.maximise(upper_bounds, BUDGET)
+    points = Points.join(*seen)
+    return points.take(snapshot.region.allowed(points))
