@@ -225,5 +225,5 @@ def _forecast(beliefs: Beliefs, chosen: Point) -> list[float] | None:
     if beliefs.estimate.done < WATCH_AFTER:
         return None
     view = beliefs.posterior.at(single(chosen), beliefs.context)
-    mean, spread = beliefs.estimate.fitted.likelihood.forecast(view.mean.item(), view.variance.item())
+    mean, spread = beliefs.estimate.fitted.likelihood.forecast(view.mean.item(), abs(view.variance.item()))
     return [mean, spread] if math.isfinite(mean) and 0 < spread < math.inf else None

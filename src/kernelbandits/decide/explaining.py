@@ -51,7 +51,9 @@ class Explainer:
         point = Point(chosen.codes + beliefs.context, chosen.arm) if beliefs.context else chosen
         mean, variance = posterior.moments(point)
         variance = abs(variance)
-        forecast = self._forecast(mean, variance + estimate.fitted.of_blocks(posterior.level_variance, mean))
+        forecast = self._forecast(
+            mean, variance + estimate.fitted.likelihood.block_variance(posterior.level_variance, mean)
+        )
         if not estimate.done or (self._learns and not estimate.results.varied):
             return forecast, REPLICATE if is_repeat else FIRST_LOOK
         if self._is_trade_off:
@@ -60,7 +62,9 @@ class Explainer:
 
     def _forecast(self, mean: float, variance: float) -> Expected:
         fitted = self._estimate.fitted
-        reward, std = fitted.likelihood.forecast(mean, variance + fitted.of_blocks(fitted.prior.block_variance, mean))
+        reward, std = fitted.likelihood.forecast(
+            mean, variance + fitted.likelihood.block_variance(fitted.prior.block_variance, mean)
+        )
         if not math.isfinite(reward + std):
             return None
         return self._offset + self._factor * min(max(reward, self._least), self._most) + 0.0, abs(self._factor) * std

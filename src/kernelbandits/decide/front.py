@@ -82,7 +82,9 @@ class Front:
     def _as_rewards(self, means: Sequence[Floats]) -> Floats:
         """Standardised, with a column for each objective."""
         likelihoods = (each.estimate.fitted.likelihood for each in self._beliefs)
-        return np.column_stack([likelihood.unwarped(f) for likelihood, f in zip(likelihoods, means, strict=True)])
+        return np.column_stack(
+            [likelihood.standardised_reward(f) for likelihood, f in zip(likelihoods, means, strict=True)]
+        )
 
     def _lengths(self, values: Floats) -> Floats:
         """With a column for each direction."""

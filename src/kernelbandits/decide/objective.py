@@ -10,7 +10,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits.expressions.expression import Expression
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.goal import Goal
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPosterior, MetricPredictive, side_of

@@ -22,8 +22,9 @@ from kernelbandits.fitting.families import (
     StatedFamily,
 )
 from kernelbandits.fitting.fitted import FittedModel, gaussian_for, stated_level
+from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.fitting.grouping import MAX_GROUPS, Sample, grouped
-from kernelbandits.fitting.likelihood import Gaussian, Likelihood
+from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.fitting.link import Link
 from kernelbandits.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.fitting.marginal import Drift

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.likelihood import Gaussian, Likelihood
+from kernelbandits.fitting.gaussian import Gaussian
+from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.fitting.link import Link
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import bind
@@ -53,13 +53,6 @@ class FittedModel:
         if self.model.kernel is None:
             return 1.0
         return math.sqrt(self.prior.kernel.diagonal(self.encoding.sample()).mean())
-
-    def of_blocks(self, variance: float, f: Any) -> Any:
-        """A variance that is due to blocks, at values of f. Their effects add to the reward, so a tail shrinks them."""
-        likelihood = self.likelihood
-        if not (variance and isinstance(likelihood, Gaussian) and likelihood.has_tail):
-            return variance
-        return variance * (1 / likelihood.tail.slope(likelihood.compressed_reward(f))) ** 2
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "norm_bound", math.nan if self.model.norm_bound is None else self.model.norm_bound)

@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from kernelbandits._numeric import Floats
+from kernelbandits.fitting.likelihood import LeaveOneOut, Moments, Residuals, Update
 from kernelbandits.posterior.laplace import at_mode
-from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.pooling import Groups, Series
 
 MAX_ETA = 60.0  # past any real rate, and far from overflow
 PRIOR_EVENTS = 0.5  # added to a total, as by Jeffreys' prior, so that the η of no events is finite
@@ -45,13 +46,18 @@ CURVES = {"bernoulli": Curve(special.expit, _logistic_slope, _log_odds), "poisso
 
 @dataclass(frozen=True)
 class Link:
-    """It answers as a `Gaussian` does, whose attributes it has for a `usual` value of f and a `usual_weight`."""
+    """A `Likelihood` by Laplace's approximation. `usual` is the typical value of f."""
 
     name: str
     sign: float
     size: float = 1.0
     usual: float = 0.0
     usual_weight: float = 1.0
+
+    has_known_noise = True
+    has_even_noise = False
+    is_linear = False
+    has_tail = False
 
     def centred_on(self, groups: Groups) -> "Link":
         """With the f of all these results together as the usual one."""
@@ -78,16 +84,30 @@ class Link:
         targets = f + (groups.mean - self.mean_reward(f)) / slope
         return groups._replace(mean=targets, weight=groups.weight * slope * self.size)
 
-    def pseudo(self, reward: float, weight: float, mean: float, variance: float) -> tuple[float, float]:
-        """The target and the precision of one result, at a point where f has this mean and variance so far."""
-        one = np.ones(1)
-        result = Groups(np.zeros(1, dtype=np.int64), one, weight * one, reward * one, 0 * one, one, 0 * one)
+    @property
+    def laplace(self) -> "Link":
+        return self
 
-        def solve(target: Groups) -> Floats:
-            return mean + (target.mean - mean) * variance / (variance + 1 / target.weight)
+    def observations(self, results: Series) -> Series:
+        return results
 
-        target = at_mode(result, self, solve)
-        return target.mean.item(), target.weight.item()
+    separate_observations = observations
+
+    def updates(self, earlier: Callable[[], Series], moments: Moments) -> Update:
+        """Each result is linearised at the mode that it gives with the posterior so far."""
+
+        def update(point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
+            mean, variance = moments(point_id, block)
+            one = np.ones(1)
+            result = Groups(np.zeros(1, dtype=np.int64), one, weight * one, reward * one, 0 * one, one, 0 * one)
+
+            def solve(target: Groups) -> Floats:
+                return mean + (target.mean - mean) * variance / (variance + 1 / target.weight)
+
+            target = at_mode(result, self, solve)
+            return target.mean.item(), target.weight.item(), block
+
+        return update
 
     def mean_reward(self, f: Any) -> Floats:
         return self.sign * self._curve.mean(self._eta(f))  # type: ignore[no-any-return]
@@ -95,7 +115,6 @@ class Link:
     compressed_reward = mean_reward
 
     def latent(self, rewards: Floats) -> Floats:
-        """The inverse of `mean_reward`; infinite for a mean that cannot be."""
         means = np.clip(self.sign * rewards, 0.0, self._curve.mean(np.inf))
         with np.errstate(divide="ignore"):
             return self.sign * self._curve.eta(means, 1.0) / self.size  # type: ignore[no-any-return]
@@ -103,12 +122,11 @@ class Link:
     def slope(self, f: Any) -> Floats:
         return self.size * self._curve.slope(self._eta(f))  # type: ignore[no-any-return]
 
-    def unwarped(self, f: Floats) -> Floats:
-        """The mean reward, in units in which it moves as f does near the usual f."""
+    def standardised_reward(self, f: Floats) -> Floats:
         return self.mean_reward(f) / self.scale
 
-    is_linear = False
-    has_tail = False
+    def block_variance(self, variance: float, f: Any) -> Any:
+        return variance
 
     @cached_property
     def scale(self) -> float:
@@ -129,4 +147,22 @@ class Link:
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         slope = float(self.slope(mean))
         of_pulls = slope / self.size / self.usual_weight
-        return float(self.mean_reward(mean)), math.sqrt(slope**2 * abs(variance) + of_pulls)
+        return float(self.mean_reward(mean)), math.sqrt(slope**2 * variance + of_pulls)
+
+    def residuals(self, results: Series, others: LeaveOneOut, width: float) -> Residuals:
+        """On the scale of the rewards. One event more or fewer is never strange."""
+        predicted = self.mean_reward(others.mean)
+        slope = self.slope(others.mean)
+        noise = slope / self.size / results.weights
+        std = np.sqrt(slope**2 * others.variance + noise)
+        one_event = 1 / results.weights
+        least, most = sorted([0.0, self.sign * self._curve.mean(np.inf)])
+        return Residuals(
+            values=results.values,
+            predicted=predicted,
+            weights=results.weights,
+            deviations=np.maximum(np.abs(results.values - predicted) - one_event, 0.0) / std,
+            lower=np.maximum(predicted - width * std - one_event, least),
+            upper=np.minimum(predicted + width * std + one_event, most),
+            noise=np.sqrt(noise),
+        )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.likelihood import MAX_STANDARDISED
+from kernelbandits.fitting.gaussian import MAX_STANDARDISED
 from kernelbandits.fitting.tail import NO_TAIL, Tail, compressed_for_fit, find_tail
 from kernelbandits.model import Model
 from kernelbandits.posterior.pooling import Series, pool

@@ -14,13 +14,14 @@ from kernelbandits._phrases import counted, listed
 from kernelbandits.fitting.caution import quantile
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.grouping import Sample
+from kernelbandits.fitting.likelihood import Residuals
 from kernelbandits.goal import Goal
 from kernelbandits.inference.importance import importance
-from kernelbandits.inference.left_out import left_out
-from kernelbandits.inference.misses import Misses
+from kernelbandits.inference.leave_one_out import leave_one_out
 from kernelbandits.inference.records import Diagnosis
+from kernelbandits.inference.residuals import outliers, variance_explained
 from kernelbandits.inference.suspects import MOST_AT_ONCE, far_from_others
-from kernelbandits.model import has_link, limits_of
+from kernelbandits.model import limits_of
 from kernelbandits.posterior.base import Posterior
 from kernelbandits.posterior.pooling import Series
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -85,38 +86,40 @@ class Examination:
             none = np.empty(0)
             verdict = f"There are no results, {_DISTRUST}."
             return Diagnosis(verdict, False, self.metric, none.astype(np.int64), none, none, none, none)
-        left = left_out(self.fitted, self.sample)
-        results = self.sample.results.take(left.rows)
+        rows, others = leave_one_out(self.fitted, self.sample)
+        results = self.sample.results.take(rows)
         width = quantile(delta / 2)
-        misses = Misses.of(self.fitted, results, left, width)
-        explained = misses.explained(results.blocks)
-        coverage = float(np.mean(misses.deviations <= width))
-        suspects = self.trial_ids[left.rows[self._suspects(results, misses)]].tolist()
-        doubt = self._doubt(len(left.rows), explained, coverage, delta)
-        ends = self.sign * misses.lower, self.sign * misses.upper
+        residuals = self.fitted.likelihood.residuals(results, others, width)
+        explained = variance_explained(residuals, results.blocks)
+        coverage = float(np.mean(residuals.deviations <= width))
+        suspects = self.trial_ids[rows[self._suspects(results, residuals)]].tolist()
+        doubt = self._doubt(len(rows), explained, coverage, delta)
+        ends = self.sign * residuals.lower, self.sign * residuals.upper
         return Diagnosis(
             verdict=(doubt or _approval(coverage, delta)) + _to_check(suspects),
             trusted=not doubt,
             metric=self.metric,
-            trials=self.trial_ids[left.rows],
+            trials=self.trial_ids[rows],
             observed=self.sign * results.values,
-            predicted=np.clip(self.sign * self.fitted.likelihood.mean_reward(left.mean), *limits_of(self.fitted.model)),
+            predicted=np.clip(
+                self.sign * self.fitted.likelihood.mean_reward(others.mean), *limits_of(self.fitted.model)
+            ),
             lower=np.minimum(*ends),
             upper=np.maximum(*ends),
             coverage=coverage,
             explained=explained,
-            noise=float(np.median(misses.noise)),
+            noise=float(np.median(residuals.noise)),
             suspects=suspects,
             importance=importance(self.fitted.encoding, self.posterior, self.everywhere),
         )
 
-    def _suspects(self, results: Series, misses: Misses) -> list[int]:
+    def _suspects(self, results: Series, residuals: Residuals) -> list[int]:
         """A result that lies far from all others spoils the fit, which then says nothing of the rest."""
         model = self.fitted.model
-        far = [] if has_link(model) else self._far_off(results)
+        far = [] if self.fitted.likelihood.has_known_noise else self._far_off(results)
         if far or len(results.values) < LEAST_RESULTS:
             return far[:MOST_AT_ONCE]
-        return misses.odd(is_noise_fitted="noise" in model.learned)
+        return outliers(residuals, is_noise_fitted="noise" in model.learned)
 
     def _far_off(self, results: Series) -> list[int]:
         """Only near where the others were tried: once play has settled, the first results are far off with reason."""

@@ -168,7 +168,10 @@ class MetricPredictive:
     def latent_std(self) -> Floats:
         """That of f and of the common error together."""
         metric = self.metric
-        return deviation(self.view.variance + metric.fitted.of_blocks(metric.posterior.level_variance, self.view.mean))  # type: ignore[no-any-return]
+        return deviation(  # type: ignore[no-any-return]
+            self.view.variance
+            + metric.fitted.likelihood.block_variance(metric.posterior.level_variance, self.view.mean)
+        )
 
     @property
     def median(self) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 
 from kernelbandits._numeric import Ints
 from kernelbandits._phrases import notice, settings
-from kernelbandits.fitting.link import Link
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import Result, Results
 from kernelbandits.ledger.trial import measure_of
@@ -111,13 +110,13 @@ def _off_forecast(estimate: Estimate, result: Result) -> str | None:
     if estimate.results.sign * result.reward in (0, 1) and estimate.results.span <= 1 and estimate.fitted.model.learned:
         return None  # a rare event among rewards of 0 or 1
     likelihood = estimate.fitted.likelihood
-    mean, variance = estimate.expected(result)
+    mean, variance = estimate.moments(result.point_id, result.block)
     expected = float(likelihood.mean_reward(np.array(mean)))
-    is_fitted = bool(estimate.fitted.model.learned) and not isinstance(likelihood, Link)
+    is_fitted = bool(estimate.fitted.model.learned) and not likelihood.has_known_noise
     if is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span:
         return None
     lightness = math.sqrt(likelihood.usual_weight / result.weight)
-    least = 1 / result.weight if isinstance(likelihood, Link) else 0.0  # one event more or fewer is never strange
+    least = 1 / result.weight if likelihood.has_known_noise else 0.0  # one event more or fewer is never strange
     if not math.isnan(result.error):
         least = result.error
     ends = []

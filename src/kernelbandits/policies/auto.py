@@ -52,7 +52,9 @@ class AutoUCB(Policy):
         if _has_no_signal(belief.beliefs):
             scores = space_filling_scores(belief)
         elif _variance_never_vanishes(belief.beliefs):
-            scores = belief.beliefs.estimate.fitted.likelihood.unwarped(belief.mean + DRAW_WIDTH * belief.draw())
+            scores = belief.beliefs.estimate.fitted.likelihood.standardised_reward(
+                belief.mean + DRAW_WIDTH * belief.draw()
+            )
         else:
             scores = with_retests(belief, with_exploration(belief, self._score_as_reward(belief)))
         return weighted_by_feasibility(belief, scores)
@@ -112,8 +114,8 @@ def upper_bounds(belief: Belief, fitted: FittedModel, off_centre: Floats | float
     """
     std = reducible_std(belief, fitted)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * off_centre
-    high = fitted.likelihood.unwarped(belief.mean + (widths + RISK) / (1 - RISK) * std)
-    low = fitted.likelihood.unwarped(belief.mean - std)
+    high = fitted.likelihood.standardised_reward(belief.mean + (widths + RISK) / (1 - RISK) * std)
+    low = fitted.likelihood.standardised_reward(belief.mean - std)
     return (1 - RISK) * high + RISK * low
 
 

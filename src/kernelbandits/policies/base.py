@@ -86,7 +86,7 @@ class Policy(ABC):
 
     def _score_as_reward(self, belief: BeliefAt) -> Floats:
         """The score as a standardised reward."""
-        return belief.beliefs.estimate.fitted.likelihood.unwarped(self.score(belief))
+        return belief.beliefs.estimate.fitted.likelihood.standardised_reward(self.score(belief))
 
     def _refuse_drift(self, model: Model) -> None:
         if model.drift:

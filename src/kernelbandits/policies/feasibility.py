@@ -21,6 +21,6 @@ def weighted_by_feasibility(belief: BeliefAt, rewards: Floats) -> Floats:
         return rewards
     fitted = beliefs.estimate.fitted
     lowest = beliefs.means_played.min() if len(beliefs.means_played) else np.mean(fitted.prior.level)
-    gains = (rewards - fitted.likelihood.unwarped(np.array(lowest))) / (fitted.spread or 1.0)
+    gains = (rewards - fitted.likelihood.standardised_reward(np.array(lowest))) / (fitted.spread or 1.0)
     log_gains = np.where(gains > 1, np.log(np.maximum(gains, 1.0)), gains - 1)
     return POWER * beliefs.limits.log_probability(belief.points, OPTIMISM) + log_gains

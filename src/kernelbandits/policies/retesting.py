@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Floats, compilable
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.policies.beliefs import BeliefAt
 
 OUTLYING = 3.0  # standard deviations of the noise; under the model, one result in 700 lies so far above the mean

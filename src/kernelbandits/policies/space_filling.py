@@ -80,7 +80,7 @@ def after_trials(chances: Floats, trials: Ints) -> Floats:
 @compilable
 def with_bonuses(belief: Belief, fitted: FittedModel, bounds: Floats, bonuses: Floats) -> Floats:
     """The greater of each bound and μ + bonus. Where a penalty has put the bound below μ, it takes the place of μ."""
-    return np.maximum(bounds, np.minimum(fitted.likelihood.unwarped(belief.mean), bounds) + bonuses)
+    return np.maximum(bounds, np.minimum(fitted.likelihood.standardised_reward(belief.mean), bounds) + bonuses)
 
 
 def space_filling_scores(belief: BeliefAt) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.likelihood import Gaussian, pooled_by_point
+from kernelbandits.fitting.gaussian import Gaussian, pooled_by_point
 from kernelbandits.inference.recommendation import Penalty, penalty
 from kernelbandits.policies import AutoUCB
 from kernelbandits.policies.auto import off_centre
@@ -91,7 +91,7 @@ class _Run:
         self._tried.update(np.flatnonzero(pulls))
         return Player(
             settings=like(Settings, self._setup.policy),
-            state=self._form.root_of(likelihood.pseudo_all(results)),
+            state=self._form.root_of(likelihood.observations(results)),
             fitted=CompiledFit(like(CompiledGaussian, likelihood), self._fitted.spread, self._fitted.norm_bound),
             pulls=pulls,
             pooled=pooled,

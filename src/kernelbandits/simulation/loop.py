@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.fitting.likelihood import pseudo_by_mean
+from kernelbandits.fitting.gaussian import pseudo_by_mean
 from kernelbandits.policies import Policy
 from kernelbandits.posterior import root
 from kernelbandits.simulation.noise import noisy

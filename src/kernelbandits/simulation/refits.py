@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.fitting.grouping import Sample
-from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.goal import REWARD
 from kernelbandits.posterior.encoding import Encoding
 from kernelbandits.posterior.on_arms import ArmForm

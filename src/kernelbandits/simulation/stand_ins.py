@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import overload_attribute, overload_method
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.fitting.tail import Tail
 from kernelbandits.fitting.warp import Warp
 from kernelbandits.posterior import root
@@ -91,7 +91,7 @@ _lend(overload_attribute, CompiledBelief, "std", lambda belief: deviation(belief
 _lend(overload_attribute, CompiledBelief, "incumbent", _incumbent)
 _lend(overload_method, CompiledBelief, "draw", lambda belief: root.combine(belief.state, belief.normals))
 _lend(overload_method, CompiledBelief, "covariance", lambda belief, index: root.covariance(belief.state, index))
-for _name in ("pseudo", "unwarped"):
+for _name in ("pseudo", "standardised_reward"):
     _lend(overload_method, CompiledGaussian, _name, getattr(Gaussian, _name))
 for _name in ("forward", "backward", "exponent"):
     _lend(overload_method, Warp, _name, getattr(Warp, _name))

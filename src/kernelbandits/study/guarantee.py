@@ -8,7 +8,6 @@ import numpy as np
 from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
-from kernelbandits.fitting.likelihood import Gaussian
 from kernelbandits.inference.bounds import Coverage
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.posterior.pooling import Groups, pool
@@ -69,7 +68,6 @@ def _test(estimate: Estimate) -> Coverage:
     if not count:
         return Coverage(None)
     fitted = estimate.fitted
-    assert isinstance(fitted.likelihood, Gaussian)
     B, R = fitted.norm_bound, fitted.likelihood.noise
     regularizer = fitted.likelihood.regularizer
     groups = pool(estimate.results.series(count))

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.likelihood import Gaussian, Targets
-from kernelbandits.fitting.link import Link
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.results import BULK, Result, Results
 from kernelbandits.posterior.base import Form, Posterior, last_multiple
@@ -89,7 +87,7 @@ class Estimate:
                 for_bounds=use.bounds,
                 grid=self.grid,
             )
-        self._seeks_mode = isinstance(fitted.likelihood, Link) and not fitted.model.learned  # as no refit does so
+        self._seeks_mode = fitted.likelihood.laplace is not None and not fitted.model.learned  # as no refit does so
         self._step = 1 if use.window or self._seeks_mode else self.form.step
         self.fitted_at = fitted_at
         self._anchor: int | None = None
@@ -145,21 +143,15 @@ class Estimate:
         self.done = self._anchor = count
         self._notable: Points | None = None
         self._kept: Start | None = None  # from where the variance is carried on
-        likelihood = self.fitted.likelihood
-        if isinstance(likelihood, Gaussian):
-            self._targets = Targets(likelihood, partial(self.results.series, count))
+        self._update = self.fitted.likelihood.updates(partial(self.results.series, count), self.moments)
 
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
-        likelihood = self.fitted.likelihood
         while self.done < count:
             if self.ledger.turnover.foreseen_from and self.done == self._foreseen_from():
                 self._kept = Start(self.posterior.fork(), self.done)
-            point_id, reward, weight, time, error, block = result = self.results.one(self.done)
-            if isinstance(likelihood, Link):
-                target, precision = likelihood.pseudo(reward, weight, *self.expected(result))
-            else:
-                target, precision, block = self._targets.of(point_id, reward, weight, error, block)
+            point_id, reward, weight, time, error, block = self.results.one(self.done)
+            target, precision, block = self._update(point_id, reward, weight, error, block)
             self.posterior.observe(self.ledger.points.point(point_id), target, precision, time, block)
             self.done += 1
 
@@ -171,10 +163,10 @@ class Estimate:
             return self._pending.condition(Start(posterior, self.done), self._kept if is_carried else None, time)
         return posterior
 
-    def expected(self, result: Result) -> tuple[float, float]:
+    def moments(self, point_id: int, block: int) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
-        mean, variance = self.posterior.moments(self.ledger.points.point(result.point_id))
-        of_block = 0.0 if result.block == NO_BLOCK else self.fitted.prior.block_variance
+        mean, variance = self.posterior.moments(self.ledger.points.point(point_id))
+        of_block = 0.0 if block == NO_BLOCK else self.fitted.prior.block_variance
         return mean, abs(variance) + of_block
 
     def fresh(self) -> list[Result]:
@@ -212,13 +204,9 @@ class Estimate:
         rewards = self.results.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))
         last_jump = max(self.results.jumps, default=-math.inf)
         likelihood = self.fitted.likelihood
-        if isinstance(likelihood, Link):
-            return form.build(rewards, self.ledger.points.locate, last_jump, likelihood)
-        return form.build(likelihood.pseudo_all(rewards), self.ledger.points.locate, last_jump)
+        return form.build(likelihood.observations(rewards), self.ledger.points.locate, last_jump, likelihood.laplace)
 
 
 def _foresees(fitted: FittedModel) -> bool:
     """Whether a plain result has just the precision that is expected of it, and keeps it."""
-    likelihood = fitted.likelihood
-    is_even = isinstance(likelihood, Gaussian) and likelihood.usual_weight == 1 and not likelihood.noisier
-    return is_even and not fitted.model.drift and not fitted.prior.block_variance
+    return fitted.likelihood.has_even_noise and not fitted.model.drift and not fitted.prior.block_variance

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.fitting.likelihood import Gaussian
+from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.posterior.pooling import Groups
 from kernelbandits.posterior.ridge import Ridge
 from kernelbandits.surrogate.estimate import Estimate
@@ -25,7 +25,7 @@ class MixtureBands:
 
     ridge: Ridge
     norm_bound: float
-    likelihood: Gaussian
+    likelihood: Likelihood
     gain: float
     factors: tuple[float, ...] = REGULARIZER_FACTORS
 
@@ -54,7 +54,6 @@ class MixtureBands:
 def ridge_of(estimate: Estimate, groups: Groups) -> tuple[Ridge, MixtureBands | None]:
     """On the heaviest of some pooled results; with the bands, if that is all of them and rounding allows."""
     fitted = estimate.fitted
-    assert isinstance(fitted.likelihood, Gaussian)
     heaviest = groups.take(np.argsort(-groups.weight, kind="stable")[:MAX_RIDGE])
     ridge = Ridge(fitted.prior, fitted.encoding(estimate.ledger.points.locate(heaviest.point_ids)), heaviest)
     regularizer = fitted.likelihood.regularizer

@@ -6,8 +6,6 @@ prior mean, then without its own pool a target has the mean t − [A⁻¹(t − 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -15,38 +13,18 @@ from scipy import linalg
 from kernelbandits._numeric import Floats, Ints, column_norms
 from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.grouping import MAX_GROUPS, Sample
-from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.fitting.link import Link
+from kernelbandits.fitting.likelihood import LeaveOneOut
 from kernelbandits.fitting.pieces import halved
-from kernelbandits.fitting.warp import NO_WARP
 from kernelbandits.posterior.laplace import at_mode
-from kernelbandits.posterior.pooling import NO_BLOCK, Groups, Series, pool, split_by_block
+from kernelbandits.posterior.pooling import NO_BLOCK, Groups, pool, split_by_block
 
 MAX_PIECE = 1024  # pools that are solved together, in about a twentieth of a second; more are split into pieces
 JITTER = 1e-10  # of the prior's variance, so that a smooth kernel without noise can be factorised
 
 
-class LeftOut(NamedTuple):
-    """For the results at some `rows` of a sample, in the units of f.
-
-    Attributes:
-        targets: What each says of f.
-        precisions: How surely it says so.
-        mean: That of f and its block's effect, by the other results.
-        variance: Their variance.
-    """
-
-    rows: Ints
-    targets: Floats
-    precisions: Floats
-    mean: Floats
-    variance: Floats
-
-
-def left_out(fitted: FittedModel, sample: Sample) -> LeftOut:
-    """For all the results, of which there must be some, unless they make more pools than a fit takes."""
-    link = fitted.likelihood if isinstance(fitted.likelihood, Link) else None
-    results = _one_by_one(fitted.likelihood, sample.results)
+def leave_one_out(fitted: FittedModel, sample: Sample) -> tuple[Ints, LeaveOneOut]:
+    """For some rows of a sample that is not empty: all of them, unless they make more pools than a fit takes."""
+    results = fitted.likelihood.separate_observations(sample.results)
     sample = sample._replace(results=results)
     each = pool(results._replace(blocks=None), np.arange(len(results.values)))
     keys = np.arange(len(results.values)) if fitted.model.drift else split_by_block(results, results.point_ids)
@@ -55,19 +33,11 @@ def left_out(fitted: FittedModel, sample: Sample) -> LeftOut:
     for chosen in _pieces(fitted, sample, firsts):
         rows = np.flatnonzero(np.isin(pools, chosen))
         piece = _Piece(*_prior(fitted, sample, firsts[chosen]), np.searchsorted(chosen, pools[rows]))
-        targets = at_mode(each.take(rows), link, piece.solve)
-        parts.append(LeftOut(rows, targets.mean, targets.weight, *piece.without_each(targets)))
-    joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
-    in_order = np.argsort(joined[0])
-    return LeftOut._make(field[in_order] for field in joined)
-
-
-def _one_by_one(likelihood: Likelihood, results: Series) -> Series:
-    """No result may give away another, so each is warped alone, and no point counts as noisier."""
-    if isinstance(likelihood, Link):
-        return results
-    results = replace(likelihood, warp=NO_WARP, noisier={}).pseudo_all(results)
-    return results._replace(values=likelihood.warp.forward(results.values))
+        targets = at_mode(each.take(rows), fitted.likelihood.laplace, piece.solve)
+        parts.append((rows, targets.mean, targets.weight, *piece.without_each(targets)))
+    rows, *fields = (np.concatenate(field) for field in zip(*parts, strict=True))
+    in_order = np.argsort(rows)
+    return rows[in_order], LeaveOneOut._make(field[in_order] for field in fields)
 
 
 def _pieces(fitted: FittedModel, sample: Sample, firsts: Ints) -> Iterator[Ints]:
