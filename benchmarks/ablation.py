@@ -38,10 +38,10 @@ def _by_size(column: Any, codes: np.ndarray) -> np.ndarray:
 PARTS = {
     "The policy": [
         Part("A growing width, and not 2", "policies.auto.width", lambda t: 2.0, "forty suite"),
-        Part("Counting only the reducible σ", "policies.auto.reducible_std", lambda belief, _: belief.std, "suite few"),
+        Part("Counting only the reducible σ", "policies.auto.reducible_std", lambda belief: belief.std, "suite few"),
         Part("The boundary penalty", "policies.auto.BOUNDARY_PENALTY", 0.0, "suite BBOB"),
         Part("The weight on the lower bound", "policies.auto.RISK", 0.0, "suite"),
-        Part("The exploration bonus", "policies.auto.with_exploration", lambda belief, bounds: bounds, "peak suite"),
+        Part("The exploration bonus", "policies.auto._may_explore", lambda round, belief: False, "peak suite"),
         Part("… only in every fourth round", "policies.space_filling.PERIOD", 1, "suite"),
         Part(
             "… entering gaps from the edge", "policies.space_filling.discounted", partial(np.minimum, MAX_GAP), "steep"
@@ -49,8 +49,8 @@ PARTS = {
         Part("… for arms already tried", "policies.space_filling.after_trials", lambda p, n: p * (n == 0), "noisy"),
         Part("… larger without noise", "policies.space_filling.NOISELESS", 0.0, "noiseless"),
         Part("Repeating an outlier", "policies.auto.with_retests", lambda belief, scores: scores, "spike"),
-        Part("Spreading out while rewards are equal", "policies.auto._has_no_signal", lambda beliefs: False, "plateau"),
-        Part("Thompson sampling", "policies.auto._variance_never_vanishes", lambda beliefs: False, "drift revenue"),
+        Part("Spreading out while rewards are equal", "policies.auto._has_no_signal", lambda round: False, "plateau"),
+        Part("Thompson sampling", "policies.auto._variance_never_vanishes", lambda round: False, "drift revenue"),
         Part("Optimism about constraints", "policies.feasibility.OPTIMISM", 0.0, "limit"),
         Part("Cubing the chance of feasibility", "policies.feasibility.POWER", 1.0, "limit"),
     ],

@@ -11,15 +11,15 @@ from reference import OwnMatern, hill, line, matern52, play, quick, stated
 
 import kernelbandits as kb
 from kernelbandits.fitting.evidence import Evidence
-from kernelbandits.fitting.fit import Refit
-from kernelbandits.goal import Goal
+from kernelbandits.fitting.fit import Hyperparameters, Refit
 from kernelbandits.inference.gap import certificate
 from kernelbandits.inference.recommendation import best
-from kernelbandits.ledger.events import Ask, Fit, Observe
-from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.events import Fit
 from kernelbandits.spaces.points import Points
+from kernelbandits.spaces.used import UsedPoints
+from kernelbandits.surrogate.dataset import Dataset
 from kernelbandits.surrogate.estimate import Use
-from kernelbandits.surrogate.schedule import schedule
+from kernelbandits.surrogate.schedule import Schedule
 from kernelbandits.surrogate.surrogate import Surrogate
 
 KERNEL = kb.Matern(2.5, 0.2)
@@ -32,8 +32,16 @@ FORMS = {
 RESULTS = st.lists(st.tuples(st.integers(0, 19), st.floats(-2, 2), st.floats(0.01, 100)), min_size=1, max_size=12)
 
 
-def surrogate_of(space, model, metric="reward", ledger=None):
-    return Surrogate(ledger or Ledger(Goal(space, None, 1.0)), model, Use(seed=0), metric)
+def dataset_of(space, results=()):
+    """From (arm, reward, weight), with an ask before each."""
+    data = Dataset(UsedPoints(space, None), 1.0)
+    for result in results:
+        add(data, *result)
+    return data
+
+
+def add(data, arm, reward, weight=1):
+    data.append(data.size, data.points.action_at(arm).index, reward, weight, None, None, 0.0, data.size + 1)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -42,9 +50,7 @@ def surrogate_of(space, model, metric="reward", ledger=None):
 @given(RESULTS)
 def test_a_weight_divides_the_variance_of_the_noise(form, at_once, results):
     space, model = FORMS[form]
-    surrogate = surrogate_of(space, model)
-    surrogate.ledger.apply(Observe(arm, reward, time=0.0, n=weight) for arm, reward, weight in results)
-    estimate = surrogate.sync()
+    estimate = Surrogate(dataset_of(space, results), model, Use(seed=0)).sync()
     if at_once:
         estimate.build(len(results))
     view = estimate.posterior.at(Points.every_arm(space))
@@ -57,13 +63,14 @@ def test_a_weight_divides_the_variance_of_the_noise(form, at_once, results):
 
 
 def test_each_metric_has_its_own_results_and_its_own_fit():
-    ledger = Ledger(Goal(line(9), None, 1.0, ("reward", "cost"), ("reward",)))
+    bandit = kb.Bandit(line(9), metrics=["reward", "cost"], objective="cost", rng=0)
     for arm in range(9):
-        ledger.apply([Observe(arm, {"reward": arm / 8}), Observe(arm, {"cost": 500.0 - 10 * arm})])
-    reward, cost = (surrogate_of(None, kb.Model(), metric, ledger) for metric in ("reward", "cost"))
-    assert [each.sync().posterior.at(Points.every_arm(ledger.space)).mean.argmax() for each in (reward, cost)] == [8, 0]
-    ledger.apply(cost.news())
-    assert (ledger.results().fit, ledger.results("cost").fit.results) == (None, 9)
+        bandit.observe(arm, {"reward": arm / 8})
+        bandit.observe(arm, {"cost": 500.0 - 10 * arm})
+    assert [bandit.predict(metric=name).mean.argmax() for name in ("reward", "cost")] == [8, 0]
+    bandit.ask()
+    ledger = bandit._study.ledger
+    assert (ledger.dataset("reward").fit, ledger.dataset("cost").fit.results) == (None, 9)
 
 
 def test_the_revision_grows_only_when_taking_in_results_is_not_enough():
@@ -78,15 +85,16 @@ def test_the_revision_grows_only_when_taking_in_results_is_not_enough():
     assert ledger.revision == 2
 
 
-def test_the_schedule_follows_from_the_ledger():
-    ledger, fitted_at = Ledger(Goal(line(5), None, 1.0)), []
+def test_the_schedule_follows_from_the_dataset():
+    data, fitted_at = dataset_of(line(5)), []
+    schedule = Schedule(kb.Model(), data)
     for count in range(1, 41):
-        ledger.apply([Observe(count % 5, count % 2)])
-        plan = schedule(kb.Model(), ledger.results())
-        assert plan == schedule(kb.Model(), ledger.results())
+        add(data, count % 5, count % 2)
+        plan = schedule.plan()
+        assert plan == Schedule(kb.Model(), data).plan()
         if plan.refit is not Refit.REUSE:
             fitted_at.append(plan.results)
-            ledger.apply([Fit(plan.results, "default 1", {}), Ask(0)])
+            data.fit = Hyperparameters("default 1", {}, plan.results)
     assert fitted_at == [*range(1, 11), 12, 14, 16, 18, 20, 23, 26, 29, 32, 36, 40]
 
 
@@ -94,13 +102,13 @@ def test_a_fit_made_apart_and_recorded_afterwards_is_the_one_that_an_ask_would_m
     apart, straight = (kb.Bandit(line(15), rng=0) for _ in range(2))
     for bandit in (apart, straight):
         play(bandit, hill, 20, noise=0.1)
-    ledger = apart._study.ledger
-    job = surrogate_of(None, kb.Model(), ledger=ledger).job(schedule(kb.Model(), ledger.results()))
+    surrogate = Surrogate(apart._study.ledger.dataset(), kb.Model(), Use(seed=0))
+    job = surrogate.job(surrogate.schedule.plan())
     for bandit in (apart, straight):
         bandit.observe(9, 1.0)  # the study goes on meanwhile
     with apart._study.lock, ThreadPoolExecutor(1) as pool:
-        _, event = pool.submit(job.run).result(timeout=60)
-    apart.record(lambda draft: draft.events.append(event))
+        _, found = pool.submit(job.run).result(timeout=60)
+    apart.record(lambda draft: draft.events.append(Fit(found.results, found.family, found.values)))
 
     expected = straight.ask()
     with monkeypatch.context() as patch:

@@ -233,13 +233,13 @@ def test_the_release_refuses_an_upgraded_study_even_if_it_has_it_open(format_1, 
 @pytest.mark.parametrize("name", ["learned-box", "context-drift", "command-line"])
 def test_the_default_model_of_format_1_is_named_and_fitted_afresh(format_1, name):
     with kb.Bandit.load(format_1(name)) as bandit:
-        old = bandit._study.ledger.results().fit
+        old = bandit._study.ledger.dataset().fit
         context = bandit.trials[-1].context
         bandit.run(lambda params: 1.0, 12, context=context)
-        new = bandit._study.ledger.results().fit
+        new = bandit._study.ledger.dataset().fit
     assert new.results > old.results
     assert (old.family, new.family) == ("default 1", "default 2")
-    assert {"amplitude", "noise"} < old.parameters.keys() and "amplitude" not in new.parameters
+    assert {"amplitude", "noise"} < old.values.keys() and "amplitude" not in new.values
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from reference import assert_sane, hill, line, play, quick, stated
 
 import kernelbandits as kb
-from kernelbandits.spaces.distances import ArmGaps
+from kernelbandits.spaces.distances import Gaps
+from kernelbandits.spaces.used import UsedPoints
 
 ARMS = np.random.default_rng(0).random(40)
 
@@ -203,8 +204,8 @@ def test_a_mask_is_not_mistaken_for_points():
 def test_the_gaps_kept_for_arms_are_those_measured_afresh(histories, is_growing):
     x, kinds = np.tile(np.linspace(0, 1, 6), 2), np.repeat(["a", "b"], 6)
     arms = kb.Arms({"x": x, "kind": kinds})
-    gaps, tried = ArmGaps(arms), []
+    gaps, tried = Gaps(UsedPoints(arms, None)), []
     for history in histories:
         tried = tried + history if is_growing else history
         apart = np.sqrt((x[:, None] - x[tried]) ** 2 + 2 * (kinds[:, None] != kinds[tried]))
-        assert gaps.given(arms.rows[tried]) == pytest.approx(apart.min(axis=1, initial=np.inf), abs=1e-8)
+        assert gaps.of_arms(arms.rows[tried]) == pytest.approx(apart.min(axis=1, initial=np.inf), abs=1e-8)

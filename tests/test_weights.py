@@ -125,7 +125,7 @@ def test_blocks_are_integrated_out_as_a_dense_solve_does(space, reads_between):
         if reads_between:
             at_every_x(bandit)
     prediction = at_every_x(bandit)
-    learned = bandit._workings.chooser().surrogates["reward"].latest.fitted.prior.block_variance
+    learned = bandit._workings.chooser().surrogates["reward"].estimate.fitted.prior.block_variance
     errors = np.diag(0.01 / counts) + learned * (days[:, None] == days)
     dense = Dense(matern52(0.2), X[arms], rewards, errors, X)
     np.testing.assert_allclose(prediction.mean, dense.mean, atol=1e-6)

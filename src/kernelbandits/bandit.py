@@ -16,7 +16,7 @@ from kernelbandits.inference import gap, lift, pareto, recommendation
 from kernelbandits.inference.diagnosis import diagnose
 from kernelbandits.inference.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
 from kernelbandits.inference.snapshot import Snapshot
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, Value, as_spaces
@@ -153,8 +153,9 @@ class Bandit:
             ArmsExhausted: If nothing is left to offer.
         """
         with self._study.lock:
-            self._study.commit(lambda draft: self._ask(draft, context, available, time))
-            return self._study.ledger.trials[-1]
+            self._study.commit(self._ask, context, available, time)
+            table = self._study.ledger.trials
+            return trial_at(table, table.size - 1)
 
     def ask_batch(
         self, n: int, *, context: Values | None = None, available: Any = None, time: Time | None = None
@@ -162,8 +163,8 @@ class Bandit:
         """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
         n = whole("n", n, 1, MAX_BATCH)
         with self._study.lock:
-            self._study.commit(lambda draft: self._ask_batch(draft, n, context, available, time))
-            return self._study.ledger.trials[-n:]
+            self._study.commit(self._ask_batch, n, context, available, time)
+            return Trials(self._study.ledger.trials)[-n:]
 
     def tell(
         self,
@@ -187,13 +188,7 @@ class Bandit:
             block: A label, such as a day or a plate, for results that share an effect which is no point's doing.
             notes: Text and numbers to keep with the trial, by name. The model does not see them.
         """
-
-        def tell(draft: Draft) -> None:
-            draft.tell(trial_or_id, reward, params, n, sem, block)
-            if notes is not None:
-                draft.note(draft.trial(trial_or_id).id, notes)
-
-        self._record(tell)
+        self._record(Draft.tell, trial_or_id, reward, params, n, sem, block, notes)
 
     def observe(
         self,
@@ -212,8 +207,8 @@ class Bandit:
 
         With `outside`, the point may lie beyond the space: it is learned from, but not offered. See also `tell`.
         """
-        id = self._record(lambda draft: draft.observe(point, reward, context, time, outside, n, sem, block, notes))
-        return self._study.ledger.trials[id]
+        id = self._record(Draft.observe, point, reward, context, time, outside, n, sem, block, notes)
+        return trial_at(self._study.ledger.trials, id)
 
     def observe_table(
         self,
@@ -265,26 +260,26 @@ class Bandit:
 
     def retract(self, trial_or_id: Trial | int) -> None:
         """Take a trial back, as if it had never been. Retracting a result withdraws any guarantee; `amend` does not."""
-        self._record(lambda draft: draft.retract(trial_or_id))
+        self._record(Draft.retract, trial_or_id)
 
     def fail(self, trial_or_id: Trial | int) -> None:
         """Mark a trial as having given no result. Points that keep failing stop being offered."""
-        self._record(lambda draft: draft.fail(trial_or_id))
+        self._record(Draft.fail, trial_or_id)
 
     def expire(self, trial_or_id: Trial | int) -> None:
         """Stop waiting for a trial. If its result comes after all, it still counts.
 
         Under a `default_reward`, this closes the trial's window.
         """
-        self._record(lambda draft: draft.expire(trial_or_id))
+        self._record(Draft.expire, trial_or_id)
 
     def add_arms(self, table: Any) -> list[int]:
         """Add rows to `Arms`, and give their indices. All that was learned is kept."""
-        return self._record(lambda draft: draft.add_arms(table))
+        return self._record(Draft.add_arms, table)
 
     def retire_arms(self, arms: int | Iterable[int]) -> None:
         """Never offer these arms again. They keep their indices, and their results still count."""
-        self._record(lambda draft: draft.retire_arms(arms))
+        self._record(Draft.retire_arms, arms)
 
     def update(
         self,
@@ -389,7 +384,7 @@ class Bandit:
         with one_thread():
             with self._study.lock:
                 snapshot = self._snapshot(context, time)
-                tried = self._study.ledger.played(MAX_FRONT)
+                tried = self._study.ledger.points.played(MAX_FRONT)
             return pareto.front(snapshot, tried, probability("delta", delta))
 
     def certificate(
@@ -428,7 +423,7 @@ class Bandit:
         with one_thread(), self._study.lock:
             moment = self._moment(context, time)
             setup = self._study.setup
-            if self._study.ledger.space.rows is None:
+            if self._study.ledger.goal.space.rows is None:
                 raise ValueError(f"allocation {NEEDS_A_LIST}")
             if len(setup.goal.objectives) > 1 or setup.conservative is not None:
                 raise ValueError("allocation takes neither several objectives nor conservative; use ask")
@@ -447,15 +442,13 @@ class Bandit:
     def trials(self) -> Trials:
         """Every trial so far, as a sequence with `to_frame()`."""
         with self._study.lock:
-            ledger = self._study.refresh()
-            contexts = list(ledger.context.columns) if ledger.context else []
-            return Trials(ledger.trials, list(ledger.space.columns), contexts, ledger.goal.named)
+            return Trials(self._study.refresh().trials)
 
     @property
     def space(self) -> SpaceLike:
         """The space, with any arms added."""
         with self._study.lock:
-            space = self._study.refresh().space
+            space = self._study.refresh().goal.space
             return space if isinstance(space, Arms) else dict(space.columns)
 
     def close(self) -> None:
@@ -488,7 +481,7 @@ class Bandit:
         journal = self._study.journal
         stored = f", storage={journal.location!r}" if journal else ""
         counts = f"{ledger.told:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
-        return f"Bandit({ledger.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
+        return f"Bandit({ledger.goal.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
     # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
     # These four are not in the manual's API, and may change.
@@ -524,10 +517,10 @@ class Bandit:
 
     # The rest is called with the lock held, or takes it.
 
-    def _record(self, work: Callable[[Draft], T], quiet: bool = False) -> T:
+    def _record(self, work: Callable[..., T], *arguments: Any, quiet: bool = False) -> T:
         study = self._study
         with study.lock:
-            answer = study.commit(work)
+            answer = study.commit(work, *arguments)
             self._workings.review(quiet)
         return answer
 
@@ -557,11 +550,7 @@ class Bandit:
                 # A refusal after the expiries are applied would cost a replay of the whole journal.
                 self._require_arms(1, seen, mask, stepping=setup.default_reward is None)
             draft.settle()
-        try:
-            draft.events += self._workings.chooser().ask(seen, mask, when)
-        except BaseException as error:
-            self._workings.cut_short(error)
-            raise
+        draft.events += self._workings.ask(seen, mask, when)
 
     def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
         codes = self._study.ledger.context_codes(context)

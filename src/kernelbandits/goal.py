@@ -158,13 +158,13 @@ class Goal:
             held &= rule.value(self.inputs(rule, codes)) > 0
         return held
 
-    def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float | None:
-        """The objective at one result; None if there are several, or it has no value there."""
+    def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float:
+        """The objective at one result; NaN if there are several, or it has no value there."""
         objective, *others = self.objectives
         if others or not metrics.keys() >= set(objective.metrics):
-            return None
+            return math.nan
         value = float(objective.value(self.inputs(objective, np.array(codes)) | dict(metrics)))
-        return value if math.isfinite(value) else None
+        return value if math.isfinite(value) else math.nan
 
     def check_categories(self) -> None:
         for expression in (*self.objectives, *self._statements):

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from kernelbandits._numeric import one_thread
 from kernelbandits.bandit import Bandit, Values
+from kernelbandits.decide.refitting import Refitting
 from kernelbandits.study.clock import Time
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.study import Study
-from kernelbandits.surrogate.refitting import Refitting
 from kernelbandits.workings import Workings
 
 Work = Callable[[Draft], Any]
@@ -63,11 +63,10 @@ class Host(Bandit):
         study = self._study
 
         def add(draft: Draft) -> None:
-            if refitting.surrogate.ledger is study.ledger:
-                draft.events += refitting.news()
+            draft.events += refitting.news(study.ledger)
 
         with study.lock:
-            if refitting.news() and not study.is_format_1:  # only what a user records upgrades a study
+            if refitting.news(study.ledger) and not study.is_format_1:  # only what a user records upgrades a study
                 study.commit(add)
 
     def _attach(self, study: Study) -> Self:

@@ -1,25 +1,27 @@
 """What a bandit works out from its study, and keeps. All of it can be worked out again. Hold the study's lock."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from kernelbandits._numeric import Floats, one_thread
+from kernelbandits._numeric import Bools, Floats, one_thread
+from kernelbandits._phrases import notice, settings
 from kernelbandits.decide.chooser import Chooser
+from kernelbandits.decide.refitting import Refitting
 from kernelbandits.domain.region import ArmsExhausted
 from kernelbandits.inference.bounds import Coverage
 from kernelbandits.inference.diagnosis import Examination
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.inference.suspects import Suspects, has_forecasts
-from kernelbandits.ledger.events import Ask
+from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Value
 from kernelbandits.storage import StorageError
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.study import Study
-from kernelbandits.surrogate.refitting import Refitting
 
 
 class Workings:
@@ -30,19 +32,28 @@ class Workings:
         self._defers_fits = defers_fits
         self._chooser: Chooser | None = None
         self._suspects = Suspects()
+        self._guarantees: dict[str, Guarantee] = {}
+        self._last_correction = study.ledger.last_correction
+        self._next_test: float = 0  # the count of arrivals before which no test can be due
         self._judge_afresh()
 
     def chooser(self) -> Chooser:
-        study = self._study
-        chooser, ledger = self._chooser, study.ledger
-        if chooser is None or chooser.ledger is not ledger or chooser.edition != ledger.edition:
-            chooser = self._chooser = Chooser(study.setup, ledger, study.is_hindsight, self._defers_fits)
+        study, chooser = self._study, self._chooser
+        if chooser is None or chooser.revision != study.ledger.revision:
+            chooser = self._chooser = Chooser(study.setup, study.ledger, study.is_hindsight, self._defers_fits)
         return chooser
 
-    def cut_short(self, error: BaseException) -> None:
-        """The chooser is only a cache, so one that an error may have left half way is dropped."""
-        if not isinstance(error, ArmsExhausted):
-            self._chooser = None
+    def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
+        """The events of the next trial. They are not recorded here."""
+        try:
+            chooser = self.chooser()
+            if chooser.is_small:  # limiting the threads would cost as much as the round
+                return chooser.ask(context, available, time)
+            with one_thread():
+                return chooser.ask(context, available, time)
+        except BaseException as error:
+            self._cut_short(error)
+            raise
 
     @property
     def refuted(self) -> str | None:
@@ -61,13 +72,10 @@ class Workings:
             return list(map(self._examination, self._study.ledger.goal.metrics))
 
     def preview(self, context: list[Value] | None) -> Trial:
-        """What an ask would give now. Nothing is recorded."""
-        with self._guarded():
-            *_, ask = self.chooser().ask(context, None, None)
-        assert isinstance(ask, Ask)
+        """What an ask would give now."""
         scratch = Ledger(self._study.ledger.goal)
-        scratch.apply([ask])
-        return scratch.trials[0]
+        scratch.apply(self.ask(context, None, None))
+        return trial_at(scratch.trials, 0)
 
     def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
         with self._guarded():
@@ -76,74 +84,101 @@ class Workings:
     def prepare_forecasts(self) -> None:
         """Fit the models, so that the results to come can be held against them."""
         for metric, model in self._study.setup.models.items():
-            if has_forecasts(model, self._study.ledger.results(metric).count):
+            if has_forecasts(model, self._study.ledger.dataset(metric).size):
                 self._try(lambda metric=metric: self.chooser().surrogates[metric].sync(exactly=False))  # type: ignore[misc]
 
     def overdue_fits(self) -> list[Refitting]:
         """Those that asks should be using, and are not."""
-        surrogates = [self.chooser().surrogates[metric] for metric in self._study.ledger.goal.used]
-        return [Refitting(each, plan) for each in surrogates if (plan := each.overdue())]
+        ledger = self._study.ledger
+        surrogates = {metric: self.chooser().surrogates[metric] for metric in ledger.goal.used}
+        return [Refitting(ledger, name, each, plan) for name, each in surrogates.items() if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:
         """After a commit: name any suspect results, and test the stated models that are due."""
         study = self._study
-        is_refuted = False
-        for (metric, judge), earlier in zip(self._judges().items(), study.earlier, strict=True):
-            receipts = study.ledger.receipts[metric]
-            if receipts.records and receipts.records[-1] >= earlier and not quiet:
-                self._report_suspects(metric, earlier)
-            if receipts.results.count >= judge.due:
-                judge.postpone(receipts.results.count)
-                self._try(partial(self._verdict, metric))
-            is_refuted = is_refuted or bool(judge.refuted)
-        if is_refuted:
-            self.record_refutation()
+        ledger = study.ledger
+        if ledger.last_extreme >= study.earlier and not quiet:
+            for metric in ledger.goal.metrics:
+                self._report_suspects(metric)
+        if ledger.arrivals >= self._next_test or ledger.revision != self._revision:
+            self._test_models()
 
     def record_refutation(self) -> None:
         """So that other processes know of it. If this write fails, the next result tries again."""
         if (reason := self.refuted) and not self._study.ledger.refuted:
+            self._next_test = 0
             with suppress(StorageError, ValueError):
                 self._study.commit(lambda draft: draft.refute(reason))
 
+    def _test_models(self) -> None:
+        ledger = self._study.ledger
+        judged = list(zip(self._judges().items(), ledger.datasets, strict=True))
+        for (metric, judge), data in judged:
+            if data.size >= judge.due:
+                judge.postpone(data.size)
+                self._try(partial(self._verdict, metric))
+        self._next_test = ledger.arrivals + min(judge.due - data.size for (_, judge), data in judged)
+        self.record_refutation()
+
     def _judges(self) -> dict[str, Guarantee]:
-        if self._edition != self._study.ledger.edition:
+        if self._revision != self._study.ledger.revision:
             self._judge_afresh()
         return self._guarantees
 
     def _judge_afresh(self) -> None:
+        """A refutation stands unless a result or the model has been corrected."""
         study = self._study
-        self._edition = study.ledger.edition
+        earlier = self._guarantees if self._last_correction is study.ledger.last_correction else {}
         self._guarantees = {
             name: Guarantee(study.setup, study.ledger, name, study.is_hindsight) for name in study.setup.models
         }
+        for name, judge in earlier.items():
+            self._guarantees[name].refuted = judge.refuted
+        self._last_correction = study.ledger.last_correction
+        self._revision = study.ledger.revision
+        self._next_test = 0
 
-    def _report_suspects(self, metric: str, start: int) -> None:
+    def _report_suspects(self, metric: str) -> None:
         study, chooser = self._study, self._chooser
-        estimate = chooser.surrogates[metric].latest if chooser and chooser.ledger is study.ledger else None
-        self._suspects.report(study.setup.models[metric], study.ledger, metric, start, estimate)
+        ledger, trials = study.ledger, study.ledger.trials
+        place = ledger.goal.metrics.index(metric)
+        data = ledger.datasets[place]
+        start = bisect_left(
+            data.trial_ids, study.earlier, 0, data.size, key=lambda id: trials.arrivals[trials.cells(id)[place]]
+        )
+        estimate = chooser.surrogates[metric].estimate if chooser and chooser.revision == ledger.revision else None
+        for row, others in self._suspects.among(study.setup.models[metric], data, start, estimate).items():
+            id = data.trial_ids[row]
+            what = f"{metric if trials.names else 'result'} {trials.values[trials.cells(id)[place]]:.10g}"
+            notice(
+                f"Trial {id} at {settings(trials.action(id).params)} is recorded, but its {what} "
+                f"lies far outside {others}. If it is a mistake, amend it (tell --amend) or retract it."
+            )
 
     def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
         """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit."""
         chooser = self.chooser()
         estimate = chooser.surrogates[name].sync(exactly=False)
         coverage = self._verdict(name)
-        if not coverage.reason and (field := chooser.rivals(name)):
-            coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=field.delta)
-            others = list(field.estimates)
+        if not coverage.reason and (candidates := chooser.candidates(name)):
+            coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=candidates.delta)
+            others = candidates.left()
         else:
             others = list(filter(None, [estimate.conservative(exactly=False)]))
         return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
 
     def _examination(self, metric: str) -> Examination:
         self._verdict(metric)  # which tests a stated model
-        return Examination.of(self.chooser().surrogates[metric], is_refuted=bool(self._judges()[metric].refuted))
+        estimate = self.chooser().surrogates[metric].sync(exactly=False)
+        return Examination.of(metric, estimate, self._study.ledger.now, bool(self._judges()[metric].refuted))
 
     def _verdict(self, metric: str) -> Coverage:
-        chooser = self.chooser()
-        rivals = chooser.rivals(metric)
-        return self._judges()[metric].verdict(
-            rivals.estimates if rivals else [chooser.surrogates[metric].sync(exactly=False)]
-        )
+        chooser, judge = self.chooser(), self._judges()[metric]
+        candidates = chooser.candidates(metric)
+        coverage = judge.verdict(candidates.left() if candidates else [chooser.surrogates[metric].sync(exactly=False)])
+        if judge.refuted:
+            self._next_test = 0  # so that the next commit records it
+        return coverage
 
     def _try(self, work: Callable[[], object]) -> None:
         """For work that only goes along with recording a result. A broken kernel is the next ask's error."""
@@ -155,5 +190,10 @@ class Workings:
         try:
             yield
         except BaseException as error:
-            self.cut_short(error)
+            self._cut_short(error)
             raise
+
+    def _cut_short(self, error: BaseException) -> None:
+        """The chooser is only a cache, so one that an error may have left half way is dropped."""
+        if not isinstance(error, ArmsExhausted):
+            self._chooser = None

@@ -173,7 +173,7 @@ class Tuning:
             own = draft.trial(trial.id)
             if not draft.is_open(own):  # by someone else, meanwhile
                 if ending.reward is not None and not (
-                    again and last_reward(own) == self.session.setup.measured(ending.reward).reward
+                    again and last_reward(own) == self.session.setup.checked_reward(ending.reward)
                 ):
                     draft.observe(trial.params, ending.reward, trial.context, outside=True)
             elif ending.reward is not None:

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.decide.objective import ObjectivePosterior
 from kernelbandits.decide.safety import LOOKS, cautious, is_early
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.policies.objective import LinearisedPosterior
+from kernelbandits.policies.round import Round
 from kernelbandits.posterior.base import View, deviation
 from kernelbandits.spaces.points import Point, Points
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -22,21 +22,26 @@ MAX_JOINT = 128  # the heaviest points, whose errors may cancel; each costs a co
 
 
 def keeps_budget(
-    beliefs: Beliefs, surrogates: Mapping[str, Surrogate], chosen: Point, baseline: Point, share: float, delta: float
+    ledger: Ledger,
+    round: Round,
+    surrogates: Mapping[str, Surrogate],
+    chosen: Point,
+    baseline: Point,
+    share: float,
+    delta: float,
 ) -> bool:
     """While a fit cannot know how bad a point may be, each pull that has no result yet is taken to lose all."""
-    ledger = beliefs.estimate.ledger
     goal = ledger.goal
     (objective,) = goal.objectives
-    metrics = {name: cautious(surrogates[name], (), beliefs.time).conservative for name in objective.metrics}
+    metrics = {name: cautious(surrogates[name], (), round.time).conservative for name in objective.metrics}
     learned = [surrogates[name] for name, metric in metrics.items() if metric.coverage.reason]
-    if ledger.refuted or not all(ledger.results(each.metric).count for each in learned):
+    if ledger.refuted or not all(each.data.size for each in learned):
         return False
 
-    pulls, baselines = _pulls(beliefs, chosen, baseline)
+    pulls, baselines = _pulls(ledger, round.context, chosen, baseline)
     keys = sorted(pulls.keys() | baselines.keys())
     points = Points(np.array([codes for codes, _ in keys]), np.array([arm for _, arm in keys]))
-    losses = ObjectivePosterior(goal, objective, -goal.sign, metrics, is_optimistic=False).at(points)
+    losses = LinearisedPosterior(goal, objective, -goal.sign, metrics, is_optimistic=False).at(points)
     rewards = -losses.mean
     owed = np.array([baselines[key] for key in keys])
     weights = np.array([pulls[key] for key in keys]) - owed + share * owed * np.sign(rewards)
@@ -51,8 +56,8 @@ def keeps_budget(
 
 def _blind_pulls(ledger: Ledger, chosen: Point, baseline: Point) -> int:
     """The count of those at points that have no result, the one proposed among them."""
-    known = {action.point.codes for action in ledger.actions.values() if action.results} | {baseline.codes}
-    awaited = (ledger.points.actions[id].point for id in ledger.pending.values())
+    known = {action.point.codes for action in ledger.points.actions.values() if action.results} | {baseline.codes}
+    awaited = (ledger.points.action_of[id].point for id in ledger.pending.values())
     return sum(point.codes not in known for point in (chosen, *awaited))
 
 
@@ -60,10 +65,11 @@ Key = tuple[tuple[float, ...], int]
 """A point's codes, with its context, and its arm."""
 
 
-def _pulls(beliefs: Beliefs, chosen: Point, baseline: Point) -> tuple[Counter[Key], Counter[Key]]:
+def _pulls(
+    ledger: Ledger, context: tuple[float, ...], chosen: Point, baseline: Point
+) -> tuple[Counter[Key], Counter[Key]]:
     """The asks so far with the one proposed; and as many of the baseline, in the same contexts."""
-    ledger = beliefs.estimate.ledger
-    pulls = Counter({(chosen.codes + beliefs.context, chosen.arm): 1})
+    pulls = Counter({(chosen.codes + context, chosen.arm): 1})
     for id, count in ledger.asked.items():
         point = ledger.points.point(id)
         pulls[point.codes, point.arm] += count

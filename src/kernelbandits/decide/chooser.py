@@ -1,35 +1,37 @@
-"""One ask: bring the posterior up to date, work out the domain, and let the policy choose."""
+"""One ask: bring the posteriors up to date, work out the domain, and let the policy choose."""
 
 import math
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, one_thread
+from kernelbandits._numeric import Bools, Floats
 from kernelbandits._randomness import Normals
 from kernelbandits.decide.explaining import BASELINE, Explainer
 from kernelbandits.decide.guide import Guide
-from kernelbandits.decide.objective import Combiner
+from kernelbandits.decide.pending import Fantasies
 from kernelbandits.decide.pool import Pools
+from kernelbandits.decide.regions import Regions
 from kernelbandits.decide.searching import search_for
 from kernelbandits.domain.base import Domain, Listed, Score
-from kernelbandits.domain.region import WHOLE, Region, Regions
+from kernelbandits.domain.region import WHOLE, Region
 from kernelbandits.domain.search import known_points
-from kernelbandits.expressions.expression import Expression
-from kernelbandits.goal import REWARD
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.snapshot import Snapshot
-from kernelbandits.ledger.events import Ask, ByMetric, Event
+from kernelbandits.ledger.events import Ask, Event, Fit
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.policies.base import Policy, is_built_in
-from kernelbandits.policies.beliefs import Adviser, Beliefs
-from kernelbandits.policies.elimination import Field, Rivals
+from kernelbandits.policies.base import Policy
+from kernelbandits.policies.elimination import Candidates
+from kernelbandits.policies.objective import Objective
 from kernelbandits.policies.outlook import Outlook
-from kernelbandits.policies.own import choose_by_score
-from kernelbandits.policies.proportional import Drawn, shares
+from kernelbandits.policies.proportional import shares
+from kernelbandits.policies.round import Round
+from kernelbandits.posterior.base import Posterior
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.study.locating import point_at
+from kernelbandits.study.metrics import MAX_METRICS
 from kernelbandits.study.setup import Setup
 from kernelbandits.surrogate.estimate import Estimate, Use
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -39,135 +41,150 @@ WATCH_AFTER = 20  # results before forecasts are good enough to show a jump
 
 
 class Chooser:
-    """A cache of one `edition` of the ledger. If an error or an interrupt cuts a call short, make a new one."""
+    """A cache of one `revision` of the ledger. If an error or an interrupt cuts a call short, make a new one.
+
+    Attributes:
+        surrogates: Each metric's, by its name.
+        is_small: Whether no matrix of the last ask was large enough for BLAS to start threads.
+    """
 
     def __init__(self, setup: Setup, ledger: Ledger, is_hindsight: bool = False, defers_fits: bool = False) -> None:
-        policy = setup.policy
-        needs = policy._needs
         goal = ledger.goal
         self.setup = setup
         self.ledger = ledger
-        self.edition = ledger.edition
+        self.revision = ledger.revision
         self.surrogates = _surrogates(setup, ledger, defers_fits)
-        baseline = None if setup.baseline is None else point_at(ledger.space, setup.baseline)
+        self.is_small = False
+        baseline = None if setup.baseline is None else point_at(goal.space, setup.baseline)
         self.regions = Regions(ledger, setup.max_step, baseline)
-        advisers = [self._adviser_of(objective) for objective in goal.objectives]
-        self._adviser = advisers[0]
-        self._choose = policy.choose if is_built_in(type(policy)) else partial(choose_by_score, policy)
-        needs_guide = goal.limits or len(advisers) > 1 or setup.conservative is not None
-        self._guide = None
-        if needs_guide:
-            self._guide = Guide(setup, self.surrogates, advisers, self.regions, self._choose, is_hindsight)
-        self._others = [self.surrogates[name] for name in goal.used if name != goal.lead]
+        objectives = [
+            Objective(goal, each, self.surrogates, setup.policy._tracker, Normals(setup.seed + place * MAX_METRICS))
+            for place, each in enumerate(goal.objectives)
+        ]
+        self._objective = objectives[0]
+        needs_guide = goal.limits or len(objectives) > 1 or setup.conservative is not None
+        self._guide = (
+            Guide(setup, ledger, self.surrogates, objectives, self.regions, is_hindsight) if needs_guide else None
+        )
+        trackers = self.surrogates | self._objective.trackers
+        self._recorded = [(name, each) for name in goal.used if (each := self.surrogates[name]) is trackers[name]]
         self._watched = [name for name in goal.used if setup.models[name].drift == "auto"]
-        self._lists = needs.listed
-        self._pools = Pools(self.regions)
-        self._normals = Normals(setup.seed)
-        self._prepared: _Prepared | None = None
+        self._is_by_arm = isinstance(goal.space, Arms)
+        self._logs_probability = setup.policy._needs.listed and setup.policy._is_built_in
+        self._pools = Pools(ledger, self.regions)
+        self._fantasies: WeakKeyDictionary[Estimate, Fantasies] = WeakKeyDictionary()
+        self._prepared_for: object = None
 
     def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
-        """The event of the next trial, after those of any fits which it is the first to use."""
-        if self._prepared and self._prepared.small_at == self.ledger.revision and not self._guide:
-            return self._ask(context, available, time)  # limiting the threads would cost as much as the round
-        with one_thread():
-            return self._ask(context, available, time)
+        """The event of the next trial, after those of any fits which it is the first to use.
+
+        Unless the chooser `is_small`, hold `one_thread` around this.
+        """
+        ledger = self.ledger
+        codes = ledger.context_codes(context) if context else ()
+        round = self._round(codes, ledger.now if time is None else time)
+        region = self.regions.now(available, self.setup.repeats, codes, True)
+        reason = None
+        if self.regions.baseline and (baseline := self._unplayed_baseline(region)):
+            chosen, reason = baseline, BASELINE
+            round.probability = 1.0
+        elif self._guide:
+            chosen, reason = self._guide.choose(round, region, partial(self._domain, round, region))
+        else:
+            chosen = round.choose(self._domain(round, region))
+
+        where = chosen.arm if self._is_by_arm else ledger.goal.space.values(chosen.codes)
+        forecasts = self._forecasts(round, chosen) if self._watched else None
+        probability = round.probability if self._logs_probability else None
+        expected, motive = self._explainer.explain(round, chosen)
+        events: list[Event] = []
+        for name, surrogate in self._recorded:
+            if (fit := surrogate.fit) and fit != surrogate.data.fit:
+                events.append(Fit(fit.results, fit.family, fit.values, name))
+        events.append(Ask(where, context, time, forecasts, probability, reason or motive, expected))
+        return events
 
     def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
         """Of the traffic, for each arm of a listed space; 0 for those that an ask could not choose."""
-        estimate = self._adviser.sync()
-        assert estimate.every_arm is not None
+        round = self._round(context, time)
+        every_arm = self._objective.estimate.every_arm
+        assert every_arm is not None
         region = self.regions.now(context=context, stepping=True)
-        arms = region.among(estimate.every_arm)
-        beliefs = Beliefs(estimate, context, time, math.nan, self._normals)
+        arms = region.among(every_arm)
         if self._guide:
-            arms = self._guide.allowed(beliefs, region, arms)
-        allocation = np.zeros(estimate.arm_count)
-        allocation[arms.arms] = shares(beliefs, arms, floor)
+            arms = self._guide.allowed(round, region, arms)
+        allocation = np.zeros(len(every_arm))
+        allocation[arms.arms] = shares(round, arms, floor)
         return allocation
 
     def snapshot(self, metrics: dict[str, MetricPosterior], context: tuple[float, ...]) -> Snapshot:
         """With these posteriors, which are up to date."""
-        ledger = self.ledger
-        estimate = self.surrogates[ledger.goal.lead if ledger.goal.lead in metrics else next(iter(metrics))].sync(False)
+        goal = self.ledger.goal
+        estimate = self.surrogates[goal.lead if goal.lead in metrics else next(iter(metrics))].sync(exactly=False)
         return Snapshot(
-            goal=ledger.goal,
+            goal=goal,
             metrics=metrics,
             seed=estimate.use.seed,
             region=self.regions.now(context=context),
             proposals=self.regions.proposals,
             every_arm=estimate.every_arm,
-            known=known_points(ledger, estimate.notable) if estimate.every_arm is None else None,
+            known=known_points(self.ledger.points, estimate.notable) if estimate.every_arm is None else None,
             baseline=self.regions.baseline if self.setup.safe else None,
         )
 
-    def rivals(self, metric: str) -> Field | None:
+    def candidates(self, metric: str) -> Candidates | None:
         """The kernels of which the policy takes one to be right for a metric, if it does not take the model's."""
-        return self._adviser.left() if isinstance(self._adviser, Rivals) and metric == self.ledger.goal.lead else None
+        tracker = self._objective.trackers.get(metric)
+        return tracker if isinstance(tracker, Candidates) else None
 
-    def _adviser_of(self, objective: Expression) -> Adviser:
-        """A metric's own surrogate will do if its results have the objective's sign."""
-        goal = self.ledger.goal
-        name = objective.metrics[0]
-        if objective.affine and goal.sign * objective.affine[1] * self.ledger.results(name).sign > 0:
-            return self.setup.policy._consult(self.surrogates[name])
-        return Combiner(objective, self.surrogates)
+    def _round(self, context: tuple[float, ...], time: float) -> Round:
+        ledger, objective = self.ledger, self._objective
+        objective.sync()
+        if objective.fitted is not self._prepared_for:
+            self._prepare()
+        trial = ledger.trials.size
+        fantasise = self._fantasise if ledger.pending or ledger.failures.streaks else None
+        return Round(self.setup.policy, objective, trial, context, time, self._planned[trial + 1], fantasise)
 
-    def _ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
-        ledger = self.ledger
-        estimate = self._adviser.sync()
-        prepared = self._prepared
-        if prepared is None or prepared.estimate is not estimate:
-            prepared = self._prepared = _Prepared(self.setup.policy, estimate)
-        planned = prepared.planned[len(ledger.trials) + 1]
-        codes = ledger.context_codes(context) if context else ()
-        beliefs = Beliefs(estimate, codes, ledger.now if time is None else time, planned, self._normals)
+    def _prepare(self) -> None:
+        """What all the asks under one fit share."""
+        objective = self._objective
+        estimate = objective.estimate
+        self._planned = _Planned(self.setup.policy, Outlook(objective.fitted))
+        self._explainer = Explainer(objective)
+        points = estimate.grid.points if estimate.grid else estimate.every_arm
+        self._listed = None if points is None else Listed(points)
+        self._scores_all = bool(estimate.grid or estimate.arm_count <= MAX_SCORED or self.setup.policy._needs.listed)
+        self.is_small = not self._guide and all(part.form.is_small for part in objective.parts.values())
+        self._prepared_for = objective.fitted
 
-        region = self.regions.now(available, self.setup.repeats, codes, True)
-        reason = None
-        if self.regions.baseline and (baseline := self._unplayed_baseline(region)):
-            chosen, reason = baseline, BASELINE
-        elif self._guide:
-            chosen, reason = self._guide.choose(beliefs, region, partial(self._domain, beliefs, prepared, region))
-        else:
-            chosen = self._choose(beliefs, self._domain(beliefs, prepared, region))
-
-        where = chosen.arm if isinstance(ledger.space, Arms) else ledger.space.values(chosen.codes)
-        forecast = self._forecasts(beliefs, chosen) if self._watched else None
-        probability = chosen.probability if type(chosen) is Drawn else None
-        expected, motive = prepared.explainer.explain(beliefs, chosen)
-        events = self._adviser.news()
-        for surrogate in self._others:
-            events += surrogate.news()
-        events.append(Ask(where, context, time, forecast, probability, reason or motive, expected))
-        return events
+    def _fantasise(self, estimate: Estimate, time: float) -> Posterior:
+        if estimate not in self._fantasies:
+            self._fantasies[estimate] = Fantasies(self.ledger)
+        return self._fantasies[estimate].condition(estimate, time)
 
     def _unplayed_baseline(self, region: Region) -> Point | None:
         """The baseline, if it is on offer and no trial has used it."""
         point = self.regions.baseline
         assert point is not None
-        if self.ledger.has_used(point) or not self.regions.offers_baseline(region):
-            return None
-        return Drawn(point.codes, point.arm, 1.0) if self._lists else point
+        return point if not self.ledger.points.has_used(point) and self.regions.offers_baseline(region) else None
 
-    def _domain(self, beliefs: Beliefs, prepared: "_Prepared", region: Region, rank: Score | None = None) -> Domain:
-        estimate = beliefs.estimate
-        scores_all = estimate.grid or estimate.arm_count <= MAX_SCORED or beliefs.posterior.lists_arms or self._lists
-        listed = prepared.listed if scores_all else None
-        if not (listed or self._guide) and (pool := self._pools.for_ask(beliefs)):
+    def _domain(self, round: Round, region: Region, rank: Score | None = None) -> Domain:
+        listed = self._listed if self._scores_all or round.posterior.lists_arms else None
+        if not (listed or self._guide) and (pool := self._pools.for_ask(round)):
             listed = Listed(pool)
         if listed and region is WHOLE:
             return listed
-        if listed and len(on_offer := _on_offer(listed.shortlist, region, estimate)):
+        if listed and len(on_offer := _on_offer(listed.shortlist, region, round.objective.estimate)):
             return Listed(on_offer)
-        return search_for(beliefs, self.regions.proposals, region, self.setup.repeats, rank)
+        return search_for(round, self.regions.proposals, region, self.setup.repeats, rank)
 
-    def _forecasts(self, beliefs: Beliefs, chosen: Point) -> ByMetric[list[float]] | None:
-        forecasts = {}
-        for name in self._watched:
-            estimate = self.surrogates[name].sync()
-            if forecast := _forecast(beliefs if estimate is beliefs.estimate else beliefs.under(estimate), chosen):
-                forecasts[name] = forecast
-        return (forecasts or None) if self.ledger.goal.named else forecasts.get(REWARD)
+    def _forecasts(self, round: Round, chosen: Point) -> list[tuple[float, float] | None] | None:
+        forecasts = [
+            _forecast(round, surrogate.sync(), chosen) if name in self._watched else None
+            for name, surrogate in self.surrogates.items()
+        ]
+        return forecasts if any(forecasts) else None
 
 
 def _on_offer(points: Points, region: Region, estimate: Estimate) -> Points:
@@ -177,33 +194,16 @@ def _on_offer(points: Points, region: Region, estimate: Estimate) -> Points:
 
 def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Surrogate]:
     """Each has a seed of its own, so that their draws are independent."""
-    needs = setup.policy._needs
-    aimed_at = {name for objective in ledger.goal.objectives for name in objective.metrics}
+    goal, needs = ledger.goal, setup.policy._needs
+    aimed_at = {name for objective in goal.objectives for name in objective.metrics}
     surrogates = {}
     for place, (name, model) in enumerate(setup.models.items()):
-        use = Use(setup.seed + place, window=needs.window, defers=defers_fits)
+        use = Use(setup.seed + place, window=needs.window, defers=defers_fits, is_in_ratio=name in goal.in_ratios)
         if name in aimed_at:
-            bounds = setup.policy._is_upper_bound and ledger.goal.follows_lead
+            bounds = setup.policy._is_upper_bound and goal.follows_lead
             use = use._replace(draws=needs.draws, grid=setup.wants_grid, bounds=bounds)
-        surrogates[name] = Surrogate(ledger, model, use, name)
+        surrogates[name] = Surrogate(ledger.datasets[place], model, use)
     return surrogates
-
-
-class _Prepared:
-    """What all the asks under one estimate share.
-
-    Attributes:
-        small_at: The ledger's revision, if while that lasts no matrix is large enough for BLAS to start threads.
-        listed: Every arm, or every point of the grid; None on a box that is searched.
-    """
-
-    def __init__(self, policy: Policy, estimate: Estimate) -> None:
-        self.estimate = estimate
-        self.planned = _Planned(policy, Outlook(estimate.fitted))
-        self.explainer = Explainer(estimate)
-        self.small_at = estimate.revision if estimate.form.is_small else None
-        points = estimate.grid.points if estimate.grid else estimate.every_arm
-        self.listed = None if points is None else Listed(points)
 
 
 class _Planned(dict[int, float]):
@@ -220,10 +220,10 @@ class _Planned(dict[int, float]):
         return self[t]
 
 
-def _forecast(beliefs: Beliefs, chosen: Point) -> list[float] | None:
-    """The reward's mean and standard deviation, against which the ledger watches for a jump."""
-    if beliefs.estimate.done < WATCH_AFTER:
+def _forecast(round: Round, estimate: Estimate, chosen: Point) -> tuple[float, float] | None:
+    """The reward's mean and standard deviation, against which its dataset watches for a jump."""
+    if estimate.done < WATCH_AFTER:
         return None
-    view = beliefs.posterior.at(single(chosen), beliefs.context)
-    mean, spread = beliefs.estimate.fitted.likelihood.forecast(view.mean.item(), abs(view.variance.item()))
-    return [mean, spread] if math.isfinite(mean) and 0 < spread < math.inf else None
+    view = round.expecting(estimate).at(single(chosen), round.context)
+    mean, std = estimate.fitted.likelihood.forecast(view.mean.item(), abs(view.variance.item()))
+    return (mean, std) if math.isfinite(mean) and 0 < std < math.inf else None

@@ -4,9 +4,9 @@ import math
 
 from kernelbandits.inference.sampling import OPTIMISM
 from kernelbandits.model import limits_of
-from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.policies.objective import Objective
+from kernelbandits.policies.round import Round
 from kernelbandits.spaces.points import Point
-from kernelbandits.surrogate.estimate import Estimate
 
 Expected = tuple[float, float] | None
 """The mean and the standard deviation of a result, in the user's units."""
@@ -26,53 +26,48 @@ SLIGHT = 0.1  # of the spread of f; a smaller shortfall or σ is not worth a men
 
 
 class Explainer:
-    """For the asks under one estimate."""
+    """For the asks under one fit of an objective."""
 
-    def __init__(self, estimate: Estimate) -> None:
-        fitted = estimate.fitted
-        goal = estimate.ledger.goal
-        self._estimate = estimate
-        self._offset, slope = (None if estimate.is_derived else goal.objectives[0].affine) or (0.0, 1.0)
-        self._factor = goal.sign * abs(slope)  # from a signed reward to the objective
-        self._is_trade_off = len(goal.objectives) > 1
+    def __init__(self, objective: Objective) -> None:
+        fitted = objective.fitted
+        self._estimate = objective.estimate
+        self._likelihood = fitted.likelihood
+        self._block_variance = fitted.prior.block_variance
+        self._offset, slope = (objective.expression.affine if objective.is_metric else None) or (0.0, 1.0)
+        self._factor = objective.goal.sign * abs(slope)  # from a signed reward to the objective
+        self._is_trade_off = len(objective.goal.objectives) > 1
         self._learns = bool(fitted.model.learned)
         self._slight = SLIGHT * fitted.spread
         self._known_std = max(math.sqrt(fitted.likelihood.usual_variance), self._slight)
-        limits = (-math.inf, math.inf) if estimate.is_derived else limits_of(fitted.model)
-        self._least, self._most = sorted(estimate.results.sign * limit for limit in limits)
+        limits = limits_of(fitted.model) if objective.is_metric else (-math.inf, math.inf)
+        self._least, self._most = sorted(objective.estimate.data.sign * limit for limit in limits)
 
-    def explain(self, beliefs: Beliefs, chosen: Point) -> tuple[Expected, str]:
-        """Both go by the results received, and not by the trials under way."""
-        estimate = self._estimate
-        is_repeat = not beliefs.context and estimate.ledger.has_used(chosen)
-        if self._learns and not estimate.done:
+    def explain(self, round: Round, chosen: Point) -> tuple[Expected, str]:
+        """Both go by the results received, and not by the pending trials."""
+        data = self._estimate.data
+        is_repeat = not round.context and data.points.has_used(chosen)
+        if self._learns and not data.size:
             return None, REPLICATE if is_repeat else FIRST_LOOK
-        posterior = estimate.posterior.as_of(beliefs.time)
-        point = Point(chosen.codes + beliefs.context, chosen.arm) if beliefs.context else chosen
-        mean, variance = posterior.moments(point)
-        variance = abs(variance)
-        forecast = self._forecast(
-            mean, variance + estimate.fitted.likelihood.block_variance(posterior.level_variance, mean)
+        mean, variance = round.observed.moments(
+            Point(chosen.codes + round.context, chosen.arm) if round.context else chosen
         )
-        if not estimate.done or (self._learns and not estimate.results.varied):
-            return forecast, REPLICATE if is_repeat else FIRST_LOOK
+        total = variance = abs(variance)
+        if self._block_variance:
+            total += self._likelihood.block_variance(round.observed.level_variance + self._block_variance, mean)
+        reward, std = self._likelihood.forecast(mean, total)
+        expected = None
+        if math.isfinite(reward + std):
+            if not self._least <= reward <= self._most:
+                reward = min(max(reward, self._least), self._most)
+            expected = self._offset + self._factor * reward + 0.0, abs(self._factor) * std
+        if not data.size or (self._learns and not data.varied):
+            return expected, REPLICATE if is_repeat else FIRST_LOOK
         if self._is_trade_off:
-            return forecast, REPLICATE if is_repeat else TRADE_OFF
-        return forecast, self._reason(beliefs.highest_mean() - mean, math.sqrt(variance), is_repeat)
-
-    def _forecast(self, mean: float, variance: float) -> Expected:
-        fitted = self._estimate.fitted
-        reward, std = fitted.likelihood.forecast(
-            mean, variance + fitted.likelihood.block_variance(fitted.prior.block_variance, mean)
-        )
-        if not math.isfinite(reward + std):
-            return None
-        return self._offset + self._factor * min(max(reward, self._least), self._most) + 0.0, abs(self._factor) * std
-
-    def _reason(self, shortfall: float, std: float, is_repeat: bool) -> str:
+            return expected, REPLICATE if is_repeat else TRADE_OFF
+        shortfall, std = round.highest_mean() - mean, math.sqrt(variance)
         is_best = shortfall <= TIED * std
         if is_repeat:
-            return BEST_AGAIN if is_best else REPLICATE
+            return expected, BEST_AGAIN if is_best else REPLICATE
         if std <= self._known_std and (is_best or shortfall <= self._slight):
-            return LIKELY_BEST if is_best else NEAR_BEST
-        return PROMISING if shortfall <= OPTIMISM * std else LONG_SHOT
+            return expected, LIKELY_BEST if is_best else NEAR_BEST
+        return expected, PROMISING if shortfall <= OPTIMISM * std else LONG_SHOT

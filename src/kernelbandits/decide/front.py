@@ -13,10 +13,9 @@ from kernelbandits._numeric import Floats
 from kernelbandits.domain.base import Domain
 from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.inference.pareto import is_dominated
-from kernelbandits.policies.base import Policy
-from kernelbandits.policies.beliefs import BeliefAt, Beliefs
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.round import Round
 from kernelbandits.spaces.points import Point, Points
-from kernelbandits.study.metrics import MAX_METRICS
 
 DIRECTIONS = 16  # in a round; with one, most rounds would go to parts of the front that are already known
 MAX_KNOWN = 256  # the latest points played, among which the front is sought
@@ -27,37 +26,34 @@ LONGEST = 1e6  # extents, so that a power stays finite
 
 
 class Front:
-    """For one round. There are `beliefs` for each objective."""
+    """For one ask, which has a `Round` for each objective."""
 
-    def __init__(self, policy: Policy, beliefs: Sequence[Beliefs], limits: OutcomeConstraints | None) -> None:
-        self._policy = policy
-        self._beliefs = beliefs
-        for place, each in enumerate(beliefs):
-            each.normals = each.normals.beside(place * MAX_METRICS)
+    def __init__(self, rounds: Sequence[Round], limits: OutcomeConstraints | None) -> None:
+        self._rounds = rounds
         self._limits = limits
         means, bounds = self._so_far()
         is_on_front = ~is_dominated(means)
-        front = _with_known_ends(means[is_on_front], beliefs)
-        spreads = np.array([each.estimate.fitted.spread or 1.0 for each in beliefs])
+        front = _with_known_ends(means[is_on_front], rounds)
+        spreads = np.array([each.objective.fitted.spread or 1.0 for each in rounds])
         extent = np.maximum(np.ptp(front, axis=0), LEAST_EXTENT * spreads)
         self._corner = front.min(axis=0) - ROOM * extent
-        directions = np.abs(beliefs[0].rng.standard_normal((DIRECTIONS, len(beliefs))))
+        directions = np.abs(rounds[0].rng.standard_normal((DIRECTIONS, len(rounds))))
         self._directions = extent * directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
         # By upper bounds, not means, or a replay of the front would always seem to add to it.
         self._reached = self._volumes(bounds[is_on_front]).max(axis=0)
 
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
+    def choose(self, domain: Domain) -> Point:
         scores = self._score(domain.shortlist)
-        return domain.pick(scores) if self._policy._needs.draws else domain.climb(scores, self._score)
+        return domain.pick(scores) if self._rounds[0].policy._needs.draws else domain.climb(scores, self._score)
 
     def rank(self, points: Points) -> Floats:
         """By their means, along the first direction."""
-        means = [each.posterior.mean_at(points, each.context) for each in self._beliefs]
+        means = [each.posterior.mean_at(points, each.context) for each in self._rounds]
         return self._lengths(self._as_rewards(means))[:, 0]
 
     def _score(self, points: Points) -> Floats:
-        bounds = self._bounds([BeliefAt(each, points) for each in self._beliefs])
+        bounds = self._bounds([each.belief(points, is_nearby=True) for each in self._rounds])
         added = np.maximum(self._volumes(bounds) - self._reached, 0.0).mean(axis=1)
         length = self._lengths(bounds)[:, 0]
         scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
@@ -65,23 +61,28 @@ class Front:
 
     def _so_far(self) -> tuple[Floats, Floats]:
         """The means and the upper bounds of the points with results that are likely to be feasible."""
-        estimate = self._beliefs[0].estimate
-        played = estimate.ledger.played(MAX_KNOWN)
-        if estimate.every_arm is not None and estimate.posterior.lists_arms:
+        estimate = self._rounds[0].objective.estimate
+        played = estimate.data.points.played(MAX_KNOWN)
+        if estimate.every_arm is not None and self._rounds[0].observed.lists_arms:
             played = estimate.every_arm.only(played.arms)
         if self._limits and len(played):
             played = played.kept(self._limits.log_probability(played) > np.log(0.5))
         if not len(played):
-            return np.zeros((1, len(self._beliefs))), np.zeros((1, len(self._beliefs)))
-        at = [BeliefAt(each, played) for each in self._beliefs]
+            return np.zeros((1, len(self._rounds))), np.zeros((1, len(self._rounds)))
+        at = [each.belief(played, is_nearby=True) for each in self._rounds]
         return self._as_rewards([belief.mean for belief in at]), self._bounds(at)
 
-    def _bounds(self, at: Sequence[BeliefAt]) -> Floats:
-        return np.column_stack([self._policy._score_as_reward(belief) for belief in at])
+    def _bounds(self, at: Sequence[Belief]) -> Floats:
+        return np.column_stack(
+            [
+                each.policy._score_as_reward(belief, each.objective.fitted.likelihood)
+                for each, belief in zip(self._rounds, at, strict=True)
+            ]
+        )
 
     def _as_rewards(self, means: Sequence[Floats]) -> Floats:
         """Standardised, with a column for each objective."""
-        likelihoods = (each.estimate.fitted.likelihood for each in self._beliefs)
+        likelihoods = (each.objective.fitted.likelihood for each in self._rounds)
         return np.column_stack(
             [likelihood.standardised_reward(f) for likelihood, f in zip(likelihoods, means, strict=True)]
         )
@@ -93,16 +94,16 @@ class Front:
         return lengths
 
     def _volumes(self, values: Floats) -> Floats:
-        return self._lengths(values).clip(0.0, LONGEST) ** len(self._beliefs)  # type: ignore[no-any-return]
+        return self._lengths(values).clip(0.0, LONGEST) ** len(self._rounds)  # type: ignore[no-any-return]
 
 
-def _with_known_ends(front: Floats, beliefs: Sequence[Beliefs]) -> Floats:
+def _with_known_ends(front: Floats, rounds: Sequence[Round]) -> Floats:
     """The front so far, and a row with the worst of each objective that is known, as no doubt could lead there."""
-    goal = beliefs[0].estimate.ledger.goal
+    goal = rounds[0].objective.goal
     ends = front.min(axis=0)
     for place, objective in enumerate(goal.objectives):
         if objective.is_known:
             values = objective.value(goal.inputs(objective, goal.probes) | dict.fromkeys(objective.metrics, 0.0))
-            scaled = goal.sign * values / beliefs[place].estimate.fitted.likelihood.scale
+            scaled = goal.sign * values / rounds[place].objective.fitted.likelihood.scale
             ends[place] = np.min(scaled, initial=ends[place], where=np.isfinite(scaled))
     return np.vstack([front, ends])

@@ -11,12 +11,15 @@ from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, notice
 from kernelbandits.decide.budget import keeps_budget
 from kernelbandits.decide.front import Front
+from kernelbandits.decide.regions import Regions
 from kernelbandits.decide.safety import Safety
 from kernelbandits.domain.base import Domain, Listed, Score
-from kernelbandits.domain.region import ArmsExhausted, Region, Regions
+from kernelbandits.domain.region import ArmsExhausted, Region
 from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.inference.metric import MetricPosterior
-from kernelbandits.policies.beliefs import Adviser, Beliefs
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.policies.objective import Objective
+from kernelbandits.policies.round import Round
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.study import coverage
 from kernelbandits.study.setup import Setup
@@ -37,58 +40,59 @@ class Choice(NamedTuple):
 
 
 class Guide:
-    """Stands between a domain and a policy's way to `choose`. The `advisers` are those of the objectives."""
+    """Stands between the domain and the policy."""
 
     def __init__(
         self,
         setup: Setup,
+        ledger: Ledger,
         surrogates: Mapping[str, Surrogate],
-        advisers: Sequence[Adviser],
+        objectives: Sequence[Objective],
         regions: Regions,
-        choose: Callable[[Beliefs, Domain], Point],
         is_hindsight: bool,
     ) -> None:
         self._is_hindsight = is_hindsight
         self._setup = setup
+        self._ledger = ledger
         self._surrogates = surrogates
-        self._advisers = advisers
+        self._objectives = objectives
         self._regions = regions
-        self._choose = choose
         self._delta: float = getattr(setup.policy, "delta", DELTA)
         self._said: set[str] = set()
 
-    def choose(self, beliefs: Beliefs, region: Region, domain_by: Callable[[Score], Domain]) -> Choice:
+    def choose(self, round: Round, region: Region, domain_by: Callable[[Score], Domain]) -> Choice:
         """`domain_by` gives the domain, if it is told how to rank the points that a search may set out from."""
-        beliefs.limits = limits = self._limits(beliefs)
-        choose = self._choose
-        rank: Score = partial(beliefs.posterior.mean_at, context=beliefs.context)
-        if len(self._advisers) > 1:
-            front = Front(self._setup.policy, [beliefs.under(each.sync()) for each in self._advisers], limits)
+        round.constraints = limits = self._limits(round)
+        choose: Callable[[Domain], Point] = round.choose
+        rank: Score = partial(round.posterior.mean_at, context=round.context)
+        if len(self._objectives) > 1:
+            for objective in self._objectives:
+                objective.sync()
+            front = Front([round.of(each) for each in self._objectives], limits)
             choose, rank = front.choose, front.rank
         domain = domain_by(partial(_demoted, rank, limits) if limits else rank)
         if self._setup.safe:
-            choice = self._safely(beliefs, region, domain, choose)
-        elif limits and not (self._setup.policy._needs.weighs_limits or len(self._advisers) > 1):
+            choice = self._safely(round, region, domain, choose)
+        elif limits and not (self._setup.policy._needs.weighs_limits or len(self._objectives) > 1):
             hopeful, reason = self._hopeful(limits, domain.shortlist)
-            choice = Choice(choose(beliefs, Listed(hopeful)), reason)
+            choice = Choice(choose(Listed(hopeful)), reason)
         else:
-            choice = Choice(choose(beliefs, domain))
-        return choice if self._setup.conservative is None else self._within_budget(beliefs, region, choice)
+            choice = Choice(choose(domain))
+        return choice if self._setup.conservative is None else self._within_budget(round, region, choice)
 
-    def allowed(self, beliefs: Beliefs, region: Region, arms: Points) -> Points:
+    def allowed(self, round: Round, region: Region, arms: Points) -> Points:
         """Those of some arms among which the traffic may be shared."""
-        limits = self._limits(beliefs)
+        limits = self._limits(round)
         if limits is None:
             return arms
         if not self._setup.safe:
             return self._hopeful(limits, arms)[0]
-        return self._safety(beliefs, limits).among(arms, self._baseline(region))[0]
+        return self._safety(round, limits).among(arms, self._baseline(region))[0]
 
-    def _limits(self, beliefs: Beliefs) -> OutcomeConstraints | None:
-        goal = beliefs.estimate.ledger.goal
+    def _limits(self, round: Round) -> OutcomeConstraints | None:
+        goal = self._ledger.goal
         metrics = {
-            name: MetricPosterior.of(self._surrogates[name].sync(), beliefs.context, beliefs.time)
-            for name in goal.limited
+            name: MetricPosterior.of(self._surrogates[name].sync(), round.context, round.time) for name in goal.limited
         }
         return OutcomeConstraints(goal, metrics) if metrics else None
 
@@ -99,46 +103,47 @@ class Guide:
             return points.kept(may_be_within), None
         return single(points.highest(limits.log_probability(points))), NO_HOPE
 
-    def _safety(self, beliefs: Beliefs, limits: OutcomeConstraints) -> Safety:
-        return Safety(limits, self._surrogates, self._regions, beliefs.time, self._delta)
+    def _safety(self, round: Round, limits: OutcomeConstraints) -> Safety:
+        return Safety(self._ledger, limits, self._surrogates, self._regions, round.time, self._delta)
 
-    def _safely(
-        self, beliefs: Beliefs, region: Region, domain: Domain, choose: Callable[[Beliefs, Domain], Point]
-    ) -> Choice:
-        assert beliefs.limits is not None
-        safety = self._safety(beliefs, beliefs.limits)
+    def _safely(self, round: Round, region: Region, domain: Domain, choose: Callable[[Domain], Point]) -> Choice:
+        assert round.constraints is not None
+        safety = self._safety(round, round.constraints)
         candidates = safety.candidates(domain)
         safe, why_no_other = safety.among(candidates, self._baseline(region))
         if why_no_other:
             self._say(f"Safe play stays at the baseline: {why_no_other}.")
-            return Choice(choose(beliefs, Listed(safe)), f"the baseline, as {why_no_other}")
+            return Choice(choose(Listed(safe)), f"the baseline, as {why_no_other}")
         caveat = ""
-        if doubt := self._why_not_guaranteed(beliefs.limits):
+        if doubt := self._why_not_guaranteed(round.constraints):
             self._say(f"Safety is not guaranteed: {doubt}.")
             caveat = ", which are not guaranteed"
         may_widen = not self._setup.policy._needs.listed  # or the probability that it logs would be wrong
-        if may_widen and (point := safety.widening(beliefs, candidates, safe)):
+        if may_widen and (point := safety.widening(round, candidates, safe)):
             return Choice(point, f"to widen what is safe by the bands{caveat}")
-        return Choice(choose(beliefs, Listed(safe)), f"safe by the bands{caveat}")
+        return Choice(choose(Listed(safe)), f"safe by the bands{caveat}")
 
     def _why_not_guaranteed(self, limits: OutcomeConstraints) -> str | None:
         for name, metric in limits.metrics.items():
-            ledger = self._surrogates[name].ledger
+            ledger = self._ledger
             if reason := first_given(
                 coverage.uncovered(self._setup, ledger, name, self._is_hindsight),
-                coverage.unsuited(ledger.results(name)),
+                coverage.unsuited(ledger.dataset(name)),
                 metric.posterior.approximation,
                 coverage.lapse(ledger),
             ):
                 return f"for {name}, {reason}"
         return None
 
-    def _within_budget(self, beliefs: Beliefs, region: Region, choice: Choice) -> Choice:
+    def _within_budget(self, round: Round, region: Region, choice: Choice) -> Choice:
         baseline, share = self._regions.baseline, self._setup.conservative
         assert baseline is not None and share is not None
+        round.probability = None  # as the policy's choice may be overruled
         is_baseline = choice.point.codes == baseline.codes
-        if is_baseline or keeps_budget(beliefs, self._surrogates, choice.point, baseline, share, self._delta):
-            return Choice(Point(choice.point.codes, choice.point.arm), choice.reason)  # without any probability
+        if is_baseline or keeps_budget(
+            self._ledger, round, self._surrogates, choice.point, baseline, share, self._delta
+        ):
+            return choice
         if self._baseline(region) is None:
             raise ArmsExhausted("conservative calls for the baseline, which is not on offer")
         return Choice(baseline, OVER_BUDGET)

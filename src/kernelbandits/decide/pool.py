@@ -6,9 +6,10 @@ The posterior keeps them up to date, which costs an ask far less than a search. 
 import numpy as np
 
 from kernelbandits._randomness import Stream, generator
-from kernelbandits.domain.region import Regions
+from kernelbandits.decide.regions import Regions
 from kernelbandits.domain.search import Search, SearchBudget, known_points
-from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.policies.round import Round
 from kernelbandits.spaces.points import Points
 
 LONG_BATCH = 128  # asks with no result between them; up to a plate of 96 and some, each has a search of its own
@@ -19,27 +20,28 @@ BUDGET = SearchBudget(samples=512, local_steps=0)  # four for each ask, so that 
 class Pools:
     """Remembers the latest."""
 
-    def __init__(self, regions: Regions) -> None:
+    def __init__(self, ledger: Ledger, regions: Regions) -> None:
+        self._ledger = ledger
         self._regions = regions
         self._latest: tuple[object, Points] | None = None  # with what it depends on
 
-    def for_ask(self, beliefs: Beliefs) -> Points | None:
+    def for_ask(self, round: Round) -> Points | None:
         """The candidates, numbered like arms; None unless this ask is far into a batch on a box that stays as it is."""
-        estimate = beliefs.estimate
-        asks = beliefs.trial - estimate.ledger.turnover.last_end
-        if asks < LONG_BATCH or estimate.every_arm is not None or beliefs.context or estimate.fitted.model.drift:
+        estimate = round.objective.estimate
+        asks = round.trial - self._ledger.turnover.last_end
+        if asks < LONG_BATCH or estimate.every_arm is not None or round.context or estimate.fitted.model.drift:
             return None
-        first_trial = beliefs.trial - (asks - LONG_BATCH) % ASKS_PER_POOL
-        if self._latest is None or self._latest[0] != (estimate, first_trial):
-            self._latest = (estimate, first_trial), self._drawn(beliefs, first_trial)
-        beliefs.posterior.watch(self._latest[1])
+        first_trial = round.trial - (asks - LONG_BATCH) % ASKS_PER_POOL
+        if self._latest is None or self._latest[0] != (round.objective.fitted, first_trial):
+            self._latest = (round.objective.fitted, first_trial), self._drawn(round, first_trial)
+        round.posterior.watch(self._latest[1])
         return self._latest[1]
 
-    def _drawn(self, beliefs: Beliefs, first_trial: int) -> Points:
+    def _drawn(self, round: Round, first_trial: int) -> Points:
         """It heeds nothing that changes within a batch, so a study that is reopened half way draws the same."""
-        estimate = beliefs.estimate
+        estimate = round.objective.estimate
         region = self._regions.now(stepping=True).despite_failures()
-        known = known_points(estimate.ledger, estimate.notable)
-        rng = generator(beliefs.normals.seed, Stream.SEARCH, first_trial)
-        codes = Search(self._regions.proposals, region, known, estimate.posterior.mean_at, BUDGET, rng).shortlist.codes
+        known = known_points(self._ledger.points, estimate.notable)
+        rng = generator(round.objective.normals.seed, Stream.SEARCH, first_trial)
+        codes = Search(self._regions.proposals, region, known, round.observed.mean_at, BUDGET, rng).shortlist.codes
         return Points(codes, np.arange(len(codes)))

@@ -7,16 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from kernelbandits._numeric import Bools
+from kernelbandits.decide.regions import Regions
 from kernelbandits.domain.base import Domain
 from kernelbandits.domain.reach import ROUNDING
-from kernelbandits.domain.region import ArmsExhausted, Regions
+from kernelbandits.domain.region import ArmsExhausted
 from kernelbandits.domain.search import Search
 from kernelbandits.fitting.caution import ENOUGH_POINTS
 from kernelbandits.inference.bounds import Coverage
 from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.inference.metric import MetricPosterior
-from kernelbandits.policies.beliefs import BeliefAt, Beliefs
+from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.policies.round import Round
+from kernelbandits.posterior.base import deviation
 from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.surrogate.mixture import outward_bands
 from kernelbandits.surrogate.surrogate import Surrogate
 
 LOOKS = 10  # that share δ where a promise rests on a credible interval, which is for one point and one round
@@ -41,6 +45,7 @@ class Safety:
 
     def __init__(
         self,
+        ledger: Ledger,
         limits: OutcomeConstraints,
         surrogates: Mapping[str, Surrogate],
         regions: Regions,
@@ -50,7 +55,7 @@ class Safety:
         metrics = {
             name: metric
             if metric.coverage.reason
-            else replace(metric, coverage=Coverage(None, surrogates[name].outward_bands()))
+            else replace(metric, coverage=Coverage(None, outward_bands(surrogates[name].sync())))
             for name, metric in limits.metrics.items()
         }
         self._limits = replace(limits, metrics=metrics)
@@ -58,12 +63,12 @@ class Safety:
         self._time = time
         self._context = next(iter(metrics.values())).context
         self._surrogates = {name: surrogates[name] for name in limits.metrics}
-        self._ledger = next(iter(surrogates.values())).ledger
+        self._ledger = ledger
         self._learned = [name for name, metric in metrics.items() if metric.coverage.reason]
         self._delta = delta
 
     def candidates(self, domain: Domain) -> Points:
-        played = self._ledger.played(CENTRES)
+        played = self._ledger.points.played(CENTRES)
         if not isinstance(domain, Search) or not len(played):
             return domain.shortlist
         return Points.join(domain.shortlist, domain.surroundings(played, STEPS, RADIUS))
@@ -82,38 +87,40 @@ class Safety:
             raise ArmsExhausted("no point on offer is shown to be within the limits, and the baseline is not on offer")
         return points.kept(is_safe), None
 
-    def widening(self, beliefs: Beliefs, candidates: Points, safe: Points) -> Point | None:
+    def widening(self, round: Round, candidates: Points, safe: Points) -> Point | None:
         """In some rounds, while a better point may yet be shown to be safe, the pull that says most about the next."""
-        if beliefs.rng.random() > min(WIDENING / math.sqrt(beliefs.trial + 1), MOST_WIDENING):
+        if round.rng.random() > min(WIDENING / math.sqrt(round.trial + 1), MOST_WIDENING):
             return None
         lower, upper = self._limits.least_margin(candidates, self._delta)
-        belief = BeliefAt(beliefs, candidates)
+        view = round.posterior.at(candidates, round.context)
         is_open = (lower < 0) & (upper >= 0)
-        is_promising = is_open & (belief.mean + PROMISE * belief.std > BeliefAt(beliefs, safe).mean.max())
+        is_promising = is_open & (
+            view.mean + PROMISE * deviation(view.variance) > round.posterior.at(safe, round.context).mean.max()
+        )
         log_chance = self._limits.log_probability(candidates)
         within_grasp = is_open & (log_chance > WITHIN_GRASP)
         wanted = within_grasp & is_promising
 
         # The way to a better arm may lead through worse ones. On a box there would be no end of such points.
-        if not wanted.any() and is_promising.any() and self._ledger.space.rows is not None:
+        if not wanted.any() and is_promising.any() and self._ledger.goal.space.rows is not None:
             wanted = within_grasp
         if not wanted.any():
             return None
-        return self._most_telling(safe, candidates.highest(np.where(wanted, log_chance, -np.inf)))
+        return self._most_telling(round, safe, candidates.highest(np.where(wanted, log_chance, -np.inf)))
 
-    def _most_telling(self, safe: Points, target: Point) -> Point:
+    def _most_telling(self, round: Round, safe: Points, target: Point) -> Point:
         """About the first metric of the limit that is most in doubt there."""
         limits = self._limits
         tightest = limits.goal.limits[int(np.argmin(limits.z_scores(single(target))))]
         estimate = self._surrogates[tightest.metrics[0]].sync()
-        view = estimate.expecting(self._time).at(Points.join(single(target), safe), self._context)
+        view = round.expecting(estimate).at(Points.join(single(target), safe), self._context)
         told = view.covariance(0) ** 2 / (np.abs(view.variance) + estimate.fitted.likelihood.usual_variance)
         return safe.highest(told[1:])
 
     def _is_shown_safe(self, points: Points) -> Bools:
         if not self._learned:
             return self._limits.least_margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
-        if min(self._ledger.results(name).weight for name in self._learned) < LEAST_RESULTS:
+        if min(self._ledger.dataset(name).total_weight for name in self._learned) < LEAST_RESULTS:
             return np.zeros(len(points), dtype=bool)
         learned = {name: cautious(self._surrogates[name], self._context, self._time) for name in self._learned}
         limits = replace(self._limits, metrics={**self._limits.metrics, **learned})
@@ -123,13 +130,13 @@ class Safety:
         reach = self._regions.reach(STRIDE, by_levels=True)
         assert reach is not None
         apart = reach.distances(points)
-        to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.space.rows is not None else 0.0
+        to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.goal.space.rows is not None else 0.0
         return reach.covers(apart) | (apart <= to_next_arm * (1 + ROUNDING))
 
     def _why_no_other(self, baseline: Point) -> str:
         if self._ledger.refuted:
             return self._ledger.refuted
-        has_results = all(self._ledger.results(name).count >= LEAST_RESULTS for name in self._surrogates)
+        has_results = all(self._ledger.dataset(name).size >= LEAST_RESULTS for name in self._surrogates)
         if has_results and self._limits.least_margin(single(baseline), self._delta).upper < 0:
             return "nothing is shown to be within the limits, and the baseline itself seems to break them"
         return "no other point is yet shown to be within the limits"
@@ -144,4 +151,4 @@ def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> M
 
 def is_early(surrogate: Surrogate) -> bool:
     """Whether too few points have results for a fit to know how far f ranges."""
-    return len(surrogate.ledger.results(surrogate.metric).seen) < ENOUGH_POINTS
+    return len(surrogate.data.seen) < ENOUGH_POINTS

@@ -7,7 +7,7 @@ import numpy as np
 from kernelbandits.domain.base import Score
 from kernelbandits.domain.region import Region
 from kernelbandits.domain.search import RADII, Search, SearchBudget, known_points
-from kernelbandits.policies.beliefs import Beliefs
+from kernelbandits.policies.round import Round
 from kernelbandits.posterior.base import deviation, deviation_from
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
@@ -35,19 +35,19 @@ FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_
 NEIGHBOURS = 16  # the known points that are considered
 
 
-def search_for(beliefs: Beliefs, proposals: Proposals, region: Region, repeats: bool, rank: Score | None) -> Search:
+def search_for(round: Round, proposals: Proposals, region: Region, repeats: bool, rank: Score | None) -> Search:
     """It sets out from the known points of highest `rank`; by default, of highest mean."""
-    is_crowded = len(beliefs.estimate.results.seen) > FREE_POINTS
-    kind = _ThriftySearch if is_crowded and repeats and not beliefs.context else _RoundSearch
-    return kind(beliefs, proposals, region, rank)
+    is_crowded = len(round.objective.estimate.data.seen) > FREE_POINTS
+    kind = _ThriftySearch if is_crowded and repeats and not round.context else _RoundSearch
+    return kind(round, proposals, region, rank)
 
 
-def _budget(beliefs: Beliefs) -> SearchBudget:
-    estimate = beliefs.estimate
+def _budget(round: Round) -> SearchBudget:
+    estimate = round.objective.estimate
     if estimate.use.draws:
-        return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * beliefs.trial, MAX_DRAW_SAMPLES), 0)
+        return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * round.trial, MAX_DRAW_SAMPLES), 0)
     breadth = 1 if estimate.space.rows is None else LIST_BREADTH
-    if estimate.done > SETTLED and beliefs.trial % FULL_SEARCH_EVERY and not beliefs.context:
+    if estimate.done > SETTLED and round.trial % FULL_SEARCH_EVERY and not round.context:
         return SearchBudget(SAMPLES, 0, breadth)
     inputs = len(estimate.space.columns)
     samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
@@ -57,14 +57,14 @@ def _budget(beliefs: Beliefs) -> SearchBudget:
 
 
 class _RoundSearch(Search):
-    """A search by one round's beliefs."""
+    """A search by one round's posterior."""
 
-    def __init__(self, beliefs: Beliefs, proposals: Proposals, region: Region, rank: Score | None) -> None:
+    def __init__(self, round: Round, proposals: Proposals, region: Region, rank: Score | None) -> None:
         self._rank = rank
-        mean_at = rank or partial(beliefs.posterior.mean_at, context=beliefs.context)
-        known = known_points(beliefs.estimate.ledger, beliefs.estimate.notable)
-        super().__init__(proposals, region, known, mean_at, _budget(beliefs), beliefs.rng)
-        self._beliefs = beliefs
+        mean_at = rank or partial(round.posterior.mean_at, context=round.context)
+        known = known_points(round.objective.estimate.data.points, round.objective.estimate.notable)
+        super().__init__(proposals, region, known, mean_at, _budget(round), round.rng)
+        self._round = round
 
 
 class _ThriftySearch(_RoundSearch):
@@ -74,15 +74,15 @@ class _ThriftySearch(_RoundSearch):
     """
 
     def _settle(self, found: Point) -> Point:
-        estimate = self._beliefs.estimate
+        estimate = self._round.objective.estimate
         new = single(found)
         distances = ((estimate.space.unit(self._known.codes) - estimate.space.unit(new.codes)) ** 2).sum(axis=1)
         nearest = self._on_offer(self._known.take(np.argsort(distances, kind="stable")[:NEIGHBOURS]))
-        view = self._beliefs.posterior.at(Points.join(new, nearest))
+        view = self._round.posterior.at(Points.join(new, nearest))
         ranks = self._rank(Points.join(new, nearest)) if self._rank else view.mean
         shortfalls = np.maximum(ranks[0] - ranks, 0.0)
         losses = (deviation_from(view, 0) + shortfalls)[1:]
-        tolerance = FIRST_TOLERANCE + (len(estimate.results.seen) / FREE_POINTS - 1)
+        tolerance = FIRST_TOLERANCE + (len(estimate.data.seen) / FREE_POINTS - 1)
         if len(losses) and losses.min() <= tolerance * deviation(view.variance[0]):
             return nearest.highest(-losses)
         return found

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits.ledger.points import Action
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.distances import distances
 from kernelbandits.spaces.points import NO_ARM
+from kernelbandits.spaces.used import Action
 
 FEW_ARMS = 64  # on so few, an arm is judged by its own failures only
 ROWS_AT_ONCE = 4096  # bounds the memory of the distances

@@ -9,9 +9,9 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.domain.base import Score
 from kernelbandits.domain.region import ArmsExhausted, Region
-from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces.points import Point, Points
 from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.spaces.used import UsedPoints
 
 MAX_KNOWN = 512  # of the points played, the latest among which the leaders are sought
 MAX_KNOWN_IN_CONTEXT = 32  # fewer, as each context has its own leaders and most points were played in another
@@ -43,11 +43,11 @@ class SearchBudget(NamedTuple):
     radii: tuple[float, ...] = RADII
 
 
-def known_points(ledger: Ledger, notable: Callable[[], Points]) -> Points:
+def known_points(used: UsedPoints, notable: Callable[[], Points]) -> Points:
     """The points played, from which a search sets out: the latest, and if there are more, the `notable` ones."""
-    if ledger.context:
-        return ledger.played(MAX_KNOWN_IN_CONTEXT)
-    latest = ledger.played(MAX_KNOWN)
+    if used.context:
+        return used.played(MAX_KNOWN_IN_CONTEXT)
+    latest = used.played(MAX_KNOWN)
     return latest if len(latest) < MAX_KNOWN else Points.join(latest, notable())
 
 

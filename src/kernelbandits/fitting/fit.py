@@ -61,17 +61,18 @@ class Refit(Enum):
     SEARCH = auto()  # start a search from them
 
 
-class Parameters(NamedTuple):
-    """θ by name, with the name and version of the family that gives it a meaning."""
+class Hyperparameters(NamedTuple):
+    """θ by name, the name and version of the `family` that gives it a meaning, and the count of `results` fitted."""
 
     family: str
     values: dict[str, float]
+    results: int = 0
 
 
 def fit(
-    model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Parameters | None
-) -> tuple[FittedModel, Parameters]:
-    """Learn what `model` leaves out. Parameters of another family are ignored, and the search starts afresh."""
+    model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Hyperparameters | None
+) -> tuple[FittedModel, Hyperparameters]:
+    """Learn what `model` leaves out. Hyperparameters of another family are ignored, and the search starts afresh."""
     fitted, parameters = _fit(model, encoding, sign, sample, refit, last, is_conservative=False)
     if learns_scales(model):
         fitted = replace(fitted, fit_conservatively=partial(_fit_conservatively, model, encoding, sign, sample))
@@ -90,9 +91,9 @@ def _fit(
     sign: float,
     sample: Sample,
     refit: Refit,
-    last: Parameters | None,
+    last: Hyperparameters | None,
     is_conservative: bool,
-) -> tuple[FittedModel, Parameters]:
+) -> tuple[FittedModel, Hyperparameters]:
     level = stated_level(model, sign)
     problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
@@ -114,7 +115,7 @@ def _fit(
     likelihood = problem.likelihood(split, kernel)
     prior = replace(prior, blocks_cancel=likelihood.has_tail)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
-    parameters = Parameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
+    parameters = Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
 
 
@@ -243,7 +244,7 @@ def _caveat(model: Model, support: Support) -> str | None:
     return joined(support.caveat(model), thinned if support.points > MAX_GROUPS and not model.drift else None)
 
 
-def _search(evidence: Evidence, refit: Refit, last: Parameters | None) -> Floats:
+def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
     if last is None or last.family != evidence.family.name:
         return evidence.centre if refit is Refit.STAND_IN else evidence.maximise(evidence.centre)
     start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])

@@ -24,7 +24,8 @@ from kernelbandits.inference.suspects import MOST_AT_ONCE, far_from_others
 from kernelbandits.model import limits_of
 from kernelbandits.posterior.base import Posterior
 from kernelbandits.posterior.pooling import Series
-from kernelbandits.surrogate.surrogate import Surrogate
+from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.surrogate.schedule import memory_of
 
 LEAST_RESULTS = 10  # with fewer, a fit can make a pattern of anything
 
@@ -64,19 +65,17 @@ class Examination:
     is_refuted: bool
 
     @classmethod
-    def of(cls, surrogate: Surrogate, is_refuted: bool) -> "Examination":
+    def of(cls, metric: str, estimate: Estimate, time: float, is_refuted: bool) -> "Examination":
         """Hold the study's lock for this."""
-        ledger = surrogate.ledger
-        estimate = surrogate.sync(exactly=False)
-        sample = surrogate.sample(estimate.done)
-        forgotten = estimate.done - len(sample.results.values)
+        data = estimate.data
+        sample = data.sample(estimate.done, memory_of(estimate.fitted.model, estimate.use.window))
         return cls(
-            metric=surrogate.metric,
-            sign=estimate.results.sign,
+            metric=metric,
+            sign=data.sign,
             fitted=estimate.fitted,
             sample=sample,
-            trial_ids=np.array(ledger.receipts[surrogate.metric].trial_ids[forgotten : estimate.done]),
-            posterior=estimate.posterior.as_of(ledger.now).frozen(),
+            trial_ids=np.array(data.trial_ids[estimate.done - len(sample.results.values) : estimate.done]),
+            posterior=estimate.posterior.as_of(time).frozen(),
             everywhere=partial(estimate.everywhere, estimate.done),
             is_refuted=is_refuted,
         )

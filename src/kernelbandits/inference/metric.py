@@ -86,14 +86,14 @@ class MetricPosterior:
             fitted=fitted,
             posterior=posterior,
             context=context,
-            sign=estimate.results.sign,
+            sign=estimate.data.sign,
             side=side_of(estimate),
             seed=estimate.use.seed,
             count=estimate.done,
-            played=partial(estimate.played, posterior.lists_arms, len(estimate.results.seen)),
+            played=partial(estimate.played, posterior.lists_arms, len(estimate.data.seen)),
             everywhere=partial(estimate.everywhere, estimate.done),
             coverage=coverage or Coverage.assumed(fitted.model),
-            freedom=freedom_of(fitted.model, estimate.done, estimate.results.weight)
+            freedom=freedom_of(fitted.model, estimate.done, estimate.data.total_weight)
             if fitted.is_conservative
             else None,
         )
@@ -298,4 +298,4 @@ def probability_ahead(pair: View, sign: float, freedom: float | None) -> float:
 
 def side_of(estimate: Estimate) -> float:
     """A metric in a ratio is taken to stay on the side of 0 where all its results lie, as a cost or a count does."""
-    return estimate.results.side if estimate.metric in estimate.ledger.goal.in_ratios else 0.0
+    return estimate.data.side if estimate.use.is_in_ratio else 0.0

@@ -1,4 +1,4 @@
-"""Notices of new results that look like mistakes. They are recorded all the same, as a surprise may be true."""
+"""New results that look like mistakes. They are recorded all the same, as a surprise may be true."""
 
 import math
 from bisect import bisect_left
@@ -7,12 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernelbandits._numeric import Ints
-from kernelbandits._phrases import notice, settings
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.results import Result, Results
-from kernelbandits.ledger.trial import measure_of
 from kernelbandits.model import Model, has_link, limits_of
 from kernelbandits.posterior.pooling import Series
+from kernelbandits.surrogate.dataset import Dataset, Result
 from kernelbandits.surrogate.estimate import Estimate
 
 DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
@@ -43,30 +40,25 @@ class Suspects:
     def __init__(self) -> None:
         self._missed = 0
 
-    def report(self, model: Model, ledger: Ledger, metric: str, start: int, estimate: Estimate | None) -> None:
-        """Of the results from `start` on. `estimate` is from some of those before, if one is at hand."""
-        receipts = ledger.receipts[metric]
-        results = receipts.results
-        unusual = receipts.records[bisect_left(receipts.records, start) :]
+    def among(self, model: Model, data: Dataset, start: int, estimate: Estimate | None) -> dict[int, str]:
+        """A few of the rows from `start` on, each with what it lies far outside of.
+
+        `estimate` is from some of the results before those, if one is at hand.
+        """
+        extremes = data.extremes[bisect_left(data.extremes, start) :]
         if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
             estimate = None
         found: dict[int, str] = {}
-        if results.surprise > start and not has_link(model):
-            found.update(far_from_others(results.series(results.count), results.sign, start))
+        if data.surprise > start and not has_link(model):
+            found.update(far_from_others(data.series(data.size), data.sign, start))
         if model.bounds and not has_link(model):
-            found.update((i, why) for i in unusual if (why := _beyond_bounds(model, results, results.one(i), estimate)))
+            found.update((i, why) for i in extremes if (why := _beyond_bounds(model, data, data.one(i), estimate)))
         if estimate and self._missed < MOST_FORECASTS:
-            latest = unusual[-MOST_CHECKED:]
-            missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, results.one(i)))}
+            latest = extremes[-MOST_CHECKED:]
+            missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, data.one(i)))}
             self._missed += bool(missed)
             found |= missed
-        for index in sorted(found)[:MOST_AT_ONCE]:
-            trial = ledger.trials[receipts.trial_ids[index]]
-            what = f"{metric if ledger.goal.named else 'result'} {measure_of(trial, metric)[0]:.10g}"
-            notice(
-                f"Trial {trial.id} at {settings(trial.params)} is recorded, but its {what} "
-                f"lies far outside {found[index]}. If it is a mistake, amend it (tell --amend) or retract it."
-            )
+        return dict(sorted(found.items())[:MOST_AT_ONCE])
 
 
 def far_from_others(series: Series, sign: float, start: int) -> Iterator[tuple[int, str]]:
@@ -94,26 +86,26 @@ def _may_be_compared(point_ids: Ints, far: Ints) -> bool:
     return len(others) >= LEAST_OTHERS or bool(np.isin(point_ids[far], others).all())
 
 
-def _beyond_bounds(model: Model, results: Results, result: Result, estimate: Estimate | None) -> str | None:
+def _beyond_bounds(model: Model, data: Dataset, result: Result, estimate: Estimate | None) -> str | None:
     low, high = limits_of(model)
-    reward = results.sign * result.reward
+    reward = data.sign * result.reward
     beyond = max(low - reward, reward - high)
     if beyond <= 0:
         return None
-    width = high - low if math.isfinite(high - low) else results.span
+    width = high - low if math.isfinite(high - low) else data.span
     noise = estimate.fitted.likelihood.scale * estimate.fitted.likelihood.noise if estimate else model.noise or 0.0
     error = noise / math.sqrt(result.weight) if math.isnan(result.error) else result.error
     return f"the bounds, {low:g} to {high:g}" if beyond > max(BEYOND_BOUNDS * width, DEVIATIONS * error) else None
 
 
 def _off_forecast(estimate: Estimate, result: Result) -> str | None:
-    if estimate.results.sign * result.reward in (0, 1) and estimate.results.span <= 1 and estimate.fitted.model.learned:
+    if estimate.data.sign * result.reward in (0, 1) and estimate.data.span <= 1 and estimate.fitted.model.learned:
         return None  # a rare event among rewards of 0 or 1
     likelihood = estimate.fitted.likelihood
     mean, variance = estimate.moments(result.point_id, result.block)
     expected = float(likelihood.mean_reward(np.array(mean)))
     is_fitted = bool(estimate.fitted.model.learned) and not likelihood.has_known_noise
-    if is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.results.span:
+    if is_fitted and abs(result.reward - expected) < LEAST_MISS * estimate.data.span:
         return None
     lightness = math.sqrt(likelihood.usual_weight / result.weight)
     least = 1 / result.weight if likelihood.has_known_noise else 0.0  # one event more or fewer is never strange
@@ -125,7 +117,7 @@ def _off_forecast(estimate: Estimate, result: Result) -> str | None:
         ends.append(reward + side * max(noise * lightness, least))
     if not max(ends[0] - result.reward, result.reward - ends[1]) > 0:
         return None
-    return f"its forecast of about {estimate.results.sign * expected:.3g}"
+    return f"its forecast of about {estimate.data.sign * expected:.3g}"
 
 
 def _range(low: float, high: float, sign: float) -> str:

@@ -1,4 +1,4 @@
-"""All that can happen to a study. Events hold the user's values and signs, and but for `Update` only plain JSON.
+"""All that can happen to a study. Events hold the user's values and signs. `study/format2.py` stores them.
 
 A field that is added later needs a default, which is what the events already stored then mean.
 An event is never changed; the classes are not frozen only because that would double the cost of making one.
@@ -6,20 +6,12 @@ An event is never changed; the classes are not frozen only because that would do
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from kernelbandits.goal import REWARD
+from kernelbandits.ledger.measurement import Label, Measures
 from kernelbandits.spaces import Box, Value
-
-Where: TypeAlias = int | list[Value]
-"""An arm's number, or the values of the parameters."""
-
-Label: TypeAlias = str | int | float
-"""A block's name, or what a note says."""
-
-T = TypeVar("T")
-ByMetric: TypeAlias = T | dict[str, T]
-"""One value or, in a study that names its metrics, one for each."""
+from kernelbandits.spaces.used import Where
 
 
 @dataclass(slots=True)
@@ -27,13 +19,14 @@ class Ask:
     """A trial begins.
 
     `probability` is that with which its point was drawn, and `reason` says why it was chosen. `expected` is the mean
-    and the standard deviation of its result. So is `forecast`, but signed, and only where jumps are watched for.
+    and the standard deviation of its result. `forecasts` holds the same for each metric that is watched for jumps,
+    signed so that more is better, and None for any other.
     """
 
     point: Where
     context: list[Value] | None = None
     time: float | None = None
-    forecast: ByMetric[list[float]] | None = None
+    forecasts: Sequence[tuple[float, float] | None] | None = None
     probability: float | None = None
     reason: str | None = None
     expected: Sequence[float] | None = None
@@ -41,16 +34,14 @@ class Ask:
 
 @dataclass(slots=True)
 class Tell:
-    """A trial's result comes in: the mean of `n` pulls. `point` is the one really used, if not the one asked.
+    """A trial's result comes in. `point` is the one really used, if not the one asked.
 
     A later one for the same trial brings more metrics, and repeats the earlier ones.
     """
 
     trial: int
-    reward: ByMetric[float]
+    measures: Measures
     point: Where | None = None
-    n: ByMetric[int] = 1
-    sem: ByMetric[float] | None = None
     block: Label | None = None
 
 
@@ -59,11 +50,9 @@ class Observe:
     """A result that nobody asked for comes in, as a new trial."""
 
     point: Where
-    reward: ByMetric[float]
+    measures: Measures
     context: list[Value] | None = None
     time: float | None = None
-    n: ByMetric[int] = 1
-    sem: ByMetric[float] | None = None
     block: Label | None = None
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from kernelbandits.ledger.points import Action
+from kernelbandits.spaces.used import Action
 
 CONDEMNING = 3  # failures in a row, for an action with no result
 ALLOWED_PER_DOUBLING = 2  # more, for each doubling of its results, as chance alone makes long runs

@@ -2,7 +2,7 @@
 
 from kernelbandits.policies.auto import AutoUCB
 from kernelbandits.policies.base import Policy
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.elimination import EliminationUCB
 from kernelbandits.policies.fixed import UCB, Thompson
 from kernelbandits.policies.improvement import ExpectedImprovement, ProbabilityOfImprovement

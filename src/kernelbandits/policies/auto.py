@@ -6,35 +6,68 @@ against what a round really pays. t is the round.
 
 import math
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, compilable
+from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
-from kernelbandits.domain.base import Domain
 from kernelbandits.domain.interior import interior_of
-from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.goal import Goal
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
-from kernelbandits.policies.feasibility import weighted_by_feasibility
-from kernelbandits.policies.retesting import retest, with_retests
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.feasibility import feasibility, weighted_by_feasibility
+from kernelbandits.policies.retesting import NO_RESULTS, latest_results, with_retests
+from kernelbandits.policies.round import Round
 from kernelbandits.policies.space_filling import (
-    after_trials,
+    MAX_GAP,
+    chance_of_missed_peak,
     gain_from_peak,
     space_filling_scores,
     with_bonuses,
     with_exploration,
 )
-from kernelbandits.spaces.points import Point, Points
+from kernelbandits.spaces.distances import MAX_TRIED
+from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
 CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
+
+
+NONE = np.empty(0)
+
+
+class AutoInputs(NamedTuple):
+    """What the default reads besides μ and σ. An array has an entry for each candidate, or is empty if it is not used.
+
+    Attributes:
+        spread: The prior standard deviation of f.
+        is_listed: Whether the space is a list of arms.
+        off_centre: See the function of that name.
+        space_filling: The scores to use in place of the model's, while that has nothing to go by.
+        samples: Whether to use Thompson sampling in place of an upper bound.
+        missed_peak_chances: For the exploration bonus; see `chance_of_missed_peak`.
+        trials: How many have used each candidate.
+        latest: The results since the last ask; see `latest_results`.
+        log_feasible: The logarithm of the probability of meeting the outcome constraints.
+        worst: What a round that breaks one is taken to pay.
+    """
+
+    likelihood: Any
+    spread: float
+    is_listed: bool
+    off_centre: Floats
+    space_filling: Floats = NONE
+    samples: bool = False
+    missed_peak_chances: Floats = NONE
+    trials: Ints = np.empty(0, dtype=np.int64)
+    latest: Floats = NO_RESULTS
+    log_feasible: Floats = NONE
+    worst: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -48,54 +81,51 @@ class AutoUCB(Policy):
     _scores_are_values = True
 
     def score(self, belief: Belief) -> Floats:
-        belief = cast(BeliefAt, belief)
-        if _has_no_signal(belief.beliefs):
-            scores = space_filling_scores(belief)
-        elif _variance_never_vanishes(belief.beliefs):
-            scores = belief.beliefs.estimate.fitted.likelihood.standardised_reward(
-                belief.mean + DRAW_WIDTH * belief.draw()
-            )
+        inputs = belief.inputs
+        if len(inputs.space_filling):
+            scores = inputs.space_filling
+        elif inputs.samples:
+            scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
         else:
-            scores = with_retests(belief, with_exploration(belief, self._score_as_reward(belief)))
+            scores = with_retests(belief, with_exploration(belief, upper_bounds(belief)))
         return weighted_by_feasibility(belief, scores)
 
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        """The maximum of `score`. A local search refines it only if it is a plain upper bound."""
-        belief = BeliefAt(beliefs, domain.shortlist)
-        if _has_no_signal(beliefs):
-            return domain.shortlist.highest(self.score(belief))
-        if _variance_never_vanishes(beliefs):
-            return domain.pick(self.score(belief))
-        bounds = self._score_as_reward(belief)
-        raised = with_retests(belief, with_exploration(belief, bounds))
-        plain, raised = weighted_by_feasibility(belief, np.array([bounds, raised]))
-        if raised.max() > plain.max():
-            return domain.shortlist.highest(raised)
-        return domain.climb(plain, partial(self._weighted_bounds, beliefs))
+    def _inputs(self, round: Round, belief: Belief, points: Points, is_nearby: bool) -> AutoInputs:
+        """A local search refines only the plain upper bound, so nearby points get no exploration."""
+        objective = round.objective
+        fitted = objective.fitted
+        is_learned = fitted.model.kernel is None
+        distances = off_centre(objective.goal, points, objective.normals) if is_learned else np.zeros(len(points))
+        log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
+        is_listed = objective.estimate.every_arm is not None
+        inputs = AutoInputs(
+            fitted.likelihood, fitted.spread, is_listed, distances, log_feasible=log_feasible, worst=worst
+        )
+        if is_nearby:
+            return inputs
+        if _has_no_signal(round):
+            round.is_joint = True
+            return inputs._replace(space_filling=space_filling_scores(*objective.gaps.of(points), round.rng))
+        if _variance_never_vanishes(round):
+            return inputs._replace(samples=True)
+        if _may_explore(round, belief._replace(inputs=inputs)):
+            gaps, trials = objective.gaps.of(points)
+            inputs = inputs._replace(
+                missed_peak_chances=chance_of_missed_peak(objective.goal.space, gaps), trials=trials
+            )
+        return inputs._replace(latest=latest_results(round, points))
 
-    def _compiled_score(self, belief: Any) -> Floats:
-        """`score` in the compiled simulator, which has no constraints or drift and starts once rewards differ."""
-        scores = upper_bounds(belief, belief.fitted, belief.off_centre)
-        gain = gain_from_peak(belief.fitted, belief.round, True)
-        if gain > 0:
-            bonuses = gain * after_trials(belief.missed_peak_chances, belief.pulls)
-            scores = with_bonuses(belief, belief.fitted, scores, bonuses)
-        arm, reward = belief.latest
-        threshold, bound = retest(belief.fitted.likelihood, reward, 1.0, belief.pulls[arm])
-        if belief.pulls[arm] and belief.mean[arm] < threshold:
-            scores[arm] = max(scores[arm], bound)
-        return scores
+    def _search_from(self, belief: Belief, scores: Floats) -> Floats | None:
+        """A point that wins by exploration, and not by its upper bound, is played as it is."""
+        if len(belief.inputs.space_filling):
+            return None
+        if belief.inputs.samples:
+            return scores
+        plain = weighted_by_feasibility(belief, upper_bounds(belief))
+        return None if scores.max() > plain.max() else plain
 
-    def _score_as_reward(self, belief: BeliefAt) -> Floats:
-        estimate = belief.beliefs.estimate
-        if estimate.fitted.model.kernel is not None:
-            return upper_bounds(belief, estimate.fitted, 0.0)
-        distances = off_centre(estimate.ledger.goal, belief.points, belief.beliefs.normals)
-        return upper_bounds(belief, estimate.fitted, distances)
-
-    def _weighted_bounds(self, beliefs: Beliefs, points: Points) -> Floats:
-        belief = BeliefAt(beliefs, points)
-        return weighted_by_feasibility(belief, self._score_as_reward(belief))
+    def _score_as_reward(self, belief: Belief, likelihood: Likelihood) -> Floats:
+        return upper_bounds(belief)
 
     @property
     def _needs(self) -> Needs:
@@ -103,7 +133,7 @@ class AutoUCB(Policy):
 
 
 @compilable
-def upper_bounds(belief: Belief, fitted: FittedModel, off_centre: Floats | float) -> Floats:
+def upper_bounds(belief: Belief) -> Floats:
     """μ + βσ with β = √(ln 2t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
 
     A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
@@ -112,19 +142,21 @@ def upper_bounds(belief: Belief, fitted: FittedModel, off_centre: Floats | float
     The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
     nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
     """
-    std = reducible_std(belief, fitted)
-    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * off_centre
-    high = fitted.likelihood.standardised_reward(belief.mean + (widths + RISK) / (1 - RISK) * std)
-    low = fitted.likelihood.standardised_reward(belief.mean - std)
-    return (1 - RISK) * high + RISK * low
+    likelihood = belief.inputs.likelihood
+    std = reducible_std(belief)
+    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
+    high = likelihood.standardised_reward(belief.mean + (widths + RISK) / (1 - RISK) * std)
+    low = likelihood.standardised_reward(belief.mean - std)
+    return (1 - RISK) * high + RISK * low  # type: ignore[no-any-return]
 
 
 @compilable
-def reducible_std(belief: Belief, fitted: FittedModel) -> Floats:
+def reducible_std(belief: Belief) -> Floats:
     """σ²/√(σ² + R²/n), the part of σ that n pulls would resolve. R² is the noise's variance, and n is ½ + t/40."""
-    variance = belief.std * belief.std
+    std = belief.std
+    variance = std * std
     pulls = 0.5 + belief.round / CONTENDERS
-    return variance / np.sqrt(variance + fitted.likelihood.usual_variance / pulls)
+    return variance / np.sqrt(variance + belief.inputs.likelihood.usual_variance / pulls)  # type: ignore[no-any-return]
 
 
 @compilable
@@ -143,23 +175,33 @@ def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
     return distances if space.rows is None else distances + JITTER * normals.luck(len(space.rows))[points.arms]
 
 
-def _variance_never_vanishes(beliefs: Beliefs) -> bool:
+def _variance_never_vanishes(round: Round) -> bool:
     """Whether σ stays large however many results come, so that an upper bound would explore for ever.
 
     That is so under drift. It is also so in a continuous context, where most of σ is common to all choices. That part
     raises all bounds alike, but under an objective such as price · rate it raises the highest price's bound most.
     """
-    estimate = beliefs.estimate
-    fitted = estimate.fitted
-    return bool(fitted.model.drift) or (estimate.is_derived and fitted.encoding.has_continuous_context)
+    fitted = round.objective.fitted
+    return bool(fitted.model.drift) or (not round.objective.is_metric and fitted.encoding.has_continuous_context)
 
 
-def _has_no_signal(beliefs: Beliefs) -> bool:
+def _has_no_signal(round: Round) -> bool:
     """Whether a learned kernel has nothing to go by: all rewards are equal, or a first batch is under constraints.
 
     In the second case the prior variance would put nearly all of the batch on the widest face of the feasible set.
     """
-    estimate = beliefs.estimate
-    if estimate.fitted.model.kernel is not None or estimate.results.varied:
+    estimate = round.objective.estimate
+    if estimate.fitted.model.kernel is not None or estimate.data.varied:
         return False
-    return estimate.done > 1 or bool(estimate.ledger.goal.rules and estimate.ledger.pending)
+    return estimate.done > 1 or bool(round.objective.goal.rules and round.fantasise)
+
+
+def _may_explore(round: Round, belief: Belief) -> bool:
+    """Whether the greatest exploration bonus could win this round, so that the gaps are worth measuring."""
+    used = round.objective.estimate.data.points
+    gain = gain_from_peak(belief)
+    if not gain or not 0 < len(used.actions) <= MAX_TRIED:
+        return False
+    bounds = upper_bounds(belief)
+    greatest = gain * chance_of_missed_peak(used.space, np.array(MAX_GAP))
+    return bool(with_bonuses(belief, bounds, greatest).max() > bounds.max())

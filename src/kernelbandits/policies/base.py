@@ -1,17 +1,17 @@
 """What a policy is."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.domain.base import Domain
+from kernelbandits.fitting.likelihood import Likelihood
 from kernelbandits.goal import Goal
 from kernelbandits.model import Model
-from kernelbandits.policies.beliefs import STANDARD, Adviser, Belief, BeliefAt, Beliefs
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.objective import Tracker
 from kernelbandits.policies.outlook import Outlook
-from kernelbandits.spaces.points import Point
 from kernelbandits.surrogate.surrogate import Surrogate
 
 
@@ -43,26 +43,25 @@ class Policy(ABC):
     A policy holds settings only. It may be asked to score several sets of candidates in one round.
     """
 
-    _compiles: ClassVar[bool] = False  # whether `score` or a `_compiled_score` is in Numba's subset, and the whole rule
+    _is_built_in: ClassVar[bool] = True
+    _compiles: ClassVar[bool] = False  # whether `score` is in Numba's subset, and the simulator can give it its inputs
     _is_upper_bound: ClassVar[bool] = False  # whether `score` is μ + width · σ, with one width for all candidates
     _scores_are_values: ClassVar[bool] = False  # whether a score is a value that f may have, and so can be traded off
+
+    _inputs: ClassVar[Any] = None
+    """A method `(round, belief, points, is_nearby)` that gives `belief.inputs`, if `score` needs any."""
 
     @abstractmethod
     def score(self, belief: Belief) -> Floats:
         """One number per candidate."""
 
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        """The point to play: by default the maximum of `score`. Only built-in policies override this."""
-        points = domain.shortlist
-        if beliefs.estimate.form.is_lazy and beliefs.posterior.lists_arms:
-            width = self.score(BeliefAt(beliefs, points.take(slice(1)), STANDARD)).item()
-            return points.point(beliefs.posterior.highest(points, width))
-        scores = self.score(BeliefAt(beliefs, points))
-        return domain.climb(scores, lambda points: self.score(BeliefAt(beliefs, points)))
-
     def __init_subclass__(cls) -> None:
-        if not is_built_in(cls):
-            cls._compiles = cls._is_upper_bound = False  # a user's subclass of a built-in policy is plain Python too
+        if not cls.__module__.startswith(f"{__package__}."):  # a user's subclass of a built-in policy is theirs too
+            cls._is_built_in = cls._compiles = cls._is_upper_bound = False
+
+    def _search_from(self, belief: Belief, scores: Floats) -> Floats | None:
+        """The scores from which a local search sets out; None if the best candidate is to be played as it is."""
+        return scores
 
     @property
     def _needs(self) -> Needs:
@@ -81,12 +80,12 @@ class Policy(ABC):
             raise ValueError(
                 f"{name} takes one objective; for several, use the default, a UCB rule or Thompson sampling"
             )
-        if type(self)._consult is not Policy._consult and goal.objectives[0].affine not in ((0, 1), (0, -1)):
+        if type(self)._tracker is not Policy._tracker and goal.objectives[0].affine not in ((0, 1), (0, -1)):
             raise ValueError(f"{name} keeps posteriors of its own, so its objective must be one metric")
 
-    def _score_as_reward(self, belief: BeliefAt) -> Floats:
+    def _score_as_reward(self, belief: Belief, likelihood: Likelihood) -> Floats:
         """The score as a standardised reward."""
-        return belief.beliefs.estimate.fitted.likelihood.standardised_reward(self.score(belief))
+        return likelihood.standardised_reward(self.score(belief))
 
     def _refuse_drift(self, model: Model) -> None:
         if model.drift:
@@ -98,7 +97,7 @@ class Policy(ABC):
         """The models that it consults besides the bandit's."""
         return []
 
-    def _consult(self, surrogate: Surrogate) -> Adviser:
+    def _tracker(self, surrogate: Surrogate) -> Tracker:
         """What keeps its posterior up to date, given the surrogate of the bandit's model."""
         return surrogate
 
@@ -108,7 +107,3 @@ class Policy(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
-
-
-def is_built_in(policy: type[Policy]) -> bool:
-    return policy.__module__.startswith(f"{__package__}.")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from kernelbandits._checks import probability, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.kernels import Kernel
 from kernelbandits.kernels.binding import unlearned
-from kernelbandits.ledger.events import Event
 from kernelbandits.model import Model
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, BeliefAt
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.round import Round
 from kernelbandits.posterior.base import deviation
 from kernelbandits.spaces.points import Points, single
 from kernelbandits.surrogate.estimate import Estimate
@@ -48,13 +48,15 @@ class EliminationUCB(Policy):
         object.__setattr__(self, "delta", probability("delta", self.delta))
 
     def score(self, belief: Belief) -> Floats:
-        belief = cast(BeliefAt, belief)
-        beliefs = belief.beliefs
-        bounds = []
-        for rival in cast(Rival, beliefs.estimate).field:
-            own = belief if rival is beliefs.estimate else BeliefAt(beliefs.under(rival), belief.points)
-            bounds.append(own.mean + rival.width() * own.std)
-        return np.max(bounds, axis=0)  # type: ignore[no-any-return]
+        means, stds, widths = belief.inputs
+        return (means + widths[:, None] * stds).max(axis=0)  # type: ignore[no-any-return]
+
+    def _inputs(self, round: Round, belief: Belief, points: Points, is_nearby: bool) -> tuple[Floats, Floats, Floats]:
+        """μ and σ with a row for each kernel left, and each one's width."""
+        left = cast(Candidate, round.objective.estimate).left
+        views = [belief.posterior, *(round.expecting(each).at(points, round.context) for each in left[1:])]
+        stds = deviation(np.array([view.variance for view in views]))
+        return np.array([view.mean for view in views]), stds, np.array([each.width() for each in left])
 
     @property
     def _needs(self) -> Needs:
@@ -69,18 +71,17 @@ class EliminationUCB(Policy):
     def _other_models(self, model: Model) -> list[Model]:
         return [replace(model, kernel=kernel) for kernel in self.kernels]
 
-    def _consult(self, surrogate: Surrogate) -> "Rivals":
-        return Rivals(self, surrogate)
+    def _tracker(self, surrogate: Surrogate) -> "Candidates":
+        return Candidates(self, surrogate)
 
 
-class Rival(Estimate):
-    """The estimate under one kernel, with the account of what it has promised. `field` holds all that are left."""
+class Candidate(Estimate):
+    """The estimate under one kernel, with the account of its errors. `left` holds all that are not eliminated."""
 
-    def __init__(self, policy: EliminationUCB, surrogate: Surrogate, model: Model, field: list["Rival"]) -> None:
-        ledger = surrogate.ledger
-        super().__init__(ledger, ledger.results(surrogate.metric), surrogate.stated(model), surrogate.use)
+    def __init__(self, policy: EliminationUCB, surrogate: Surrogate, model: Model, left: list["Candidate"]) -> None:
+        super().__init__(surrogate.data, surrogate.stated(model), surrogate.use)
         self.build(0)
-        self.field = field
+        self.left = left
         self._policy = policy
         self._charged = 0
         self._error = 0.0
@@ -111,47 +112,34 @@ class Rival(Estimate):
         return R * math.sqrt(2 * n * math.log(2 * M * (math.pi * n) ** 2 / (3 * self._policy.delta)))
 
 
-class Field(NamedTuple):
-    """The estimates under the kernels left. The right one is among them with probability 1 − δ/2, if its band holds."""
+class Candidates:
+    """Takes every result in turn, and eliminates the kernels that they refute. The last one is never eliminated.
 
-    estimates: Sequence[Estimate]
-    delta: float
-
-
-class Rivals:
-    """Takes every result in turn, and drops the kernels that they refute. The last one is never dropped."""
+    The right kernel is among those left with probability 1 − `delta`/2, if its band holds.
+    """
 
     def __init__(self, policy: EliminationUCB, surrogate: Surrogate) -> None:
-        self._policy = policy
-        self._surrogate = surrogate
-        self._field: list[Rival] = []
+        self.delta = policy.delta
+        self._data = surrogate.data
+        self._left: list[Candidate] = []
+        self._left += [Candidate(policy, surrogate, each, self._left) for each in policy._other_models(surrogate.model)]
 
-    def sync(self) -> Rival:
+    def sync(self) -> Candidate:
         """The first of those left."""
-        surrogate = self._surrogate
-        field = self._field
-        if not field or field[0].revision != surrogate.ledger.revision:
-            field[:] = [
-                Rival(self._policy, surrogate, model, field) for model in self._policy._other_models(surrogate.model)
-            ]
-        for index in range(field[0].done, field[0].results.count):
-            if len(field) > 1:
-                self._charge_boldest(index)
-            for rival in field:
-                rival.advance(index + 1)
-        return field[0]
+        for row in range(self._left[0].done, self._data.size):
+            if len(self._left) > 1:
+                self._charge_highest(row)
+            for candidate in self._left:
+                candidate.advance(row + 1)
+        return self._left[0]
 
-    def left(self) -> Field:
-        return Field(tuple(self.sync().field), self._policy.delta)
+    def left(self) -> list[Estimate]:
+        return list(self.sync().left)
 
-    def news(self) -> list[Event]:
-        return []
-
-    def _charge_boldest(self, index: int) -> None:
-        point_id, reward, *_ = self._field[0].results.one(index)
-        point = single(self._surrogate.ledger.points.point(point_id))
-        bands = np.array([rival.band(point) for rival in self._field])
-        boldest = int(bands.sum(axis=1).argmax())
-        mean, radius = bands[boldest]
-        if not self._field[boldest].charge(reward - mean, radius):
-            del self._field[boldest]
+    def _charge_highest(self, row: int) -> None:
+        point = single(self._data.points.point(self._data.point_ids[row]))
+        bands = np.array([candidate.band(point) for candidate in self._left])
+        highest = int(bands.sum(axis=1).argmax())
+        mean, radius = bands[highest]
+        if not self._left[highest].charge(self._data.rewards[row] - mean, radius):
+            del self._left[highest]

@@ -8,7 +8,7 @@ import numpy as np
 from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.outlook import Outlook
 
 

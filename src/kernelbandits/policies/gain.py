@@ -10,7 +10,7 @@ from kernelbandits._checks import flag, positive, probability
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.model import Model
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.theory.gain import gain_rate
 

@@ -8,7 +8,7 @@ import numpy as np
 from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, compilable, erfc
 from kernelbandits.policies.base import Policy
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 
 SERIES_BELOW = -20.0  # z below which φ(z) + zΦ(z) cancels to noise, and its asymptotic series is exact to rounding
 RESOLUTION = 1e-9  # of the noise's standard deviation

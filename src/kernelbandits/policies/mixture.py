@@ -7,11 +7,9 @@ import numpy as np
 
 from kernelbandits._checks import probability
 from kernelbandits._numeric import Floats
-from kernelbandits.domain.base import Domain
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
+from kernelbandits.policies.belief import Belief
 from kernelbandits.posterior.base import difference_deviation
-from kernelbandits.spaces.points import Point
 from kernelbandits.theory.widths import bayesian_width, mixture_width
 
 
@@ -67,6 +65,3 @@ class ShrinkGap(Policy):
         reach[leader] = -np.inf
         with_challenger = belief.covariance(int(reach.argmax()))
         return (with_challenger - with_leader) ** 2 / (variance + belief.regularizer)
-
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        return domain.pick(self.score(BeliefAt(beliefs, domain.shortlist)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from kernelbandits._numeric import Floats
 from kernelbandits.policies.base import Needs
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.gain import GainPolicy, gamma
 from kernelbandits.theory.widths import bayesian_width, gp_ucb_width, igp_width
 

@@ -2,25 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.domain.base import Domain
 from kernelbandits.inference.allocation import allocation, checked_floor
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.predictive import Predictive
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
-from kernelbandits.spaces.points import Point, Points
-
-
-@dataclass(frozen=True, slots=True)
-class Drawn(Point):
-    """A point, with the probability that it had."""
-
-    probability: float
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.round import Round
+from kernelbandits.spaces.points import Points
 
 
 @dataclass(frozen=True)
@@ -37,27 +29,24 @@ class Proportional(Policy):
         object.__setattr__(self, "floor", checked_floor(self.floor))
 
     def score(self, belief: Belief) -> Floats:
-        belief = cast(BeliefAt, belief)
-        drawn = self._draw(belief.beliefs, belief.together())
-        return np.where(belief.points.arms == drawn.arm, 1.0, 0.0)
+        return np.where(np.arange(len(belief.mean)) == belief.inputs, 1.0, 0.0)
 
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        return self._draw(beliefs, domain.shortlist)
-
-    def _draw(self, beliefs: Beliefs, points: Points) -> Drawn:
-        chances = shares(beliefs, points, self.floor)
-        index = int(beliefs.rng.choice(len(points), p=chances))
-        point = points.point(index)
-        return Drawn(point.codes, point.arm, chances.item(index))
+    def _inputs(self, round: Round, belief: Belief, points: Points, is_nearby: bool) -> int:
+        """The position of the candidate that is drawn."""
+        probabilities = shares(round, points, self.floor)
+        drawn = int(round.rng.choice(len(points), p=probabilities))
+        round.probability = probabilities.item(drawn)
+        return drawn
 
     @property
     def _needs(self) -> Needs:
         return Needs(listed=True)
 
 
-def shares(beliefs: Beliefs, arms: Points, floor: float) -> Floats:
+def shares(round: Round, arms: Points, floor: float) -> Floats:
     """The `allocation` among some arms in this round."""
-    goal = beliefs.estimate.ledger.goal
-    parts = beliefs.estimate.parts.items()
-    metrics = {name: MetricPosterior.of(part, beliefs.context, beliefs.time) for name, part in parts}
-    return allocation(partial(Predictive.at, goal, goal.objectives[0], metrics), goal.sign, arms, floor)
+    objective = round.objective
+    metrics = {name: MetricPosterior.of(part, round.context, round.time) for name, part in objective.parts.items()}
+    return allocation(
+        partial(Predictive.at, objective.goal, objective.expression, metrics), objective.goal.sign, arms, floor
+    )

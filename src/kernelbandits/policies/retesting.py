@@ -1,48 +1,53 @@
 """A result far above the posterior mean may be a narrow peak that the model has smoothed away, so it is repeated."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from kernelbandits._numeric import Floats, compilable
 from kernelbandits.fitting.gaussian import Gaussian
-from kernelbandits.policies.beliefs import BeliefAt
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.round import Round
+from kernelbandits.spaces.points import Points
 
 OUTLYING = 3.0  # standard deviations of the noise; under the model, one result in 700 lies so far above the mean
 RETEST_WIDTH = 2.0  # standard deviations of the noise added to an outlier, as a peak's flank is hit more than its top
 FEW_RESULTS = 16  # with more at one point, its posterior mean follows them under any fit
 
 
-@compilable
-def retest(likelihood: Gaussian, reward: float, weight: float, results: int) -> tuple[float, float]:
-    """The posterior mean below which this reward is an outlier, and the upper bound that the reward alone gives.
+NO_RESULTS = np.empty((0, 4))
 
-    `results` counts those at the reward's point.
+
+def latest_results(round: Round, points: Points) -> Floats:
+    """Those since the last ask that might be repeated.
+
+    Each row has the position of a result's point among the candidates, its reward, its weight, and the count of results
+    at that point.
     """
-    if results > FEW_RESULTS:
-        return -np.inf, -np.inf
-    target, precision = likelihood.pseudo(reward, weight)
-    noise = 1 / math.sqrt(precision)
-    return target - OUTLYING * noise, likelihood.warp.backward(target + RETEST_WIDTH * noise)
+    data, likelihood = round.objective.estimate.data, round.objective.fitted.likelihood
+    if round.context or data.has_blocks or not round.objective.is_metric:  # something else may explain the reward
+        return NO_RESULTS
+    if likelihood.has_known_noise:  # so no fit can have overstated it
+        return NO_RESULTS
+    rows = []
+    for point_id, reward, weight, _, error, _ in map(data.one, data.fresh()):
+        action = data.points.action_of[point_id]
+        if action.trials == action.results <= FEW_RESULTS:  # and so no repeat is pending, or has failed
+            weight = weight if math.isnan(error) else cast(Gaussian, likelihood).weight_for(error)
+            rows += [(position, reward, weight, action.results) for position in points.positions(action.point)]
+    return np.array(rows).reshape(-1, 4)
 
 
-def with_retests(belief: BeliefAt, scores: Floats) -> Floats:
-    """The scores, raised to the `retest` bound where a result since the last ask is an outlier."""
-    beliefs = belief.beliefs
-    estimate = beliefs.estimate
-    likelihood = estimate.fitted.likelihood
-    if beliefs.context or estimate.results.has_blocks:  # either may explain the reward
-        return scores
-    if not isinstance(likelihood, Gaussian):  # the noise of a count is known, so no fit can have overstated it
-        return scores
-    for point_id, reward, weight, _, error, _ in estimate.fresh():
-        action = estimate.ledger.points.actions[point_id]
-        if action.trials > action.results:  # a repeat is pending, or has failed
-            continue
-        weight = weight if math.isnan(error) else likelihood.weight_for(error)
-        threshold, bound = retest(likelihood, reward, weight, action.results)
-        below = np.flatnonzero(belief.mean < threshold)
-        if len(outlying := below[(belief.points.codes[below] == action.point.codes).all(axis=1)]):
-            scores = scores.copy()
-            scores[outlying] = np.maximum(scores[outlying], bound)
+@compilable
+def with_retests(belief: Belief, scores: Floats) -> Floats:
+    """Where one of the latest results is an outlier, the score is raised in place to the bound that it alone gives."""
+    likelihood, latest = belief.inputs.likelihood, belief.inputs.latest
+    for row in range(len(latest)):
+        if latest[row, 3] <= FEW_RESULTS:
+            position = int(latest[row, 0])
+            target, precision = likelihood.pseudo(latest[row, 1], latest[row, 2])
+            noise = 1 / math.sqrt(precision)
+            if belief.mean[position] < target - OUTLYING * noise:
+                scores[position] = max(scores[position], likelihood.warp.backward(target + RETEST_WIDTH * noise))
     return scores

@@ -8,9 +8,7 @@ import math
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.policies.beliefs import Belief, BeliefAt
-from kernelbandits.spaces.distances import MAX_TRIED
+from kernelbandits.policies.belief import Belief
 from kernelbandits.spaces.space import Space
 
 MAX_GAP = 0.15  # the radius of the widest peak that a model can miss; it would notice a wider one from its slopes
@@ -21,33 +19,30 @@ NOISELESS = 0.003  # of the prior standard deviation of f; less noise than this 
 NOISELESS_FACTOR = 100.0
 
 
-def with_exploration(belief: BeliefAt, bounds: Floats) -> Floats:
+@compilable
+def with_exploration(belief: Belief, bounds: Floats) -> Floats:
     """The greater of each upper bound and μ + gain · chance, where the chance is that a pull finds a missed peak.
 
     A fit can settle on too long a lengthscale, and an upper bound alone then misses a narrow peak for ever.
     """
-    estimate = belief.beliefs.estimate
-    ledger, fitted = estimate.ledger, estimate.fitted
-    gain = gain_from_peak(fitted, belief.round, is_listed=ledger.space.rows is not None)
-    if not gain or not 0 < len(ledger.actions) <= MAX_TRIED:
+    inputs = belief.inputs
+    gain = gain_from_peak(belief)
+    if not gain or not len(inputs.missed_peak_chances):
         return bounds
-    greatest_bonus = gain * chance_of_missed_peak(ledger.space, np.array(MAX_GAP))
-    if with_bonuses(belief, fitted, bounds, greatest_bonus).max() <= bounds.max():  # no gap is worth measuring
-        return bounds
-    gaps, trials = ledger.gaps(belief.points)
-    return with_bonuses(belief, fitted, bounds, gain * after_trials(chance_of_missed_peak(ledger.space, gaps), trials))
+    return with_bonuses(belief, bounds, gain * after_trials(inputs.missed_peak_chances, inputs.trials))
 
 
 @compilable
-def gain_from_peak(fitted: FittedModel, t: int, is_listed: bool) -> float:
+def gain_from_peak(belief: Belief) -> float:
     """t · s, or 0 in a round without a bonus.
 
     A missed peak is taken to be higher than the best so far by s, the prior standard deviation of f, and to pay that
     for as many rounds again as have been played.
     """
-    if is_listed and math.sqrt(fitted.likelihood.usual_variance) < NOISELESS * fitted.spread:
-        return NOISELESS_FACTOR * t * fitted.spread
-    return 0.0 if t % PERIOD else t * fitted.spread
+    t, inputs = belief.round, belief.inputs
+    if inputs.is_listed and math.sqrt(inputs.likelihood.usual_variance) < NOISELESS * inputs.spread:
+        return NOISELESS_FACTOR * t * inputs.spread  # type: ignore[no-any-return]
+    return 0.0 if t % PERIOD else t * inputs.spread
 
 
 def chance_of_missed_peak(space: Space, gaps: Floats) -> Floats:
@@ -78,12 +73,11 @@ def after_trials(chances: Floats, trials: Ints) -> Floats:
 
 
 @compilable
-def with_bonuses(belief: Belief, fitted: FittedModel, bounds: Floats, bonuses: Floats) -> Floats:
+def with_bonuses(belief: Belief, bounds: Floats, bonuses: Floats) -> Floats:
     """The greater of each bound and μ + bonus. Where a penalty has put the bound below μ, it takes the place of μ."""
-    return np.maximum(bounds, np.minimum(fitted.likelihood.standardised_reward(belief.mean), bounds) + bonuses)
+    return np.maximum(bounds, np.minimum(belief.inputs.likelihood.standardised_reward(belief.mean), bounds) + bonuses)  # type: ignore[no-any-return]
 
 
-def space_filling_scores(belief: BeliefAt) -> Floats:
+def space_filling_scores(gaps: Floats, trials: Ints, rng: np.random.Generator) -> Floats:
     """Random scores that rank first the half of the candidates with the widest gaps, and last those tried most."""
-    gaps, trials = belief.beliefs.estimate.ledger.gaps(belief.together())
-    return belief.beliefs.rng.random(len(gaps)) + np.where(trials > 0, -trials, gaps >= np.median(gaps))
+    return rng.random(len(gaps)) + np.where(trials > 0, -trials, gaps >= np.median(gaps))

@@ -7,13 +7,12 @@ import numpy as np
 
 from kernelbandits._checks import probability
 from kernelbandits._numeric import Bools, Floats, last_doubling
-from kernelbandits.domain.base import Domain
-from kernelbandits.ledger.events import Event
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief, BeliefAt, Beliefs
+from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.round import Round
 from kernelbandits.posterior.base import Posterior, deviation
-from kernelbandits.spaces.points import Point, Points
+from kernelbandits.spaces.points import Points
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.surrogate.surrogate import Surrogate
 from kernelbandits.theory.widths import fixed_design_width
@@ -52,12 +51,12 @@ class PhasedElimination(Policy):
         object.__setattr__(self, "delta", probability("delta", self.delta))
 
     def score(self, belief: Belief) -> Floats:
-        belief = cast(BeliefAt, belief)
-        phase = cast(_Phase, belief.beliefs.estimate)
-        return np.where(phase.survivors(belief.together(), belief.beliefs.context), belief.std, -np.inf)
+        return np.where(belief.inputs, belief.std, -np.inf)
 
-    def choose(self, beliefs: Beliefs, domain: Domain) -> Point:
-        return domain.pick(self.score(BeliefAt(beliefs, domain.shortlist)))
+    def _inputs(self, round: Round, belief: Belief, points: Points, is_nearby: bool) -> Bools:
+        """Which of the candidates have survived."""
+        round.is_joint = True
+        return cast(_Phase, round.objective.estimate).survivors(points, round.context)
 
     @property
     def _needs(self) -> Needs:
@@ -71,7 +70,7 @@ class PhasedElimination(Policy):
         if model.learned:
             raise ValueError(f"PhasedElimination needs a stated model, and this one learns its {model.learned[0]}")
 
-    def _consult(self, surrogate: Surrogate) -> "_Phases":
+    def _tracker(self, surrogate: Surrogate) -> "_Phases":
         return _Phases(surrogate, self.delta)
 
 
@@ -83,10 +82,7 @@ class _Phase(Estimate):
     """The estimate from the results since `start`, which also knows what the phases before it found."""
 
     def __init__(self, surrogate: Surrogate, start: int, delta: float) -> None:
-        ledger = surrogate.ledger
-        fitted = surrogate.stated(surrogate.model)
-        super().__init__(ledger, ledger.results(surrogate.metric), fitted, surrogate.use, fitted_at=start)
-        self.since = start
+        super().__init__(surrogate.data, surrogate.stated(surrogate.model), surrogate.use, fitted_at=start, since=start)
         self._delta = delta
         self._read: tuple[Points, tuple[float, ...], list[tuple[Floats, Floats]]] | None = None  # the last bands
         self._earlier: list[Posterior] = []
@@ -125,12 +121,8 @@ class _Phases:
         self._phase: _Phase | None = None
 
     def sync(self) -> Estimate:
-        ledger = self._surrogate.ledger
-        start = _start_of_phase(ledger.results(self._surrogate.metric).count)
-        if self._phase is None or (self._phase.since, self._phase.revision) != (start, ledger.revision):
+        start = _start_of_phase(self._surrogate.data.size)
+        if self._phase is None or self._phase.since != start:
             self._phase = _Phase(self._surrogate, start, self._delta)
         self._phase.catch_up(exactly=True)
         return self._phase
-
-    def news(self) -> list[Event]:
-        return []

@@ -6,7 +6,7 @@ from kernelbandits._checks import probability, whole
 from kernelbandits._numeric import Floats
 from kernelbandits.model import Model
 from kernelbandits.policies.base import Needs, Policy
-from kernelbandits.policies.beliefs import Belief
+from kernelbandits.policies.belief import Belief
 from kernelbandits.theory.widths import mixture_width
 
 MAX_WINDOW = 100_000  # results; each round builds its posterior afresh from all of them

@@ -73,10 +73,10 @@ class _Measured(Body):
     def check(self, draft: Draft) -> None:
         self.check_details(draft)
         with about("reward"):
-            draft.setup.measured(self.reward, self.n, None, self.block)
+            draft.setup.measured(self.reward, self.n, None)
         if self.sem is not None:
             with about("sem"):
-                draft.setup.measured(self.reward, self.n, self.sem, self.block)
+                draft.setup.measured(self.reward, self.n, self.sem)
 
 
 class _Result(_Measured, _OnTrial):

@@ -8,8 +8,7 @@ from kernelbandits._phrases import settings
 from kernelbandits.sheets.likeness import is_same_label
 from kernelbandits.sheets.results import Outcome, Results
 from kernelbandits.spaces import Value
-from kernelbandits.study.measurement import Measurement
-from kernelbandits.study.trials import detail_of
+from kernelbandits.study.trials import detail_of, result_in_words
 from kernelbandits.tables import Cell
 
 _SAME_ERROR = 1e-4  # as a share; an error that a spreadsheet has rounded is no correction
@@ -39,7 +38,7 @@ class Correction(NamedTuple):
         if said := self.changes | self.details | self.notes | ({} if self.time is None else {"time": self.time}):
             now += f" with {settings(said)}"
         if trial.state == "told":
-            return f"told {was or Measurement.of(trial)} at {settings(trial.params)}", now
+            return f"told {was or result_in_words(trial)} at {settings(trial.params)}", now
         return "marked as failed" if trial.state == "failed" else "retracted", now
 
 

@@ -1,5 +1,7 @@
 """A compiled run. Python fits the model and builds the posterior when a bandit would, and `loop.py` plays between."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
@@ -8,7 +10,7 @@ from kernelbandits.fitting.fitted import FittedModel
 from kernelbandits.fitting.gaussian import Gaussian, pooled_by_point
 from kernelbandits.inference.recommendation import Penalty, penalty
 from kernelbandits.policies import AutoUCB
-from kernelbandits.policies.auto import off_centre
+from kernelbandits.policies.auto import AutoInputs, off_centre
 from kernelbandits.policies.outlook import Outlook
 from kernelbandits.policies.space_filling import chance_of_missed_peak
 from kernelbandits.posterior.base import deviation
@@ -17,9 +19,10 @@ from kernelbandits.posterior.pooling import Series
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
 from kernelbandits.simulation.noise import Noise
 from kernelbandits.simulation.refits import Refits
-from kernelbandits.simulation.stand_ins import CompiledFit, CompiledGaussian, Settings, like
-from kernelbandits.spaces.distances import MAX_TRIED, ArmGaps
+from kernelbandits.simulation.stand_ins import CompiledGaussian, Settings, like
+from kernelbandits.spaces.distances import MAX_TRIED, Gaps
 from kernelbandits.spaces.points import Points
+from kernelbandits.spaces.used import UsedPoints
 from kernelbandits.study.setup import Setup
 
 
@@ -48,9 +51,6 @@ class _Run:
         self._loop = loop_for(setup.policy)
         self._tried = _Tried(setup)
         self._refits = Refits(setup) if setup.model.learned else None
-        self._off_centre = np.zeros(world.means.shape[1])
-        if setup.model.kernel is None:
-            self._off_centre = off_centre(setup.goal, Points.every_arm(setup.space), self._normals)
 
     def play(self) -> int:
         """Gives the best arm."""
@@ -75,13 +75,18 @@ class _Run:
     def _build(self, done: int) -> Player:
         world = self._world
         if self._refits and self._refits.is_due:
-            self._fitted, self._form = self._refits.fit()
+            estimate = self._refits.fit()
+            assert isinstance(estimate.form, ArmForm) and isinstance(estimate.fitted.likelihood, Gaussian)
+            noisier = estimate.fitted.likelihood.noisier
+            by_arm = {estimate.data.points.point(id).arm: factor for id, factor in noisier.items()}
+            self._fitted = replace(estimate.fitted, likelihood=replace(estimate.fitted.likelihood, noisier=by_arm))
+            self._form = estimate.form
             self._outlook = Outlook(self._fitted, compiled_greedy_steps)
         ones = np.broadcast_to(1.0, done)
         results = Series(world.arms[:done], world.rewards[:done], ones, ones)
         likelihood = self._fitted.likelihood
         assert isinstance(likelihood, Gaussian)
-        arms = len(self._off_centre)
+        arms = world.means.shape[1]
         pulls = np.bincount(results.point_ids, minlength=arms)
         pooled = np.zeros((arms, 3))
         if not likelihood.is_linear:
@@ -89,16 +94,28 @@ class _Run:
         trust = np.ones(arms)
         trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
         self._tried.update(np.flatnonzero(pulls))
+        latest = np.array([[0.0, 0.0, 1.0, np.inf]])
+        if done:
+            latest[0] = world.arms[done - 1], world.rewards[done - 1], 1.0, pulls[world.arms[done - 1]]
+        compiled = like(CompiledGaussian, likelihood)
         return Player(
             settings=like(Settings, self._setup.policy),
+            inputs=self._auto_inputs(compiled, pulls, latest) if isinstance(self._setup.policy, AutoUCB) else None,
             state=self._form.root_of(likelihood.observations(results)),
-            fitted=CompiledFit(like(CompiledGaussian, likelihood), self._fitted.spread, self._fitted.norm_bound),
+            likelihood=compiled,
+            norm_bound=self._fitted.norm_bound,
             pulls=pulls,
+            latest=latest,
             pooled=pooled,
             trust=trust,
-            off_centre=self._off_centre,
-            missed_peak_chances=self._tried.chances,
         )
+
+    def _auto_inputs(self, likelihood: CompiledGaussian, pulls: Ints, latest: Floats) -> AutoInputs:
+        setup = self._setup
+        arms = Points.every_arm(setup.space)
+        distances = off_centre(setup.goal, arms, self._normals) if setup.model.kernel is None else np.zeros(len(arms))
+        inputs = AutoInputs(likelihood, self._fitted.spread, is_listed=True, off_centre=distances)
+        return inputs._replace(missed_peak_chances=self._tried.chances, trials=pulls, latest=latest)
 
     def _play_stage(self, player: Player, done: int, end: int) -> int:
         """Gives the count of rounds done: the `end`, unless a surprise calls for a fit before that."""
@@ -137,12 +154,12 @@ class _Tried:
         self._is_wanted = isinstance(setup.policy, AutoUCB)
         self.arms = np.empty(0, dtype=np.int64)
         self.chances = np.zeros(len(self._rows))
-        self._gaps = ArmGaps(self._space)
+        self._gaps = Gaps(UsedPoints(self._space, None))
 
     def update(self, arms: Ints) -> None:
         """`chances` is changed in place, as the compiled loop holds it."""
         self.arms = arms
         if self._is_wanted and 0 < len(arms) <= MAX_TRIED:
-            self.chances[:] = chance_of_missed_peak(self._space, self._gaps.given(self._rows[arms]))
+            self.chances[:] = chance_of_missed_peak(self._space, self._gaps.of_arms(self._rows[arms]))
         else:
             self.chances[:] = 0.0

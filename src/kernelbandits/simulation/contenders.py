@@ -1,6 +1,7 @@
 """What the simulator asks of whoever plays, and a policy in that part."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from kernelbandits.decide.chooser import Chooser
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.recommendation import of_highest_penalised_mean
 from kernelbandits.ledger.events import Tell
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point
 from kernelbandits.study.setup import Setup
@@ -46,23 +47,22 @@ class PolicyContender:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.ledger = setup.new_ledger()
-        self._chooser = Chooser(setup, self.ledger)
+        self.chooser = Chooser(setup, self.ledger)
 
     def ask(self, context: Context) -> Trial:
-        self.ledger.apply(self._chooser.ask(list(context.values()) or None, None, None))
-        return self.ledger.trials[-1]
+        with nullcontext() if self.chooser.is_small else one_thread():
+            self.ledger.apply(self.chooser.ask(list(context.values()) or None, None, None))
+        return trial_at(self.ledger.trials, self.ledger.trials.size - 1)
 
     def tell(self, index: int, reward: float) -> None:
-        self.ledger.apply([Tell(index, self._setup.measured(reward).reward)])
+        self.ledger.apply([Tell(index, self._setup.measured(reward))])
 
     def best(self, context: Context) -> Pull:
         ledger = self.ledger
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
-            estimate = self._chooser.surrogates[ledger.goal.lead].sync(exactly=False)
-            snapshot = self._chooser.snapshot(
-                {ledger.goal.lead: MetricPosterior.of(estimate, codes, ledger.now)}, codes
-            )
+            estimate = self.chooser.surrogates[ledger.goal.lead].sync(exactly=False)
+            snapshot = self.chooser.snapshot({ledger.goal.lead: MetricPosterior.of(estimate, codes, ledger.now)}, codes)
             best = of_highest_penalised_mean(snapshot, lambda points: np.ones(len(points), dtype=bool))
         assert best is not None
-        return Pull.at(best, ledger.space)
+        return Pull.at(best, ledger.goal.space)

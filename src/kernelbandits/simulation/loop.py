@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.fitting.gaussian import pseudo_by_mean
-from kernelbandits.policies import Policy
+from kernelbandits.policies import Belief, Policy
 from kernelbandits.posterior import root
 from kernelbandits.simulation.noise import noisy
-from kernelbandits.simulation.stand_ins import CompiledBelief, CompiledFit, Settings
+from kernelbandits.simulation.stand_ins import CompiledGaussian, CompiledRound, Settings
 from kernelbandits.theory.gain import greedy_steps
 
 
@@ -18,19 +18,22 @@ class Player(NamedTuple):
     """What a policy plays by, from one fit to the next.
 
     Attributes:
+        inputs: The policy's `belief.inputs`. The default's share the arrays `pulls` and `latest`.
         pulls: The count of each arm's.
+        latest: One row, for the last round: the arm, the reward, its weight, and the arm's pulls.
         pooled: A row of `Pooled` for each arm; kept up to date only under a likelihood that is not linear.
         trust: The weight of a result at each arm.
     """
 
     settings: Settings
+    inputs: Any
     state: root.Root
-    fitted: CompiledFit
+    likelihood: CompiledGaussian
+    norm_bound: float
     pulls: Ints
+    latest: Floats
     pooled: Floats
     trust: Floats
-    off_centre: Floats
-    missed_peak_chances: Floats
 
 
 class World(NamedTuple):
@@ -48,7 +51,7 @@ Loop = Callable[[Player, World, int, int, Floats, Floats, Ints], int]
 
 def loop_for(policy: Policy) -> Loop:
     kind = type(policy)
-    return compiled(f"play_{kind.__name__}", partial(_loop, getattr(kind, "_compiled_score", kind.score)))  # type: ignore[no-any-return]
+    return compiled(f"play_{kind.__name__}", partial(_loop, kind.score))  # type: ignore[no-any-return]
 
 
 def compiled_greedy_steps(state: root.Root, precision: float, rounds: int) -> Floats:
@@ -72,29 +75,23 @@ def _loop(score: Callable[..., Any]) -> Loop:
 
         It stops early at the first pull of an arm, which changes what is `played` and the gaps between the arms tried.
         """
-        settings, state, fitted, pulls, pooled, trust, off_centre, missed_peak_chances = player
+        settings, inputs, state, _, norm_bound, pulls, latest, pooled, trust = player
         means, scales, is_binary, arms, rewards = world
-        likelihood: Any = fitted.likelihood
-        arm = arms[done - 1] if done else 0
+        likelihood: Any = player.likelihood
         for t in range(done, start + len(planned)):
             i = t - start
-            belief = CompiledBelief(
-                state=state,
-                normals=normals[i % len(normals)],
-                played=played,
+            belief = Belief(
                 mean=state.mean,
                 round=t + 1,
                 gain=state.scalars[root.GAIN],
                 noise=likelihood.noise,
-                norm_bound=fitted.norm_bound,
+                norm_bound=norm_bound,
                 regularizer=likelihood.regularizer,
                 arms=len(pulls),
                 planned=planned[i],
-                fitted=fitted,
-                off_centre=off_centre,
-                missed_peak_chances=missed_peak_chances,
-                pulls=pulls,
-                latest=(arm, rewards[t - 1]),
+                inputs=inputs,
+                posterior=state,
+                source=CompiledRound(normals[i % len(normals)], played),
             )
             arms[t] = arm = score(settings, belief).argmax()
             rewards[t] = reward = noisy(means[t % len(means), arm], arm, rewards[t], scales, is_binary)
@@ -106,6 +103,7 @@ def _loop(score: Callable[..., Any]) -> Loop:
                 pooled[arm, 0], pooled[arm, 1], pooled[arm, 2] = later
             root.observe(state, arm, target, precision)
             pulls[arm] += 1
+            latest[0, 0], latest[0, 1], latest[0, 3] = arm, reward, pulls[arm]
             if pulls[arm] == 1:
                 return t + 1
         return start + len(planned)

@@ -116,7 +116,7 @@ def compiled_parts(
     if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or has_link(model) or model.drift:
         return None
     with one_thread():
-        fitted = Surrogate(setup.new_ledger(), model, Use(setup.seed)).first_fit()
+        fitted = Surrogate(setup.new_ledger().dataset(), model, Use(setup.seed)).first_fit()
         form = ArmForm.if_it_suits(model, fitted.prior, fitted.encoding, setup.policy._needs.draws)
     return None if form is None else (fitted, form)
 

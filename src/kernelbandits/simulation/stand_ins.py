@@ -1,7 +1,6 @@
 """Tuples that stand in for a round's objects under Numba. Their methods are the originals, compiled."""
 
 import math
-from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -12,8 +11,8 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits.fitting.gaussian import Gaussian
 from kernelbandits.fitting.tail import Tail
 from kernelbandits.fitting.warp import Warp
+from kernelbandits.policies.belief import Belief
 from kernelbandits.posterior import root
-from kernelbandits.posterior.base import deviation
 
 
 class Settings(NamedTuple):
@@ -39,33 +38,20 @@ class CompiledGaussian(NamedTuple):
     warp: Warp
 
 
-class CompiledFit(NamedTuple):
-    """For `FittedModel`."""
+class CompiledRound(NamedTuple):
+    """For `policies.round.Round`, as the `source` of a `Belief`. `played` holds the arms that have been pulled."""
 
-    likelihood: CompiledGaussian
-    spread: float
-    norm_bound: float
-
-
-class CompiledBelief(NamedTuple):
-    """For `policies.Belief`, and for what else the default reads. `latest` is the last arm pulled and its reward."""
-
-    state: root.Root
     normals: Floats
     played: Ints
-    mean: Floats
-    round: int
-    gain: float
-    noise: float
-    norm_bound: float
-    regularizer: float
-    arms: int
-    planned: float
-    fitted: CompiledFit
-    off_centre: Floats
-    missed_peak_chances: Floats
-    pulls: Ints
-    latest: tuple[int, float]
+
+    def draw_from(self, view: root.Root) -> Floats:
+        return root.combine(view, self.normals)
+
+    def covariance_in(self, view: root.Root, index: int) -> Floats:
+        return root.covariance(view, index)
+
+    def incumbent_or_highest(self, means: Floats) -> Any:
+        return means[self.played].max() if len(self.played) else means.max()
 
 
 def like(stand_in: Any, original: object) -> Any:
@@ -73,27 +59,26 @@ def like(stand_in: Any, original: object) -> Any:
     return stand_in(**{name: getattr(original, name) for name in stand_in._fields if hasattr(original, name)})
 
 
-def _lend(register: Any, stand_in: type, name: str, function: Callable[..., Any]) -> None:
+def _lend(owner: type, original: type, name: str) -> None:
+    """Let compiled code use a method or a property of the `original` class on tuples of the `owner` class."""
+    member = getattr(original, name)
+    function: Any = getattr(member, "fget", member)
+    register = overload_method if function is member else overload_attribute
+
     @wraps(function)  # Numba reads the signature
-    def resolve(owner: Any, *others: Any) -> Any:
-        return function if owner.instance_class is stand_in else None
+    def resolve(instance: Any, *others: Any) -> Any:
+        return function if instance.instance_class is owner else None
 
-    register(types.BaseNamedTuple, name, strict=False, jit_options={"error_model": "numpy", "forceinline": True})(
-        resolve
-    )
-
-
-def _incumbent(belief: CompiledBelief) -> Any:
-    return belief.mean[belief.played].max() if len(belief.played) else belief.mean.max()
+    options = {"error_model": "numpy", "forceinline": True}
+    register(types.BaseNamedTuple, name, strict=False, jit_options=options)(resolve)
 
 
-_lend(overload_attribute, CompiledBelief, "std", lambda belief: deviation(belief.state.variance))
-_lend(overload_attribute, CompiledBelief, "incumbent", _incumbent)
-_lend(overload_method, CompiledBelief, "draw", lambda belief: root.combine(belief.state, belief.normals))
-_lend(overload_method, CompiledBelief, "covariance", lambda belief, index: root.covariance(belief.state, index))
-for _name in ("pseudo", "standardised_reward"):
-    _lend(overload_method, CompiledGaussian, _name, getattr(Gaussian, _name))
-for _name in ("forward", "backward", "exponent"):
-    _lend(overload_method, Warp, _name, getattr(Warp, _name))
-for _name in ("compress", "slope", "noise_share"):
-    _lend(overload_method, Tail, _name, getattr(Tail, _name))
+for _owner, _original, _names in (
+    (Belief, Belief, ("std", "incumbent", "draw", "covariance")),
+    (CompiledRound, CompiledRound, ("draw_from", "covariance_in", "incumbent_or_highest")),
+    (CompiledGaussian, Gaussian, ("pseudo", "standardised_reward")),
+    (Warp, Warp, ("forward", "backward", "exponent")),
+    (Tail, Tail, ("compress", "slope", "noise_share")),
+):
+    for _name in _names:
+        _lend(_owner, _original, _name)

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kernelbandits._numeric import CATEGORY_SQUARE, Floats
+from kernelbandits._numeric import CATEGORY_SQUARE, Floats, Ints
+from kernelbandits.spaces.points import Points
 from kernelbandits.spaces.space import Space
+from kernelbandits.spaces.used import UsedPoints
 
 MAX_TRIED = 4096  # points; among more, the nearest takes longer to find than a round should
 ROWS_AT_ONCE = 1024  # bounds the memory of the distances
@@ -28,22 +30,36 @@ def nearest_distances(space: Space, codes: Floats, others: Floats) -> Floats:
     return np.concatenate(nearest).round(DIGITS)
 
 
-class ArmGaps:
-    """Each arm's distance from the nearest point tried, kept from one call to the next."""
+class Gaps:
+    """Distances from the nearest point tried. Those of listed arms are kept from one call to the next."""
 
-    def __init__(self, space: Space) -> None:
-        assert space.rows is not None
-        self.space = space
-        self._rows = space.rows
-        self._tried = space.rows[:0]
-        self._gaps = np.full(len(space.rows), np.inf)
+    def __init__(self, used: UsedPoints) -> None:
+        self._used = used
+        self._tried = np.empty((0, len(used.space.columns)))
+        self._of_arms: Floats
 
-    def given(self, tried: Floats) -> Floats:
+    def of(self, points: Points) -> tuple[Floats, Ints]:
+        """Each point's gap, and its count of trials. On a box that is not listed, that is 1 for any point tried."""
+        space = self._used.space
+        actions = [action for action in self._used.actions.values() if action.trials][-MAX_TRIED:]
+        tried = self._used.of_actions(actions)
+        if space.rows is None:
+            gaps = nearest_distances(space, points.codes, tried.codes)
+            return gaps, (gaps == 0).astype(np.int64)
+        trials = np.zeros(len(space.rows) + 1, dtype=np.int64)  # the last is for NO_ARM
+        trials[tried.arms] = [action.trials for action in actions]
+        if len(points.among or points) < len(space.rows):
+            return nearest_distances(space, points.codes, tried.codes), trials[points.arms]
+        return self.of_arms(tried.codes)[points.arms], trials[points.arms]
+
+    def of_arms(self, tried: Floats) -> Floats:
         """If `tried` starts with the rows of the last call, only the rest are compared with the arms."""
+        space = self._used.space
+        assert space.rows is not None
         known = len(self._tried)
-        if not np.array_equal(tried[:known], self._tried):
-            self._gaps = nearest_distances(self.space, self._rows, tried)
+        if not known or not np.array_equal(tried[:known], self._tried):
+            self._of_arms = nearest_distances(space, space.rows, tried)
         elif len(tried) > known:
-            self._gaps = np.minimum(self._gaps, nearest_distances(self.space, self._rows, tried[known:]))
+            self._of_arms = np.minimum(self._of_arms, nearest_distances(space, space.rows, tried[known:]))
         self._tried = tried
-        return self._gaps
+        return self._of_arms

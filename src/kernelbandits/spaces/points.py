@@ -4,7 +4,6 @@ A point's *codes* are its values as floats, a category being its position among 
 listed space. Where a point has a context, the context's codes follow the parameters'.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,11 +34,6 @@ class Points:
         self.codes = codes
         self.arms = arms
         self.among = among
-
-    @classmethod
-    def of(cls, points: Sequence[Point], width: int) -> "Points":
-        codes = np.array([point.codes for point in points]).reshape(len(points), width)
-        return cls(codes, np.array([point.arm for point in points], dtype=np.int64))
 
     @classmethod
     def every_arm(cls, space: Space) -> "Points":
@@ -74,6 +68,11 @@ class Points:
 
     def point(self, index: int) -> Point:
         return Point(tuple(self.codes[index].tolist()), self.arms.item(index))
+
+    def positions(self, point: Point) -> list[int]:
+        """Wherever a point is among these."""
+        alike = np.flatnonzero(self.codes[:, 0] == point.codes[0])
+        return alike[(self.codes[alike] == point.codes).all(axis=1)].tolist()  # type: ignore[no-any-return]
 
     def in_context(self, context: tuple[float, ...]) -> "Points":
         if not context:

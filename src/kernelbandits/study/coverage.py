@@ -1,9 +1,9 @@
 """Whether the theorem covers a metric: by the settings, by the kind of its results, and by what became of them."""
 
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.results import Results
 from kernelbandits.model import DRIFTS, why_no_theorem
 from kernelbandits.study.setup import Setup
+from kernelbandits.surrogate.dataset import Dataset
 
 HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
 
@@ -18,7 +18,7 @@ def uncovered(setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> 
     return DRIFTS if setup.policy._needs.window else why_no_theorem(model)
 
 
-def unsuited(results: Results) -> str | None:
+def unsuited(results: Dataset) -> str | None:
     """Why no theorem covers these results, or None."""
     if results.has_blocks:
         return "the effects of blocks are learned from the results, not stated"

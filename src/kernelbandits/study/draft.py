@@ -26,17 +26,19 @@ from kernelbandits.ledger.events import (
     RetireArms,
     Retract,
     Tell,
-    Where,
 )
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.measurement import Label, Measurement, overlaid
+from kernelbandits.ledger.table import PENDING
+from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Arms
+from kernelbandits.spaces.used import Where
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.locating import locate, used_instead
-from kernelbandits.study.measurement import Measurement, with_notes
-from kernelbandits.study.metrics import amended, only_adds, overlaid
+from kernelbandits.study.measurement import checked_label, with_notes
 from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.trials import Trials, last_reward, result_in_words
 from kernelbandits.study.updating import arms_to_change, update_of
 
 
@@ -71,9 +73,8 @@ class Draft:
         self._new_trials = 0
 
     @property
-    def trials(self) -> list[Trial]:
-        """Do not change the list."""
-        return self._study.ledger.trials
+    def trials(self) -> Trials:
+        return Trials(self._study.ledger.trials)
 
     @property
     def setup(self) -> Setup:
@@ -108,45 +109,67 @@ class Draft:
         return ids
 
     def trial(self, trial_or_id: Any) -> Trial:
-        """The study's own object for a trial."""
-        trials = self._study.ledger.trials
+        """As this study has it."""
+        table = self._study.ledger.trials
         given = trial_or_id if isinstance(trial_or_id, Trial) else None
-        if given is not None and given.id < len(trials) and trials[given.id] is given:
+        if given is not None and given._table is table and given.id < table.size:
             return given
         id = whole("trial", trial_or_id) if given is None else given.id
-        if not 0 <= id < len(trials):
-            known = f"ids run from 0 to {len(trials) - 1}" if trials else "none has been asked"
+        if not 0 <= id < table.size:
+            known = f"ids run from 0 to {table.size - 1}" if table.size else "none has been asked"
             raise ValueError(f"there is no trial {id}; {known}")
-        own = trials[id]
-        if given is not None and own.state != "told" and own._params != given._params:
+        own = trial_at(table, id)
+        if given is not None and own.state != "told" and own.params != given.params:
             raise ValueError(f"{given!r} belongs to another bandit; here trial {id} has the parameters {own.params}")
         return own
 
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
-        return locate(self.setup, self._study.ledger.space, point, what, outside)
+        return locate(self.setup, self._study.ledger.goal.space, point, what, outside)
 
     def arms(self, arms: Any, what: str) -> Bools:
-        return read_arms(self._study.ledger.space, arms, what)
+        return read_arms(self._study.ledger.goal.space, arms, what)
 
     def is_open(self, trial: Trial) -> bool:
         """Whether `tell` would take any result for a trial."""
         return trial.state in ("pending", "expired") or trial.id in self._study.ledger.defaulted
 
     def tell(
-        self, trial_or_id: Any, reward: Any, params: Any = None, n: Any = 1, sem: Any = None, block: Any = None
+        self,
+        trial_or_id: Any,
+        reward: Any,
+        params: Any = None,
+        n: Any = 1,
+        sem: Any = None,
+        block: Any = None,
+        notes: Any = None,
     ) -> bool:
         """`params` may name only the parameters that changed. A trial may be told its metrics one after another."""
         trial = self.trial(trial_or_id)
-        result = self.setup.measured(reward, n, sem, block)
-        used = None if params is None else self._used_instead(trial, params)
-        if trial.state != "pending":
-            earlier = Measurement.of(trial) if trial.state == "told" else None
-            result = overlaid(earlier, result) if earlier else result
-            if _repeats(trial, result, used):
-                return False
-            if not (self.is_open(trial) or (earlier and used is None and only_adds(earlier, result))):
-                raise ValueError(_refusal(trial, result, used))
-        self.events.append(Tell(trial.id, result.reward, used, result.n, result.sem, result.block))
+        event = Tell(trial.id, self._study.setup.measured(reward, n, sem))
+        if block is not None:
+            event.block = checked_label("block", block)
+        if params is not None:
+            event.point = self._used_instead(trial, params)
+        is_new = trial._table.states[trial.id] == PENDING or self._adds_to(trial, event)
+        if is_new:
+            self.events.append(event)
+        if notes is not None:
+            self.note(trial.id, notes)
+        return is_new
+
+    def _adds_to(self, trial: Trial, event: Tell) -> bool:
+        """Whether a tell says anything new of a trial that is not pending. It is given the metrics told earlier."""
+        only_adds = False
+        if trial.state == "told" and self.setup.metrics:
+            earlier = trial._table.measures(trial.id)
+            event.measures = overlaid(earlier, event.measures)
+            event.block = trial.block if event.block is None else event.block
+            is_same_otherwise = event.point is None and _is_same_block(event.block, trial.block)
+            only_adds = is_same_otherwise and overlaid(event.measures, earlier) == event.measures
+        if _repeats(trial, event):
+            return False
+        if not (only_adds or self.is_open(trial)):
+            raise ValueError(_refusal(trial, event))
         return True
 
     def amend(
@@ -173,20 +196,19 @@ class Draft:
     def _amend_result(self, trial: Trial, reward: Any, params: Any, n: Any, sem: Any, block: Any) -> bool:
         if trial.state in ("pending", "expired"):
             raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
-        if reward is ...:
-            if trial.state != "told":
-                raise ValueError(f"trial {trial.id} has no result, so give the reward too")
-            reward = Measurement.of(trial).reward
-        setup = self.setup
-        if setup.metrics:
-            result = amended(setup.models, trial, reward, n, sem, block)
-        else:
-            details = zip((n, sem, block), (trial.n, trial.sem, trial.block), strict=True)
-            result = setup.measured(reward, *(old if new is ... else new for new, old in details))
-        used = None if params is None else self._used_instead(trial, params)
-        if _repeats(trial, result, used):
+        earlier: Any = trial._table.measures(trial.id)
+        if trial.state == "told":
+            reward = last_reward(trial) if reward is ... else reward
+        elif reward is ...:
+            raise ValueError(f"trial {trial.id} has no result, so give the reward too")
+        else:  # a retracted result lends its counts and errors, but not its values
+            earlier = tuple(measure and (None, *measure[1:]) for measure in earlier)
+        event = Amend(trial.id, self.setup.measured(reward, n, sem, earlier))
+        event.block = trial.block if block is ... else checked_label("block", block)
+        event.point = None if params is None else self._used_instead(trial, params)
+        if _repeats(trial, event):
             return False
-        self.events.append(Amend(trial.id, result.reward, used, result.n, result.sem, result.block))
+        self.events.append(event)
         return True
 
     def retract(self, trial_or_id: Any) -> bool:
@@ -250,8 +272,8 @@ class Draft:
             raise ValueError(f"{error}; record it with outside=True if it was really used") from None
         seen = setup.checked_context(context)
         when = time_of(time)
-        result = setup.measured(reward, n, sem, block)
-        id = self._new_trial(Observe(where, result.reward, seen, when, result.n, result.sem, result.block))
+        measures = setup.measured(reward, n, sem)
+        id = self._new_trial(Observe(where, measures, seen, when, checked_label("block", block)))
         if notes is not None:
             self.note(id, notes)
         return id
@@ -280,7 +302,7 @@ class Draft:
         trial = self.trial(trial_or_id)
         if trial.state == "told":
             raise ValueError(
-                f"trial {trial.id} was already told {Measurement.of(trial)}, so it cannot fail; retract it"
+                f"trial {trial.id} was already told {result_in_words(trial)}, so it cannot fail; retract it"
             )
         if trial.state == "retracted":
             raise ValueError(f"trial {trial.id} was retracted, so it cannot fail")
@@ -299,7 +321,7 @@ class Draft:
         ledger = self._study.ledger
         now = ledger.now if time is None else time
         for id in ledger.pending:
-            if now - ledger.trials[id].time > limit:
+            if now - ledger.trials.times[id] > limit:
                 self.events.append(Expire(id))
             elif ledger.in_order:
                 break
@@ -307,7 +329,7 @@ class Draft:
 
     def add_arms(self, table: Any) -> list[int]:
         """Gives the indices of the new arms."""
-        space = self._study.ledger.space
+        space = self._study.ledger.goal.space
         if not isinstance(space, Arms):
             raise ValueError("adding arms needs a space of Arms, and this bandit's is a dict of parameters")
         if self.setup.indexed_by_arm:
@@ -352,21 +374,28 @@ class Draft:
     def _new_trial(self, event: Ask | Observe) -> int:
         self.events.append(event)
         self._new_trials += 1
-        return len(self._study.ledger.trials) + self._new_trials - 1
+        return self._study.ledger.trials.size + self._new_trials - 1
 
     def _used_instead(self, trial: Trial, params: Any) -> Where | None:
-        return used_instead(self.setup, self._study.ledger.space, trial._params, params)
+        return used_instead(self.setup, self._study.ledger.goal.space, trial.params, params)
 
 
-def _repeats(trial: Trial, result: Measurement, used: Where | None) -> bool:
-    return trial.state == "told" and used is None and Measurement.of(trial).key == result.key
+def _is_same_block(first: Label | None, second: Label | None) -> bool:
+    """A sheet cannot tell plate 7 from plate "7"."""
+    return (first is None) == (second is None) and str(first) == str(second)
 
 
-def _refusal(trial: Trial, result: Measurement, used: Where | None) -> str:
+def _repeats(trial: Trial, event: Tell) -> bool:
+    is_same = event.measures == trial._table.measures(trial.id) and _is_same_block(event.block, trial.block)
+    return trial.state == "told" and event.point is None and is_same
+
+
+def _refusal(trial: Trial, event: Tell) -> str:
     """Why a trial cannot be told this."""
     ways = "record another measurement as a new result (observe), or correct this one (amend)"
     if trial.state != "told":
         return f"trial {trial.id} was {'marked as failed' if trial.state == 'failed' else 'retracted'}; {ways}"
-    told = f"{Measurement.of(trial)} at {trial.params}"
-    elsewhere = "" if used is None else " at other parameters"
+    told = f"{result_in_words(trial)} at {trial.params}"
+    result = Measurement.of(trial._table.names, event.measures, event.block)
+    elsewhere = "" if event.point is None else " at other parameters"
     return f"trial {trial.id} was already told {told}, so it cannot be told {result}{elsewhere}; {ways}"

@@ -12,13 +12,13 @@ def decode(stored: list[Any], setup: Setup) -> Event:
         case ["ask", point, context, time]:
             return Ask(point, context, time)
         case ["tell", trial, reward]:
-            return Tell(trial, reward)
+            return Tell(trial, ((reward, 1, None),))
         case ["observe", point, context, time, reward]:
-            return Observe(point, reward, context, time)
+            return Observe(point, ((reward, 1, None),), context, time)
         case ["ask", point, context, time, forecast]:
-            return Ask(point, context, time, forecast)
+            return Ask(point, context, time, forecast and [forecast])
         case ["tell", trial, reward, point]:
-            return Tell(trial, reward, point)
+            return Tell(trial, ((reward, 1, None),), point)
         case ["fail", trial]:
             return Fail(trial)
         case ["expire", trial]:

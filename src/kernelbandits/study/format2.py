@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelbandits.ledger import events
 from kernelbandits.ledger.events import Event
+from kernelbandits.ledger.measurement import Measurement
 from kernelbandits.study import header
 from kernelbandits.study.header import decode_settings, encode_settings
 
@@ -38,9 +39,16 @@ UPGRADE = ["this study was upgraded to format 2; upgrade kernelbandits to read i
 """Follows the last event of format 1. An older release that has the study open stops here, and quotes it."""
 
 
-def encode(event: Event) -> list[Any]:
+def encode(event: Event, metrics: tuple[str, ...]) -> list[Any]:
+    """`metrics` are the names that the study has for them, if any. What is a vector in an event is stored by name."""
     defaults = _DEFAULTS[type(event)].items()
     given = {name: value for name, default in defaults if (value := getattr(event, name)) != default}
+    if measures := given.pop("measures", None):
+        plain = Measurement._field_defaults
+        told = Measurement.of(metrics, measures)._asdict()
+        given |= {name: value for name, value in told.items() if value != plain.get(name)}
+    if forecasts := given.pop("forecasts", None):
+        given["forecast"] = {name: each for name, each in zip(metrics, forecasts, strict=False) if each} or forecasts[0]
     if type(event) is events.Update:
         given["settings"] = encode_settings(event.settings)
         if event.parameters:
@@ -48,7 +56,7 @@ def encode(event: Event) -> list[Any]:
     return [_NAMES[type(event)], given]
 
 
-def decode(stored: list[Any]) -> Event | None:
+def decode(stored: list[Any], metrics: tuple[str, ...]) -> Event | None:
     """None if it has another form, as every event of format 1 has.
 
     A field that this release does not know is an error, since its meaning would be lost.
@@ -56,7 +64,13 @@ def decode(stored: list[Any]) -> Event | None:
     kind = KINDS.get(stored[0])
     if not kind or len(stored) != 2 or type(stored[1]) is not dict:
         return None
-    event: Event = kind(**stored[1])
+    given = stored[1].copy()
+    if "reward" in given:
+        told = Measurement(given.pop("reward"), given.pop("n", 1), given.pop("sem", None))
+        given["measures"] = told.measures(metrics)
+    elif forecast := given.pop("forecast", None):
+        given["forecasts"] = [forecast.get(name) for name in metrics] or [forecast]
+    event: Event = kind(**given)
     if type(event) is events.Update:
         return replace(event, settings=decode_settings(event.settings), parameters=header.decode(event.parameters))
     return event

@@ -30,14 +30,15 @@ class AssumptionWarning(UserWarning):
 
 
 class Guarantee:
-    """Gives verdicts on a metric in one edition of a study. `refuted` is the reason, once a test has failed."""
+    """Gives verdicts on a metric in one revision of a study. `refuted` is the reason, once a test has failed."""
 
     def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> None:
         self.refuted: str | None = None
         self._about = f"for {metric}, " if len(setup.models) > 1 else ""
         self._uncovered = coverage.uncovered(setup, ledger, metric, is_hindsight)
         self._tested: tuple[Estimate, int, Coverage] | None = None
-        self.postpone(ledger.results(metric).count)
+        self._ledger = ledger
+        self.postpone(ledger.dataset(metric).size)
 
     def postpone(self, told: int) -> None:
         """Set `due`, the count of results at which to test even if nobody reads the bandit."""
@@ -46,9 +47,9 @@ class Guarantee:
     def verdict(self, estimates: Sequence[Estimate]) -> Coverage:
         """On the model's own estimate, or on several of which one is right. They are refuted only if all are."""
         estimate = estimates[0]
-        self.refuted = self.refuted or estimate.ledger.refuted
+        self.refuted = self.refuted or self._ledger.refuted
         approximation = first_given(*(each.posterior.approximation for each in estimates))
-        uncovered = self._uncovered or coverage.unsuited(estimate.results)
+        uncovered = self._uncovered or coverage.unsuited(estimate.data)
         if reason := joined(uncovered, self.refuted, estimate.fitted.caveat, approximation):
             return Coverage(reason)
         if self._tested is None or self._tested[:2] != (estimate, estimate.done):
@@ -59,7 +60,7 @@ class Guarantee:
             self.refuted = verdict.reason and self._about + verdict.reason
             if self.refuted:
                 warn(f"{self.refuted}; bounds are no longer guaranteed", AssumptionWarning)
-        return self._tested[2]._replace(lapse=coverage.lapse(estimate.ledger))
+        return self._tested[2]._replace(lapse=coverage.lapse(self._ledger))
 
 
 def _test(estimate: Estimate) -> Coverage:
@@ -70,7 +71,7 @@ def _test(estimate: Estimate) -> Coverage:
     fitted = estimate.fitted
     B, R = fitted.norm_bound, fitted.likelihood.noise
     regularizer = fitted.likelihood.regularizer
-    groups = pool(estimate.results.series(count))
+    groups = pool(estimate.data.series(count))
     energy = noise_energy_bound(R, count, FALSE_ALARM / 2)
     if not groups.scatter.sum() <= energy + SCATTER_ROUNDING * count * np.abs(groups.mean).max():
         return Coverage(

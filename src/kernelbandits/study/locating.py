@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import shown, whole
-from kernelbandits.ledger.events import Where
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point
 from kernelbandits.spaces.rounding import is_rounding
+from kernelbandits.spaces.used import Where
 from kernelbandits.study.setup import Setup
 
 

@@ -2,15 +2,15 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kernelbandits._checks import finite, positive, shown, whole
-from kernelbandits.ledger.events import ByMetric, Label
-from kernelbandits.ledger.trial import Trial, measure_of
+from kernelbandits.ledger.measurement import Label, Measure
+from kernelbandits.ledger.table import TOLD, TrialTable
 from kernelbandits.model import Model, has_link
 from kernelbandits.spaces.columns import is_missing, plain
 
@@ -30,59 +30,31 @@ MAX_NOTES = 1000
 MAX_TEXT = 32_767  # characters, as in a spreadsheet's cell
 
 
-class Measurement(NamedTuple):
-    """The mean `reward` of `n` pulls, its standard error if that was measured, and its block."""
-
-    reward: ByMetric[float]
-    n: ByMetric[int] = 1
-    sem: ByMetric[float] | None = None
-    block: Label | None = None
-
-    @classmethod
-    def of(cls, trial: Trial) -> "Measurement":
-        reward = trial._metrics or trial.reward
-        assert reward is not None
-        return cls(reward, trial.n, trial.sem, trial.block)
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        """Equal for measurements that say the same. A sheet cannot tell plate 7 from plate "7"."""
-        return self.reward, self.n, self.sem, None if self.block is None else str(self.block)
-
-    def __str__(self) -> str:
-        details = [
-            f"{name}={value!r}"
-            for name, plain in self._field_defaults.items()
-            if (value := getattr(self, name)) != plain
-        ]
-        return f"{self.reward!r} ({', '.join(details)})" if details else repr(self.reward)
-
-
-def measured(model: Model, reward: Any, n: Any = 1, sem: Any = None, block: Any = None) -> Measurement:
-    """The arguments of `tell` for one metric, checked. A missing `sem` or `block`, as a frame spells it, is none."""
+def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
+    """The arguments of `tell` for one metric. A missing `sem`, as a frame spells it, is none."""
     reward = finite("reward", reward)
-    n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
-    sem = None if sem is None or is_missing(sem) else positive("sem", sem, or_zero=True)
-    if sem and sem > MAX_ERROR:
-        raise ValueError(f"sem must be at most {MAX_ERROR:g}, got {sem!r}; rescale the rewards")
-    block = None if block is None else _label("block", block)
-    if has_link(model):
+    if type(n) is not int or n != 1:
+        n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
+    if sem is not None:
+        sem = None if is_missing(sem) else positive("sem", sem, or_zero=True)
+        if sem and sem > MAX_ERROR:
+            raise ValueError(f"sem must be at most {MAX_ERROR:g}, got {sem!r}; rescale the rewards")
+    if model.likelihood != "gaussian":
         _check_events(model.likelihood, reward, n, sem)
     elif abs(reward) > MAX_EXACT_REWARD:
         _check_size(model, reward, is_weighted=n > 1 or sem is not None)
-    return tuple.__new__(Measurement, (reward, n, sem, block))  # the usual way is slower
+    return reward, n, sem
 
 
-def check_results_suit(models: Mapping[str, Model], trials: Sequence[Trial]) -> None:
+def check_results_suit(models: Mapping[str, Model], trials: TrialTable) -> None:
     """Refuse a likelihood under which some result that is already there could not have been told."""
-    for metric, model in models.items():
-        for trial in trials if has_link(model) else ():
-            value, n, sem = measure_of(trial, metric)
+    for place, model in enumerate(models.values()):
+        for id in range(trials.size) if has_link(model) else ():
             try:
-                if value is not None:
-                    _check_events(model.likelihood, value, n, sem)
+                if trials.states[id] == TOLD and (measure := trials.measure(trials.cells(id)[place])):
+                    _check_events(model.likelihood, *measure)
             except ValueError as error:
-                raise ValueError(f"trial {trial.id} does not suit this model: {error}") from None
+                raise ValueError(f"trial {id} does not suit this model: {error}") from None
 
 
 def with_notes(earlier: Mapping[str, Label], notes: Any) -> dict[str, Label]:
@@ -93,14 +65,14 @@ def with_notes(earlier: Mapping[str, Label], notes: Any) -> dict[str, Label]:
     for name, value in notes.items():
         if not isinstance(name, str) or not name.strip() or len(name) > MAX_TEXT:
             raise ValueError(f"a note's name must be some text, got {shown.repr(name)}")
-        merged[str(name)] = _label(f"the note {name!r}", value)
+        merged[str(name)] = checked_label(f"the note {name!r}", value)
     kept = {name: value for name, value in merged.items() if value is not None}
     if len(kept) > MAX_NOTES:
         raise ValueError(f"a trial is limited to {MAX_NOTES:,} notes, got {len(kept):,}")
     return kept
 
 
-def _label(name: str, value: Any) -> Label | None:
+def checked_label(name: str, value: Any) -> Label | None:
     """Text or a number. A date becomes text, and 7.0, which a frame makes of 7 beside a blank, becomes 7."""
     if value is None or is_missing(value):
         return None

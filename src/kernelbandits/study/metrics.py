@@ -1,22 +1,19 @@
 """Results that hold several metrics by name, any of which may be missing."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 from kernelbandits._checks import hint, shown
-from kernelbandits.ledger.events import Label
-from kernelbandits.ledger.trial import Trial, measure_of
+from kernelbandits.ledger.measurement import Measures
 from kernelbandits.model import Model
 from kernelbandits.spaces.columns import is_missing
-from kernelbandits.study.measurement import Measurement, measured
+from kernelbandits.study.measurement import checked_measure
 
 MAX_METRICS = 64  # each has a model of its own, which every ask may have to bring up to date
 
 Named = tuple[tuple[str, Model | None], ...]
 """Each metric with its model, or with None for the bandit's."""
-
-Parts = dict[str, Measurement]
-"""A result, metric by metric."""
 
 
 def named_metrics(metrics: Any) -> Named:
@@ -50,13 +47,13 @@ def with_models(metrics: Named, changed: Any) -> Named:
     return tuple(models.items())
 
 
-def measured_by_name(models: Mapping[str, Model], reward: Any, n: Any, sem: Any, block: Any) -> Measurement:
-    """The arguments of `tell`, checked."""
-    return amended(models, None, reward, n, sem, block)
+def measured_by_name(
+    models: Mapping[str, Model], reward: Any, n: Any, sem: Any, earlier: Measures | None = None
+) -> Measures:
+    """The arguments of `tell`, checked. A metric that is given as None has no value.
 
-
-def amended(models: Mapping[str, Model], trial: Trial | None, reward: Any, n: Any, sem: Any, block: Any) -> Measurement:
-    """A trial's result with some metrics changed, or if they are None taken away. What is `...` stays."""
+    If a result is being corrected, whatever is `...`, and every metric that is not named, stays as it was `earlier`.
+    """
     values = _by_name("reward", models, reward)
     if len(values) > 1 and not isinstance(sem, Mapping) and sem is not ... and sem is not None and not is_missing(sem):
         raise TypeError(f"with several metrics, give sem by name, as in {{{next(iter(values))!r}: {sem!r}}}")
@@ -64,37 +61,17 @@ def amended(models: Mapping[str, Model], trial: Trial | None, reward: Any, n: An
         _by_name(what, models, given) if isinstance(given, Mapping) else dict.fromkeys(values, given)
         for what, given in (("n", n), ("sem", sem))
     )
-    block = trial.block if trial and block is ... else block
-    parts = {}
-    for name, model in models.items():
-        old_value, old_n, old_sem = measure_of(trial, name) if trial else (None, 1, None)
-        value = values.get(name, old_value)
-        if value is not None and not is_missing(value):
-            own_n, own_sem = counts.get(name, ...), errors.get(name, ...)
-            try:
-                parts[name] = measured(
-                    model, value, old_n if own_n is ... else own_n, old_sem if own_sem is ... else own_sem, block
-                )
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"{name}: {error}") from None
-    if not parts:
+    measures = []
+    for (name, model), old in zip(models.items(), earlier or repeat(None), strict=False):
+        given = values.get(name, ...), counts.get(name, ...), errors.get(name, ...)
+        value, *details = (was if new is ... else new for new, was in zip(given, old or (None, 1, None), strict=True))
+        try:
+            measures.append(None if value is None or is_missing(value) else checked_measure(model, value, *details))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{name}: {error}") from None
+    if not any(measures):
         raise ValueError("a result needs a value for at least one metric; for a trial that gave none, use fail")
-    return _joined(parts, next(iter(parts.values())).block)
-
-
-def overlaid(earlier: Measurement, later: Measurement) -> Measurement:
-    """The later result, with the metrics that only the earlier has."""
-    if not isinstance(later.reward, dict):
-        return later
-    return _joined(_split(earlier) | _split(later), earlier.block if later.block is None else later.block)
-
-
-def only_adds(earlier: Measurement, merged: Measurement) -> bool:
-    """Whether a result has more metrics than an earlier one, and otherwise says the same."""
-    if not isinstance(merged.reward, dict):
-        return False
-    parts = _split(merged)
-    return all(part.key == parts[name].key for name, part in _split(earlier).items())
+    return tuple(measures)
 
 
 def _by_name(what: str, models: Mapping[str, Model], given: Any) -> dict[str, Any]:
@@ -108,20 +85,3 @@ def _by_name(what: str, models: Mapping[str, Model], given: Any) -> dict[str, An
         if name not in models:
             raise ValueError(f"{what} has the unknown metric {shown.repr(name)}; {hint(name, models)}")
     return dict(given)
-
-
-def _split(result: Measurement) -> Parts:
-    reward, n, sem, block = result
-    assert isinstance(reward, dict)
-    counts = n if isinstance(n, dict) else dict.fromkeys(reward, n)
-    errors = sem if isinstance(sem, dict) else {}
-    return {name: Measurement(value, counts.get(name, 1), errors.get(name), block) for name, value in reward.items()}
-
-
-def _joined(parts: Mapping[str, Any], block: Label | None) -> Measurement:
-    counts = {name: part.n for name, part in parts.items()}
-    first, *others = set(counts.values())
-    errors = {name: part.sem for name, part in parts.items() if part.sem is not None}
-    return Measurement(
-        {name: part.reward for name, part in parts.items()}, counts if others else first, errors or None, block
-    )

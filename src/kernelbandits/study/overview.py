@@ -12,10 +12,9 @@ from kernelbandits.expressions.syntax import Name
 from kernelbandits.fitting.tail import compressed
 from kernelbandits.fitting.units import tail_of
 from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.trial import Trial
+from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.study.setup import Setup
-from kernelbandits.study.trials import reward_columns
 
 
 class Received(NamedTuple):
@@ -68,21 +67,21 @@ class Overview:
 
     @classmethod
     def of(cls, setup: Setup, ledger: Ledger, refuted: str | None) -> "Overview":
-        awaited = [ledger.trials[id] for id in ledger.pending]
+        awaited = [trial_at(ledger.trials, id) for id in ledger.pending]
         pending = [trial for trial in awaited if trial.state == "pending"]
         return cls(
             setup=setup,
-            space=ledger.space,
+            space=ledger.goal.space,
             pending=pending,
             held=len(awaited) - len(pending),
-            expired=[ledger.trials[id] for id in sorted(ledger.expired)],
+            expired=[trial_at(ledger.trials, id) for id in sorted(ledger.expired)],
             retired=frozenset(ledger.retired),
             told=ledger.told,
             imported=ledger.observed,
             failed=ledger.failures.total,
             retracted=len(ledger.retracted),
             timed=ledger.timed,
-            varied=ledger.results().varied,
+            varied=ledger.dataset().varied,
             refuted=refuted or ledger.refuted,
             memos=defaultdict(list, ledger.memos),
             _ledger=ledger,
@@ -92,8 +91,8 @@ class Overview:
         """The first objective, at the values told."""
         if not isinstance(self._ledger.goal.objectives[0].tree, Name):
             return self.received_of(0)
-        told = self._ledger.results()
-        results = told.series(told.count)
+        told = self._ledger.dataset()
+        results = told.series(told.size)
         seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.lead], results)).values
         codes = self._ledger.points.locate(results.point_ids).codes
         return Received(codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights)
@@ -102,13 +101,12 @@ class Overview:
         """Of the trials that have all the metrics of these objectives; with a column for each, if they are several."""
         ledger = self._ledger
         wanted = [ledger.goal.objectives[place] for place in objectives]
-        trials = [ledger.trials[id] for id in ledger.receipts[wanted[0].metrics[0]].trial_ids]
-        codes = ledger.points.locate(np.array([trial._point_id for trial in trials], dtype=np.int64)).codes
-        told = {
-            name: np.array(cells, dtype=float) for name, cells in reward_columns(trials, ledger.goal.metrics).items()
-        }
+        data = ledger.dataset(wanted[0].metrics[0])
+        results = data.series(data.size)
+        codes = ledger.points.locate(results.point_ids).codes
+        rows = np.asarray(ledger.trials.values).reshape(-1, ledger.trials.width)[data.trial_ids[: len(codes)].tolist()]
+        told = dict(zip(ledger.goal.metrics, rows.T, strict=True))
         values = np.column_stack([each.value(ledger.goal.inputs(each, codes) | told) for each in wanted])
         kept = np.isfinite(values).all(axis=1)
-        results = ledger.results(wanted[0].metrics[0]).series(len(trials))
         rewards = values[kept] if len(wanted) > 1 else values[kept, 0]
         return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept])

@@ -11,8 +11,8 @@ from kernelbandits.inference.allocation import checked_floor
 from kernelbandits.kernels import Precomputed
 from kernelbandits.kernels.base import leaves
 from kernelbandits.kernels.binding import bind
-from kernelbandits.ledger.events import ByMetric, Where
 from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.ledger.measurement import ByMetric, Measurement, Measures
 from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.policies.proportional import Proportional
@@ -20,7 +20,8 @@ from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import MAX_LISTED
 from kernelbandits.spaces.columns import UnknownCategory
-from kernelbandits.study.measurement import Measurement, measured
+from kernelbandits.spaces.used import Where
+from kernelbandits.study.measurement import checked_measure
 from kernelbandits.study.metrics import Named, measured_by_name, named_metrics
 
 MAX_OBJECTIVES = 8  # with more, nearly every point is on the front
@@ -123,11 +124,18 @@ class Setup:
         for model in self.models.values():
             Encoding(model, space, self.context)
 
-    def measured(self, reward: Any, n: Any = 1, sem: Any = None, block: Any = None) -> Measurement:
-        """The arguments of `tell`, checked."""
+    def measured(self, reward: Any, n: Any = 1, sem: Any = None, earlier: Measures | None = None) -> Measures:
+        """The arguments of `tell`, checked. If a result is being corrected, what is `...` stays as it was `earlier`."""
         if self.metrics:
-            return measured_by_name(self.models, reward, n, sem, block)
-        return measured(self.model, reward, n, sem, block)
+            return measured_by_name(self.models, reward, n, sem, earlier)
+        if earlier:
+            given = zip((reward, n, sem), earlier[0] or (None, 1, None), strict=True)
+            reward, n, sem = (old if new is ... else new for new, old in given)
+        return (checked_measure(self.model, reward, n, sem),)
+
+    def checked_reward(self, reward: Any) -> ByMetric[float]:
+        """As a trial would show it."""
+        return Measurement.of(self.goal.named, self.measured(reward)).reward
 
     def checked_context(self, context: Any) -> list[Value] | None:
         """A context's values. They are seen, not chosen, so a number may lie outside its declared range."""
@@ -169,7 +177,7 @@ class Setup:
         if self.expire_after is None:
             raise ValueError("default_reward needs expire_after, the length of the window in which a result may come")
         try:
-            return self.measured(self.default_reward).reward
+            return self.checked_reward(self.default_reward)
         except (TypeError, ValueError) as error:
             raise type(error)(f"default_reward: {error}") from None
 

@@ -46,7 +46,7 @@ class Study:
         is_hindsight: Whether it was opened with another model when it already had results.
         taken: The count of the journal's events that the ledger has taken.
         is_held: Whether `refresh` leaves aside what others have written.
-        earlier: The count of each metric's results when the work of the last commit began.
+        earlier: The ledger's `arrivals` when the work of the last commit began.
     """
 
     def __init__(self, setup: Setup, journal: Journal | None = None, blank: Callable[[], Ledger] | None = None) -> None:
@@ -60,7 +60,7 @@ class Study:
         self.is_format_1 = journal is not None and journal.format == 1
         self.is_hindsight = False
         self.is_held = False
-        self.earlier = self.ledger.counts()
+        self.earlier = self.ledger.arrivals
         self.lock = threading.RLock()
         self.closed = False
         self._tape: list[Event] = []  # the events of a study that has no storage
@@ -138,8 +138,8 @@ class Study:
             self.journal.patiently(self._catch_up)
         return self.ledger
 
-    def commit(self, work: Callable[[Draft], T]) -> T:
-        """Record all that `work` asks of a draft of the latest ledger, or none of it, and give its answer.
+    def commit(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Record all that `work(draft, *arguments)` asks of the latest ledger, or none of it, and give its answer.
 
         If the connection is lost, the work is done again.
         """
@@ -151,14 +151,14 @@ class Study:
                 if self.torn:
                     self._mend()
                 draft = Draft(self)
-                self.earlier = self.ledger.counts()
-                answer = work(draft)
+                self.earlier = self.ledger.arrivals
+                answer = work(draft, *arguments)
                 self.torn = True
                 self.ledger.apply(draft.events)
                 self._tape += draft.settled + draft.events
                 self.torn = False
             else:
-                answer = self.journal.patiently(partial(self._write, work))
+                answer = self.journal.patiently(partial(self._write, lambda draft: work(draft, *arguments)))
             self._committing = False
         except BaseException:
             self._committing = False
@@ -181,9 +181,9 @@ class Study:
 
         def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
-            self.earlier = self.ledger.counts()
+            self.earlier = self.ledger.arrivals
             answers.append(work(draft))
-            stored.extend(map(format2.encode, draft.settled + draft.events))
+            stored.extend(self._encoded(draft.settled + draft.events))
             if stored and self.is_format_1:
                 stored.insert(0, format2.UPGRADE)
             return stored
@@ -216,9 +216,12 @@ class Study:
         except (LookupError, TypeError, ValueError, AssertionError) as error:
             raise _unreadable(self.journal, error) from None
 
+    def _encoded(self, events: list[Event]) -> Iterator[Stored]:
+        return (format2.encode(event, self.ledger.goal.named) for event in events)
+
     def _decoded(self, events: list[Stored]) -> Iterator[Event]:
         for stored in events:
-            if event := format2.decode(stored):
+            if event := format2.decode(stored, self.ledger.goal.named):
                 yield event
             elif stored == format2.UPGRADE:
                 self.is_format_1 = False
@@ -235,14 +238,14 @@ class Study:
             events = self.journal.read(0)
             self._fold(ledger, events)
             self.taken = len(events)
-        ledger.adopt(self.ledger.trials)
+        ledger.succeed(self.ledger)
         self.ledger = ledger
         self.torn = False
 
     def save(self, location: Location) -> None:
         """Write the study as of now to a new location."""
         if self.journal is None:
-            Journal.create(_checked(location), to_header(self._first), map(format2.encode, self._tape)).close()
+            Journal.create(_checked(location), to_header(self._first), self._encoded(self._tape)).close()
         elif self.closed:
             raise ValueError(_CLOSED)
         else:
@@ -261,10 +264,12 @@ class Study:
             raise TypeError(
                 "a stored bandit cannot be copied or pickled; use save, or Bandit.load in the other process"
             )
-        return {**vars(self), "lock": None}
+        return {**vars(self), "lock": None, "ledger": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, lock=threading.RLock())
+        self.ledger = self._blank()
+        self.ledger.apply(self._tape)
 
 
 def _checked(storage: Any) -> Location:

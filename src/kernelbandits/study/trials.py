@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from kernelbandits.ledger.trial import DETAILS, Trial, measure_of
-from kernelbandits.ledger.trial import State as State  # for the edges, which may not import the ledger
+from kernelbandits.goal import REWARD
+from kernelbandits.ledger.table import State as State  # for the edges, which may not import the ledger
+from kernelbandits.ledger.table import TrialTable
+from kernelbandits.ledger.trial import DETAILS, Trial, trial_at
 from kernelbandits.spaces.frames import to_frame
 
 EXPLANATION = ("forecast", "forecast_std", "reason")
@@ -12,7 +14,11 @@ EXPLANATION = ("forecast", "forecast_std", "reason")
 
 def last_reward(trial: Trial) -> Any:
     """A number, or the metrics by name. Even if it was retracted, so that its log does not bring it back."""
-    return trial._withdrawn if trial.state == "retracted" else trial._metrics or trial.reward
+    return told.reward if (told := trial._told) else None
+
+
+def result_in_words(trial: Trial) -> str:
+    return str(trial._told)
 
 
 def details_in(trials: Sequence[Trial]) -> list[str]:
@@ -43,7 +49,8 @@ def detail_of(trial: Trial, name: str, metric: str) -> Any:
 
 def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str, list[float | None]]:
     """The values told, for each of a study's metrics."""
-    return {name: [measure_of(trial, name)[0] for trial in trials] for name in metrics}
+    told: list[Any] = [trial.metrics or {REWARD: trial.reward} for trial in trials] if metrics else []
+    return {name: [values.get(name) for values in told] for name in metrics}
 
 
 def explanation_columns(trials: Sequence[Trial]) -> dict[str, list[Any]]:
@@ -57,18 +64,15 @@ def explanation_columns(trials: Sequence[Trial]) -> dict[str, list[Any]]:
 
 
 def note_names(trials: Sequence[Trial]) -> list[str]:
-    return list(dict.fromkeys(name for trial in trials if trial._notes for name in trial._notes))
+    return list(dict.fromkeys(name for trial in trials for name in trial.notes))
 
 
 class Trials(Sequence[Trial]):
     """A bandit's trials, in order of id."""
 
-    def __init__(self, trials: list[Trial], parameters: list[str], context: list[str], metrics: Sequence[str]) -> None:
-        self._metrics = metrics
-        self._trials = trials
-        self._count = len(trials)  # the list may grow
-        self._parameters = parameters
-        self._context = context
+    def __init__(self, table: TrialTable) -> None:
+        self._table = table
+        self._count = table.size  # the table may grow
 
     def __len__(self) -> int:
         return self._count
@@ -79,13 +83,16 @@ class Trials(Sequence[Trial]):
     def __getitem__(self, index: slice) -> list[Trial]: ...
     def __getitem__(self, index: int | slice) -> Trial | list[Trial]:
         ids = range(self._count)[index]
-        return self._trials[ids] if isinstance(ids, int) else [self._trials[i] for i in ids]
+        return trial_at(self._table, ids) if isinstance(ids, int) else [trial_at(self._table, id) for id in ids]
 
     def __iter__(self) -> Iterator[Trial]:
-        return iter(self._trials[: self._count])
+        return (trial_at(self._table, id) for id in range(self._count))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
     def to_frame(self, library: str = "pandas", *, explain: bool = False) -> Any:
         """A `"pandas"` or `"polars"` frame of id, state, parameters, context, any metrics, reward, arm and time.
@@ -94,10 +101,11 @@ class Trials(Sequence[Trial]):
         and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`, and a
         note's `note_`.
         """
-        inputs = {name: [trial._params[name] for trial in self] for name in self._parameters}
-        inputs |= {name: [(trial._context or {})[name] for trial in self] for name in self._context}
-
-        given = inputs | reward_columns(self, self._metrics)
+        points, metrics = self._table.points, self._table.names
+        rows = [trial.params | (trial.context or {}) for trial in self]
+        names = [*points.space.columns, *(points.context.columns if points.context else ())]
+        inputs = {name: [row[name] for row in rows] for name in names}
+        given = inputs | reward_columns(self, metrics)
 
         def apart(columns: dict[str, Any]) -> dict[str, Any]:
             return {f"trial_{name}" if name in given else name: cells for name, cells in columns.items()}
@@ -106,7 +114,7 @@ class Trials(Sequence[Trial]):
             return apart({name: [getattr(trial, name) for trial in self] for name in names})
 
         columns = own("id", "state") | given | own("reward", "arm", "time")
-        for (name, metric), cells in detail_columns(self, self._metrics).items():
+        for (name, metric), cells in detail_columns(self, metrics).items():
             columns |= apart({f"{metric} {name}" if metric else name: cells})
         if explain:
             columns |= apart(explanation_columns(self))

@@ -16,6 +16,7 @@ from kernelbandits.study.locating import locate_baseline
 from kernelbandits.study.measurement import check_results_suit
 from kernelbandits.study.metrics import with_models
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.trials import Trials
 
 
 def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple[Update, dict[str, Any]]:
@@ -27,7 +28,7 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple
     parameters = _changed_parameters(setup, ledger, changes)
     boxes = boxes_with(parameters, space=setup.space, context=setup.context) if parameters else {}
     settings |= boxes
-    space = ledger.space if isinstance(ledger.space, Arms) else settings.get("space", setup.space)
+    space = ledger.goal.space if isinstance(ledger.goal.space, Arms) else settings.get("space", setup.space)
     if "baseline" in changes:
         settings["baseline"] = locate_baseline(setup, space, changes["baseline"])
     if "metrics" in settings:
@@ -47,7 +48,7 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple
 
 def arms_to_change(ledger: Ledger, wanted: Arms) -> tuple[dict[str, list[Any]] | None, list[int]]:
     """The table of arms to add, if any, and the arms to retire, so that those `wanted` are on offer."""
-    space = ledger.space
+    space = ledger.goal.space
     if not isinstance(space, Arms):
         raise ValueError("this bandit's space is a dict of parameters, and cannot become Arms")
     table = space._all_meant(wanted, "the new arms")
@@ -101,7 +102,7 @@ def _change_of(ledger: Ledger, name: str, old: Parameter, new: Parameter) -> Par
         gained = [value for value in new.values if identity(value) not in old.positions]
         return Choice(gained) if gained else None
     if _is_log(new) and not _is_log(old):
-        for trial in ledger.trials:
+        for trial in Trials(ledger.trials):
             if (value := (trial.params | (trial.context or {}))[name]) <= 0:
                 raise ValueError(f"{name} cannot take log=True, as trial {trial.id} has it at {value!r}")
     return None if new == old else new

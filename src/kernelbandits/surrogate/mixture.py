@@ -1,12 +1,14 @@
 """The mixture bound read at several regularisers. All hold at once, so the tightest may be taken at each point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.posterior.pooling import Groups
+from kernelbandits.posterior.base import last_multiple
+from kernelbandits.posterior.pooling import Groups, pool
 from kernelbandits.posterior.ridge import Ridge
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.theory.widths import REGULARIZER_FACTORS, squared_width_at
@@ -17,6 +19,8 @@ MAX_RIDGE = 512  # distinct points up to which several regularisers are used; it
 # Of λ. Beside the points played, f is held mostly by B, and the width nears that only at large regularisers.
 # Safe play can leave its baseline by nothing else.
 OUTWARD_FACTORS = tuple(10 ** (power / 2) for power in range(-2, 11))
+
+_outward: WeakKeyDictionary[Estimate, tuple[int, "MixtureBands | None"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,19 @@ def ridge_of(estimate: Estimate, groups: Groups) -> tuple[Ridge, MixtureBands | 
     """On the heaviest of some pooled results; with the bands, if that is all of them and rounding allows."""
     fitted = estimate.fitted
     heaviest = groups.take(np.argsort(-groups.weight, kind="stable")[:MAX_RIDGE])
-    ridge = Ridge(fitted.prior, fitted.encoding(estimate.ledger.points.locate(heaviest.point_ids)), heaviest)
+    ridge = Ridge(fitted.prior, fitted.encoding(estimate.data.points.locate(heaviest.point_ids)), heaviest)
     regularizer = fitted.likelihood.regularizer
     if len(groups.point_ids) > MAX_RIDGE or not len(ridge.resolved(np.array([regularizer]))):
         return ridge, None
     return ridge, MixtureBands(ridge, fitted.norm_bound, fitted.likelihood, ridge.gain(regularizer))
+
+
+def outward_bands(estimate: Estimate) -> MixtureBands | None:
+    """For safe play. They may be a little out of date: they hold for all time, and cost a pass over the results."""
+    data = estimate.data
+    count = last_multiple(data.size, 1)
+    if _outward.get(estimate, (None,))[0] != count:
+        is_plain = count and not (data.has_errors or data.has_blocks)
+        bands = ridge_of(estimate, pool(data.series(count)))[1] if is_plain else None
+        _outward[estimate] = count, bands and replace(bands, factors=OUTWARD_FACTORS)
+    return _outward[estimate][1]

@@ -1,12 +1,13 @@
-"""When a learned model is fitted again, and how thoroughly. It depends on the ledger alone."""
+"""When a learned model is fitted again, and from where. It depends on the dataset alone."""
 
 import bisect
 import math
 from typing import NamedTuple
 
-from kernelbandits.fitting.fit import Parameters, Refit
-from kernelbandits.ledger.results import Results
+from kernelbandits.fitting.fit import Hyperparameters, Refit
 from kernelbandits.model import Model
+from kernelbandits.surrogate.changes import OutlierRuns
+from kernelbandits.surrogate.dataset import Dataset
 
 # A fit is due each time that the results have grown by a share, so that all together cost a fixed amount per result.
 EARLY_GROWTH = 10  # a tenth
@@ -33,28 +34,37 @@ class Plan(NamedTuple):
 
     results: int
     refit: Refit
-    last: Parameters | None
+    last: Hyperparameters | None
 
 
 NO_FIT = Plan(0, Refit.REUSE, None)  # for a stated model
 
 
-def schedule(model: Model, results: Results) -> Plan:
-    """A fit is due at fixed counts, and after a surprise or a new kind of result. It starts from the last one."""
-    count = results.count
-    counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
-    due = max(counts[bisect.bisect_right(counts, count) - 1], results.surprise, results.new_kind)
-    if model.drift:
-        due = max(due, count - count % DRIFT_REFIT_STEP)
-    fit = results.fit
-    if fit is None:
-        return Plan(due, Refit.SEARCH, None)
-    return Plan(due, Refit.REUSE if fit.results == due else Refit.SEARCH, Parameters(fit.family, fit.parameters))
+class Schedule:
+    """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded."""
 
+    def __init__(self, model: Model, data: Dataset) -> None:
+        self._data = data
+        self._drifts = bool(model.drift)
+        self._counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
+        self._outliers = OutlierRuns()
 
-def next_refit(count: int) -> int:
-    """The first of the fixed counts after this one."""
-    return REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, count)]
+    def plan(self) -> Plan:
+        count, last = self._data.size, self._data.fit
+        due = max(self._counts[bisect.bisect_right(self._counts, count) - 1], self.last_surprise())
+        if self._drifts:
+            due = max(due, count - count % DRIFT_REFIT_STEP)
+        return Plan(due, Refit.REUSE if last and last.results == due else Refit.SEARCH, last)
+
+    def last_surprise(self) -> int:
+        """The count of results when they last stopped looking like those before, or began to be of a new kind."""
+        data = self._data
+        self._outliers.read(data.rewards, data.size)
+        return max(data.surprise, data.new_kind, self._outliers.last)
+
+    def next_count(self) -> int:
+        """The next of the fixed counts."""
+        return self._counts[bisect.bisect_right(self._counts, self._data.size)]
 
 
 def memory_of(model: Model, window: int | None) -> int | None:

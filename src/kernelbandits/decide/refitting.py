@@ -3,7 +3,9 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
+from kernelbandits.fitting.fit import Hyperparameters
 from kernelbandits.ledger.events import Event, Fit
+from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.surrogate.estimate import Estimate
 from kernelbandits.surrogate.schedule import Plan
 from kernelbandits.surrogate.surrogate import Surrogate
@@ -12,45 +14,44 @@ from kernelbandits.surrogate.surrogate import Surrogate
 class Refitting:
     """Begin it with the lock held. What a correction overtakes is dropped."""
 
-    def __init__(self, surrogate: Surrogate, plan: Plan) -> None:
-        ledger = surrogate.ledger
-        self.surrogate = surrogate
+    def __init__(self, ledger: Ledger, metric: str, surrogate: Surrogate, plan: Plan) -> None:
+        self._ledger = ledger
+        self._metric = metric
+        self._surrogate = surrogate
         self._plan = plan
-        self._era = ledger.era
         self._revision = ledger.revision
-        self._replaces = ledger.results(surrogate.metric).fit
-        self._fit: Fit | None = None
+        self._last_correction = ledger.last_correction
+        self._found: Hyperparameters | None = None
 
     def run(self, lock: AbstractContextManager[Any]) -> None:
-        """Search for the parameters, build a posterior under them, and put that to use. Do not hold the lock."""
-        surrogate, plan = self.surrogate, self._plan
-        ledger = surrogate.ledger
+        """Search for the hyperparameters, build a posterior under them, and put that to use. Do not hold the lock."""
+        surrogate, plan = self._surrogate, self._plan
         with lock:
             if self._is_overtaken():
                 return
             job = surrogate.job(plan)
-            is_cautious = bool(surrogate.latest and surrogate.latest.twin)
-        fitted, self._fit = job.run()
+            is_cautious = bool(surrogate.estimate and surrogate.estimate.twin)
+        fitted, self._found = job.run()
         conservative = fitted.conservative if is_cautious else None  # or the next safe ask would wait for it
         with lock:
             if self._is_overtaken():
                 return
-            estimate = Estimate(ledger, ledger.results(surrogate.metric), fitted, surrogate.use, plan.results)
+            estimate = Estimate(surrogate.data, fitted, surrogate.use, plan.results)
             estimate.twin = estimate.under(conservative) if conservative else None
             anchors = [(each, each.anchor_now()) for each in (estimate, estimate.twin) if each]
         for each, anchor in anchors:
             each.build(anchor)
         with lock:
             if not self._is_overtaken():
-                surrogate.adopt(estimate, plan, self._fit)
+                surrogate.adopt(estimate, plan, self._found)
 
-    def news(self) -> list[Event]:
+    def news(self, ledger: Ledger) -> list[Event]:
         """The event that records the fit, unless it no longer counts or another worker has recorded one meanwhile."""
-        ledger = self.surrogate.ledger
-        recorded = ledger.results(self.surrogate.metric).fit
-        if self._fit is None or ledger.era != self._era:
+        found, recorded = self._found, ledger.dataset(self._metric).fit
+        if not found or ledger is not self._ledger or ledger.last_correction is not self._last_correction:
             return []
-        return [self._fit] if recorded is self._replaces and self._fit != recorded else []
+        is_new = recorded is self._plan.last and found != recorded
+        return [Fit(found.results, found.family, found.values, self._metric)] if is_new else []
 
     def _is_overtaken(self) -> bool:
-        return self.surrogate.ledger.revision != self._revision
+        return self._ledger.revision != self._revision
