@@ -64,14 +64,14 @@ class ConfidenceBounds:
         """Where kernels are eliminated, half of δ is for the chance that the right one is."""
         return cls(fitted, posterior, context, coverage.bands, delta / 2 if coverage.elimination_delta else delta)
 
-    def interval(self, points: Points, view: View) -> tuple[Floats, Floats]:
-        """Lower and upper bounds on f at some points, given the posterior there."""
+    def interval(self, points: Points, mean: Floats, std: Floats) -> tuple[Floats, Floats]:
+        """Lower and upper bounds on f at some points, given μ and σ there."""
         X = self.features(points)
         prior = self.fitted.prior
-        radius = self.width * deviation(view.variance)
+        radius = self.width * std
         reach = self.fitted.norm_bound * deviation(prior.kernel.diagonal(X))
-        lower = np.maximum(view.mean - radius, prior.mean(X) - reach)
-        upper = np.minimum(view.mean + radius, prior.mean(X) + reach)
+        lower = np.maximum(mean - radius, prior.mean(X) - reach)
+        upper = np.minimum(mean + radius, prior.mean(X) + reach)
         if self.bands is None:
             return lower, upper
         low, high = self.bands.bounds(X, self.delta)

@@ -233,11 +233,12 @@ class MetricPredictive:
     def _interval(self, delta: float) -> Interval:
         metric, view = self.metric, self.view
         of_f, of_reward = self._common_variances
+        std = deviation(view.variance + of_f)
         if metric.coverage.reason:
-            radius = metric.width(delta) * deviation(view.variance + of_f)
+            radius = metric.width(delta) * std
             low, high = view.mean - radius, view.mean + radius
         else:
-            low, high = metric.bounds(delta).interval(self.points, view)
+            low, high = metric.bounds(delta).interval(self.points, view.mean, std)
         lower, upper = map(metric.value, (low, high) if metric.sign > 0 else (high, low))
         if not of_reward:
             return Interval(lower, upper)

@@ -196,13 +196,16 @@ class Draft:
     def _amend_result(self, trial: Trial, reward: Any, params: Any, n: Any, sem: Any, block: Any) -> bool:
         if trial.state in ("pending", "expired"):
             raise ValueError(f"trial {trial.id} has no result to amend; tell it one")
-        earlier: Any = trial._table.measures(trial.id)
-        if trial.state == "told":
-            reward = last_reward(trial) if reward is ... else reward
-        elif reward is ...:
-            raise ValueError(f"trial {trial.id} has no result, so give the reward too")
-        else:  # a retracted result lends its counts and errors, but not its values
-            earlier = tuple(measure and (None, *measure[1:]) for measure in earlier)
+        if reward is ...:
+            if trial.state != "told":
+                raise ValueError(f"trial {trial.id} has no result, so give the reward too")
+            reward = last_reward(trial)
+
+        # A metric that is new to the trial takes the count that the others share. A retracted value is not kept.
+        blank = None, trial.n if isinstance(trial.n, int) else 1, None
+        earlier: Any = [measure or blank for measure in trial._table.measures(trial.id)]
+        if trial.state != "told":
+            earlier = [(None, *measure[1:]) for measure in earlier]
         event = Amend(trial.id, self.setup.measured(reward, n, sem, earlier))
         event.block = trial.block if block is ... else checked_label("block", block)
         event.point = None if params is None else self._used_instead(trial, params)
