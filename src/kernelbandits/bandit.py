@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from kernelbandits import running
 from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
-from kernelbandits._numeric import Bools, Floats, one_thread
+from kernelbandits._numeric import Floats, one_thread
 from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.inference import gap, lift, pareto, recommendation
 from kernelbandits.inference.diagnosis import diagnose
@@ -19,7 +19,7 @@ from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.model import Model
 from kernelbandits.policies import Policy
-from kernelbandits.spaces import Arms, Parameter, SpaceLike, Value, as_spaces
+from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.draft import Draft
 from kernelbandits.study.founding import new_setup
@@ -28,6 +28,7 @@ from kernelbandits.study.logs import rows_of
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_points
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
+from kernelbandits.study.stored import StoredStudy
 from kernelbandits.study.study import Location, Study
 from kernelbandits.study.trials import Trials
 from kernelbandits.workings import Workings
@@ -114,7 +115,7 @@ class Bandit:
             max_step=max_step,
             **_given(optional),
         )
-        self._attach(Study.create(setup, storage))
+        self._attach(_new_study(setup, storage))
 
     @classmethod
     def load(
@@ -130,7 +131,7 @@ class Bandit:
         A model other than the stored one guarantees nothing once there are results.
         """
         given = _given({"model": model, "policy": policy, "metrics": metrics})
-        return cls.__new__(cls)._attach(Study.open(storage, **given))
+        return cls.__new__(cls)._attach(StoredStudy.open(storage, **given))
 
     def save(self, path: Location) -> None:
         """Write the bandit as it is now to a new SQLite study, for `Bandit.load`. Others may go on using a stored one.
@@ -153,7 +154,7 @@ class Bandit:
             ArmsExhausted: If nothing is left to offer.
         """
         with self._study.lock:
-            self._study.commit(self._ask, context, available, time)
+            self._study.commit(self._workings.ask, context, available, time)
             table = self._study.ledger.trials
             return trial_at(table, table.size - 1)
 
@@ -163,7 +164,7 @@ class Bandit:
         """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
         n = whole("n", n, 1, MAX_BATCH)
         with self._study.lock:
-            self._study.commit(self._ask_batch, n, context, available, time)
+            self._study.commit(self._workings.ask_batch, n, context, available, time)
             return Trials(self._study.ledger.trials)[-n:]
 
     def tell(
@@ -188,7 +189,9 @@ class Bandit:
             block: A label, such as a day or a plate, for results that share an effect which is no point's doing.
             notes: Text and numbers to keep with the trial, by name. The model does not see them.
         """
-        self._record(Draft.tell, trial_or_id, reward, params, n, sem, block, notes)
+        with self._study.lock:
+            self._study.commit(Draft.tell, trial_or_id, reward, params, n, sem, block, notes)
+            self._workings.review(False)
 
     def observe(
         self,
@@ -454,7 +457,7 @@ class Bandit:
     def close(self) -> None:
         """Release the storage. The bandit can still be read."""
         with self._study.lock:
-            if not self._study.closed and not self._study.is_format_1:  # reading never upgrades a study
+            if self._study.takes_findings:
                 self._workings.record_refutation()
             self._study.close()
 
@@ -478,8 +481,7 @@ class Bandit:
     def __repr__(self) -> str:
         setup = self._study.setup
         ledger = self._study.ledger
-        journal = self._study.journal
-        stored = f", storage={journal.location!r}" if journal else ""
+        stored = f", storage={location!r}" if (location := self._study.location) else ""
         counts = f"{ledger.told:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
         return f"Bandit({ledger.goal.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
@@ -489,7 +491,7 @@ class Bandit:
     @classmethod
     def from_setup(cls, setup: Setup, storage: Location | None = None) -> Self:
         """A new bandit from settings that are already checked."""
-        return cls.__new__(cls)._attach(Study.create(setup, storage))
+        return cls.__new__(cls)._attach(_new_study(setup, storage))
 
     def overview(self) -> Overview:
         """Where the study stands now."""
@@ -529,33 +531,6 @@ class Bandit:
         self._workings = Workings(study)
         return self
 
-    def _ask_batch(self, draft: Draft, n: int, context: Values | None, available: Any, time: Time | None) -> None:
-        setup = self._study.setup
-        mask = None if available is None else draft.arms(available, "available")
-        if not setup.repeats:
-            self._require_arms(n, setup.checked_context(context), mask, stepping=True)
-        for place in range(n):
-            draft.settle()
-            self._ask(draft, context, mask, time, is_first=not place)
-
-    def _ask(
-        self, draft: Draft, context: Values | None, available: Any, time: Time | None, is_first: bool = True
-    ) -> None:
-        setup = self._study.setup
-        mask = None if available is None else draft.arms(available, "available")
-        seen = None if context is None and setup.context is None else setup.checked_context(context)
-        when = None if time is None else time_of(time)
-        if setup.expire_after and is_first:  # or a batch could expire its own trials
-            if draft.expire_overdue(setup.expire_after, when):
-                # A refusal after the expiries are applied would cost a replay of the whole journal.
-                self._require_arms(1, seen, mask, stepping=setup.default_reward is None)
-            draft.settle()
-        draft.events += self._workings.ask(seen, mask, when)
-
-    def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
-        codes = self._study.ledger.context_codes(context)
-        self._workings.chooser().regions.now(available, self._study.setup.repeats, codes, stepping).require(n)
-
     def _moment(self, context: Values | None, time: Time | None) -> tuple[tuple[float, ...], float]:
         """The context's codes and the time, with the study brought up to date."""
         when = time_of(time)
@@ -574,6 +549,10 @@ class Bandit:
                 return gap.certificate(self._snapshot(context, None), delta, of_interest)
             except NoBest as error:
                 return Certificate({}, None, math.inf, False, str(error))
+
+
+def _new_study(setup: Setup, storage: Location | None) -> Study:
+    return Study(setup) if storage is None else StoredStudy.create(setup, storage)
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from kernelbandits.bandit import Bandit, Values
 from kernelbandits.decide.refitting import Refitting
 from kernelbandits.study.clock import Time
 from kernelbandits.study.draft import Draft
+from kernelbandits.study.stored import StoredStudy
 from kernelbandits.study.study import Study
 from kernelbandits.workings import Workings
 
@@ -17,6 +18,8 @@ Work = Callable[[Draft], Any]
 
 class Host(Bandit):
     """Records many requests in one commit. Its asks go on under the last fit until `refit` has made the next."""
+
+    _study: StoredStudy
 
     def record_each(self, works: Sequence[Work]) -> list[Any]:
         """Record each work in turn, whole or not at all. Gives each one's answer, or the error that it raised."""
@@ -30,17 +33,15 @@ class Host(Bandit):
     def ask_in(self, draft: Draft, n: int, context: Values | None, available: Any, time: Time | None) -> range:
         """`ask_batch` as part of a work. Gives the trials' ids."""
         first = len(draft.trials)
-        self._ask_batch(draft, n, context, available, time)
+        self._workings.ask_batch(draft, n, context, available, time)
         return range(first, first + n)
 
     def check_writable(self) -> None:
         """Raise StorageError if the study is read-only or its disk is full."""
-        assert self._study.journal is not None
         self._study.journal.check_writable()
 
     def abort(self) -> None:
         """Make every write that has not begun its commit fail, now and later. Any thread may call it."""
-        assert self._study.journal is not None
         self._study.journal.abort()
 
     def is_fit_due(self) -> bool:
@@ -66,17 +67,19 @@ class Host(Bandit):
             draft.events += refitting.news(study.ledger)
 
         with study.lock:
-            if refitting.news(study.ledger) and not study.is_format_1:  # only what a user records upgrades a study
+            if refitting.news(study.ledger) and study.takes_findings:
                 study.commit(add)
 
     def _attach(self, study: Study) -> Self:
-        self._study = study
+        super()._attach(study)
         self._workings = Workings(study, defers_fits=True)
         return self
 
 
 class Replica(Bandit):
     """Follows what others write, and answers as of one moment."""
+
+    _study: StoredStudy
 
     @contextmanager
     def held(self) -> Iterator[int]:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._phrases import notice, settings
@@ -15,11 +16,12 @@ from kernelbandits.inference.diagnosis import Examination
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.inference.suspects import Suspects, has_forecasts
-from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Value
 from kernelbandits.storage import StorageError
+from kernelbandits.study.clock import time_of
+from kernelbandits.study.draft import Draft
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.study import Study
 
@@ -43,17 +45,41 @@ class Workings:
             chooser = self._chooser = Chooser(study.setup, study.ledger, study.is_hindsight, self._defers_fits)
         return chooser
 
-    def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
-        """The events of the next trial. They are not recorded here."""
+    def ask(self, draft: Draft, context: Any, available: Any, time: Any, is_first: bool = True) -> None:
+        """Add the next trial to a draft. The arguments are those of `Bandit.ask`."""
+        setup = self._study.setup
+        if available is not None:
+            available = draft.arms(available, "available")
+        if context is not None or setup.context is not None:
+            context = setup.checked_context(context)
+        if time is not None:
+            time = time_of(time)
+        if setup.expire_after and is_first:  # or a batch could expire its own trials
+            if draft.expire_overdue(setup.expire_after, time):
+                # A refusal after the expiries are applied would cost a replay of the whole journal.
+                self._require_arms(1, context, available, stepping=setup.default_reward is None)
+            draft.settle()
+            self._study.ledger.first_extreme = None  # a default reward is nobody's mistake
         try:
             chooser = self.chooser()
             if chooser.is_small:  # limiting the threads would cost as much as the round
-                return chooser.ask(context, available, time)
-            with one_thread():
-                return chooser.ask(context, available, time)
+                draft.events += chooser.ask(context, available, time)
+            else:
+                with one_thread():
+                    draft.events += chooser.ask(context, available, time)
         except BaseException as error:
             self._cut_short(error)
             raise
+
+    def ask_batch(self, draft: Draft, n: int, context: Any, available: Any, time: Any) -> None:
+        """Each trial is chosen with those before it pending."""
+        setup = self._study.setup
+        mask = None if available is None else draft.arms(available, "available")
+        if not setup.repeats:
+            self._require_arms(n, setup.checked_context(context), mask, stepping=True)
+        for place in range(n):
+            draft.settle()
+            self.ask(draft, context, mask, time, is_first=not place)
 
     @property
     def refuted(self) -> str | None:
@@ -74,7 +100,8 @@ class Workings:
     def preview(self, context: list[Value] | None) -> Trial:
         """What an ask would give now."""
         scratch = Ledger(self._study.ledger.goal)
-        scratch.apply(self.ask(context, None, None))
+        with self._guarded(), one_thread():
+            scratch.apply(self.chooser().ask(context, None, None))
         return trial_at(scratch.trials, 0)
 
     def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
@@ -95,11 +122,11 @@ class Workings:
 
     def review(self, quiet: bool) -> None:
         """After a commit: name any suspect results, and test the stated models that are due."""
-        study = self._study
-        ledger = study.ledger
-        if ledger.last_extreme >= study.earlier and not quiet:
-            for metric in ledger.goal.metrics:
-                self._report_suspects(metric)
+        ledger = self._study.ledger
+        if ledger.first_extreme is not None:
+            first, ledger.first_extreme = ledger.first_extreme, None
+            for metric in () if quiet else ledger.goal.metrics:
+                self._report_suspects(metric, first)
         if ledger.arrivals >= self._next_test or ledger.revision != self._revision:
             self._test_models()
 
@@ -108,7 +135,11 @@ class Workings:
         if (reason := self.refuted) and not self._study.ledger.refuted:
             self._next_test = 0
             with suppress(StorageError, ValueError):
-                self._study.commit(lambda draft: draft.refute(reason))
+                self._study.commit(Draft.refute, reason)
+
+    def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
+        codes = self._study.ledger.context_codes(context)
+        self.chooser().regions.now(available, self._study.setup.repeats, codes, stepping).require(n)
 
     def _test_models(self) -> None:
         ledger = self._study.ledger
@@ -138,18 +169,16 @@ class Workings:
         self._revision = study.ledger.revision
         self._next_test = 0
 
-    def _report_suspects(self, metric: str) -> None:
+    def _report_suspects(self, metric: str, first_arrival: int) -> None:
         study, chooser = self._study, self._chooser
         ledger, trials = study.ledger, study.ledger.trials
         place = ledger.goal.metrics.index(metric)
-        data = ledger.datasets[place]
-        start = bisect_left(
-            data.trial_ids, study.earlier, 0, data.size, key=lambda id: trials.arrivals[trials.cells(id)[place]]
-        )
+        data, columns = ledger.datasets[place], trials.metrics[place]
+        start = bisect_left(data.trial_ids, first_arrival, 0, data.size, key=columns.arrivals.__getitem__)
         estimate = chooser.surrogates[metric].estimate if chooser and chooser.revision == ledger.revision else None
         for row, others in self._suspects.among(study.setup.models[metric], data, start, estimate).items():
             id = data.trial_ids[row]
-            what = f"{metric if trials.names else 'result'} {trials.values[trials.cells(id)[place]]:.10g}"
+            what = f"{metric if trials.names else 'result'} {columns.values[id]:.10g}"
             notice(
                 f"Trial {id} at {settings(trials.action(id).params)} is recorded, but its {what} "
                 f"lies far outside {others}. If it is a mistake, amend it (tell --amend) or retract it."

@@ -61,8 +61,8 @@ class Fantasies:
         """
         ledger = self._ledger
         ids = sorted([*ledger.pending, *data.trial_ids[start : data.size]])
-        last_cell = ledger.trials.cells(data.trial_ids[start - 1])[ledger.datasets.index(data)] if start else None
-        first_new = max(ledger.turnover.last_upset, 0 if last_cell is None else ledger.trials.asks[last_cell])
+        asks = ledger.trials.metrics[ledger.datasets.index(data)].asks
+        first_new = max(ledger.turnover.last_upset, asks[data.trial_ids[start - 1]] if start else 0)
         older = len(failed) + int(np.searchsorted(ids, first_new))
         together = older - older % BLOCK
         point_ids = failed + [ledger.trials.point_ids[id] for id in ids]

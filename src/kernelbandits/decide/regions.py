@@ -21,6 +21,7 @@ class Regions:
     def __init__(self, ledger: Ledger, max_step: float | None = None, baseline: Point | None = None) -> None:
         self._ledger = ledger
         self._max_step = max_step
+        self._is_free = not (ledger.goal.rules or max_step)
         self.baseline = baseline
         self._masks: dict[type, tuple[Confine, Bools]] = {}  # of the latest confine of each kind
         self._reach: tuple[object, Reach | None] = None, None  # with what it depends on
@@ -36,8 +37,10 @@ class Regions:
     ) -> Region:
         """With `repeats` it is immutable; without, good until the ledger changes. Asks are `stepping`, readings not."""
         ledger = self._ledger
+        if available is None and repeats and self._is_free and not (ledger.retired or ledger.failures.streaks):
+            return WHOLE
         failing = self._find_failing() if ledger.failures.streaks else None
-        confines = self._confines(context, stepping) if ledger.goal.rules or self._max_step else {}
+        confines = self._confines(context, stepping) if not self._is_free else {}
         if available is None and repeats and not ledger.retired and not confines:
             return WHOLE if failing is None else Region(failing=failing)
         applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}

@@ -1,7 +1,6 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from kernelbandits.ledger import events
 from kernelbandits.ledger.events import Event
 from kernelbandits.ledger.failures import Failures
 from kernelbandits.ledger.measurement import ByMetric, Label, Measurement, Measures, overlaid
-from kernelbandits.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RETRACTED, TOLD, TrialTable
+from kernelbandits.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RETRACTED, TOLD, MetricColumns, TrialTable
 from kernelbandits.ledger.turnover import FEW_PENDING, Turnover
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.box import boxes_with
@@ -41,7 +40,8 @@ class Ledger:
         default_reward: If there is one, a trial is held among the pending until it expires, told or not.
         datasets: The results that count, for each metric in the order declared.
         arrivals: How many results have come to count, in all the metrics together.
-        last_extreme: The arrival of the latest result that is among the `extremes` of its dataset.
+        first_extreme: The arrival of the first result that is among the `extremes` of its dataset, since whoever looks
+            for mistakes last set this to None.
         last_correction: The latest event that made the recorded fits obsolete.
         now: The time of a trial that is given none: the latest time given, or else the count of trials.
         timed: Whether any time was given.
@@ -70,7 +70,7 @@ class Ledger:
         self.trials = TrialTable(goal.named, self.points)
         self.datasets = [Dataset(self.points, sign) for sign in goal.signs.values()]
         self.arrivals = 0
-        self.last_extreme = NEVER
+        self.first_extreme: int | None = None
         self.last_correction: Event | None = None
         self.now: float = 0
         self.timed = False
@@ -91,7 +91,6 @@ class Ledger:
         self.keys: dict[str, events.Key] = {}
         self.memos: dict[str, list[Any]] = {}
         self._asks = 0  # the count of trials just after the latest ask
-        self._forecasts: dict[int, tuple[float, float]] = {}  # by the table's cell, where jumps are watched for
         self._last_untimed = -1  # the id of the latest trial that took its time from the clock
         self._before_retraction: dict[int, _BeforeRetraction] = {}
         self._deferred: set[str] = set()  # of "clock" and "results": what must be worked out again
@@ -122,42 +121,45 @@ class Ledger:
     # One step for each kind of event.
 
     def _ask(self, event: events.Ask) -> None:
-        id = self._open(event.point, event.context, event.time)
         trials = self.trials
-        self._asks = id + 1
-        self.pending[id] = point_id = trials.point_ids[id]
+        id = trials.size
+        self.pending[id] = point_id = self._open(event)
         self.asked[point_id] += 1
-        trials.reasons[id] = event.reason and sys.intern(event.reason)  # a stored study would hold a copy of each
+        self._asks = trials.size
+        trials.reasons[id] = event.reason
         if event.expected:
             trials.forecast_means[id], trials.forecast_stds[id] = event.expected
         if event.probability is not None:
             trials.probabilities[id] = event.probability
         if event.forecasts:
-            self._forecasts |= {
-                cell: each for cell, each in zip(trials.cells(id), event.forecasts, strict=True) if each
-            }
+            for metric, forecast in zip(trials.metrics, event.forecasts, strict=True):
+                if forecast:
+                    metric.forecasts[id] = forecast
 
     def _tell(self, event: events.Tell) -> None:
-        id, trials = event.trial, self.trials
-        if trials.states[id] == TOLD:
-            if id in self.defaulted:
-                self.late += 1
-                self.defaulted.discard(id)
-                self._mark_corrected()
-            elif any(trials.arrivals[cell] != NEVER and not trials.measure(cell) for cell in trials.cells(id)):
-                self._mark_corrected()  # a metric that was amended away may be back
-        self._enter(id, event)
+        """Also the second half of an amendment. A result counts at once, unless its trial's window is still open."""
+        id = event.trial
+        if self.trials.states[id] != PENDING:
+            self._reopen(id)
+        if event.point is not None:
+            self._move(id, event.point)
+        is_expected = event.point is None and id in self.pending
+        if self.default_reward is None:
+            self.pending.pop(id, None)
+        self._enter(id, event.measures, event.block)
+        if not is_expected:
+            self._upset()
 
     def _observe(self, event: events.Observe) -> None:
-        id = self._open(event.point, event.context, event.time)
+        id = self.trials.size
+        self._open(event)
         self.trials.is_observed[id] = True
         self.observed += 1
-        self._fill(id, event.measures, event.block)
-        self._receive(id, event.measures)
+        self._enter(id, event.measures, event.block)
 
     def _amend(self, event: events.Amend) -> None:
         self._undo(event)
-        self._enter(event.trial, event)
+        self._tell(event)
 
     def _retract(self, event: events.Retract) -> None:
         id, states = event.trial, self.trials.states
@@ -178,7 +180,7 @@ class Ledger:
         if before.is_awaited:
             self.pending = dict(sorted([*self.pending.items(), (id, trials.point_ids[id])]))
         elif before.state == TOLD:
-            self._receive(id, trials.measures(id))
+            self._enter(id, trials.measures(id), trials.blocks[id])
         if before.is_defaulted:
             self.defaulted.add(id)
         if before.state == EXPIRED:
@@ -214,11 +216,10 @@ class Ledger:
         if self.default_reward is not None:
             measures = overlaid(Measurement(self.default_reward).measures(trials.names), told)
         if measures != told:
-            self._fill(id, measures, trials.blocks[id])
             self.defaulted.add(id)
         if any(measures):
             self.pending.pop(id, None)
-            self._receive(id, measures)
+            self._enter(id, measures, trials.blocks[id])
         else:
             self._end(id, EXPIRED)
             self.expired.add(id)
@@ -257,25 +258,28 @@ class Ledger:
 
     # Trials and their points.
 
-    def _open(self, point: Where, context: list[Value] | None, time: float | None) -> int:
-        """A new pending trial. Gives its id."""
-        trials = self.trials
+    def _open(self, event: events.Ask | events.Observe) -> int:
+        """Add a pending trial. Gives the id of its point."""
+        trials, points = self.trials, self.points
         id = trials.size
         if id == trials.room:
             trials.grow()
-        action = self.points.action_at(point)
-        self._count_use(action, 1)
-        trials.point_ids[id] = self.points.id_of(action, self.context_codes(context)) if context else action.index
+        action = points.action_at(event.point)
+        action.trials += 1
+        if not action.in_space:
+            self._count_outside(1)
+        point_id = points.id_of(action, self.context_codes(event.context)) if event.context else action.index
+        trials.point_ids[id] = point_id
         trials.size = id + 1
-        if time is None:
+        if event.time is None:
             trials.times[id] = self.now
             self._last_untimed = id
             self.now += not self.timed
         else:
-            trials.times[id] = time
+            trials.times[id] = event.time
             trials.is_timed[id] = True
             self._advance_clock(id)
-        return id
+        return point_id
 
     def _end(self, id: int, state: int) -> None:
         """With no result that counts."""
@@ -291,8 +295,8 @@ class Ledger:
         self._count_use(action, 1)
         self._count_use(trials.action(id), -1)
         trials.probabilities[id] = trials.forecast_means[id] = math.nan
-        for cell in trials.cells(id):
-            self._forecasts.pop(cell, None)
+        for metric in trials.metrics:
+            metric.forecasts.pop(id, None)
         old = trials.point_ids[id]
         new = trials.point_ids[id] = points.id_of(action, points.context_of(old))
         if not trials.is_observed[id]:
@@ -304,11 +308,15 @@ class Ledger:
     def _count_use(self, action: Action, change: int) -> None:
         action.trials += change
         if not action.in_space:
-            points = self.points
-            had_any = points.trials_outside > 0
-            points.trials_outside += change
-            if had_any != (points.trials_outside > 0) or points.space is not self.goal.space:
-                self._revise()
+            self._count_outside(change)
+
+    def _count_outside(self, change: int) -> None:
+        """A posterior on the listed arms alone will not do for a trial outside them, which may also add a category."""
+        points = self.points
+        had_any = points.trials_outside > 0
+        points.trials_outside += change
+        if had_any != (points.trials_outside > 0) or points.space is not self.goal.space:
+            self._revise()
 
     def _revise(self, constraints: tuple[str, ...] | None = None) -> None:
         self.goal = self.goal.now(self.points.space, self.points.context, constraints)
@@ -316,72 +324,62 @@ class Ledger:
 
     # Results.
 
-    def _enter(self, id: int, result: events.Tell) -> None:
-        """Give a trial its result, which counts at once unless the trial's window is still open."""
-        is_awaited = id in self.pending
-        if result.point is not None:
-            self._move(id, result.point)
-        self._fill(id, result.measures, result.block)
-        if not is_awaited:
-            self.expired.discard(id)
-            self._receive(id, result.measures)
-        elif self.default_reward is None:
-            del self.pending[id]
-            self._receive(id, result.measures)
-        if result.point is not None or not is_awaited:
-            self._upset()
-
-    def _fill(self, id: int, measures: Measures, block: Label | None) -> None:
+    def _reopen(self, id: int) -> None:
+        """Make way for another result of a trial that is not pending."""
         trials = self.trials
-        if trials.states[id] != PENDING:
-            trials.clear_result(id)
+        if id in self.defaulted:
+            self.late += 1
+            self.defaulted.discard(id)
+            self._mark_corrected()
+        elif any(metric.arrivals[id] != NEVER and not metric.measure(id) for metric in trials.metrics):
+            self._mark_corrected()  # a metric that was amended away may be back
+        self.expired.discard(id)
+        trials.clear_result(id)
+
+    def _enter(self, id: int, measures: Measures, block: Label | None) -> None:
+        """Give a trial its result. Unless the trial is still pending, count each metric that does not count yet."""
+        trials = self.trials
         trials.states[id] = TOLD
-        trials.blocks[id] = block
-        cell = id * trials.width
-        for measure in measures:
-            if measure:
-                trials.values[cell], trials.pulls[cell], sem = measure
-                if sem is not None:
-                    trials.errors[cell] = sem
-            cell += 1
+        if block is not None:
+            trials.blocks[id] = block
         if trials.names:
             values = {name: measure[0] for name, measure in zip(trials.names, measures, strict=True) if measure}
             trials.objectives[id] = self.goal.reward_of(values, self.points.point(trials.point_ids[id]).codes)
-
-    def _receive(self, id: int, measures: Measures) -> None:
-        """Count each of a trial's metrics that does not count yet."""
-        trials = self.trials
-        if len(self.pending) < FEW_PENDING or trials.blocks[id] is not None or not all(map(_is_one_pull, measures)):
-            self._upset()
-        else:
-            self._as_expected()
-        is_first = True
-        cell = id * trials.width
-        for data in self.datasets:
-            if trials.arrivals[cell] != NEVER:
+        counts = is_first = id not in self.pending
+        if counts:
+            if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
+                self._as_expected()
+            else:
+                self._upset()
+        for place, measure in enumerate(measures):
+            metric = trials.metrics[place]
+            if measure:
+                metric.values[id], metric.pulls[id], sem = measure
+                if sem is not None:
+                    metric.errors[id] = sem
+            if metric.arrivals[id] != NEVER:
                 is_first = False
-            elif measures[cell % trials.width]:
-                trials.arrivals[cell] = self.arrivals
-                trials.asks[cell] = self._asks
-                if self._count(data, id, cell, measures[cell % trials.width]):
-                    self.last_extreme = self.arrivals
+            elif measure and counts:
+                metric.arrivals[id] = self.arrivals
+                metric.asks[id] = self._asks
+                if self._count(self.datasets[place], metric, id, measure) and self.first_extreme is None:
+                    self.first_extreme = self.arrivals
                 self.arrivals += 1
-            cell += 1
         if is_first:
-            action = self.points.action_of[trials.point_ids[id]]
-            self.told += 1
+            action = trials.action(id)
             action.results += 1
+            self.told += 1
             if self.failures.streaks:
                 self.failures.succeed(action)
 
-    def _count(self, data: Dataset, id: int, cell: int, measure: Any) -> bool:
+    def _count(self, data: Dataset, metric: MetricColumns, id: int, measure: Any) -> bool:
+        """Add a result to its dataset. Gives whether it is among the `extremes` there."""
         trials = self.trials
-        value, n, sem = measure
         is_extreme = data.append(
-            id, trials.point_ids[id], value, n, sem, trials.blocks[id], trials.times[id], trials.asks[cell]
+            id, trials.point_ids[id], measure, trials.blocks[id], trials.times[id], metric.asks[id]
         )
-        if cell in self._forecasts:
-            data.compare_with_forecast(*self._forecasts[cell], asked_at=id + 1)
+        if id in metric.forecasts:
+            data.compare_with_forecast(*metric.forecasts[id], asked_at=id + 1)
         return is_extreme
 
     def _upset(self) -> None:
@@ -431,7 +429,7 @@ class Ledger:
     def _recount(self) -> None:
         """Make the datasets again from the results as they now stand, in the order of their arrival."""
         trials = self.trials
-        arrivals = np.asarray(trials.arrivals).reshape(-1, trials.width)
+        arrivals = np.column_stack([metric.arrivals for metric in trials.metrics])
         counts = (arrivals != NEVER) & (np.asarray(trials.states) == TOLD)[:, None]
         told = np.flatnonzero(counts.any(axis=1)).tolist()
         self.told = len(told)
@@ -439,17 +437,15 @@ class Ledger:
             action.results = 0
         for id in told:
             trials.action(id).results += 1
-        counts &= ~np.isnan(trials.values).reshape(counts.shape)
         for place, sign in enumerate(self.goal.signs.values()):
-            data = Dataset(self.points, sign)
+            data, metric = Dataset(self.points, sign), trials.metrics[place]
             if sign == self.datasets[place].sign:
                 data.fit = self.datasets[place].fit
             else:
-                self._forecasts = {cell: each for cell, each in self._forecasts.items() if cell % trials.width != place}
-            ids = np.flatnonzero(counts[:, place])
+                metric.forecasts.clear()
+            ids = np.flatnonzero(counts[:, place] & ~np.isnan(metric.values))
             for id in ids[arrivals[ids, place].argsort()].tolist():
-                cell = id * trials.width + place
-                self._count(data, id, cell, trials.measure(cell))
+                self._count(data, metric, id, metric.measure(id))
             if self.turnover.first_expected is not None:
                 data.as_expected_from = int(np.count_nonzero(arrivals[ids, place] < self.turnover.first_expected))
             self.datasets[place] = data

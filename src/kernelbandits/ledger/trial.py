@@ -69,7 +69,7 @@ class Trial:
         With `metrics`, it is the objective at their values, if that is one number.
         """
         table = self._table
-        rewards = table.objectives if table.names else table.values
+        rewards = table.objectives if table.names else table.metrics[0].values
         return _or_none(rewards[self.id]) if table.states[self.id] == TOLD else None
 
     @property
@@ -82,14 +82,14 @@ class Trial:
     def n(self) -> ByMetric[int]:
         """The number of pulls of which the reward is the mean; by metric, if they differ."""
         if not self._table.names:
-            return self._table.pulls[self.id]
+            return self._table.metrics[0].pulls[self.id]
         return told.n if (told := self._told) else 1
 
     @property
     def sem(self) -> ByMetric[float] | None:
         """The reward's standard error, or None; with `metrics`, by metric."""
         if not self._table.names:
-            return _or_none(self._table.errors[self.id])
+            return _or_none(self._table.metrics[0].errors[self.id])
         return told.sem if (told := self._told) else None
 
     @property

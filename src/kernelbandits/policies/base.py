@@ -34,7 +34,7 @@ class Needs(NamedTuple):
     grid: bool = False
     listed: bool = False
     weighs_limits: bool = False
-    foresight: int = 64
+    foresight: int = 256
 
 
 class Policy(ABC):

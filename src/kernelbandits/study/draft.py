@@ -1,8 +1,8 @@
 """Users' requests, checked against the ledger and turned into events."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -64,13 +64,12 @@ class Draft:
     A method that returns a bool says whether the study did not have this already.
     """
 
-    __slots__ = ("_new_trials", "_study", "events", "settled")
+    settled: Sequence[Event] = ()
+    _new_trials = 0
 
     def __init__(self, study: Drafted) -> None:
-        self.settled: list[Event] = []
-        self.events: list[Event] = []  # since then
         self._study = study
-        self._new_trials = 0
+        self.events: list[Event] = []  # since the last `settle`
 
     @property
     def trials(self) -> Trials:
@@ -85,6 +84,7 @@ class Draft:
         if self.events:
             self._study.torn = True
             self._study.ledger.apply(self.events)
+            self.settled = cast(list[Event], self.settled or [])
             self.settled += self.events
             self.events = []
             self._new_trials = 0

@@ -3,6 +3,7 @@
 The names of kinds and of fields are part of the format. docs/storage.md lists them.
 """
 
+import sys
 from dataclasses import fields, replace
 from typing import Any
 
@@ -70,6 +71,8 @@ def decode(stored: list[Any], metrics: tuple[str, ...]) -> Event | None:
         given["measures"] = told.measures(metrics)
     elif forecast := given.pop("forecast", None):
         given["forecasts"] = [forecast.get(name) for name in metrics] or [forecast]
+    if given.get("reason"):
+        given["reason"] = sys.intern(given["reason"])  # or the ledger would hold a copy for each trial
     event: Event = kind(**given)
     if type(event) is events.Update:
         return replace(event, settings=decode_settings(event.settings), parameters=header.decode(event.parameters))

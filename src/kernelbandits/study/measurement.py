@@ -32,7 +32,8 @@ MAX_TEXT = 32_767  # characters, as in a spreadsheet's cell
 
 def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
     """The arguments of `tell` for one metric. A missing `sem`, as a frame spells it, is none."""
-    reward = finite("reward", reward)
+    if type(reward) is not float or not -math.inf < reward < math.inf:
+        reward = finite("reward", reward)
     if type(n) is not int or n != 1:
         n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
     if sem is not None:
@@ -51,7 +52,7 @@ def check_results_suit(models: Mapping[str, Model], trials: TrialTable) -> None:
     for place, model in enumerate(models.values()):
         for id in range(trials.size) if has_link(model) else ():
             try:
-                if trials.states[id] == TOLD and (measure := trials.measure(trials.cells(id)[place])):
+                if trials.states[id] == TOLD and (measure := trials.metrics[place].measure(id)):
                     _check_events(model.likelihood, *measure)
             except ValueError as error:
                 raise ValueError(f"trial {id} does not suit this model: {error}") from None

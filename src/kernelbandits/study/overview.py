@@ -104,8 +104,9 @@ class Overview:
         data = ledger.dataset(wanted[0].metrics[0])
         results = data.series(data.size)
         codes = ledger.points.locate(results.point_ids).codes
-        rows = np.asarray(ledger.trials.values).reshape(-1, ledger.trials.width)[data.trial_ids[: len(codes)].tolist()]
-        told = dict(zip(ledger.goal.metrics, rows.T, strict=True))
+        ids = np.asarray(data.trial_ids[: len(codes)])
+        columns = zip(ledger.goal.metrics, ledger.trials.metrics, strict=True)
+        told = {name: np.asarray(metric.values)[ids] for name, metric in columns}
         values = np.column_stack([each.value(ledger.goal.inputs(each, codes) | told) for each in wanted])
         kept = np.isfinite(values).all(axis=1)
         rewards = values[kept] if len(wanted) > 1 else values[kept, 0]

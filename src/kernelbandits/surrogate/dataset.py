@@ -98,20 +98,20 @@ class Dataset(Columns):
         self,
         trial: int,
         point_id: int,
-        value: float,
-        n: float,
-        sem: float | None,
+        measure: tuple[float, float, float | None],
         block: object,
         time: float,
         asks: int,
     ) -> bool:
-        """Add the mean `value` of `n` pulls, in the user's sign. Gives whether it is among the `extremes`.
+        """Add a result. Gives whether it is among the `extremes`.
 
+        The `measure` is a mean in the user's sign, the count of its pulls, and its standard error or None.
         `block` is any label, or None. `asks` is any count that each ask raises.
         """
         row = self.size
         if row == self.room:
             self.grow()
+        value, n, sem = measure
         reward = self.sign * value
         action = self.points.action_of[point_id]
         low, high = self._ranges.get(action, _NO_RANGE)

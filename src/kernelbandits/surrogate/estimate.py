@@ -104,13 +104,7 @@ class Estimate:
         """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
         data = self.data
         if data.size >= self._anchored_until or data.bulk != self._bulk:
-            anchor = self.anchor_now()
-            may_wait = not (exactly or self.use.window or self._seeks_mode) and data.size - self.done < BULK
-            if self._anchor is None or (anchor != self._anchor and not may_wait):
-                self.build(anchor)
-            if anchor == self._anchor:
-                self._anchored_until = data.size - data.size % self._step + self._step
-                self._bulk = data.bulk
+            self._build_if_due(exactly)
         self.advance(data.size)
 
     def anchor_now(self) -> int:
@@ -189,6 +183,16 @@ class Estimate:
         with one_thread():
             form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
             return self._built(form, count, since)
+
+    def _build_if_due(self, exactly: bool) -> None:
+        data = self.data
+        anchor = self.anchor_now()
+        may_wait = not (exactly or self.use.window or self._seeks_mode) and data.size - self.done < BULK
+        if self._anchor is None or (anchor != self._anchor and not may_wait):
+            self.build(anchor)
+        if anchor == self._anchor:
+            self._anchored_until = data.size - data.size % self._step + self._step
+            self._bulk = data.bulk
 
     def _checkpoint_due(self) -> int | None:
         first = self.data.as_expected_from
