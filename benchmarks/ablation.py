@@ -13,8 +13,8 @@ import numpy as np
 from ablation_cases import Case, cases
 from report import table
 
-from kernelbandits.fitting.families import OF_RATES, OF_REWARDS, LogNormal
-from kernelbandits.fitting.tail import NO_TAIL
+from kernelbandits.gp.fitting.families import OF_RATES, OF_REWARDS, LogNormal
+from kernelbandits.gp.likelihoods.tail import NO_TAIL
 from kernelbandits.policies.space_filling import MAX_GAP
 
 RESAMPLES = 500  # of the seeds, for a standard error
@@ -55,28 +55,30 @@ PARTS = {
         Part("Cubing the chance of feasibility", "policies.feasibility.POWER", 1.0, "limit"),
     ],
     "The model": [
-        Part("Main effects of numbers", "fitting.fit.OF_REWARDS", OF_REWARDS._replace(number_effect=ABSENT), "suite"),
-        Part("Main effects of categories", "fitting.families.CATEGORY_EFFECT", ABSENT, "lists"),
-        Part("An effect for each arm", "fitting.families.OWN_EFFECT", ABSENT, "gap"),
-        Part("Correlated categories", "fitting.families.CATEGORY_LENGTH", 1.0, "lists"),
+        Part(
+            "Main effects of numbers", "gp.fitting.fit.OF_REWARDS", OF_REWARDS._replace(number_effect=ABSENT), "suite"
+        ),
+        Part("Main effects of categories", "gp.fitting.families.CATEGORY_EFFECT", ABSENT, "lists"),
+        Part("An effect for each arm", "gp.fitting.families.OWN_EFFECT", ABSENT, "gap"),
+        Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "lists"),
         Part("Scaling columns by rank", "spaces.columns.Numbers.unit", _by_size, "lists"),
-        Part("Heavy-tailed priors", "fitting.evidence.PRIOR_FREEDOM", 1e6, "suite"),
-        Part("The warp", "fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
-        Part("… penalised within the noise", "fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
-        Part("… limited unless rewards are costs", "fitting.fit.MAX_BEND", np.inf, "narrowed"),
-        Part("… left out on few arms", "fitting.fit.FEW_ARMS", 0, "lift"),
-        Part("Compressing far results", "fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
-        Part("A noise level for a noisy point", "fitting.fit.noisier_points", lambda *_: {}, "noisy"),
-        Part("Preferring a constant f", "fitting.evidence.MOSTLY_NOISE", np.inf, "constant"),
-        Part("A refit after three outliers", "ledger.results.STANDOUTS", -1, "late"),
-        Part("Adding to the learned drift", "fitting.fit.ADDED_DRIFT", 0.0, "steady"),
-        Part("A smoother prior for rates in a context", "fitting.fit.OF_RATES_IN_CONTEXT", OF_RATES, "revenue"),
+        Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite"),
+        Part("The warp", "gp.fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
+        Part("… penalised within the noise", "gp.fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
+        Part("… limited unless rewards are costs", "gp.fitting.fit.MAX_BEND", np.inf, "narrowed"),
+        Part("… left out on few arms", "gp.fitting.fit.FEW_ARMS", 0, "lift"),
+        Part("Compressing far results", "gp.fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
+        Part("A noise level for a noisy point", "gp.fitting.fit.noisier_points", lambda *_: {}, "noisy"),
+        Part("Preferring a constant f", "gp.fitting.evidence.MOSTLY_NOISE", np.inf, "constant"),
+        Part("A refit after three outliers", "study.ledger.results.STANDOUTS", -1, "late"),
+        Part("Adding to the learned drift", "gp.fitting.fit.ADDED_DRIFT", 0.0, "steady"),
+        Part("A smoother prior for rates in a context", "gp.fitting.fit.OF_RATES_IN_CONTEXT", OF_RATES, "revenue"),
     ],
     "The search": [
-        Part("Local steps", "decide.searching.MAX_LOCAL_STEPS", 0, "BBOB"),
+        Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB"),
         Part("… that move only some inputs", "spaces.proposals.ALL_MOVE", 1e9, "BBOB"),
-        Part("Candidates around the best points", "domain.search.AROUND_SHARE", 0.0, "BBOB"),
-        Part("More candidates on a long list", "decide.searching.LIST_BREADTH", 1, "lists"),
+        Part("Candidates around the best points", "spaces.search.AROUND_SHARE", 0.0, "BBOB"),
+        Part("More candidates on a long list", "study.asking.searching.LIST_BREADTH", 1, "lists"),
     ],
 }
 BY_TITLE = {part.title: part for parts in PARTS.values() for part in parts}

@@ -40,7 +40,7 @@ TOKEN = secrets.token_hex(24)  # so that the cost of checking one is included
 EMPTY = """
 import sys
 from fastapi import FastAPI
-from kernelbandits.service.server import listening, server_for
+from kernelbandits.server.server import listening, server_for
 
 app = FastAPI()
 

@@ -1,6 +1,10 @@
 from . import theory as theory
-from .bandit import Bandit as Bandit
-from .domain.region import ArmsExhausted as ArmsExhausted
+from .gp.kernels import Kernel as Kernel
+from .gp.kernels import Linear as Linear
+from .gp.kernels import Matern as Matern
+from .gp.kernels import Precomputed as Precomputed
+from .gp.kernels import SquaredExponential as SquaredExponential
+from .gp.model import Model as Model
 from .inference.records import Best as Best
 from .inference.records import Certificate as Certificate
 from .inference.records import Diagnosis as Diagnosis
@@ -8,14 +12,6 @@ from .inference.records import Lift as Lift
 from .inference.records import NoBest as NoBest
 from .inference.records import Outcome as Outcome
 from .inference.records import Prediction as Prediction
-from .kernels import Kernel as Kernel
-from .kernels import Linear as Linear
-from .kernels import Matern as Matern
-from .kernels import Precomputed as Precomputed
-from .kernels import SquaredExponential as SquaredExponential
-from .ledger.trial import Forecast as Forecast
-from .ledger.trial import Trial as Trial
-from .model import Model as Model
 from .policies import GPTS as GPTS
 from .policies import GPUCB as GPUCB
 from .policies import IGPUCB as IGPUCB
@@ -43,7 +39,11 @@ from .spaces import Arms as Arms
 from .spaces import Choice as Choice
 from .spaces import Integer as Integer
 from .spaces import Real as Real
+from .spaces.feasible.feasible_set import ArmsExhausted as ArmsExhausted
 from .storage import StorageError as StorageError
+from .study.bandit import Bandit as Bandit
 from .study.guarantee import AssumptionWarning as AssumptionWarning
+from .study.ledger.trial import Forecast as Forecast
+from .study.ledger.trial import Trial as Trial
 
 __version__: str

@@ -11,8 +11,10 @@ def file_digest(path: Path) -> str:
 
 
 def package_digest(*versions: str, without: Collection[str] = ()) -> str:
-    """The digest of the source files, except the subpackages in `without`, and of some dependencies' `versions`."""
+    """The digest of the source files, except the folders in `without`, and of some dependencies' `versions`."""
     root = Path(__file__).parent
-    names = sorted(path.relative_to(root).parts for path in root.rglob("[!.]*.py"))  # no editor's lock files
-    files = [(name, file_digest(root.joinpath(*name))) for name in names if name[0] not in without]
+    names = sorted(path.relative_to(root).as_posix() for path in root.rglob("[!.]*.py"))  # no editor's lock files
+    files = [
+        (name, file_digest(root / name)) for name in names if not name.startswith(tuple(f"{each}/" for each in without))
+    ]
     return hashlib.sha256(ascii([versions, files]).encode()).hexdigest()

@@ -28,10 +28,10 @@ def allocate(
 ) -> None:
     """Write each arm's share of the traffic, as a sheet to fill in with counts."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.overwriting import check_target
-    from kernelbandits.sheets.records import records_of_shares
-    from kernelbandits.sheets.values import time_from
-    from kernelbandits.sheets.writing import allocation_of
+    from kernelbandits.io.sheets.overwriting import check_target
+    from kernelbandits.io.sheets.records import records_of_shares
+    from kernelbandits.io.sheets.values import time_from
+    from kernelbandits.io.sheets.writing import allocation_of
 
     with Session(study) as session:
         check_target(session, out, overwrite, "allocation")

@@ -10,7 +10,7 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table
 
 if TYPE_CHECKING:
-    from kernelbandits.study.draft import Draft
+    from kernelbandits.study.transaction import Transaction
 
 
 def arms(
@@ -28,20 +28,20 @@ def arms(
 ) -> None:
     """List a study's arms, or add or retire some."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.selection import arms_of, points_in, select
-    from kernelbandits.sheets.values import to_cell
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.selection import arms_of, points_in, select
+    from kernelbandits.io.sheets.values import to_cell
 
     with Session(study) as session:
         space, form = arms_of(session, "arms"), Format(sheet, decimal, encoding, percent)
         points = points_in(session, add, form) if add else []
         mask = select(session, retire, retire_where, form, "--retire-where")
 
-        def fill(draft: "Draft") -> dict[str, int]:
-            found = ((draft.locate(point, "a new arm", outside=True), point) for point in points)
+        def fill(transaction: "Transaction") -> dict[str, int]:
+            found = ((transaction.locate(point, "a new arm", outside=True), point) for point in points)
             fresh = list({repr(where): point for where, point in found if not isinstance(where, int)}.values())
-            retired = [] if mask is None else draft.retire_arms(mask.nonzero()[0])
-            added = draft.add_arms(fresh) if fresh else []
+            retired = [] if mask is None else transaction.retire_arms(mask.nonzero()[0])
+            added = transaction.add_arms(fresh) if fresh else []
             return {"added": len(added), "retired": len(retired)}
 
         if points or mask is not None:

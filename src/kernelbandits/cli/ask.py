@@ -28,13 +28,13 @@ def ask(
 ) -> None:
     """Suggest what to try next, as a sheet to fill in."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.overwriting import check_target
-    from kernelbandits.sheets.records import record_of
-    from kernelbandits.sheets.selection import select
-    from kernelbandits.sheets.values import time_from
-    from kernelbandits.sheets.writing import sheet_of
-    from kernelbandits.tables.units import PERCENT, unit_in_name
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.overwriting import check_target
+    from kernelbandits.io.sheets.records import record_of
+    from kernelbandits.io.sheets.selection import select
+    from kernelbandits.io.sheets.values import time_from
+    from kernelbandits.io.sheets.writing import sheet_of
+    from kernelbandits.io.tables.units import PERCENT, unit_in_name
 
     if pending and (n or context or time or available or only):
         raise ValueError("--pending asks for nothing new, so it takes no -n, --context, --time, --available or --only")

@@ -34,7 +34,7 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Run the paper's experiments, and write their tables, curves and settings."""
-    from kernelbandits.reproduce.named import find
+    from kernelbandits.simulation.experiments.named import find
 
     results, chosen = {}, find(experiments or ["synthetic"], data)
     for name in chosen:
@@ -58,8 +58,8 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Run environments × policies × trials from a file. Finished runs are kept, so a second call resumes."""
-    from kernelbandits.reports.comparison import write_comparison
     from kernelbandits.simulation.cluster import connect
+    from kernelbandits.simulation.summary import write_comparison
     from kernelbandits.simulation.sweep import read_sweep
 
     if scheduler is not None and workers is not None:

@@ -58,15 +58,15 @@ def new(
     from kernelbandits import AutoUCB, Bandit, Model
     from kernelbandits._randomness import seed_from
     from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
-    from kernelbandits.sheets.design import describe, read_design
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.scales import TOPIC, Scale
+    from kernelbandits.io.sheets.design import describe, read_design
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.scales import TOPIC, Scale
+    from kernelbandits.io.tables.cells import fold
+    from kernelbandits.io.tables.units import Unit
     from kernelbandits.spaces import Arms, SpaceLike, as_spaces
     from kernelbandits.storage import redact
     from kernelbandits.study.founding import new_setup
     from kernelbandits.study.metrics import named_metrics
-    from kernelbandits.tables.cells import fold
-    from kernelbandits.tables.units import Unit
 
     file = read_file(space)
     _check_sources(file, space, arms, bool(ignore or inputs or context or sheet or decimal or encoding or percent))
@@ -153,8 +153,8 @@ def new(
 
 def _details(pairs: list[str]) -> dict[str, str]:
     """The headers that --column gives."""
-    from kernelbandits.sheets.schema import DETAILS
-    from kernelbandits.sheets.values import split
+    from kernelbandits.io.sheets.schema import DETAILS
+    from kernelbandits.io.sheets.values import split
 
     details = {role: header.strip() for role, header in (split(pair, DETAILS, "--column") for pair in pairs)}
     if len(set(details.values()) - {""}) < len(pairs):

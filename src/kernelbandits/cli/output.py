@@ -42,7 +42,7 @@ def put_table(
 
     With `draw`, a terminal gets a short table drawn.
     """
-    from kernelbandits.tables import write_table
+    from kernelbandits.io.tables import write_table
 
     if out is not None:
         write_table(out, names, rows, made_from=source)

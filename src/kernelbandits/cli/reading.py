@@ -19,9 +19,9 @@ def export(
 ) -> None:
     """Write every trial, as CSV on standard output or to a file."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.overwriting import check_target
-    from kernelbandits.sheets.records import record_of
-    from kernelbandits.sheets.writing import export_of
+    from kernelbandits.io.sheets.overwriting import check_target
+    from kernelbandits.io.sheets.records import record_of
+    from kernelbandits.io.sheets.writing import export_of
 
     with Session(study) as session:
         check_target(session, out, overwrite, "export")
@@ -52,11 +52,11 @@ def predict(
 ) -> None:
     """Estimate the average reward of choices, with intervals."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.overwriting import check_target
-    from kernelbandits.sheets.records import record_of_prediction
-    from kernelbandits.sheets.selection import points_in
-    from kernelbandits.sheets.values import time_from, to_cell
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.overwriting import check_target
+    from kernelbandits.io.sheets.records import record_of_prediction
+    from kernelbandits.io.sheets.selection import points_in
+    from kernelbandits.io.sheets.values import time_from, to_cell
 
     with Session(study) as session:
         check_target(session, out, overwrite, "predictions")

@@ -30,7 +30,7 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about the study."""
     from kernelbandits.cli.session import Session, name_of
-    from kernelbandits.reports.study import render
+    from kernelbandits.plot.report import render
 
     if out.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")

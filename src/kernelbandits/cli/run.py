@@ -54,12 +54,12 @@ def run(
     from kernelbandits.cli.status import in_words
     from kernelbandits.cli.template import Template, positional
     from kernelbandits.cli.tuning import Tuning
-    from kernelbandits.running import may_stop
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.schema import inputs_of
-    from kernelbandits.sheets.selection import select
-    from kernelbandits.sheets.status import status_of
-    from kernelbandits.sheets.values import time_from
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.schema import inputs_of
+    from kernelbandits.io.sheets.selection import select
+    from kernelbandits.io.sheets.status import status_of
+    from kernelbandits.io.sheets.values import time_from
+    from kernelbandits.study.running import may_stop
 
     probability("--delta", delta)
     timeout = None if timeout is None else positive("--timeout", timeout)

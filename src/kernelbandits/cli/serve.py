@@ -34,7 +34,7 @@ def serve(
             "elsewhere, with: pip install fastapi uvicorn prometheus-client"
         )
     from kernelbandits.cli.session import name_of
-    from kernelbandits.service import server, tokens
+    from kernelbandits.server import server, tokens
 
     warning = None
     if no_token:
@@ -69,7 +69,7 @@ def token(
     ] = False,
 ) -> None:
     """Print the token that `serve` uses for a study when it is given none."""
-    from kernelbandits.service.tokens import kept_token, token_path
+    from kernelbandits.server.tokens import kept_token, token_path
 
     path = token_path(study)
     if new:

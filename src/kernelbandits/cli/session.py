@@ -5,7 +5,7 @@ from typing import Self
 
 from kernelbandits import Bandit
 from kernelbandits._phrases import listed
-from kernelbandits.sheets.schema import Schema
+from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.storage.location import redact, resolve
 
 

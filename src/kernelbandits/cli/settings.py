@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelbandits import config
 from kernelbandits._checks import whole
-from kernelbandits.model import Model
-from kernelbandits.sheets.values import assignments, number_from
+from kernelbandits.gp.model import Model
+from kernelbandits.io import config
+from kernelbandits.io.sheets.values import assignments, number_from
+from kernelbandits.io.tables.units import Unit
 from kernelbandits.spaces.columns import Column
-from kernelbandits.tables.units import Unit
 
 _KEYS = (
     "parameters",

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelbandits import Trial
-from kernelbandits.sheets.details import Given
-from kernelbandits.sheets.fields import Format, fields_of
-from kernelbandits.sheets.input_scales import check_input
-from kernelbandits.sheets.reward_scales import check_columns
-from kernelbandits.sheets.rewards import FAILED, Rewards
-from kernelbandits.sheets.schema import Schema
-from kernelbandits.sheets.totals import are_totals, check_total, may_be_totals
-from kernelbandits.sheets.values import is_quantity, number_from, split
-from kernelbandits.study.draft import Draft
+from kernelbandits.io.sheets.details import Given
+from kernelbandits.io.sheets.fields import Format, fields_of
+from kernelbandits.io.sheets.input_scales import check_input
+from kernelbandits.io.sheets.reward_scales import check_columns
+from kernelbandits.io.sheets.rewards import FAILED, Rewards
+from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.totals import are_totals, check_total, may_be_totals
+from kernelbandits.io.sheets.values import is_quantity, number_from, split
+from kernelbandits.io.tables.typed import OptionTable
+from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import detail_of
-from kernelbandits.tables.typed import OptionTable
 
 _AS_OPTIONS = {
     "(observe)": "with --set and --reward, without --trial",
@@ -67,54 +67,56 @@ class Single:
         self.params = informed.assignments(used, schema.parameters, "--set")
         self.context = informed.context(context) if trial is None else None
 
-    def fill(self, draft: Draft) -> str:
+    def fill(self, transaction: Transaction) -> str:
         """Gives the effect: told, failed, amended, noted or duplicate."""
         try:
-            return self._observe(draft) if self.trial is None else self._tell(draft, self.trial)
+            return self._observe(transaction) if self.trial is None else self._tell(transaction, self.trial)
         except ValueError as error:
             message = str(error)
             for name, options in _AS_OPTIONS.items():
                 message = message.replace(name, options)
             raise ValueError(message) from None
 
-    def _observe(self, draft: Draft) -> str:
-        reward, given = self._result(draft, None)
-        draft.observe(self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes)
+    def _observe(self, transaction: Transaction) -> str:
+        reward, given = self._result(transaction, None)
+        transaction.observe(
+            self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes
+        )
         return "told"
 
-    def _tell(self, draft: Draft, id: int) -> str:
-        is_retimed = self.amend and draft.amend(id, time=self.time)
-        effect = self._answer(draft)
-        is_noted = draft.note(id, self.given.notes)
+    def _tell(self, transaction: Transaction, id: int) -> str:
+        is_retimed = self.amend and transaction.amend(id, time=self.time)
+        effect = self._answer(transaction)
+        is_noted = transaction.note(id, self.given.notes)
         return effect or ("amended" if is_retimed else "noted" if is_noted else "duplicate")
 
-    def _answer(self, draft: Draft) -> str | None:
-        trial = draft.trial(self.trial)
+    def _answer(self, transaction: Transaction) -> str | None:
+        trial = transaction.trial(self.trial)
         if self.is_failure and self.amend and trial.state in ("told", "retracted"):
-            draft.amend_as_failure(trial)
+            transaction.amend_as_failure(trial)
             return "amended"
         if self.is_failure:
-            return "failed" if draft.fail(trial) else None
+            return "failed" if transaction.fail(trial) else None
         if not self.rewards:  # only the time is corrected
             return None
         is_correction = self.amend and trial.state not in ("pending", "expired")
-        reward, given = self._result(draft, trial if is_correction else None)
+        reward, given = self._result(transaction, trial if is_correction else None)
         if is_correction:
-            return "amended" if draft.amend(trial, reward, self.params or None, **given.details) else None
-        return "told" if draft.tell(trial, reward, self.params or None, **given.details) else None
+            return "amended" if transaction.amend(trial, reward, self.params or None, **given.details) else None
+        return "told" if transaction.tell(trial, reward, self.params or None, **given.details) else None
 
-    def _result(self, draft: Draft, corrected: Trial | None) -> tuple[float | dict[str, float], Given]:
+    def _result(self, transaction: Transaction, corrected: Trial | None) -> tuple[float | dict[str, float], Given]:
         """The reward and its details, on the study's scale."""
         means = {
             metric: self._mean(metric, self.given.n or (detail_of(corrected, "n", metric) if corrected else None))
             for metric in self.rewards
         }
-        others = [trial for trial in draft.trials if trial is not corrected]
-        check_columns(draft, self.schema, self.fields, self.rewards, others)
+        others = [trial for trial in transaction.trials if trial is not corrected]
+        check_columns(transaction, self.schema, self.fields, self.rewards, others)
         setup, given = self.schema.setup, self.given
         if given.sem and len(self.rewards) == 1:
             given = replace(given, sem=next(iter(self.rewards.values())).error_on_scale(given.sem, "--sem"))
-        return (means if setup.metrics else means[setup.goal.lead]), given
+        return (means if setup.metrics else means[setup.goal.primary_metric]), given
 
     def _mean(self, metric: str, n: int | None) -> float:
         setup, column = self.schema.setup, self.rewards[metric]

@@ -13,8 +13,8 @@ def status(
     """Show the counts, the best choice so far, how sure that is, and whether to trust the model."""
     from kernelbandits._checks import probability
     from kernelbandits.cli.session import Session
-    from kernelbandits.sheets.status import status_of
-    from kernelbandits.sheets.values import time_from
+    from kernelbandits.io.sheets.status import status_of
+    from kernelbandits.io.sheets.values import time_from
 
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.overview().told else None

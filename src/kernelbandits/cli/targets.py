@@ -16,7 +16,7 @@ _TABLES = r"(summary(-\d+)?|differences|runs|curves|sensitivity)\.csv"
 
 def check_replaceable(path: Path, allowed: bool, kind: str) -> None:
     """Refuse a study, a folder or a read-only file and, unless it is `allowed`, any other file that is not empty."""
-    from kernelbandits.sheets.overwriting import refuse_database
+    from kernelbandits.io.sheets.overwriting import refuse_database
 
     refuse_database(path)
     if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):

@@ -11,8 +11,8 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
 
 if TYPE_CHECKING:
-    from kernelbandits.study.draft import Draft
-    from kernelbandits.tables import Cell
+    from kernelbandits.io.tables import Cell
+    from kernelbandits.study.transaction import Transaction
 
 _COUNTS = ("told", "failed", "amended", "changed", "blank", "duplicate", "off_list")
 
@@ -105,11 +105,11 @@ def tell(
     """
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.single import Single
-    from kernelbandits.sheets.account import notices_of, rows_as_read, summary_of, table_of
-    from kernelbandits.sheets.details import Given, label_from
-    from kernelbandits.sheets.fields import Format
-    from kernelbandits.sheets.telling import Telling
-    from kernelbandits.sheets.values import time_from
+    from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
+    from kernelbandits.io.sheets.details import Given, label_from
+    from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.telling import Telling
+    from kernelbandits.io.sheets.values import time_from
 
     if metric and reward is not None:
         raise ValueError("give either --reward Y, or --metric NAME=Y for each metric")
@@ -176,7 +176,7 @@ def tell(
 
 
 def _notes(pairs: list[str]) -> "dict[str, Cell]":
-    from kernelbandits.sheets.details import label_from
+    from kernelbandits.io.sheets.details import label_from
 
     notes: dict[str, Cell] = {}
     for name, has_sign, text in (pair.partition("=") for pair in pairs):
@@ -195,8 +195,8 @@ def expire(
     """Stop waiting for trials. A result that comes later still counts."""
     from kernelbandits.cli.session import Session
 
-    def fill(draft: "Draft") -> list[int]:
-        return [id for id in dict.fromkeys(ids or range(len(draft.trials))) if draft.expire(id)]
+    def fill(transaction: "Transaction") -> list[int]:
+        return [id for id in dict.fromkeys(ids or range(len(transaction.trials))) if transaction.expire(id)]
 
     if bool(ids) == every:
         raise ValueError("give either the trials' ids or --all")

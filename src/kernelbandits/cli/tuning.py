@@ -19,7 +19,7 @@ from kernelbandits.cli.output import say
 from kernelbandits.cli.program import STOP_SIGNALS, Ending
 from kernelbandits.cli.session import Session
 from kernelbandits.storage import StorageError
-from kernelbandits.study.draft import Draft
+from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
 
 _NOT_RUN = (126, 127)  # what a shell or env exits with when it cannot run a command, or cannot find it
@@ -169,19 +169,19 @@ class Tuning:
     def _record(self, trial: Trial, ending: Ending, again: bool = False) -> None:
         """With `again`, an earlier attempt may have been stored."""
 
-        def fill(draft: Draft) -> None:
-            own = draft.trial(trial.id)
-            if not draft.is_open(own):  # by someone else, meanwhile
+        def fill(transaction: Transaction) -> None:
+            own = transaction.trial(trial.id)
+            if not transaction.is_open(own):  # by someone else, meanwhile
                 if ending.reward is not None and not (
                     again and last_reward(own) == self.session.setup.checked_reward(ending.reward)
                 ):
-                    draft.observe(trial.params, ending.reward, trial.context, outside=True)
+                    transaction.observe(trial.params, ending.reward, trial.context, outside=True)
             elif ending.reward is not None:
-                draft.tell(own, ending.reward)
+                transaction.tell(own, ending.reward)
             elif ending.problem:
-                draft.fail(own)
+                transaction.fail(own)
             else:
-                draft.expire(own)
+                transaction.expire(own)
 
         self.session.bandit.record(fill)
         if ending.problem:

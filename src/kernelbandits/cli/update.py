@@ -10,8 +10,8 @@ from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
 if TYPE_CHECKING:
-    from kernelbandits.sheets.schema import Schema
-    from kernelbandits.study.draft import Draft
+    from kernelbandits.io.sheets.schema import Schema
+    from kernelbandits.study.transaction import Transaction
 
 _SHOWN = (
     "model",
@@ -48,10 +48,10 @@ def update(
     as_json: o.Json = False,
 ) -> None:
     """Change a study's ranges, choices or settings, and keep its results."""
-    from kernelbandits import config
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
-    from kernelbandits.sheets.schema import Schema
+    from kernelbandits.io import config
+    from kernelbandits.io.sheets.schema import Schema
 
     given: dict[str, Any] = {"repeats": repeats, "expire_after": expire_after, "default_reward": default_reward}
     given |= {"constraints": constraints or None, "safe": safe, "conservative": conservative, "max_step": max_step}
@@ -83,7 +83,7 @@ def update(
 
 def _described(schema: "Schema") -> dict[tuple[str, str], str]:
     """Each input and each setting, in words."""
-    from kernelbandits.sheets.design import describe
+    from kernelbandits.io.sheets.design import describe
     from kernelbandits.study.locating import point_at
 
     setup, space = schema.setup, schema.space
@@ -101,8 +101,8 @@ def retract(
     """Take trials back, as if they had never been. To correct a result, use tell --amend."""
     from kernelbandits.cli.session import Session
 
-    def fill(draft: "Draft") -> list[int]:
-        return [id for id in dict.fromkeys(trial) if draft.retract(id)]
+    def fill(transaction: "Transaction") -> list[int]:
+        return [id for id in dict.fromkeys(trial) if transaction.retract(id)]
 
     with Session(study) as session:
         retracted = session.bandit.record(fill)

@@ -7,11 +7,11 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.model import Model, why_no_theorem
-from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from, difference_deviation
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.model import Model, why_no_theorem
+from kernelbandits.gp.posterior.base import Posterior, View, deviation, deviation_from, difference_deviation
+from kernelbandits.inference.mixture import OUTWARD_FACTORS, MixtureBands
 from kernelbandits.spaces.points import Point, Points, single
-from kernelbandits.surrogate.mixture import OUTWARD_FACTORS, MixtureBands
 from kernelbandits.theory.widths import mixture_width
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
+from kernelbandits.gp.kernels.smoothness import Smoothness
 from kernelbandits.inference.bounds import ConfidenceBounds
-from kernelbandits.kernels.smoothness import Smoothness
 from kernelbandits.spaces import Box
 from kernelbandits.spaces.box import product
 from kernelbandits.spaces.points import Point, Points

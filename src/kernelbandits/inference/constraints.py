@@ -12,11 +12,11 @@ import numpy as np
 from scipy import special
 
 from kernelbandits._numeric import Floats
-from kernelbandits.expressions.evaluating import SURE
-from kernelbandits.expressions.intervals import Interval
-from kernelbandits.goal import Goal
 from kernelbandits.inference.metric import CERTAIN, MetricPosterior, MetricPredictive
 from kernelbandits.inference.predictive import Predictive
+from kernelbandits.spaces.expressions.evaluating import SURE
+from kernelbandits.spaces.expressions.intervals import Interval
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
 
 DRAWS = 256  # of a margin, which give its z-score to about a tenth
@@ -57,7 +57,7 @@ class OutcomeConstraints:
         return {name: metric.at(points) for name, metric in self.metrics.items()}
 
     def _margins(self, metrics: Mapping[str, MetricPredictive]) -> list[Predictive]:
-        return [Predictive.of(self.goal, margin, metrics) for margin in self.goal.limits]
+        return [Predictive.of(self.goal, margin, metrics) for margin in self.goal.outcome_constraints]
 
 
 def _log_probability(margin: Predictive, optimism: float) -> Floats:

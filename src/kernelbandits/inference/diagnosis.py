@@ -11,21 +11,21 @@ from scipy import special
 
 from kernelbandits._numeric import Ints
 from kernelbandits._phrases import counted, listed
-from kernelbandits.fitting.caution import quantile
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.grouping import Sample
-from kernelbandits.fitting.likelihood import Residuals
-from kernelbandits.goal import Goal
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.fitting.conservative import quantile
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.fitting.grouping import Sample
+from kernelbandits.gp.likelihoods.base import Residuals
+from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.posterior.base import Posterior
+from kernelbandits.gp.posterior.pooling import Series
+from kernelbandits.gp.schedule import memory_of
 from kernelbandits.inference.importance import importance
 from kernelbandits.inference.leave_one_out import leave_one_out
 from kernelbandits.inference.records import Diagnosis
 from kernelbandits.inference.residuals import outliers, variance_explained
 from kernelbandits.inference.suspects import MOST_AT_ONCE, far_from_others
-from kernelbandits.model import limits_of
-from kernelbandits.posterior.base import Posterior
-from kernelbandits.posterior.pooling import Series
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.schedule import memory_of
+from kernelbandits.spaces.goal import Goal
 
 LEAST_RESULTS = 10  # with fewer, a fit can make a pattern of anything
 
@@ -154,10 +154,10 @@ def diagnose(goal: Goal, examinations: Sequence[Examination], delta: float) -> D
     """With the figures of the goal's first metric, and a verdict on all that the goal names."""
     each = {examination.metric: examination.diagnosis(delta) for examination in examinations}
     if not goal.named:
-        return each[goal.lead]
+        return each[goal.primary_metric]
     used = {name: each[name] for name in goal.used}
     trusted = all(diagnosis.trusted for diagnosis in used.values())
-    return replace(each[goal.lead], verdict=_verdict_on_all(used), trusted=trusted, metrics=each)
+    return replace(each[goal.primary_metric], verdict=_verdict_on_all(used), trusted=trusted, metrics=each)
 
 
 def _held(coverage: float, delta: float) -> str:

@@ -15,9 +15,11 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given
-from kernelbandits.domain.search import SearchBudget
-from kernelbandits.fitting.caution import quantile
-from kernelbandits.fitting.tail import MAX_REWARD
+from kernelbandits.gp.estimate import NOMINAL_ARMS
+from kernelbandits.gp.fitting.conservative import quantile
+from kernelbandits.gp.kernels.smoothness import Smoothness
+from kernelbandits.gp.likelihoods.tail import MAX_REWARD
+from kernelbandits.gp.model import limits_of
 from kernelbandits.inference.bounds import excess
 from kernelbandits.inference.branch_and_bound import BoxGap
 from kernelbandits.inference.metric import MetricPosterior
@@ -25,10 +27,8 @@ from kernelbandits.inference.recommendation import FEASIBLE, recommend, require_
 from kernelbandits.inference.records import Certificate
 from kernelbandits.inference.sampling import MAX_CHALLENGERS, OPTIMISM, challengers
 from kernelbandits.inference.snapshot import Snapshot
-from kernelbandits.kernels.smoothness import Smoothness
-from kernelbandits.model import limits_of
 from kernelbandits.spaces.points import Point, Points, single
-from kernelbandits.surrogate.estimate import NOMINAL_ARMS
+from kernelbandits.spaces.search import SearchBudget
 
 BUDGET = SearchBudget(samples=1024, local_steps=256)  # the search must find the worst case
 DRAWS = 400  # which give a quantile to a few percent
@@ -40,12 +40,12 @@ ONLY_SEARCHED = "covers the points searched, not those between them"
 def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf) -> Certificate:
     """On a box, a gap that is sure to lie above `of_interest` is left loose."""
     goal = snapshot.goal
-    if not goal.follows_lead:
+    if not goal.is_single_metric:
         require_results(snapshot)
     point = recommend(snapshot, delta)
-    lead = snapshot.metrics[goal.lead]
+    lead = snapshot.metrics[goal.primary_metric]
     caveat = None
-    if goal.follows_lead and all(each.fitted.likelihood.is_linear and not each.freedom for each in lead.plausible):
+    if goal.is_single_metric and all(each.fitted.likelihood.is_linear and not each.freedom for each in lead.plausible):
         assert snapshot.objective.affine
         unit = abs(snapshot.objective.affine[1])
         each = (_from_differences(snapshot, metric, point, delta, of_interest / unit) for metric in lead.plausible)
@@ -81,16 +81,16 @@ def _from_differences(
         else:
             gaps = excess(metric.at(arms).view, point.arm, quantile(delta / max(len(arms) - 1, 2)))
         gaps[point.arm] = 0.0
-        return float(gaps[snapshot.region.allowed(arms)].max()), None
+        return float(gaps[snapshot.feasible.allowed(arms)].max()), None
     smoothness = Smoothness.of(metric.fitted.prior.kernel, metric.fitted.encoding.width) if is_covered else None
-    if smoothness and not snapshot.region.confines:
+    if smoothness and not snapshot.feasible.restrictions:
         return BoxGap(metric.bounds(delta), smoothness, point).bound(of_interest), None
 
     def upper_bounds(points: Points) -> Floats:
         return excess(metric.at(Points.join(single(point), points)).view, 0, quantile(delta / NOMINAL_ARMS))[1:]
 
     _, gap = snapshot.maximise(upper_bounds, BUDGET, rank=partial(metric.posterior.mean_at, context=metric.context))
-    cause = "under constraints, the gap on a box" if snapshot.region.confines else "under this kernel the gap"
+    cause = "under constraints, the gap on a box" if snapshot.feasible.restrictions else "under this kernel the gap"
     return gap, f"{cause} {ONLY_SEARCHED}"
 
 
@@ -110,8 +110,8 @@ def _from_intervals(snapshot: Snapshot, points: Points, delta: float) -> float:
     lower, upper = snapshot.at(points).interval(share * len(snapshot.objective.metrics))
     gaps = upper - lower[0] if goal.sign > 0 else upper[0] - lower
     counts = np.arange(len(points)) > 0
-    if goal.limits:
-        counts &= snapshot.constraints.least_margin(points, share * len(goal.limited)).upper >= 0
+    if goal.outcome_constraints:
+        counts &= snapshot.constraints.least_margin(points, share * len(goal.constrained_metrics)).upper >= 0
     return float(gaps[counts].max(initial=0.0))
 
 
@@ -124,7 +124,7 @@ def _from_draws(snapshot: Snapshot, points: Points, delta: float) -> float:
     # The points that do not fit in a draw are allowed for by raising the independent errors of those that do.
     residual_scale = quantile(TAIL / max(len(others), MAX_CHALLENGERS)) / quantile(TAIL / MAX_CHALLENGERS)
     points = points.take(np.r_[0, others[:MAX_CHALLENGERS]])
-    expressions = [snapshot.objective, *snapshot.goal.limits]
+    expressions = [snapshot.objective, *snapshot.goal.outcome_constraints]
     values, *margins = (snapshot.at(points, each).draws(DRAWS, scale, residual_scale) for each in expressions)
     values = np.fmin(np.fmax(sign * values, -MAX_REWARD), MAX_REWARD)
     is_feasible = np.all([margin >= 0 for margin in margins], axis=0)
@@ -135,7 +135,7 @@ def _from_draws(snapshot: Snapshot, points: Points, delta: float) -> float:
 def _other_arms(snapshot: Snapshot, point: Point) -> Points:
     """The point, and then every other arm that the user's settings allow."""
     assert snapshot.every_arm is not None
-    arms = snapshot.region.despite_failures().among(snapshot.every_arm)
+    arms = snapshot.feasible.despite_failures().among(snapshot.every_arm)
     return Points.join(single(point), arms.take(arms.arms != point.arm))
 
 
@@ -151,4 +151,4 @@ def _searched(snapshot: Snapshot, point: Point) -> Points:
 
     snapshot.maximise(upper_bounds, BUDGET)
     points = Points.join(*seen)
-    return points.take(snapshot.region.allowed(points))
+    return points.take(snapshot.feasible.allowed(points))

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from kernelbandits.posterior.base import Posterior
-from kernelbandits.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.base import Posterior
+from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.spaces.points import Points
 
 PAIRS = 512  # of points for each input, which give a share to within a few percent

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import linalg
 
 from kernelbandits._numeric import Floats, Ints, column_norms
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.grouping import MAX_GROUPS, Sample
-from kernelbandits.fitting.likelihood import LeaveOneOut
-from kernelbandits.fitting.pieces import halved
-from kernelbandits.posterior.laplace import at_mode
-from kernelbandits.posterior.pooling import NO_BLOCK, Groups, pool, split_by_block
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample
+from kernelbandits.gp.fitting.pieces import halved
+from kernelbandits.gp.likelihoods.base import LeaveOneOut
+from kernelbandits.gp.posterior.laplace import at_mode
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, pool, split_by_block
 
 MAX_PIECE = 1024  # pools that are solved together, in about a twentieth of a second; more are split into pieces
 JITTER = 1e-10  # of the prior's variance, so that a smooth kernel without noise can be factorised

@@ -11,9 +11,9 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals
-from kernelbandits.expressions.expression import Expression
+from kernelbandits.gp.posterior.base import deviation
 from kernelbandits.inference.metric import MetricPredictive
-from kernelbandits.posterior.base import deviation
+from kernelbandits.spaces.expressions.expression import Expression
 
 REACH = 1.5  # standard deviations, of a secant: about the width of a policy's upper bound
 HUGE = 1e100  # stands for an expression that is infinite or has no value; its square is finite

@@ -14,15 +14,15 @@ import numpy as np
 from scipy import special
 
 from kernelbandits._numeric import Floats
-from kernelbandits.expressions.intervals import Interval
-from kernelbandits.fitting.caution import freedom_of, quantile
-from kernelbandits.fitting.fitted import FittedModel
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.fitting.conservative import freedom_of, quantile
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.posterior.base import Posterior, View, deviation, deviation_from
 from kernelbandits.inference.bounds import ConfidenceBounds, Coverage
 from kernelbandits.inference.sampling import joint_errors
-from kernelbandits.model import limits_of
-from kernelbandits.posterior.base import Posterior, View, deviation, deviation_from
+from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.points import Points, single
-from kernelbandits.surrogate.estimate import Estimate
 
 LEAST_SIZE = 1e-12  # of a metric's scale; one that has a `side` is kept so far from 0, so that a ratio is finite
 CERTAIN = 1e6  # standard deviations that stand for certainty

@@ -15,7 +15,7 @@ TIED = 0.1  # of the standard deviation of an estimate; another that lies so nea
 def front(snapshot: Snapshot, tried: Points, delta: float) -> list[Best]:
     """By posterior means, among the points `tried` that are probably feasible. The first objective orders them."""
     goal = snapshot.goal
-    points = tried.take(snapshot.region.allowed(tried))
+    points = tried.take(snapshot.feasible.allowed(tried))
     for probability in FEASIBLE if len(points) else ():
         if (is_feasible := snapshot.is_feasible(points, probability, delta)).any():
             points = points.take(is_feasible)

@@ -9,14 +9,14 @@ import numpy as np
 from scipy import special
 
 from kernelbandits._numeric import Floats
-from kernelbandits.expressions.expression import Expression
-from kernelbandits.expressions.intervals import Interval
-from kernelbandits.fitting.caution import quantile
-from kernelbandits.goal import Goal
+from kernelbandits.gp.fitting.conservative import quantile
+from kernelbandits.gp.posterior.base import View, deviation_from
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import Difference, MetricPosterior, MetricPredictive, probability_ahead
 from kernelbandits.inference.sampling import stratified_normals
-from kernelbandits.posterior.base import View, deviation_from
+from kernelbandits.spaces.expressions.expression import Expression
+from kernelbandits.spaces.expressions.intervals import Interval
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
 
 DRAWS = 1024  # at each point by itself; they are stratified, so they give a quantile to a few percent

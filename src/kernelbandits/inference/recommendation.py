@@ -9,14 +9,14 @@ import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, compilable
 from kernelbandits._phrases import as_chance
-from kernelbandits.domain.base import Score
-from kernelbandits.expressions.expression import Expression
-from kernelbandits.expressions.intervals import Interval
+from kernelbandits.gp.model import Model, learns_scales
+from kernelbandits.gp.posterior.base import deviation, deviation_from
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.records import Best, NoBest
 from kernelbandits.inference.snapshot import Snapshot
-from kernelbandits.model import Model, learns_scales
-from kernelbandits.posterior.base import deviation, deviation_from
+from kernelbandits.spaces.domain import Score
+from kernelbandits.spaces.expressions.expression import Expression
+from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.points import Point, Points, single
 
 # The probabilities of feasibility that are accepted, in turn. A constraint usually binds, so with only the second,
@@ -111,7 +111,7 @@ def described(snapshot: Snapshot, points: Points, delta: float) -> list[Best]:
             guaranteed=not reason,
             reason=reason,
             metrics={name: mean.item(i) for name, mean in means.items()} if goal.named or not goal.is_plain else None,
-            probability=probabilities.item(i) if goal.limits else None,
+            probability=probabilities.item(i) if goal.outcome_constraints else None,
             objectives=own if len(own) > 1 else None,
         )
 
@@ -157,7 +157,7 @@ def _penalised_mean(
 def _or_one_played(snapshot: Snapshot, found: Point, is_feasible: IsFeasible) -> Point:
     """A learned mean often peaks at a point played, and a search of a box then ends a hair's breadth beside that."""
     assert snapshot.known is not None
-    played = snapshot.known.take(snapshot.region.holds(snapshot.known))
+    played = snapshot.known.take(snapshot.feasible.holds(snapshot.known))
     if not len(played):
         return found
     points = Points.join(single(found), played)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import linalg
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.fitting.caution import quantile
-from kernelbandits.fitting.likelihood import Residuals
+from kernelbandits.gp.fitting.conservative import quantile
+from kernelbandits.gp.likelihoods.base import Residuals
+from kernelbandits.gp.posterior.pooling import NO_BLOCK
 from kernelbandits.inference.suspects import MOST_AT_ONCE
-from kernelbandits.posterior.pooling import NO_BLOCK
 
 ODD_CHANCE = 0.01  # that a study with normal noise and no mistake has an odd result
 LEAST_ODD = 4.0  # standard deviations, as real noise has longer tails than that

@@ -7,7 +7,7 @@ from scipy import special
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits._randomness import Stream, generator
-from kernelbandits.posterior.base import View, deviation, deviation_from
+from kernelbandits.gp.posterior.base import View, deviation, deviation_from
 
 MAX_CHALLENGERS = 1024  # points in a joint draw, besides the one that they challenge
 MAX_RANK = 64  # of the Cholesky factor; the residuals count as independent, which overstates a maximum

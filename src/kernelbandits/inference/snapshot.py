@@ -9,18 +9,18 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import first_given
 from kernelbandits._randomness import Stream, generator
-from kernelbandits.domain.base import Score
-from kernelbandits.domain.region import Region
-from kernelbandits.domain.search import Search, SearchBudget
-from kernelbandits.expressions.expression import Expression
-from kernelbandits.goal import Goal
 from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.predictive import Predictive
 from kernelbandits.inference.records import Prediction
 from kernelbandits.spaces import Arms
+from kernelbandits.spaces.domain import Score
+from kernelbandits.spaces.expressions.expression import Expression
+from kernelbandits.spaces.feasible.feasible_set import FeasibleSet
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.spaces.search import Search, SearchBudget
 
 BUDGET = SearchBudget(samples=512, local_steps=256)  # larger than an ask's, as an answer is rare and is acted on
 SEARCH_INDEX = 2**40  # in the stream of searches, beyond any trial's
@@ -41,7 +41,7 @@ class Snapshot:
     goal: Goal
     metrics: Mapping[str, MetricPosterior]
     seed: int
-    region: Region
+    feasible: FeasibleSet
     proposals: Proposals
     every_arm: Points | None
     known: Points | None
@@ -55,7 +55,7 @@ class Snapshot:
 
     @property
     def constraints(self) -> OutcomeConstraints:
-        return OutcomeConstraints(self.goal, {name: self.metrics[name] for name in self.goal.limited})
+        return OutcomeConstraints(self.goal, {name: self.metrics[name] for name in self.goal.constrained_metrics})
 
     def at(self, points: Points, expression: Expression | None = None) -> Predictive:
         """By default, of the objective."""
@@ -77,7 +77,7 @@ class Snapshot:
     def caveat(self, delta: float, expressions: list[Expression] | None = None) -> str | None:
         """Why the intervals of some expressions are not guaranteed, or None. By default, of all that the goal has."""
         reasons = []
-        for expression in expressions or [*self.goal.objectives, *self.goal.limits]:
+        for expression in expressions or [*self.goal.objectives, *self.goal.outcome_constraints]:
             for name in expression.metrics:
                 reason = self.metrics[name].coverage.caveat(delta)
                 reasons.append(reason and (f"for {name}, {reason}" if len(self.goal.metrics) > 1 else reason))
@@ -110,9 +110,9 @@ class Snapshot:
         if self.every_arm is None:
             assert self.known is not None
             rng = generator(self.seed, Stream.SEARCH, SEARCH_INDEX)
-            found = Search(self.proposals, self.region, self.known, rank or score, budget, rng).maximise(score)
+            found = Search(self.proposals, self.feasible, self.known, rank or score, budget, rng).maximise(score)
             return found, score(single(found)).item()
-        arms = self.region.among(self.every_arm)
+        arms = self.feasible.among(self.every_arm)
         scores = score(arms)
         return arms.highest(scores), scores.max()
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernelbandits._numeric import Ints
-from kernelbandits.model import Model, has_link, limits_of
-from kernelbandits.posterior.pooling import Series
-from kernelbandits.surrogate.dataset import Dataset, Result
-from kernelbandits.surrogate.estimate import Estimate
+from kernelbandits.gp.dataset import Dataset, Result
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.model import Model, has_link, limits_of
+from kernelbandits.gp.posterior.pooling import Series
 
 DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
 

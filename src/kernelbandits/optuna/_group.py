@@ -4,8 +4,8 @@ from typing import Any
 
 from optuna.trial import FrozenTrial
 
-from kernelbandits.bandit import Bandit
 from kernelbandits.optuna._dimensions import Dimension
+from kernelbandits.study.bandit import Bandit
 
 
 class Group:
@@ -26,23 +26,23 @@ class Group:
         """The codes of the values that a trial took. None if it lacks one, or one has no code in today's space."""
         try:
             used = {n: d.encode(trial.params[n], trial.distributions[n]) for n, d in self.dimensions.items()}
-            self.bandit.record(lambda draft: draft.locate(used, outside=True), dry_run=True)
+            self.bandit.record(lambda transaction: transaction.locate(used, outside=True), dry_run=True)
         except (KeyError, TypeError, ValueError):
             return None
         return used
 
     def running(self, trial: FrozenTrial) -> None:
         if trial.number not in self.open and (used := self._used(trial)):
-            self.open[trial.number] = self.bandit.record(lambda draft: draft.start(used))
+            self.open[trial.number] = self.bandit.record(lambda transaction: transaction.start(used))
 
     def told(self, trial: FrozenTrial, reward: float | dict[str, float]) -> None:
         id, used = self.open.pop(trial.number, None), self._used(trial)
         if id is not None and used:
-            self.bandit.record(lambda draft: draft.tell(id, reward, used), notices="none")
+            self.bandit.record(lambda transaction: transaction.tell(id, reward, used), notices="none")
         elif id is not None:
             self.bandit.expire(id)
         elif used:
-            self.bandit.record(lambda draft: draft.observe(used, reward, outside=True), notices="none")
+            self.bandit.record(lambda transaction: transaction.observe(used, reward, outside=True), notices="none")
 
     def failed(self, trial: FrozenTrial) -> None:
         """Blame the values really used; if the trial ended before it took them all, those proposed."""
@@ -53,4 +53,4 @@ class Group:
         if id is not None:
             self.bandit.fail(id)
         elif used:
-            self.bandit.record(lambda draft: draft.observe_failure(used))
+            self.bandit.record(lambda transaction: transaction.observe_failure(used))

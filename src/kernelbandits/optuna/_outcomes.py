@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from optuna.trial import FrozenTrial, TrialState
 
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.study.metrics import MAX_METRICS
 
 Outcome: TypeAlias = dict[str, float] | None

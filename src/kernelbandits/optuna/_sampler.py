@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._randomness import seed_from
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.optuna._dimensions import value_at
 from kernelbandits.optuna._mirror import Mirror
 from kernelbandits.policies import Policy

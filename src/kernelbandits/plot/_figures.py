@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kernelbandits._checks import shown
-from kernelbandits.bandit import Bandit
 from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
 from kernelbandits.plot._front import draw_front
 from kernelbandits.plot._scene import Record, Scene
 from kernelbandits.plot._style import legend, literal, settings
+from kernelbandits.study.bandit import Bandit
 
 
 def posterior(

@@ -9,9 +9,9 @@ import numpy as np
 from kernelbandits import ArmsExhausted, Best, NoBest
 from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.bandit import Bandit
 from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
+from kernelbandits.study.bandit import Bandit
 
 MAX_DOTS = 2000
 RECENT = 200  # the results drawn beside a posterior that drifts

@@ -12,9 +12,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
-from kernelbandits.domain.interior import interior_of
-from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.goal import Goal
+from kernelbandits.gp.likelihoods.base import Likelihood
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.feasibility import feasibility, weighted_by_feasibility
@@ -29,6 +27,8 @@ from kernelbandits.policies.space_filling import (
     with_exploration,
 )
 from kernelbandits.spaces.distances import MAX_TRIED
+from kernelbandits.spaces.feasible.interior import interior_of
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
@@ -168,7 +168,7 @@ def width(t: int) -> float:
 def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
     """The squared distance from the centre of the feasible set, which is 1 in a corner. On a list it is jittered."""
     space = goal.space
-    if goal.rules and (interior := interior_of(goal)):
+    if goal.parameter_constraints and (interior := interior_of(goal)):
         distances = interior.off_centre(space.unit(points.codes)[:, ~space.is_category])
     else:
         distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
@@ -193,7 +193,7 @@ def _has_no_signal(round: Round) -> bool:
     estimate = round.objective.estimate
     if estimate.fitted.model.kernel is not None or estimate.data.varied:
         return False
-    return estimate.done > 1 or bool(round.objective.goal.rules and round.fantasise)
+    return estimate.done > 1 or bool(round.objective.goal.parameter_constraints and round.fantasise)
 
 
 def _may_explore(round: Round, belief: Belief) -> bool:

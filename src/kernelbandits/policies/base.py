@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.fitting.likelihood import Likelihood
-from kernelbandits.goal import Goal
-from kernelbandits.model import Model
+from kernelbandits.gp.likelihoods.base import Likelihood
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.policies.belief import Belief
+from kernelbandits.policies.gain_schedule import GainSchedule
 from kernelbandits.policies.objective import Tracker
-from kernelbandits.policies.outlook import Outlook
-from kernelbandits.surrogate.surrogate import Surrogate
+from kernelbandits.spaces.goal import Goal
 
 
 class Needs(NamedTuple):
@@ -101,7 +101,7 @@ class Policy(ABC):
         """What keeps its posterior up to date, given the surrogate of the bandit's model."""
         return surrogate
 
-    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
+    def _plan(self, gains: GainSchedule, rounds: Ints) -> Floats:
         """`belief.planned` for these rounds."""
         return np.full(len(rounds), np.nan)
 

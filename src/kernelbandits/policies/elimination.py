@@ -9,16 +9,16 @@ import numpy as np
 
 from kernelbandits._checks import probability, shown
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels import Kernel
-from kernelbandits.kernels.binding import unlearned
-from kernelbandits.model import Model
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.kernels import Kernel
+from kernelbandits.gp.kernels.binding import unlearned
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.base import deviation
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.round import Round
-from kernelbandits.posterior.base import deviation
 from kernelbandits.spaces.points import Points, single
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.surrogate import Surrogate
 from kernelbandits.theory.widths import mixture_width
 
 MAX_KERNELS = 64  # each costs a posterior
@@ -79,7 +79,7 @@ class Candidate(Estimate):
     """The estimate under one kernel, with the account of its errors. `left` holds all that are not eliminated."""
 
     def __init__(self, policy: EliminationUCB, surrogate: Surrogate, model: Model, left: list["Candidate"]) -> None:
-        super().__init__(surrogate.data, surrogate.stated(model), surrogate.use)
+        super().__init__(surrogate.data, surrogate.fixed(model), surrogate.use)
         self.build(0)
         self.left = left
         self._policy = policy

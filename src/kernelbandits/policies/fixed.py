@@ -9,7 +9,7 @@ from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
-from kernelbandits.policies.outlook import Outlook
+from kernelbandits.policies.gain_schedule import GainSchedule
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class _Scheduled(Policy):
     def _needs(self) -> Needs:
         return Needs(foresight=1) if callable(self.width) else Needs()  # a user's function is called in its own round
 
-    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
+    def _plan(self, gains: GainSchedule, rounds: Ints) -> Floats:
         if not callable(self.width):
             return np.full(len(rounds), self.width)
         return np.array([positive(f"width({t})", self.width(t), or_zero=True) for t in rounds.tolist()])

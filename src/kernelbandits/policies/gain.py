@@ -8,10 +8,10 @@ import numpy as np
 
 from kernelbandits._checks import flag, positive, probability
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
-from kernelbandits.policies.outlook import Outlook
+from kernelbandits.policies.gain_schedule import GainSchedule
 from kernelbandits.theory.gain import gain_rate
 
 
@@ -45,11 +45,11 @@ class GainPolicy(Policy):
         if self.gain == "rate" and model.kernel is not None:
             gain_rate(model.kernel, 1, 1)  # refuses a kernel whose rate is not known
 
-    def _plan(self, outlook: Outlook, rounds: Ints) -> Floats:
+    def _plan(self, gains: GainSchedule, rounds: Ints) -> Floats:
         if self.gain == "rate":
-            return outlook.gain_by_rate(rounds - 1)
+            return gains.gain_by_rate(rounds - 1)
         if self.gain == "greedy":
-            return outlook.gain_by_greedy(rounds - 1)
+            return gains.gain_by_greedy(rounds - 1)
         return np.full(len(rounds), math.nan if self.gain is None else self.gain)
 
 

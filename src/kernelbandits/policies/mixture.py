@@ -7,9 +7,9 @@ import numpy as np
 
 from kernelbandits._checks import probability
 from kernelbandits._numeric import Floats
+from kernelbandits.gp.posterior.base import difference_deviation
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
-from kernelbandits.posterior.base import difference_deviation
 from kernelbandits.theory.widths import bayesian_width, mixture_width
 
 

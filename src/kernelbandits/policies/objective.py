@@ -9,17 +9,17 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals
-from kernelbandits.expressions.expression import Expression
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.gaussian import Gaussian
-from kernelbandits.goal import Goal
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.likelihoods.gaussian import Gaussian
+from kernelbandits.gp.posterior.base import Posterior
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPosterior, MetricPredictive
-from kernelbandits.posterior.base import Posterior
 from kernelbandits.spaces.distances import Gaps
+from kernelbandits.spaces.expressions.expression import Expression
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.surrogate import Surrogate
 
 NUDGE = 0.01  # of a metric's spread, for the objective's usual slope in it
 

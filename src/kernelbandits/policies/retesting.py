@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from kernelbandits._numeric import Floats, compilable
-from kernelbandits.fitting.gaussian import Gaussian
+from kernelbandits.gp.likelihoods.gaussian import Gaussian
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.round import Round
 from kernelbandits.spaces.points import Points

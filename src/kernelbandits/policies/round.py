@@ -10,14 +10,14 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
-from kernelbandits.domain.base import Domain, Listed
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.posterior.base import Posterior, View
 from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.policies.base import Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.objective import Objective
-from kernelbandits.posterior.base import Posterior, View
+from kernelbandits.spaces.domain import Domain, Listed
 from kernelbandits.spaces.points import Point, Points
-from kernelbandits.surrogate.estimate import Estimate
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
 RECENT_RIVALS = 16  # results, whose points stand for the candidates where a policy has read none

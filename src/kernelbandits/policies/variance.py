@@ -7,14 +7,14 @@ import numpy as np
 
 from kernelbandits._checks import probability
 from kernelbandits._numeric import Bools, Floats, last_doubling
-from kernelbandits.model import Model, has_link
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.model import Model, has_link
+from kernelbandits.gp.posterior.base import Posterior, deviation
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.round import Round
-from kernelbandits.posterior.base import Posterior, deviation
 from kernelbandits.spaces.points import Points
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.surrogate import Surrogate
 from kernelbandits.theory.widths import fixed_design_width
 
 FIRST_PHASE = 16  # results; a shorter phase would seldom drop anything, and would use up some of δ
@@ -82,7 +82,7 @@ class _Phase(Estimate):
     """The estimate from the results since `start`, which also knows what the phases before it found."""
 
     def __init__(self, surrogate: Surrogate, start: int, delta: float) -> None:
-        super().__init__(surrogate.data, surrogate.stated(surrogate.model), surrogate.use, fitted_at=start, since=start)
+        super().__init__(surrogate.data, surrogate.fixed(surrogate.model), surrogate.use, fitted_at=start, since=start)
         self._delta = delta
         self._read: tuple[Points, tuple[float, ...], list[tuple[Floats, Floats]]] | None = None  # the last bands
         self._earlier: list[Posterior] = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kernelbandits._checks import probability, whole
 from kernelbandits._numeric import Floats
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.theory.widths import mixture_width

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import shown, whole
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.simulation.contenders import Context, Pull
 from kernelbandits.spaces import Arms, Box, SpaceLike
 from kernelbandits.spaces.points import NO_ARM, Point

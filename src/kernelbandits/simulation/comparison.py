@@ -8,14 +8,14 @@ import numpy as np
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._randomness import Seed, seed_from
-from kernelbandits.bandit import MAX_BATCH
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.jobs import Player, Source
 from kernelbandits.simulation.plan import Plan, Progress
 from kernelbandits.simulation.regrets import Comparison
+from kernelbandits.study.bandit import MAX_BATCH
 
 __all__ = ["Comparison", "compare"]
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Normals
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.fitting.gaussian import Gaussian, pooled_by_point
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.likelihoods.gaussian import Gaussian, pooled_by_point
+from kernelbandits.gp.posterior.base import deviation
+from kernelbandits.gp.posterior.on_arms import ArmForm
+from kernelbandits.gp.posterior.pooling import Series
 from kernelbandits.inference.recommendation import Penalty, penalty
 from kernelbandits.policies import AutoUCB
 from kernelbandits.policies.auto import AutoInputs, off_centre
-from kernelbandits.policies.outlook import Outlook
+from kernelbandits.policies.gain_schedule import GainSchedule
 from kernelbandits.policies.space_filling import chance_of_missed_peak
-from kernelbandits.posterior.base import deviation
-from kernelbandits.posterior.on_arms import ArmForm
-from kernelbandits.posterior.pooling import Series
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
 from kernelbandits.simulation.noise import Noise
 from kernelbandits.simulation.refits import Refits
@@ -46,7 +46,7 @@ class _Run:
         self._fitted = fitted
         self._form = form
         self._world = world
-        self._outlook = Outlook(fitted, compiled_greedy_steps)
+        self._gains = GainSchedule(fitted, compiled_greedy_steps)
         self._normals = Normals(setup.seed)
         self._loop = loop_for(setup.policy)
         self._tried = _Tried(setup)
@@ -81,7 +81,7 @@ class _Run:
             by_arm = {estimate.data.points.point(id).arm: factor for id, factor in noisier.items()}
             self._fitted = replace(estimate.fitted, likelihood=replace(estimate.fitted.likelihood, noisier=by_arm))
             self._form = estimate.form
-            self._outlook = Outlook(self._fitted, compiled_greedy_steps)
+            self._gains = GainSchedule(self._fitted, compiled_greedy_steps)
         ones = np.broadcast_to(1.0, done)
         results = Series(world.arms[:done], world.rewards[:done], ones, ones)
         likelihood = self._fitted.likelihood
@@ -135,7 +135,7 @@ class _Run:
         return done
 
     def _play_rounds(self, player: Player, start: int, stop: int, normals: Floats) -> None:
-        planned = self._setup.policy._plan(self._outlook, np.arange(start + 1, stop + 1))
+        planned = self._setup.policy._plan(self._gains, np.arange(start + 1, stop + 1))
         done = start
         while done < stop:
             done = self._loop(player, self._world, start, done, planned, normals, self._tried.arms)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from kernelbandits._numeric import one_thread
-from kernelbandits.decide.chooser import Chooser
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.recommendation import of_highest_penalised_mean
-from kernelbandits.ledger.events import Tell
-from kernelbandits.ledger.trial import Trial, trial_at
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point
+from kernelbandits.study.asking.chooser import Chooser
+from kernelbandits.study.ledger.events import Tell
+from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.setup import Setup
 
 Context = Mapping[str, Any]  # empty if the environment has none
@@ -61,8 +61,10 @@ class PolicyContender:
         ledger = self.ledger
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
-            estimate = self.chooser.surrogates[ledger.goal.lead].sync(exactly=False)
-            snapshot = self.chooser.snapshot({ledger.goal.lead: MetricPosterior.of(estimate, codes, ledger.now)}, codes)
+            estimate = self.chooser.surrogates[ledger.goal.primary_metric].sync(exactly=False)
+            snapshot = self.chooser.snapshot(
+                {ledger.goal.primary_metric: MetricPosterior.of(estimate, codes, ledger.now)}, codes
+            )
             best = of_highest_penalised_mean(snapshot, lambda points: np.ones(len(points), dtype=bool))
         assert best is not None
         return Pull.at(best, ledger.goal.space)

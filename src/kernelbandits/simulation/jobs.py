@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats, Ints, one_thread
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.environment import Environment

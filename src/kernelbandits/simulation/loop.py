@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from kernelbandits._compiler import compiled
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits.fitting.gaussian import pseudo_by_mean
+from kernelbandits.gp.likelihoods.gaussian import pseudo_by_mean
+from kernelbandits.gp.posterior import root
 from kernelbandits.policies import Belief, Policy
-from kernelbandits.posterior import root
 from kernelbandits.simulation.noise import noisy
 from kernelbandits.simulation.stand_ins import CompiledGaussian, CompiledRound, Settings
 from kernelbandits.theory.gain import greedy_steps

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.spaces import Arms
-from kernelbandits.tables import MISSING, Cell, Table
 
 
 def from_table(table: Table, reward: str, ignore: Sequence[str], sign: float, notes: list[str]) -> Environment:

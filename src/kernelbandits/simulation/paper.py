@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels import Kernel, Matern, SquaredExponential
-from kernelbandits.model import Model
+from kernelbandits.gp.kernels import Kernel, Matern, SquaredExponential
+from kernelbandits.gp.model import Model
 from kernelbandits.policies import GPTS, GPUCB, IGPUCB, ExpectedImprovement, Policy, ProbabilityOfImprovement
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.spaces import Arms

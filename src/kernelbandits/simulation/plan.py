@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from kernelbandits._checks import whole
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.simulation.jobs import Job, Player, Source, Tally, kept_rounds
 from kernelbandits.simulation.regrets import Comparison
 from kernelbandits.simulation.simulate import MAX_ROUNDS

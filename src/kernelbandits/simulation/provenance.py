@@ -14,7 +14,7 @@ import numpy as np
 from kernelbandits._sources import file_digest, package_digest
 
 # Taken on import, so that a worker that is upgraded while it runs still gives the digest of the code that it loaded.
-LIBRARY = package_digest(np.__version__, without=("cli", "plot", "reports", "reproduce", "sheets"))
+LIBRARY = package_digest(np.__version__, without=("cli", "plot", "io/sheets", "simulation/experiments"))
 
 _digest_when_first_used = cache(file_digest)
 

@@ -1,10 +1,10 @@
 """The fits of a learned model in a compiled run, which keeps no ledger. They are the ones that a bandit would make."""
 
+from kernelbandits.gp.estimate import Estimate
 from kernelbandits.simulation.contenders import PolicyContender
 from kernelbandits.simulation.loop import World
 from kernelbandits.simulation.noise import noisy
 from kernelbandits.study.setup import Setup
-from kernelbandits.surrogate.estimate import Estimate
 
 
 class Refits:

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..tables import read_table
+from kernelbandits.io.tables import read_table
+
 from . import intel_lab
 from .sensor_repair import Floats, complete
 from .sensor_table import read_matrix

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from ..tables import MISSING, Table
-from ..tables.cells import is_moment
+from kernelbandits.io.tables import MISSING, Table
+from kernelbandits.io.tables.cells import is_moment
+
 from .sensor_repair import Floats
 
 _TIME_NAME = re.compile(

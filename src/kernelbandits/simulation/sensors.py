@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from kernelbandits.kernels import Precomputed
-from kernelbandits.model import Model
+from kernelbandits.gp.kernels import Precomputed
+from kernelbandits.gp.model import Model
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.sensor_data import SensorData
 from kernelbandits.spaces import Arms

@@ -9,19 +9,19 @@ import numpy as np
 from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._randomness import Seed, Stream, generator, seed_from
-from kernelbandits.bandit import MAX_BATCH
-from kernelbandits.fitting.fitted import FittedModel
-from kernelbandits.model import Model, has_link
+from kernelbandits.gp.estimate import Use
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.model import Model, has_link
+from kernelbandits.gp.posterior.on_arms import ArmForm
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.policies import AutoUCB, Policy
-from kernelbandits.posterior.on_arms import ArmForm
 from kernelbandits.simulation.agents import Agent, AgentContender
 from kernelbandits.simulation.contenders import Contender, PolicyContender
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.truth import Truth
 from kernelbandits.spaces.points import NO_ARM
+from kernelbandits.study.bandit import MAX_BATCH
 from kernelbandits.study.setup import Setup
-from kernelbandits.surrogate.estimate import Use
-from kernelbandits.surrogate.surrogate import Surrogate
 
 MAX_ROUNDS = 100_000_000  # the arrays of such a run take 2.4 GB
 COMPILE_FROM = 2_000  # rounds; a shorter run is over before Numba has been imported

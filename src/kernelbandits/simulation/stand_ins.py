@@ -8,11 +8,11 @@ from numba import types
 from numba.extending import overload_attribute, overload_method
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.fitting.gaussian import Gaussian
-from kernelbandits.fitting.tail import Tail
-from kernelbandits.fitting.warp import Warp
+from kernelbandits.gp.likelihoods.gaussian import Gaussian
+from kernelbandits.gp.likelihoods.tail import Tail
+from kernelbandits.gp.likelihoods.warp import Warp
+from kernelbandits.gp.posterior import root
 from kernelbandits.policies.belief import Belief
-from kernelbandits.posterior import root
 
 
 class Settings(NamedTuple):

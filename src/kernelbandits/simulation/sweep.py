@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelbandits._checks import shown, whole
-from kernelbandits.bandit import MAX_BATCH
-from kernelbandits.config import check_keys, model_from, policy_from, read_toml
-from kernelbandits.config.files import choices
+from kernelbandits.io.config import check_keys, model_from, policy_from, read_toml
+from kernelbandits.io.config.files import choices
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent
 from kernelbandits.simulation.jobs import Player
@@ -18,7 +17,8 @@ from kernelbandits.simulation.kept import KeptRuns, digest
 from kernelbandits.simulation.plan import Plan, Progress
 from kernelbandits.simulation.regrets import Comparison
 from kernelbandits.simulation.simulate import MAX_ROUNDS
-from kernelbandits.simulation.sweep_environments import Reading, check_arguments, environment_from
+from kernelbandits.simulation.sweep_environments import Origin, check_arguments, environment_from
+from kernelbandits.study.bandit import MAX_BATCH
 
 _KEYS = ("rounds", "trials", "seed", "batch", "delay", "baseline", "environments", "policies")
 _PLAY = ("model", "batch", "delay")
@@ -55,22 +55,22 @@ def read_sweep(path: Path) -> Sweep:
     pace = _pace(file, {"batch": 1, "delay": 0}, f"{path}: ")
     sources, players, environments, policies = {}, {}, {}, {}
     for name, table in _entries(file, "environments", path).items():
-        reading = Reading(path.parent, rounds, notes, modules)
-        sources[name] = environment_from(name, table, reading, f"{path}: environments.{name}")
+        origin = Origin(path.parent, rounds, notes, modules)
+        sources[name] = environment_from(name, table, origin, f"{path}: environments.{name}")
         stated = sorted((key, value) for key, value in table.items() if key != "path" or "import" in table)
-        environments[name] = digest(stated, *reading.contents)
+        environments[name] = digest(stated, *origin.contents)
     for name, table in _entries(file, "policies", path).items():
-        reading, where = Reading(path.parent, rounds, notes, modules), f"{path}: policies.{name}"
+        origin, where = Origin(path.parent, rounds, notes, modules), f"{path}: policies.{name}"
         settings = {key: value for key, value in table.items() if key not in _PLAY}
         model = model_from(table["model"], f"{where}.model") if "model" in table else None
         own_pace = _pace(table, pace, f"{where}.")
         if "import" in settings:
-            policy = _own_policy(settings, reading, where)
+            policy = _own_policy(settings, origin, where)
         else:
             settings = {"type": name} | settings
             policy = _built_in(settings, where)
         players[name] = Player(policy, model, **own_pace)
-        policies[name] = digest(sorted(settings.items()), table.get("model"), own_pace, *reading.contents)
+        policies[name] = digest(sorted(settings.items()), table.get("model"), own_pace, *origin.contents)
     if (baseline := file.get("baseline")) is not None and baseline not in list(players):
         raise ValueError(f"{path}: baseline {baseline!r} is not among the policies. {choices(baseline, players)}")
     digests = {"environments": environments, "policies": policies}
@@ -104,9 +104,9 @@ def _built_in(settings: dict[str, Any], where: str) -> Policy:
     return policy_from(settings, where)
 
 
-def _own_policy(settings: dict[str, Any], reading: Reading, where: str) -> Policy | Agent:
+def _own_policy(settings: dict[str, Any], origin: Origin, where: str) -> Policy | Agent:
     """A policy or an agent, or a class or function that makes one from the entry's other keys."""
-    policy = reading.code(f"{where}.import", settings["import"])
+    policy = origin.code(f"{where}.import", settings["import"])
     arguments = {key: value for key, value in settings.items() if key != "import"}
     if inspect.isclass(policy) or inspect.isfunction(policy):
         check_arguments(policy, arguments, where, 0, ("import", *_PLAY))

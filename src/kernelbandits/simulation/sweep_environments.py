@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import finite, flag, positive, shown, whole
-from kernelbandits.config import check_keys, kernel_from, model_from, parameters_from
-from kernelbandits.config.files import choices
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
+from kernelbandits.io.config import check_keys, kernel_from, model_from, parameters_from
+from kernelbandits.io.config.files import choices
+from kernelbandits.io.tables import read_table
 from kernelbandits.simulation import paper
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.imports import imported
@@ -21,13 +22,12 @@ from kernelbandits.simulation.measurements import from_table
 from kernelbandits.simulation.sensor_data import load_sensors
 from kernelbandits.simulation.sensors import Snapshots
 from kernelbandits.spaces.arms import MAX_CELLS
-from kernelbandits.tables import read_table
 
 MAX_RANDOM_ARMS = 5_000
 
 
 @dataclass
-class Reading:
+class Origin:
     """What an entry is read against. `contents` gathers what it depends on outside the file.
 
     `notes` and `modules`, the digests of the user's modules, are gathered over all the entries of a file.
@@ -57,7 +57,7 @@ def _text(key: str, value: Any) -> str:
 
 def _random(
     rkhs: bool,
-    reading: Reading,
+    origin: Origin,
     *,
     kernel: Any = None,
     arms: int = 100,
@@ -71,14 +71,14 @@ def _random(
     arms, dimension = whole("arms", arms, 2, MAX_RANDOM_ARMS), whole("dimension", dimension, 1, 100)
     if drift and rkhs:
         raise ValueError('drift needs type = "gp-sample"')
-    if drift and arms * reading.rounds > MAX_CELLS:
-        raise ValueError(f"with drift, arms × rounds is limited to {MAX_CELLS:,}, got {arms * reading.rounds:,}")
+    if drift and arms * origin.rounds > MAX_CELLS:
+        raise ValueError(f"with drift, arms × rounds is limited to {MAX_CELLS:,}, got {arms * origin.rounds:,}")
     noise = None if noise is None else positive("noise", noise, or_zero=True)
-    return paper.RandomFunction(stated, rkhs, arms, dimension, noise, drift, reading.rounds)
+    return paper.RandomFunction(stated, rkhs, arms, dimension, noise, drift, origin.rounds)
 
 
 def _table(
-    reading: Reading,
+    origin: Origin,
     *,
     path: str,
     reward: str,
@@ -90,25 +90,25 @@ def _table(
 ) -> Source:
     ignore = [_text("ignore", name) for name in (ignore if isinstance(ignore, list | tuple) else [ignore])]
     expect = [_text("reward", reward), *ignore]
-    table = read_table(reading.path(path), sheet=sheet, decimal=decimal, encoding=encoding, expect=expect)
-    environment = from_table(table, reward, ignore, -1.0 if flag("minimize", minimize) else 1.0, reading.notes)
-    reading.contents += [environment.space.table(), *(own.tobytes() for own in environment._measurements or ())]  # type: ignore[union-attr]
+    table = read_table(origin.path(path), sheet=sheet, decimal=decimal, encoding=encoding, expect=expect)
+    environment = from_table(table, reward, ignore, -1.0 if flag("minimize", minimize) else 1.0, origin.notes)
+    origin.contents += [environment.space.table(), *(own.tobytes() for own in environment._measurements or ())]  # type: ignore[union-attr]
     return environment
 
 
-def _sensors(kind: Any, reading: Reading, *, path: str) -> Source:
-    data = load_sensors(reading.path(path), kind)
-    reading.notes += data.notes
-    reading.contents += [data.readings.tobytes(), data.readings.shape, data.train_rows]
+def _sensors(kind: Any, origin: Origin, *, path: str) -> Source:
+    data = load_sensors(origin.path(path), kind)
+    origin.notes += data.notes
+    origin.contents += [data.readings.tobytes(), data.readings.shape, data.train_rows]
     return Snapshots(data)
 
 
 def _function(
-    reading: Reading, *, function: str, parameters: Any, noise: Any, context: Any = None, optimum: Any = None
+    origin: Origin, *, function: str, parameters: Any, noise: Any, context: Any = None, optimum: Any = None
 ) -> Source:
-    if not callable(means := reading.code("function", function)):
+    if not callable(means := origin.code("function", function)):
         raise ValueError(f"function: {function} is not a function")
-    optimum = reading.code("optimum", optimum) if isinstance(optimum, str) else optimum
+    optimum = origin.code("optimum", optimum) if isinstance(optimum, str) else optimum
     context = None if context is None else parameters_from(context, "context")
     return Environment(parameters_from(parameters, "parameters"), means, noise=noise, context=context, optimum=optimum)
 
@@ -116,8 +116,8 @@ def _function(
 _TYPES: dict[str, Callable[..., Source]] = {
     "rkhs": partial(_random, True),
     "gp-sample": partial(_random, False),
-    "rosenbrock": lambda reading: paper.KNOWN["rosenbrock"],
-    "hartmann3": lambda reading: paper.KNOWN["hartmann3"],
+    "rosenbrock": lambda origin: paper.KNOWN["rosenbrock"],
+    "hartmann3": lambda origin: paper.KNOWN["hartmann3"],
     "table": _table,
     "temperature": partial(_sensors, "temperature"),
     "light": partial(_sensors, "light"),
@@ -125,11 +125,11 @@ _TYPES: dict[str, Callable[..., Source]] = {
 }
 
 
-def environment_from(name: str, table: dict[str, Any], reading: Reading, where: str) -> Source:
+def environment_from(name: str, table: dict[str, Any], origin: Origin, where: str) -> Source:
     """An entry's `type` is by default its name. With `import`, its other keys are passed to the function named."""
     settings = {key: value for key, value in table.items() if key not in ("type", "import", "model")}
     if "import" in table:
-        source = reading.code(f"{where}.import", table["import"])
+        source = origin.code(f"{where}.import", table["import"])
         if callable(source):
             check_arguments(source, settings, where, 1, ("import", "model"))
             source = partial(source, **settings)
@@ -141,7 +141,7 @@ def environment_from(name: str, table: dict[str, Any], reading: Reading, where: 
             raise ValueError(f"{where}: {problem}. {choices(kind, _TYPES)}")
         check_arguments(_TYPES[kind.lower()], settings, where, 1, ("type", "model"))
         try:
-            source = _TYPES[kind.lower()](reading, **settings)
+            source = _TYPES[kind.lower()](origin, **settings)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{where}: {error}") from error
     return partial(_with_model, source, model_from(table["model"], f"{where}.model")) if "model" in table else source

@@ -5,9 +5,9 @@ from typing import Any, cast
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.ledger.trial import Trial
 from kernelbandits.simulation.contenders import Context, Pull
 from kernelbandits.simulation.environment import Environment
+from kernelbandits.study.ledger.trial import Trial
 
 
 class Truth:

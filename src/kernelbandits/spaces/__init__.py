@@ -1,4 +1,4 @@
-"""Where a bandit may play: a table of arms or a box of parameters."""
+"""Where a bandit may play: a table of arms or a box of parameters, the constraints on it, and its search."""
 
 from collections.abc import Mapping
 from typing import TypeAlias

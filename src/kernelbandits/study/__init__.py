@@ -1,1 +1,1 @@
-"""A study as a whole: its settings, the checking of users' requests, and the ledger kept in step with storage."""
+"""A study as a whole. `bandit.Bandit` is its face, and `docs/architecture.md` follows an ask and a tell through it."""

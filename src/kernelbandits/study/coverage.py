@@ -1,9 +1,9 @@
 """Whether the theorem covers a metric: by the settings, by the kind of its results, and by what became of them."""
 
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.model import DRIFTS, why_no_theorem
+from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.model import DRIFTS, why_no_theorem
+from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
-from kernelbandits.surrogate.dataset import Dataset
 
 HINDSIGHT = "the model is not the one that the study began with, so it may have been chosen to suit the results"
 
@@ -13,7 +13,7 @@ def uncovered(setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> 
     if is_hindsight or ledger.is_hindsight:
         return HINDSIGHT
     model = setup.models[metric]
-    if metric == setup.goal.lead:
+    if metric == setup.goal.primary_metric:
         model, *_ = setup.policy._other_models(model) or [model]
     return DRIFTS if setup.policy._needs.window else why_no_theorem(model)
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kernelbandits.kernels.binding import unlearned
-from kernelbandits.ledger.events import AddArms, Ask, Event, Expire, Fail, Fit, Observe, Refute, RetireArms, Tell
+from kernelbandits.gp.kernels.binding import unlearned
+from kernelbandits.study.ledger.events import AddArms, Ask, Event, Expire, Fail, Fit, Observe, Refute, RetireArms, Tell
 from kernelbandits.study.setup import Setup
 
 

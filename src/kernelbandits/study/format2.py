@@ -7,11 +7,11 @@ import sys
 from dataclasses import fields, replace
 from typing import Any
 
-from kernelbandits.ledger import events
-from kernelbandits.ledger.events import Event
-from kernelbandits.ledger.measurement import Measurement
 from kernelbandits.study import header
 from kernelbandits.study.header import decode_settings, encode_settings
+from kernelbandits.study.ledger import events
+from kernelbandits.study.ledger.events import Event
+from kernelbandits.study.ledger.measurement import Measurement
 
 KINDS: dict[str, Any] = {
     "ask": events.Ask,

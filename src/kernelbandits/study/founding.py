@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from kernelbandits.domain.rules import check_leaves_something, check_meets_rules
 from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.feasible.constraints import check_leaves_something, check_meets_constraints
 from kernelbandits.study.locating import locate_baseline, point_at
 from kernelbandits.study.setup import Setup
 
@@ -28,4 +28,4 @@ def check_playable(setup: Setup, space: Arms | Box) -> None:
     goal.check_categories()
     check_leaves_something(goal)
     if setup.baseline is not None:
-        check_meets_rules(goal, point_at(space, setup.baseline), "the baseline")
+        check_meets_constraints(goal, point_at(space, setup.baseline), "the baseline")

@@ -8,14 +8,14 @@ import numpy as np
 from kernelbandits._checks import warn
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import first_given, joined
+from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.posterior.pooling import Groups, pool
+from kernelbandits.gp.posterior.ridge import Ridge
 from kernelbandits.inference.bounds import Coverage
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.posterior.pooling import Groups, pool
-from kernelbandits.posterior.ridge import Ridge
+from kernelbandits.inference.mixture import ridge_of
 from kernelbandits.study import coverage
+from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
-from kernelbandits.surrogate.estimate import Estimate
-from kernelbandits.surrogate.mixture import ridge_of
 from kernelbandits.theory.widths import noise_energy_bound
 
 FALSE_ALARM = 1e-3  # the chance that a true model is ever called refuted, split between the two kinds of test

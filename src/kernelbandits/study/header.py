@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kernelbandits import policies
-from kernelbandits.kernels import Linear, Matern, Precomputed, SquaredExponential
-from kernelbandits.kernels.base import Product, Scaled, Sum
-from kernelbandits.model import Model
+from kernelbandits.gp.kernels import Linear, Matern, Precomputed, SquaredExponential
+from kernelbandits.gp.kernels.base import Product, Scaled, Sum
+from kernelbandits.gp.model import Model
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Real
 from kernelbandits.spaces.frames import Labels
 from kernelbandits.study.setup import Setup
@@ -116,7 +116,11 @@ def is_own(name: str, stored: Any) -> bool:
 
 def changes_assumptions(header: dict[str, Any], setup: Setup, given: dict[str, Any]) -> bool:
     """Whether what was given on opening is another model than the stored one, or brings other kernels."""
-    assumed = given.keys() if setup.policy._other_models(setup.models[setup.goal.lead]) else given.keys() - {"policy"}
+    assumed = (
+        given.keys()
+        if setup.policy._other_models(setup.models[setup.goal.primary_metric])
+        else given.keys() - {"policy"}
+    )
     return not all(_is_as_stored(header.get(name, {}), to_header(setup)[name]) for name in assumed)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelbandits._checks import shown
-from kernelbandits.goal import REWARD, Goal
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.frames import named_columns
+from kernelbandits.spaces.goal import REWARD, Goal
 
 
 def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> Iterator[dict[str, Any]]:
@@ -22,7 +22,7 @@ def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[st
     if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
         renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
         named["reward"] = {name: name for name in goal.named if name in columns} | dict(renamed) or {
-            goal.lead: goal.lead
+            goal.primary_metric: goal.primary_metric
         }
     noted = [notes] if isinstance(notes, str) else [] if notes is None else list(notes)
     used = [

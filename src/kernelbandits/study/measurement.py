@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import finite, positive, shown, whole
-from kernelbandits.ledger.measurement import Label, Measure
-from kernelbandits.ledger.table import TOLD, TrialTable
-from kernelbandits.model import Model, has_link
+from kernelbandits.gp.model import Model, has_link
 from kernelbandits.spaces.columns import is_missing, plain
+from kernelbandits.study.ledger.measurement import Label, Measure
+from kernelbandits.study.ledger.table import TOLD, TrialTable
 
 MAX_PULLS = 10**12  # in one result; more than any site has visitors
 MAX_ERROR = 1e100  # its square, times any number of pulls, stays finite

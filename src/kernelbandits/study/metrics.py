@@ -5,9 +5,9 @@ from itertools import repeat
 from typing import Any
 
 from kernelbandits._checks import hint, shown
-from kernelbandits.ledger.measurement import Measures
-from kernelbandits.model import Model
+from kernelbandits.gp.model import Model
 from kernelbandits.spaces.columns import is_missing
+from kernelbandits.study.ledger.measurement import Measures
 from kernelbandits.study.measurement import checked_measure
 
 MAX_METRICS = 64  # each has a model of its own, which every ask may have to bring up to date

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.expressions.syntax import Name
-from kernelbandits.fitting.tail import compressed
-from kernelbandits.fitting.units import tail_of
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.trial import Trial, trial_at
+from kernelbandits.gp.fitting.units import tail_of
+from kernelbandits.gp.likelihoods.tail import compressed
 from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.expressions.syntax import Name
+from kernelbandits.study.ledger.ledger import Ledger
+from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.setup import Setup
 
 
@@ -93,7 +93,7 @@ class Overview:
             return self.received_of(0)
         told = self._ledger.dataset()
         results = told.series(told.size)
-        seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.lead], results)).values
+        seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.primary_metric], results)).values
         codes = self._ledger.points.locate(results.point_ids).codes
         return Received(codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights)
 

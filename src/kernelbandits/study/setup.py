@@ -6,21 +6,21 @@ from itertools import repeat
 from typing import Any
 
 from kernelbandits._checks import flag, positive, shown
-from kernelbandits.goal import REWARD, Goal
+from kernelbandits.gp.kernels import Precomputed
+from kernelbandits.gp.kernels.base import leaves
+from kernelbandits.gp.kernels.binding import bind
+from kernelbandits.gp.model import Model, has_link
+from kernelbandits.gp.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.inference.allocation import checked_floor
-from kernelbandits.kernels import Precomputed
-from kernelbandits.kernels.base import leaves
-from kernelbandits.kernels.binding import bind
-from kernelbandits.ledger.ledger import Ledger
-from kernelbandits.ledger.measurement import ByMetric, Measurement, Measures
-from kernelbandits.model import Model, has_link
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.policies.proportional import Proportional
-from kernelbandits.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.box import MAX_LISTED
 from kernelbandits.spaces.columns import UnknownCategory
+from kernelbandits.spaces.goal import REWARD, Goal
 from kernelbandits.spaces.used import Where
+from kernelbandits.study.ledger.ledger import Ledger
+from kernelbandits.study.ledger.measurement import ByMetric, Measurement, Measures
 from kernelbandits.study.measurement import checked_measure
 from kernelbandits.study.metrics import Named, measured_by_name, named_metrics
 
@@ -105,10 +105,12 @@ class Setup:
     @property
     def wants_grid(self) -> bool:
         """Whether the policy's regret bound would cover this box, if it played on a grid."""
-        model = self.models[self.goal.lead]
+        model = self.models[self.goal.primary_metric]
         is_plain_box = self.space.rows is None and self.context is None and self.repeats
         is_plain_model = not (model.learned or self.forgets or has_link(model))
-        is_free = self.goal.follows_lead and not (self.constraints or self.max_step or self.conservative is not None)
+        is_free = self.goal.is_single_metric and not (
+            self.constraints or self.max_step or self.conservative is not None
+        )
         return self.policy._needs.grid and is_plain_box and is_plain_model and is_free
 
     @property
@@ -166,7 +168,7 @@ class Setup:
                 object.__setattr__(self, name, positive(name, share, or_zero=name == "conservative"))
                 if share > 1:
                     raise ValueError(f"{name} is a share, such as 0.1, so it is at most 1; got {share!r}")
-        if self.safe and not self.goal.limits:
+        if self.safe and not self.goal.outcome_constraints:
             raise ValueError("safe=True needs a constraint on a metric, such as 'p99 <= 200'")
         if (self.safe or self.conservative is not None) and self.baseline is None:
             raise ValueError(f"{'safe=True' if self.safe else 'conservative'} needs a baseline to fall back on")
@@ -183,7 +185,7 @@ class Setup:
 
     @property
     def _models(self) -> list[Model]:
-        return [*self.models.values(), *self.policy._other_models(self.models[self.goal.lead])]
+        return [*self.models.values(), *self.policy._other_models(self.models[self.goal.primary_metric])]
 
     def _check_fit_to_space(self, model: Model) -> None:
         parts = leaves(model.kernel) if model.kernel else []

@@ -6,17 +6,17 @@ from functools import partial
 from typing import Any, NoReturn, Self, TypeVar
 
 from kernelbandits._phrases import notice
-from kernelbandits.goal import Goal
-from kernelbandits.ledger.events import Event
-from kernelbandits.ledger.ledger import Ledger
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.storage import Journal, StorageError
 from kernelbandits.study import format1, format2
-from kernelbandits.study.draft import Draft
 from kernelbandits.study.header import changes_assumptions, decode_settings, require_own_parts, to_header
+from kernelbandits.study.ledger.events import Event
+from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.measurement import check_results_suit
 from kernelbandits.study.metrics import with_models
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.study import CLOSED, Location, Stored, Study, checked_location
+from kernelbandits.study.transaction import Transaction
 
 T = TypeVar("T")
 
@@ -114,23 +114,23 @@ class StoredStudy(Study):
 
     def _write(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         self._mend()
-        draft = Draft(self)
+        transaction = Transaction(self)
         answers: list[T] = []
         stored: list[Stored] = []
 
         def decide_after(news: list[Stored]) -> list[Stored]:
             self._take(news)
-            answers.append(work(draft, *arguments))
-            stored.extend(self._encoded([*draft.settled, *draft.events]))
+            answers.append(work(transaction, *arguments))
+            stored.extend(self._encoded([*transaction.flushed, *transaction.events]))
             if stored and self.is_format_1:
                 stored.insert(0, format2.UPGRADE)
             return stored
 
         self.journal.write(self.taken, decide_after)
-        self.torn = True
-        self.ledger.apply(draft.events)  # only now, so that a tell which was not stored changes no trial
+        self.dirty = True
+        self.ledger.apply(transaction.events)  # only now, so that a tell which was not stored changes no trial
         self.taken += len(stored)
-        self.torn = False
+        self.dirty = False
         if stored and self.is_format_1:
             self.is_format_1 = False
             notice(f"{self.journal.location} was upgraded to format 2, which earlier releases cannot open.")
@@ -145,10 +145,10 @@ class StoredStudy(Study):
             self.journal.patiently(read)
 
     def _take(self, news: list[Stored]) -> None:
-        self.torn = True
+        self.dirty = True
         self._fold(self.ledger, news)
         self.taken += len(news)
-        self.torn = False
+        self.dirty = False
 
     def _folded(self) -> Ledger:
         ledger, events = self._blank(), self.journal.read(0)

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from kernelbandits._checks import shown
-from kernelbandits.ledger.events import Event
-from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.storage import Journal
 from kernelbandits.study import format2
-from kernelbandits.study.draft import Draft
 from kernelbandits.study.header import encode_settings, is_own, require_own_parts, to_header
+from kernelbandits.study.ledger.events import Event
+from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.transaction import Transaction
 
 Location: TypeAlias = str | os.PathLike[str]
 T = TypeVar("T")
@@ -25,9 +25,9 @@ CLOSED = "this bandit is closed; reopen a stored one with Bandit.load"
 class Study:
     """The events are the truth, and the ledger follows them. Hold `lock` around every call.
 
-    A request is checked against the ledger, then its events are kept, and then they are applied. Only a draft that
-    is settled half way, as for a batch, changes the ledger sooner. While the ledger differs from the events it is
-    `torn`. One that is left so, by an error or an interrupt, is folded again from the start.
+    A request is checked against the ledger, then its events are kept, and then they are applied. Only a transaction
+    that is flushed half way, as for a batch, changes the ledger sooner. While the ledger differs from the events it is
+    `dirty`. One that is left so, by an error or an interrupt, is folded again from the start.
 
     Attributes:
         is_hindsight: Whether it was opened with another model when it already had results.
@@ -43,7 +43,7 @@ class Study:
         self.is_hindsight = False
         self.lock = threading.RLock()
         self.closed = False
-        self.torn = False
+        self.dirty = False
         self._events: list[Event] = []
         self._committing = False
 
@@ -68,33 +68,33 @@ class Study:
         return not self.closed
 
     def commit(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Record all that `work(draft, *arguments)` asks of the latest ledger, or none of it, and give its answer."""
+        """Record all that `work(transaction, *arguments)` asks for, or none of it, and give its answer."""
         if self.closed:
             raise ValueError(CLOSED)
         try:
             self._committing = True
-            if self.torn:
+            if self.dirty:
                 self._mend()
-            draft = Draft(self)
-            answer = work(draft, *arguments)
-            self.torn = True
-            self.ledger.apply(draft.events)
-            self._events += [*draft.settled, *draft.events] if draft.settled else draft.events
-            self.torn = self._committing = False
+            transaction = Transaction(self)
+            answer = work(transaction, *arguments)
+            self.dirty = True
+            self.ledger.apply(transaction.events)
+            self._events += [*transaction.flushed, *transaction.events] if transaction.flushed else transaction.events
+            self.dirty = self._committing = False
         except BaseException:
             self._committing = False
             self._mend()  # at once, as the user may look at a trial without another call
             raise
         return answer
 
-    def rehearse(self, work: Callable[[Draft], T]) -> T:
-        """The answer that `commit` would give, for work that does not `settle`. Nothing is recorded."""
+    def rehearse(self, work: Callable[[Transaction], T]) -> T:
+        """The answer that `commit` would give, for work that does not `flush`. Nothing is recorded."""
         self.refresh()
-        return work(Draft(self))
+        return work(Transaction(self))
 
     def update(self, changes: dict[str, Any]) -> None:
         """Commit a change of settings. A model or a policy takes the place of one that was given on opening."""
-        settings = self.commit(Draft.update, changes)
+        settings = self.commit(Transaction.update, changes)
         for name, stored in encode_settings(settings).items():
             self._given.pop(name, None)
             if is_own(name, stored):
@@ -125,11 +125,11 @@ class Study:
         self._mend()
 
     def _mend(self) -> None:
-        if self.torn:
+        if self.dirty:
             ledger = self._folded()
             ledger.succeed(self.ledger)
             self.ledger = ledger
-            self.torn = False
+            self.dirty = False
 
     def _folded(self) -> Ledger:
         """A new ledger from all the events."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from kernelbandits.goal import REWARD
-from kernelbandits.ledger.table import State as State  # for the edges, which may not import the ledger
-from kernelbandits.ledger.table import TrialTable
-from kernelbandits.ledger.trial import DETAILS, Trial, trial_at
 from kernelbandits.spaces.frames import to_frame
+from kernelbandits.spaces.goal import REWARD
+from kernelbandits.study.ledger.table import State as State  # for the edges, which may not import the ledger
+from kernelbandits.study.ledger.table import TrialTable
+from kernelbandits.study.ledger.trial import DETAILS, Trial, trial_at
 
 EXPLANATION = ("forecast", "forecast_std", "reason")
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from kernelbandits._checks import hint, shown
 from kernelbandits._phrases import listed, notice
-from kernelbandits.ledger.events import Update
-from kernelbandits.ledger.ledger import Ledger
 from kernelbandits.spaces import Arms, Box, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.box import boxes_with
 from kernelbandits.spaces.columns import identity
 from kernelbandits.study.founding import check_playable
+from kernelbandits.study.ledger.events import Update
+from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.locating import locate_baseline
 from kernelbandits.study.measurement import check_results_suit
 from kernelbandits.study.metrics import with_models
@@ -115,4 +115,8 @@ def _is_log(column: object) -> bool:
 def _assumptions(setup: Setup) -> tuple[object, ...]:
     """What a guarantee rests on: the models, and the scale on which their kernels see each input."""
     columns = [*setup.space.columns.values(), *(setup.context.columns.values() if setup.context else ())]
-    return setup.models, setup.policy._other_models(setup.models[setup.goal.lead]), list(map(_is_log, columns))
+    return (
+        setup.models,
+        setup.policy._other_models(setup.models[setup.goal.primary_metric]),
+        list(map(_is_log, columns)),
+    )

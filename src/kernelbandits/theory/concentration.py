@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelbandits._checks import finite_array, positive, probability
 from kernelbandits._numeric import Floats
-from kernelbandits.kernels import Kernel
-from kernelbandits.posterior import root
+from kernelbandits.gp.kernels import Kernel
+from kernelbandits.gp.posterior import root
 from kernelbandits.theory.gain import as_points, prior_on
 from kernelbandits.theory.widths import noise_radius
 

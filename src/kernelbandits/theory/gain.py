@@ -7,11 +7,11 @@ import numpy as np
 
 from kernelbandits._checks import finite_array, positive, whole
 from kernelbandits._numeric import Floats, compilable
-from kernelbandits.kernels import Kernel, Linear, Matern, SquaredExponential
-from kernelbandits.kernels.base import Scaled
-from kernelbandits.kernels.binding import bind_arrays
-from kernelbandits.posterior import root
-from kernelbandits.posterior.prior import Prior
+from kernelbandits.gp.kernels import Kernel, Linear, Matern, SquaredExponential
+from kernelbandits.gp.kernels.base import Scaled
+from kernelbandits.gp.kernels.binding import bind_arrays
+from kernelbandits.gp.posterior import root
+from kernelbandits.gp.posterior.prior import Prior
 
 GREEDY_FACTOR = math.e / (math.e - 1)
 MAX_POINTS = 10_000  # a root of full rank on so many takes 800 MB

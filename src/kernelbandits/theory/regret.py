@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import finite_array, hint, positive, probability, shown, whole
-from kernelbandits.kernels.binding import bind
-from kernelbandits.model import Model
-from kernelbandits.posterior.encoding import Encoding
-from kernelbandits.posterior.grid import Grid, end_of
+from kernelbandits.gp.kernels.binding import bind
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.grid import Grid, end_of
 from kernelbandits.spaces import Box, Parameter
 from kernelbandits.theory.widths import igp_width
 

@@ -1,0 +1,192 @@
+"""One metric's results in the order received. This is all that its model sees of a study."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._columns import Columns
+from kernelbandits._numeric import Ints
+from kernelbandits.gp.changes import JumpDetector
+from kernelbandits.gp.fitting.fit import Hyperparameters
+from kernelbandits.gp.fitting.grouping import Sample
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
+from kernelbandits.spaces.used import Action, UsedPoints
+
+HUGE = 1e300  # rewards are held within this, so that their differences stay finite
+BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
+
+_NO_RANGE = math.inf, -math.inf
+
+
+class Result(NamedTuple):
+    """One row. `error` is its standard error, or NaN; `block` is its block's number, or `NO_BLOCK`."""
+
+    point_id: int
+    reward: float
+    weight: float
+    time: float
+    error: float
+    block: int
+
+
+class Dataset(Columns):
+    """It has a column for each field of a `Result`, and one for the id of each result's trial.
+
+    Rows are only added. After a correction the study makes a new dataset, and leaves this one to whoever is reading it.
+
+    Attributes:
+        points: What the ids of points stand for. All the metrics of a study share them.
+        sign: 1 or −1, by which the user's values are multiplied so that more is better.
+        total_weight: The sum of the weights.
+        has_errors: Whether any result has a standard error.
+        has_blocks: Whether any is in a block.
+        varied: Whether any two rewards differ.
+        seen: The ids of the points that have a result, in the order of their first.
+        extremes: The rows whose rewards lay outside the range of all earlier ones of their action.
+        new_kind: The size when `has_errors` or `has_blocks` last turned true.
+        surprise: The size when a reward last fell far outside the range of all before, or revealed a jump.
+        bulk: The size at the end of the last run of `BULK` or more results with no ask between them.
+        as_expected_from: The row from which every result has been just what its pending trial was expected to give:
+            one pull at the point asked. None unless the study keeps track of that.
+        fit: The latest hyperparameters that the study has recorded.
+    """
+
+    point_ids: memoryview
+    rewards: "memoryview[float]"
+    weights: "memoryview[float]"
+    times: "memoryview[float]"
+    errors: "memoryview[float]"
+    blocks: memoryview
+    trial_ids: memoryview
+
+    def __init__(self, points: UsedPoints, sign: float) -> None:
+        super().__init__(point_ids=0, rewards=0.0, weights=1.0, times=0.0, errors=np.nan, blocks=NO_BLOCK, trial_ids=0)
+        self.points = points
+        self.sign = sign
+        self.total_weight = 0.0
+        self.has_errors = False
+        self.has_blocks = False
+        self.varied = False
+        self.seen: list[int] = []
+        self.extremes: list[int] = []
+        self.new_kind = 0
+        self.surprise = 0
+        self.bulk = 0
+        self.as_expected_from: int | None = None
+        self.fit: Hyperparameters | None = None
+        self.jumps = JumpDetector()
+        self._seen: set[int] = set()
+        self._ranges: dict[Action, tuple[float, float]] = {}
+        self._low, self._high = _NO_RANGE
+        self._block_numbers: dict[str, int] = {}
+        self._asks = 0  # before the latest result
+        self._run_start = 0  # the size at the last ask
+
+    @property
+    def span(self) -> float:
+        """From the least reward to the greatest."""
+        return self._high - self._low
+
+    @property
+    def side(self) -> float:
+        """1 if no value as told is below 0; otherwise −1 if none is above; otherwise, or with no results, 0."""
+        least, most = sorted((self.sign * self._low, self.sign * self._high))
+        return 1.0 if least >= 0 else -1.0 if most <= 0 else 0.0
+
+    def append(
+        self,
+        trial: int,
+        point_id: int,
+        measure: tuple[float, float, float | None],
+        block: object,
+        time: float,
+        asks: int,
+    ) -> bool:
+        """Add a result. Gives whether it is among the `extremes`.
+
+        The `measure` is a mean in the user's sign, the count of its pulls, and its standard error or None.
+        `block` is any label, or None. `asks` is any count that each ask raises.
+        """
+        row = self.size
+        if row == self.room:
+            self.grow()
+        value, n, sem = measure
+        reward = self.sign * value
+        action = self.points.action_of[point_id]
+        low, high = self._ranges.get(action, _NO_RANGE)
+        is_extreme = not low <= reward <= high
+        if is_extreme:
+            reward = min(max(reward, -HUGE), HUGE)
+            self._ranges[action] = min(low, reward), max(high, reward)
+            self._note_extreme(reward)
+        if point_id not in self._seen:
+            self._seen.add(point_id)
+            self.seen.append(point_id)
+        self.trial_ids[row] = trial
+        self.point_ids[row] = point_id
+        self.rewards[row] = reward
+        self.times[row] = time
+        if n != 1 or sem is not None or block is not None:
+            self._add_details(n, sem, block)
+        self.total_weight += n
+        self.size = row + 1
+        if asks != self._asks:
+            self._asks = asks
+            self._run_start = row
+        elif self.size - self._run_start >= BULK:
+            self.bulk = self.size
+        return is_extreme
+
+    def compare_with_forecast(self, mean: float, std: float, asked_at: int) -> None:
+        """Watch for a jump by the latest result, given the forecast that was made when `asks` was `asked_at`."""
+        _, reward, weight, time, error, block = self.one(self.size - 1)
+        if block == NO_BLOCK and asked_at > self.jumps.last_found_at:  # a block's effect would pass for a jump
+            lightness = max(self.total_weight / self.size / weight, 1.0)  # a forecast is for a usual result
+            std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
+            if self.jumps.add((reward - mean) / std, time, self._asks):
+                self.surprise = self.size
+
+    def one(self, row: int) -> Result:
+        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
+        return Result._make(column[row] for column in columns)
+
+    def series(self, stop: int, memory: int | None = None) -> Series:
+        """The first `stop` results, or the last `memory` of those."""
+        rows = slice(0 if memory is None else max(stop - memory, 0), stop)
+        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
+        return Series.of(*(np.asarray(column[rows].toreadonly()) for column in columns))
+
+    def sample(self, stop: int, memory: int | None = None) -> Sample:
+        """The same, with all else that a fit needs."""
+        return Sample(self.series(stop, memory), self.points.locate, list(self.jumps.times))
+
+    def fresh(self) -> range:
+        """The rows of the latest results that came with no ask between them; at most `BULK`."""
+        return range(max(self._run_start, self.size - BULK), self.size)
+
+    def first_seen(self, count: int) -> Ints:
+        """The ids, in ascending order, of the first `count` points to get a result."""
+        return np.sort(np.array(self.seen[:count], dtype=np.int64))
+
+    def _note_extreme(self, reward: float) -> None:
+        self.extremes.append(self.size)
+        if not self._low - self.span <= reward <= self._high + self.span:
+            self.surprise = self.size + 1
+        self._low = min(self._low, reward)
+        self._high = max(self._high, reward)
+        self.varied = self._low < self._high
+
+    def _add_details(self, n: float, sem: float | None, block: object) -> None:
+        row = self.size
+        self.weights[row] = n
+        if sem is not None and (sem or n == 1):  # several pulls with no error at all were equal by chance
+            self.errors[row] = sem
+            if not self.has_errors:
+                self.has_errors = True
+                self.new_kind = row + 1
+        if block is not None:  # by its text, since a sheet cannot tell plate 7 from plate "7"
+            self.blocks[row] = self._block_numbers.setdefault(str(block), len(self._block_numbers))
+            if not self.has_blocks:
+                self.has_blocks = True
+                self.new_kind = row + 1

@@ -1,0 +1,205 @@
+"""One fitted model's posterior, which takes in a metric's results as they come."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.gp.dataset import BULK, Dataset
+from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.posterior.base import Form, Posterior, last_multiple
+from kernelbandits.gp.posterior.forms import choose_form, form_for_any_point
+from kernelbandits.gp.posterior.grid import Grid, stage_of
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, pool
+from kernelbandits.gp.schedule import memory_of
+from kernelbandits.spaces.points import Points
+
+MAX_PLAYED = 1024  # of the points with results, the latest that are read when reading them has a cost
+NOTABLE = 32  # points of each kind; enough that the best of a noisy history is likely to be near one
+NOMINAL_ARMS = 10_000  # stands for the size of a box, where a formula wants a number of arms
+
+
+class Use(NamedTuple):
+    """What a posterior is wanted for.
+
+    Attributes:
+        seed: The study's.
+        draws: Whether a joint draw is wanted in every round.
+        window: How many of the latest results count; None for all.
+        grid: Whether a box is played on a grid, if one suits it.
+        bounds: Whether all that a round wants is the point with the highest upper bound.
+        defers: Whether fits are left to a `Refitting`, so that no ask waits for one.
+        is_in_ratio: Whether the metric appears in a ratio, and so is kept on the side of 0 where its results lie.
+    """
+
+    seed: int
+    draws: bool = False
+    window: int | None = None
+    grid: bool = False
+    bounds: bool = False
+    defers: bool = False
+    is_in_ratio: bool = False
+
+
+class Checkpoint(NamedTuple):
+    """A `posterior` after so many `results`."""
+
+    posterior: Posterior
+    results: int
+
+
+class Estimate:
+    """It is for one fit, and for the space as it was. Unless its form `is_small`, hold `one_thread` around its use.
+
+    The posterior is built at once from the results up to an *anchor*, and takes in the later ones one by one.
+
+    Attributes:
+        posterior: After the first `done` results, once there has been a `build`.
+        fitted_at: The count of results that the fit took in.
+        since: The count of results at the start that it leaves out.
+        twin: The `conservative` one, once that has been wanted.
+        every_arm: Those of a listed space; otherwise None.
+        grid: That of a box which is played on one; otherwise None.
+        arm_count: The number of arms, or `NOMINAL_ARMS`.
+    """
+
+    posterior: Posterior
+
+    def __init__(self, data: Dataset, fitted: FittedModel, use: Use, fitted_at: int = 0, since: int = 0) -> None:
+        self.data = data
+        self.fitted = fitted
+        self.use = use
+        self.fitted_at = fitted_at
+        self.since = since
+        self.done = 0
+        self.twin: Estimate | None = None
+        self.space = fitted.encoding.space
+        self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
+        self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
+        self._off_list = data.points.trials_outside > 0
+        with one_thread():
+            self.grid = (
+                Grid.if_it_suits(fitted.prior.kernel, fitted.encoding, stage_of(fitted_at)) if use.grid else None
+            )
+            self.form = choose_form(
+                fitted.model,
+                fitted.prior,
+                fitted.encoding,
+                fitted.rate,
+                seed=use.seed,
+                for_draws=use.draws,
+                off_list=self._off_list,
+                for_bounds=use.bounds,
+                grid=self.grid,
+            )
+        self._seeks_mode = fitted.likelihood.laplace is not None and not fitted.model.learned  # as no refit does so
+        self._step = 1 if use.window or self._seeks_mode else self.form.step
+        self._anchor: int | None = None
+        self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
+        self._bulk = 0
+        is_even = fitted.likelihood.has_even_noise and not fitted.prior.block_variance
+        self._keeps_checkpoint = is_even and not fitted.model.drift and not use.window
+
+    def catch_up(self, exactly: bool) -> None:
+        """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
+        data = self.data
+        if data.size >= self._anchored_until or data.bulk != self._bulk:
+            self._build_if_due(exactly)
+        self.advance(data.size)
+
+    def anchor_now(self) -> int:
+        """The count of results from which a `build` should start."""
+        data = self.data
+        if self.use.window:
+            return data.size
+        if self._seeks_mode:
+            return max(self.fitted_at, data.bulk, last_multiple(data.size, 1))
+        return max(self.fitted_at, self.form.anchor(data.size, len(data.seen), data.bulk))
+
+    def build(self, count: int) -> None:
+        """Start afresh from the first `count` results. Until the estimate is in use, that needs no lock."""
+        with one_thread():
+            self.posterior = self._built(self.form, count, self.since)
+        self.done = self._anchor = count
+        self._notable: Points | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._update = self.fitted.likelihood.updates(partial(self.data.series, count), self.moments)
+
+    def advance(self, count: int) -> None:
+        """Take in results one by one, up to `count`."""
+        data = self.data
+        while (row := self.done) < count:
+            if data.as_expected_from is not None and row == self._checkpoint_due():
+                self._checkpoint = Checkpoint(self.posterior.fork(), row)
+            point_id = data.point_ids[row]
+            target, precision, block = self._update(
+                point_id, data.rewards[row], data.weights[row], data.errors[row], data.blocks[row]
+            )
+            self.posterior.observe(data.points.point(point_id), target, precision, data.times[row], block)
+            self.done = row + 1
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        """The posterior since which every result has shrunk the variance just as its pending trial was expected to."""
+        is_valid = self._checkpoint and self._checkpoint.results == self._checkpoint_due()
+        return self._checkpoint if is_valid and self.done == self.data.size else None
+
+    def conservative(self, exactly: bool) -> "Estimate | None":
+        """The same results under the conservative fit, if the model has one. `exactly` is as for `catch_up`."""
+        if self.twin is None and self.fitted.conservative:
+            self.twin = self.under(self.fitted.conservative)
+        if self.twin:
+            self.twin.catch_up(exactly)
+        return self.twin
+
+    def under(self, fitted: FittedModel) -> "Estimate":
+        """One for the same results under another fit, which is only read. It is yet to be built."""
+        return Estimate(self.data, fitted, self.use._replace(draws=False, bounds=False), self.fitted_at)
+
+    def moments(self, point_id: int, block: int) -> tuple[float, float]:
+        """The mean and the variance of what a result measures: f at its point, and its block's effect."""
+        mean, variance = self.posterior.moments(self.data.points.point(point_id))
+        return mean, abs(variance) + (0.0 if block == NO_BLOCK else self.fitted.prior.block_variance)
+
+    def notable(self) -> Points:
+        """The points in the space that had done best, or been played most, at the last build."""
+        if self._notable is None:
+            points = self.data.points
+            groups = pool(self.data.series(self._anchor or 0))
+            actions = (points.action_of[id] for id in groups.point_ids[groups.notable(NOTABLE)])
+            self._notable = points.of_actions([action for action in actions if action.in_space])
+        return self._notable
+
+    def played(self, lists_arms: bool, distinct: int) -> Points:
+        """The first `distinct` points to get a result, contexts included, to read a posterior at. It needs no lock."""
+        ids = self.data.first_seen(distinct)
+        if self.every_arm is not None and lists_arms and not self._off_list:
+            return self.every_arm.only(self.data.points.locate(ids).arms)
+        return self.data.points.locate(ids[-MAX_PLAYED:])
+
+    def everywhere(self, count: int, since: int = 0) -> Posterior:
+        """A posterior from the results `since` one count up to another, that covers every point. It needs no lock."""
+        fitted = self.fitted
+        with one_thread():
+            form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
+            return self._built(form, count, since)
+
+    def _build_if_due(self, exactly: bool) -> None:
+        data = self.data
+        anchor = self.anchor_now()
+        may_wait = not (exactly or self.use.window or self._seeks_mode) and data.size - self.done < BULK
+        if self._anchor is None or (anchor != self._anchor and not may_wait):
+            self.build(anchor)
+        if anchor == self._anchor:
+            self._anchored_until = data.size - data.size % self._step + self._step
+            self._bulk = data.bulk
+
+    def _checkpoint_due(self) -> int | None:
+        first = self.data.as_expected_from
+        return max(first, self._anchor or 0) if first is not None and self._keeps_checkpoint else None
+
+    def _built(self, form: Form, count: int, since: int) -> Posterior:
+        data, likelihood = self.data, self.fitted.likelihood
+        results = data.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))
+        last_jump = max(data.jumps.times, default=-math.inf)
+        return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)

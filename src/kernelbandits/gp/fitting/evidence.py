@@ -1,0 +1,223 @@
+"""How well parameters explain pooled results: the marginal likelihood times the prior, and the search for its peak.
+
+θ holds the family's parameters, then the logarithm of whatever else in a `Split` is free.
+A free constant mean is not in θ: it is integrated out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
+from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
+from kernelbandits.gp.fitting.pieces import Piece, pieces_of
+from kernelbandits.gp.likelihoods.warp import Warped, warped
+from kernelbandits.gp.posterior.pooling import Groups
+
+NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0)  # of the variance: wide, as rewards run from exact to mostly noise
+PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
+DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
+BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
+
+# A conservative fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
+NOISE_PUSH = 2.5  # of the loss, for each e-fold of the variance
+HALF_PUSH_POINTS = 8  # with so many the push is half; with very few, Student's t does the work
+
+BIAS_LOSS = 6.0  # per point, for a bend of one over the noise: more than skewed noise alone could gain by it
+
+NOISE_BOUNDS = math.log(1e-9), 3.0  # from all but exact to far more than standardised rewards can show
+REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 160,000
+PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
+IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
+
+# A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
+SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.4}
+
+# A flat f, beside noise that is all there is to the rewards.
+MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
+FLAT_SIZE = 5.0  # over the count of results: the variance of effects that so many could not have shown
+FLAT_FAVOUR = 6.0  # of the loss: what the priors charge for so small an f, and a search gains by chance
+
+
+class Evaluation(NamedTuple):
+    """The negative log posterior of one θ, and its gradient."""
+
+    loss: float
+    gradient: Floats
+
+
+class Split(NamedTuple):
+    """θ by its meaning.
+
+    Attributes:
+        own: The family's parameters.
+        noise: Its variance.
+        rate: Of drift.
+        bend: Of the warp; 0 for none.
+        patch_noise: The variance of a point about its patch's mean, which is the noise and what f does within it.
+        block: The variance of a block's effect.
+    """
+
+    own: Floats
+    noise: float
+    rate: float
+    bend: float
+    patch_noise: float
+    block: float
+
+    def nuisance(self, piece: Piece) -> Nuisance:
+        return Nuisance(self.noise if piece.sizes is None else self.patch_noise, self.block, self.rate)
+
+
+class Evidence:
+    """The evidence of `groups` of standardised rewards at the rows of X.
+
+    Args:
+        family: The kernels.
+        groups: The pooled results.
+        X: The features of their points.
+        noise: Its stated variance, or the prior of one to learn.
+        free_mean: Whether the constant mean is learned.
+        drift: How the groups lie in time, if f drifts.
+        block: The prior of the variance of a block's effect, if the groups lie in blocks.
+        max_bend: The greatest bend of a warp that is to be learned; 0 for no warp.
+        is_conservative: Whether the priors lean towards doubt.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        groups: Groups,
+        X: Floats,
+        *,
+        noise: float | LogNormal,
+        free_mean: bool,
+        drift: Drift | None = None,
+        block: LogNormal | None = None,
+        max_bend: float = 0.0,
+        is_conservative: bool = False,
+    ) -> None:
+        self.family = family
+        self.groups = groups
+        self.noise = noise
+        self.free_mean = free_mean
+        self.drift = drift
+        self._max_bend = max_bend
+        self._pieces = self._cut(X)
+        priors = dict(family.priors)
+        if isinstance(noise, LogNormal):
+            priors["noise"] = noise
+        if drift and drift.rate is None:
+            priors["drift"] = DRIFT
+        if block:
+            priors["block effect"] = block
+        if max_bend:
+            priors["bend"] = BEND
+        if self._pieces[-1].sizes is not None:
+            priors["patch noise"] = PATCH_NOISE
+        self.names = list(priors)
+        self.centre = np.array([prior.centre + is_conservative * prior.lean for prior in priors.values()])
+        push = is_conservative * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
+        self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
+        self._levels: dict[bytes, float] = {}  # of each θ that was evaluated
+        self.spread = np.array([prior.spread for prior in priors.values()])
+
+    def _cut(self, X: Floats) -> list[Piece]:
+        return pieces_of(X)
+
+    def _parts(self, groups: Groups) -> list[Groups]:
+        """What each piece has to explain."""
+        return [piece.of(groups) for piece in self._pieces]
+
+    def split(self, theta: Floats) -> Split:
+        own = len(self.family.priors)
+        free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
+        noise = free["noise"] if isinstance(self.noise, LogNormal) else self.noise
+        rate = 0.0
+        if self.drift:
+            rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
+        others = (free.get(name, 0.0) for name in ("bend", "patch noise", "block effect"))
+        return Split(theta[:own], noise, rate, *others)
+
+    def evaluate(self, theta: Floats) -> Evaluation:
+        split = self.split(theta)
+        bent = warped(self.groups, split.bend) if split.bend else None
+        parts = self._parts(bent.groups if bent else self.groups)
+        try:
+            terms = [self._terms(piece, part, split) for piece, part in zip(self._pieces, parts, strict=True)]
+        except np.linalg.LinAlgError:
+            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
+        loss = sum(term.loss for term in terms)
+        slopes = dict.fromkeys(("noise", "patch noise", "block effect", "drift"), 0.0)
+        for piece, term in zip(self._pieces, terms, strict=True):
+            slopes["noise" if piece.sizes is None else "patch noise"] += term.by_noise
+            slopes["block effect"] += term.by_block
+            slopes["drift"] += term.by_rate
+        if bent:
+            bias = self._bias(bent, split.noise)
+            loss += bias - bent.log_slope
+            slopes["noise"] += bias
+            slopes["bend"] = self._slope_in_bend(split, bent, terms)
+
+        prior_loss, gradient = self._prior(theta)
+        gradient[: len(split.own)] += sum(term.by_own for term in terms)
+        gradient[len(split.own) :] += [slopes[name] for name in self.names[len(split.own) :]]
+        level = sum(term.level * term.level_precision for term in terms) / sum(term.level_precision for term in terms)
+        self._levels[theta.tobytes()] = float(level)
+        return Evaluation(float(loss + prior_loss), gradient)
+
+    def level(self, theta: Floats) -> float:
+        """The constant mean that goes with θ; 0 if that is impossible."""
+        if theta.tobytes() not in self._levels:
+            self.evaluate(theta)
+        return self._levels.get(theta.tobytes(), 0.0)
+
+    def _terms(self, piece: Piece, part: Groups, split: Split) -> Terms:
+        gram, pullback = self.family.gram(split.own, piece.X)
+        return marginal(part, gram, pullback, split.nuisance(piece), self.free_mean, self.drift)
+
+    def _slope_in_bend(self, split: Split, bent: Warped, terms: list[Terms]) -> float:
+        """From how a small step moves the groups, which needs no more factorising."""
+        moved = warped(self.groups, split.bend * math.exp(STEP))
+        change = self._bias(moved, split.noise) - self._bias(bent, split.noise) - (moved.log_slope - bent.log_slope)
+        for before, after, term in zip(self._parts(bent.groups), self._parts(moved.groups), terms, strict=True):
+            change += float(term.by_means @ (after.mean - before.mean))
+            change += (term.by_scatter * (after.scatter - before.scatter)).sum()
+        return change / STEP
+
+    def _prior(self, theta: Floats) -> tuple[float, Floats]:
+        offsets = (theta - self.centre) / self.spread
+        loss = 0.5 * (PRIOR_FREEDOM + 1) * np.log1p(offsets**2 / PRIOR_FREEDOM).sum()
+        gradient = (PRIOR_FREEDOM + 1) * offsets / (PRIOR_FREEDOM + offsets**2) / self.spread
+        return loss - self._push @ theta, gradient - self._push
+
+    def _bias(self, bent: Warped, noise: float) -> float:
+        """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
+        return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
+
+    def maximise(self, start: Floats) -> Floats:
+        """The θ at which a local search from `start` ends."""
+        from scipy.optimize import minimize
+
+        if not self.names:
+            return self.centre
+        bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
+        if "noise" in self.names:
+            bounds[self.names.index("noise")] = NOISE_BOUNDS
+        if self._max_bend:
+            bend = self.names.index("bend")
+            bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
+        peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
+        return self._flat_or(peak.x, peak.fun)
+
+    def _flat_or(self, theta: Floats, loss: float) -> Floats:
+        """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
+        if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
+            return theta
+        count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
+        values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)}
+        flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
+        is_likelier = self.split(theta).noise > MOSTLY_NOISE and self.evaluate(flat).loss < loss + FLAT_FAVOUR
+        return flat if is_likelier else theta

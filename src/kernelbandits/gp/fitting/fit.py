@@ -1,0 +1,280 @@
+"""From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
+
+import math
+from dataclasses import replace
+from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._phrases import joined
+from kernelbandits.gp.fitting.conservative import Support, noisier_points, support_of
+from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
+from kernelbandits.gp.fitting.families import (
+    OF_RATES,
+    OF_RATES_IN_CONTEXT,
+    OF_REWARDS,
+    DefaultFamily,
+    Family,
+    LogNormal,
+    UserKernelFamily,
+)
+from kernelbandits.gp.fitting.fitted import FittedModel, fixed_mean, gaussian_for
+from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
+from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
+from kernelbandits.gp.fitting.marginal import Drift
+from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
+from kernelbandits.gp.kernels import Kernel
+from kernelbandits.gp.kernels.base import Scaled
+from kernelbandits.gp.likelihoods.base import Likelihood
+from kernelbandits.gp.likelihoods.gaussian import Gaussian
+from kernelbandits.gp.likelihoods.link import Link
+from kernelbandits.gp.likelihoods.tail import NO_TAIL, compressed_for_fit
+from kernelbandits.gp.likelihoods.warp import warped
+from kernelbandits.gp.model import Model, has_link, learns_scales
+from kernelbandits.gp.posterior.blocks import in_average_block
+from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.pooling import Groups, Series, pool
+from kernelbandits.gp.posterior.prior import Prior
+
+FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
+MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
+EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
+
+# At its peak, where a bandit plays, a moving function changes least, so a learned rate falls short.
+ADDED_DRIFT = 0.7  # per span of the results
+ADDED_DRIFT_RAMP = 200  # results before all of it is added; at first the span is too short to scale by
+
+LINK_SIZE = 0.5  # of η, for a unit of f: like choices seldom differ by more than a factor of three in their rates
+BLOCK_VARIANCE = 0.3  # the least that is expected, beside an f of unit size
+BLOCK_SPREAD = 2.0  # of its logarithm: wide, as days run from all alike to mattering most
+ERROR_SPREAD = 1.0  # of the logarithm of the noise's variance, about what the standard errors say of it
+
+
+class Refit(Enum):
+    """What a fit does with the parameters of the last one."""
+
+    REUSE = auto()  # take them as they are
+    STAND_IN = auto()  # the same, and the prior's centre for any that it lacks, while a search goes on elsewhere
+    SEARCH = auto()  # start a search from them
+
+
+class Hyperparameters(NamedTuple):
+    """θ by name, the name and version of the `family` that gives it a meaning, and the count of `results` fitted."""
+
+    family: str
+    values: dict[str, float]
+    results: int = 0
+
+
+def fit(
+    model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Hyperparameters | None
+) -> tuple[FittedModel, Hyperparameters]:
+    """Learn what `model` leaves out. Hyperparameters of another family are ignored, and the search starts afresh."""
+    fitted, parameters = _fit(model, encoding, sign, sample, refit, last, is_conservative=False)
+    if learns_scales(model):
+        fitted = replace(fitted, fit_conservatively=partial(_fit_conservatively, model, encoding, sign, sample))
+    return fitted, parameters
+
+
+def _fit_conservatively(model: Model, encoding: Encoding, sign: float, sample: Sample) -> FittedModel:
+    """Its parameters are not recorded, so it starts afresh, and depends on the results alone."""
+    with one_thread():
+        return _fit(model, encoding, sign, sample, Refit.SEARCH, None, is_conservative=True)[0]
+
+
+def _fit(
+    model: Model,
+    encoding: Encoding,
+    sign: float,
+    sample: Sample,
+    refit: Refit,
+    last: Hyperparameters | None,
+    is_conservative: bool,
+) -> tuple[FittedModel, Hyperparameters]:
+    level = fixed_mean(model, sign)
+    problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
+    evidence, support = problem.evidence, problem.support
+    has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
+    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
+
+    split = evidence.split(theta)
+    kernel = evidence.family.kernel(split.own)
+    if is_conservative and len(split.own):
+        kernel = Scaled(problem.spread_inflation**2, kernel)
+    mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
+    scale = problem.scale
+    if model.kernel is None:
+        prior = Prior(kernel, mean + level / scale, split.block)
+    else:  # under a stated kernel, the posterior stays in the user's units
+        assert isinstance(kernel, Scaled)
+        kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
+        prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
+    likelihood = problem.likelihood(split, kernel)
+    prior = replace(prior, blocks_cancel=likelihood.has_tail)
+    rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
+    parameters = Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
+    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
+
+
+class _Plain:
+    """A fit under the Gaussian likelihood. The `evidence` is of rewards less `shift`, in units of `scale`."""
+
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
+        self._model = model
+        self._encoding = encoding
+        self._is_conservative = is_conservative
+        self._told = sample.results
+        levels = _levels(model, sign, sample, sample.results.point_ids)
+        results, self._units = standardised(model, sample.results, levels)
+        self.shift = self._units.shift
+        self.scale = self._units.scale
+        self.support = support_of(results)
+        self.spread_inflation = self.support.spread_inflation
+        groups, drift = grouped(model, sample._replace(results=results))
+        if self._units.tail != NO_TAIL:  # or the gap would pass for an effect that all blocks have in common
+            groups = in_average_block(groups)
+        warps = _may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2
+        self.evidence = Evidence(
+            _family(model, encoding, self.scale),
+            groups,
+            encoding(sample.locate(groups.point_ids)),
+            noise=_noise(model, results, self._units),
+            free_mean="mean" in model.learned,
+            drift=drift,
+            block=_block(results, self._units.between),
+            max_bend=_max_bend(self._told) if warps else 0.0,
+            is_conservative=is_conservative,
+        )
+
+    def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
+        model = self._model
+        noise = math.sqrt(split.noise * self._units.weight)
+        if self._is_conservative and model.noise is None:
+            noise *= self.support.noise_inflation
+        if model.kernel is None:
+            likelihood = gaussian_for(model, noise, kernel, self._encoding, self.scale)
+            likelihood = replace(likelihood, shift=self.shift, standardises=True, tail=self._units.tail)
+            likelihood = _refined(likelihood, model, self.evidence.groups, split)
+        else:
+            likelihood = gaussian_for(model, noise * self.scale, kernel, self._encoding)
+        error = usual_error(compressed_for_fit(self._told, self._units.tail))
+        return replace(likelihood, usual_weight=float(likelihood.weight_for(error)) if error else self._units.weight)
+
+
+class _Linked:
+    """The same under a link. The `evidence` is of η in units of `scale`."""
+
+    shift = 0.0
+
+    def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
+        results = sample.results
+        self._is_in_users_units = model.kernel is not None
+        self.scale = LINK_SIZE
+        self.support = support_of(results)._replace(results=int(results.weights.sum()))  # each pull is known
+        self.spread_inflation = self.support.rate_inflation
+        groups, drift = grouped(model, sample)
+        self._link = Link(model.likelihood, sign, self.scale, usual_weight=usual_weight(results)).centred_on(groups)
+        self.evidence = LinkedEvidence(
+            _family(model, encoding, self.scale),
+            groups,
+            encoding(sample.locate(groups.point_ids)),
+            self._link,
+            np.broadcast_to(_levels(model, sign, sample, groups.point_ids) / self.scale, groups.mean.shape),
+            free_mean="mean" in model.learned,
+            drift=drift,
+            block=_block(results),
+            is_conservative=is_conservative,
+        )
+
+    def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
+        link = self._link
+        return replace(link, size=1.0, usual=link.usual * link.size) if self._is_in_users_units else link
+
+
+def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float | Floats:
+    """The stated mean at these points."""
+    level = fixed_mean(model, sign)
+    return level if isinstance(level, float) else level[sample.locate(point_ids).arms]
+
+
+def _family(model: Model, encoding: Encoding, scale: float) -> Family:
+    of_rates = OF_RATES_IN_CONTEXT if encoding.has_continuous_context else OF_RATES
+    sizes = of_rates if has_link(model) else OF_REWARDS
+    return UserKernelFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
+
+
+def _noise(model: Model, results: Series, units: Units) -> float | LogNormal:
+    """The variance of a usual result, or its prior. One without a standard error is thought to be like those with."""
+    if model.noise is not None:
+        return (model.noise / units.scale) ** 2 / units.weight
+    if results.errors is None or not (results.errors > 0).any():
+        return NOISE
+    variances = (results.errors**2 * results.weights)[results.errors > 0]
+    least, most = np.exp(NOISE_BOUNDS)
+    return LogNormal(math.log(np.clip(np.median(variances), least, most)), ERROR_SPREAD)
+
+
+def _block(results: Series, between: float = 0.0) -> LogNormal | None:
+    return None if results.blocks is None else LogNormal(math.log(max(between, BLOCK_VARIANCE)), BLOCK_SPREAD)
+
+
+def _refined(likelihood: Gaussian, model: Model, groups: Groups, split: Split) -> Gaussian:
+    """With the warp that was learned, and with the points that are noisier than the rest."""
+    if split.bend:
+        bent = warped(groups, split.bend)
+        groups = bent.groups
+        shift = likelihood.shift + likelihood.scale * bent.shift
+        likelihood = replace(likelihood, shift=shift, scale=likelihood.scale * bent.scale, warp=bent.warp)
+    if model.noise is None and model.regularizer is None and not model.drift:
+        likelihood = replace(likelihood, noisier=noisier_points(groups, split.noise))
+    return likelihood
+
+
+def _added_drift(drift: Drift | None, count: int) -> float:
+    if drift is None or drift.rate is not None:
+        return 0.0
+    return ADDED_DRIFT / drift.span * min(count / ADDED_DRIFT_RAMP, 1.0)
+
+
+def _caveat(model: Model, support: Support) -> str | None:
+    thinned = f"the fit sees {MAX_GROUPS:,} of the {support.points:,} distinct points"
+    return joined(support.caveat(model), thinned if support.points > MAX_GROUPS and not model.drift else None)
+
+
+def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
+    if last is None or last.family != evidence.family.name:
+        return evidence.centre if refit is Refit.STAND_IN else evidence.maximise(evidence.centre)
+    start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
+    if refit is Refit.STAND_IN or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
+        return start
+    return evidence.maximise(start)
+
+
+def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
+    """A warp needs all units left to the fit, and points whose means come to be known from their results alone."""
+    if encoding.has_arms and len(encoding.arms) <= FEW_ARMS and not _spans_a_decade(results):
+        return False
+    learns_all = {"kernel", "noise", "mean"} <= set(model.learned) and model.regularizer is None
+    is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
+    is_plain = is_even and results.errors is None and results.blocks is None
+    return learns_all and is_plain and not model.drift and not encoding.has_continuous_context
+
+
+def _max_bend(results: Series) -> float:
+    """The limit on the `bend` of a `Warp`, whose inverse is how far below the best mean the scale turns logarithmic.
+
+    A bandit's results crowd near the best, so the likelihood grows with the bend until f is fitted as a spike.
+    Positive costs, which are negated here, have no limit all the same: a latency's worst values can need a sharp bend.
+    """
+    return math.inf if results.values.max() < 0 else MAX_BEND
+
+
+def _spans_a_decade(results: Series) -> bool:
+    """Whether the results are all costs, and the mean of one point is over ten times that of another."""
+    if not len(results.values) or results.values.max() >= 0:
+        return False
+    means = pool(results).mean
+    return bool(means.min() < 10 * means.max())

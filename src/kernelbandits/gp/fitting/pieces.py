@@ -1,0 +1,69 @@
+"""Keeps the cost of a fit in proportion to the points: many are split into pieces, which count as independent.
+
+A piece of neighbours shows the noise and how f varies nearby. One more piece, of the means of *patches* of neighbours,
+shows how it varies from afar, however faint that is beside the noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.gp.posterior.pooling import Groups
+
+MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs their cube
+MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
+
+
+class Piece(NamedTuple):
+    """Some groups, by their `rows`, at the features X. With `sizes`, each run of so many rows is one patch."""
+
+    rows: Ints
+    X: Floats
+    sizes: Ints | None = None
+
+    def of(self, groups: Groups, most_weight: float = 1.0) -> Groups:
+        """The piece's share of the groups. A patch counts as one result, to which no point adds over `most_weight`."""
+        own = groups.take(self.rows)
+        if self.sizes is None:
+            return own
+        starts = np.cumsum(self.sizes) - self.sizes
+        weights = np.minimum(own.weight, most_weight)
+        total = np.add.reduceat(weights, starts)
+        ones = np.ones(len(starts))
+        means = np.add.reduceat(weights * own.mean, starts) / total
+        patches = Groups(own.point_ids[starts], ones, total, means, 0 * ones, own.time[starts], 0 * ones)
+        if own.given is not None:
+            patches = patches._replace(given=np.add.reduceat(weights**2 * own.given, starts) / total**2)
+        if own.shares is not None:
+            from scipy import sparse
+
+            parts = weights / np.repeat(total, self.sizes)
+            averaging = sparse.csr_array((parts, np.arange(len(parts)), np.r_[starts, len(parts)]))
+            patches = patches._replace(shares=averaging @ own.shares)
+        return patches
+
+
+def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
+    """Points that `are_faint` say too little by themselves for neighbours to be worth comparing."""
+    every_row = np.arange(len(X))
+    if len(X) <= MAX_WHOLE:
+        return [Piece(every_row, X)]
+    if are_faint:
+        return [_in_patches(X, MAX_WHOLE)]
+    return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
+
+
+def _in_patches(X: Floats, most: int) -> Piece:
+    patches = halved(X, np.arange(len(X)), -(-len(X) // most))
+    centres = np.array([np.sort(X[rows], axis=0)[len(rows) // 2] for rows in patches])  # a median suits categories too
+    return Piece(np.concatenate(patches), centres, np.array([len(rows) for rows in patches]))
+
+
+def halved(X: Floats, rows: Ints, most: int) -> list[Ints]:
+    """The rows in sets of at most so many neighbours."""
+    if len(rows) <= most:
+        return [rows]
+    widest = X[rows].var(axis=0).argmax()
+    halves = np.array_split(rows[np.argsort(X[rows, widest], kind="stable")], 2)
+    return [part for half in halves for part in halved(X, half, most)]

@@ -1,0 +1,1 @@
+"""How results bear on the Gaussian process. `base.Likelihood` is the protocol."""

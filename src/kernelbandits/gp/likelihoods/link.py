@@ -1,0 +1,168 @@
+"""The likelihoods of 0/1 rewards and of counts. The mean reward is a *link* of η = sign · size · f.
+
+Both links are canonical, so the slope of the mean in η is also the variance of one pull.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.likelihoods.base import LeaveOneOut, Moments, Residuals, Update
+from kernelbandits.gp.posterior.laplace import at_mode
+from kernelbandits.gp.posterior.pooling import Groups, Series
+
+MAX_ETA = 60.0  # past any real rate, and far from overflow
+PRIOR_EVENTS = 0.5  # added to a total, as by Jeffreys' prior, so that the η of no events is finite
+
+
+class Curve(NamedTuple):
+    """The mean reward and its slope as functions of η; and η from a count of events and of pulls, both positive."""
+
+    mean: Callable[[Any], Any]
+    slope: Callable[[Any], Any]
+    eta: Callable[[Any, Any], Any]
+
+
+def _logistic_slope(eta: Any) -> Any:
+    return special.expit(eta) * special.expit(-eta)
+
+
+def _log_odds(events: Any, pulls: Any) -> Any:
+    return np.log(events / (pulls - events))
+
+
+def _log_rate(events: Any, pulls: Any) -> Any:
+    return np.log(events / pulls)
+
+
+CURVES = {"bernoulli": Curve(special.expit, _logistic_slope, _log_odds), "poisson": Curve(np.exp, np.exp, _log_rate)}
+
+
+@dataclass(frozen=True)
+class Link:
+    """A `Likelihood` by Laplace's approximation. `usual` is the typical value of f."""
+
+    name: str
+    sign: float
+    size: float = 1.0
+    usual: float = 0.0
+    usual_weight: float = 1.0
+
+    has_known_noise = True
+    has_even_noise = False
+    is_linear = False
+    has_tail = False
+
+    def centred_on(self, groups: Groups) -> "Link":
+        """With the f of all these results together as the usual one."""
+        events = self.sign * groups.mean @ groups.weight
+        eta = self._curve.eta(events + PRIOR_EVENTS, groups.weight.sum() + 2 * PRIOR_EVENTS)
+        return replace(self, usual=self.sign * float(eta) / self.size)
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return CURVES[self.name]
+
+    def _eta(self, f: Any) -> Any:
+        return np.clip(self.sign * self.size * f, -MAX_ETA, MAX_ETA)
+
+    def start(self, groups: Groups) -> Floats:
+        """Each group's own rate, drawn towards that of all by about one event's worth of pulls."""
+        common = self._eta(self.centred_on(groups).usual)
+        pulls = 1 / self._curve.slope(common)
+        events = self.sign * groups.mean * groups.weight + pulls * self._curve.mean(common)
+        return self.sign * self._curve.eta(events, groups.weight + pulls) / self.size  # type: ignore[no-any-return]
+
+    def near(self, groups: Groups, f: Floats) -> Groups:
+        slope = self.slope(f)
+        targets = f + (groups.mean - self.mean_reward(f)) / slope
+        return groups._replace(mean=targets, weight=groups.weight * slope * self.size)
+
+    @property
+    def laplace(self) -> "Link":
+        return self
+
+    def observations(self, results: Series) -> Series:
+        return results
+
+    separate_observations = observations
+
+    def updates(self, earlier: Callable[[], Series], moments: Moments) -> Update:
+        """Each result is linearised at the mode that it gives with the posterior so far."""
+
+        def update(point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
+            mean, variance = moments(point_id, block)
+            one = np.ones(1)
+            result = Groups(np.zeros(1, dtype=np.int64), one, weight * one, reward * one, 0 * one, one, 0 * one)
+
+            def solve(target: Groups) -> Floats:
+                return mean + (target.mean - mean) * variance / (variance + 1 / target.weight)
+
+            target = at_mode(result, self, solve)
+            return target.mean.item(), target.weight.item(), block
+
+        return update
+
+    def mean_reward(self, f: Any) -> Floats:
+        return self.sign * self._curve.mean(self._eta(f))  # type: ignore[no-any-return]
+
+    compressed_reward = mean_reward
+
+    def latent(self, rewards: Floats) -> Floats:
+        means = np.clip(self.sign * rewards, 0.0, self._curve.mean(np.inf))
+        with np.errstate(divide="ignore"):
+            return self.sign * self._curve.eta(means, 1.0) / self.size  # type: ignore[no-any-return]
+
+    def slope(self, f: Any) -> Floats:
+        return self.size * self._curve.slope(self._eta(f))  # type: ignore[no-any-return]
+
+    def standardised_reward(self, f: Floats) -> Floats:
+        return self.mean_reward(f) / self.scale
+
+    def block_variance(self, variance: float, f: Any) -> Any:
+        return variance
+
+    @cached_property
+    def scale(self) -> float:
+        return float(self.slope(self.usual))
+
+    @cached_property
+    def regularizer(self) -> float:
+        return 1 / (self.scale * self.size)
+
+    @property
+    def noise(self) -> float:
+        return math.sqrt(self.regularizer)
+
+    @property
+    def usual_variance(self) -> float:
+        return self.regularizer / self.usual_weight
+
+    def forecast(self, mean: float, variance: float) -> tuple[float, float]:
+        slope = float(self.slope(mean))
+        of_pulls = slope / self.size / self.usual_weight
+        return float(self.mean_reward(mean)), math.sqrt(slope**2 * variance + of_pulls)
+
+    def residuals(self, results: Series, others: LeaveOneOut, width: float) -> Residuals:
+        """On the scale of the rewards. One event more or fewer is never strange."""
+        predicted = self.mean_reward(others.mean)
+        slope = self.slope(others.mean)
+        noise = slope / self.size / results.weights
+        std = np.sqrt(slope**2 * others.variance + noise)
+        one_event = 1 / results.weights
+        least, most = sorted([0.0, self.sign * self._curve.mean(np.inf)])
+        return Residuals(
+            values=results.values,
+            predicted=predicted,
+            weights=results.weights,
+            deviations=np.maximum(np.abs(results.values - predicted) - one_event, 0.0) / std,
+            lower=np.maximum(predicted - width * std - one_event, least),
+            upper=np.minimum(predicted + width * std + one_event, most),
+            noise=np.sqrt(noise),
+        )

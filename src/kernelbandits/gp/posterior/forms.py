@@ -1,0 +1,46 @@
+"""The one place where a form of the posterior is chosen."""
+
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.base import Form
+from kernelbandits.gp.posterior.drifting import DriftingForm
+from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.grid import Grid
+from kernelbandits.gp.posterior.on_arms import ArmForm
+from kernelbandits.gp.posterior.on_inducing import InducingForm
+from kernelbandits.gp.posterior.prior import Prior
+
+
+def choose_form(
+    model: Model,
+    prior: Prior,
+    encoding: Encoding,
+    rate: float,
+    *,
+    seed: int,
+    for_draws: bool,
+    off_list: bool,
+    for_bounds: bool = False,
+    grid: Grid | None = None,
+) -> Form:
+    """The cheapest form that serves.
+
+    Args:
+        model: The model as the user declared it.
+        prior: Its prior, with nothing left to learn.
+        encoding: Its features.
+        rate: Its rate of drift.
+        seed: The study's seed.
+        for_draws: Whether a joint draw is wanted in every round.
+        off_list: Whether it must cover points that are not among the listed arms.
+        for_bounds: Whether all that a round wants is the arm with the highest upper bound.
+        grid: The points of a box at which it is read in every round, if any.
+    """
+    if model.drift:
+        return DriftingForm(model, prior, encoding, seed, rate)
+    on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
+    return on_arms or InducingForm(model, prior, encoding, seed, grid=grid, for_bounds=for_bounds)
+
+
+def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:
+    """For one reading at points that the chosen form does not cover. It spends nothing on the arms."""
+    return InducingForm(model, prior, encoding, seed, tracks=False, grid=grid)

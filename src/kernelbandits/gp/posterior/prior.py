@@ -1,0 +1,27 @@
+"""The prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.kernels import Kernel
+
+
+@dataclass(frozen=True)
+class Prior:
+    """f ~ GP(level, kernel) on rows of features. A level per arm is found by the arm's number in the last column.
+
+    `block_variance` is τ². If `blocks_cancel`, their effects add up to nothing, so a result in no block is as one in an
+    average block.
+    """
+
+    kernel: Kernel
+    level: float | Floats = 0.0
+    block_variance: float = 0.0
+    blocks_cancel: bool = False
+
+    def mean(self, X: Floats) -> Floats:
+        if not isinstance(self.level, np.ndarray):
+            return np.full(len(X), self.level)
+        return self.level[X[:, -1].astype(np.intp)]

@@ -1,0 +1,72 @@
+"""When a learned model is fitted again, and from where. It depends on the dataset alone."""
+
+import bisect
+import math
+from typing import NamedTuple
+
+from kernelbandits.gp.changes import OutlierRuns
+from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.fitting.fit import Hyperparameters, Refit
+from kernelbandits.gp.model import Model
+
+# A fit is due each time that the results have grown by a share, so that all together cost a fixed amount per result.
+EARLY_GROWTH = 10  # a tenth
+SETTLED = 1000  # results, after which the parameters move so slowly that …
+LATE_GROWTH = 3  # … a third will do; with more, a reopened study would replay too many results
+MOST_RESULTS = 10**15  # more than any study will have
+
+
+def _refit_counts(settled: float) -> list[int]:
+    counts = [0]
+    while (count := counts[-1]) < MOST_RESULTS:
+        counts.append(count + 1 + count // (EARLY_GROWTH if count < settled else LATE_GROWTH))
+    return counts
+
+
+REFIT_COUNTS = _refit_counts(SETTLED)
+DRIFT_REFIT_COUNTS = _refit_counts(math.inf)  # as its parameters never settle
+DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
+DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
+
+
+class Plan(NamedTuple):
+    """The fit that should be in use: to the first `results`, from the parameters of the `last` one recorded."""
+
+    results: int
+    refit: Refit
+    last: Hyperparameters | None
+
+
+NO_FIT = Plan(0, Refit.REUSE, None)  # for a stated model
+
+
+class Schedule:
+    """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded."""
+
+    def __init__(self, model: Model, data: Dataset) -> None:
+        self._data = data
+        self._drifts = bool(model.drift)
+        self._counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
+        self._outliers = OutlierRuns()
+
+    def plan(self) -> Plan:
+        count, last = self._data.size, self._data.fit
+        due = max(self._counts[bisect.bisect_right(self._counts, count) - 1], self.last_surprise())
+        if self._drifts:
+            due = max(due, count - count % DRIFT_REFIT_STEP)
+        return Plan(due, Refit.REUSE if last and last.results == due else Refit.SEARCH, last)
+
+    def last_surprise(self) -> int:
+        """The count of results when they last stopped looking like those before, or began to be of a new kind."""
+        data = self._data
+        self._outliers.read(data.rewards, data.size)
+        return max(data.surprise, data.new_kind, self._outliers.last)
+
+    def next_count(self) -> int:
+        """The next of the fixed counts."""
+        return self._counts[bisect.bisect_right(self._counts, self._data.size)]
+
+
+def memory_of(model: Model, window: int | None) -> int | None:
+    """How many of the latest results a fit or a build takes in; None for all."""
+    return window or (DRIFT_MEMORY if model.drift else None)

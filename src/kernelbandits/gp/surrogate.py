@@ -1,0 +1,115 @@
+"""One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
+
+from dataclasses import dataclass
+
+from kernelbandits._numeric import one_thread
+from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.estimate import Estimate, Use
+from kernelbandits.gp.fitting.fit import Hyperparameters, Refit, fit
+from kernelbandits.gp.fitting.fitted import FittedModel, with_fixed_hyperparameters
+from kernelbandits.gp.fitting.grouping import Sample
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.grid import stage_of
+from kernelbandits.gp.schedule import NO_FIT, Plan, Schedule, memory_of
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """All that a fit needs. It can be run without the study's lock, and its hyperparameters recorded afterwards."""
+
+    model: Model
+    encoding: Encoding
+    sign: float
+    sample: Sample
+    plan: Plan
+
+    def run(self) -> tuple[FittedModel, Hyperparameters]:
+        with one_thread():
+            fitted, found = fit(self.model, self.encoding, self.sign, self.sample, self.plan.refit, self.plan.last)
+        return fitted, found._replace(results=self.plan.results)
+
+
+class Surrogate:
+    """It follows a dataset as that grows. If the space changes, or an error cuts a call short, make a new one.
+
+    Attributes:
+        estimate: As of the last `sync`, if there has been one.
+        fit: The hyperparameters that `sync` last found, which the study should record if they are not the dataset's.
+    """
+
+    def __init__(self, data: Dataset, model: Model, use: Use) -> None:
+        self.data = data
+        self.model = model
+        self.use = use
+        self.schedule = Schedule(model, data)
+        self.estimate: Estimate | None = None
+        self.fit: Hyperparameters | None = None
+        self._learns = bool(model.learned)
+        self._plans: tuple[Plan, ...] = ()  # under which the estimate is the right one
+
+    def sync(self, exactly: bool = True) -> Estimate:
+        """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
+        estimate = self.estimate
+        if estimate is None or self._learns or self.data.has_blocks or self.use.grid:
+            estimate = self.refit_if_due()
+        estimate.catch_up(exactly)
+        return estimate
+
+    def refit_if_due(self) -> Estimate:
+        """The estimate under the fit that should be in use. It may be yet to take in the results."""
+        plan = self._plan()
+        if self.estimate is None or plan not in self._plans:
+            self.estimate = self._meanwhile(plan) if self.use.defers and self._is_fitted else self._follow(plan)
+        return self.estimate
+
+    def overdue(self) -> Plan | None:
+        """The fit that should be in use, if it is not."""
+        return plan if self._is_fitted and (plan := self._plan()) not in self._plans else None
+
+    def job(self, plan: Plan) -> FitJob:
+        """The work of a plan. Once its hyperparameters are recorded, `sync` has nothing to search for."""
+        sample = self.data.sample(plan.results, memory_of(self.model, self.use.window))
+        return FitJob(self.model, self._encoding(self.model), self.data.sign, sample, plan)
+
+    def adopt(self, estimate: Estimate, plan: Plan, found: Hyperparameters) -> None:
+        """Use an estimate that was made from a `job`. Whoever made it records its hyperparameters."""
+        self.estimate = estimate
+        self._plans = plan, Plan(plan.results, Refit.REUSE, found)  # before they are recorded, and after
+
+    def fixed(self, model: Model) -> FittedModel:
+        """A model that learns nothing, on this study's space."""
+        return with_fixed_hyperparameters(model, self._encoding(model), self.data.sign)
+
+    def first_fit(self) -> FittedModel:
+        """The model before any result."""
+        return self.job(NO_FIT).run()[0] if self._learns else self.fixed(self.model)
+
+    @property
+    def _is_fitted(self) -> bool:
+        return self._learns or self.data.has_blocks
+
+    def _encoding(self, model: Model) -> Encoding:
+        return Encoding(model, self.data.points.space, self.data.points.context)
+
+    def _plan(self) -> Plan:
+        if self._is_fitted:
+            return self.schedule.plan()
+        return NO_FIT._replace(results=stage_of(self.data.size)) if self.use.grid else NO_FIT  # a grid gets finer
+
+    def _follow(self, plan: Plan) -> Estimate:
+        if not self._is_fitted:
+            self._plans = (plan,)
+            return Estimate(self.data, self.fixed(self.model), self.use, plan.results)
+        fitted, self.fit = self.job(plan).run()
+        estimate = Estimate(self.data, fitted, self.use, plan.results)
+        self.adopt(estimate, plan, self.fit)
+        return estimate
+
+    def _meanwhile(self, plan: Plan) -> Estimate:
+        """Until a plan's fit is done: the last estimate, unless results have come that its units do not suit."""
+        if self.estimate and self.estimate.fitted_at >= self.schedule.last_surprise():
+            return self.estimate
+        self._plans = ()
+        fitted, _ = self.job(plan._replace(refit=Refit.STAND_IN)).run()
+        return Estimate(self.data, fitted, self.use, plan.results)

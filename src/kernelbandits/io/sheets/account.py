@@ -1,0 +1,87 @@
+"""What became of a table that was told, or what would."""
+
+from collections import Counter
+from typing import Any
+
+from kernelbandits._phrases import counted, listed, settings
+from kernelbandits.io.sheets.details import IN_WORDS
+from kernelbandits.io.sheets.importing import Import
+from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.writing import Rows
+
+_CHANGES_SHOWN = 20  # a screenful; the summary counts them all
+
+
+def notices_of(job: Import) -> list[str]:
+    """What the user may not expect of how the table was read."""
+    results = job.results
+    absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
+    notices = job.changes[:_CHANGES_SHOWN]
+    if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
+        notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
+    if results.replicates:
+        notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
+    if results.detail_columns:
+        notices.append(
+            f"Read {listed([f'{name!r} as {IN_WORDS[role]}' for name, role in results.detail_columns.items()])}."
+        )
+    for metric, column in results.rewards.items():
+        if column.are_totals:
+            notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
+    if job.are_increments:
+        notices.append("The counts were read as running totals, so each row holds what its period added.")
+    if lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
+        notices.append(f"There is no column for {listed(lacking)}.")
+    if results.unread:
+        notices.append(f"Not read by the model, but kept as notes: {listed(results.unread)}.")
+    return notices
+
+
+def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
+    results = job.results
+    return [
+        {
+            "row": results.table.row_numbers[row],
+            **job.readings[row]._asdict(),
+            "reward": None if outcome == "failed" else outcome,
+            "time": results.time(row),
+            **results.details_of(row),
+        }
+        for row, outcome in enumerate(results.outcomes[:most])
+    ]
+
+
+def table_of(schema: Schema, rows: list[dict[str, Any]]) -> Rows:
+    """Of `rows_as_read`."""
+    inputs = list(schema.inputs)
+    last = {"time": schema.time} if any(row["time"] is not None for row in rows) else {}
+    last |= {role: name for role, name in schema.details.items() if any(role in row for row in rows)}
+    first = [schema.unused("row", "table_"), schema.unused("effect", "table_"), schema.id]
+    names = [*first, *inputs, *schema.rewards.values(), *last.values()]
+
+    def cells_of(row: dict[str, Any]) -> list[Any]:
+        told = row["reward"]
+        rewards = [told.get(metric) if isinstance(told, dict) else told for metric in schema.rewards]
+        others = [settings(cell) if isinstance(cell, dict) else cell for cell in map(row.get, last)]
+        return [row["row"], row["effect"], row["trial"], *map(row["inputs"].get, inputs), *rewards, *others]
+
+    return names, list(map(cells_of, rows))
+
+
+def summary_of(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
+    failures = f" and {counted(counts['failed'], 'failure')}" if counts["failed"] else ""
+    recorded = f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."
+    corrected = f"{'Would correct' if dry_run else 'Corrected'} {counted(counts['amended'], 'result')}."
+    if not from_table:
+        others = {"duplicate": "The study already has this.", "noted": "The notes are new.", "amended": corrected}
+        return [others.get(next(iter(counts)), recorded)]
+    notes = {
+        "changed": "At other settings than asked: {}.",
+        "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
+        "blank": "Without a result: {}.",
+        "duplicate": "Already in the study: {}. If the whole table is new results, add --force.",
+        "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
+        "noted": "With new notes on an earlier trial: {}.",
+    }
+    lines = [recorded, corrected] if counts["amended"] else [recorded]
+    return lines + [note.format(counted(counts[name], "row")) for name, note in notes.items() if counts[name]]

@@ -1,0 +1,170 @@
+"""A table's column read as one of a study's inputs, and whether a cell is a changed setting or mere rounding."""
+
+import math
+import re
+import shlex
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+
+from kernelbandits._phrases import notice
+from kernelbandits.io.sheets.input_scales import input_on_scale
+from kernelbandits.io.sheets.scales import known_unit
+from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.values import category
+from kernelbandits.io.tables import Number, Table, read_table
+from kernelbandits.io.tables.cells import is_moment
+from kernelbandits.io.tables.units import Unit
+from kernelbandits.spaces import Real, Value
+from kernelbandits.spaces.columns import Categories, Column, Numbers, identity
+
+_DATE = re.compile(r"\d\d?[-. ]+[A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d\d")  # what Excel makes of 1-2
+
+
+@dataclass(frozen=True)
+class Format:
+    """The options that say how to read a table."""
+
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    percent: str | None = None
+
+    def read(self, path: Path, expect: Iterable[str], data: bytes | None = None) -> Table:
+        table = read_table(path, **asdict(self), expect=expect, data=data)
+        for note in table.notes:
+            notice(f"{table.source}: {note}")
+        return table
+
+
+class Field:
+    """One column of a table, as one input of a study. `unit` is the study's for that input."""
+
+    def __init__(self, table: Table, header: str, column: Column, unit: Unit | None) -> None:
+        self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
+        self._forms = table.forms(header)
+        self._unit = unit
+        self._unit_is_known = isinstance(column, Categories) or known_unit(table, header, unit)
+        self._seen: dict[object, Value] = {}
+
+    def is_blank(self, row: int) -> bool:
+        """Blank, in a column where that is not itself a value."""
+        return self.cells[row] is None and not self._is_category(self.value(row))
+
+    def _is_category(self, value: Value) -> bool:
+        return isinstance(self.column, Categories) and identity(value) in self.column.positions
+
+    def value(self, row: int) -> Value:
+        """The cell's value. A number that is plainly an arm's level, rounded, becomes that level."""
+        key = self._forms[row]
+        if key not in self._seen:
+            self._seen[key] = self._read(row, self.table.is_text(row, self.header))
+        return self._seen[key]
+
+    def required(self, row: int, advice: str = "") -> Value:
+        if self.is_blank(row):
+            where = self.table.where(row, self.header)
+            raise ValueError(f"{where}: the cell is blank. Fill it in, or delete the row.{advice}")
+        return self.value(row)
+
+    def _number(self, row: int) -> Number | None:
+        if isinstance(self.column, Categories):
+            return self.table.number(row, self.header)
+        return input_on_scale(self.table, row, self.header, self.column, self._unit, self._unit_is_known)
+
+    def _read(self, row: int, is_text: bool) -> Value:
+        if isinstance(self.column, Categories):
+            value = category(self.column, self.cells[row], is_text, lambda: self._number(row))
+            if not self._is_category(value) and (is_moment(value) or _DATE.fullmatch(str(value))):
+                raise ValueError(
+                    f"{self.table.where(row, self.header)}: {value!r} is none of the study's values. "
+                    "If a spreadsheet turned it into a date, type it again after an apostrophe."
+                )
+            return value
+        if (number := self._number(row)) is None:
+            return None
+        at = bisect_left(self._levels, number.value)
+        nearest = min(self._levels[max(at - 1, 0) : at + 1], key=lambda level: abs(level - number.value), default=None)
+        if nearest is not None and self._plainly_rounded(number, nearest):
+            return self.column.value(nearest)
+        try:
+            meant: float = self.column.meant("the value", number.value)
+        except ValueError as error:
+            raise ValueError(f"{self.table.where(row, self.header)}: {error}.") from None
+        return number.value if meant == number.value else meant
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        return self.column.levels.tolist() if isinstance(self.column, Numbers) else []
+
+    def _is_level(self, value: float) -> bool:
+        if isinstance(self.column, Real) and self.column.step:
+            return self.column.snap(np.array([float(value)])).item() == value
+        return self._levels[bisect_left(self._levels, value) :][:1] == [value]
+
+    def _is_slight(self, value: float, exact: float) -> bool:
+        """Within a hundredth of the input's range."""
+        with np.errstate(all="ignore"):
+            return bool(abs(np.diff(self.column.unit(np.array([value, exact], dtype=float))).item()) <= 0.01)
+
+    def _plainly_rounded(self, number: Number, exact: float) -> bool:
+        if math.isclose(number.value, exact, rel_tol=1e-14):  # 0.1 + 0.2 is saved as 0.3
+            return True
+        return number.digits >= 3 and number.is_rounding_of(exact) and self._is_slight(number.value, exact)
+
+    @cached_property
+    def _precision(self) -> tuple[int, int]:
+        """The digits and the decimals that the column usually shows."""
+        numbers = [number for row in range(len(self.cells)) if (number := self._number(row))]
+        return median_high(n.digits for n in numbers), median_high(n.decimals for n in numbers)
+
+    def shows(self, row: int, exact: Value, *, asked: bool = True) -> bool:
+        """Whether the cell is `exact`, perhaps rounded. Coarse rounding counts only if `exact` was `asked` of this row.
+
+        A spreadsheet rounds a whole column, so 0.5 among cells such as 0.4713 was typed by someone.
+        """
+        if identity(self.value(row)) == identity(exact):
+            return True
+        if isinstance(self.column, Categories) or not isinstance(exact, int | float):
+            return False
+        number = self._number(row)
+        if number is None or not number.is_rounding_of(exact) or self._is_level(number.value):
+            return False
+        if (plainly := self._plainly_rounded(number, exact)) or not asked:
+            return plainly
+        digits, decimals = self._precision
+        padded = number._replace(decimals=min(decimals, number.decimals + digits - number.digits))
+        return padded.is_rounding_of(exact) and (padded.decimals >= 2 or self._is_slight(number.value, exact))
+
+
+def fields_of(
+    schema: Schema, table: Table, columns: Mapping[str, Column], headers: Mapping[str, str]
+) -> dict[str, Field]:
+    """Those of a study's inputs that the table has. `headers` names those that it calls something else."""
+    found = {name: table.find(headers.get(name, name)) for name in columns if name in headers or name in table}
+    return {
+        name: Field(table, header, columns[name], schema.unit(name))
+        for name, header in found.items()
+        if header == name or name in headers or header not in columns  # T is not t, where the study has both
+    }
+
+
+def filled_in(
+    schema: Schema, fields: Mapping[str, Field], row: int, fixed: Mapping[str, Value], *, has_options: bool = False
+) -> dict[str, Value]:
+    """A row's values, with the `fixed` ones and any descriptors that it leaves out. Another blank is refused.
+
+    If the command `has_options` that give the `fixed` values, the refusal names them.
+    """
+    given = {**fixed, **{name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}}
+    implied = schema.descriptors.implied(given)
+    for name, field in fields.items():
+        if name not in given and name not in implied:
+            option = f"{'--context' if name in schema.contexts else '--set'} {shlex.quote(f'{name}=VALUE')}"
+            field.required(row, f" If all its blanks stand for one value, such as 0, add {option}." * has_options)
+    return implied | given

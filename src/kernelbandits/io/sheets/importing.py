@@ -1,0 +1,445 @@
+"""From a table of results to a study. The rows go into one transaction, so all count or none.
+
+A row with a trial's id is that trial. Of the others, a `Plan` says which the study has, and the rest are new.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from kernelbandits import Trial
+from kernelbandits._phrases import counted, settings
+from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
+from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
+from kernelbandits.io.sheets.dates import Order
+from kernelbandits.io.sheets.likeness import Rows, is_bare, is_distinctive
+from kernelbandits.io.sheets.logs import remember_log
+from kernelbandits.io.sheets.pending import pending_matches
+from kernelbandits.io.sheets.periods import settle_dates
+from kernelbandits.io.sheets.plan import Choices, Matches, Plan, key_in_force
+from kernelbandits.io.sheets.results import Results, Values
+from kernelbandits.io.sheets.reward_scales import check_scales
+from kernelbandits.io.sheets.schema import Schema, inputs_of, is_check
+from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces.columns import Categories, Numbers
+from kernelbandits.study.transaction import Transaction
+from kernelbandits.study.trials import last_reward
+
+_REPLICATE = "To add the row as another result, clear its id."
+_PAST = "To take the rows as past results and ignore their ids, add --past."
+_AS_WRITTEN = "If that value was really used, add --outside."
+_DIFFERENCES_SHOWN = 20  # a screenful
+_SAME_TIME = 1e-9  # as a share; two seconds, of a date that counts in days since 1970
+
+Effect = Literal["told", "failed", "amended", "blank", "duplicate"]
+
+
+class RowEffect(NamedTuple):
+    """What one row was taken for. `trial` is None for a past result, and `inputs` may then be empty if it is blank."""
+
+    effect: Effect
+    trial: int | None
+    inputs: dict[str, Value]
+
+
+class Import:
+    """After `run`, `readings` has each row's, and `changes` says where a row departs from what was asked or told.
+
+    `counts` has the rows of each effect, those that were `changed` or `off_list`, those that `noted` something new of
+    an earlier trial, and those that are `fuller` than their trials, by a count, an error or a block.
+
+    A row that differs from its trial's result corrects that if `amend` is true. If it is false, such a row is a new
+    result if it has no id. Otherwise it is an error.
+
+    Args:
+        past: Whether to ignore the table's ids, and take no row for the answer to a pending trial.
+        pending: Whether rows without ids answer the pending trials that have their settings. If None, that is a doubt.
+        key: See `Choices`, as also for `force` and `matches`. If there is none, the study's last key is used.
+        cumulative: Whether the counts are running totals. If None, they are as the study was last told.
+        dates: Whether the day or the month comes first in a date such as 3/4/2031.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        results: Results,
+        *,
+        past: bool = False,
+        force: bool = False,
+        outside: bool = False,
+        amend: bool | None = None,
+        pending: bool | None = None,
+        key: Sequence[str] = (),
+        matches: Matches | None = None,
+        cumulative: bool | None = None,
+        dates: Order | None = None,
+    ) -> None:
+        self.schema = schema
+        self.results = results
+        self.force = force
+        self.outside = outside
+        self.amend = amend
+        self.pending = pending
+        self.key = key
+        self.matches = matches
+        self.cumulative = cumulative
+        self.dates = dates
+        self.past = past or any(map(results.is_id, key))
+        self.ids = [None] * len(results.table) if self.past else results.ids()
+        self._start()
+
+    def _start(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.changes: list[str] = []
+        self.readings: dict[int, RowEffect] = {}
+        self.noted: dict[str, None] = {}  # the names of the notes that are new to earlier trials, in order
+        self.trial_ids: dict[int, int] = {}  # of each row that has a result
+        self.are_increments = False  # whether running totals were read as what each period added
+        self._differences: list[str] = []
+
+    def run(self, *, dry_run: bool = False) -> None:
+        self.schema.bandit.record(self.fill, dry_run=dry_run, notices="thorough")
+
+    def fill(self, transaction: Transaction) -> None:
+        """Add the table to a transaction, for a caller that has more to do in the same commit."""
+        self._start()
+        results = self.results
+        check_scales(transaction, results)
+        settle_dates(transaction, results, self.dates)
+        key = key_in_force(transaction, results, self.key, ignores_ids=self.past)
+        ids = self.ids if not results.is_export or self._is_own_export(transaction) else [None] * len(self.ids)
+        named: dict[int, int] = {}  # the row of each trial
+        answered: dict[int, int] = {}  # the trial of each row that names one, even if it is blank
+        past: dict[int, dict[str, Value]] = {}  # the inputs of each row that answers no trial
+        for _, group in groupby(range(len(ids)), results.table.row_numbers.__getitem__):
+            rows = list(group)  # several, where replicates stand side by side
+            trial = None if (id := ids[rows[0]]) is None else self._trial(transaction, rows[0], id)
+            filled = [row for row in rows if results.outcomes[row] is not None]
+            self.readings |= {row: RowEffect("blank", id, inputs_of(trial) if trial else {}) for row in rows}
+            if trial is None:
+                past |= {row: results.inputs(row) for row in filled}
+            elif not filled:
+                answered[rows[0]] = trial.id
+                self._note(transaction, rows[0], trial)
+            elif trial.id in named:
+                first = results.table.row_numbers[named[trial.id]]
+                raise ValueError(f"{results.table.where(rows[0])}: trial {id} is also in row {first}. {_REPLICATE}")
+            else:
+                own = next((row for row in filled if self._shows_outcome(row, trial)), filled[0])
+                named[trial.id] = own
+                answered[own] = self.trial_ids[own] = trial.id
+                self._answer(transaction, own, trial)
+                past |= {row: self.readings[own].inputs for row in filled if row != own}
+        self._refuse_differences("If this is another study's export, add --past." if results.is_export else _REPLICATE)
+        if past:
+            self._add_past(transaction, past, answered, Choices(key, self.force, self.amend, self.matches))
+        self.counts.update(reading.effect for reading in self.readings.values())
+
+    def _add_past(self, transaction: Transaction, rows: Rows, answered: dict[int, int], choices: Choices) -> None:
+        """Plan and then apply the rows that name no trial."""
+        results, overview = self.results, self.schema.bandit.overview()
+        results.refuse_blank_times(rows)
+        self.are_increments = not results.is_export and is_cumulative(transaction, self.cumulative)
+        if self.are_increments:
+            take_increments(transaction, results, rows)
+            rows = {row: inputs for row, inputs in rows.items() if results.outcomes[row] is not None}
+        plan = Plan(transaction, results, rows, answered, choices, timed=overview.timed)
+        new = {row: inputs for row, inputs in rows.items() if row not in plan.trials}
+        if new:
+            if results.lacks("n") and {trial.n != 1 for trial in transaction.trials if trial.state == "told"} == {True}:
+                results.refuse_unread_counts()
+            if not (self.are_increments or results.is_export or self.cumulative is False):
+                refuse_running_totals(transaction, results, rows)
+        named = set(answered.values())
+        waiting = self._waiting(new, [trial for trial in overview.pending if trial.id not in named])
+        rounded = self._rounded(plan, rows)
+        for row, inputs in rows.items():
+            if trial := plan.trials.get(row):
+                self._hold_against(transaction, row, inputs, trial, row in rounded, row in plan.relabelled)
+            elif trial := waiting.get(row):
+                self.trial_ids[row] = trial.id
+                self._answer(transaction, row, trial)
+            else:
+                self._observe(transaction, row, inputs)
+        self._refuse_differences(self._other_ways(plan))
+        if rows and not choices.key:
+            places = [(results.places[row], id) for row, id in sorted((self.trial_ids | answered).items())]
+            remember_log(transaction, plan.log, results.table.source, places)
+
+    def _other_ways(self, plan: Plan) -> str:
+        """What settles rows that differ from their trials, if they are no corrections."""
+        if plan.is_certain:
+            as_new = "To add such rows as new results, add --no-amend."
+        else:
+            as_new = "If the table is another set of results altogether, add --force."
+        as_told = "add --matches skip" if plan.is_relabelled else "change the rows to agree"
+        return f"{as_new} If the study is right, {as_told}."
+
+    def _rounded(self, plan: Plan, rows: Rows) -> set[int]:
+        """The rows of a table that was saved with fewer digits. One rounded number alone is a correction."""
+        rounded = {
+            row
+            for row, trial in plan.trials.items()
+            if not (self._shows_outcome(row, trial) and self.results.shows_inputs(row, rows[row], inputs_of(trial)))
+            and plan.likeness.is_rounded_copy(row, trial)
+        }
+        return rounded if len(rounded) > 1 else set()
+
+    def _hold_against(
+        self,
+        transaction: Transaction,
+        row: int,
+        inputs: dict[str, Value],
+        trial: Trial,
+        is_rounded: bool,
+        is_relabelled: bool,
+    ) -> None:
+        """Apply a row without an id that is a trial of the study: it is the same, a correction or else a new result."""
+        results = self.results
+        told = inputs_of(trial)
+        is_there = is_rounded or results.shows_inputs(row, inputs, told)
+        changes = {name: value for name, value in inputs.items() if not is_there and value != told[name]}
+        correction = self._correction(row, trial, changes, is_rounded, is_relabelled)
+        if correction and self.matches == "skip" and not self.amend and correction.is_of_labels:
+            self.trial_ids[row] = trial.id
+            self.readings[row] = RowEffect("duplicate", None, inputs)
+            return
+        if correction and self.amend is False:
+            self._observe(transaction, row, inputs)
+            return
+        if changes and self.amend:
+            self._refuse_other_context(row, trial, changes, "Retract the trial, and add the row with --no-amend.")
+            self._check_inside(transaction, row, {name: inputs[name] for name in trial.params})
+        effect = self._retell(transaction, row, trial, correction)
+        self.trial_ids[row] = trial.id
+        self.readings[row] = RowEffect(effect, trial.id if correction else None, inputs)
+
+    def _waiting(self, new: Rows, trials: list[Trial]) -> dict[int, Trial]:
+        """The pending trial that each new row answers, if the user has said that such rows do."""
+        if self.pending is False or (self.pending is None and (self.past or self.force)):
+            return {}
+        unnamed = {row: inputs for row, inputs in new.items() if self.ids[row] is None}
+        waiting = pending_matches(self.results, unnamed, trials)
+        if waiting and not self.pending:
+            row, trial = next(iter(waiting.items()))
+            more = f" So it is with {counted(len(waiting) - 1, 'more row')}." if len(waiting) > 1 else ""
+            otherwise = "--past" if all(id is None for id in self.ids) else "--no-pending"
+            raise ValueError(
+                f"{self.results.table.where(row)}: it has no id, but the settings of the pending trial {trial.id}."
+                f"{more} Nothing was recorded.\nIf such rows are the results of those trials, add --pending. "
+                f"If they are other runs, add {otherwise}."
+            )
+        return waiting
+
+    def _refuse_differences(self, alternative: str) -> None:
+        if count := len(self._differences):
+            more = [f"And {count - _DIFFERENCES_SHOWN:,} more."] if count > _DIFFERENCES_SHOWN else []
+            advice = f"Nothing was recorded. To correct {counted(count, 'result')}, add --amend. {alternative}"
+            raise ValueError("\n".join([*self._differences[:_DIFFERENCES_SHOWN], *more, advice]))
+
+    def _is_own_export(self, transaction: Transaction) -> bool:
+        """Another study's export holds past results, whatever its ids.
+
+        In the study's own, each finished row has its trial's settings or, if those were corrected, its very reward.
+        """
+        results, states = self.results, self.results.states or []
+
+        def is_own(row: int, trial: Trial) -> bool:
+            if states[row] not in ("told", "failed") or not results.changes(row, inputs_of(trial)):
+                return True
+            return self._shows_outcome(row, trial) and is_distinctive(trial)
+
+        return all(
+            0 <= id < len(transaction.trials) and is_own(row, transaction.trials[id])
+            for row, id in enumerate(self.ids)
+            if id is not None
+        )
+
+    @contextmanager
+    def _at(self, row: int, advice: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            message = str(error).partition("; record ")[0].rstrip(".")
+            stop = "" if message.endswith("?") else "."
+            raise ValueError(f"{self.results.table.where(row)}: {message}{stop} {advice}".rstrip()) from None
+
+    def _trial(self, transaction: Transaction, row: int, id: int) -> Trial:
+        with self._at(row, f"Is this another study's sheet? {_PAST}"):
+            trial = transaction.trial(id)
+            check = self.results.checks[row]
+            if is_check(check) and trial.state != "told" and check != self.schema.check_of(trial):
+                raise ValueError(f"the check {check!r} is not that of this study's trial {id}")
+        return trial
+
+    def _answer(self, transaction: Transaction, row: int, trial: Trial) -> None:
+        outcome = self.results.outcomes[row]
+        changes = {} if outcome == "failed" else self._changes(row, trial)
+        self._refuse_other_context(row, trial, changes, _REPLICATE)
+        inputs = inputs_of(trial) | changes
+        if trial.state not in ("pending", "expired") and (outcome == "failed" or not transaction.is_open(trial)):
+            effect = self._retell(transaction, row, trial, self._correction(row, trial, changes))
+            self.readings[row] = RowEffect(effect, trial.id, inputs)
+            return
+        details = self.results.details_of(row)
+        with self._at(row):
+            params = trial.params | changes if changes else None
+            is_new = (
+                transaction.fail(trial) if outcome == "failed" else transaction.tell(trial, outcome, params, **details)
+            )
+            transaction.amend(trial, time=self._other_time(row, trial))
+            transaction.note(trial.id, self.results.notes_of(row))
+        effect = "duplicate" if not is_new else "failed" if outcome == "failed" else "told"
+        self.readings[row] = RowEffect(effect, trial.id, inputs)
+        if is_new and changes:
+            asked = {name: trial.params[name] for name in changes}
+            self.counts["changed"] += 1
+            self.changes.append(f"Trial {trial.id} was run at {settings(changes)}, not {settings(asked)}.")
+
+    def _refuse_other_context(self, row: int, trial: Trial, changes: dict[str, Value], advice: str) -> None:
+        if seen := [name for name in changes if name in self.schema.contexts]:
+            raise ValueError(
+                f"{self.results.table.where(row)}: trial {trial.id} was asked in another context, "
+                f"and its {seen[0]} cannot be changed. {advice}"
+            )
+
+    def _correction(
+        self, row: int, trial: Trial, changes: dict[str, Value], is_rounded: bool = False, is_relabelled: bool = False
+    ) -> Correction | None:
+        """What a row says otherwise than a trial that already has its outcome; None if it agrees."""
+        results = self.results
+        is_same_outcome = is_rounded or self._shows_outcome(row, trial)
+        details = differing_details(results.details_of(row), trial)
+        time = self._other_time(row, trial)
+        notes = new_notes(results.notes_of(row), trial) if is_relabelled else {}
+        if is_same_outcome and not changes:
+            if trial.state == "retracted":
+                return None
+            if details and is_bare(trial) and not self.amend:
+                self.counts["fuller"] += 1
+                details = {}
+            if not details and time is None and not notes:
+                return None
+        outcome = results.outcomes[row]
+        if is_same_outcome and trial.state == "told":  # which keeps the digits that the row has lost
+            outcome = Values(outcome | last_reward(trial)) if isinstance(outcome, Values) else trial.reward
+        return Correction(outcome, is_same_outcome, changes, details, time, notes)
+
+    def _other_time(self, row: int, trial: Trial) -> float | None:
+        """The row's time, if it is not the trial's. An option gives the time only of rows without ids."""
+        time = self.results.time(row) if self.ids[row] is None else self.results.written_time(row)
+        return None if time is None or math.isclose(time, trial.time, rel_tol=_SAME_TIME) else time
+
+    def _retell(self, transaction: Transaction, row: int, trial: Trial, correction: Correction | None) -> Effect:
+        """Apply a row to a trial that already has its outcome."""
+        self._note(transaction, row, trial)
+        if correction is None:
+            return "told" if self._completes(transaction, row, trial) else "duplicate"
+        outcome, _, changes, details, time, _ = correction
+        was, now = correction.in_words(self.results, trial)
+        if not self.amend:
+            difference = f"trial {trial.id} was already {was}, and the row has {now}."
+            self._differences.append(f"{self.results.table.where(row)}: {difference}")
+            return "duplicate"
+        self.changes.append(f"Trial {trial.id} was {was}, and is now {now}.")
+        with self._at(row):
+            if outcome != "failed":
+                transaction.amend(trial, outcome, trial.params | changes if changes else None, **details, time=time)
+            elif changes:
+                raise ValueError("a failure keeps its settings. Retract the trial, and add the row with --no-amend")
+            else:
+                transaction.amend_as_failure(trial)
+                transaction.amend(trial, time=time)
+        return "amended"
+
+    def _completes(self, transaction: Transaction, row: int, trial: Trial) -> bool:
+        """Tell a trial the metrics that only the row has, if there are any."""
+        outcome = self.results.outcomes[row]
+        if not isinstance(outcome, Values) or trial.metrics is None:
+            return False
+        more = {metric: value for metric, value in outcome.items() if metric not in trial.metrics}
+        with self._at(row):
+            return bool(more) and transaction.tell(trial, more, **self.results.details_of(row, more))
+
+    def _shows_outcome(self, row: int, trial: Trial) -> bool:
+        return trial.state not in ("pending", "expired") and self.results.shows_reward(row, last_reward(trial))
+
+    def _note(self, transaction: Transaction, row: int, trial: Trial) -> None:
+        notes = new_notes(self.results.notes_of(row), trial)
+        with self._at(row):
+            if notes and transaction.note(trial.id, notes):
+                self.counts["noted"] += 1
+                self.noted |= dict.fromkeys(notes)
+
+    def _changes(self, row: int, trial: Trial) -> dict[str, Value]:
+        """The inputs that a row changes. A changed name takes along the descriptors that were left as asked."""
+        results, descriptors = self.results, self.schema.descriptors
+        changes = results.changes(row, inputs_of(trial))
+        if trial.state == "told" and not self.outside and results.checks[row] != self.schema.check_of(trial):
+            # It may have been told under another name than was asked, beside the descriptors of that one.
+            followed = descriptors.implied(trial.params)
+            changes = {
+                name: value
+                for name, value in changes.items()
+                if followed.get(name, ()) != trial.params.get(name) or not self._is_an_arms(name, value)
+            }
+        written = [name for name, field in results.fields.items() if not field.is_blank(row)]
+        with self._at(row, _AS_WRITTEN):
+            if not (self.outside or results.is_export):
+                self._refuse_mistyped(changes)
+            following = descriptors.following(changes, written if self.outside else changes)
+        return changes | {name: value for name, value in following.items() if value != trial.params[name]}
+
+    def _refuse_mistyped(self, changes: dict[str, Value]) -> None:
+        for name, value in changes.items():
+            column = self.schema.parameters.get(name)
+            if isinstance(column, Categories) and (meant := column.mistyped(value)) is not None:
+                raise ValueError(f"{name} has no value {value!r}; did you mean {meant!r}?")
+
+    def _is_an_arms(self, name: str, value: Value) -> bool:
+        """Whether some arm has this value."""
+        column = self.schema.parameters[name]
+        return value in (column.levels if isinstance(column, Numbers) else getattr(column, "values", ()))
+
+    def _check_descriptors(self, row: int, params: dict[str, Value]) -> None:
+        """Refuse a name beside another name's descriptor, as when a row was copied and only the name typed over."""
+        descriptors = self.schema.descriptors
+        for name in params:
+            for descriptor, value in descriptors.implied({name: params[name]}).items():
+                written = params[descriptor]
+                if value != written and (descriptors.are_evident(name) or self._is_an_arms(descriptor, written)):
+                    field = self.results.fields.get(descriptor)
+                    place = self.results.table.where(row, field.header if field else None)
+                    raise ValueError(
+                        f"{place}: the arms give {params[name]} the {descriptor} {value}. "
+                        f"Clear the cell to use that. {_AS_WRITTEN}"
+                    )
+
+    def _check_inside(self, transaction: Transaction, row: int, params: dict[str, Value]) -> None:
+        """Refuse parameters beyond the declared values, unless they are known to be meant."""
+        if params and not self.outside and not self.results.is_export:
+            self._check_descriptors(row, params)
+            with self._at(row, _AS_WRITTEN):
+                transaction.locate(params, "the row")
+
+    def _observe(self, transaction: Transaction, row: int, inputs: dict[str, Value]) -> None:
+        results = self.results
+        params = {name: value for name, value in inputs.items() if name not in self.schema.contexts}
+        seen = {name: inputs[name] for name in self.schema.contexts} or None
+        outcome, time, details = results.outcomes[row], results.time(row), results.details_of(row)
+        with self._at(row):
+            is_an_arm = isinstance(transaction.locate(params, "the row", outside=True), int)
+            if outcome == "failed":
+                id = transaction.observe_failure(params, seen, time)
+            else:
+                id = transaction.observe(params, outcome, seen, time, outside=True, **details)
+            transaction.note(id, results.notes_of(row) or None)
+        self.trial_ids[row] = id
+        if not is_an_arm:
+            if self.ids[row] is None or not results.replicates:  # a trial's replicate is run where the trial was
+                self._check_inside(transaction, row, params)
+            self.counts["off_list"] += isinstance(self.schema.space, Arms)
+        self.readings[row] = RowEffect("failed" if outcome == "failed" else "told", None, inputs)

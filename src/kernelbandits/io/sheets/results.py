@@ -1,0 +1,372 @@
+"""A table of results, read in a study's terms. Nothing here looks at the study's trials."""
+
+import math
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, Literal, TypeAlias, get_args
+
+from kernelbandits._phrases import listed
+from kernelbandits.gp.model import has_link
+from kernelbandits.io.sheets.counts import with_counts_ungrouped
+from kernelbandits.io.sheets.dates import ORDER_ADVICE, Order, date_in, readings
+from kernelbandits.io.sheets.details import IN_WORDS, Details, Given, Notes, Whose, filled_down
+from kernelbandits.io.sheets.fields import fields_of, filled_in
+from kernelbandits.io.sheets.replicates import replicates_in, stacked_metrics
+from kernelbandits.io.sheets.rewards import FAILED, Entry, Rewards
+from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.totals import may_be_totals
+from kernelbandits.io.sheets.values import time_from
+from kernelbandits.io.tables import Cell, Table
+from kernelbandits.io.tables.cells import is_moment
+from kernelbandits.io.tables.typed import TypedTable
+from kernelbandits.spaces import Value
+from kernelbandits.spaces.columns import identity
+from kernelbandits.study.trials import State
+
+STATES = frozenset(get_args(State))  # as an export has them
+NOTHING_GIVEN = Given()
+BLOCK_NOTE = "block"  # a failed trial has no block, so it keeps that of its row as a note
+
+
+class Values(dict[str, float]):
+    """A row's metrics, by name. It is not changed, so that it may be a key."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+Outcome: TypeAlias = float | Values | Literal["failed"] | None
+
+
+def states_in(table: Table, header: str) -> list[str] | None:
+    """The column's words, if they are trials' states and not something of the lab's own."""
+    words = [str(cell or "").lower() for cell in table.cells(header)] if header in table else []
+    return words if any(words) and set(words) <= {"", *STATES, *FAILED} else None
+
+
+class Results:
+    """A table's outcomes, ids, inputs, times and details. `unread` names the other columns, which are its `notes`.
+
+    Each of several `replicates` that stand side by side becomes a row of `table`. `places` has each row's position
+    in the file, which such rows share.
+
+    Args:
+        headers: The table's names for those of the study's columns that it calls something else.
+        fixed: Values for inputs that have no column, or a blank cell.
+        time: The time of rows that have none.
+        mapped: What some cells of the reward's column stand for, as CELL=VALUE.
+        replicates: The columns that hold the reward, if there are several and their names do not show it. With
+            several metrics, those of each by its name.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        table: Table,
+        headers: Mapping[str, str],
+        fixed: Mapping[str, Value],
+        time: float | None,
+        mapped: Iterable[str] | None = None,
+        given: Given = NOTHING_GIVEN,
+        replicates: Sequence[str] | Mapping[str, Sequence[str]] = (),
+    ) -> None:
+        self._is_named = bool(schema.setup.goal.named)
+        table = with_counts_ungrouped(table, _count_headers(schema, table, headers, given))
+        self._replicated = _replicate_columns(schema, table, headers, replicates)
+        self.replicates = [header for group in self._replicated.values() for header in group]
+        if self._replicated:
+            table, headers = _stacked(schema, table, headers, self._replicated)
+        self.places = list(accumulate((below != above for above, below in pairwise(table.row_numbers)), initial=0))
+        self.date_order: Order | None = None
+        self._increments: dict[tuple[int, str], int] = {}
+        self.table, self.fixed, self._time = table, fixed, time
+        self.schema = schema
+        self.fields = fields_of(schema, table, schema.inputs, headers)
+        if both := [name for name in fixed if name in self.fields and None not in self.fields[name].cells]:
+            raise ValueError(
+                f"{table.source} has a column {both[0]!r} with no blank cell, so no option can give its value"
+            )
+
+        def header(name: str) -> str | None:
+            return table.find(headers.get(name, name)) if name in headers or name in table else None
+
+        self._id, self._check, state = header(schema.id), header(schema.check), header(schema.state)
+        self.checks = table.cells(self._check) if self._check else [None] * len(table)
+        self.states = states_in(table, state) if state else None
+        self.is_export = bool(self._id and self.states and "told" in self.states)
+        # A lab's own column called "time" is more often a duration than a date.
+        self._clock = header(schema.time) if schema.time in headers or self.is_export else None
+        self.written_times: list[Cell] = table.cells(self._clock) if self._clock else []
+        self._time_rows: Sequence[Any] = range(len(table))  # the row that holds each row's time
+        if given.fill_down:
+            self._time_rows = filled_down(
+                [None if cell is None else row for row, cell in enumerate(self.written_times)]
+            )
+        self.has_times = bool(self._clock) or time is not None
+        found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
+        self.rewards = {
+            metric: Rewards(
+                table, _required(table, headers.get(name, name), name), mapped, schema.scale(name), self.states
+            )
+            for metric, name in (found or {schema.setup.goal.primary_metric: schema.reward}).items()
+        }
+        self._wanted = list(schema.inputs)
+        used = {self._id, self._check, self._clock, state if self.states else None}
+        used |= {field.header for field in self.fields.values()} | {column.header for column in self.rewards.values()}
+        used |= {table.find(name) for name in self._replicated if name in table and table.is_empty(table.find(name))}
+        used.add(header(schema.probability) if self.is_export else None)
+        explanation = list(map(header, schema.explanation.values()))
+        used.update(explanation if all(explanation) else ())  # one alone, such as a reason, is the lab's own
+        for metric in self.rewards:
+            self._take_details(metric, headers, given, used)
+        self.details = next(iter(self.rewards.values())).details
+        self.detail_columns = {
+            name: role for each in self.rewards.values() for role, name in each.details.columns.items()
+        }
+        self.outcomes = [self._outcome(row) for row in range(len(table))]
+        self.unread = [name for name in table.names if name not in {*used, *self.detail_columns}]
+        self.notes = Notes(schema, table, self.unread, given)
+        self._lacking = schema.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
+        filled = [row for row, outcome in enumerate(self.outcomes) if outcome not in (None, "failed")]
+        # An export leaves out what its study lacks, and a form has a field for all that the study wants.
+        self.may_lack_details = bool(self.replicates) or self.is_export or isinstance(table, TypedTable)
+        self._said_absent = {role for role, name in schema.details.items() if headers.get(name) == ""}
+        if filled and not self.may_lack_details:
+            self._refuse_absent_details(schema)
+        if not self.is_export and not isinstance(table, TypedTable):
+            self.details.refuse_blank_blocks(filled)
+
+    def lacks(self, role: str) -> bool:
+        """Whether the table gives no n, sem, sd or block, and the user has not said that it has none."""
+        roles = ("sem", "sd") if role in ("sem", "sd") else (role,)
+        is_there = any(column.details.has(each) for column in self.rewards.values() for each in roles)
+        return not (is_there or role in self._said_absent or self.may_lack_details)
+
+    def refuse_unread_counts(self) -> None:
+        """Refuse a table with a note that holds whole numbers. It is for a study whose results all have counts."""
+        for name, cells in self.notes.columns.items():
+            header = self.notes.header_of(name)
+            if header and any(cells) and all(isinstance(cell, int | None) for cell in cells):
+                raise ValueError(
+                    f"{self.table.source}: the study's results each have a number of pulls, and this table gives "
+                    f"none. If {header!r} holds it, add --column {shlex.quote(f'n={header}')}. If each row is one "
+                    "pull, add --n 1."
+                )
+
+    def _refuse_absent_details(self, schema: Schema) -> None:
+        """Refuse a table without the study's column of counts; or without another, if it may have another name."""
+        may_be_renamed = any(header != schema.share for header in self.unread)
+        wanted = [role for role in schema.declared if role == "n" or may_be_renamed]
+        if schema.setup.labels.get("totals") and may_be_renamed and self._id is None:
+            wanted.append("n")
+        for role in filter(self.lacks, wanted):
+            name = schema.details[role]
+            otherwise = (
+                "If each row is one pull, add --n 1." if role == "n" else f"If it has none, add --column {role}="
+            )
+            raise ValueError(
+                f"{self.table.source}: there is no column {name!r}, from which the study reads {IN_WORDS[role]}. "
+                f"The columns are {listed(list(map(repr, self.table.names)))}. To read it from another, add "
+                f"--column {role}=HEADER. {otherwise}"
+            )
+
+    def _take_details(self, metric: str, headers: Mapping[str, str], given: Given, used: set[str | None]) -> None:
+        schema = self.schema
+        model = schema.setup.models[metric]
+        whose = Whose(model, metric if self._is_named else None, is_alone=len(self.rewards) == 1)
+        are_replicates = schema.rewards[metric] in self._replicated
+        details = Details(schema, self.table, whose, headers, given, used, are_replicates, self.is_export)
+        totals, usual = (
+            (given.totals, schema.setup.labels.get("totals")) if may_be_totals(schema.setup, metric) else (False, False)
+        )
+        self.rewards[metric].take(details, model.likelihood, totals, False if self.is_export else usual)
+
+    def _outcome(self, row: int) -> Outcome:
+        return self._joined({metric: each.outcomes[row] for metric, each in self.rewards.items()})
+
+    def _joined(self, cells: Mapping[str, Entry]) -> Outcome:
+        """A row has failed if any of its metrics has."""
+        if "failed" in cells.values():
+            return "failed"
+        values = Values({metric: cell for metric, cell in cells.items() if isinstance(cell, float)})
+        return (values if self._is_named else next(iter(values.values()))) if values else None
+
+    def notes_of(self, row: int) -> dict[str, Cell]:
+        """A row's notes. Those of a failure include its block and whatever it measured, which it cannot hold itself."""
+        notes = self.notes.of(row)
+        if self.outcomes[row] == "failed":
+            measured = {metric: column.outcomes[row] for metric, column in self.rewards.items()}
+            notes |= {metric: value for metric, value in measured.items() if isinstance(value, float)}
+            if (block := self.details.block(row)) is not None:
+                notes[BLOCK_NOTE] = block
+        return notes
+
+    def role_of(self, header: str) -> tuple[str, str]:
+        """What a column of a key is to a trial: an input or a note, with its name; or its block or its time."""
+        header = self.table.find(header)
+        roles = {field.header: ("input", name) for name, field in self.fields.items()}
+        if header in roles:
+            return roles[header]
+        if header in (self._clock, self.details.columns.get("block")):
+            return "time" if header == self._clock else "block", ""
+        if header in self.unread or header == self._id:
+            return "note", self.notes.add(header)
+        raise ValueError(
+            f"{self.table.where(None, header)}: a key cannot be part of the result, which may be corrected."
+        )
+
+    def is_id(self, header: str) -> bool:
+        return header in self.table and self.table.find(header) == self._id
+
+    def restate(self, increments: Mapping[tuple[int, str], tuple[int, float]]) -> None:
+        """Give some rows another n and total, by row and metric. A row with no pulls is left without a result."""
+        self._increments = {place: n for place, (n, _) in increments.items()}
+        for row in {row for row, _ in increments}:
+            means = {metric: column.outcomes[row] for metric, column in self.rewards.items()}
+            for metric in (metric for metric in means if (row, metric) in increments):
+                n, total = increments[row, metric]
+                means[metric] = total / n if n else None
+            self.outcomes[row] = self._joined(means)
+
+    def details_of(self, row: int, metrics: Iterable[str] | None = None) -> dict[str, Any]:
+        """The arguments of `tell` that a row gives, for all its metrics or some; none if it has no reward."""
+        outcome = self.outcomes[row]
+        if not isinstance(outcome, Values):
+            return self._details_of(row, next(iter(self.rewards))) if isinstance(outcome, float) else {}
+        details: dict[str, Any] = {}
+        for metric in outcome if metrics is None else metrics:
+            for role, value in self._details_of(row, metric).items():
+                details[role] = value if role == "block" else details.get(role, {}) | {metric: value}
+        return details
+
+    def _details_of(self, row: int, metric: str) -> dict[str, Any]:
+        details = self.rewards[metric].details.of(row)
+        if "block" in details:
+            details["block"] = self.details.block(row)
+        if (row, metric) in self._increments:
+            details["n"] = self._increments[row, metric]
+        return details
+
+    def _shows(self, row: int, metric: str, value: float) -> bool:
+        if (row, metric) not in self._increments:
+            return self.rewards[metric].shows(row, value)
+        outcome: Any = self.outcomes[row]
+        return math.isclose(outcome[metric] if self._is_named else outcome, value)
+
+    def shows_reward(self, row: int, reward: float | Mapping[str, float] | None) -> bool:
+        """Whether the row has this reward, perhaps rounded; or these metrics, as far as both have them."""
+        outcome = self.outcomes[row]
+        if reward is None or outcome in (None, "failed"):
+            return reward is None and outcome == "failed"
+        if isinstance(reward, Mapping):
+            assert isinstance(outcome, Values)
+            return all(self._shows(row, metric, reward[metric]) for metric in outcome.keys() & reward.keys())
+        return self._shows(row, next(iter(self.rewards)), reward)
+
+    def ids(self) -> list[int | None]:
+        if self._id is None:
+            return [None] * len(self.table)
+        try:
+            numbers = self.table.numbers(self._id)
+        except ValueError as error:
+            raise ValueError(f"{error} If the column does not hold this study's trial ids, add --past.") from None
+        for row, number in enumerate(numbers):
+            if number is not None and not number.is_integer():
+                raise ValueError(f"{self.table.where(row, self._id)}: {number!r} is not a trial's id.")
+        return [None if number is None else int(number) for number in numbers]
+
+    def inputs(self, row: int) -> dict[str, Value]:
+        """Every parameter and context of a row that has no id."""
+        inputs = filled_in(self.schema, self.fields, row, self.fixed, has_options=True)
+        for name in self._wanted:
+            if name not in inputs or name in self._lacking:
+                _required(self.table, name, name)
+                raise ValueError(f"{self.table.source}: there is no column {name!r}.")
+        return inputs
+
+    def changes(self, row: int, asked: Mapping[str, Value]) -> dict[str, Value]:
+        """The inputs that a row sets otherwise than was asked. A blank cell changes nothing, unless it is `fixed`."""
+        changes = {}
+        for name, field in self.fields.items():
+            if not field.is_blank(row):
+                if not field.shows(row, asked[name]):
+                    changes[name] = field.value(row)
+            elif name in self.fixed and identity(self.fixed[name]) != identity(asked[name]):
+                changes[name] = self.fixed[name]
+        return changes
+
+    def shows_inputs(self, row: int, inputs: Mapping[str, Value], own: Mapping[str, Value]) -> bool:
+        """Whether a row, which was read as these `inputs`, has a trial's `own`, perhaps rounded."""
+        return all(
+            identity(value) == identity(own[name])
+            or (name in self.fields and self.fields[name].shows(row, own[name], asked=False))
+            for name, value in inputs.items()
+        )
+
+    def time(self, row: int) -> float | None:
+        """From the row's cell, or else from the option."""
+        written = self.written_time(row)
+        return self._time if written is None else written
+
+    def written_time(self, row: int) -> float | None:
+        if self._clock is None or (row := self._time_rows[row]) is None or (cell := self.written_times[row]) is None:
+            return None
+        where = self.table.where(row, self._clock)
+        if (date := date_in(cell, self.date_order)) and date.has_year:
+            return time_from(str(date), where)
+        if len(readings(cell)) > 1:
+            raise ValueError(f"{where}: {cell!r} is ambiguous. {ORDER_ADVICE}")
+        if is_moment(cell):
+            return time_from(str(cell), where)
+        number = self.table.number(row, self._clock)
+        return None if number is None else float(number.value)
+
+    def refuse_blank_times(self, rows: Iterable[int]) -> None:
+        """Refuse a blank in one of these rows if others have times, as it would be given the latest."""
+        if self._time is None and any(cell is not None for cell in self.written_times):
+            for row in (row for row in rows if self.written_time(row) is None):
+                raise ValueError(
+                    f"{self.table.where(row, self._clock)}: the cell is blank, and other rows have times. If it "
+                    "stands for the time above it, add --fill-down. To give such rows a time, add --time WHEN."
+                )
+
+
+def _count_headers(schema: Schema, table: Table, headers: Mapping[str, str], given: Given) -> list[str]:
+    """The table's columns that can hold only whole numbers: the numbers of pulls, and any totals of events."""
+    setup = schema.setup
+    are_totals = setup.labels.get("totals") if given.totals is None else given.totals
+    names = [schema.details["n"], *(schema.detail_header("n", metric) for metric in setup.goal.named)]
+    names += [name for metric, name in schema.rewards.items() if are_totals and has_link(setup.models[metric])]
+    return list({table.find(header): None for name in names if (header := headers.get(name, name)) and header in table})
+
+
+def _replicate_columns(
+    schema: Schema, table: Table, headers: Mapping[str, str], named: Sequence[str] | Mapping[str, Sequence[str]]
+) -> dict[str, Sequence[str]]:
+    """The columns of each reward or metric that has several: those `named`, or those numbered in place of its own."""
+    groups = dict(named) if isinstance(named, Mapping) else {schema.reward: named}
+    for name in schema.rewards.values():
+        if name not in headers and not groups.get(name) and (name not in table or table.is_empty(table.find(name))):
+            found = replicates_in(table, name)
+            groups[name] = [each for each in found if not schema.is_input(each) and each not in schema.rewards.values()]
+    return {name: group for name, group in groups.items() if group}
+
+
+def _stacked(
+    schema: Schema, table: Table, headers: Mapping[str, str], replicated: Mapping[str, Sequence[str]]
+) -> tuple[Table, dict[str, str]]:
+    """The table with a row for each replicate, and the headers of its results."""
+    own = {name: headers.get(name, name) for name in schema.rewards.values()}
+    groups = {name: [header] for name, header in own.items() if header in table} | dict(replicated)
+    table = stacked_metrics(table, list(groups.values())) if len(groups) > 1 else table.stacked(*groups.values())
+    return table, {**headers, **dict(zip(groups, table.names[-len(groups) :], strict=True))}
+
+
+def _required(table: Table, header: str, name: str) -> str:
+    try:
+        return table.find(header)
+    except ValueError as error:
+        if header in table:
+            raise
+        raise ValueError(f"{error} To read it from another, add --column '{name}=HEADER'.") from None

@@ -1,0 +1,72 @@
+"""Arms named by a table or by NAME=VALUE, and points read from a table."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from kernelbandits._numeric import Bools
+from kernelbandits.io.sheets.fields import Format, fields_of, filled_in
+from kernelbandits.io.sheets.input_scales import check_input
+from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.values import assignment
+from kernelbandits.spaces import Arms, Value
+
+
+def arms_of(schema: Schema, what: str) -> Arms:
+    if not isinstance(space := schema.space, Arms):
+        raise ValueError(f"{what} needs a study made with --arms, and this one has ranges of parameters")
+    return space
+
+
+def points_in(schema: Schema, path: Path, form: Format) -> list[dict[str, Value]]:
+    table = form.read(path, schema.parameters)
+    fields = fields_of(schema, table, schema.parameters, {})
+    if not len(table):
+        raise ValueError(f"{table.source}: the table has no rows.")
+    points = [filled_in(schema, fields, row, {}) for row in range(len(table))]
+    for name, field in fields.items():
+        check_input(table, field.header, name, field.column, schema.scale(name), schema.bandit.trials)
+    lacking = schema.descriptors.lacking(schema.parameters, fields, others=len(fields) < len(table.names))
+    for name in schema.parameters:
+        if name in lacking or any(name not in point for point in points):
+            table.find(name)
+            raise ValueError(f"{table.source}: there is no column {name!r}.")
+    return points
+
+
+def select(schema: Schema, path: Path | None, pairs: Iterable[str] | None, form: Format, option: str) -> Bools | None:
+    """The arms that match a row of the table, in the columns that it has, and for each name one of its values."""
+    if path is None and not pairs:
+        return None
+    arms = arms_of(schema, "choosing among arms")
+    names, mask = list(arms.columns), np.ones(len(arms), dtype=bool)
+    wanted: dict[str, list[float]] = {}
+    for name, value in (assignment(pair, arms.columns, option, schema.unit) for pair in pairs or ()):
+        wanted.setdefault(name, []).append(arms.columns[name].code(name, value, True))
+    for name, codes in wanted.items():
+        mask &= np.isin(arms.rows[:, names.index(name)], codes)
+    if path is not None:
+        mask &= _matching(schema, arms, path, form)
+    if not mask.any():
+        raise ValueError(f"no arm matches {' and '.join([*([str(path)] if path else []), *(pairs or ())])}")
+    return mask
+
+
+def _matching(schema: Schema, arms: Arms, path: Path, form: Format) -> Bools:
+    table = form.read(path, arms.columns)
+    fields = fields_of(schema, table, arms.columns, {})
+    if not fields:
+        raise ValueError(f"{table.source} has none of the columns {list(arms.columns)}")
+    own = list(map(tuple, arms.rows[:, [list(arms.columns).index(name) for name in fields]].tolist()))
+    known, wanted = set(own), set()
+    for row in range(len(table)):
+        values = {name: field.required(row) for name, field in fields.items()}
+        try:
+            codes = tuple(arms.columns[name].code(name, value, True) for name, value in values.items())
+        except ValueError as error:
+            raise ValueError(f"{table.where(row)}: {error}") from None
+        if codes not in known:
+            raise ValueError(f"{table.where(row)}: no arm has these values.")
+        wanted.add(codes)
+    return np.array([codes in wanted for codes in own])

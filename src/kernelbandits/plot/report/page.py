@@ -1,0 +1,141 @@
+"""Fills the template."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from kernelbandits import ArmsExhausted, Diagnosis, Trial
+from kernelbandits._phrases import silenced
+from kernelbandits._templates import fill, give_or_take
+from kernelbandits.plot._scene import Scene
+from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
+from kernelbandits.plot.report.replicates import replicated
+from kernelbandits.study.bandit import Bandit
+from kernelbandits.study.trials import detail_columns, note_names, reward_columns
+
+DELTA = 0.05
+MAX_ROWS, MAX_CELLS = 1000, 10_000  # in a table of trials
+MAX_NOTES = 20  # columns of it
+LEADERS = 10
+MAX_INPUTS = 10  # whose importance is shown
+MAX_REPLICATED = 20  # choices in the table of replicates
+
+
+class _Check(NamedTuple):
+    """Of one metric."""
+
+    name: str
+    diagnosis: Diagnosis
+    picture: str
+    suspects: list[Trial]
+
+
+def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any] | None = None) -> str:
+    """The page, with no script and no link to anything outside it. Save it as UTF-8.
+
+    Args:
+        bandit: The study.
+        title: The page's heading.
+        reward: The reward's name.
+        context: The context to report on; by default a typical one, which the page states.
+    """
+    return fill(__package__, "page.html", title=title, is_live=False, **_findings(bandit, reward, context))
+
+
+def render_findings(bandit: Bandit, reward: str) -> str:
+    """The same below its heading, in a typical context, for a page that keeps it up to date."""
+    return fill(__package__, "findings.html", is_live=True, **_findings(bandit, reward, None))
+
+
+def _findings(bandit: Bandit, reward: str, context: Mapping[str, Any] | None) -> dict[str, Any]:
+    scene = Scene(bandit, context, DELTA)
+    scene.label = reward.replace("`", "") if scene.setup.objective else reward  # they only quote names
+    return {
+        "scene": scene,
+        "setup": scene.setup,
+        "reward": scene.label,
+        "typical": context is None,
+        "level": f"{1 - DELTA:.0%}",
+        "max_rows": MAX_ROWS,
+        "max_inputs": MAX_INPUTS,
+        "columns_of": partial(_columns, scene),
+        **_of_the_choices(scene),
+        **_of_the_model(scene),
+        **_of_the_trials(scene),
+    }
+
+
+def _of_the_choices(scene: Scene) -> dict[str, Any]:
+    bandit = scene.bandit
+    front = bandit.front(delta=DELTA, context=scene.context) if len(scene.setup.objective) > 1 else None
+    has_lift = scene.best and scene.setup.baseline is not None
+    return {
+        "best": scene.best,
+        "certificate": bandit.certificate(DELTA, context=scene.context) if scene.best else None,
+        "lift": bandit.lift(delta=DELTA, context=scene.context) if has_lift else None,
+        "front": front,
+        "front_picture": picture_of_front(scene, front) if front else None,
+        "next": _next_trial(scene),
+    }
+
+
+def _of_the_model(scene: Scene) -> dict[str, Any]:
+    """The importance of the inputs is a metric's, so it ranks the pictures only where that is the objective."""
+    setup = scene.setup
+    diagnosis = scene.bandit.diagnose(delta=DELTA)
+    trials = scene.bandit.trials
+    checks = [
+        _Check(name, each, picture_of_check(name, each), [trials[id] for id in each.suspects])
+        for name, each in (diagnosis.metrics or {scene.label: diagnosis}).items()
+        if len(each.trials)
+    ]
+    ranking = list(diagnosis.importance) if setup.goal.objectives[0].affine else []
+    is_drawn = len(scene.rewards) and len(setup.objective) <= 1
+    return {"diagnosis": diagnosis, "checks": checks, "drawn": pictures(scene, ranking) if is_drawn else None}
+
+
+def _of_the_trials(scene: Scene) -> dict[str, Any]:
+    setup = scene.setup
+    trials = list(scene.bandit.trials)
+    scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
+    width = len(_columns(scene, trials[-MAX_ROWS:]))
+    return {
+        "counts": Counter(trial.state for trial in trials),
+        "total": len(trials),
+        "leaders": heapq.nlargest(LEADERS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
+        "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
+        "replicated": replicated(scene, MAX_REPLICATED),
+    }
+
+
+def _next_trial(scene: Scene) -> Trial | None:
+    try:
+        with silenced():
+            return scene.bandit.preview(scene.context)
+    except ArmsExhausted:
+        return None
+
+
+def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
+    """Of a table of trials, each with its heading. None may be a category, and is blank only outside the inputs."""
+    goal = scene.setup.goal
+    columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials])]
+    columns += [("Time", [trial.time for trial in trials])] if scene.timed else []
+    columns.append(("State", [trial.state for trial in trials]))
+    points = [trial.params | (trial.context or {}) for trial in trials]
+    columns += [(name, [point[name] for point in points]) for name in goal.columns]
+    own_label = goal.label if goal.objective else scene.label
+    optional: list[tuple[str, list[Any]]] = [
+        (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()
+    ]
+    optional += [
+        (f"{metric or ''} {name}".strip(), cells)
+        for (name, metric), cells in detail_columns(trials, goal.named).items()
+    ]
+    if any(trial.reason for trial in trials):
+        optional.append(("Forecast", [trial.forecast and give_or_take(*trial.forecast) for trial in trials]))
+        optional.append(("Why chosen", [trial.reason for trial in trials]))
+    optional += [(name, [trial.notes.get(name) for trial in trials]) for name in note_names(trials)[:MAX_NOTES]]
+    return columns + [(name, ["" if cell is None else cell for cell in cells]) for name, cells in optional]

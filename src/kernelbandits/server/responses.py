@@ -1,0 +1,70 @@
+"""Replies and errors as HTTP."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from kernelbandits.server.refusal import Refusal
+from kernelbandits.server.replies import as_json
+from kernelbandits.storage import StorageError
+
+JSON = "application/json"
+MEDIA = {
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "json": JSON,
+}
+_SHOWN = 100  # characters of a name that is quoted back
+
+
+def json_reply(data: Any) -> Response:
+    """Of data, or of JSON that a reader has made."""
+    return Response(data if isinstance(data, bytes) else as_json(data), media_type=JSON)
+
+
+def download(data: bytes, name: str, format: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"', "Cache-Control": "no-store"}
+    return Response(data, media_type=MEDIA[format], headers=headers)
+
+
+def refused(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(as_json({"detail": refusal.detail, "field": refusal.field}), refusal.status, headers, JSON)
+
+
+def answer_errors(app: FastAPI) -> None:
+    """Give every error the form of a `Problem`."""
+    for kind in (Refusal, RequestValidationError, HTTPException, StorageError, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return refused(error)
+        case RequestValidationError():
+            return refused(_invalid(error))
+        case HTTPException():
+            return refused(Refusal(error.detail, status=error.status_code), error.headers)
+        case StorageError():
+            return refused(Refusal(str(error), status=HTTPStatus.SERVICE_UNAVAILABLE))
+    return refused(Refusal("The server failed; its log says where.", status=HTTPStatus.INTERNAL_SERVER_ERROR))
+
+
+def _invalid(error: RequestValidationError) -> Refusal:
+    if isinstance(error.body, bytes):
+        return Refusal(f"send the body as {JSON}", "Content-Type", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+    faults = error.errors()
+    if faults[0]["type"] == "json_invalid":
+        detail = f"The body is not JSON: {faults[0]['ctx']['error']}, at character {faults[0]['loc'][1]}."
+        return Refusal(detail, status=HTTPStatus.BAD_REQUEST)
+    # A misspelling explains a missing field. Of the forms that a field may take, the one that got furthest was meant.
+    fault = max(faults, key=lambda fault: (fault["type"] == "extra_forbidden", len(fault["loc"])))
+    if len(fault["loc"]) == 1:
+        return Refusal("The body must be a JSON object with the request's fields.")
+    message = "there is no such field" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return Refusal(message[0].lower() + message[1:], str(fault["loc"][1])[:_SHOWN])

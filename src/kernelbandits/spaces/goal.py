@@ -1,0 +1,200 @@
+"""What a study aims at: its metrics, its objectives and its constraints, read from the user's text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kernelbandits._checks import shown
+from kernelbandits._numeric import Bools, Floats
+from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces.expressions.checking import Scope
+from kernelbandits.spaces.expressions.evaluating import values_at
+from kernelbandits.spaces.expressions.expression import (
+    Expression,
+    check_categories,
+    margin_of,
+    objective_from,
+    statements_from,
+)
+from kernelbandits.spaces.expressions.syntax import Name
+
+REWARD = "reward"  # the metric of a study that names none
+PROBES = 64  # points at which it is tried whether more of a metric is better
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """Its parts are worked out when first read, and raise an error then if the text is wrong.
+
+    Attributes:
+        sign: 1 if the objectives are maximised, and otherwise −1.
+        named: The metrics, if the study names them.
+        objective: The text of each objective.
+        constraints: The text of each constraint.
+        label: What expressions call the reward, if it names none.
+    """
+
+    space: Arms | Box
+    context: Box | None
+    sign: float
+    named: tuple[str, ...] = ()
+    objective: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    label: str = REWARD
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Goal":
+        """From those of a study, by their names in `Setup`."""
+        return cls(
+            settings["space"],
+            settings.get("context"),
+            -1.0 if settings.get("direction") == "minimize" else 1.0,
+            tuple(name for name, _ in settings.get("metrics", ())),
+            tuple(settings.get("objective", ())),
+            tuple(settings.get("constraints", ())),
+            settings.get("labels", {}).get("reward", REWARD),
+        )
+
+    def now(self, space: Arms | Box, context: Box | None, constraints: Sequence[str] | None = None) -> "Goal":
+        """After the space has changed, and perhaps the constraints."""
+        texts = self.constraints if constraints is None else tuple(constraints)
+        return replace(self, space=space, context=context, constraints=texts)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.named or (REWARD,)
+
+    @cached_property
+    def objectives(self) -> list[Expression]:
+        if self.objective:
+            return self._all_of_metrics([objective_from(text, self._scope) for text in self.objective])
+        if len(self.metrics) > 1:
+            raise ValueError(f"with several metrics, say what to aim at, as in objective={self.metrics[0]!r}")
+        return [Expression.of_metric(self.metrics[0], None if self.named else self.label)]
+
+    def _all_of_metrics(self, objectives: list[Expression]) -> list[Expression]:
+        """An objective may be known from the inputs alone, such as a price, if another or a limit is measured."""
+        measured = [name for each in (*objectives, *self.outcome_constraints) for name in each.metrics]
+        if not measured:
+            raise ValueError(
+                f"the objective {shown.repr(objectives[0].text)} names none of the metrics, "
+                f"{shown.repr(list(self._scope.metrics))}, and nor does any constraint"
+            )
+        return [each if each.metrics else each.as_function_of(measured[0]) for each in objectives]
+
+    @cached_property
+    def parameter_constraints(self) -> list[Expression]:
+        """Statements about the inputs alone."""
+        return [statement for statement in self._statements if not statement.metrics]
+
+    @cached_property
+    def outcome_constraints(self) -> list[Expression]:
+        """For each statement about metrics, a margin that is to be at least 0."""
+        return [margin_of(statement, self.metrics) for statement in self._statements if statement.metrics]
+
+    @cached_property
+    def constrained_metrics(self) -> tuple[str, ...]:
+        """The metrics in the limits."""
+        return tuple(dict.fromkeys(name for limit in self.outcome_constraints for name in limit.metrics))
+
+    @cached_property
+    def used(self) -> tuple[str, ...]:
+        """The metrics in the objectives or the limits."""
+        return tuple(
+            dict.fromkeys(name for each in (*self.objectives, *self.outcome_constraints) for name in each.metrics)
+        )
+
+    @cached_property
+    def primary_metric(self) -> str:
+        """The first metric of the first objective."""
+        return self.objectives[0].metrics[0]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether one metric is the objective, and there is no limit."""
+        return len(self.objectives) == 1 and isinstance(self.objectives[0].tree, Name) and not self.outcome_constraints
+
+    @cached_property
+    def is_single_metric(self) -> bool:
+        """Whether that holds but for the units: the objective is affine in the lead, and there is no limit."""
+        return len(self.objectives) == 1 and bool(self.objectives[0].affine) and not self.outcome_constraints
+
+    @cached_property
+    def in_ratios(self) -> frozenset[str]:
+        """The metrics of the objectives and the limits that divide by one."""
+        return frozenset(
+            name for each in (*self.objectives, *self.outcome_constraints) if each.is_ratio for name in each.metrics
+        )
+
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        """−1 for a metric of which less seems better. Either sign is correct; a model expects the long tail below."""
+        aims = [*((self.sign, each) for each in self.objectives), *((1.0, each) for each in self.outcome_constraints)]
+        trends = {
+            name: [sign * self._trend(aim, name) for sign, aim in aims if name in aim.metrics] for name in self.metrics
+        }
+        return {name: next(filter(None, trends[name]), 1.0) for name in self.metrics}
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The parameters, and then the context."""
+        return {**self.space.columns, **(self.context.columns if self.context else {})}
+
+    def inputs(self, expression: Expression, codes: Floats) -> dict[str, Any]:
+        """What it needs of some points, which include their context."""
+        return values_at(self.columns, codes, expression.names)
+
+    @cached_property
+    def is_constrained(self) -> Bools:
+        """For each parameter, whether a rule names it."""
+        named = {name for rule in self.parameter_constraints for name in rule.names}
+        return np.array([name in named for name in self.space.columns])
+
+    def meets_constraints(self, codes: Floats) -> Bools:
+        """Which of some points, which include their context, meet every rule."""
+        held = np.ones(len(codes), dtype=bool)
+        for rule in self.parameter_constraints:
+            held &= rule.value(self.inputs(rule, codes)) > 0
+        return held
+
+    def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float:
+        """The objective at one result; NaN if there are several, or it has no value there."""
+        objective, *others = self.objectives
+        if others or not metrics.keys() >= set(objective.metrics):
+            return math.nan
+        value = float(objective.value(self.inputs(objective, np.array(codes)) | dict(metrics)))
+        return value if math.isfinite(value) else math.nan
+
+    def check_categories(self) -> None:
+        for expression in (*self.objectives, *self._statements):
+            check_categories(expression, self._scope)
+
+    @cached_property
+    def probes(self) -> Floats:
+        """The codes of some points with their contexts, the same each time."""
+        rng = np.random.default_rng(0)
+        parts = [self.space, self.context] if self.context else [self.space]
+        return np.hstack(
+            [each.sample(PROBES, rng) if isinstance(each, Box) else rng.choice(each.rows, PROBES) for each in parts]
+        )
+
+    @cached_property
+    def _scope(self) -> Scope:
+        return Scope(self.columns, {name: name for name in self.named} or {self.label: REWARD})
+
+    @cached_property
+    def _statements(self) -> list[Expression]:
+        return [statement for text in self.constraints for statement in statements_from(text, self._scope)]
+
+    def _trend(self, aim: Expression, metric: str) -> float:
+        """Whether it mostly rises or falls as a metric goes from small to large; 0 if neither."""
+        if aim.affine:
+            return math.copysign(1.0, aim.affine[1])
+        values = self.inputs(aim, self.probes) | dict.fromkeys(aim.metrics, 1.0)
+        small, large = (aim.value(values | {metric: size}) for size in (1e-9, 1e9))
+        return float(np.sign(np.count_nonzero(large > small) - np.count_nonzero(large < small)))

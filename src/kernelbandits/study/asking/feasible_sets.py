@@ -1,0 +1,116 @@
+"""The feasible set of each ask, from the state of the study."""
+
+import numpy as np
+
+from kernelbandits._numeric import Bools
+from kernelbandits.spaces.feasible.constraints import ParameterConstraints, uses_context
+from kernelbandits.spaces.feasible.failing import Failing
+from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restriction
+from kernelbandits.spaces.feasible.step_limit import StepLimit
+from kernelbandits.spaces.points import NO_ARM, Point, Points, single
+from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.study.ledger.ledger import Ledger
+
+MAX_COMPARED = 1024  # the latest failed actions, and sound ones, among which clusters are sought
+MAX_ANCHORS = 1024  # the latest points with results, from which a step may set out
+
+
+class FeasibleSets:
+    """Works out the region of each ask from one revision of a ledger, and keeps what is slow to work out."""
+
+    def __init__(self, ledger: Ledger, max_step: float | None = None, baseline: Point | None = None) -> None:
+        self._ledger = ledger
+        self._max_step = max_step
+        self._is_free = not (ledger.goal.parameter_constraints or max_step)
+        self.baseline = baseline
+        self._masks: dict[type, tuple[Restriction, Bools]] = {}  # of the latest confine of each kind
+        self._reach: tuple[object, StepLimit | None] = None, None  # with what it depends on
+        self.proposals = Proposals(ledger.goal.space)
+        self._failing: tuple[object, Failing] | None = None  # with what it depends on
+
+    def now(
+        self,
+        *,
+        available: Bools | None = None,
+        repeats: bool = True,
+        context: tuple[float, ...] = (),
+        stepping: bool = False,
+    ) -> FeasibleSet:
+        """With `repeats` it is immutable; without, good until the ledger changes. Asks are `stepping`, readings not."""
+        ledger = self._ledger
+        if available is None and repeats and self._is_free and not (ledger.retired or ledger.failures.streaks):
+            return WHOLE
+        failing = self._find_failing() if ledger.failures.streaks else None
+        restrictions = self._restrictions(context, stepping) if not self._is_free else {}
+        if available is None and repeats and not ledger.retired and not restrictions:
+            return WHOLE if failing is None else FeasibleSet(failing=failing)
+        applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
+        rules = *(rule for rule in applies if applies[rule]), *restrictions
+        if ledger.goal.space.rows is None:
+            return FeasibleSet(
+                None, None if repeats else ledger.points.actions, failing, rules, tuple(restrictions.values())
+            )
+        open_arms = np.ones(len(ledger.goal.space.rows), dtype=bool) if available is None else available.copy()
+        open_arms[list(ledger.retired)] = False
+        if not repeats:
+            open_arms[self._used_arms()] = False
+        for restriction in restrictions.values():
+            open_arms &= self._mask(restriction)
+        return FeasibleSet(open_arms, None, failing, rules)
+
+    def offers_baseline(self, feasible: FeasibleSet) -> bool:
+        baseline = self.baseline
+        return bool(
+            baseline and self._ledger.goal.space.holds(baseline.codes) and feasible.allowed(single(baseline)).all()
+        )
+
+    def _restrictions(self, context: tuple[float, ...], stepping: bool) -> dict[str, Restriction]:
+        """By their names in a message. The rules come last, as they must have the last word on a proposal."""
+        goal = self._ledger.goal
+        restrictions: dict[str, Restriction] = {}
+        if stepping and self._max_step and (reach := self.reach(self._max_step)):
+            restrictions["max_step"] = reach
+        if goal.parameter_constraints:
+            restrictions["the constraints"] = ParameterConstraints(goal, context if uses_context(goal) else ())
+        return restrictions
+
+    def reach(self, step: float, by_levels: bool = False) -> StepLimit | None:
+        """From the baseline and the points with results; None if there are none."""
+        ledger = self._ledger
+        key = step, by_levels, [len(data.seen) for data in ledger.datasets]
+        if self._reach[0] != key:
+            anchors = ledger.points.played(MAX_ANCHORS)
+            anchors = Points.join(anchors, single(self.baseline)) if self.baseline else anchors
+            self._reach = key, StepLimit(ledger.goal.space, anchors, step, by_levels) if len(anchors) else None
+        return self._reach[1]
+
+    def _mask(self, restriction: Restriction) -> Bools:
+        kept = self._masks.get(type(restriction))
+        if kept is None or kept[0] != restriction:
+            kept = self._masks[type(restriction)] = (
+                restriction,
+                restriction.holds(Points.every_arm(self._ledger.goal.space)),
+            )
+        return kept[1]
+
+    def _used_arms(self) -> list[int]:
+        """A point that was off the list when it was used may have been added since."""
+        find = self._ledger.goal.space.find
+        arms = (
+            find(action.point.codes) if action.point.arm == NO_ARM else action.point.arm
+            for action in self._ledger.points.actions.values()
+            if action.trials
+        )
+        return [arm for arm in arms if arm != NO_ARM]
+
+    def _find_failing(self) -> Failing:
+        ledger = self._ledger
+        streaks = ledger.failures.recent(ledger.trials.size)
+        condemned = [streak.action for streak in streaks if streak.condemns]
+        doomed = [streak.action for streak in streaks if not streak.action.results][-MAX_COMPARED:]
+        indices = [action.index for action in condemned], [action.index for action in doomed]
+        key = len(ledger.dataset().seen), indices
+        if self._failing is None or self._failing[0] != key:
+            sound = [action for action in ledger.points.actions.values() if action.results] if len(doomed) > 1 else []
+            self._failing = key, Failing(ledger.goal.space, condemned, doomed, sound[-MAX_COMPARED:])
+        return self._failing[1]

@@ -1,0 +1,88 @@
+"""The search of one ask: how much it may spend, and when a known point will do in place of a new one."""
+
+from functools import partial
+
+import numpy as np
+
+from kernelbandits.gp.posterior.base import deviation, deviation_from
+from kernelbandits.policies.round import Round
+from kernelbandits.spaces.domain import Score
+from kernelbandits.spaces.feasible.feasible_set import FeasibleSet
+from kernelbandits.spaces.points import Point, Points, single
+from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.spaces.search import RADII, Search, SearchBudget, known_points
+
+# One joint draw costs the cube of its points. They grow with the trials, as the posterior gets finer.
+DRAW_SAMPLES = 128
+DRAW_SAMPLES_PER_TRIAL = 4
+MAX_DRAW_SAMPLES = 512
+
+# A full search grows with the number of inputs, up to a cap that keeps a round to a few milliseconds.
+SAMPLES = 96
+SAMPLES_PER_INPUT = 16
+MAX_SAMPLES = 384
+LOCAL_STEPS = 16
+LOCAL_STEPS_PER_INPUT = 8
+MAX_LOCAL_STEPS = 160
+ROUGH_RADII = (0.03,)  # one step: the default kernel's peaks are kinks at known points, or too vague to repay a second
+LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
+
+SETTLED = 1000  # results after which the posterior moves so slowly that …
+FULL_SEARCH_EVERY = 4  # … a full search in one of so many rounds will do
+
+FREE_POINTS = 128  # distinct points before any is replayed for being near
+FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_POINTS more
+NEIGHBOURS = 16  # the known points that are considered
+
+
+def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None) -> Search:
+    """It sets out from the known points of highest `rank`; by default, of highest mean."""
+    is_crowded = len(round.objective.estimate.data.seen) > FREE_POINTS
+    kind = _ThriftySearch if is_crowded and repeats and not round.context else _RoundSearch
+    return kind(round, proposals, feasible, rank)
+
+
+def _budget(round: Round) -> SearchBudget:
+    estimate = round.objective.estimate
+    if estimate.use.draws:
+        return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * round.trial, MAX_DRAW_SAMPLES), 0)
+    breadth = 1 if estimate.space.rows is None else LIST_BREADTH
+    if estimate.done > SETTLED and round.trial % FULL_SEARCH_EVERY and not round.context:
+        return SearchBudget(SAMPLES, 0, breadth)
+    inputs = len(estimate.space.columns)
+    samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
+    local_steps = min(LOCAL_STEPS + LOCAL_STEPS_PER_INPUT * inputs, MAX_LOCAL_STEPS)
+    radii = ROUGH_RADII if estimate.fitted.model.kernel is None else RADII
+    return SearchBudget(samples, local_steps, breadth, radii)
+
+
+class _RoundSearch(Search):
+    """A search by one round's posterior."""
+
+    def __init__(self, round: Round, proposals: Proposals, feasible: FeasibleSet, rank: Score | None) -> None:
+        self._rank = rank
+        mean_at = rank or partial(round.posterior.mean_at, context=round.context)
+        known = known_points(round.objective.estimate.data.points, round.objective.estimate.notable)
+        super().__init__(proposals, feasible, known, mean_at, _budget(round), round.rng)
+        self._round = round
+
+
+class _ThriftySearch(_RoundSearch):
+    """Plays a known point in place of a new one if it is nearly as good and would teach nearly the same.
+
+    A round's cost follows the number of distinct points, so "nearly" grows with that.
+    """
+
+    def _settle(self, found: Point) -> Point:
+        estimate = self._round.objective.estimate
+        new = single(found)
+        distances = ((estimate.space.unit(self._known.codes) - estimate.space.unit(new.codes)) ** 2).sum(axis=1)
+        nearest = self._on_offer(self._known.take(np.argsort(distances, kind="stable")[:NEIGHBOURS]))
+        view = self._round.posterior.at(Points.join(new, nearest))
+        ranks = self._rank(Points.join(new, nearest)) if self._rank else view.mean
+        shortfalls = np.maximum(ranks[0] - ranks, 0.0)
+        losses = (deviation_from(view, 0) + shortfalls)[1:]
+        tolerance = FIRST_TOLERANCE + (len(estimate.data.seen) / FREE_POINTS - 1)
+        if len(losses) and losses.min() <= tolerance * deviation(view.variance[0]):
+            return nearest.highest(-losses)
+        return found

@@ -1,0 +1,559 @@
+"""The one stateful object."""
+
+import datetime
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from types import EllipsisType
+from typing import Any, Literal, Self, TypeVar
+
+from kernelbandits._calling import by_name
+from kernelbandits._checks import hint, positive, probability, shown, whole
+from kernelbandits._numeric import Floats, one_thread
+from kernelbandits._randomness import Seed, seed_from
+from kernelbandits.gp.model import Model
+from kernelbandits.inference import gap, lift, pareto, recommendation
+from kernelbandits.inference.diagnosis import diagnose
+from kernelbandits.inference.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
+from kernelbandits.inference.snapshot import Snapshot
+from kernelbandits.policies import Policy
+from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
+from kernelbandits.study import running
+from kernelbandits.study.cache import Cache
+from kernelbandits.study.clock import Time, time_of
+from kernelbandits.study.founding import new_setup
+from kernelbandits.study.ledger.trial import Trial, trial_at
+from kernelbandits.study.locating import read_point
+from kernelbandits.study.logs import rows_of
+from kernelbandits.study.overview import Overview
+from kernelbandits.study.queries import read_points
+from kernelbandits.study.setup import NEEDS_A_LIST, Setup
+from kernelbandits.study.stored import StoredStudy
+from kernelbandits.study.study import Location, Study
+from kernelbandits.study.transaction import Transaction
+from kernelbandits.study.trials import Trials
+
+Values = Mapping[str, Any]
+Reward = float | Mapping[str, float | None]
+Count = int | Mapping[str, int]
+Error = float | Mapping[str, float | None] | None
+Metrics = Sequence[str] | Mapping[str, Model | None]
+Block = str | float | datetime.date | None
+Notices = Literal["none", "usual", "thorough"]
+T = TypeVar("T")
+MAX_BATCH = 10_000  # trials; a plate or a day's experiments are far fewer
+MAX_FRONT = 10_000  # the latest points with results, among which the front is sought
+
+
+class Bandit:
+    """Chooses points, round after round, so that the sum of rewards is high. Safe to use from several threads.
+
+    After an error or an interrupt, a call that records something has happened whole or not at all. A pickle moves a
+    bandit between processes of one version; `save` keeps one.
+
+    Args:
+        space: `Arms(table)`, or a dict of `Real`, `Integer` and `Choice`.
+        model: What is assumed. By default everything is learned.
+        policy: The rule for choosing; by default `AutoUCB()`.
+        direction: `"maximize"` or `"minimize"`.
+        context: A dict of `Real`, `Integer` and `Choice`: inputs that are seen but not chosen.
+        repeats: If false, no point is offered twice.
+        storage: A new SQLite file's path, or a database URL. Reopen it with `Bandit.load`.
+        rng: A seed or a NumPy generator.
+        expire_after: A trial still pending after this much time (or so many trials) expires.
+        baseline: The arm or the parameters in use now. It is played first, and `lift` compares with it.
+        default_reward: Makes `expire_after` a window: a trial counts only once that has closed, and with this reward
+            if it was told none.
+        metrics: The names of what a trial measures, or a `Model` for each. A reward is then a mapping by name.
+        objective: An expression of the metrics' means and the inputs, such as `"price * bought"`; or a list of them.
+        constraints: Statements such as `"p99 <= 200"`. No ask breaks one that names only inputs.
+        safe: Play only the baseline, and points whose bands lie within the constraints on metrics.
+        conservative: α: keep the sum of mean rewards above 1 − α of the baseline's, at every round.
+        max_step: Keep each ask within this share of each range of the baseline, or of a point that has a result.
+    """
+
+    def __init__(
+        self,
+        space: SpaceLike,
+        *,
+        model: Model | None = None,
+        policy: Policy | None = None,
+        direction: Literal["maximize", "minimize"] = "maximize",
+        context: Mapping[str, Parameter] | None = None,
+        repeats: bool = True,
+        storage: Location | None = None,
+        rng: Seed = None,
+        expire_after: float | None = None,
+        baseline: int | Values | None = None,
+        default_reward: Reward | None = None,
+        metrics: Metrics | None = None,
+        objective: str | Sequence[str] | None = None,
+        constraints: str | Sequence[str] | None = None,
+        safe: bool = False,
+        conservative: float | None = None,
+        max_step: float | None = None,
+    ) -> None:
+        chosen, seen = as_spaces(space, context)
+        optional = {
+            "model": model,
+            "policy": policy,
+            "metrics": metrics,
+            "objective": objective,
+            "constraints": constraints,
+        }
+        setup = new_setup(
+            baseline,
+            space=chosen,
+            context=seen,
+            direction=direction,
+            repeats=repeats,
+            expire_after=expire_after,
+            seed=seed_from(rng),
+            default_reward=default_reward,
+            safe=safe,
+            conservative=conservative,
+            max_step=max_step,
+            **_given(optional),
+        )
+        self._attach(_new_study(setup, storage))
+
+    @classmethod
+    def load(
+        cls,
+        storage: Location,
+        *,
+        model: Model | None = None,
+        policy: Policy | None = None,
+        metrics: Metrics | None = None,
+    ) -> Self:
+        """Reopen a stored study. Pass a part again if it uses a class of your own, which cannot be stored.
+
+        A model other than the stored one guarantees nothing once there are results.
+        """
+        given = _given({"model": model, "policy": policy, "metrics": metrics})
+        return cls.__new__(cls)._attach(StoredStudy.open(storage, **given))
+
+    def save(self, path: Location) -> None:
+        """Write the bandit as it is now to a new SQLite study, for `Bandit.load`. Others may go on using a stored one.
+
+        Raises:
+            FileExistsError: If `path` is taken. Nothing is overwritten.
+        """
+        with self._study.lock:
+            self._study.save(path)
+
+    def ask(self, *, context: Values | None = None, available: Any = None, time: Time | None = None) -> Trial:
+        """The next point to try.
+
+        Args:
+            context: The values of the declared context.
+            available: The arms on offer this round, as indices or a mask.
+            time: For drift and expiry: a number, or a date, which counts in days. Without it the clock counts trials.
+
+        Raises:
+            ArmsExhausted: If nothing is left to offer.
+        """
+        with self._study.lock:
+            self._study.commit(self._cache.ask, context, available, time)
+            table = self._study.ledger.trials
+            return trial_at(table, table.size - 1)
+
+    def ask_batch(
+        self, n: int, *, context: Values | None = None, available: Any = None, time: Time | None = None
+    ) -> list[Trial]:
+        """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
+        n = whole("n", n, 1, MAX_BATCH)
+        with self._study.lock:
+            self._study.commit(self._cache.ask_batch, n, context, available, time)
+            return Trials(self._study.ledger.trials)[-n:]
+
+    def tell(
+        self,
+        trial_or_id: Trial | int,
+        reward: Reward,
+        *,
+        params: Values | None = None,
+        n: Count = 1,
+        sem: Error = None,
+        block: Block = None,
+        notes: Values | None = None,
+    ) -> None:
+        """Give a trial its reward. Telling the same again does nothing.
+
+        Args:
+            trial_or_id: A trial that was asked.
+            reward: Its result. With `metrics`, a mapping, as `n` and `sem` may be; those left out may be told later.
+            params: The values really used, where they differ from those asked.
+            n: The number of pulls of which the reward is the mean.
+            sem: The reward's standard error, if it was measured. It sets the result's weight in place of `n`.
+            block: A label, such as a day or a plate, for results that share an effect which is no point's doing.
+            notes: Text and numbers to keep with the trial, by name. The model does not see them.
+        """
+        with self._study.lock:
+            self._study.commit(Transaction.tell, trial_or_id, reward, params, n, sem, block, notes)
+            self._cache.review(False)
+
+    def observe(
+        self,
+        point: int | Values,
+        reward: Reward,
+        *,
+        context: Values | None = None,
+        time: Time | None = None,
+        n: Count = 1,
+        sem: Error = None,
+        block: Block = None,
+        notes: Values | None = None,
+        outside: bool = False,
+    ) -> Trial:
+        """Record a result that nobody asked for, at an arm's index or a mapping of parameters.
+
+        With `outside`, the point may lie beyond the space: it is learned from, but not offered. See also `tell`.
+        """
+        id = self._record(Transaction.observe, point, reward, context, time, outside, n, sem, block, notes)
+        return trial_at(self._study.ledger.trials, id)
+
+    def observe_table(
+        self,
+        table: Any,
+        *,
+        reward: str | Mapping[str, str] = "reward",
+        time: str | None = None,
+        n: str | Mapping[str, str] | None = None,
+        sem: str | Mapping[str, str] | None = None,
+        block: str | None = None,
+        notes: Sequence[str] | None = None,
+        outside: bool = False,
+    ) -> None:
+        """Record past results, all or none, from a frame or a mapping of columns.
+
+        The inputs' columns are matched by name, and the arguments name those that hold the others of `observe`.
+        With `metrics`, so are theirs, unless `reward` maps them to columns.
+        """
+        roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
+
+        def observe_all(transaction: Transaction) -> None:
+            transaction.observe_all(rows_of(table, self._study.ledger.goal, roles, notes), outside)
+
+        self._record(observe_all)
+
+    def amend(
+        self,
+        trial_or_id: Trial | int,
+        reward: Reward | EllipsisType = ...,
+        *,
+        params: Values | None = None,
+        n: Count | EllipsisType = ...,
+        sem: Error | EllipsisType = ...,
+        block: Block | EllipsisType = ...,
+        time: Time | None = None,
+        notes: Values | None = None,
+    ) -> None:
+        """Correct a result, a failure or a retraction. Answers are then as if this had been told in the first place.
+
+        Arguments are as `tell`, and what is left out stays. A note or a metric that is given as None is taken away.
+        `time` corrects the trial's time, even while it is pending.
+        """
+
+        def amend(transaction: Transaction) -> None:
+            transaction.amend(trial_or_id, reward, params, n, sem, block, time)
+            transaction.note(transaction.trial(trial_or_id).id, notes)
+
+        self._record(amend)
+
+    def retract(self, trial_or_id: Trial | int) -> None:
+        """Take a trial back, as if it had never been. Retracting a result withdraws any guarantee; `amend` does not."""
+        self._record(Transaction.retract, trial_or_id)
+
+    def fail(self, trial_or_id: Trial | int) -> None:
+        """Mark a trial as having given no result. Points that keep failing stop being offered."""
+        self._record(Transaction.fail, trial_or_id)
+
+    def expire(self, trial_or_id: Trial | int) -> None:
+        """Stop waiting for a trial. If its result comes after all, it still counts.
+
+        Under a `default_reward`, this closes the trial's window.
+        """
+        self._record(Transaction.expire, trial_or_id)
+
+    def add_arms(self, table: Any) -> list[int]:
+        """Add rows to `Arms`, and give their indices. All that was learned is kept."""
+        return self._record(Transaction.add_arms, table)
+
+    def retire_arms(self, arms: int | Iterable[int]) -> None:
+        """Never offer these arms again. They keep their indices, and their results still count."""
+        self._record(Transaction.retire_arms, arms)
+
+    def update(
+        self,
+        *,
+        space: SpaceLike | None = None,
+        context: Mapping[str, Parameter] | None = None,
+        model: Model | None = None,
+        policy: Policy | None = None,
+        repeats: bool | None = None,
+        baseline: int | Values | None = None,
+        expire_after: float | None = None,
+        default_reward: Reward | None = None,
+        metrics: Metrics | None = None,
+        constraints: str | Sequence[str] | None = None,
+        safe: bool | None = None,
+        conservative: float | None = None,
+        max_step: float | None = None,
+    ) -> None:
+        """Change some settings, and keep all results. What is left out stays.
+
+        `space`, `context` and `metrics` need name only what changes, while `constraints` replaces them all. A range
+        may widen or narrow, and a `Choice` may gain values. Given `Arms`, new rows are added, and arms that are not
+        among the rows are retired.
+        A model other than the one under which results were seen guarantees nothing.
+        """
+        changes = {
+            "space": space,
+            "context": context,
+            "model": model,
+            "policy": policy,
+            "repeats": repeats,
+            "baseline": baseline,
+            "expire_after": expire_after,
+            "default_reward": default_reward,
+            "metrics": metrics,
+            "constraints": constraints,
+            "safe": safe,
+            "conservative": conservative,
+            "max_step": max_step,
+        }
+        with self._study.lock:
+            self._study.update(_given(changes))
+
+    def run(
+        self,
+        objective: Callable[..., Reward],
+        rounds: int,
+        *,
+        tolerance: float | None = None,
+        delta: float = 0.05,
+        context: Values | Callable[[], Values] | None = None,
+    ) -> Outcome:
+        """Ask, call `objective(**params)` and tell, `rounds` times or until `certificate(delta).gap` ≤ `tolerance`.
+
+        `context` is a mapping or a function that gives one each round; the objective gets its values too. With a
+        function, every context must meet the tolerance if they can be listed; otherwise the outcome names its one.
+
+        If the objective raises, the trial is marked as failed and the error is passed on. A storage error fails none.
+        """
+        setup = self._study.setup
+        names = [*setup.space.columns, *(setup.context.columns if setup.context else ())]
+        tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
+        if tolerance is not None and len(setup.goal.objectives) > 1:
+            raise ValueError("with several objectives there is no gap, so run takes no tolerance")
+        rounds = whole("rounds", rounds, 0)
+        delta = probability("delta", delta)
+        stop = None if tolerance is None else running.Stop(partial(self._certify, delta), tolerance)
+        return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
+
+    def predict(
+        self,
+        points: Any = None,
+        *,
+        delta: float = 0.05,
+        context: Values | None = None,
+        time: Time | None = None,
+        metric: str | None = None,
+    ) -> Prediction:
+        """The posterior and its band at every arm, or at `points`: indices, an array, mappings or a frame.
+
+        It is of the objective, or of one `metric`.
+        """
+        setup = self._study.setup
+        if metric is not None and (not isinstance(metric, str) or metric not in setup.models):
+            raise ValueError(f"there is no metric {shown.repr(metric)}; {hint(metric, setup.models)}")
+        with one_thread():
+            snapshot = self._snapshot(context, time, metric)
+            where = read_points(snapshot.goal.space, points, only_arms=setup.indexed_by_arm)
+            return snapshot.predict(where, probability("delta", delta), metric)
+
+    def best(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> Best:
+        """The point of best posterior mean, less a penalty if it is known less well than the points played.
+
+        Raises:
+            NoBest: Before any result, or while no point is probably within the limits on the metrics.
+        """
+        with one_thread():
+            return recommendation.best(self._snapshot(context, time), probability("delta", delta))
+
+    def front(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> list[Best]:
+        """The points tried, and probably within any limits, that no other beats in every objective."""
+        with one_thread():
+            with self._study.lock:
+                snapshot = self._snapshot(context, time)
+                tried = self._study.ledger.points.played(MAX_FRONT)
+            return pareto.front(snapshot, tried, probability("delta", delta))
+
+    def certificate(
+        self, delta: float = 0.05, *, context: Values | None = None, time: Time | None = None
+    ) -> Certificate:
+        """The best point, and a bound on how much better any other can be."""
+        with one_thread():
+            return gap.certificate(self._snapshot(context, time), probability("delta", delta))
+
+    def lift(
+        self,
+        point: int | Values | None = None,
+        *,
+        over: int | Values | None = None,
+        delta: float = 0.05,
+        context: Values | None = None,
+        time: Time | None = None,
+    ) -> Lift:
+        """How much higher the mean reward is at `point` than at `over`; by default at `best()` than at the baseline."""
+        with one_thread():
+            snapshot = self._snapshot(context, time)
+            setup = self._study.setup
+            if over is None and setup.baseline is None:
+                raise ValueError(
+                    "there is no baseline to compare with; pass over=, or set one with update(baseline=...)"
+                )
+            first = None if point is None else read_point(setup, snapshot.goal.space, point, "point")
+            second = read_point(setup, snapshot.goal.space, over, "over")
+            return lift.lift(snapshot, first, second, probability("delta", delta))
+
+    def allocation(self, *, floor: float = 0.0, context: Values | None = None, time: Time | None = None) -> Floats:
+        """The share of the traffic to give each arm: `floor`, and of the rest its chance to be the best.
+
+        The order is that of `predict()`. Arms that are retired, ruled out or not safe get none.
+        """
+        with one_thread(), self._study.lock:
+            moment = self._moment(context, time)
+            setup = self._study.setup
+            if self._study.ledger.goal.space.rows is None:
+                raise ValueError(f"allocation {NEEDS_A_LIST}")
+            if len(setup.goal.objectives) > 1 or setup.conservative is not None:
+                raise ValueError("allocation takes neither several objectives nor conservative; use ask")
+            return self._cache.shares(floor, *moment)
+
+    def diagnose(self, *, delta: float = 0.05) -> Diagnosis:
+        """Whether to trust the model, by how well it predicts each result from the others; and which inputs matter."""
+        delta = probability("delta", delta)
+        with one_thread():
+            with self._study.lock:
+                goal = self._study.refresh().goal
+                examinations = self._cache.examinations()
+            return diagnose(goal, examinations, delta)
+
+    @property
+    def trials(self) -> Trials:
+        """Every trial so far, as a sequence with `to_frame()`."""
+        with self._study.lock:
+            return Trials(self._study.refresh().trials)
+
+    @property
+    def space(self) -> SpaceLike:
+        """The space, with any arms added."""
+        with self._study.lock:
+            space = self._study.refresh().goal.space
+            return space if isinstance(space, Arms) else dict(space.columns)
+
+    def close(self) -> None:
+        """Release the storage. The bandit can still be read."""
+        with self._study.lock:
+            if self._study.takes_findings:
+                self._cache.record_refutation()
+            self._study.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __copy__(self) -> Self:
+        import copy
+
+        return copy.deepcopy(self)
+
+    def __getstate__(self) -> Study:
+        return self._study
+
+    def __setstate__(self, study: Study) -> None:
+        self._attach(study)
+
+    def __repr__(self) -> str:
+        setup = self._study.setup
+        ledger = self._study.ledger
+        stored = f", storage={location!r}" if (location := self._study.location) else ""
+        counts = f"{ledger.told:,} told, {len(ledger.pending):,} pending, {ledger.failures.total:,} failed"
+        return f"Bandit({ledger.goal.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
+
+    # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
+    # These four are not in the manual's API, and may change.
+
+    @classmethod
+    def from_setup(cls, setup: Setup, storage: Location | None = None) -> Self:
+        """A new bandit from settings that are already checked."""
+        return cls.__new__(cls)._attach(_new_study(setup, storage))
+
+    def overview(self) -> Overview:
+        """Where the study stands now."""
+        with self._study.lock:
+            ledger = self._study.refresh()
+            return Overview.of(self._study.setup, ledger, self._cache.refuted)
+
+    def preview(self, context: Values | None = None) -> Trial:
+        """The trial that `ask` would give now, but for its id and its time. Nothing is recorded."""
+        with self._study.lock:
+            self._study.refresh()
+            return self._cache.preview(self._study.setup.checked_context(context))
+
+    def record(self, work: Callable[[Transaction], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
+        """Record all that `work` asks of a transaction or none of it, and give its answer. It may be run again.
+
+        `notices` are of results that look like mistakes. To be "thorough", a model is fitted first if none is at hand.
+        """
+        with self._study.lock:
+            if dry_run:
+                return self._study.rehearse(work)
+            if notices == "thorough":
+                self._cache.prepare_forecasts()
+            return self._record(work, quiet=notices == "none")
+
+    # The rest is called with the lock held, or takes it.
+
+    def _record(self, work: Callable[..., T], *arguments: Any, quiet: bool = False) -> T:
+        study = self._study
+        with study.lock:
+            answer = study.commit(work, *arguments)
+            self._cache.review(quiet)
+        return answer
+
+    def _attach(self, study: Study) -> Self:
+        self._study = study
+        self._cache = Cache(study)
+        return self
+
+    def _moment(self, context: Values | None, time: Time | None) -> tuple[tuple[float, ...], float]:
+        """The context's codes and the time, with the study brought up to date."""
+        when = time_of(time)
+        ledger = self._study.refresh()
+        return ledger.context_codes(self._study.setup.checked_context(context)), ledger.now if when is None else when
+
+    def _snapshot(self, context: Values | None, time: Time | None, metric: str | None = None) -> Snapshot:
+        """Of one metric, or else of all."""
+        with self._study.lock:
+            moment = self._moment(context, time)
+            return self._cache.snapshot(*moment, [metric] if metric else self._study.setup.models)
+
+    def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
+        with one_thread():
+            try:
+                return gap.certificate(self._snapshot(context, None), delta, of_interest)
+            except NoBest as error:
+                return Certificate({}, None, math.inf, False, str(error))
+
+
+def _new_study(setup: Setup, storage: Location | None) -> Study:
+    return Study(setup) if storage is None else StoredStudy.create(setup, storage)
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}

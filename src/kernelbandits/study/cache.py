@@ -1,0 +1,230 @@
+"""What a bandit works out from its study, and keeps. All of it can be worked out again. Hold the study's lock."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from kernelbandits._numeric import Bools, Floats, one_thread
+from kernelbandits._phrases import notice, settings
+from kernelbandits.inference.bounds import Coverage
+from kernelbandits.inference.diagnosis import Examination
+from kernelbandits.inference.metric import MetricPosterior
+from kernelbandits.inference.snapshot import Snapshot
+from kernelbandits.inference.suspects import Suspects, has_forecasts
+from kernelbandits.spaces import Value
+from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
+from kernelbandits.storage import StorageError
+from kernelbandits.study.asking.chooser import Chooser
+from kernelbandits.study.asking.refitting import Refitting
+from kernelbandits.study.clock import time_of
+from kernelbandits.study.guarantee import Guarantee
+from kernelbandits.study.ledger.ledger import Ledger
+from kernelbandits.study.ledger.trial import Trial, trial_at
+from kernelbandits.study.study import Study
+from kernelbandits.study.transaction import Transaction
+
+
+class Cache:
+    """The chooser with its posteriors, the tests of each stated model, and the watch for mistakes."""
+
+    def __init__(self, study: Study, defers_fits: bool = False) -> None:
+        self._study = study
+        self._defers_fits = defers_fits
+        self._chooser: Chooser | None = None
+        self._suspects = Suspects()
+        self._guarantees: dict[str, Guarantee] = {}
+        self._last_correction = study.ledger.last_correction
+        self._next_test: float = 0  # the count of arrivals before which no test can be due
+        self._judge_afresh()
+
+    def chooser(self) -> Chooser:
+        study, chooser = self._study, self._chooser
+        if chooser is None or chooser.revision != study.ledger.revision:
+            chooser = self._chooser = Chooser(study.setup, study.ledger, study.is_hindsight, self._defers_fits)
+        return chooser
+
+    def ask(self, transaction: Transaction, context: Any, available: Any, time: Any, is_first: bool = True) -> None:
+        """Add the next trial to a transaction. The arguments are those of `Bandit.ask`."""
+        setup = self._study.setup
+        if available is not None:
+            available = transaction.arms(available, "available")
+        if context is not None or setup.context is not None:
+            context = setup.checked_context(context)
+        if time is not None:
+            time = time_of(time)
+        if setup.expire_after and is_first:  # or a batch could expire its own trials
+            if transaction.expire_overdue(setup.expire_after, time):
+                # A refusal after the expiries are applied would cost a replay of the whole journal.
+                self._require_arms(1, context, available, stepping=setup.default_reward is None)
+            transaction.flush()
+            self._study.ledger.first_extreme = None  # a default reward is nobody's mistake
+        try:
+            chooser = self.chooser()
+            if chooser.is_small:  # limiting the threads would cost as much as the round
+                transaction.events += chooser.ask(context, available, time)
+            else:
+                with one_thread():
+                    transaction.events += chooser.ask(context, available, time)
+        except BaseException as error:
+            self._cut_short(error)
+            raise
+
+    def ask_batch(self, transaction: Transaction, n: int, context: Any, available: Any, time: Any) -> None:
+        """Each trial is chosen with those before it pending."""
+        setup = self._study.setup
+        mask = None if available is None else transaction.arms(available, "available")
+        if not setup.repeats:
+            self._require_arms(n, setup.checked_context(context), mask, stepping=True)
+        for place in range(n):
+            transaction.flush()
+            self.ask(transaction, context, mask, time, is_first=not place)
+
+    @property
+    def refuted(self) -> str | None:
+        """Why a stated model is wrong, if this process has found one to be."""
+        return next(filter(None, (judge.refuted for judge in self._judges().values())), None)
+
+    def snapshot(self, context: tuple[float, ...], time: float, names: Iterable[str]) -> Snapshot:
+        """With the metrics of these names."""
+        with self._guarded():
+            metrics = {name: self._metric(name, context, time).frozen() for name in names}
+            return self.chooser().snapshot(metrics, context)
+
+    def examinations(self) -> list[Examination]:
+        """Of each metric."""
+        with self._guarded():
+            return list(map(self._examination, self._study.ledger.goal.metrics))
+
+    def preview(self, context: list[Value] | None) -> Trial:
+        """What an ask would give now."""
+        scratch = Ledger(self._study.ledger.goal)
+        with self._guarded(), one_thread():
+            scratch.apply(self.chooser().ask(context, None, None))
+        return trial_at(scratch.trials, 0)
+
+    def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
+        with self._guarded():
+            return self.chooser().shares(floor, context, time)
+
+    def prepare_forecasts(self) -> None:
+        """Fit the models, so that the results to come can be held against them."""
+        for metric, model in self._study.setup.models.items():
+            if has_forecasts(model, self._study.ledger.dataset(metric).size):
+                self._try(lambda metric=metric: self.chooser().surrogates[metric].sync(exactly=False))  # type: ignore[misc]
+
+    def overdue_fits(self) -> list[Refitting]:
+        """Those that asks should be using, and are not."""
+        ledger = self._study.ledger
+        surrogates = {metric: self.chooser().surrogates[metric] for metric in ledger.goal.used}
+        return [Refitting(ledger, name, each, plan) for name, each in surrogates.items() if (plan := each.overdue())]
+
+    def review(self, quiet: bool) -> None:
+        """After a commit: name any suspect results, and test the stated models that are due."""
+        ledger = self._study.ledger
+        if ledger.first_extreme is not None:
+            first, ledger.first_extreme = ledger.first_extreme, None
+            for metric in () if quiet else ledger.goal.metrics:
+                self._report_suspects(metric, first)
+        if ledger.arrivals >= self._next_test or ledger.revision != self._revision:
+            self._test_models()
+
+    def record_refutation(self) -> None:
+        """So that other processes know of it. If this write fails, the next result tries again."""
+        if (reason := self.refuted) and not self._study.ledger.refuted:
+            self._next_test = 0
+            with suppress(StorageError, ValueError):
+                self._study.commit(Transaction.refute, reason)
+
+    def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
+        codes, repeats = self._study.ledger.context_codes(context), self._study.setup.repeats
+        self.chooser().feasible_sets.now(
+            available=available, repeats=repeats, context=codes, stepping=stepping
+        ).require(n)
+
+    def _test_models(self) -> None:
+        ledger = self._study.ledger
+        judged = list(zip(self._judges().items(), ledger.datasets, strict=True))
+        for (metric, judge), data in judged:
+            if data.size >= judge.due:
+                judge.postpone(data.size)
+                self._try(partial(self._verdict, metric))
+        self._next_test = ledger.arrivals + min(judge.due - data.size for (_, judge), data in judged)
+        self.record_refutation()
+
+    def _judges(self) -> dict[str, Guarantee]:
+        if self._revision != self._study.ledger.revision:
+            self._judge_afresh()
+        return self._guarantees
+
+    def _judge_afresh(self) -> None:
+        """A refutation stands unless a result or the model has been corrected."""
+        study = self._study
+        earlier = self._guarantees if self._last_correction is study.ledger.last_correction else {}
+        self._guarantees = {
+            name: Guarantee(study.setup, study.ledger, name, study.is_hindsight) for name in study.setup.models
+        }
+        for name, judge in earlier.items():
+            self._guarantees[name].refuted = judge.refuted
+        self._last_correction = study.ledger.last_correction
+        self._revision = study.ledger.revision
+        self._next_test = 0
+
+    def _report_suspects(self, metric: str, first_arrival: int) -> None:
+        study, chooser = self._study, self._chooser
+        ledger, trials = study.ledger, study.ledger.trials
+        place = ledger.goal.metrics.index(metric)
+        data, columns = ledger.datasets[place], trials.metrics[place]
+        start = bisect_left(data.trial_ids, first_arrival, 0, data.size, key=columns.arrivals.__getitem__)
+        estimate = chooser.surrogates[metric].estimate if chooser and chooser.revision == ledger.revision else None
+        for row, others in self._suspects.among(study.setup.models[metric], data, start, estimate).items():
+            id = data.trial_ids[row]
+            what = f"{metric if trials.names else 'result'} {columns.values[id]:.10g}"
+            notice(
+                f"Trial {id} at {settings(trials.action(id).params)} is recorded, but its {what} "
+                f"lies far outside {others}. If it is a mistake, amend it (tell --amend) or retract it."
+            )
+
+    def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
+        """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit."""
+        chooser = self.chooser()
+        estimate = chooser.surrogates[name].sync(exactly=False)
+        coverage = self._verdict(name)
+        if not coverage.reason and (candidates := chooser.candidates(name)):
+            coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=candidates.delta)
+            others = candidates.left()
+        else:
+            others = list(filter(None, [estimate.conservative(exactly=False)]))
+        return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
+
+    def _examination(self, metric: str) -> Examination:
+        self._verdict(metric)  # which tests a stated model
+        estimate = self.chooser().surrogates[metric].sync(exactly=False)
+        return Examination.of(metric, estimate, self._study.ledger.now, bool(self._judges()[metric].refuted))
+
+    def _verdict(self, metric: str) -> Coverage:
+        chooser, judge = self.chooser(), self._judges()[metric]
+        candidates = chooser.candidates(metric)
+        coverage = judge.verdict(candidates.left() if candidates else [chooser.surrogates[metric].sync(exactly=False)])
+        if judge.refuted:
+            self._next_test = 0  # so that the next commit records it
+        return coverage
+
+    def _try(self, work: Callable[[], object]) -> None:
+        """For work that only goes along with recording a result. A broken kernel is the next ask's error."""
+        with suppress(ValueError), self._guarded(), one_thread():
+            work()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._cut_short(error)
+            raise
+
+    def _cut_short(self, error: BaseException) -> None:
+        """The chooser is only a cache, so one that an error may have left half way is dropped."""
+        if not isinstance(error, ArmsExhausted):
+            self._chooser = None

@@ -1,0 +1,175 @@
+"""All that can happen to a study. Events hold the user's values and signs. `study/format2.py` stores them.
+
+A field that is added later needs a default, which is what the events already stored then mean.
+An event is never changed; the classes are not frozen only because that would double the cost of making one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from kernelbandits.spaces import Box, Value
+from kernelbandits.spaces.goal import REWARD
+from kernelbandits.spaces.used import Where
+from kernelbandits.study.ledger.measurement import Label, Measures
+
+
+@dataclass(slots=True)
+class Ask:
+    """A trial begins.
+
+    `probability` is that with which its point was drawn, and `reason` says why it was chosen. `expected` is the mean
+    and the standard deviation of its result. `forecasts` holds the same for each metric that is watched for jumps,
+    signed so that more is better, and None for any other.
+    """
+
+    point: Where
+    context: list[Value] | None = None
+    time: float | None = None
+    forecasts: Sequence[tuple[float, float] | None] | None = None
+    probability: float | None = None
+    reason: str | None = None
+    expected: Sequence[float] | None = None
+
+
+@dataclass(slots=True)
+class Tell:
+    """A trial's result comes in. `point` is the one really used, if not the one asked.
+
+    A later one for the same trial brings more metrics, and repeats the earlier ones.
+    """
+
+    trial: int
+    measures: Measures
+    point: Where | None = None
+    block: Label | None = None
+
+
+@dataclass(slots=True)
+class Observe:
+    """A result that nobody asked for comes in, as a new trial."""
+
+    point: Where
+    measures: Measures
+    context: list[Value] | None = None
+    time: float | None = None
+    block: Label | None = None
+
+
+@dataclass(slots=True)
+class Amend(Tell):
+    """This is the result that should have been told. It takes the place of another, a failure or a retraction."""
+
+
+@dataclass(slots=True)
+class Retract:
+    """A trial no longer counts."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class Restore:
+    """A retracted trial is again as it was before."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class Retime:
+    """This is the time that a trial should have been given."""
+
+    trial: int
+    time: float
+
+
+@dataclass(slots=True)
+class Note:
+    """A trial's notes are now these."""
+
+    trial: int
+    notes: dict[str, Label]
+
+
+@dataclass(slots=True)
+class Key:
+    """The request that carried this `key` made `count` trials, from `trial` on. `request` is a digest of it."""
+
+    key: str
+    request: str
+    trial: int
+    count: int = 1
+
+
+@dataclass(slots=True)
+class Memo:
+    """Something that the readers of tables must remember, such as a column's unit. The model does not see it."""
+
+    topic: str
+    value: Any
+
+
+@dataclass(slots=True)
+class Fail:
+    """A trial gave no result."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class AmendToFail(Fail):
+    """A trial that was told a result, or retracted, had in fact failed."""
+
+
+@dataclass(slots=True)
+class Expire:
+    """Nobody waits for a trial any longer. Under a default reward, this closes its window."""
+
+    trial: int
+
+
+@dataclass(slots=True)
+class Fit:
+    """A metric's model was fitted to its first `results`. The `parameters` mean something only in their `family`."""
+
+    results: int
+    family: str
+    parameters: dict[str, float]
+    metric: str = REWARD
+
+
+@dataclass(slots=True)
+class AddArms:
+    """Rows join the list of arms; `table` holds them by column."""
+
+    table: dict[str, list[Value]]
+
+
+@dataclass(slots=True)
+class RetireArms:
+    """These arms are never offered again."""
+
+    arms: list[int]
+
+
+@dataclass(slots=True)
+class Refute:
+    """The results were found to refute the stated model, so its guarantees are withdrawn until one is corrected."""
+
+    reason: str
+
+
+@dataclass(slots=True)
+class Update:
+    """Some `settings` change, by their names in `Setup`. `hindsight` says that results had been seen under others.
+
+    `parameters` holds the parameters of the space or the context that change. A `Choice` lists only its new values.
+    """
+
+    settings: dict[str, Any]
+    hindsight: bool = False
+    parameters: Box | None = None
+
+
+OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
+Event: TypeAlias = OfTrial | Key | Memo | Fit | AddArms | RetireArms | Refute | Update

@@ -1,0 +1,506 @@
+"""A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.fitting.fit import Hyperparameters
+from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces.box import boxes_with
+from kernelbandits.spaces.goal import Goal
+from kernelbandits.spaces.used import Action, UsedPoints, Where
+from kernelbandits.study.ledger import events
+from kernelbandits.study.ledger.events import Event
+from kernelbandits.study.ledger.failures import Failures
+from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement, Measures, overlaid
+from kernelbandits.study.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RETRACTED, TOLD, MetricColumns, TrialTable
+from kernelbandits.study.ledger.turnover import FEW_PENDING, Turnover
+
+
+class _BeforeRetraction(NamedTuple):
+    """What `Restore` must bring back."""
+
+    state: int
+    is_awaited: bool
+    is_defaulted: bool
+
+
+class Ledger:
+    """All that is known of a study. It changes only by `apply`.
+
+    Attributes:
+        revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results:
+            with a correction, or a change to the settings or the space.
+        goal: For the space and the constraints as they are now.
+        settings: Those that updates have changed, by name.
+        default_reward: If there is one, a trial is held among the pending until it expires, told or not.
+        datasets: The results that count, for each metric in the order declared.
+        arrivals: How many results have come to count, in all the metrics together.
+        first_extreme: The arrival of the first result that is among the `extremes` of its dataset, since whoever looks
+            for mistakes last set this to None.
+        last_correction: The latest event that made the recorded fits obsolete.
+        now: The time of a trial that is given none: the latest time given, or else the count of trials.
+        timed: Whether any time was given.
+        in_order: Whether no trial has an earlier time than one before it.
+        pending: The id of each pending trial's point, by the trial's id, in the order asked.
+        expired: The ids of the expired trials, whose results may still come.
+        defaulted: The ids of the trials that have the default reward because nothing was told.
+        retracted: The ids of the trials whose results were retracted.
+        retired: The arms that are never offered again.
+        asked: How many asks have used each point, by its id.
+        told: The count of trials that count as results, in any metric.
+        observed: The count of results that nobody asked for.
+        late: The count of results that came after their default had counted.
+        is_hindsight: Whether an update changed what is assumed when there were results.
+        refuted: Why the model was found to be wrong, if it was.
+        keys: What the requests that carried one made.
+        memos: The values of the `Memo` events by topic, oldest first.
+    """
+
+    def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
+        self.revision = 0
+        self.goal = goal
+        self.settings: dict[str, Any] = {}
+        self.default_reward = default_reward
+        self.points = UsedPoints(goal.space, goal.context)
+        self.trials = TrialTable(goal.named, self.points)
+        self.datasets = [Dataset(self.points, sign) for sign in goal.signs.values()]
+        self.arrivals = 0
+        self.first_extreme: int | None = None
+        self.last_correction: Event | None = None
+        self.now: float = 0
+        self.timed = False
+        self.in_order = True
+        self.pending: dict[int, int] = {}
+        self.turnover = Turnover()
+        self.failures = Failures()
+        self.expired: set[int] = set()
+        self.defaulted: set[int] = set()
+        self.retracted: set[int] = set()
+        self.retired: set[int] = set()
+        self.asked: dict[int, int] = defaultdict(int)
+        self.told = 0
+        self.observed = 0
+        self.late = 0
+        self.is_hindsight = False
+        self.refuted: str | None = None
+        self.keys: dict[str, events.Key] = {}
+        self.memos: dict[str, list[Any]] = {}
+        self._asks = 0  # the count of trials just after the latest ask
+        self._last_untimed = -1  # the id of the latest trial that took its time from the clock
+        self._before_retraction: dict[int, _BeforeRetraction] = {}
+        self._deferred: set[str] = set()  # of "clock" and "results": what must be worked out again
+
+    def apply(self, news: Iterable[Event]) -> None:
+        for event in news:
+            _STEPS[type(event)](self, event)
+        if self._deferred:  # each costs a pass over the trials, so it is done once for all the corrections
+            if "clock" in self._deferred:
+                self._reset_clock()
+            if "results" in self._deferred:
+                self._recount()
+            self._deferred.clear()
+
+    def dataset(self, metric: str | None = None) -> Dataset:
+        """By default, that of the first metric in the objective."""
+        return self.datasets[self.goal.metrics.index(metric or self.goal.primary_metric)]
+
+    def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
+        return self.goal.context.codes(context) if self.goal.context and context else ()
+
+    def succeed(self, earlier: "Ledger") -> None:
+        """Take the place of an abandoned ledger of this study, whose trials users may hold."""
+        self.revision = earlier.revision + 1
+        earlier.trials.become(self.trials)
+        self.trials = earlier.trials
+
+    # One step for each kind of event.
+
+    def _ask(self, event: events.Ask) -> None:
+        trials = self.trials
+        id = trials.size
+        self.pending[id] = point_id = self._open(event)
+        self.asked[point_id] += 1
+        self._asks = trials.size
+        trials.reasons[id] = event.reason
+        if event.expected:
+            trials.forecast_means[id], trials.forecast_stds[id] = event.expected
+        if event.probability is not None:
+            trials.probabilities[id] = event.probability
+        if event.forecasts:
+            for metric, forecast in zip(trials.metrics, event.forecasts, strict=True):
+                if forecast:
+                    metric.forecasts[id] = forecast
+
+    def _tell(self, event: events.Tell) -> None:
+        """Also the second half of an amendment. A result counts at once, unless its trial's window is still open."""
+        id = event.trial
+        if self.trials.states[id] != PENDING:
+            self._reopen(id)
+        if event.point is not None:
+            self._move(id, event.point)
+        is_expected = event.point is None and id in self.pending
+        if self.default_reward is None:
+            self.pending.pop(id, None)
+        self._enter(id, event.measures, event.block)
+        if not is_expected:
+            self._upset()
+
+    def _observe(self, event: events.Observe) -> None:
+        id = self.trials.size
+        self._open(event)
+        self.trials.is_observed[id] = True
+        self.observed += 1
+        self._enter(id, event.measures, event.block)
+
+    def _amend(self, event: events.Amend) -> None:
+        self._undo(event)
+        self._tell(event)
+
+    def _retract(self, event: events.Retract) -> None:
+        id, states = event.trial, self.trials.states
+        before = _BeforeRetraction(states[id], id in self.pending, id in self.defaulted)
+        self._undo(event)
+        self._before_retraction[id] = before
+        if before.state == TOLD:
+            self.retracted.add(id)
+        self._count_use(self.trials.action(id), -1)
+        self._mark_retimed(event)
+        self._end(id, RETRACTED)
+
+    def _restore(self, event: events.Restore) -> None:
+        id, trials = event.trial, self.trials
+        before = self._before_retraction[id]
+        self._undo(event)
+        trials.states[id] = before.state
+        if before.is_awaited:
+            self.pending = dict(sorted([*self.pending.items(), (id, trials.point_ids[id])]))
+        elif before.state == TOLD:
+            self._enter(id, trials.measures(id), trials.blocks[id])
+        if before.is_defaulted:
+            self.defaulted.add(id)
+        if before.state == EXPIRED:
+            self.expired.add(id)
+        if before.state == FAILED:
+            self.failures.fail(trials.action(id), trials.point_ids[id], trials.size)
+        self._upset()
+
+    def _retime(self, event: events.Retime) -> None:
+        self.trials.times[event.trial] = event.time
+        self.trials.is_timed[event.trial] = True
+        self._mark_retimed(event)
+
+    def _note(self, event: events.Note) -> None:
+        self.trials.notes[event.trial] = event.notes
+
+    def _key(self, event: events.Key) -> None:
+        self.keys[event.key] = event
+
+    def _memo(self, event: events.Memo) -> None:
+        self.memos.setdefault(event.topic, []).append(event.value)
+
+    def _fail(self, event: events.Fail) -> None:
+        id, trials = event.trial, self.trials
+        self._undo(event)
+        trials.clear_result(id)
+        self.failures.fail(trials.action(id), trials.point_ids[id], trials.size)
+        self._end(id, FAILED)
+
+    def _expire(self, event: events.Expire) -> None:
+        id, trials = event.trial, self.trials
+        told = measures = trials.measures(id)
+        if self.default_reward is not None:
+            measures = overlaid(Measurement(self.default_reward).measures(trials.names), told)
+        if measures != told:
+            self.defaulted.add(id)
+        if any(measures):
+            self.pending.pop(id, None)
+            self._enter(id, measures, trials.blocks[id])
+        else:
+            self._end(id, EXPIRED)
+            self.expired.add(id)
+
+    def _fit(self, event: events.Fit) -> None:
+        self.dataset(event.metric).fit = Hyperparameters(event.family, event.parameters, event.results)
+
+    def _add_arms(self, event: events.AddArms) -> None:
+        assert isinstance(self.points.space, Arms)
+        self.points.space = self.points.space._extended(event.table)
+        self._revise()
+
+    def _retire_arms(self, event: events.RetireArms) -> None:
+        self.retired.update(event.arms)
+
+    def _refute(self, event: events.Refute) -> None:
+        self.refuted = event.reason
+
+    def _update(self, event: events.Update) -> None:
+        settings, points = event.settings, self.points
+        if event.parameters:
+            settings = settings | boxes_with(event.parameters, space=points.space, context=points.context)
+        self.settings = self.settings | settings
+        self.is_hindsight |= event.hindsight
+        if event.hindsight and settings.keys() & {"model", "metrics"}:
+            self.refuted = None
+        self.default_reward = settings.get("default_reward", self.default_reward)
+        points.context = settings.get("context", points.context)
+        if "space" in settings:
+            points.move_to(settings["space"])
+        self._revise(settings.get("constraints"))
+        if "constraints" in settings and [*self.goal.signs.values()] != [data.sign for data in self.datasets]:
+            self._recount()
+        if settings.keys() & {"space", "context", "model", "metrics"}:
+            self._drop_fits(event)
+
+    # Trials and their points.
+
+    def _open(self, event: events.Ask | events.Observe) -> int:
+        """Add a pending trial. Gives the id of its point."""
+        trials, points = self.trials, self.points
+        id = trials.size
+        if id == trials.room:
+            trials.grow()
+        action = points.action_at(event.point)
+        action.trials += 1
+        if not action.in_space:
+            self._count_outside(1)
+        point_id = points.id_of(action, self.context_codes(event.context)) if event.context else action.index
+        trials.point_ids[id] = point_id
+        trials.size = id + 1
+        if event.time is None:
+            trials.times[id] = self.now
+            self._last_untimed = id
+            self.now += not self.timed
+        else:
+            trials.times[id] = event.time
+            trials.is_timed[id] = True
+            self._advance_clock(id)
+        return point_id
+
+    def _end(self, id: int, state: int) -> None:
+        """With no result that counts."""
+        self.pending.pop(id, None)
+        self.expired.discard(id)
+        self.trials.states[id] = state
+        self._upset()
+
+    def _move(self, id: int, point: Where) -> None:
+        """Give a trial other parameters. Its forecasts and its probability were for the old ones."""
+        trials, points = self.trials, self.points
+        action = points.action_at(point)
+        self._count_use(action, 1)
+        self._count_use(trials.action(id), -1)
+        trials.probabilities[id] = trials.forecast_means[id] = math.nan
+        for metric in trials.metrics:
+            metric.forecasts.pop(id, None)
+        old = trials.point_ids[id]
+        new = trials.point_ids[id] = points.id_of(action, points.context_of(old))
+        if not trials.is_observed[id]:
+            self.asked[old] -= 1
+            self.asked[new] += 1
+        if id in self.pending:
+            self.pending[id] = new
+
+    def _count_use(self, action: Action, change: int) -> None:
+        action.trials += change
+        if not action.in_space:
+            self._count_outside(change)
+
+    def _count_outside(self, change: int) -> None:
+        """A posterior on the listed arms alone will not do for a trial outside them, which may also add a category."""
+        points = self.points
+        had_any = points.trials_outside > 0
+        points.trials_outside += change
+        if had_any != (points.trials_outside > 0) or points.space is not self.goal.space:
+            self._revise()
+
+    def _revise(self, constraints: tuple[str, ...] | None = None) -> None:
+        self.goal = self.goal.now(self.points.space, self.points.context, constraints)
+        self.revision += 1
+
+    # Results.
+
+    def _reopen(self, id: int) -> None:
+        """Make way for another result of a trial that is not pending."""
+        trials = self.trials
+        if id in self.defaulted:
+            self.late += 1
+            self.defaulted.discard(id)
+            self._mark_corrected()
+        elif any(metric.arrivals[id] != NEVER and not metric.measure(id) for metric in trials.metrics):
+            self._mark_corrected()  # a metric that was amended away may be back
+        self.expired.discard(id)
+        trials.clear_result(id)
+
+    def _enter(self, id: int, measures: Measures, block: Label | None) -> None:
+        """Give a trial its result. Unless the trial is still pending, count each metric that does not count yet."""
+        trials = self.trials
+        trials.states[id] = TOLD
+        if block is not None:
+            trials.blocks[id] = block
+        if trials.names:
+            values = {name: measure[0] for name, measure in zip(trials.names, measures, strict=True) if measure}
+            trials.objectives[id] = self.goal.reward_of(values, self.points.point(trials.point_ids[id]).codes)
+        counts = is_first = id not in self.pending
+        if counts:
+            if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
+                self._as_expected()
+            else:
+                self._upset()
+        for place, measure in enumerate(measures):
+            metric = trials.metrics[place]
+            if measure:
+                metric.values[id], metric.pulls[id], sem = measure
+                if sem is not None:
+                    metric.errors[id] = sem
+            if metric.arrivals[id] != NEVER:
+                is_first = False
+            elif measure and counts:
+                metric.arrivals[id] = self.arrivals
+                metric.asks[id] = self._asks
+                if self._count(self.datasets[place], metric, id, measure) and self.first_extreme is None:
+                    self.first_extreme = self.arrivals
+                self.arrivals += 1
+        if is_first:
+            action = trials.action(id)
+            action.results += 1
+            self.told += 1
+            if self.failures.streaks:
+                self.failures.succeed(action)
+
+    def _count(self, data: Dataset, metric: MetricColumns, id: int, measure: Any) -> bool:
+        """Add a result to its dataset. Gives whether it is among the `extremes` there."""
+        trials = self.trials
+        is_extreme = data.append(
+            id, trials.point_ids[id], measure, trials.blocks[id], trials.times[id], metric.asks[id]
+        )
+        if id in metric.forecasts:
+            data.compare_with_forecast(*metric.forecasts[id], asked_at=id + 1)
+        return is_extreme
+
+    def _upset(self) -> None:
+        turnover = self.turnover
+        turnover.upsets += 1
+        turnover.last_upset = turnover.last_end = self.trials.size
+        if turnover.first_expected is not None:
+            turnover.first_expected = None
+            for data in self.datasets:
+                data.as_expected_from = None
+
+    def _as_expected(self) -> None:
+        """A trial is about to give each metric the result that was expected of it."""
+        self.turnover.last_end = self.trials.size
+        if self.turnover.first_expected is None:
+            self.turnover.first_expected = self.arrivals
+            for data in self.datasets:
+                data.as_expected_from = data.size
+
+    # Corrections.
+
+    def _undo(self, event: events.Amend | events.Retract | events.Restore | events.Fail) -> None:
+        """Take back a trial's outcome or its retraction, and with it what was concluded from that."""
+        id, trials = event.trial, self.trials
+        if trials.states[id] == RETRACTED:
+            self.retracted.discard(id)
+            del self._before_retraction[id]
+            self._count_use(trials.action(id), 1)
+            self._mark_retimed(event)
+        if trials.states[id] == FAILED:
+            self.failures.withdraw(trials.action(id))
+        if trials.has_counted(id):
+            self.defaulted.discard(id)
+            self._mark_corrected()
+            self._drop_fits(event)
+            self.refuted = None
+
+    def _mark_corrected(self) -> None:
+        self._deferred.add("results")
+        self.revision += 1
+
+    def _drop_fits(self, event: Event) -> None:
+        self.last_correction = event
+        for data in self.datasets:
+            data.fit = None
+
+    def _recount(self) -> None:
+        """Make the datasets again from the results as they now stand, in the order of their arrival."""
+        trials = self.trials
+        arrivals = np.column_stack([metric.arrivals for metric in trials.metrics])
+        counts = (arrivals != NEVER) & (np.asarray(trials.states) == TOLD)[:, None]
+        told = np.flatnonzero(counts.any(axis=1)).tolist()
+        self.told = len(told)
+        for action in self.points.actions.values():
+            action.results = 0
+        for id in told:
+            trials.action(id).results += 1
+        for place, sign in enumerate(self.goal.signs.values()):
+            data, metric = Dataset(self.points, sign), trials.metrics[place]
+            if sign == self.datasets[place].sign:
+                data.fit = self.datasets[place].fit
+            else:
+                metric.forecasts.clear()
+            ids = np.flatnonzero(counts[:, place] & ~np.isnan(metric.values))
+            for id in ids[arrivals[ids, place].argsort()].tolist():
+                self._count(data, metric, id, metric.measure(id))
+            if self.turnover.first_expected is not None:
+                data.as_expected_from = int(np.count_nonzero(arrivals[ids, place] < self.turnover.first_expected))
+            self.datasets[place] = data
+
+    # The clock.
+
+    def _advance_clock(self, id: int) -> None:
+        time = self.trials.times[id]
+        self.in_order = self.in_order and (time >= self.now or not id)
+        self.now = max(self.now, time) if self.timed else time
+        self.timed = True
+        self.trials.first_timed = min(self.trials.first_timed, id)
+
+    def _mark_retimed(self, event: Any) -> None:
+        """Note that a trial's time has changed or has ceased to count. Later trials may have taken theirs from it."""
+        if self.trials.is_timed[event.trial]:
+            self._deferred.add("clock")
+            if self.trials.has_counted(event.trial) or event.trial < self._last_untimed:
+                self._mark_corrected()
+                self._drop_fits(event)
+
+    def _reset_clock(self) -> None:
+        """Run the clock through the trials again, passing over the times of those that are retracted."""
+        trials = self.trials
+        self.now, self.timed, self.in_order, trials.first_timed = 0, False, True, math.inf
+        for id in range(trials.size):
+            if not trials.is_timed[id]:
+                trials.times[id] = self.now
+            if trials.is_timed[id] and trials.states[id] != RETRACTED:
+                self._advance_clock(id)
+            else:
+                self.now += not self.timed
+
+
+def _is_one_pull(measure: Any) -> bool:
+    return measure is not None and measure[1:] == (1, None)
+
+
+_STEPS: dict[type, Callable[..., Any]] = {
+    events.Ask: Ledger._ask,
+    events.Tell: Ledger._tell,
+    events.Observe: Ledger._observe,
+    events.Amend: Ledger._amend,
+    events.Retract: Ledger._retract,
+    events.Restore: Ledger._restore,
+    events.Retime: Ledger._retime,
+    events.Memo: Ledger._memo,
+    events.Note: Ledger._note,
+    events.Key: Ledger._key,
+    events.Update: Ledger._update,
+    events.Fail: Ledger._fail,
+    events.AmendToFail: Ledger._fail,
+    events.Expire: Ledger._expire,
+    events.Fit: Ledger._fit,
+    events.AddArms: Ledger._add_arms,
+    events.RetireArms: Ledger._retire_arms,
+    events.Refute: Ledger._refute,
+}

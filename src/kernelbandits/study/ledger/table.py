@@ -1,0 +1,113 @@
+"""A study's trials as columns, with a row for each. A row's number is its trial's id, and a missing number is NaN."""
+
+import math
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from kernelbandits._columns import Columns
+from kernelbandits.spaces.used import Action, UsedPoints
+from kernelbandits.study.ledger.measurement import Label, Measure, Measures
+
+State = Literal["pending", "told", "failed", "expired", "retracted"]
+STATES: tuple[State, ...] = get_args(State)
+PENDING, TOLD, FAILED, EXPIRED, RETRACTED = range(len(STATES))
+
+NEVER = -1  # the arrival of a result that has not counted
+
+
+class MetricColumns(Columns):
+    """What each trial has been told of one metric.
+
+    Attributes:
+        values: As told. A retracted trial keeps its own, so that it can be restored, or known again in a table.
+        arrivals: The result's place among all that have counted, which it keeps if it is corrected; or `NEVER`.
+        asks: The count of trials just after the last ask before it arrived.
+        forecasts: By trial, the signed mean and standard deviation that were expected, where jumps are watched for.
+    """
+
+    values: "memoryview[float]"
+    pulls: memoryview
+    errors: "memoryview[float]"
+    arrivals: memoryview
+    asks: memoryview
+
+    def __init__(self) -> None:
+        super().__init__(values=math.nan, pulls=1, errors=math.nan, arrivals=NEVER, asks=0)
+        self.forecasts: dict[int, tuple[float, float]] = {}
+
+    def measure(self, id: int) -> Measure | None:
+        value, error = self.values[id], self.errors[id]
+        return None if math.isnan(value) else (value, self.pulls[id], None if math.isnan(error) else error)
+
+
+class TrialTable(Columns):
+    """The columns that all metrics share, and those of each.
+
+    Attributes:
+        names: Those of the metrics; empty if the study has one unnamed reward.
+        metrics: The columns of each, in the order declared.
+        points: What the `point_ids` stand for.
+        first_timed: The id of the first trial whose time was given and counts. Before it, times are counts of trials.
+        is_timed: Whether the trial's time was given, and not taken from the study's clock.
+        is_observed: Whether it is a result that nobody asked for.
+        objectives: The objective at the values told, if the metrics have names.
+        shown: The `Trial` that shows the row, once one has been asked for.
+    """
+
+    point_ids: memoryview
+    times: "memoryview[float]"
+    states: memoryview
+    is_timed: memoryview
+    is_observed: memoryview
+    probabilities: "memoryview[float]"
+    forecast_means: "memoryview[float]"
+    forecast_stds: "memoryview[float]"
+    objectives: "memoryview[float]"
+    reasons: list[str | None]
+    blocks: list[Label | None]
+    notes: list[dict[str, Label] | None]
+    shown: list[Any]
+
+    def __init__(self, names: tuple[str, ...], points: UsedPoints) -> None:
+        super().__init__(
+            point_ids=0,
+            times=0.0,
+            states=np.int8(PENDING),
+            **dict.fromkeys(["is_timed", "is_observed"], False),
+            **dict.fromkeys(["probabilities", "forecast_means", "forecast_stds", "objectives"], math.nan),
+            **dict.fromkeys(["reasons", "blocks", "notes", "shown"]),
+        )
+        self.names = names
+        self.metrics = [MetricColumns() for _ in range(len(names) or 1)]
+        self.points = points
+        self.first_timed = math.inf
+
+    def grow(self) -> None:
+        for metric in self.metrics:
+            metric.grow()
+        super().grow()
+
+    def action(self, id: int) -> Action:
+        return self.points.action_of[self.point_ids[id]]
+
+    def measures(self, id: int) -> Measures:
+        return tuple(metric.measure(id) for metric in self.metrics)
+
+    def clear_result(self, id: int) -> None:
+        self.blocks[id] = None
+        self.objectives[id] = math.nan
+        for metric in self.metrics:
+            metric.values[id] = metric.errors[id] = math.nan
+            metric.pulls[id] = 1
+
+    def has_counted(self, id: int) -> bool:
+        """Whether any of its results ever has."""
+        return any(metric.arrivals[id] != NEVER for metric in self.metrics)
+
+    def become(self, other: "TrialTable") -> None:
+        """Take over another table of the same study, so that the `Trial` objects which users hold show that one."""
+        common = min(self.size, other.size)
+        other.shown[:common] = self.shown[:common]
+        for name in (*self._blanks, "metrics", "points", "first_timed", "size", "room"):
+            setattr(self, name, getattr(other, name))

@@ -1,0 +1,165 @@
+"""One choice and what came of it, as users see it."""
+
+import math
+from typing import Any, NamedTuple
+
+from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement
+from kernelbandits.study.ledger.table import RETRACTED, STATES, TOLD, State, TrialTable
+
+DETAILS = {"n": 1, "sem": None, "block": None, "probability": None}  # with the values that say nothing
+_COMPARED = ("id", "arm", "params", "context", "time", "state", "reward", "metrics", "notes", *DETAILS)
+_COPIED = (*_COMPARED[1:], "reason", "forecast", "_told")
+
+
+class Forecast(NamedTuple):
+    """The `mean` and the standard deviation, `std`, of a result that is yet to come. The latter includes the noise."""
+
+    mean: float
+    std: float
+
+
+class Trial:
+    """One choice and what came of it. It is read-only, and always shows the bandit's latest record of the trial.
+
+    A copy or a pickle of it stays as it was when it was made.
+
+    Attributes:
+        id: 0, 1, 2, … in the order asked or observed.
+    """
+
+    __slots__ = ("_table", "id")
+
+    def __init__(self, table: TrialTable, id: int) -> None:
+        self._table = table
+        self.id = id
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters, in the order declared."""
+        return dict(self._table.action(self.id).params)
+
+    @property
+    def arm(self) -> int | None:
+        """The row of `Arms`; None on a box, or off the list."""
+        table = self._table
+        return table.points.action_of[table.point_ids[self.id]].row
+
+    @property
+    def context(self) -> dict[str, Any] | None:
+        """The context, if the bandit has one."""
+        points = self._table.points
+        return points.context.params(points.context_of(self._table.point_ids[self.id])) if points.context else None
+
+    @property
+    def time(self) -> float:
+        """When it was asked."""
+        table = self._table
+        time = table.times[self.id]
+        return int(time) if self.id < table.first_timed and not table.is_timed[self.id] else time
+
+    @property
+    def state(self) -> State:
+        """`"pending"`, `"told"`, `"failed"`, `"expired"` or `"retracted"`."""
+        return STATES[self._table.states[self.id]]
+
+    @property
+    def reward(self) -> float | None:
+        """As told or last amended; None until then, and once retracted.
+
+        With `metrics`, it is the objective at their values, if that is one number.
+        """
+        table = self._table
+        rewards = table.objectives if table.names else table.metrics[0].values
+        return _or_none(rewards[self.id]) if table.states[self.id] == TOLD else None
+
+    @property
+    def metrics(self) -> dict[str, float] | None:
+        """The values told, by name, if the bandit has `metrics`."""
+        told = self._told if self._table.names and self._table.states[self.id] != RETRACTED else None
+        return told.reward if told else None  # type: ignore[return-value]
+
+    @property
+    def n(self) -> ByMetric[int]:
+        """The number of pulls of which the reward is the mean; by metric, if they differ."""
+        if not self._table.names:
+            return self._table.metrics[0].pulls[self.id]
+        return told.n if (told := self._told) else 1
+
+    @property
+    def sem(self) -> ByMetric[float] | None:
+        """The reward's standard error, or None; with `metrics`, by metric."""
+        if not self._table.names:
+            return _or_none(self._table.metrics[0].errors[self.id])
+        return told.sem if (told := self._told) else None
+
+    @property
+    def block(self) -> Label | None:
+        """The label of its day, plate or the like, or None."""
+        return self._table.blocks[self.id]
+
+    @property
+    def probability(self) -> float | None:
+        """That with which the policy drew this point; None if it does not say."""
+        return _or_none(self._table.probabilities[self.id])
+
+    @property
+    def reason(self) -> str | None:
+        """A few words on why it was chosen; None if no ask chose it."""
+        return self._table.reasons[self.id]
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """What was expected of its reward, or its first objective, when it was asked; None if nothing was known."""
+        mean = self._table.forecast_means[self.id]
+        return None if math.isnan(mean) else Forecast(mean, self._table.forecast_stds[self.id])
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What was noted with it, by name."""
+        return dict(self._table.notes[self.id] or ())
+
+    @property
+    def _told(self) -> Measurement | None:
+        """Its result, even if that was retracted."""
+        measures = self._table.measures(self.id)
+        return Measurement.of(self._table.names, measures, self.block) if any(measures) else None
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Trial) or self.id != other.id:
+            return False
+        return all(getattr(self, name) == getattr(other, name) for name in _COMPARED)
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Copy, (self.id, {name: getattr(self, name) for name in _COPIED})
+
+    def __repr__(self) -> str:
+        names = ["id", "params", "arm", "context", "state", "reward", "metrics"]
+        names += [name for name, plain in DETAILS.items() if getattr(self, name) != plain]
+        names += ["notes"] if self.notes else []
+        return f"Trial({', '.join(f'{n}={getattr(self, n)!r}' for n in names if getattr(self, n) is not None)})"
+
+
+class _Copy(Trial):
+    """A trial apart from its study. Its slots take the place of the properties."""
+
+    __slots__ = _COPIED
+
+    def __init__(self, id: int, values: dict[str, Any]) -> None:
+        super().__init__(None, id)  # type: ignore[arg-type]
+        for name, value in values.items():
+            setattr(self, name, value)
+
+
+def trial_at(table: TrialTable, id: int) -> Trial:
+    """The one object that shows a row."""
+    trial: Trial | None = table.shown[id]
+    if trial is None:
+        trial = table.shown[id] = Trial(table, id)
+    return trial
+
+
+def _or_none(number: float) -> float | None:
+    return None if math.isnan(number) else number

@@ -1,0 +1,205 @@
+"""A study's page, as a parser and a browser see it."""
+
+import base64
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import kernelbandits as kb
+from kernelbandits.plot.report import render
+
+
+class Page(HTMLParser):
+    """The text, tags, table rows and images of some HTML."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.pieces, self.tags, self.attributes, self.images, self.tables = [], [], set(), [], {}
+        self.feed(html)
+        self.text = " ".join("".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= set(given := dict(attributes))
+        if tag == "img":
+            kind, data = given["src"].split(",")
+            assert kind == "data:image/svg+xml;base64"
+            self.images.append(ElementTree.fromstring(base64.b64decode(data)))
+        elif tag == "table":
+            self.rows = self.tables[given["id"]] = []
+        elif tag == "tr":
+            self.rows.append([])
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+        if self.tags[-1:] in (["td"], ["th"]) and data.strip():
+            self.rows[-1].append(data)
+
+
+def page_of(bandit, **arguments):
+    return Page(render(bandit, title="Screen", reward="cost", **arguments))
+
+
+def test_a_guaranteed_study_that_minimises():
+    model = kb.Model(kb.Precomputed(np.eye(3)), noise=0.5, norm_bound=6.0)
+    bandit = kb.Bandit(kb.Arms({"name": ["a", "b", "c"]}), model=model, direction="minimize")
+    for arm, cost in enumerate([3.0, 1.0, 2.0] * 4):
+        bandit.observe(arm % 3, cost)
+    bandit.fail(bandit.ask())
+    bandit.ask()
+    page = page_of(bandit)
+    assert "lowest cost. Trials: 12 with a result, 1 pending, 1 failed." in page.text
+    assert "nameb" in page.text
+    assert "estimated at 0.941," in page.text  # 4 / (4 + 0.25)
+    assert f"by more than {bandit.certificate().gap:.3g}. This gap is guaranteed" in page.text
+    assert page.tables["leaders"][:2] == [["Trial", "State", "name", "cost"], ["1", "told", "b", "1"]]
+    assert [row[1] for row in page.tables["trials"][1:]] == ["pending", "failed"] + ["told"] * 12
+
+
+def test_a_learned_study_is_not_called_guaranteed_and_its_largest_effect_comes_first():
+    bandit, X = kb.Bandit({"idle": kb.Real(0, 1), "busy": kb.Real(0, 1)}), np.random.default_rng(0).random((2, 30))
+    bandit.observe_table({"idle": X[0], "busy": X[1], "reward": 1e9 + 5 * X[1]})
+    page = page_of(bandit)
+    reason = "the similarity between choices, noise and mean are learned from the results, not stated"
+    assert f"not guaranteed: {reason}." in page.text
+    assert float(re.search(r"estimated at (\S+),", page.text)[1].replace(",", "")) == pytest.approx(1e9 + 5, abs=0.3)
+    effects = re.findall(r"(\w+) moves the estimate by up to (\S+)", page.text)
+    assert [(name, round(float(span))) for name, span in effects] == [("busy", 5), ("idle", 0)]
+    assert len(page.images) == 5  # the results, two effects, their map and the check
+
+
+def test_no_results_and_contexts():
+    bandit = kb.Bandit({"dose": kb.Real(0, 1)}, context={"age": kb.Integer(0, 80)})
+    page = page_of(bandit)
+    assert "no results yet" in page.text
+    assert "a typical one: age = 40." in page.text
+    for age in (7, 9, 70):
+        bandit.observe({"dose": 0.5}, age, context={"age": age})
+    assert "a typical one: age = 9." in page_of(bandit).text
+    assert "the one given: age = 70." in page_of(bandit, context={"age": 70}).text
+    with pytest.raises(ValueError, match="did you mean 'age'"):
+        page_of(bandit, context={"ages": 70})
+
+
+def test_a_stored_study_with_every_arm_retired(tmp_path):
+    with kb.Bandit(kb.Arms({"x": [1, 2]}), storage=tmp_path / "study.db") as bandit:
+        bandit.observe(0, 1.0)
+        bandit.retire_arms([0, 1])
+    with kb.Bandit.load(tmp_path / "study.db") as bandit:
+        assert "Every arm has been retired" in page_of(bandit).text
+
+
+def test_a_hundred_thousand_trials_make_a_small_page():
+    bandit, rng = kb.Bandit(kb.Arms({"x": range(50)})), np.random.default_rng(0)
+    for arm, noise in zip(rng.integers(50, size=100_000).tolist(), rng.normal(size=100_000).tolist(), strict=True):
+        bandit.observe(arm, arm / 10 + noise)
+    html = render(bandit, title="Long", reward="y")
+    assert len(html.encode()) < 1_000_000
+    assert "The latest 1,000 of 100,000" in html
+    assert Page(html).tables["trials"][1][0] == "99999"
+
+
+MARKUP = [
+    "<script>document.title='ran'</script>",
+    '"><img src=x onerror=alert(1)>',
+    "</td>&amp;{{ 7*7 }}",
+    "$\\x$ 日本",
+]
+
+
+@pytest.fixture(scope="module")
+def marked_up():
+    script, image, entity, maths = MARKUP
+    bandit = kb.Bandit({image: kb.Choice([*MARKUP, "\x00\x1b"])}, context={entity: kb.Choice([script])})
+    for reward, value in enumerate(["\x00\x1b", *MARKUP]):
+        bandit.observe({image: value}, reward, context={entity: script})
+    return render(bandit, title=f"</title>{script}", reward=f"<i>{maths}")
+
+
+def check_text_stays_text(page):
+    assert not {"script", "i", "a", "link"} & set(page.tags)
+    assert not {"onerror", "href"} & page.attributes
+    assert page.pieces.count(f"</title>{MARKUP[0]}") == 2  # the title and the heading
+    assert page.tables["trials"][0][2:] == [MARKUP[1], MARKUP[2], f"<i>{MARKUP[3]}"]
+    assert [row[2] for row in page.tables["trials"][1:5]] == MARKUP[::-1]
+    assert {*MARKUP[1:], f"<i>{MARKUP[3]}"} <= set(page.images[1].itertext())
+
+
+def test_users_text_stays_text(marked_up):
+    check_text_stays_text(Page(marked_up))
+
+
+def test_users_text_stays_text_in_chromium(marked_up, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None:
+        pytest.skip("no Chromium on PATH; install Debian's package chromium")
+    # Without the page's content policy, which would hide a fault in the escaping by refusing to run the script.
+    unguarded, found = re.subn(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", marked_up)
+    assert found == 1
+    (path := tmp_path / "report.html").write_text(unguarded, encoding="utf-8")
+    off = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    flags = [
+        "--headless",
+        "--no-first-run",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(f"--disable-{x}" for x in off),
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    shown = subprocess.run([browser, *flags, "--dump-dom", path.as_uri()], capture_output=True, timeout=120, check=True)
+    check_text_stays_text(Page(shown.stdout.decode()))
+
+
+def test_the_page_gives_the_verdict_the_suspects_and_the_two_strongest_inputs():
+    rng = np.random.default_rng(0)
+    X = rng.random((3, 60))
+    costs = 10 * X[2] + 5 * X[0] + rng.normal(0, 0.2, 60) + 12 * (np.arange(60) == 7)
+    bandit = kb.Bandit(dict.fromkeys("abc", kb.Real(0, 1)), direction="minimize")
+    bandit.observe_table({"a": X[0], "b": X[1], "c": X[2], "reward": costs})
+    page = page_of(bandit)
+    assert bandit.diagnose().verdict in page.text
+    assert [row[0] for row in page.tables["suspects-1"]] == ["Trial", "7"]
+    assert "each combination of c and a," in page.text
+    assert "kernel" not in page.text
+
+
+def test_the_page_of_pure_noise_shows_no_figures_that_would_mislead():
+    bandit = kb.Bandit(dict.fromkeys("ab", kb.Real(0, 1)), rng=0)
+    rng = np.random.default_rng(0)
+    bandit.run(lambda a, b: rng.normal(), 25)
+    text = page_of(bandit).text
+    assert "do not trust this yet" in text
+    assert "What matters" not in text and "explains" not in text
+
+
+def test_the_next_trial_is_shown_and_not_recorded():
+    bandit = kb.Bandit({"dose": kb.Real(0, 1)}, rng=0)
+    bandit.run(lambda dose: -((dose - 0.3) ** 2), 5)
+    bandit.ask()
+    text = page_of(bandit).text
+    assert len(bandit.trials) == 6
+    trial = bandit.ask()
+    assert f"tried next dose{trial.params['dose']:.6g} Why: {trial.reason}." in text
+
+
+def test_replicates_get_their_plain_means():
+    bandit = kb.Bandit(kb.Arms({"name": ["a", "b", "c"]}), direction="minimize")
+    for arm, cost in [(0, 10), (0, 14), (1, 3), (1, 4), (1, 8), (2, 1)]:
+        bandit.observe(arm, cost)
+    rows = [[" ".join(cell.split()) for cell in row] for row in page_of(bandit).tables["replicates"]]
+    assert rows == [["name", "Results", "Mean cost"], ["b", "3", "5 ± 1.5"], ["a", "2", "12 ± 2"]]
+
+
+def test_long_labels_keep_what_tells_them_apart():
+    names = [f"Palladium catalyst from the usual supplier, batch {letter} (air-stable, 98%)" for letter in "QRS"]
+    bandit = kb.Bandit({"catalyst": kb.Choice(names)})
+    for cost, name in enumerate(names):
+        bandit.observe({"catalyst": name}, cost)
+    labels = [text.strip("… ") for text in page_of(bandit).images[1].itertext()]
+    assert {"Q", "R", "S"} <= set(labels)
