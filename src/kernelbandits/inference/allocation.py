@@ -35,8 +35,13 @@ def allocation(objective_at: Callable[[Points], Predictive], sign: float, arms: 
     view = at.gaussian(sign)
     incumbent = int(view.mean.argmax())
     drawn = np.r_[incumbent, challengers(view, incumbent)[:MAX_CHALLENGERS]]
-    values = np.fmax(sign * objective_at(arms.take(drawn)).draws(DRAWS, clip=False), -np.inf)
-    wins = values == values.max(axis=1, keepdims=True)
+    at = objective_at(arms.take(drawn))
     probabilities = np.zeros(len(arms))
-    probabilities[drawn] = 1 / wins.sum(axis=1) @ wins / DRAWS  # a tie is shared
+    if metric := at.rises_with(sign):
+        winners = (metric.view.mean + metric.errors(DRAWS)).argmax(axis=1)
+        probabilities[drawn] = np.bincount(winners, minlength=len(drawn)) / DRAWS
+    else:  # as under min(yield, 90), arms may tie in a draw, and then share it
+        values = np.fmax(sign * at.draws(DRAWS, clip=False), -np.inf)
+        wins = values == values.max(axis=1, keepdims=True)
+        probabilities[drawn] = 1 / wins.sum(axis=1) @ wins / DRAWS
     return floor + max(1 - floor * len(arms), 0.0) * probabilities

@@ -202,18 +202,16 @@ class MetricPredictive:
             return self.metric.value(self.view.mean + errors, clip)
         return self.quantile(errors / np.where(self.latent_std > 0, self.latent_std, np.inf))
 
-    def draws(self, count: int, scale: float = 1.0, residual_scale: float = 1.0, clip: bool = True) -> Floats:
-        """Joint ones, with shape (count, points). `scale` multiplies the errors of f. See `joint_errors`."""
-        metric = self.metric
-        errors = joint_errors(
+    def errors(self, count: int, residual_scale: float = 1.0) -> Floats:
+        """Joint draws of f − μ, with shape (count, points). See `joint_errors`."""
+        return joint_errors(
             self.view,
             count,
-            metric.seed,
-            freedom=metric.freedom,
+            self.metric.seed,
+            freedom=self.metric.freedom,
             common_variance=self._common_variances[0],
             residual_scale=residual_scale,
         )
-        return self.shifted(scale * errors, clip)
 
     @property
     def _common_variances(self) -> tuple[float, float]:

@@ -102,11 +102,13 @@ class Predictive:
         return credible._replace(lower=float(lowers[0] - uppers[1]), upper=float(uppers[0] - lowers[1]))
 
     def draws(self, count: int, scale: float = 1.0, residual_scale: float = 1.0, clip: bool = True) -> Floats:
-        """Joint draws, with shape (count, points). The arguments are those of `MetricPredictive.draws`.
+        """Joint draws, with shape (count, points). `scale` multiplies the errors of each f; see also `joint_errors`.
 
         A metric gives the same draws to every expression, so those of several expressions are joint too.
+        With `clip`, each metric is kept within the bounds that its model states.
         """
-        return self.value({name: each.draws(count, scale, residual_scale, clip) for name, each in self.metrics.items()})
+        errors = {name: scale * each.errors(count, residual_scale) for name, each in self.metrics.items()}
+        return self.value({name: each.shifted(errors[name], clip) for name, each in self.metrics.items()})
 
     def marginal_draws(self, count: int, delta: float | None = None) -> Iterator[Floats]:
         """Draws at each point by itself, for some of the points at a time. All points share their normals.
@@ -123,12 +125,15 @@ class Predictive:
                 values[name] = each.quantile(scale * z, rows)
             yield self.expression.value(values)
 
+    def rises_with(self, sign: float) -> MetricPredictive | None:
+        """The metric whose f puts any points in the same order as sign · expression does, if there is one."""
+        first = next(iter(self.metrics.values()))
+        return first if self.expression.affine and sign * self.expression.affine[1] * first.metric.sign > 0 else None
+
     def gaussian(self, sign: float) -> View:
         """A Gaussian that ranks the points by sign · expression: f itself if that will do, or a linearisation."""
-        first = next(iter(self.metrics.values()))
-        if self.expression.affine and sign * self.expression.affine[1] * first.metric.sign > 0:
-            return first.view
-        return Linearised(self.expression, self.inputs, self.metrics, sign)
+        metric = self.rises_with(sign)
+        return metric.view if metric else Linearised(self.expression, self.inputs, self.metrics, sign)
 
     def value(self, metrics: Mapping[str, Floats]) -> Floats:
         """The expression, if the metrics have these values."""

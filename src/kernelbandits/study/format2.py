@@ -11,7 +11,7 @@ from kernelbandits.study import header
 from kernelbandits.study.header import decode_settings, encode_settings
 from kernelbandits.study.ledger import events
 from kernelbandits.study.ledger.events import Event
-from kernelbandits.study.ledger.measurement import Measurement
+from kernelbandits.study.ledger.measurement import Measurement, measures_of
 
 KINDS: dict[str, Any] = {
     "ask": events.Ask,
@@ -45,9 +45,9 @@ def encode(event: Event, metrics: tuple[str, ...]) -> list[Any]:
     defaults = _DEFAULTS[type(event)].items()
     given = {name: value for name, default in defaults if (value := getattr(event, name)) != default}
     if measures := given.pop("measures", None):
-        plain = Measurement._field_defaults
-        told = Measurement.of(metrics, measures)._asdict()
-        given |= {name: value for name, value in told.items() if value != plain.get(name)}
+        given["reward"], n, sem, _ = Measurement.of(metrics, measures)
+        given |= {"n": n} if n != 1 else {}
+        given |= {"sem": sem} if sem is not None else {}
     if forecasts := given.pop("forecasts", None):
         given["forecast"] = {name: each for name, each in zip(metrics, forecasts, strict=False) if each} or forecasts[0]
     if type(event) is events.Update:
@@ -67,8 +67,7 @@ def decode(stored: list[Any], metrics: tuple[str, ...]) -> Event | None:
         return None
     given = stored[1].copy()
     if "reward" in given:
-        told = Measurement(given.pop("reward"), given.pop("n", 1), given.pop("sem", None))
-        given["measures"] = told.measures(metrics)
+        given["measures"] = measures_of(metrics, given.pop("reward"), given.pop("n", 1), given.pop("sem", None))
     elif forecast := given.pop("forecast", None):
         given["forecasts"] = [forecast.get(name) for name in metrics] or [forecast]
     if given.get("reason"):

@@ -101,28 +101,29 @@ class Trials(Sequence[Trial]):
         and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`, and a
         note's `note_`.
         """
+        trials = list(self)
         points, metrics = self._table.points, self._table.names
-        rows = [trial.params | (trial.context or {}) for trial in self]
+        rows = [trial.params | (trial.context or {}) for trial in trials]
         names = [*points.space.columns, *(points.context.columns if points.context else ())]
         inputs = {name: [row[name] for row in rows] for name in names}
-        given = inputs | reward_columns(self, metrics)
+        given = inputs | reward_columns(trials, metrics)
 
         def apart(columns: dict[str, Any]) -> dict[str, Any]:
             return {f"trial_{name}" if name in given else name: cells for name, cells in columns.items()}
 
         def own(*names: str) -> dict[str, Any]:
-            return apart({name: [getattr(trial, name) for trial in self] for name in names})
+            return apart({name: [getattr(trial, name) for trial in trials] for name in names})
 
         columns = own("id", "state") | given | own("reward", "arm", "time")
-        for (name, metric), cells in detail_columns(self, metrics).items():
+        for (name, metric), cells in detail_columns(trials, metrics).items():
             columns |= apart({f"{metric} {name}" if metric else name: cells})
         if explain:
-            columns |= apart(explanation_columns(self))
-        for name in note_names(self):
+            columns |= apart(explanation_columns(trials))
+        for name in note_names(trials):
             header = name
             while header in columns:
                 header = f"note_{header}"
-            columns[header] = [trial.notes.get(name) for trial in self]
+            columns[header] = [trial.notes.get(name) for trial in trials]
         return to_frame(columns, library, inputs)
 
     def __repr__(self) -> str:

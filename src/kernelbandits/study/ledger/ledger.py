@@ -16,7 +16,7 @@ from kernelbandits.spaces.used import Action, UsedPoints, Where
 from kernelbandits.study.ledger import events
 from kernelbandits.study.ledger.events import Event
 from kernelbandits.study.ledger.failures import Failures
-from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement, Measures, overlaid
+from kernelbandits.study.ledger.measurement import ByMetric, Label, Measures, measures_of, overlaid
 from kernelbandits.study.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RETRACTED, TOLD, MetricColumns, TrialTable
 from kernelbandits.study.ledger.turnover import FEW_PENDING, Turnover
 
@@ -214,7 +214,7 @@ class Ledger:
         id, trials = event.trial, self.trials
         told = measures = trials.measures(id)
         if self.default_reward is not None:
-            measures = overlaid(Measurement(self.default_reward).measures(trials.names), told)
+            measures = overlaid(measures_of(trials.names, self.default_reward), told)
         if measures != told:
             self.defaulted.add(id)
         if any(measures):

@@ -39,19 +39,6 @@ class Measurement(NamedTuple):
             {name: value for name, (value, _, _) in given.items()}, counts if others else first, errors or None, block
         )
 
-    def measures(self, names: tuple[str, ...]) -> Measures:
-        reward, n, sem, _ = self
-        if not isinstance(reward, dict):
-            assert not names
-            return ((float(reward), n, sem),)  # type: ignore[return-value]
-        if unknown := reward.keys() - set(names):
-            raise KeyError(min(unknown))
-        counts = n if isinstance(n, dict) else dict.fromkeys(reward, n)
-        errors = sem if isinstance(sem, dict) else {}
-        return tuple(
-            (reward[name], counts.get(name, 1), errors.get(name)) if name in reward else None for name in names
-        )
-
     def __str__(self) -> str:
         details = [
             f"{name}={value!r}"
@@ -59,6 +46,20 @@ class Measurement(NamedTuple):
             if (value := getattr(self, name)) != plain
         ]
         return f"{self.reward!r} ({', '.join(details)})" if details else repr(self.reward)
+
+
+def measures_of(
+    names: tuple[str, ...], reward: ByMetric[float], n: ByMetric[int] = 1, sem: ByMetric[float] | None = None
+) -> Measures:
+    """The inverse of `Measurement.of`."""
+    if not isinstance(reward, dict):
+        assert not names
+        return ((float(reward), n, sem),)  # type: ignore[return-value]
+    if unknown := reward.keys() - set(names):
+        raise KeyError(min(unknown))
+    counts = n if isinstance(n, dict) else dict.fromkeys(reward, n)
+    errors = sem if isinstance(sem, dict) else {}
+    return tuple((reward[name], counts.get(name, 1), errors.get(name)) if name in reward else None for name in names)
 
 
 def overlaid(earlier: Measures, later: Measures) -> Measures:
