@@ -60,7 +60,7 @@ def test_help_loads_nothing_heavy():
     words = [sys.executable, "-X", "importtime", "-m", "kernelbandits", "--help"]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
     assert "tell" in done.stdout
-    assert not {"numpy", "rich", "sqlalchemy"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not {"numpy", "rich"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 def test_round_trip(cli, location):

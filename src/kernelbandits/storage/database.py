@@ -7,27 +7,23 @@ Work is passed in as a function. A generator's context manager would not do: an 
 import atexit
 import os
 import threading
-import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
-
-from sqlalchemy import Connection, Executable, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
-from sqlalchemy.schema import CreateTable
 
 from kernelbandits._phrases import LOGGER
 
-from . import errors, schema
+from . import errors
 from .errors import ConnectionLostError, StorageError
+from .retrying import retried
 
 LOCK_TIMEOUT_SECONDS = 600  # a writer may be choosing a batch of thousands
 LOCK_POLL_SECONDS = 0.001  # about one commit
 RECONNECT_SECONDS = 60  # enough for a server's restart or failover
 RECONNECT_POLL_SECONDS = 0.25  # soon enough for a person, and no flood for a server that is starting
 
+Rows = Sequence[Sequence[Any]]
 EventRow = tuple[int, int, int, bytes]
 T = TypeVar("T")
 
@@ -35,20 +31,15 @@ T = TypeVar("T")
 class Database(ABC):
     """What the journal needs from SQLite and PostgreSQL. Call `execute` only in work given to `read` or `write`."""
 
-    get_range: ClassVar[Executable]
+    get_range: ClassVar[str]
+    lock_head: ClassVar[str]
 
-    def __init__(self, dialect: str, location: str, study: str) -> None:
+    def __init__(self, location: str, study: str, driver_error: type[Exception]) -> None:
         self.location = location
         self.study = study
         self.aborted = threading.Event()  # once it is set, from any thread, nothing waits and no commit starts
-        self._engine = create_engine(
-            f"{dialect}://",
-            creator=self._connect,
-            poolclass=NullPool,
-            pool_reset_on_return=None,
-            isolation_level="AUTOCOMMIT",
-        )
-        self._connection: Connection | None = None
+        self._driver_error = driver_error
+        self._connection: Any = None
         self._turn = threading.RLock()
         self._working = False
         _databases.add(self)
@@ -56,6 +47,10 @@ class Database(ABC):
     @abstractmethod
     def _connect(self) -> Any:
         """Return a new connection of the driver."""
+
+    @abstractmethod
+    def _run(self, statement: str, parameters: Sequence[Any]) -> Rows:
+        """Pass a statement to the driver, through `_connected`."""
 
     @abstractmethod
     def _explain(self, error: BaseException) -> StorageError:
@@ -89,9 +84,6 @@ class Database(ABC):
     def name(self) -> str:
         """What tells the study from a copy that has the same id."""
         return self.study
-
-    def _is_busy(self, error: BaseException) -> bool:
-        return False
 
     def read(self, work: Callable[[], T]) -> T:
         with self._turn:
@@ -128,51 +120,54 @@ class Database(ABC):
 
     def patiently(self, attempt: Callable[[], T]) -> T:
         """Repeat `attempt` while the connection is lost, for RECONNECT_SECONDS at most."""
-        deadline = None
-        while True:
-            try:
-                return attempt()
-            except ConnectionLostError as error:
-                problem = str(error)
-            if self.aborted.is_set():
-                raise StorageError(problem)
-            if deadline is None:
-                deadline = time.monotonic() + RECONNECT_SECONDS
-                LOGGER.warning("%s Trying again for %g s.", problem, RECONNECT_SECONDS)
-            elif time.monotonic() > deadline:
-                raise StorageError(f"{problem} Gave up after {RECONNECT_SECONDS:g} s.")
-            else:
-                time.sleep(RECONNECT_POLL_SECONDS)
+        is_announced = False
 
-    def execute(self, statement: Executable | str, parameters: Any = None) -> Sequence[Sequence[Any]]:
-        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
-        while True:
-            try:
-                if self._connection is None:
-                    self._connection = self._engine.connect()
-                if isinstance(statement, str):
-                    result = self._connection.exec_driver_sql(statement, parameters)
-                else:
-                    result = self._connection.execute(statement, parameters)
-                return result.all() if result.returns_rows else []
-            except (DBAPIError, UnicodeError) as error:
-                cause = getattr(error, "orig", error)
-            # Raised out here so that the driver's error, which can hold a password, is not chained.
-            if not self._is_busy(cause) or time.monotonic() > deadline:
-                raise self._explain(cause)
-            self._check_not_aborted()
-            time.sleep(LOCK_POLL_SECONDS)
+        def is_lost(error: BaseException) -> bool:
+            nonlocal is_announced
+            if isinstance(error, ConnectionLostError) and not (is_announced or self.aborted.is_set()):
+                LOGGER.warning("%s Trying again for %g s.", str(error), RECONNECT_SECONDS)
+                is_announced = True
+            return isinstance(error, ConnectionLostError)
 
-    def create_tables(self) -> None:
-        for table in schema.metadata.sorted_tables:
-            self.execute(CreateTable(table))
+        try:
+            return retried(
+                attempt, when=is_lost, every=RECONNECT_POLL_SECONDS, at_most=RECONNECT_SECONDS, abort=self.aborted
+            )
+        except ConnectionLostError as error:
+            ending = "" if self.aborted.is_set() else f" Gave up after {RECONNECT_SECONDS:g} s."
+            raise StorageError(f"{error}{ending}") from None
+
+    def when_unlocked(self, attempt: Callable[[], T], is_busy: Callable[[BaseException], bool]) -> T:
+        """Repeat `attempt` while another process holds a lock that it needs, for LOCK_TIMEOUT_SECONDS at most."""
+        try:
+            return retried(
+                attempt, when=is_busy, every=LOCK_POLL_SECONDS, at_most=LOCK_TIMEOUT_SECONDS, abort=self.aborted
+            )
+        except Exception as error:
+            if not is_busy(error):
+                raise
+        self._check_not_aborted()
+        raise StorageError(f"Cannot use the study at {self.location}: it stayed locked for too long.")
+
+    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> Rows:
+        return self._explained(lambda: self._run(statement, parameters))
+
+    def _explained(self, call: Callable[[], T]) -> T:
+        try:
+            return call()
+        except (self._driver_error, UnicodeError) as error:
+            explained = self._explain(error)
+        raise explained  # out here, so that the driver's error, which can hold a password, is not chained
+
+    def _connected(self) -> Any:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
 
     def disconnect(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
-            with suppress(SQLAlchemyError):
-                connection.invalidate()  # closes it without waiting for an answer
-                connection.close()
+            connection.close()
 
     def close(self) -> None:
         with self._turn:
@@ -187,7 +182,7 @@ class Database(ABC):
 
 
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
-_inherited: list[Connection | None] = []
+_inherited: list[Any] = []
 
 
 def _disconnect_idle() -> None:

@@ -1,19 +1,20 @@
-"""The journal's public face. SQLAlchemy is imported when the first study is created or opened."""
+"""A study's journal, whichever database holds it."""
 
 from __future__ import annotations
 
 import operator
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from . import codec, errors
 from .codec import Event
+from .database import Database
 from .location import redact, resolve
-
-if TYPE_CHECKING:
-    from .database import Database
-    from .log import Head, Log
+from .log import Head, Log, read_format
+from .postgres import Postgres
+from .schema import FORMAT
+from .sqlite import SQLite
 
 T = TypeVar("T")
 
@@ -38,16 +39,12 @@ class Journal:
     @classmethod
     def create(cls, location: str | os.PathLike[str], header: dict[str, Any], events: Iterable[Event] = ()) -> Journal:
         """Start a study atomically. An existing study or non-empty file is refused."""
-        from .log import Log
-
         encoded = codec.encode(header, dict)
         return cls(Log.create(_database(location), encoded, list(events)))
 
     @classmethod
     def open(cls, location: str | os.PathLike[str]) -> Journal:
         """Open a study and verify all of it. What is newer, foreign or damaged is refused and left untouched."""
-        from .log import Log
-
         return cls(Log.open(_database(location)))
 
     def read(self, start: int) -> list[Event]:
@@ -62,8 +59,6 @@ class Journal:
         StorageError or an interrupt during the commit itself, the next `read` or `write` shows whether it was.
         A study of an older format is marked as being of this one, in the same commit as the first events appended.
         """
-        from .schema import FORMAT
-
         log, start = self._open_log(), _position(start)
         events: list[Event] = []
 
@@ -102,9 +97,6 @@ class Journal:
 
         The copy of a file has that file's permissions. The copy of a PostgreSQL study is for its owner alone.
         """
-        from .log import Log, read_format
-        from .sqlite import SQLite
-
         log = self._open_log()
         source, target = log.database, _database(location, private=True)
         if isinstance(source, SQLite) and isinstance(target, SQLite):
@@ -139,9 +131,5 @@ def _position(start: int) -> int:
 def _database(location: str | os.PathLike[str], *, private: bool = False) -> Database:
     target = resolve(location)
     if isinstance(target, str):
-        from .postgres import Postgres
-
         return Postgres(target, redact(location))
-    from .sqlite import SQLite
-
     return SQLite(target, redact(location), private=private)

@@ -5,18 +5,15 @@ does. Another process could then undo a commit that is under way. Linux has lock
 these double SQLite's. Windows' locks already belong to one handle. Elsewhere nothing is added.
 """
 
+import errno
 import os
 import struct
 import sys
-import threading
-import time
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from .database import LOCK_POLL_SECONDS, LOCK_TIMEOUT_SECONDS
-from .errors import StorageError, aborted
+from .errors import StorageError
 
 # The bytes that are locked. SQLite's own lie at 2**30.
 _WRITER = 0  # one writer at a time
@@ -25,12 +22,14 @@ _PAGES = 2  # shared by readers, and a writer's alone while it commits
 
 
 class FileLocks:
-    """Each lock is held until `release` or `close`, or until the process dies."""
+    """Each lock is held until `release` or `close`, or until the process dies.
 
-    def __init__(self, path: Path, location: str, abort: threading.Event) -> None:
+    A method raises BlockingIOError if another process holds a lock that it needs, and may then be called again.
+    """
+
+    def __init__(self, path: Path, location: str) -> None:
         self._path = path
         self._location = location
-        self._abort = abort
         self._descriptor: int | None = None
         self._close: Callable[[], None] = lambda: None
 
@@ -71,15 +70,13 @@ class FileLocks:
         import fcntl
 
         request = struct.pack("hhqqq", getattr(fcntl, kind), os.SEEK_SET, byte, length, 0)  # a struct flock
-        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
-        with suppress(OSError):  # no such locks here, or a file that SQLite will refuse with a better message
-            descriptor = self._open() if self._descriptor is None else self._descriptor
-            while time.monotonic() < deadline:
-                try:
-                    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request)
-                    return
-                except BlockingIOError:
-                    if self._abort.is_set():
-                        raise aborted(self._location) from None
-                    time.sleep(LOCK_POLL_SECONDS)
-            raise StorageError(f"Cannot use the study at {self._location}: it stayed locked for too long.")
+        try:
+            fcntl.fcntl(self._open() if self._descriptor is None else self._descriptor, fcntl.F_OFD_SETLK, request)
+        except BlockingIOError:
+            raise
+        except OSError as error:
+            is_read_only = error.errno == errno.EBADF  # a lock for writing needs a descriptor that can write
+            cause = (
+                "attempt to write a readonly database" if is_read_only else f"it cannot be locked ({error.strerror})"
+            )
+            raise StorageError(f"Cannot use the study at {self._location}: {cause}.") from None

@@ -43,11 +43,10 @@ class Log:
         log = cls(database, study_id, header, format)
 
         def fill() -> Head:
-            if database.execute(schema.GET_FORMAT, {"name": database.study}):
+            if database.execute(schema.GET_FORMAT, (database.study,)):
                 raise errors.exists(database.location)
-            study = {"name": database.study, "format": format, "id": study_id}
-            database.execute(schema.studies.insert(), {**study, "crc": log._seed, "header": header})
-            database.execute(schema.heads.insert(), {"study": study_id, **log.known._asdict()})
+            database.execute(schema.ADD_STUDY, (database.study, format, study_id, log._seed, header))
+            database.execute(schema.ADD_HEAD, (*log.known, study_id))
             return log.append(events, log.known)
 
         log.known = database.create(fill)
@@ -57,7 +56,7 @@ class Log:
     def open(cls, database: Database) -> "Log":
         def check() -> Log:
             format = read_format(database)
-            rows = database.execute(schema.GET_STUDY, {"name": database.study})
+            rows = database.execute(schema.GET_STUDY, (database.study,))
             study_id, crc, header = rows[0] if rows else (None, None, None)
             if not isinstance(study_id, int) or not isinstance(header, bytes) or crc32(header) != crc:
                 raise errors.damaged(database.location, "its header fails its checksum")
@@ -72,7 +71,7 @@ class Log:
         return f"{self._id} {self.database.name}"
 
     def head(self, *, lock: bool = False) -> Head:
-        rows = self.database.execute(schema.LOCK_HEAD if lock else schema.GET_HEAD, {"id": self._id})
+        rows = self.database.execute(self.database.lock_head if lock else schema.GET_HEAD, (self._id,))
         if not rows:
             raise errors.replaced(self.database.location)
         head, known = self._as_head(rows[0]), self.known
@@ -104,17 +103,17 @@ class Log:
                 crc_sum += crc
             self.database.insert(rows)
         if events:
-            self.database.execute(schema.SET_HEAD, {"id": self._id, "length": length, "crc": crc, "crc_sum": crc_sum})
+            self.database.execute(schema.SET_HEAD, (length, crc, crc_sum, self._id))
         return Head(length, crc, crc_sum)
 
     def upgrade(self) -> None:
         """Mark the study as being of this release's format, so that earlier ones refuse to open it."""
-        self.database.execute(schema.SET_FORMAT, {"study": self._id, "format": schema.FORMAT})
+        self.database.execute(schema.SET_FORMAT, (schema.FORMAT, self._id))
 
     def _crc_before(self, seq: int) -> int:
         if not seq:
             return self._seed
-        rows = self.database.execute(schema.GET_CRC, {"id": self._id, "seq": seq - 1})
+        rows = self.database.execute(schema.GET_CRC, (self._id, seq - 1))
         if not rows or not isinstance(crc := rows[0][0], int):
             raise self._damaged(f"event {seq - 1} is missing")
         return crc
@@ -124,9 +123,7 @@ class Log:
         crc = self._crc_before(start)
         for first in range(start, head.length, _CHUNK):
             stop = min(first + _CHUNK, head.length)
-            [(count, bodies)] = self.database.execute(
-                self.database.get_range, {"id": self._id, "start": first, "stop": stop}
-            )
+            [(count, bodies)] = self.database.execute(self.database.get_range, (self._id, first, stop))
             if count != stop - first or not bodies:
                 raise self._damaged(f"some of events {first} to {stop - 1} are missing")
             crc = crc32(b",", crc32(bodies, crc))
@@ -135,7 +132,7 @@ class Log:
             raise self._damaged("its events fail their checksum")
 
     def _audit(self) -> None:
-        rows = self.database.execute(schema.AUDIT, {"id": self._id})
+        rows = self.database.execute(schema.AUDIT, (self._id,) * 3)
         if not rows:
             raise self._damaged("its count of events is missing")
         *values, count, crc_sum = rows[0]
@@ -157,7 +154,7 @@ class Log:
 
 
 def read_format(database: Database) -> int:
-    rows = database.execute(schema.GET_FORMAT, {"name": database.study})
+    rows = database.execute(schema.GET_FORMAT, (database.study,))
     if not rows:
         raise errors.missing(database.location)
     version = rows[0][0]

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from . import errors, schema
-from .database import LOCK_TIMEOUT_SECONDS, Database, EventRow, T
+from .database import LOCK_TIMEOUT_SECONDS, Database, EventRow, Rows, T
 from .errors import ConnectionLostError, RefusedError, StorageError
 
 # A stray "@" means that part of a password could be taken for a host or a database, and quoted in an error.
@@ -34,7 +34,7 @@ _BEGIN = f"""
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'
 """
 # Another worker may write the very same event in the same place, so the transaction that wrote it counts too.
-_RECEIPT = f"SELECT xmin::text, crc FROM {schema.events.name} WHERE study = %s AND seq = %s"
+_RECEIPT = f"SELECT xmin::text, crc FROM {schema.EVENTS} WHERE study = ? AND seq = ?"
 _IN_DOUBT = "The last write may have been stored: look at the study before repeating it."
 _READ_ONLY = "25006"  # the SQLSTATE of a write to a standby
 # Refusals that waiting will not cure. libpq gives no SQLSTATE for a failed connection, so only the words tell.
@@ -72,10 +72,13 @@ class Postgres(Database):
     """A study in a database that may hold many, reached through psycopg."""
 
     get_range = schema.get_range("string_agg(body, ','::bytea ORDER BY seq)")
+    lock_head = f"{schema.GET_HEAD} FOR UPDATE"
 
     def __init__(self, url: str, location: str) -> None:
         parameters, study = _parse(url, location)
-        super().__init__("postgresql+psycopg", location, study)
+        import psycopg
+
+        super().__init__(location, study, psycopg.Error)
         self._parameters: dict[str, Any] = _DEFAULTS | parameters | {"client_encoding": "utf8"}
         self._parameters.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", "10"))
         self._last_inserted: tuple[int, int] | None = None  # the study's id and the event's number
@@ -89,6 +92,10 @@ class Postgres(Database):
             parameters = {"target_session_attrs": "read-write"} | parameters
         return psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
 
+    def _run(self, statement: str, parameters: Sequence[Any]) -> Rows:
+        cursor = self._connected().execute(statement.replace("?", "%s"), parameters or None)
+        return cursor.fetchall() if cursor.description else []
+
     def _explain(self, error: BaseException) -> StorageError:
         if isinstance(error, UnicodeError):  # its message could quote a character of the password
             return RefusedError(f"{self.location} holds characters that cannot be sent to the server.")
@@ -96,7 +103,7 @@ class Postgres(Database):
         sqlstate = getattr(error, "sqlstate", None)
         if sqlstate in ("42P01", "42703"):  # no such table, no such column
             return errors.damaged(self.location, detail)
-        is_lost = self._connection is None or self._connection.invalidated
+        is_lost = self._connection is None or self._connection.closed
         may_pass = sqlstate == _READ_ONLY or (is_lost and not _LOGIN_REFUSED.search(str(error)))
         kind = ConnectionLostError if may_pass else StorageError
         return kind(f"Cannot use the study at {self.location}: {detail}.")
@@ -122,17 +129,17 @@ class Postgres(Database):
                 raise
         return answer
 
-    def _look_up(self, study: int, seq: int) -> Sequence[Sequence[Any]]:
+    def _look_up(self, study: int, seq: int) -> Rows:
         try:
             return self.patiently(lambda: self._settled_receipt(study, seq))
         except StorageError as error:
             raise StorageError(f"{error} {_IN_DOUBT}") from None
 
-    def _settled_receipt(self, study: int, seq: int) -> Sequence[Sequence[Any]]:
+    def _settled_receipt(self, study: int, seq: int) -> Rows:
         """An event's receipt on a new connection, once any commit under way has ended and freed the study's lock."""
         self.disconnect()
         self.execute(_BEGIN)
-        self.execute(schema.LOCK_HEAD, {"id": study})
+        self.execute(self.lock_head, (study,))
         receipt = self.execute(_RECEIPT, (study, seq))
         self.execute("COMMIT")
         return receipt
@@ -140,22 +147,22 @@ class Postgres(Database):
     def check_writable(self) -> None:
         def insert_and_undo() -> None:
             self.execute("SAVEPOINT probe")
-            row = {"study": -1, "seq": secrets.randbits(63), "crc": 0, "body": bytes(_PROBE_BYTES)}  # of no study
-            self.execute(schema.events.insert(), row)
+            self.execute(schema.ADD_EVENT, (-1, secrets.randbits(63), 0, bytes(_PROBE_BYTES)))  # of no study
             self.execute("ROLLBACK TO probe")
 
         self.write(insert_and_undo)
 
     def _has_tables(self) -> bool:
         # Unlike to_regclass, a query of the catalogue sees tables made while this transaction waited.
-        query = "SELECT 1 FROM pg_tables WHERE tablename = %s AND schemaname = ANY(current_schemas(false))"
-        return bool(self.execute(query, (schema.studies.name,)))
+        query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY(current_schemas(false))"
+        return bool(self.execute(query, (schema.STUDIES,)))
 
     def create(self, work: Callable[[], T]) -> T:
         def fill() -> T:
             self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
             if not self._has_tables():
-                self.create_tables()
+                for statement in schema.create_tables("BYTEA"):
+                    self.execute(statement)
             return work()
 
         return self.write(fill)
@@ -170,7 +177,7 @@ class Postgres(Database):
 
     def insert(self, rows: list[EventRow]) -> None:
         self.execute(
-            f"INSERT INTO {schema.events.name} SELECT * FROM unnest(%b::int8[], %b::int8[], %b::int8[], %b::bytea[])",
+            f"INSERT INTO {schema.EVENTS} SELECT * FROM unnest(%b::int8[], %b::int8[], %b::int8[], %b::bytea[])",
             tuple(list(column) for column in zip(*rows, strict=True)),
         )
         self._last_inserted = rows[-1][:2]

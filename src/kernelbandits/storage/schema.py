@@ -1,70 +1,49 @@
-"""The tables, which are the same in every format, and the statements that both databases share."""
+"""The tables, which are the same in every format, and the statements that both databases share.
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Executable,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-)
-from sqlalchemy import literal_column as sql
+Statements mark their parameters with `?`, as SQLite does.
+"""
 
 FORMAT = 2
 
-metadata = MetaData()
-studies = Table(
-    "kernelbandits_studies",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("format", Integer, nullable=False),
-    Column("id", BigInteger, nullable=False),
-    Column("crc", BigInteger, nullable=False),
-    Column("header", LargeBinary, nullable=False),
-)
-heads = Table(
-    "kernelbandits_heads",
-    metadata,
-    Column("study", BigInteger, primary_key=True, autoincrement=False),
-    Column("length", BigInteger, nullable=False),
-    Column("crc", BigInteger, nullable=False),
-    Column("crc_sum", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
-)
-events = Table(
-    "kernelbandits_events",
-    metadata,
-    Column("study", BigInteger, primary_key=True),
-    Column("seq", BigInteger, primary_key=True),
-    Column("crc", BigInteger, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-    sqlite_with_rowid=False,
-)
+STUDIES = "kernelbandits_studies"
+HEADS = "kernelbandits_heads"
+EVENTS = "kernelbandits_events"
 
-_named = studies.c.name == bindparam("name")
-_own_head = heads.c.study == bindparam("id")
-_own_events = events.c.study == bindparam("id")
-
-GET_FORMAT = select(studies.c.format).where(_named)
-SET_FORMAT = studies.update().where(studies.c.id == bindparam("study"))
-GET_STUDY = select(studies.c.id, studies.c.crc, studies.c.header).where(_named)
-GET_HEAD = select(heads.c.length, heads.c.crc, heads.c.crc_sum).where(_own_head)
-LOCK_HEAD = GET_HEAD.with_for_update()
-SET_HEAD = heads.update().where(_own_head)
-GET_CRC = select(events.c.crc).where(_own_events, events.c.seq == bindparam("seq"))
-AUDIT = GET_HEAD.add_columns(
-    select(func.count()).where(_own_events).scalar_subquery(),
-    select(func.coalesce(func.sum(events.c.crc), 0)).where(_own_events).scalar_subquery(),
-)
+ADD_STUDY = f"INSERT INTO {STUDIES} (name, format, id, crc, header) VALUES (?, ?, ?, ?, ?)"
+GET_STUDY = f"SELECT id, crc, header FROM {STUDIES} WHERE name = ?"
+GET_FORMAT = f"SELECT format FROM {STUDIES} WHERE name = ?"
+SET_FORMAT = f"UPDATE {STUDIES} SET format = ? WHERE id = ?"
+ADD_HEAD = f"INSERT INTO {HEADS} (length, crc, crc_sum, study) VALUES (?, ?, ?, ?)"
+GET_HEAD = f"SELECT length, crc, crc_sum FROM {HEADS} WHERE study = ?"
+SET_HEAD = f"UPDATE {HEADS} SET length = ?, crc = ?, crc_sum = ? WHERE study = ?"
+ADD_EVENT = f"INSERT INTO {EVENTS} (study, seq, crc, body) VALUES (?, ?, ?, ?)"
+GET_CRC = f"SELECT crc FROM {EVENTS} WHERE study = ? AND seq = ?"
+AUDIT = f"""
+    SELECT length, crc, crc_sum,
+        (SELECT count(*) FROM {EVENTS} WHERE study = ?), (SELECT coalesce(sum(crc), 0) FROM {EVENTS} WHERE study = ?)
+    FROM {HEADS} WHERE study = ?
+"""
 
 
-def get_range(joined_bodies: str) -> Executable:
-    """Count and join the events from `start` up to `stop`, given the dialect's aggregate."""
-    return select(func.count(), sql(joined_bodies)).where(
-        _own_events, events.c.seq >= bindparam("start"), events.c.seq < bindparam("stop")
-    )
+def create_tables(binary: str, options: str = "") -> list[str]:
+    """`binary` is the dialect's type for bytes, and `options` follow the tables that are read by their keys."""
+    return [
+        f"""CREATE TABLE {EVENTS} (
+            study BIGINT NOT NULL, seq BIGINT NOT NULL, crc BIGINT NOT NULL, body {binary} NOT NULL,
+            PRIMARY KEY (study, seq)
+        ) {options}""",
+        f"""CREATE TABLE {HEADS} (
+            study BIGINT NOT NULL, length BIGINT NOT NULL, crc BIGINT NOT NULL, crc_sum BIGINT NOT NULL,
+            PRIMARY KEY (study)
+        ) {options}""",
+        f"""CREATE TABLE {STUDIES} (
+            name TEXT NOT NULL, format INTEGER NOT NULL, id BIGINT NOT NULL, crc BIGINT NOT NULL,
+            header {binary} NOT NULL,
+            PRIMARY KEY (name)
+        )""",
+    ]
+
+
+def get_range(joined_bodies: str) -> str:
+    """Count and join a study's events from one number up to another, given the dialect's aggregate."""
+    return f"SELECT count(*), {joined_bodies} FROM {EVENTS} WHERE study = ? AND seq >= ? AND seq < ?"

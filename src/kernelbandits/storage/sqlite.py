@@ -10,7 +10,7 @@ import sqlite3
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
@@ -18,7 +18,7 @@ from typing import Any
 from kernelbandits import _files
 
 from . import errors, schema
-from .database import Database, EventRow, T
+from .database import Database, EventRow, Rows, T
 from .errors import RefusedError, StorageError
 from .locks import FileLocks
 
@@ -26,12 +26,16 @@ APPLICATION_ID = int.from_bytes(b"KBnd")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 # EXTRA also flushes the journal's removal, which is the commit. Without spilling, pages change only then.
 _SETTINGS = "PRAGMA synchronous=EXTRA; PRAGMA fullfsync=ON; PRAGMA cache_spill=OFF"
-_BUSY_SECONDS = 0.1  # short waits, repeated by `execute`, let Ctrl-C through and keep old waiters as eager as new ones
+_BUSY_SECONDS = 0.1  # short waits, which `_run` repeats, let Ctrl-C through and keep old waiters as eager as new ones
 _PROBE_BYTES = 2**16  # 16 pages: more than the journal and the new pages of an ordinary commit
 
 
 def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+
+
+def _is_busy(error: BaseException) -> bool:
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 
 
 def file_uri(path: PurePath) -> str:
@@ -64,16 +68,17 @@ class SQLite(Database):
     """A study in a file of its own. If it is `private`, `create` makes the file for its owner alone."""
 
     get_range = schema.get_range("CAST(group_concat(body, ',') AS BLOB)")  # in key order; the checksum confirms it
+    lock_head = schema.GET_HEAD  # a writer has locked the whole file
 
     def __init__(self, path: Path, location: str, *, private: bool = False) -> None:
-        super().__init__("sqlite", location, "default")
+        super().__init__(location, "default", sqlite3.Error)
         self._path = path
         self._is_private = private
         self._mode = "rw"
         self._is_verified = False
         self._inode: int | None = None
         self._unlocked_at: tuple[int, int] | None = None  # the file's `_stamp`, if the connection takes no locks
-        self._locks = FileLocks(path, location, self.aborted)
+        self._locks = FileLocks(path, location)
 
     @property
     def name(self) -> str:
@@ -127,10 +132,12 @@ class SQLite(Database):
 
     def _driver(self) -> sqlite3.Connection:
         self.execute("SELECT 1")  # connects
-        return self._connection.connection.driver_connection  # type: ignore[union-attr, return-value]
+        return self._connection  # type: ignore[no-any-return]
 
-    def _is_busy(self, error: BaseException) -> bool:
-        return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+    def _run(self, statement: str, parameters: Sequence[Any]) -> Rows:
+        return self.when_unlocked(  # type: ignore[no-any-return]
+            lambda: self._connected().cursor().execute(statement, parameters).fetchall(), _is_busy
+        )
 
     def _explain(self, error: BaseException) -> StorageError:
         if _code(error) in _DAMAGE:
@@ -168,7 +175,7 @@ class SQLite(Database):
         """A read that could take no lock is repeated if the file changed meanwhile."""
         while True:
             self._follow_path()
-            self._locks.read()
+            self._lock(self._locks.read)
             try:
                 answer = work()
             except StorageError:
@@ -182,14 +189,17 @@ class SQLite(Database):
 
     def _writing(self, work: Callable[[], T]) -> T:
         self._follow_path()
-        self._locks.write()
+        self._lock(self._locks.write)
         self._give_up_log()
         self.execute("BEGIN IMMEDIATE")
         answer = work()
-        self._locks.commit()
+        self._lock(self._locks.commit)
         self.execute("COMMIT")
         self._let_go()
         return answer
+
+    def _lock(self, take: Callable[[], None]) -> None:
+        self.when_unlocked(take, lambda error: isinstance(error, BlockingIOError))
 
     def _follow_path(self) -> None:
         """Use the file that is at the path now, with the access that it allows. The log checks which study it is."""
@@ -236,7 +246,8 @@ class SQLite(Database):
         def fill() -> T:
             self._claim()
             self.execute(f"PRAGMA application_id={APPLICATION_ID}")
-            self.create_tables()
+            for statement in schema.create_tables("BLOB", "WITHOUT ROWID"):
+                self.execute(statement)
             answer = work()
             self.execute("COMMIT")
             return answer
@@ -286,7 +297,7 @@ class SQLite(Database):
             self.execute("BEGIN")
             if not self.execute("SELECT 1 FROM sqlite_master") and self._is_vacant():
                 raise errors.missing(self.location)
-            if not self.execute(f"SELECT 1 FROM {schema.studies.name} WHERE name = ?", (self.study,)):
+            if not self.execute(schema.GET_FORMAT, (self.study,)):
                 raise errors.damaged(self.location, "its header is missing")
             answer = work()
             if self.execute("PRAGMA quick_check(1)")[0][0] != "ok":
@@ -303,7 +314,7 @@ class SQLite(Database):
         return answer
 
     def insert(self, rows: list[EventRow]) -> None:
-        self.execute(f"INSERT INTO {schema.events.name} VALUES (?, ?, ?, ?)", rows)
+        self._explained(lambda: self._connected().cursor().executemany(schema.ADD_EVENT, rows))
 
     def disconnect(self) -> None:
         super().disconnect()
