@@ -14,6 +14,7 @@ from kernelbandits.cli import program
 
 DOUBLING = """
 import os, resource
+from numba.core.event import install_recorder
 from kernelbandits._compiler import compiled
 from kernelbandits.policies import extra
 
@@ -26,7 +27,8 @@ def make():
     return outer
 
 function = compiled("outer", make)
-print(function(1.0), sum(function.stats.cache_hits.values()))
+with install_recorder("numba:compile") as compilations:
+    print(function(1.0), int(not compilations.buffer))
 """
 THREADS = """
 import threading

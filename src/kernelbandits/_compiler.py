@@ -1,23 +1,25 @@
 """Compiles functions marked `compilable`. Importing this module imports Numba, so only long jobs do."""
 
+import hashlib
 import math
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numba.extending import overload, register_jitable
 
 from kernelbandits import _numeric
 from kernelbandits._numeric import Floats
 from kernelbandits._sources import package_digest
 
-_DIGEST = package_digest(numba.__version__, np.__version__)[:16]  # short, since Windows limits the length of a path
+_SOURCES = package_digest(numba.__version__, np.__version__)
 _registered: set[Callable[..., Any]] = set()
-_compiled: dict[str, Any] = {}
+_compiled: dict[tuple[str, tuple[Any, ...]], Any] = {}
 _lock = threading.RLock()
 
 
@@ -73,40 +75,39 @@ def _erfc(x: Floats) -> Floats:
     return values
 
 
-class _OnlyACache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, which on its own ends the run if a file is damaged or cannot be written."""
+def compiled(name: str, make: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
+    """The function that `make` returns, compiled once for each `name` and types of arguments, and free of the GIL."""
 
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        try:
-            result = super().load_overload(signature, target_context)
-        except Exception:  # damaged files raise errors of many kinds
-            with suppress(OSError):
-                self.flush()  # an empty index, so that the next save mends it
-            return None
-        # After a failed write, or two at once, the index may name a file that was compiled for other types.
-        return result if result is not None and result.signature.args == tuple(signature) else None
+    def call(*arguments: Any) -> Any:
+        types = tuple(map(numba.typeof, arguments))
+        with _lock:
+            if (name, types) not in _compiled:
+                _compiled[name, types] = _compile(name, make(), types)
+        return _compiled[name, types](*arguments)
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, result)
+    return call
 
 
-def compiled(name: str, make: Callable[[], Callable[..., Any]]) -> Any:
-    """The function that `make` returns, compiled once per `name` and free of the GIL.
+def _compile(name: str, function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
+    """Numba names its cache files after the function, so that is renamed with a digest of the sources and the types.
 
-    Numba's disk cache notices edits only to the outermost function's file. It also writes its index before the code and
-    reuses file names, so after a failed write the index would lead to older code. It names its files after the
-    function, so the function's name is given a digest of all the sources.
+    Without it, Numba would miss edits to other files than the function's own. It also writes its index before the
+    code, so after a failed write, or two at once, the index could lead to code for other sources or other types.
     """
-    with _lock:
-        if name not in _compiled:
-            function = make()
-            for marked in set(_numeric.COMPILABLE) - _registered:
-                register_jitable(error_model="numpy", forceinline=True)(marked)
-                _registered.add(marked)
-            function.__name__ = function.__qualname__ = f"{name}_{_DIGEST}"
-            dispatcher = numba.njit(function, nogil=True, error_model="numpy")
-            with suppress(RuntimeError, OSError):  # nowhere to write a cache
-                dispatcher._cache = _OnlyACache(function)  # what cache=True does
-            _compiled[name] = dispatcher
-        return _compiled[name]
+    for marked in set(_numeric.COMPILABLE) - _registered:
+        register_jitable(error_model="numpy", forceinline=True)(marked)
+        _registered.add(marked)
+    digest = hashlib.sha256(f"{_SOURCES}{types}".encode()).hexdigest()[:16]  # Windows limits the length of a path
+    function.__name__ = function.__qualname__ = f"{name}_{digest}"
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # there is nowhere to write a cache
+        dispatcher = jit(cache=True)
+        for _ in range(2):  # the second time without the files that may have been damaged
+            try:
+                dispatcher.compile(types)
+                return dispatcher
+            except Exception:  # damaged files raise errors of many kinds, and a fault in the code is raised again below
+                for file in Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*"):
+                    with suppress(OSError):
+                        file.unlink()
+    return jit()

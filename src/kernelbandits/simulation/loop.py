@@ -51,7 +51,7 @@ Loop = Callable[[Player, World, int, int, Floats, Floats, Ints], int]
 
 def loop_for(policy: Policy) -> Loop:
     kind = type(policy)
-    return compiled(f"play_{kind.__name__}", partial(_loop, kind.score))  # type: ignore[no-any-return]
+    return compiled(f"play_{kind.__name__}", partial(_loop, kind.score))
 
 
 def compiled_greedy_steps(state: root.Root, precision: float, rounds: int) -> Floats:

@@ -1,6 +1,6 @@
 """The experiments of `kernelbandits reproduce` that test the guarantees. Each is imported only when it is run."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -38,10 +38,8 @@ def _run(
 
     module, given = _MODULES[name], {"rounds": (rounds, MAX_ROUNDS), "trials": (trials, MAX_TRIALS)}
     sizes = {key: whole(key, value, 1, most) for key, (value, most) in given.items() if value is not None}
-    seed, experiment = (
-        whole("seed", seed, 0),
-        importlib.import_module(f"kernelbandits.simulation.experiments.claims.{module}"),
-    )
+    seed = whole("seed", seed, 0)
+    experiment = pkgutil.resolve_name(f"{__package__}.{module}")
     measure = experiment.measure
     if name == "drift" and data is not None:
         kind: Any = "light" if data.suffix.lower() == ".mat" or (data / "iw_data_all.mat").exists() else "temperature"
