@@ -10,8 +10,9 @@ import pytest
 
 import kernelbandits as kb
 from kernelbandits.io.sheets.fields import Format
+from kernelbandits.io.sheets.importing import Import
+from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.schema import Schema
-from kernelbandits.io.sheets.telling import Telling
 from kernelbandits.io.tables import write_table
 
 REWARDS = {
@@ -73,9 +74,9 @@ class Study:
 
     def tell(self, path, rows, decimals, **options):
         """Returns the refusal, if there is one. Either way, the study must hold each row told exactly once."""
-        schema, telling = Schema(self.bandit), Telling(**self.options, **options)
+        schema, chosen = Schema(self.bandit), ImportOptions(**self.options, **options)
         try:
-            job = telling.job(schema, Format().read(path, telling.expected(schema)))
+            job = Import(schema, Format().read(path, chosen.expected(schema)), chosen)
             self.bandit.record(job.fill, notices="none")  # without the fit that looks for typos
         except ValueError as error:
             refusal = str(error)

@@ -13,6 +13,7 @@ from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.totals import are_totals, check_total, may_be_totals
 from kernelbandits.io.sheets.values import is_quantity, number_from, split
 from kernelbandits.io.tables.typed import OptionTable
+from kernelbandits.study.rows import Effect, Row, record_row
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import detail_of
 
@@ -67,43 +68,24 @@ class Single:
         self.params = informed.assignments(used, schema.parameters, "--set")
         self.context = informed.context(context) if trial is None else None
 
-    def fill(self, transaction: Transaction) -> str:
-        """Gives the effect: told, failed, amended, noted or duplicate."""
+    def fill(self, transaction: Transaction) -> Effect:
         try:
-            return self._observe(transaction) if self.trial is None else self._tell(transaction, self.trial)
+            return record_row(transaction, self._row(transaction), outside=self.outside)[1]
         except ValueError as error:
             message = str(error)
             for name, options in _AS_OPTIONS.items():
                 message = message.replace(name, options)
             raise ValueError(message) from None
 
-    def _observe(self, transaction: Transaction) -> str:
-        reward, given = self._result(transaction, None)
-        transaction.observe(
-            self.params, reward, self.context, self.time, self.outside, **given.details, notes=given.notes
-        )
-        return "told"
-
-    def _tell(self, transaction: Transaction, id: int) -> str:
-        is_retimed = self.amend and transaction.amend(id, time=self.time)
-        effect = self._answer(transaction)
-        is_noted = transaction.note(id, self.given.notes)
-        return effect or ("amended" if is_retimed else "noted" if is_noted else "duplicate")
-
-    def _answer(self, transaction: Transaction) -> str | None:
-        trial = transaction.trial(self.trial)
-        if self.is_failure and self.amend and trial.state in ("told", "retracted"):
-            transaction.amend_as_failure(trial)
-            return "amended"
-        if self.is_failure:
-            return "failed" if transaction.fail(trial) else None
-        if not self.rewards:  # only the time is corrected
-            return None
-        is_correction = self.amend and trial.state not in ("pending", "expired")
-        reward, given = self._result(transaction, trial if is_correction else None)
-        if is_correction:
-            return "amended" if transaction.amend(trial, reward, self.params or None, **given.details) else None
-        return "told" if transaction.tell(trial, reward, self.params or None, **given.details) else None
+    def _row(self, transaction: Transaction) -> Row:
+        trial = None if self.trial is None else transaction.trial(self.trial)
+        corrects = self.amend and trial is not None and trial.state not in ("pending", "expired")
+        params = self.params if trial is None else self.params or None
+        row = Row(trial, corrects, self.is_failure, None, params, self.context, self.time, notes=self.given.notes)
+        if not self.rewards:  # a failure, or a correction of the time alone
+            return row
+        reward, given = self._result(transaction, trial if corrects else None)
+        return row._replace(reward=reward, details=given.details)
 
     def _result(self, transaction: Transaction, corrected: Trial | None) -> tuple[float | dict[str, float], Given]:
         """The reward and its details, on the study's scale."""

@@ -108,7 +108,8 @@ def tell(
     from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
     from kernelbandits.io.sheets.details import Given, label_from
     from kernelbandits.io.sheets.fields import Format
-    from kernelbandits.io.sheets.telling import Telling
+    from kernelbandits.io.sheets.importing import Import
+    from kernelbandits.io.sheets.options import ImportOptions
     from kernelbandits.io.sheets.values import time_from
 
     if metric and reward is not None:
@@ -142,9 +143,9 @@ def tell(
                 outside=outside,
                 amend=bool(amend),
             )
-            counts = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
+            counts: Counter[str] = Counter([session.bandit.record(single.fill, dry_run=dry_run, notices="thorough")])
         else:
-            telling = Telling(
+            options = ImportOptions(
                 columns=column or (),
                 mapped=mapped or (),
                 used=used or (),
@@ -162,7 +163,8 @@ def tell(
                 cumulative=cumulative,
                 dates=dates,
             )
-            job = telling.job(session, Format(sheet, decimal, encoding, percent).read(table, telling.expected(session)))
+            cells = Format(sheet, decimal, encoding, percent).read(table, options.expected(session))
+            job = Import(session, cells, options)
             job.run(dry_run=dry_run)
             counts = job.counts
             rows = rows_as_read(job) if dry_run else []

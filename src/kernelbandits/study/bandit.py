@@ -22,9 +22,9 @@ from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.founding import new_setup
+from kernelbandits.study.frames import record_frame, rows_of
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import read_point
-from kernelbandits.study.logs import rows_of
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_points
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
@@ -233,7 +233,7 @@ class Bandit:
         roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
 
         def observe_all(transaction: Transaction) -> None:
-            transaction.observe_all(rows_of(table, self._study.ledger.goal, roles, notes), outside)
+            record_frame(transaction, rows_of(table, self._study.ledger.goal, roles, notes), outside)
 
         self._record(observe_all)
 

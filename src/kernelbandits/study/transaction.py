@@ -1,6 +1,6 @@
 """Users' requests, checked against the ledger and turned into events."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, cast
 
@@ -235,7 +235,7 @@ class Transaction:
         return trial.state != "failed"
 
     def remember(self, topic: str, value: Any) -> None:
-        """Store some plain JSON with the study, for the readers of tables."""
+        """Store some plain JSON with the study, for later imports of tables."""
         self.events.append(Memo(topic, value))
 
     def memos(self, topic: str) -> list[Any]:
@@ -280,14 +280,6 @@ class Transaction:
         if notes is not None:
             self.note(id, notes)
         return id
-
-    def observe_all(self, rows: Iterable[Mapping[str, Any]], outside: bool) -> None:
-        """Each row holds arguments of `observe`."""
-        for number, row in enumerate(rows):
-            try:
-                self.observe(**row, outside=outside)
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"row {number} of the table: {error}") from None
 
     def start(self, point: Any, context: Any = None, time: Any = None) -> int:
         """A pending trial at a point that someone else chose, which may lie outside. Gives its id."""

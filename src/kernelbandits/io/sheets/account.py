@@ -17,7 +17,7 @@ def notices_of(job: Import) -> list[str]:
     results = job.results
     absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
     notices = job.changes[:_CHANGES_SHOWN]
-    if absent and any(reading.trial is None and reading.inputs for reading in job.readings.values()):
+    if absent and any(taken.trial is None and taken.inputs for taken in job.effects.values()):
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
     if results.replicates:
         notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
@@ -42,7 +42,7 @@ def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
     return [
         {
             "row": results.table.row_numbers[row],
-            **job.readings[row]._asdict(),
+            **job.effects[row]._asdict(),
             "reward": None if outcome == "failed" else outcome,
             "time": results.time(row),
             **results.details_of(row),

@@ -5,10 +5,11 @@ A row with a trial's id is that trial. Of the others, a `Plan` says which the st
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from kernelbandits import Trial
 from kernelbandits._phrases import counted, settings
@@ -17,14 +18,17 @@ from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_tot
 from kernelbandits.io.sheets.dates import Order
 from kernelbandits.io.sheets.likeness import Rows, is_bare, is_distinctive
 from kernelbandits.io.sheets.logs import remember_log
+from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.pending import pending_matches
 from kernelbandits.io.sheets.periods import settle_dates
-from kernelbandits.io.sheets.plan import Choices, Matches, Plan, key_in_force
-from kernelbandits.io.sheets.results import Results, Values
+from kernelbandits.io.sheets.plan import Plan, key_in_force
+from kernelbandits.io.sheets.results import Values
 from kernelbandits.io.sheets.reward_scales import check_scales
 from kernelbandits.io.sheets.schema import Schema, inputs_of, is_check
+from kernelbandits.io.tables import Table
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Categories, Numbers
+from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
 
@@ -46,55 +50,27 @@ class RowEffect(NamedTuple):
 
 
 class Import:
-    """After `run`, `readings` has each row's, and `changes` says where a row departs from what was asked or told.
+    """One table, held against a study. `run` or `fill` sets the attributes.
 
-    `counts` has the rows of each effect, those that were `changed` or `off_list`, those that `noted` something new of
-    an earlier trial, and those that are `fuller` than their trials, by a count, an error or a block.
-
-    A row that differs from its trial's result corrects that if `amend` is true. If it is false, such a row is a new
-    result if it has no id. Otherwise it is an error.
-
-    Args:
-        past: Whether to ignore the table's ids, and take no row for the answer to a pending trial.
-        pending: Whether rows without ids answer the pending trials that have their settings. If None, that is a doubt.
-        key: See `Choices`, as also for `force` and `matches`. If there is none, the study's last key is used.
-        cumulative: Whether the counts are running totals. If None, they are as the study was last told.
-        dates: Whether the day or the month comes first in a date such as 3/4/2031.
+    Attributes:
+        effects: What each row does.
+        changes: Sentences on where a row departs from what was asked or told.
+        counts: The number of rows with each effect. It also counts the rows that were run at `changed` settings, that
+            are `off_list`, that `noted` something new of an earlier trial, and that are `fuller` than their trials by
+            a count, an error or a block.
     """
 
-    def __init__(
-        self,
-        schema: Schema,
-        results: Results,
-        *,
-        past: bool = False,
-        force: bool = False,
-        outside: bool = False,
-        amend: bool | None = None,
-        pending: bool | None = None,
-        key: Sequence[str] = (),
-        matches: Matches | None = None,
-        cumulative: bool | None = None,
-        dates: Order | None = None,
-    ) -> None:
-        self.schema = schema
-        self.results = results
-        self.force = force
-        self.outside = outside
-        self.amend = amend
-        self.pending = pending
-        self.key = key
-        self.matches = matches
-        self.cumulative = cumulative
-        self.dates = dates
-        self.past = past or any(map(results.is_id, key))
-        self.ids = [None] * len(results.table) if self.past else results.ids()
+    def __init__(self, schema: Schema, table: Table, options: ImportOptions) -> None:
+        self.results = results = options.read(schema, table)
+        self.schema = results.schema
+        self.options = replace(options, past=options.past or any(map(results.is_id, options.key)))
+        self.ids = [None] * len(results.table) if self.options.past else results.ids()
         self._start()
 
     def _start(self) -> None:
         self.counts: Counter[str] = Counter()
         self.changes: list[str] = []
-        self.readings: dict[int, RowEffect] = {}
+        self.effects: dict[int, RowEffect] = {}
         self.noted: dict[str, None] = {}  # the names of the notes that are new to earlier trials, in order
         self.trial_ids: dict[int, int] = {}  # of each row that has a result
         self.are_increments = False  # whether running totals were read as what each period added
@@ -108,8 +84,8 @@ class Import:
         self._start()
         results = self.results
         check_scales(transaction, results)
-        settle_dates(transaction, results, self.dates)
-        key = key_in_force(transaction, results, self.key, ignores_ids=self.past)
+        settle_dates(transaction, results, cast(Order | None, self.options.dates or None))
+        key = key_in_force(transaction, results, self.options.key, ignores_ids=self.options.past)
         ids = self.ids if not results.is_export or self._is_own_export(transaction) else [None] * len(self.ids)
         named: dict[int, int] = {}  # the row of each trial
         answered: dict[int, int] = {}  # the trial of each row that names one, even if it is blank
@@ -118,7 +94,7 @@ class Import:
             rows = list(group)  # several, where replicates stand side by side
             trial = None if (id := ids[rows[0]]) is None else self._trial(transaction, rows[0], id)
             filled = [row for row in rows if results.outcomes[row] is not None]
-            self.readings |= {row: RowEffect("blank", id, inputs_of(trial) if trial else {}) for row in rows}
+            self.effects |= {row: RowEffect("blank", id, inputs_of(trial) if trial else {}) for row in rows}
             if trial is None:
                 past |= {row: results.inputs(row) for row in filled}
             elif not filled:
@@ -132,26 +108,26 @@ class Import:
                 named[trial.id] = own
                 answered[own] = self.trial_ids[own] = trial.id
                 self._answer(transaction, own, trial)
-                past |= {row: self.readings[own].inputs for row in filled if row != own}
+                past |= {row: self.effects[own].inputs for row in filled if row != own}
         self._refuse_differences("If this is another study's export, add --past." if results.is_export else _REPLICATE)
         if past:
-            self._add_past(transaction, past, answered, Choices(key, self.force, self.amend, self.matches))
-        self.counts.update(reading.effect for reading in self.readings.values())
+            self._add_past(transaction, past, answered, replace(self.options, key=key))
+        self.counts.update(each.effect for each in self.effects.values())
 
-    def _add_past(self, transaction: Transaction, rows: Rows, answered: dict[int, int], choices: Choices) -> None:
+    def _add_past(self, transaction: Transaction, rows: Rows, answered: dict[int, int], options: ImportOptions) -> None:
         """Plan and then apply the rows that name no trial."""
         results, overview = self.results, self.schema.bandit.overview()
         results.refuse_blank_times(rows)
-        self.are_increments = not results.is_export and is_cumulative(transaction, self.cumulative)
+        self.are_increments = not results.is_export and is_cumulative(transaction, self.options.cumulative)
         if self.are_increments:
             take_increments(transaction, results, rows)
             rows = {row: inputs for row, inputs in rows.items() if results.outcomes[row] is not None}
-        plan = Plan(transaction, results, rows, answered, choices, timed=overview.timed)
+        plan = Plan(transaction, results, rows, answered, options, timed=overview.timed)
         new = {row: inputs for row, inputs in rows.items() if row not in plan.trials}
         if new:
             if results.lacks("n") and {trial.n != 1 for trial in transaction.trials if trial.state == "told"} == {True}:
                 results.refuse_unread_counts()
-            if not (self.are_increments or results.is_export or self.cumulative is False):
+            if not (self.are_increments or results.is_export or self.options.cumulative is False):
                 refuse_running_totals(transaction, results, rows)
         named = set(answered.values())
         waiting = self._waiting(new, [trial for trial in overview.pending if trial.id not in named])
@@ -165,7 +141,7 @@ class Import:
             else:
                 self._observe(transaction, row, inputs)
         self._refuse_differences(self._other_ways(plan))
-        if rows and not choices.key:
+        if rows and not options.key:
             places = [(results.places[row], id) for row, id in sorted((self.trial_ids | answered).items())]
             remember_log(transaction, plan.log, results.table.source, places)
 
@@ -203,27 +179,29 @@ class Import:
         is_there = is_rounded or results.shows_inputs(row, inputs, told)
         changes = {name: value for name, value in inputs.items() if not is_there and value != told[name]}
         correction = self._correction(row, trial, changes, is_rounded, is_relabelled)
-        if correction and self.matches == "skip" and not self.amend and correction.is_of_labels:
+        if correction and self.options.matches == "skip" and not self.options.amend and correction.is_of_labels:
             self.trial_ids[row] = trial.id
-            self.readings[row] = RowEffect("duplicate", None, inputs)
+            self.effects[row] = RowEffect("duplicate", None, inputs)
             return
-        if correction and self.amend is False:
+        if correction and self.options.amend is False:
             self._observe(transaction, row, inputs)
             return
-        if changes and self.amend:
+        if changes and self.options.amend:
             self._refuse_other_context(row, trial, changes, "Retract the trial, and add the row with --no-amend.")
             self._check_inside(transaction, row, {name: inputs[name] for name in trial.params})
         effect = self._retell(transaction, row, trial, correction)
         self.trial_ids[row] = trial.id
-        self.readings[row] = RowEffect(effect, trial.id if correction else None, inputs)
+        self.effects[row] = RowEffect(effect, trial.id if correction else None, inputs)
 
     def _waiting(self, new: Rows, trials: list[Trial]) -> dict[int, Trial]:
         """The pending trial that each new row answers, if the user has said that such rows do."""
-        if self.pending is False or (self.pending is None and (self.past or self.force)):
+        if self.options.pending is False or (
+            self.options.pending is None and (self.options.past or self.options.force)
+        ):
             return {}
         unnamed = {row: inputs for row, inputs in new.items() if self.ids[row] is None}
         waiting = pending_matches(self.results, unnamed, trials)
-        if waiting and not self.pending:
+        if waiting and not self.options.pending:
             row, trial = next(iter(waiting.items()))
             more = f" So it is with {counted(len(waiting) - 1, 'more row')}." if len(waiting) > 1 else ""
             otherwise = "--past" if all(id is None for id in self.ids) else "--no-pending"
@@ -282,18 +260,14 @@ class Import:
         inputs = inputs_of(trial) | changes
         if trial.state not in ("pending", "expired") and (outcome == "failed" or not transaction.is_open(trial)):
             effect = self._retell(transaction, row, trial, self._correction(row, trial, changes))
-            self.readings[row] = RowEffect(effect, trial.id, inputs)
+            self.effects[row] = RowEffect(effect, trial.id, inputs)
             return
-        details = self.results.details_of(row)
+        params = trial.params | changes if changes else None
+        answer = self._as_read(row)._replace(trial=trial, params=params, time=self._other_time(row, trial))
         with self._at(row):
-            params = trial.params | changes if changes else None
-            is_new = (
-                transaction.fail(trial) if outcome == "failed" else transaction.tell(trial, outcome, params, **details)
-            )
-            transaction.amend(trial, time=self._other_time(row, trial))
-            transaction.note(trial.id, self.results.notes_of(row))
+            is_new = record_row(transaction, answer)[1] in ("told", "failed")
         effect = "duplicate" if not is_new else "failed" if outcome == "failed" else "told"
-        self.readings[row] = RowEffect(effect, trial.id, inputs)
+        self.effects[row] = RowEffect(effect, trial.id, inputs)
         if is_new and changes:
             asked = {name: trial.params[name] for name in changes}
             self.counts["changed"] += 1
@@ -318,7 +292,7 @@ class Import:
         if is_same_outcome and not changes:
             if trial.state == "retracted":
                 return None
-            if details and is_bare(trial) and not self.amend:
+            if details and is_bare(trial) and not self.options.amend:
                 self.counts["fuller"] += 1
                 details = {}
             if not details and time is None and not notes:
@@ -340,19 +314,17 @@ class Import:
             return "told" if self._completes(transaction, row, trial) else "duplicate"
         outcome, _, changes, details, time, _ = correction
         was, now = correction.in_words(self.results, trial)
-        if not self.amend:
+        if not self.options.amend:
             difference = f"trial {trial.id} was already {was}, and the row has {now}."
             self._differences.append(f"{self.results.table.where(row)}: {difference}")
             return "duplicate"
         self.changes.append(f"Trial {trial.id} was {was}, and is now {now}.")
         with self._at(row):
-            if outcome != "failed":
-                transaction.amend(trial, outcome, trial.params | changes if changes else None, **details, time=time)
-            elif changes:
+            if outcome == "failed" and changes:
                 raise ValueError("a failure keeps its settings. Retract the trial, and add the row with --no-amend")
-            else:
-                transaction.amend_as_failure(trial)
-                transaction.amend(trial, time=time)
+            params = trial.params | changes if changes else None
+            corrected = Row(trial, corrects=True, failed=outcome == "failed", reward=outcome, params=params)
+            record_row(transaction, corrected._replace(time=time, details=details))
         return "amended"
 
     def _completes(self, transaction: Transaction, row: int, trial: Trial) -> bool:
@@ -361,8 +333,10 @@ class Import:
         if not isinstance(outcome, Values) or trial.metrics is None:
             return False
         more = {metric: value for metric, value in outcome.items() if metric not in trial.metrics}
-        with self._at(row):
-            return bool(more) and transaction.tell(trial, more, **self.results.details_of(row, more))
+        if more:
+            with self._at(row):
+                record_row(transaction, Row(trial, reward=more, details=self.results.details_of(row, more)))
+        return bool(more)
 
     def _shows_outcome(self, row: int, trial: Trial) -> bool:
         return trial.state not in ("pending", "expired") and self.results.shows_reward(row, last_reward(trial))
@@ -378,7 +352,7 @@ class Import:
         """The inputs that a row changes. A changed name takes along the descriptors that were left as asked."""
         results, descriptors = self.results, self.schema.descriptors
         changes = results.changes(row, inputs_of(trial))
-        if trial.state == "told" and not self.outside and results.checks[row] != self.schema.check_of(trial):
+        if trial.state == "told" and not self.options.outside and results.checks[row] != self.schema.check_of(trial):
             # It may have been told under another name than was asked, beside the descriptors of that one.
             followed = descriptors.implied(trial.params)
             changes = {
@@ -388,9 +362,9 @@ class Import:
             }
         written = [name for name, field in results.fields.items() if not field.is_blank(row)]
         with self._at(row, _AS_WRITTEN):
-            if not (self.outside or results.is_export):
+            if not (self.options.outside or results.is_export):
                 self._refuse_mistyped(changes)
-            following = descriptors.following(changes, written if self.outside else changes)
+            following = descriptors.following(changes, written if self.options.outside else changes)
         return changes | {name: value for name, value in following.items() if value != trial.params[name]}
 
     def _refuse_mistyped(self, changes: dict[str, Value]) -> None:
@@ -420,26 +394,27 @@ class Import:
 
     def _check_inside(self, transaction: Transaction, row: int, params: dict[str, Value]) -> None:
         """Refuse parameters beyond the declared values, unless they are known to be meant."""
-        if params and not self.outside and not self.results.is_export:
+        if params and not self.options.outside and not self.results.is_export:
             self._check_descriptors(row, params)
             with self._at(row, _AS_WRITTEN):
                 transaction.locate(params, "the row")
+
+    def _as_read(self, row: int) -> Row:
+        """A row's outcome, details and notes."""
+        results = self.results
+        outcome, notes = results.outcomes[row], results.notes_of(row) or None
+        return Row(failed=outcome == "failed", reward=outcome, details=results.details_of(row), notes=notes)
 
     def _observe(self, transaction: Transaction, row: int, inputs: dict[str, Value]) -> None:
         results = self.results
         params = {name: value for name, value in inputs.items() if name not in self.schema.contexts}
         seen = {name: inputs[name] for name in self.schema.contexts} or None
-        outcome, time, details = results.outcomes[row], results.time(row), results.details_of(row)
+        new = self._as_read(row)._replace(params=params, context=seen, time=results.time(row))
         with self._at(row):
             is_an_arm = isinstance(transaction.locate(params, "the row", outside=True), int)
-            if outcome == "failed":
-                id = transaction.observe_failure(params, seen, time)
-            else:
-                id = transaction.observe(params, outcome, seen, time, outside=True, **details)
-            transaction.note(id, results.notes_of(row) or None)
-        self.trial_ids[row] = id
+            self.trial_ids[row], _ = record_row(transaction, new, outside=True)
         if not is_an_arm:
             if self.ids[row] is None or not results.replicates:  # a trial's replicate is run where the trial was
                 self._check_inside(transaction, row, params)
             self.counts["off_list"] += isinstance(self.schema.space, Arms)
-        self.readings[row] = RowEffect("failed" if outcome == "failed" else "told", None, inputs)
+        self.effects[row] = RowEffect("failed" if new.failed else "told", None, inputs)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.importing import Import
-from kernelbandits.io.sheets.results import Results
+from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.scales import Scale
 from kernelbandits.io.sheets.schema import Schema, is_check
 from kernelbandits.io.tables import Table, read_table, write_table
@@ -71,7 +71,7 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
                 name: Scale(table.unit(name)) for name in (*schema.inputs, *schema.rewards.values()) if name in table
             }
             assuming = schema.assuming(written)
-            job = Import(assuming, Results(assuming, table, {}, {}, None))
+            job = Import(assuming, table, ImportOptions())
             job.run(dry_run=True)
             if job.counts["told"] or job.counts["failed"]:
                 return "holds results that the study has not been told. Run tell on it first"
@@ -86,14 +86,14 @@ def _not_held(schema: Schema, table: Table, job: Import, writing: Output) -> lis
     results = job.results
     trials = schema.bandit.trials
     lost = [f"the column {name!r}" for name in job.noted if not (results.states and name == schema.time)]
-    for row, reading in sorted(job.readings.items()):
-        if reading.trial is not None:  # a setting that is changed counts only along with a result
-            held = trials[reading.trial].state == "told" or not results.changes(row, reading.inputs)
-        elif reading.effect == "blank":  # a run that is planned, unless it is an allocation that was never filled in
+    for row, taken in sorted(job.effects.items()):
+        if taken.trial is not None:  # a setting that is changed counts only along with a result
+            held = trials[taken.trial].state == "told" or not results.changes(row, taken.inputs)
+        elif taken.effect == "blank":  # a run that is planned, unless it is an allocation that was never filled in
             held = writing == "allocation" and results.notes.of(row).keys() == {schema.share}
         else:
             held = True
-        is_half_filled = reading.effect == "blank" and results.details.is_filled(row) and not results.states
+        is_half_filled = taken.effect == "blank" and results.details.is_filled(row) and not results.states
         if not held or is_half_filled or not (results.checks[row] is None or is_check(results.checks[row])):
             lost.append(f"row {table.row_numbers[row]}")
     fuller = [f"the column {header!r}" for header in results.detail_columns] if job.counts["fuller"] else []

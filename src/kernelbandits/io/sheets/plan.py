@@ -9,18 +9,15 @@ whole table is refused unless an option settles it.
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from kernelbandits import Trial
 from kernelbandits._phrases import counted
 from kernelbandits.io.sheets.continuing import Alignment, File, pair_off
 from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows, point_of
 from kernelbandits.io.sheets.logs import Log, logs_of
+from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.study.transaction import Transaction
-
-Matches: TypeAlias = Literal["skip", "add"]
 
 _TOPIC = "key"
 _UNCLEAR = (
@@ -29,23 +26,6 @@ _UNCLEAR = (
 )
 _RARE = 0.01  # the chance of an outcome with three digits, which two results seldom share
 _SEVERAL = 3  # such outcomes, which do not all recur by chance
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user has said of a table's rows.
-
-    Attributes:
-        key: The headers of the columns that tell the rows apart.
-        force: Whether every row is new.
-        amend: Whether a row that differs from the result of its identity corrects that, or is a new result.
-        matches: Whether rows that only look like told results are those results (skip), or new ones (add).
-    """
-
-    key: Sequence[str] = ()
-    force: bool = False
-    amend: bool | None = None
-    matches: Matches | None = None
 
 
 def key_in_force(transaction: Transaction, results: Results, named: Sequence[str], *, ignores_ids: bool) -> list[str]:
@@ -86,7 +66,7 @@ class Plan:
         results: Results,
         rows: Rows,
         answered: Mapping[int, int],
-        choices: Choices,
+        options: ImportOptions,
         *,
         timed: bool,
     ) -> None:
@@ -95,19 +75,19 @@ class Plan:
         self.log: Log | None = None
         self.is_certain = True
         self.is_relabelled = False
-        self._results, self._rows, self._choices = results, rows, choices
+        self._results, self._rows, self._options = results, rows, options
         named = set(answered.values())
         self._finished = [
             trial for trial in transaction.trials if trial.state not in ("pending", "expired") and trial.id not in named
         ]
-        self._key = {results.role_of(header) for header in choices.key}
+        self._key = {results.role_of(header) for header in options.key}
         notes = [name for role, name in self._key if role == "note"]
         self.likeness = Likeness(results, rows, self._finished, notes, timed=timed)
         self._logs = logs_of(transaction)
         self._counts = self._are_counts()
         self._are_dated_counts = self._counts and (results.details.has("block") or results.has_times)
         self._shared: list[list[int]] = []  # rows of counts that have one point and period
-        if choices.force or not rows:
+        if options.force or not rows:
             return
         if self._key:
             self._by_key()
@@ -142,7 +122,7 @@ class Plan:
         for same, group in rows.items():
             told = trials.get(same, [])
             pairs = pair_off(self.likeness, group, told)
-            if len(pairs) < len(told) and self._choices.amend is not False:
+            if len(pairs) < len(told) and self._options.amend is not False:
                 clear = self.likeness.with_same_notes(pairs, told)
                 for row in (row for row in pairs if row not in clear and self.likeness.differing(row, pairs[row])):
                     raise ValueError(f"{self._where(row)}: {_UNCLEAR} To add it as a new result, add --no-amend.")
@@ -155,7 +135,7 @@ class Plan:
             own = {key: value for key, value in fields.items() if (key.role, key.name) in self._key}
             return frozenset(own.items()) if len({(key.role, key.name) for key in own}) == len(self._key) else None
 
-        table, names = self._results.table, " and ".join(map(repr, self._choices.key))
+        table, names = self._results.table, " and ".join(map(repr, self._options.key))
         for row in self._rows:
             if key_of(self.likeness.of_row(row)) is None:
                 raise ValueError(f"{self._where(row)}: the key, {names}, is blank. Fill it in.")
@@ -194,7 +174,7 @@ class Plan:
         from_options = {role for role, is_there in has_column.items() if not is_there}
         file = File(results.table.source, results.places[-1] + 1, places, ids, trials, from_options, self.likeness)
         free = {trial.id for trial in self._unclaimed()}
-        if alignment := file.continued(self._logs, self._choices.amend):
+        if alignment := file.continued(self._logs, self._options.amend):
             pairs = {
                 row: trial
                 for row, trial in alignment.pairs.items()
@@ -232,19 +212,19 @@ class Plan:
 
     def _by_option(self) -> None:
         """Refuse the new rows that look like told results, or do with them as the user has said."""
-        choices = self._choices
-        if choices.matches == "add":
+        options = self._options
+        if options.matches == "add":
             return
         alike = self._lookalikes()
-        if alike and choices.matches is None:
+        if alike and not options.matches:
             raise ValueError(self._doubt(alike))
         is_all_new = not self.trials
         self.trials |= alike
-        if choices.amend is False:
+        if options.amend is False:
             return
         if alike and self.log is None:
             self._correct_by_point(self._told_along_with(alike.values()), every_row=False)
-        elif choices.amend and is_all_new and not self._key:
+        elif options.amend and is_all_new and not self._key:
             self._correct_by_point(self._unclaimed(), every_row=True)
         self._refuse_restated()
 
@@ -300,7 +280,7 @@ class Plan:
         taken = {trial.id for trial in pairs.values()}
         unclear = [*self.likeness.matches(pairs, [trial for trial in trials if trial.id not in taken], heeded)]
         unclear += self.likeness.matches([row for row in rows if row not in pairs], pairs.values(), heeded)
-        if unclear and self._choices.amend:
+        if unclear and self._options.amend:
             raise ValueError(f"{self._where(unclear[0])}: {_UNCLEAR}")
         if every_row and pairs and len(pairs) < len(rows):
             raise ValueError(
@@ -344,7 +324,7 @@ class Plan:
     def _refuse_shared_periods(self) -> None:
         """Refuse two counts of one point and period that nothing else tells apart, as when exports overlap."""
         results = self._results
-        if self._choices.matches == "add" or results.is_export or "n" not in results.detail_columns.values():
+        if self._options.matches == "add" or results.is_export or "n" not in results.detail_columns.values():
             return
         for group in self._shared:
             seen: dict[Hashable, int] = {}

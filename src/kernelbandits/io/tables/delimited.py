@@ -31,15 +31,15 @@ def split(text: str, source: str) -> tuple[list[Row], str]:
         raise TableError(f"{source}: more than the limit of {MAX_CELLS:,} cells.")
     if delimiter == _SPACES:
         return _collect((line.split() for line in io.StringIO(text, newline="")), source), delimiter
-    try:
-        return _collect(_records(text, delimiter, strict=True), source), delimiter
-    except _BadQuote:
-        unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|[\r\n]|$)', '"', text)
-        return _collect(_records(unpadded, delimiter, strict=True), source), delimiter
+    return _collect(_records(_unpadded(text, delimiter), delimiter, strict=True), source), delimiter
 
 
-class _BadQuote(TableError):
-    """A quotation mark is never closed, or text follows its closing."""
+def _unpadded(text: str, delimiter: str) -> str:
+    """The text without spaces after the closing quote of a cell, which the csv module takes for a fault."""
+    mark = re.escape(delimiter)
+    if not re.search(rf'" +(?:[{mark}\r\n]|\Z)', text):
+        return text
+    return re.sub(rf'(?<![^{mark}\r\n]) *+("(?:[^"]++|"")*+") *', r"\1", text)
 
 
 def _records(text: str, delimiter: str, *, strict: bool = False) -> Iterable[list[str]]:
@@ -62,7 +62,7 @@ def _collect(records: Iterable[list[str]], source: str) -> list[Row]:
             problem = f"a cell is longer than {csv.field_size_limit():,} characters, or its quote is never closed."
         else:
             problem = 'a quote (") opens a cell but does not close at its end. Close it, and double any quote inside.'
-        raise _BadQuote(f"{source}, row {number + 1}: {problem}") from None
+        raise TableError(f"{source}, row {number + 1}: {problem}") from None
     return rows
 
 

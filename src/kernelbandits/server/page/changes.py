@@ -15,6 +15,7 @@ from kernelbandits.server.page.versions import (
 )
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Categories, Numbers, identity
+from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 
 Action = Literal["edit", "fail", "retract", "restore"]
@@ -162,9 +163,8 @@ class Change(Body):
         is_new = (
             only_adds or (transaction.is_open(trial) and None not in edits.values()) or now[study.state] == "pending"
         )
-        (transaction.tell if is_new else transaction.amend)(
-            trial, reward, params, n, sem, wanted[study.details["block"]]
-        )
+        details = {"n": n, "sem": sem, "block": wanted[study.details["block"]]}
+        record_row(transaction, Row(trial, corrects=not is_new, reward=reward, params=params, details=details))
         return "told" if is_new else "amended"
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from kernelbandits.io.sheets.details import Given, label_from
-from kernelbandits.io.sheets.telling import Telling
+from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.server.reads import Query
 
 
@@ -27,9 +27,9 @@ class CellOptions(Query):
     def percent_option(self) -> str | None:
         return ", ".join(_lines(self.percents)) or self.percent
 
-    def telling(self) -> Telling:
+    def for_import(self) -> ImportOptions:
         given = Given(totals=None if self.totals is None else self.totals == "totals")
-        return Telling(mapped=_lines(self.map), unit=self.unit, given=given)
+        return ImportOptions(mapped=_lines(self.map), unit=self.unit, given=given)
 
 
 class FileOptions(CellOptions):
@@ -54,8 +54,8 @@ class FileOptions(CellOptions):
     dates: str | None = None
     fill_down: bool = False
 
-    def telling(self) -> Telling:
-        of_cells = super().telling()
+    def for_import(self) -> ImportOptions:
+        of_cells = super().for_import()
         return replace(
             of_cells,
             columns=_lines(self.column),

@@ -10,6 +10,7 @@ from pydantic import Field, Json
 from kernelbandits._phrases import counted, listed
 from kernelbandits._templates import fill
 from kernelbandits.io.sheets.account import notices_of
+from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.reward_scales import check_scales
 from kernelbandits.io.tables.typed import TypedTable
@@ -56,8 +57,8 @@ def record_typed(typed: Typed, options: CellOptions, study: HeldStudy) -> Reply:
         blanks = {header: [""] * len(typed.ids) for header in study.rewards.values()}
         table = TypedTable(study.id, typed.ids, blanks | typed.cells, options.decimal, options.percent_option)
         details = [f"{name}={name}" for name in study.details.values() if name in typed.cells]
-        telling = replace(options.telling(), columns=details)  # or counts of 1, 2 and 3 would pass for a numbering
-        job = telling.job(study, table)
+        # The details' columns are named, or counts of 1, 2 and 3 would pass for a numbering of the rows.
+        job = Import(study, table, replace(options.for_import(), columns=details))
         changes = [_change_in(study, typed, job.results, row) for row in range(len(typed.ids))]
 
         def work(transaction: Transaction) -> list[Effect | Question]:

@@ -73,7 +73,7 @@ class Upload(FileOptions):
             if self.time == "now":  # which must be the same moment when the sheet is recorded
                 self.time = repr(time_from(self.time))
             form = Format(self.sheet, self.decimal, self.encoding, self.percent_option)
-            table = form.read(Path(self.name), self.telling().expected(study), data)
+            table = form.read(Path(self.name), self.for_import().expected(study), data)
             if self.plan is None:
                 return self._ask_first(study, table)
             with suppress(_Outdated):
@@ -81,7 +81,7 @@ class Upload(FileOptions):
             return Reply(self._ask_again(study, table))
 
     def _job(self, study: HeldStudy, table: Table, *, amend: bool = False) -> Import:
-        job = replace(self.telling(), amend=amend or self.amend).job(study, table)
+        job = Import(study, table, replace(self.for_import(), amend=amend or self.amend))
         kept = set(self.keep)
         for row, id in enumerate(job.ids):
             if id in kept:
@@ -104,7 +104,7 @@ class Upload(FileOptions):
             source=table.source,
             names=names,
             rows=rows,
-            total=len(job.readings),
+            total=len(job.effects),
             ticket=json.dumps(ticket) if has_effect else None,
         )
 
@@ -151,7 +151,7 @@ class Upload(FileOptions):
             job.run(dry_run=True)
         except ValueError:
             return []
-        rows = {job.ids[row]: row for row, reading in job.readings.items() if reading.effect == "amended"}
+        rows = {job.ids[row]: row for row, taken in job.effects.items() if taken.effect == "amended"}
         if len(rows) > MAX_WAITING or None in rows:
             return []
         conflicts = [_conflict(study, job, row, id) for id, row in rows.items() if id is not None]
@@ -178,11 +178,11 @@ def _plan(job: Import, study: HeldStudy, transaction: Transaction) -> str:
 def _doubts(study: HeldStudy, job: Import) -> Iterator[str]:
     """A sentence for each setting of a trial that the sheet would move outside the declared values."""
     trials = study.bandit.trials
-    for reading in job.readings.values():
-        if reading.trial is not None and reading.effect in ("told", "amended"):
-            for name, value in differing(reading.inputs, inputs_of(trials[reading.trial])).items():
+    for taken in job.effects.values():
+        if taken.trial is not None and taken.effect in ("told", "amended"):
+            for name, value in differing(taken.inputs, inputs_of(trials[taken.trial])).items():
                 if name in study.parameters and (fault := fault_of(study, name, value)):
-                    yield f"Trial {reading.trial}: {fault}"
+                    yield f"Trial {taken.trial}: {fault}"
 
 
 def _conflict(study: HeldStudy, job: Import, row: int, id: int) -> Conflict:
@@ -192,7 +192,7 @@ def _conflict(study: HeldStudy, job: Import, row: int, id: int) -> Conflict:
     for metric, column in results.rewards.items():
         if isinstance(value := column.outcomes[row], float):
             mine |= {study.rewards[metric]: value} | details_in(study, results, row, metric)
-    mine |= differing(job.readings[row].inputs, now)
+    mine |= differing(job.effects[row].inputs, now)
     theirs = {name: now[name] for name in mine or study.rewards.values() if name in now}
     return Conflict(
         id,

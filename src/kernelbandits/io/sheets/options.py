@@ -1,24 +1,39 @@
-"""The options with which a table is told, as the command line and the page take them."""
+"""The options with which a table is imported, as the command line and the page take them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar, get_args
 
 from kernelbandits.io.sheets.dates import ORDERS
 from kernelbandits.io.sheets.details import Given
-from kernelbandits.io.sheets.importing import Import
-from kernelbandits.io.sheets.plan import Matches
 from kernelbandits.io.sheets.results import NOTHING_GIVEN, Results
 from kernelbandits.io.sheets.schema import BY_METRIC, Schema
 from kernelbandits.io.sheets.values import split, time_from
 from kernelbandits.io.tables import Table
 
-T = TypeVar("T", bound=str)
-
 
 @dataclass(frozen=True)
-class Telling:
-    """`columns`, `mapped`, `used` and `context` hold NAME=VALUE. See also `Results` and `Import`."""
+class ImportOptions:
+    """What the user has said of a table.
+
+    Attributes:
+        columns: The table's headers for the study's columns, each as NAME=HEADER.
+        mapped: What some cells of the reward's column stand for, each as CELL=VALUE.
+        used: Values for parameters that have no column or a blank cell, each as NAME=VALUE. `context` is alike.
+        time: The time of rows that have none.
+        unit: The reward's unit, or NAME=UNIT for any columns.
+        given: A count, an error, a block or notes for every row.
+        past: Whether to ignore the table's ids, and take no row for the answer to a pending trial.
+        force: Whether every row without an id is a new result.
+        outside: Whether rows may lie beyond the declared values.
+        amend: Whether a row that differs from its trial's result corrects it. If false, such a row is a new result
+            unless it has an id. If None, it is an error.
+        pending: Whether rows without ids answer the pending trials that have their settings. If None, such a row is
+            an error.
+        key: The headers of the columns that tell the rows apart. If there are none, the study's last key is used.
+        matches: Whether rows that only look like told results are those results ("skip") or new ones ("add").
+        cumulative: Whether the counts are running totals. If None, they are as the study was last told.
+        dates: Whether the day ("dmy") or the month ("mdy") comes first in a date such as 3/4/2031.
+    """
 
     columns: Sequence[str] = ()
     mapped: Sequence[str] = ()
@@ -37,42 +52,26 @@ class Telling:
     cumulative: bool | None = None
     dates: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.pending and (self.past or self.force):
+            raise ValueError("--pending says that rows answer pending trials, so it takes neither --past nor --force")
+        if self.force and self.matches == "skip":
+            raise ValueError("--force adds every row, so it takes no --matches skip")
+        for option, text, choices in (("--matches", self.matches, ("skip", "add")), ("--dates", self.dates, ORDERS)):
+            if text and text not in choices:
+                raise ValueError(f"{option} must be {' or '.join(choices)}, got {text!r}")
+
     def expected(self, schema: Schema) -> list[str]:
         """The headers by which to find the table in a file."""
         headers, _ = _headers(schema, self.columns)
         return [headers.get(name, name) for name in (*schema.inputs, *schema.rewards.values(), schema.id)]
 
-    def job(self, schema: Schema, table: Table) -> Import:
-        """Ready to run."""
+    def read(self, schema: Schema, table: Table) -> Results:
         schema = schema.with_units(self.unit)
         headers, replicates = _headers(schema, self.columns)
         fixed = schema.assignments(self.used, schema.parameters, "--set")
         fixed |= schema.assignments(self.context, schema.contexts, "--context")
-        time = time_from(self.time)
-        results = Results(schema, table, headers, fixed, time, self.mapped, self.given, replicates)
-        if self.pending and (self.past or self.force):
-            raise ValueError("--pending says that rows answer pending trials, so it takes neither --past nor --force")
-        if self.force and self.matches == "skip":
-            raise ValueError("--force adds every row, so it takes no --matches skip")
-        return Import(
-            schema,
-            results,
-            past=self.past,
-            force=self.force,
-            outside=self.outside,
-            amend=self.amend,
-            pending=self.pending,
-            key=self.key,
-            matches=_one_of(self.matches, get_args(Matches), "--matches"),
-            cumulative=self.cumulative,
-            dates=_one_of(self.dates, ORDERS, "--dates"),
-        )
-
-
-def _one_of(text: str | None, choices: Sequence[T], option: str) -> T | None:
-    if text and text not in choices:
-        raise ValueError(f"{option} must be {' or '.join(choices)}, got {text!r}")
-    return next((choice for choice in choices if choice == text), None)
+        return Results(schema, table, headers, fixed, time_from(self.time), self.mapped, self.given, replicates)
 
 
 def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], dict[str, list[str]]]:

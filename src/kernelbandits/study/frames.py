@@ -1,19 +1,26 @@
-"""A table of past results, row by row."""
+"""A data frame of past results, read into rows. Its cells are values already, and every row is a new result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelbandits._checks import shown
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
+from kernelbandits.study.rows import Row, record_row
+from kernelbandits.study.transaction import Transaction
 
 
-def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> Iterator[dict[str, Any]]:
-    """The arguments of `observe` for each row.
+def record_frame(transaction: Transaction, rows: Iterable[Row], outside: bool) -> None:
+    for number, row in enumerate(rows):
+        try:
+            record_row(transaction, row, outside=outside)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"row {number} of the table: {error}") from None
 
-    `roles` names the column, if any, of the reward, the time and so on; or one for each of some metrics.
-    """
+
+def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> Iterator[Row]:
+    """`roles` names the column, if any, of the reward, the time and so on; or one for each of some metrics."""
     space, context = goal.space, goal.context
     columns = named_columns(table, "table")
     if columns is None:
@@ -53,9 +60,12 @@ def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[st
         )
 
     for row in range(len(next(iter(columns.values())))):
-        arguments = {role: argument(name, row) for role, name in named.items()}
-        yield arguments | {
-            "point": cells(chosen, row),
-            "context": cells(seen, row) or None,
-            "notes": cells(noted, row) or None,
-        }
+        details = {role: argument(name, row) for role, name in named.items()}
+        yield Row(
+            reward=details.pop("reward"),
+            params=cells(chosen, row),
+            context=cells(seen, row) or None,
+            time=details.pop("time", None),
+            details=details,
+            notes=cells(noted, row) or None,
+        )
