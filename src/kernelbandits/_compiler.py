@@ -76,14 +76,23 @@ def _erfc(x: Floats) -> Floats:
 
 
 def compiled(name: str, make: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
-    """The function that `make` returns, compiled once for each `name` and types of arguments, and free of the GIL."""
+    """The function that `make` returns, free of the GIL, and compiled once for each `name` and types of arguments.
+
+    The types are looked up at the first call, as that is slow, so later calls must have the same ones.
+    """
+    dispatcher = None
 
     def call(*arguments: Any) -> Any:
-        types = tuple(map(numba.typeof, arguments))
-        with _lock:
-            if (name, types) not in _compiled:
-                _compiled[name, types] = _compile(name, make(), types)
-        return _compiled[name, types](*arguments)
+        nonlocal dispatcher
+        if dispatcher is None:
+            types = tuple(map(numba.typeof, arguments))
+            with _lock:
+                if (name, types) not in _compiled:
+                    _compiled[name, types] = _compile(name, make(), types)
+                dispatcher = _compiled[name, types]
+        answer = dispatcher(*arguments)
+        assert len(dispatcher.signatures) == 1, f"{name} was called with other types"
+        return answer
 
     return call
 
