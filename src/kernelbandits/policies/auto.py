@@ -87,8 +87,11 @@ class AutoUCB(Policy):
         elif inputs.samples:
             scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
         else:
-            scores = with_retests(belief, with_exploration(belief, upper_bounds(belief)))
-        return weighted_by_feasibility(belief, scores)
+            scores = upper_bounds(belief)
+            if len(inputs.missed_peak_chances) and gain_from_peak(belief):
+                scores = with_exploration(belief, scores)
+            scores = with_retests(belief, scores)
+        return weighted_by_feasibility(belief, scores) if len(inputs.log_feasible) else scores
 
     def _inputs(self, round: Round, belief: Belief, points: Points, is_nearby: bool) -> AutoInputs:
         """A local search refines only the plain upper bound, so nearby points get no exploration."""

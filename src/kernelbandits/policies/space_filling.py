@@ -25,11 +25,8 @@ def with_exploration(belief: Belief, bounds: Floats) -> Floats:
 
     A fit can settle on too long a lengthscale, and an upper bound alone then misses a narrow peak for ever.
     """
-    inputs = belief.inputs
-    gain = gain_from_peak(belief)
-    if not gain or not len(inputs.missed_peak_chances):
-        return bounds
-    return with_bonuses(belief, bounds, gain * after_trials(inputs.missed_peak_chances, inputs.trials))
+    chances = after_trials(belief.inputs.missed_peak_chances, belief.inputs.trials)
+    return with_bonuses(belief, bounds, gain_from_peak(belief) * chances)
 
 
 @compilable
