@@ -67,7 +67,7 @@ PARTS = {
         Part("… penalised within the noise", "gp.fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
         Part("… limited unless rewards are costs", "gp.fitting.fit.MAX_BEND", np.inf, "narrowed"),
         Part("… left out on few arms", "gp.fitting.fit.FEW_ARMS", 0, "lift"),
-        Part("Compressing far results", "gp.fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
+        Part("Compressing extreme results", "gp.fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
         Part("A noise level for a noisy point", "gp.fitting.fit.noisier_points", lambda *_: {}, "noisy"),
         Part("Preferring a constant f", "gp.fitting.evidence.MOSTLY_NOISE", np.inf, "constant"),
         Part("A refit after three outliers", "gp.changes.RUN_LENGTH", -1, "late"),

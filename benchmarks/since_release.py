@@ -46,7 +46,7 @@ def workloads() -> dict[str, tuple[str, float]]:
     with_context = update + 10 * 3 * 256**2 / flops()  # ten arms through L and S
     return {
         "`simulate`, the default, 100 arms, 30,000 rounds": ("simulated_default 0", scoring),
-        "The same under a stated model": ("simulated_default 1", scoring),
+        "The same under a fixed model": ("simulated_default 1", scoring),
         "`ask` + `tell`, IGP-UCB, 100 arms": ("stated 100 20000", scoring),
         "The same on 1,000,000 arms": (MILLION_ARMS, 5 * 8e6 / bandwidth(32 * 10**6)),  # five passes for the bounds
         "The default on 5,000 named arms": ("named 5000 100", 2e6 / bandwidth(2 * 10**6)),  # 50 rows of the kernel

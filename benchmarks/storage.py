@@ -17,7 +17,7 @@ import kernelbandits as kb
 
 POINTS = np.linspace(0, 1, 100)
 MEANS = np.sin(6 * POINTS)
-MODELS = {"learned": None, "stated": kb.Model(kb.Matern(2.5, 0.2), noise=0.1, norm_bound=3.0)}
+MODELS = {"learned": None, "fixed": kb.Model(kb.Matern(2.5, 0.2), noise=0.1, norm_bound=3.0)}
 
 REOPEN = """
 import sys, time

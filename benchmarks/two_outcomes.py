@@ -15,7 +15,7 @@ from scipy import special
 import kernelbandits as kb
 
 PEERS = ("optuna-tpe", "optuna-gp")
-HEADINGS = {"limit": "Regret under the limit", "front": "Hypervolume missed"}
+HEADINGS = {"limit": "Regret under the constraint", "front": "Hypervolume missed"}
 LEAST_FIGURE = 1e-3  # in a ratio; a miss so small is none
 CONTEXTS = 6
 PRICES = np.linspace(10, 55, 10)
@@ -113,7 +113,9 @@ def main() -> None:
     for task in TASKS:
         header = [HEADINGS[task], "Default", "Optuna TPE", "Ratio", "Optuna GP", "Ratio"]
         table(header, beside_peers(task, args.tables, range(args.seeds)))
-    table(["Time over one metric's", "Metrics", "Their sum", "One, with limits on the rest", "Their front"], costs())
+    table(
+        ["Time over one metric's", "Metrics", "Their sum", "One, with constraints on the rest", "Their front"], costs()
+    )
     print(
         f"Revenue from rare purchases: {mean_and_error([revenue(seed) for seed in range(5)])} of uniform play's regret."
     )

@@ -48,7 +48,7 @@ class Normals:
         self._others: dict[int, Normals] = {}
         self._luck = np.empty(0)
 
-    def luck(self, arms: int) -> Floats:
+    def per_arm(self, arms: int) -> Floats:
         """A uniform number for each of so many arms, which it keeps for the whole study."""
         if len(self._luck) != arms:
             self._luck = generator(self.seed, Stream.LUCK).random(arms)

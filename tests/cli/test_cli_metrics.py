@@ -83,13 +83,13 @@ def test_status_and_the_report_say_what_is_within_the_limits(cli, new):
     new("--objective", "yield", "--constraint", "cost <= 0.1")
     for _ in range(3):
         cli("tell s.db log.csv --force")
-    assert "no point is known to be within the limits" in cli("status s.db")
+    assert "no point is known to meet the constraints" in cli("status s.db")
     cli("report s.db")
     assert "no point is known" in Path("report.html").read_text(encoding="utf-8")
     cli("update s.db --constraint", "cost <= 3.5 and solvent != 'a'")
     status = cli("status s.db --json")
     assert status["best"]["params"] == {"temperature": 40, "solvent": "b"} and status["best"]["probability"] > 0.9
-    assert "within all limits is over 99%" in cli("status s.db")
+    assert "meets all constraints is over 99%" in cli("status s.db")
     cli("report s.db")
     assert "cost &lt;= 3.5" in Path("report.html").read_text(encoding="utf-8")
 

@@ -66,7 +66,7 @@ def test_a_learned_study_is_not_called_guaranteed_and_its_largest_effect_comes_f
     bandit, X = kb.Bandit({"idle": kb.Real(0, 1), "busy": kb.Real(0, 1)}), np.random.default_rng(0).random((2, 30))
     bandit.observe_table({"idle": X[0], "busy": X[1], "reward": 1e9 + 5 * X[1]})
     page = page_of(bandit)
-    reason = "the similarity between choices, noise and mean are learned from the results, not stated"
+    reason = "the similarity between choices, noise and mean are learned from the results, not fixed in advance"
     assert f"not guaranteed: {reason}." in page.text
     assert float(re.search(r"estimated at (\S+),", page.text)[1].replace(",", "")) == pytest.approx(1e9 + 5, abs=0.3)
     effects = re.findall(r"(\w+) moves the estimate by up to (\S+)", page.text)

@@ -61,7 +61,11 @@ def test_phased_elimination_plays_what_is_on_offer_when_all_of_that_was_dropped(
 
 @pytest.mark.parametrize(
     ("model", "cause"),
-    [(kb.Model(norm_bound=2.0), "stated model"), (stated(norm_bound=None), "norm_bound"), (stated(drift=0.1), "drift")],
+    [
+        (kb.Model(norm_bound=2.0), "fixed hyperparameters"),
+        (stated(norm_bound=None), "norm_bound"),
+        (stated(drift=0.1), "drift"),
+    ],
 )
 def test_phased_elimination_refuses_a_model_that_it_cannot_rely_on(model, cause):
     with pytest.raises(ValueError, match=cause):

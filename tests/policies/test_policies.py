@@ -197,7 +197,7 @@ def test_every_combination_works_or_is_refused_when_built(policy, space, feature
         "repeats": "no repeats" not in on,
     }
     if (drift and policy in ("Window", "Elimination", "Phased")) or (learned and policy == "Phased"):
-        with pytest.raises(ValueError, match="drift" if drift else "stated model"):
+        with pytest.raises(ValueError, match="drift" if drift else "fixed hyperparameters"):
             kb.Bandit(space, **settings)
         return
     bandit, retired = kb.Bandit(space, **settings, rng=0), None

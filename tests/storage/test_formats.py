@@ -82,8 +82,14 @@ def test_the_events_of_format_2_are_as_the_manual_lists_them(tmp_path):
     version, _, events = stored(tmp_path / "s.db")
     assert version == 2
     assert events == [
-        ["ask", {"point": 0, "time": 2.0, "reason": "a first look", "expected": OF_THE_PRIOR}],
-        *[["ask", {"point": 0, "time": 2.0, "reason": "a replicate, to be surer", "expected": OF_THE_PRIOR}]] * 2,
+        ["ask", {"point": 0, "time": 2.0, "reason": "initial exploration", "expected": OF_THE_PRIOR}],
+        *[
+            [
+                "ask",
+                {"point": 0, "time": 2.0, "reason": "a replicate, to reduce the uncertainty", "expected": OF_THE_PRIOR},
+            ]
+        ]
+        * 2,
         ["tell", {"trial": 0, "reward": 0.5, "point": 2}],
         ["fail", {"trial": 1}],
         ["expire", {"trial": 2}],
@@ -101,7 +107,7 @@ def test_so_are_those_of_details_corrections_and_updates(tmp_path):
         bandit.update(baseline=0, model=stated(noise=0.2))
     *events, (kind, update) = stored(tmp_path / "s.db")[2]
     assert events == [
-        ["ask", {"point": 0, "probability": 1.0, "reason": "a first look", "expected": OF_THE_PRIOR}],
+        ["ask", {"point": 0, "probability": 1.0, "reason": "initial exploration", "expected": OF_THE_PRIOR}],
         ["tell", {"trial": 0, "reward": 5.0, "n": 3, "sem": 0.1, "block": "a"}],
         ["note", {"trial": 0, "notes": {"lot": 7}}],
         ["amend", {"trial": 0, "reward": 0.5, "n": 3, "block": "a"}],

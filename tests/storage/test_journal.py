@@ -441,7 +441,7 @@ def test_a_read_only_study_in_wal_mode_is_read_and_left_alone(open_folder, fork,
     assert {file: file.read_bytes() for file in open_folder.iterdir()} == before
 
 
-def test_a_read_without_locks_is_repeated_if_a_writer_came_meanwhile(open_folder, fork):
+def test_a_read_without_locks_is_repeated_if_a_writer_came_provisional(open_folder, fork):
     def work():
         give_up_root()
         path.write_bytes(data)

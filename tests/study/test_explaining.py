@@ -63,7 +63,7 @@ def test_a_forecast_keeps_to_the_context_and_to_the_bounds():
 def test_what_was_not_asked_or_not_known_has_no_forecast():
     bandit = kb.Bandit({"x": kb.Real(0, 1)}, baseline={"x": 0.2}, rng=0)
     first, second = bandit.ask_batch(2)
-    assert (first.forecast, first.reason, second.reason) == (None, "the baseline", "a first look")
+    assert (first.forecast, first.reason, second.reason) == (None, "the baseline", "initial exploration")
     observed = bandit.observe({"x": 0.9}, 1.0)
     assert (observed.forecast, observed.reason) == (None, None)
     moved = bandit.ask()
@@ -76,9 +76,9 @@ def test_what_was_not_asked_or_not_known_has_no_forecast():
     ("arm", "reason"),
     [
         (20, "a replicate of the likely best"),
-        (0, "a replicate, to be surer"),
+        (0, "a replicate, to reduce the uncertainty"),
         (18, "close to the likely best"),
-        (1, "a long shot"),
+        (1, "exploration, in case the model is wrong"),
         (90, "uncertain and promising"),
     ],
 )

@@ -55,7 +55,7 @@ def test_best_says_how_probably_it_is_within_the_limits(limits, chance):
 def test_best_says_when_no_point_is_known_to_be_within_them():
     bandit = kb.Bandit(line(9), metrics=["rate", "p99"], objective="rate", constraints="p99 <= 1", rng=0)
     outcome = bandit.run(service, 25, tolerance=0.1)
-    with pytest.raises(kb.NoBest, match="no point is known to be within the limits"):
+    with pytest.raises(kb.NoBest, match="no point is known to meet the constraints"):
         bandit.best()
     assert outcome.stopped == "rounds" and bandit.front() == []
 
@@ -117,7 +117,7 @@ def test_with_nothing_else_safe_it_plays_the_baseline_and_says_why(caplog):
     bandit.run(lambda x: 0.6, 5)
     assert {trial.arm for trial in bandit.trials} == {1} and bandit.allocation(floor=0.1).tolist() == [0, 1, 0]
     assert "no other point" in bandit.trials[-1].reason and caplog.text.count("stays at the baseline") == 1
-    with pytest.raises(kb.ArmsExhausted, match="baseline is not on offer"):
+    with pytest.raises(kb.ArmsExhausted, match="baseline is not available"):
         bandit.ask(available=[0, 2])
     bandit.update(constraints="reward >= 2")
     assert "baseline itself" in bandit.ask().reason
@@ -135,7 +135,7 @@ def test_the_promises_hold_where_plain_play_breaks_them():
     def runs(rule):
         return [safety._run(rule, 120, [0, seed]) for seed in range(12)]
 
-    safe, conservative, plain = map(runs, ("safe, stated", "conservative, stated", "not conservative, stated"))
+    safe, conservative, plain = map(runs, ("safe, fixed", "conservative, fixed", "not conservative, fixed"))
     assert not any(run.broken.any() for run in safe + conservative) and sum(run.broken.any() for run in plain) > 2
     assert sum(run.named for run in safe) > 0.6 * sum(run.possible for run in safe)
     assert sum(run.gains.sum() for run in conservative) > 0

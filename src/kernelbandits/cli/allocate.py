@@ -53,7 +53,7 @@ def allocate(
 
 
 def _new_period(session: "Session") -> str | None:
-    """Today, with a number if the study has that block. None under a stated norm bound, as a block ends a guarantee."""
+    """Today, with a number if the study has that block. None under a given norm bound, as a block ends a guarantee."""
     if any(model.norm_bound is not None for model in session.setup.models.values()):
         return None
     used = {str(trial.block) for trial in session.bandit.trials}

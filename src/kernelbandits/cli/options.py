@@ -49,7 +49,7 @@ Constraints = Annotated[
 ]
 Safe = Annotated[
     bool | None,
-    Option("--safe/--no-safe", help="Play only what is shown to be within the limits on metrics.", show_default=False),
+    Option("--safe/--no-safe", help="Play only what is shown to meet the constraints.", show_default=False),
 ]
 Conservative = Annotated[
     float | None, Option(metavar="SHARE", help="How far the sum of rewards may fall below the baseline's, such as 0.1.")

@@ -76,7 +76,7 @@ def predict(
         ]
         put_table([*columns, *parts.values()], rows, out, session.file)
         say(
-            "The intervals are guaranteed if the stated model is true."
+            "The intervals are guaranteed if the given model is true."
             if band.guaranteed
             else f"Not guaranteed: {band.reason}."
         )

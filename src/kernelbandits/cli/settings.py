@@ -48,7 +48,7 @@ def model_of(
     start: Model, file: Mapping[str, Any], path: Path | None, drift: str | None, likelihood: str | None
 ) -> Model:
     """A model with the keys of the file's [model], and then the options, in place of its own."""
-    changes = _stated(file.get("model", {}), f"{path}: model")
+    changes = _given(file.get("model", {}), f"{path}: model")
     if drift is not None:
         changes["drift"] = "auto" if drift == "auto" else number_from(drift, "--drift")
     if likelihood is not None:
@@ -62,12 +62,12 @@ def metrics_of(file: Mapping[str, Any], path: Path | None, starts: Mapping[str, 
     if not isinstance(metrics, dict):
         return metrics
     return {
-        name: replace(starts.get(name, usual), **_stated(table, f"{path}: metrics.{name}")) if table != {} else None
+        name: replace(starts.get(name, usual), **_given(table, f"{path}: metrics.{name}")) if table != {} else None
         for name, table in metrics.items()
     }
 
 
-def _stated(table: Any, where: str) -> dict[str, Any]:
+def _given(table: Any, where: str) -> dict[str, Any]:
     """The arguments of `Model` that a table gives, checked."""
     model = config.model_from(table, where)
     return {key: getattr(model, key) for key in table}

@@ -60,7 +60,9 @@ def _trade_offs(data: dict[str, Any]) -> list[str]:
         lines.append(f"  {settings(choice['params'])}")
         for text, band in choice["objectives"].items():
             lines.append("    {}: {} ({} to {})".format(text, *(to_precision(end, band[2] - band[1]) for end in band)))
-        lines += [f"    within the limits: {as_chance(choice['probability'])}"] if choice["probability"] else []
+        lines += (
+            [f"    chance to meet the constraints: {as_chance(choice['probability'])}"] if choice["probability"] else []
+        )
     lines += (
         [f"  And {more:,} more between these; see --json."] if (more := len(data["front"]) - _FRONT_SHOWN) > 0 else []
     )
@@ -85,7 +87,7 @@ def _findings(data: dict[str, Any]) -> list[str]:
     if len(best["metrics"] or ()) > 1:
         lines.append(f"Its metrics: {', '.join(f'{name} = {mean:.4g}' for name, mean in best['metrics'].items())}.")
     if best["probability"] is not None:
-        lines.append(f"The chance that it is within all limits is {as_chance(best['probability'])}.")
+        lines.append(f"The chance that it meets all constraints is {as_chance(best['probability'])}.")
     if not data["best_was_run"]:
         lines.append("This choice has never been run: the estimate comes from others like it.")
     if data["best_run"]:
@@ -120,5 +122,5 @@ def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
 
 _LEAST_SHARE = 0.02  # of an input that is named; smaller ones are lost in the error of the estimate
 _FRONT_SHOWN = 12  # a screenful
-_GUARANTEED = "This is guaranteed with probability {}, provided that the model you stated is true."
+_GUARANTEED = "This is guaranteed with probability {}, provided that the model you specified is true."
 _ESTIMATED = "This is an estimate and is not guaranteed: {}."

@@ -57,7 +57,7 @@ class Estimate:
         posterior: After the first `done` results, once there has been a `build`.
         fitted_at: The count of results that the fit took in.
         since: The count of results at the start that it leaves out.
-        twin: The `conservative` one, once that has been wanted.
+        conservative_estimate: That of `conservative`, once that has been wanted.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
@@ -72,7 +72,7 @@ class Estimate:
         self.fitted_at = fitted_at
         self.since = since
         self.done = 0
-        self.twin: Estimate | None = None
+        self.conservative_estimate: Estimate | None = None
         self.space = fitted.encoding.space
         self.arm_count = NOMINAL_ARMS if self.space.rows is None else len(self.space.rows)
         self.every_arm = None if self.space.rows is None else Points.every_arm(self.space)
@@ -146,11 +146,11 @@ class Estimate:
 
     def conservative(self, exactly: bool) -> "Estimate | None":
         """The same results under the conservative fit, if the model has one. `exactly` is as for `catch_up`."""
-        if self.twin is None and self.fitted.conservative:
-            self.twin = self.under(self.fitted.conservative)
-        if self.twin:
-            self.twin.catch_up(exactly)
-        return self.twin
+        if self.conservative_estimate is None and self.fitted.conservative:
+            self.conservative_estimate = self.under(self.fitted.conservative)
+        if self.conservative_estimate:
+            self.conservative_estimate.catch_up(exactly)
+        return self.conservative_estimate
 
     def under(self, fitted: FittedModel) -> "Estimate":
         """One for the same results under another fit, which is only read. It is yet to be built."""

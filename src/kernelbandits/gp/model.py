@@ -23,7 +23,7 @@ class Model:
         regularizer: λ; by default R².
         mean: The prior mean: a number, one per arm, or `"auto"`. By default 0 with a kernel and `"auto"` without.
         drift: The rate ε per unit of time in fₜ₊₁ = √(1−ε) fₜ + √ε g, or `"auto"`.
-        likelihood: `"bernoulli"` if each pull pays 0 or 1, and `"poisson"` if it pays a count. Then f, and so a stated
+        likelihood: `"bernoulli"` if each pull pays 0 or 1, and `"poisson"` if it pays a count. Then f, and so a given
             kernel and mean, is the logit or the logarithm of the mean reward. Predictions stay on the rewards' scale.
         bounds: `(low, high)` for the mean reward, which predictions and gaps keep to. Either may be None.
     """
@@ -100,10 +100,11 @@ def why_no_theorem(model: Model) -> str | None:
     if has_link(model):
         return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
     if len(model.learned) == 1:
-        return f"the {model.learned[0]} is learned from the results, not stated"
+        return f"the {model.learned[0]} is learned from the results, not fixed in advance"
     if model.learned:
-        return f"the {', '.join(model.learned[:-1])} and {model.learned[-1]} are learned from the results, not stated"
-    return "the model states no norm_bound" if model.norm_bound is None else None
+        parts = f"{', '.join(model.learned[:-1])} and {model.learned[-1]}"
+        return f"the {parts} are learned from the results, not fixed in advance"
+    return "the model has no norm_bound" if model.norm_bound is None else None
 
 
 def has_link(model: Model) -> bool:
@@ -111,7 +112,7 @@ def has_link(model: Model) -> bool:
     return model.likelihood != "gaussian"
 
 
-def limits_of(model: Model) -> tuple[float, float]:
+def bounds_of(model: Model) -> tuple[float, float]:
     """The least and the greatest that a mean reward can be, by its bounds and its likelihood."""
     low, high = model.bounds or (None, None)
     low = -math.inf if low is None else low

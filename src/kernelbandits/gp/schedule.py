@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     last: Hyperparameters | None
 
 
-NO_FIT = Plan(0, Refit.REUSE, None)  # for a stated model
+NO_FIT = Plan(0, Refit.REUSE, None)  # for a fixed model
 
 
 class Schedule:

@@ -60,7 +60,7 @@ class Surrogate:
         """The estimate under the fit that should be in use. It may be yet to take in the results."""
         plan = self._plan()
         if self.estimate is None or plan not in self._plans:
-            self.estimate = self._meanwhile(plan) if self.use.defers and self._is_fitted else self._follow(plan)
+            self.estimate = self._provisional(plan) if self.use.defers and self._is_fitted else self._follow(plan)
         return self.estimate
 
     def overdue(self) -> Plan | None:
@@ -106,10 +106,10 @@ class Surrogate:
         self.adopt(estimate, plan, self.fit)
         return estimate
 
-    def _meanwhile(self, plan: Plan) -> Estimate:
+    def _provisional(self, plan: Plan) -> Estimate:
         """Until a plan's fit is done: the last estimate, unless results have come that its units do not suit."""
         if self.estimate and self.estimate.fitted_at >= self.schedule.last_surprise():
             return self.estimate
         self._plans = ()
-        fitted, _ = self.job(plan._replace(refit=Refit.STAND_IN)).run()
+        fitted, _ = self.job(plan._replace(refit=Refit.PROVISIONAL)).run()
         return Estimate(self.data, fitted, self.use, plan.results)

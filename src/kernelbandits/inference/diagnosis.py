@@ -16,7 +16,7 @@ from kernelbandits.gp.fitting.conservative import quantile
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.likelihoods.base import Residuals
-from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.model import bounds_of
 from kernelbandits.gp.posterior.base import Posterior
 from kernelbandits.gp.posterior.pooling import Series
 from kernelbandits.gp.schedule import memory_of
@@ -34,7 +34,7 @@ LEAST_RESULTS = 10  # with fewer, a fit can make a pattern of anything
 LEAST_EVIDENCE = 4.0
 EVIDENCE_PER_INPUT = 0.5
 SPENT_RESULTS = 5  # that are taken to be used up by the fit, as among few results noise earns more
-MOST_INPUTS = 20  # that are charged for; the priors keep further ones from adding more
+MOST_INPUTS = 20  # that raise the threshold; the priors keep further ones from adding more
 
 # Intervals fail if they miss both by more than chance, and by enough to matter.
 MISS_CHANCE = 0.01
@@ -52,7 +52,7 @@ class Examination:
     Attributes:
         trial_ids: That of each result in the sample.
         everywhere: Builds a posterior for the points that this one does not cover.
-        is_refuted: Whether the results have refuted a stated model.
+        is_refuted: Whether the results have refuted a fixed model.
     """
 
     metric: str
@@ -101,7 +101,7 @@ class Examination:
             trials=self.trial_ids[rows],
             observed=self.sign * results.values,
             predicted=np.clip(
-                self.sign * self.fitted.likelihood.mean_reward(others.mean), *limits_of(self.fitted.model)
+                self.sign * self.fitted.likelihood.mean_reward(others.mean), *bounds_of(self.fitted.model)
             ),
             lower=np.minimum(*ends),
             upper=np.maximum(*ends),
@@ -135,7 +135,7 @@ class Examination:
 
     def _doubt(self, count: int, explained: float, coverage: float, delta: float) -> str | None:
         if self.is_refuted:
-            return f"The results contradict the model that was stated, {_DISTRUST}."
+            return f"The results contradict the model that you specified, {_DISTRUST}."
         if count < LEAST_RESULTS:
             return f"There {'is' if count == 1 else 'are'} only {counted(count, 'result')}, {_DISTRUST}."
         evidence = LEAST_EVIDENCE + EVIDENCE_PER_INPUT * min(len(self.fitted.encoding.sizes), MOST_INPUTS)

@@ -19,7 +19,7 @@ from kernelbandits.gp.estimate import NOMINAL_ARMS
 from kernelbandits.gp.fitting.conservative import quantile
 from kernelbandits.gp.kernels.smoothness import Smoothness
 from kernelbandits.gp.likelihoods.tail import MAX_REWARD
-from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.model import bounds_of
 from kernelbandits.inference.bounds import excess
 from kernelbandits.inference.branch_and_bound import BoxGap
 from kernelbandits.inference.metric import MetricPosterior
@@ -43,14 +43,16 @@ def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf)
     if not goal.is_single_metric:
         require_results(snapshot)
     point = recommend(snapshot, delta)
-    lead = snapshot.metrics[goal.primary_metric]
+    primary = snapshot.metrics[goal.primary_metric]
     caveat = None
-    if goal.is_single_metric and all(each.fitted.likelihood.is_linear and not each.freedom for each in lead.plausible):
+    if goal.is_single_metric and all(
+        each.fitted.likelihood.is_linear and not each.freedom for each in primary.plausible
+    ):
         assert snapshot.objective.affine
         unit = abs(snapshot.objective.affine[1])
-        each = (_from_differences(snapshot, metric, point, delta, of_interest / unit) for metric in lead.plausible)
+        each = (_from_differences(snapshot, metric, point, delta, of_interest / unit) for metric in primary.plausible)
         gaps, caveats = zip(*each, strict=True)
-        gap, caveat = unit * min(max(gaps), _headroom(lead, point, delta)), first_given(*caveats)
+        gap, caveat = unit * min(max(gaps), _headroom(primary, point, delta)), first_given(*caveats)
     elif snapshot.every_arm is not None and not any(snapshot.metrics[name].coverage.reason for name in goal.used):
         gap = _from_intervals(snapshot, _other_arms(snapshot, point), delta)
     else:
@@ -96,7 +98,7 @@ def _from_differences(
 
 def _headroom(metric: MetricPosterior, point: Point, delta: float) -> float:
     """How much better than the point any other can be, by the bounds that the model states."""
-    least, most = limits_of(metric.fitted.model)
+    least, most = bounds_of(metric.fitted.model)
     if math.isinf(most if metric.sign > 0 else least):
         return math.inf
     lower, upper = metric.at(single(point)).interval(delta)

@@ -74,7 +74,7 @@ class Linearised:
         return outcomes[0], np.where(up >= down, up, -down) / reach
 
     def _values(self, at: MetricPredictive, std: Floats, z: Floats) -> Floats:
-        """A metric at z standard deviations from its mean. Choices are made without its stated bounds.
+        """A metric at z standard deviations from its mean. Choices are made without its given bounds.
 
         A secant from a penalty of −10⁹ up to the ordinary rewards would promise +10⁹ a little further on. So an
         optimistic one counts only so much of a penalty as a point would bear even if it turned out well.

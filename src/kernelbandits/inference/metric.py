@@ -17,7 +17,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.fitting.conservative import freedom_of, quantile
 from kernelbandits.gp.fitting.fitted import FittedModel
-from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.model import bounds_of
 from kernelbandits.gp.posterior.base import Posterior, View, deviation, deviation_from
 from kernelbandits.inference.bounds import ConfidenceBounds, Coverage
 from kernelbandits.inference.sampling import joint_errors
@@ -140,7 +140,7 @@ class MetricPosterior:
     def value(self, f: Any, clip: bool = True) -> Floats:
         """The metric at values of f. With `clip`, it is kept within the bounds that the model states."""
         values = self.sign * self.fitted.likelihood.mean_reward(f)
-        return np.clip(values, *limits_of(self.fitted.model)) + 0.0 if clip else values  # adding 0 turns −0 into 0
+        return np.clip(values, *bounds_of(self.fitted.model)) + 0.0 if clip else values  # adding 0 turns −0 into 0
 
     @property
     def is_gaussian(self) -> bool:
@@ -225,7 +225,7 @@ class MetricPredictive:
         fitted = self.metric.fitted
         of_f, of_reward = self._common_variances
         std = fitted.likelihood.slope(self.view.mean) * deviation(self.view.variance + of_f)
-        least, most = limits_of(fitted.model)
+        least, most = bounds_of(fitted.model)
         return np.minimum(np.hypot(std, math.sqrt(of_reward)), (most - least) / 2)  # type: ignore[no-any-return]
 
     def _interval(self, delta: float) -> Interval:
@@ -242,7 +242,7 @@ class MetricPredictive:
             return Interval(lower, upper)
         median, radius = self.median, metric.width(delta) * math.sqrt(of_reward)
         ends = median - np.hypot(median - lower, radius), median + np.hypot(upper - median, radius)
-        return Interval(*np.clip(ends, *limits_of(metric.fitted.model)))
+        return Interval(*np.clip(ends, *bounds_of(metric.fitted.model)))
 
     def _difference(self, delta: float) -> Difference:
         metric = self.metric

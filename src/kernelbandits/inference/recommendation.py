@@ -75,7 +75,7 @@ def recommend(snapshot: Snapshot, delta: float) -> Point:
         is_feasible = partial(snapshot.is_feasible, probability=probability, delta=delta)
         if point := of_highest_penalised_mean(snapshot, is_feasible):
             return _unless_beaten(snapshot, point, is_feasible, delta)
-    raise NoBest(f"no point is known to be within the limits{_why_none(snapshot)}")
+    raise NoBest(f"no point is known to meet the constraints{_why_none(snapshot)}")
 
 
 def of_highest_penalised_mean(snapshot: Snapshot, is_feasible: IsFeasible) -> Point | None:
@@ -139,7 +139,7 @@ def _penalised_mean(
     """The objective's mean, less what it loses if each metric is off by its penalty in the worse direction."""
     at = snapshot.at(points)
     sign = snapshot.goal.sign
-    clip = not at.expression.affine  # or points whose means lie beyond a stated bound would be tied
+    clip = not at.expression.affine  # or points whose means lie beyond a given bound would be tied
     is_admitted = np.ones(len(points), dtype=bool)
     intervals = {}
     for name, metric in at.metrics.items():

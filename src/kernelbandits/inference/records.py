@@ -8,7 +8,7 @@ from kernelbandits.spaces.frames import to_frame
 
 
 class NoBest(ValueError):
-    """No point can be named yet: there is no result, or none is probably within the limits."""
+    """No point can be named yet: there is no result, or none is likely to meet the constraints."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,8 @@ class Best:
     """The point to use now, with the posterior mean and the band of the (first) objective, as in `Prediction`.
 
     Attributes:
-        metrics: The mean of each metric there, if the bandit names them or has limits.
-        probability: The posterior's chance that it is within all limits, if there are any.
+        metrics: The mean of each metric there, if the bandit names them or has outcome constraints.
+        probability: The posterior's chance that it meets all constraints, if there are any.
         objectives: On a front, the mean, the lower end and the upper end of each objective, by its text.
     """
 

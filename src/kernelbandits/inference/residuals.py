@@ -31,13 +31,13 @@ def variance_explained(residuals: Residuals, blocks: Ints | None) -> float:
     weights = residuals.weights / residuals.weights.mean()
     values = (residuals.values - residuals.values[0]) / span
     errors = values - _mean_of_others(values, weights, np.zeros(len(values), dtype=np.int64))
-    rivals = [errors]
+    baselines = [errors]
     if blocks is not None:
         within = np.where(blocks == NO_BLOCK, 0.0, weights)
-        rivals += [errors - _mean_of_others(errors, within, blocks - NO_BLOCK, 1 / size) for size in BLOCK_SIZES]
+        baselines += [errors - _mean_of_others(errors, within, blocks - NO_BLOCK, 1 / size) for size in BLOCK_SIZES]
     with np.errstate(over="ignore"):
         own = weights @ ((residuals.values - residuals.predicted) / span) ** 2
-    return max(float(1 - own / min(weights @ rival**2 for rival in rivals)), 0.0)
+    return max(float(1 - own / min(weights @ baseline**2 for baseline in baselines)), 0.0)
 
 
 def outliers(residuals: Residuals, is_noise_fitted: bool) -> list[int]:

@@ -32,7 +32,7 @@ class Snapshot:
 
     Attributes:
         metrics: Those that the question needs.
-        region: The feasible set, by the constraints on the inputs.
+        feasible: The feasible set, by the constraints on the inputs.
         every_arm: Those of a listed space; otherwise None.
         known: Where a search of a box sets out from; None on a listed space.
         baseline: The one point that is taken to be safe, under `safe=True`; otherwise None.
@@ -103,7 +103,7 @@ class Snapshot:
         return (lower >= 0) | is_baseline & (upper >= 0)  # type: ignore[no-any-return]
 
     def maximise(self, score: Score, budget: SearchBudget = BUDGET, rank: Score | None = None) -> tuple[Point, float]:
-        """The point of the region that has the highest score, and that score.
+        """The feasible point that has the highest score, and that score.
 
         The search of a box sets out from the known points of highest `rank`, which by default is the score.
         """

@@ -9,7 +9,7 @@ import numpy as np
 from kernelbandits._numeric import Ints
 from kernelbandits.gp.dataset import Dataset, Result
 from kernelbandits.gp.estimate import Estimate
-from kernelbandits.gp.model import Model, has_link, limits_of
+from kernelbandits.gp.model import Model, bounds_of, has_link
 from kernelbandits.gp.posterior.pooling import Series
 
 DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
@@ -87,7 +87,7 @@ def _may_be_compared(point_ids: Ints, far: Ints) -> bool:
 
 
 def _beyond_bounds(model: Model, data: Dataset, result: Result, estimate: Estimate | None) -> str | None:
-    low, high = limits_of(model)
+    low, high = bounds_of(model)
     reward = data.sign * result.reward
     beyond = max(low - reward, reward - high)
     if beyond <= 0:

@@ -132,7 +132,7 @@ class AutoUCB(Policy):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(weighs_limits=True)
+        return Needs(weighs_constraints=True)
 
 
 @compilable
@@ -175,7 +175,7 @@ def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
         distances = interior.off_centre(space.unit(points.codes)[:, ~space.is_category])
     else:
         distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
-    return distances if space.rows is None else distances + JITTER * normals.luck(len(space.rows))[points.arms]
+    return distances if space.rows is None else distances + JITTER * normals.per_arm(len(space.rows))[points.arms]
 
 
 def _variance_never_vanishes(round: Round) -> bool:

@@ -19,13 +19,13 @@ class Needs(NamedTuple):
     """What a policy asks of the rest.
 
     Attributes:
-        norm_bound: That the model states B.
+        norm_bound: That the model has B.
         draws: A joint draw in every round.
         window: That only so many of the latest results count.
-        grid: That under a stated model, a box is played on a grid.
+        grid: That under a fixed model, a box is played on a grid.
         listed: That every point can be scored.
-        weighs_limits: That it is shown every point, and not only those that may be within the limits.
-        foresight: For how many rounds at once `_plan` is asked. More save Python's time.
+        weighs_constraints: That it is shown every point, and not only those that may meet the constraints.
+        lookahead: For how many rounds at once `_plan` is asked. More save Python's time.
     """
 
     norm_bound: bool = False
@@ -33,8 +33,8 @@ class Needs(NamedTuple):
     window: int | None = None
     grid: bool = False
     listed: bool = False
-    weighs_limits: bool = False
-    foresight: int = 256
+    weighs_constraints: bool = False
+    lookahead: int = 256
 
 
 class Policy(ABC):

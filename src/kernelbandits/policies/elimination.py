@@ -28,8 +28,8 @@ MAX_KERNELS = 64  # each costs a posterior
 class EliminationUCB(Policy):
     """Play the highest upper bound over all points and all kernels left; drop a kernel that promises too much.
 
-    Each result is charged to the kernel with the highest bound at its point. A kernel is dropped when, over the n
-    results charged to it, |Σ(y − μ(x))| > √(ξn) + Σ width·σ(x). The model must state `noise` and `norm_bound`.
+    Each result is assigned to the kernel with the highest bound at its point. A kernel is dropped when, over the n
+    results assigned to it, |Σ(y − μ(x))| > √(ξn) + Σ width·σ(x). The model must give `noise` and `norm_bound`.
 
     Args:
         kernels: The candidates, lengthscales included. Under one of them, f's norm is at most B.
@@ -66,7 +66,7 @@ class EliminationUCB(Policy):
         super()._check_suits(model)
         self._refuse_drift(model)
         if model.noise is None or model.mean == "auto":
-            raise ValueError("EliminationUCB needs a stated noise and mean: pass Model(noise=R, norm_bound=B)")
+            raise ValueError("EliminationUCB needs a fixed noise and mean: pass Model(noise=R, norm_bound=B)")
 
     def _other_models(self, model: Model) -> list[Model]:
         return [replace(model, kernel=kernel) for kernel in self.kernels]
@@ -97,7 +97,7 @@ class Candidate(Estimate):
         view = self.posterior.at(point)
         return view.mean.item(), self.width() * deviation(view.variance).item()
 
-    def charge(self, error: float, radius: float) -> bool:
+    def assign(self, error: float, radius: float) -> bool:
         """Enter one result in the account; false if that refutes this kernel."""
         self._charged += 1
         self._error += error
@@ -141,5 +141,5 @@ class Candidates:
         bands = np.array([candidate.band(point) for candidate in self._left])
         highest = int(bands.sum(axis=1).argmax())
         mean, radius = bands[highest]
-        if not self._left[highest].charge(self._data.rewards[row] - mean, radius):
+        if not self._left[highest].assign(self._data.rewards[row] - mean, radius):
             del self._left[highest]

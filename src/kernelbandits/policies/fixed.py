@@ -27,7 +27,7 @@ class _Scheduled(Policy):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(foresight=1) if callable(self.width) else Needs()  # a user's function is called in its own round
+        return Needs(lookahead=1) if callable(self.width) else Needs()  # a user's function is called in its own round
 
     def _plan(self, gains: GainSchedule, rounds: Ints) -> Floats:
         if not callable(self.width):

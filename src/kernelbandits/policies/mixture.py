@@ -42,7 +42,7 @@ class MixtureUCB(Policy):
 class ShrinkGap(Policy):
     """Play to shrink the certificate's gap, for users who want the answer and do not mind the regret.
 
-    The challenger is the point that could beat the leader by most. The point played is the one that says most
+    The challenger is the point that could beat the best point by most. The point played is the one that says most
     about their difference.
     """
 
@@ -59,9 +59,9 @@ class ShrinkGap(Policy):
         else:
             width = mixture_width(belief.norm_bound, belief.noise, belief.regularizer, belief.gain, self.delta)
         variance = belief.std**2
-        leader = int(belief.mean.argmax())
-        with_leader = belief.covariance(leader)
-        reach = belief.mean + width * difference_deviation(variance, variance[leader], with_leader)
-        reach[leader] = -np.inf
+        best = int(belief.mean.argmax())
+        with_best = belief.covariance(best)
+        reach = belief.mean + width * difference_deviation(variance, variance[best], with_best)
+        reach[best] = -np.inf
         with_challenger = belief.covariance(int(reach.argmax()))
-        return (with_challenger - with_leader) ** 2 / (variance + belief.regularizer)
+        return (with_challenger - with_best) ** 2 / (variance + belief.regularizer)

@@ -20,7 +20,7 @@ from kernelbandits.spaces.domain import Domain, Listed
 from kernelbandits.spaces.points import Point, Points
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
-RECENT_RIVALS = 16  # results, whose points stand for the candidates where a policy has read none
+RECENT_CANDIDATES = 16  # results, whose points stand for the candidates where a policy has read none
 
 STANDARD = cast(View, SimpleNamespace(mean=np.zeros(1), variance=np.ones(1)))
 """A point at which an upper bound is its own width."""
@@ -158,7 +158,7 @@ class Round:
             return self.incumbent
         means = self._means_shown
         if means is None:
-            means = self.posterior.mean_at(self._latest_actions(RECENT_RIVALS), self.context)
+            means = self.posterior.mean_at(self._latest_actions(RECENT_CANDIDATES), self.context)
         return means.item(means.argmax())
 
     def _latest_actions(self, results: int) -> Points:

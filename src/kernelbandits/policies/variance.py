@@ -66,9 +66,11 @@ class PhasedElimination(Policy):
         super()._check_suits(model)
         self._refuse_drift(model)
         if has_link(model):
-            raise ValueError("PhasedElimination needs the Gaussian likelihood; for 0/1 rewards, state noise=0.5")
+            raise ValueError("PhasedElimination needs the Gaussian likelihood; for 0/1 rewards, give noise=0.5")
         if model.learned:
-            raise ValueError(f"PhasedElimination needs a stated model, and this one learns its {model.learned[0]}")
+            raise ValueError(
+                f"PhasedElimination needs fixed hyperparameters, and this model learns its {model.learned[0]}"
+            )
 
     def _tracker(self, surrogate: Surrogate) -> "_Phases":
         return _Phases(surrogate, self.delta)

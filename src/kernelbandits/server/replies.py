@@ -108,7 +108,7 @@ class Best(Estimate):
     reason: str | None
     metrics: dict[str, Number] | None
     objectives: dict[str, list[Number]] | None = Field(description="Each one's mean, lower end and upper end.")
-    probability: float | None = Field(description="The chance that it is within all limits.")
+    probability: float | None = Field(description="The chance that it meets all constraints.")
 
 
 class Lift(Estimate):

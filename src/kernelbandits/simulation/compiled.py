@@ -91,8 +91,8 @@ class _Run:
         pooled = np.zeros((arms, 3))
         if not likelihood.is_linear:
             pooled[pulls > 0] = pooled_by_point(likelihood, results)[1]
-        trust = np.ones(arms)
-        trust[list(likelihood.noisier)] /= list(likelihood.noisier.values())
+        weights = np.ones(arms)
+        weights[list(likelihood.noisier)] /= list(likelihood.noisier.values())
         self._tried.update(np.flatnonzero(pulls))
         latest = np.array([[0.0, 0.0, 1.0, np.inf]])
         if done:
@@ -107,7 +107,7 @@ class _Run:
             pulls=pulls,
             latest=latest,
             pooled=pooled,
-            trust=trust,
+            weights=weights,
         )
 
     def _auto_inputs(self, likelihood: CompiledGaussian, pulls: Ints, latest: Floats) -> AutoInputs:

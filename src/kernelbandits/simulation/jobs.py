@@ -20,7 +20,7 @@ from kernelbandits.simulation.simulate import compiled_parts, setup_for, simulat
 World: TypeAlias = Environment | tuple[Environment, Model]
 Source: TypeAlias = World | Callable[[np.random.Generator], World]
 
-QUICK_ROUND = 1e-4  # seconds, roughly, under a stated model
+QUICK_ROUND = 1e-4  # seconds, roughly, under a fixed model
 SLOW_ROUND = 2e-3  # under a learned one; an agent is taken to be as slow
 FITS_OF_A_RUN = 0.5  # the rest of a compiled run leaves the GIL free
 

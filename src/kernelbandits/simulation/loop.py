@@ -22,7 +22,7 @@ class Player(NamedTuple):
         pulls: The count of each arm's.
         latest: One row, for the last round: the arm, the reward, its weight, and the arm's pulls.
         pooled: A row of `Pooled` for each arm; kept up to date only under a likelihood that is not linear.
-        trust: The weight of a result at each arm.
+        weights: The weight of a result at each arm.
     """
 
     settings: Settings
@@ -33,7 +33,7 @@ class Player(NamedTuple):
     pulls: Ints
     latest: Floats
     pooled: Floats
-    trust: Floats
+    weights: Floats
 
 
 class World(NamedTuple):
@@ -75,7 +75,7 @@ def _loop(score: Callable[..., Any]) -> Loop:
 
         It stops early at the first pull of an arm, which changes what is `played` and the gaps between the arms tried.
         """
-        settings, inputs, state, _, norm_bound, pulls, latest, pooled, trust = player
+        settings, inputs, state, _, norm_bound, pulls, latest, pooled, weights = player
         means, scales, is_binary, arms, rewards = world
         likelihood: Any = player.likelihood
         for t in range(done, start + len(planned)):
@@ -96,10 +96,10 @@ def _loop(score: Callable[..., Any]) -> Loop:
             arms[t] = arm = score(settings, belief).argmax()
             rewards[t] = reward = noisy(means[t % len(means), arm], arm, rewards[t], scales, is_binary)
             if likelihood.is_linear:
-                target, precision = likelihood.pseudo(reward, trust[arm])
+                target, precision = likelihood.pseudo(reward, weights[arm])
             else:
                 earlier = pooled[arm, 0], pooled[arm, 1], pooled[arm, 2]
-                (target, precision), later = pseudo_by_mean(likelihood, earlier, reward, 1.0, trust[arm])
+                (target, precision), later = pseudo_by_mean(likelihood, earlier, reward, 1.0, weights[arm])
                 pooled[arm, 0], pooled[arm, 1], pooled[arm, 2] = later
             root.observe(state, arm, target, precision)
             pulls[arm] += 1

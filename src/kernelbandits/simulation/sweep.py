@@ -57,8 +57,8 @@ def read_sweep(path: Path) -> Sweep:
     for name, table in _entries(file, "environments", path).items():
         origin = Origin(path.parent, rounds, notes, modules)
         sources[name] = environment_from(name, table, origin, f"{path}: environments.{name}")
-        stated = sorted((key, value) for key, value in table.items() if key != "path" or "import" in table)
-        environments[name] = digest(stated, *origin.contents)
+        given = sorted((key, value) for key, value in table.items() if key != "path" or "import" in table)
+        environments[name] = digest(given, *origin.contents)
     for name, table in _entries(file, "policies", path).items():
         origin, where = Origin(path.parent, rounds, notes, modules), f"{path}: policies.{name}"
         settings = {key: value for key, value in table.items() if key not in _PLAY}

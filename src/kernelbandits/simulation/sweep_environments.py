@@ -65,8 +65,8 @@ def _random(
     noise: float | None = None,
     drift: float | None = None,
 ) -> Source:
-    stated = paper.KERNELS["squared exponential"] if kernel is None else kernel_from(kernel, "kernel")
-    if "lengthscale" in Model(stated, drift=None if drift is None else finite("drift", drift)).learned:
+    given = paper.KERNELS["squared exponential"] if kernel is None else kernel_from(kernel, "kernel")
+    if "lengthscale" in Model(given, drift=None if drift is None else finite("drift", drift)).learned:
         raise ValueError("kernel needs a lengthscale, since functions are drawn from it")
     arms, dimension = whole("arms", arms, 2, MAX_RANDOM_ARMS), whole("dimension", dimension, 1, 100)
     if drift and rkhs:
@@ -74,7 +74,7 @@ def _random(
     if drift and arms * origin.rounds > MAX_CELLS:
         raise ValueError(f"with drift, arms × rounds is limited to {MAX_CELLS:,}, got {arms * origin.rounds:,}")
     noise = None if noise is None else positive("noise", noise, or_zero=True)
-    return paper.RandomFunction(stated, rkhs, arms, dimension, noise, drift, origin.rounds)
+    return paper.RandomFunction(given, rkhs, arms, dimension, noise, drift, origin.rounds)
 
 
 def _table(

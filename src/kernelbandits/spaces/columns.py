@@ -44,8 +44,8 @@ class Column(ABC):
     def unit(self, codes: Floats) -> Floats:
         """Codes on a scale from 0 to 1 that does not depend on the input's units."""
 
-    def stated(self, codes: Floats) -> Floats:
-        """The numbers that a stated kernel sees."""
+    def features(self, codes: Floats) -> Floats:
+        """The numbers that a given kernel sees."""
         return codes
 
     def meant(self, name: str, value: Any) -> Any:

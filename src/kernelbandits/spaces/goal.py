@@ -78,7 +78,7 @@ class Goal:
         return [Expression.of_metric(self.metrics[0], None if self.named else self.label)]
 
     def _all_of_metrics(self, objectives: list[Expression]) -> list[Expression]:
-        """An objective may be known from the inputs alone, such as a price, if another or a limit is measured."""
+        """An objective may be known from the inputs alone, such as a price, if some metric is still used."""
         measured = [name for each in (*objectives, *self.outcome_constraints) for name in each.metrics]
         if not measured:
             raise ValueError(
@@ -99,12 +99,12 @@ class Goal:
 
     @cached_property
     def constrained_metrics(self) -> tuple[str, ...]:
-        """The metrics in the limits."""
-        return tuple(dict.fromkeys(name for limit in self.outcome_constraints for name in limit.metrics))
+        """The metrics in the outcome constraints."""
+        return tuple(dict.fromkeys(name for each in self.outcome_constraints for name in each.metrics))
 
     @cached_property
     def used(self) -> tuple[str, ...]:
-        """The metrics in the objectives or the limits."""
+        """The metrics in the objectives or the outcome constraints."""
         return tuple(
             dict.fromkeys(name for each in (*self.objectives, *self.outcome_constraints) for name in each.metrics)
         )
@@ -116,17 +116,17 @@ class Goal:
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether one metric is the objective, and there is no limit."""
+        """Whether one metric is the objective, and there is no outcome constraint."""
         return len(self.objectives) == 1 and isinstance(self.objectives[0].tree, Name) and not self.outcome_constraints
 
     @cached_property
     def is_single_metric(self) -> bool:
-        """Whether that holds but for the units: the objective is affine in the lead, and there is no limit."""
+        """Whether the objective is affine in one metric, and there is no outcome constraint."""
         return len(self.objectives) == 1 and bool(self.objectives[0].affine) and not self.outcome_constraints
 
     @cached_property
     def in_ratios(self) -> frozenset[str]:
-        """The metrics of the objectives and the limits that divide by one."""
+        """The metrics of the objectives and the outcome constraints that divide by one."""
         return frozenset(
             name for each in (*self.objectives, *self.outcome_constraints) if each.is_ratio for name in each.metrics
         )
@@ -151,15 +151,15 @@ class Goal:
 
     @cached_property
     def is_constrained(self) -> Bools:
-        """For each parameter, whether a rule names it."""
-        named = {name for rule in self.parameter_constraints for name in rule.names}
+        """For each parameter, whether a constraint names it."""
+        named = {name for constraint in self.parameter_constraints for name in constraint.names}
         return np.array([name in named for name in self.space.columns])
 
     def meets_constraints(self, codes: Floats) -> Bools:
-        """Which of some points, which include their context, meet every rule."""
+        """Which of some points, which include their context, meet every constraint."""
         held = np.ones(len(codes), dtype=bool)
-        for rule in self.parameter_constraints:
-            held &= rule.value(self.inputs(rule, codes)) > 0
+        for constraint in self.parameter_constraints:
+            held &= constraint.value(self.inputs(constraint, codes)) > 0
         return held
 
     def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float:

@@ -15,7 +15,7 @@ MAX_FEATURES = 10_000
 class Inputs:
     """Turns codes into features.
 
-    A stated kernel sees numbers as they are, and categories one-hot. With `unit`, for the default kernel, each input
+    A given kernel sees numbers as they are, and categories one-hot. With `unit`, for the default kernel, each input
     is one feature: a number on a scale from 0 to 1, or a category's code.
     """
 
@@ -49,5 +49,5 @@ class Inputs:
             if column.categories:
                 matrix[np.arange(len(codes)), self.starts[i] + codes[:, i].astype(np.intp)] = 1.0
             else:
-                matrix[:, self.starts[i]] = column.stated(codes[:, i])
+                matrix[:, self.starts[i]] = column.features(codes[:, i])
         return matrix

@@ -16,7 +16,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import Categories, Column, Value, plain, within_reach
 from kernelbandits.spaces.rounding import is_rounding
 
-MAX_CHOICES = 10_000  # a stated kernel sees each as a feature of its own, and takes no more
+MAX_CHOICES = 10_000  # a given kernel sees each as a feature of its own, and takes no more
 ON_STEP = 1e-4  # the share of a step by which a number may miss it, as when its last digits were dropped
 
 
@@ -80,7 +80,7 @@ class _Range(Parameter):
     def _nearest(self, number: float) -> tuple[float, float]:
         """The valid value nearest to a number, and the distance from one such value to the next, or the range."""
 
-    def stated(self, codes: Floats) -> Floats:
+    def features(self, codes: Floats) -> Floats:
         return np.log(codes) if self.log else codes
 
     @property
@@ -90,12 +90,12 @@ class _Range(Parameter):
 
     @cached_property
     def _extent(self) -> tuple[float, float]:
-        start, stop = self.stated(np.array([self.low - self._margin, self.high + self._margin])).tolist()
+        start, stop = self.features(np.array([self.low - self._margin, self.high + self._margin])).tolist()
         return start, (stop - start) or 1.0
 
     def unit(self, codes: Floats) -> Floats:
         start, span = self._extent
-        return (self.stated(codes) - start) / span
+        return (self.features(codes) - start) / span
 
     def from_unit(self, places: Floats) -> Floats:
         start, span = self._extent

@@ -13,8 +13,8 @@ from kernelbandits.spaces.points import Point, Points
 from kernelbandits.spaces.proposals import Proposals
 from kernelbandits.spaces.used import UsedPoints
 
-MAX_KNOWN = 512  # of the points played, the latest among which the leaders are sought
-MAX_KNOWN_IN_CONTEXT = 32  # fewer, as each context has its own leaders and most points were played in another
+MAX_KNOWN = 512  # of the points played, the latest among which the search looks for its starting points
+MAX_KNOWN_IN_CONTEXT = 32  # fewer, as each context has its own best points and most points were played in another
 
 # The shortlist holds the known points of highest mean, points around the best of those, and points from anywhere.
 BEST_SHARE = 1 / 8
@@ -82,8 +82,8 @@ class Search:
                 self._feasible = self._feasible.despite_failures()
             points = self._on_offer(self._anywhere(RESAMPLE_SIZE)).take(slice(self._budget.samples))
         if not len(points):
-            rules = " and ".join(self._feasible.rules)
-            raise ArmsExhausted(f"the points are used up: the search found none that is left, given {rules}")
+            restrictions = " and ".join(self._feasible.described)
+            raise ArmsExhausted(f"the points are used up: the search found none that is left, given {restrictions}")
         return points
 
     def pick(self, scores: Floats) -> Point:

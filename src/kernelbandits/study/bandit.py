@@ -377,13 +377,13 @@ class Bandit:
         """The point of best posterior mean, less a penalty if it is known less well than the points played.
 
         Raises:
-            NoBest: Before any result, or while no point is probably within the limits on the metrics.
+            NoBest: Before any result, or while no point is likely to meet the outcome constraints.
         """
         with one_thread():
             return recommendation.best(self._snapshot(context, time), probability("delta", delta))
 
     def front(self, *, delta: float = 0.05, context: Values | None = None, time: Time | None = None) -> list[Best]:
-        """The points tried, and probably within any limits, that no other beats in every objective."""
+        """The Pareto front of the points tried, among those that are likely to meet the constraints."""
         with one_thread():
             with self._study.lock:
                 snapshot = self._snapshot(context, time)

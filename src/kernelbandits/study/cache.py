@@ -27,7 +27,7 @@ from kernelbandits.study.transaction import Transaction
 
 
 class Cache:
-    """The chooser with its posteriors, the tests of each stated model, and the watch for mistakes."""
+    """The chooser with its posteriors, the tests of each fixed model, and the watch for mistakes."""
 
     def __init__(self, study: Study, defers_fits: bool = False) -> None:
         self._study = study
@@ -83,8 +83,8 @@ class Cache:
 
     @property
     def refuted(self) -> str | None:
-        """Why a stated model is wrong, if this process has found one to be."""
-        return next(filter(None, (judge.refuted for judge in self._judges().values())), None)
+        """Why a fixed model is wrong, if this process has found one to be."""
+        return next(filter(None, (guarantee.refuted for guarantee in self._current_guarantees().values())), None)
 
     def snapshot(self, context: tuple[float, ...], time: float, names: Iterable[str]) -> Snapshot:
         """With the metrics of these names."""
@@ -121,7 +121,7 @@ class Cache:
         return [Refitting(ledger, name, each, plan) for name, each in surrogates.items() if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:
-        """After a commit: name any suspect results, and test the stated models that are due."""
+        """After a commit: name any suspect results, and test the fixed models that are due."""
         ledger = self._study.ledger
         if ledger.first_extreme is not None:
             first, ledger.first_extreme = ledger.first_extreme, None
@@ -145,15 +145,15 @@ class Cache:
 
     def _test_models(self) -> None:
         ledger = self._study.ledger
-        judged = list(zip(self._judges().items(), ledger.datasets, strict=True))
-        for (metric, judge), data in judged:
-            if data.size >= judge.due:
-                judge.postpone(data.size)
+        judged = list(zip(self._current_guarantees().items(), ledger.datasets, strict=True))
+        for (metric, guarantee), data in judged:
+            if data.size >= guarantee.due:
+                guarantee.postpone(data.size)
                 self._try(partial(self._verdict, metric))
-        self._next_test = ledger.arrivals + min(judge.due - data.size for (_, judge), data in judged)
+        self._next_test = ledger.arrivals + min(guarantee.due - data.size for (_, guarantee), data in judged)
         self.record_refutation()
 
-    def _judges(self) -> dict[str, Guarantee]:
+    def _current_guarantees(self) -> dict[str, Guarantee]:
         if self._revision != self._study.ledger.revision:
             self._judge_afresh()
         return self._guarantees
@@ -165,8 +165,8 @@ class Cache:
         self._guarantees = {
             name: Guarantee(study.setup, study.ledger, name, study.is_hindsight) for name in study.setup.models
         }
-        for name, judge in earlier.items():
-            self._guarantees[name].refuted = judge.refuted
+        for name, guarantee in earlier.items():
+            self._guarantees[name].refuted = guarantee.refuted
         self._last_correction = study.ledger.last_correction
         self._revision = study.ledger.revision
         self._next_test = 0
@@ -199,15 +199,19 @@ class Cache:
         return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
 
     def _examination(self, metric: str) -> Examination:
-        self._verdict(metric)  # which tests a stated model
+        self._verdict(metric)  # which tests a fixed model
         estimate = self.chooser().surrogates[metric].sync(exactly=False)
-        return Examination.of(metric, estimate, self._study.ledger.now, bool(self._judges()[metric].refuted))
+        return Examination.of(
+            metric, estimate, self._study.ledger.now, bool(self._current_guarantees()[metric].refuted)
+        )
 
     def _verdict(self, metric: str) -> Coverage:
-        chooser, judge = self.chooser(), self._judges()[metric]
+        chooser, guarantee = self.chooser(), self._current_guarantees()[metric]
         candidates = chooser.candidates(metric)
-        coverage = judge.verdict(candidates.left() if candidates else [chooser.surrogates[metric].sync(exactly=False)])
-        if judge.refuted:
+        coverage = guarantee.verdict(
+            candidates.left() if candidates else [chooser.surrogates[metric].sync(exactly=False)]
+        )
+        if guarantee.refuted:
             self._next_test = 0  # so that the next commit records it
         return coverage
 

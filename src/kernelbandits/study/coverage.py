@@ -21,7 +21,7 @@ def uncovered(setup: Setup, ledger: Ledger, metric: str, is_hindsight: bool) -> 
 def unsuited(results: Dataset) -> str | None:
     """Why no theorem covers these results, or None."""
     if results.has_blocks:
-        return "the effects of blocks are learned from the results, not stated"
+        return "the effects of blocks are learned from the results, not fixed in advance"
     if results.has_errors:
         return "a result is weighted by a measured sem, and the theorem needs weights that are known beforehand"
     return None

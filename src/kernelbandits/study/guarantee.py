@@ -1,4 +1,4 @@
-"""The verdict on a study's bounds: by the theorem's coverage, by the posterior, and by tests of the stated model."""
+"""The verdict on a study's bounds: by the theorem's coverage, by the posterior, and by tests of the fixed model."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ FIRST_TEST = 16  # results; after that the model is tested each time they have d
 
 
 class AssumptionWarning(UserWarning):
-    """The results refute the stated kernel, norm bound or noise, so guarantees are withdrawn."""
+    """The results refute the given kernel, norm bound or noise, so guarantees are withdrawn."""
 
 
 class Guarantee:
@@ -64,7 +64,7 @@ class Guarantee:
 
 
 def _test(estimate: Estimate) -> Coverage:
-    """Hold the stated model against the results."""
+    """Hold the fixed model against the results."""
     count = estimate.done
     if not count:
         return Coverage(None)
@@ -75,7 +75,7 @@ def _test(estimate: Estimate) -> Coverage:
     energy = noise_energy_bound(R, count, FALSE_ALARM / 2)
     if not groups.scatter.sum() <= energy + SCATTER_ROUNDING * count * np.abs(groups.mean).max():
         return Coverage(
-            f"the results refute the stated noise={R:g}: repeats of a point scatter by about {_sd(groups):.3g}"
+            f"the results refute the given noise={R:g}: repeats of a point scatter by about {_sd(groups):.3g}"
         )
 
     ridge, bands = ridge_of(estimate, groups)
@@ -84,7 +84,7 @@ def _test(estimate: Estimate) -> Coverage:
         bands and (bands.squared_widths(tested, FALSE_ALARM / 2, NORM_SLACK) < 0).any()
     ):
         return Coverage(
-            f"the results refute the stated model: no function of norm_bound={B:g} under this kernel, "
+            f"the results refute the given model: no function of norm_bound={B:g} under this kernel, "
             f"with noise={R:g}, explains them"
         )
     return Coverage(None, bands)

@@ -23,11 +23,11 @@ class Host(Bandit):
 
     def record_each(self, works: Sequence[Work]) -> list[Any]:
         """Record each work in turn, whole or not at all. Gives each one's answer, or the error that it raised."""
-        spoilers: dict[int, Exception] = {}
+        errors: dict[int, Exception] = {}
         while True:
             try:
-                return self._record(lambda transaction: _do_each(transaction, works, spoilers))
-            except _Spoilt:
+                return self._record(lambda transaction: _do_each(transaction, works, errors))
+            except _RequestFailed:
                 continue
 
     def ask_in(
@@ -96,20 +96,20 @@ class Replica(Bandit):
                 study.is_held = False
 
 
-class _Spoilt(Exception):
+class _RequestFailed(Exception):
     """A work failed when the ledger had already taken part of it, so the commit must start again without it."""
 
 
-def _do_each(transaction: Transaction, works: Sequence[Work], spoilers: dict[int, Exception]) -> list[Any]:
+def _do_each(transaction: Transaction, works: Sequence[Work], errors: dict[int, Exception]) -> list[Any]:
     outcomes: list[Any] = []
     for place, work in enumerate(works):
         flushed = len(transaction.flushed)
         try:
-            outcomes.append(spoilers.get(place) or work(transaction))
+            outcomes.append(errors.get(place) or work(transaction))
         except Exception as error:
             if len(transaction.flushed) > flushed:
-                spoilers[place] = error
-                raise _Spoilt from None
+                errors[place] = error
+                raise _RequestFailed from None
             transaction.discard()
             outcomes.append(error)
         transaction.flush()

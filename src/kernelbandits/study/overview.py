@@ -45,7 +45,7 @@ class Overview:
         retracted: The count of results that were taken back.
         timed: Whether the user has given times.
         varied: Whether any two rewards differ.
-        refuted: Why the stated model is wrong, if it has been found to be.
+        refuted: Why the fixed model is wrong, if it has been found to be.
         memos: What the readers of tables have stored, by topic and oldest first. Any other topic gives an empty list.
     """
 

@@ -105,7 +105,7 @@ class StoredStudy(Study):
 
     def close(self) -> None:
         with suppress(StorageError):
-            self._mend()  # a closed study is still read
+            self._rebuild_if_dirty()  # a closed study is still read
         self.closed = True
         self.journal.close()
 
@@ -113,7 +113,7 @@ class StoredStudy(Study):
         raise TypeError("a stored bandit cannot be copied or pickled; use save, or Bandit.load in the other process")
 
     def _write(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-        self._mend()
+        self._rebuild_if_dirty()
         transaction = Transaction(self)
         answers: list[T] = []
         stored: list[Stored] = []
@@ -138,7 +138,7 @@ class StoredStudy(Study):
 
     def _catch_up(self) -> None:
         def read() -> None:
-            self._mend()
+            self._rebuild_if_dirty()
             self._take(self.journal.read(self.taken))
 
         if not self.closed and not self.is_held:

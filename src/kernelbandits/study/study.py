@@ -74,7 +74,7 @@ class Study:
         try:
             self._committing = True
             if self.dirty:
-                self._mend()
+                self._rebuild_if_dirty()
             transaction = Transaction(self)
             answer = work(transaction, *arguments)
             self.dirty = True
@@ -83,7 +83,7 @@ class Study:
             self.dirty = self._committing = False
         except BaseException:
             self._committing = False
-            self._mend()  # at once, as the user may look at a trial without another call
+            self._rebuild_if_dirty()  # at once, as the user may look at a trial without another call
             raise
         return answer
 
@@ -122,9 +122,9 @@ class Study:
         self.ledger = self._folded()
 
     def _catch_up(self) -> None:
-        self._mend()
+        self._rebuild_if_dirty()
 
-    def _mend(self) -> None:
+    def _rebuild_if_dirty(self) -> None:
         if self.dirty:
             ledger = self._folded()
             ledger.succeed(self.ledger)

@@ -38,7 +38,7 @@ SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.4}
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
 FLAT_SIZE = 5.0  # over the count of results: the variance of effects that so many could not have shown
-FLAT_FAVOUR = 6.0  # of the loss: what the priors charge for so small an f, and a search gains by chance
+FLAT_FAVOUR = 6.0  # of the loss: the priors' penalty for so small an f, and a search gains by chance
 
 
 class Evaluation(NamedTuple):
@@ -78,12 +78,12 @@ class Evidence:
         family: The kernels.
         groups: The pooled results.
         X: The features of their points.
-        noise: Its stated variance, or the prior of one to learn.
+        noise: Its given variance, or the prior of one to learn.
         free_mean: Whether the constant mean is learned.
         drift: How the groups lie in time, if f drifts.
         block: The prior of the variance of a block's effect, if the groups lie in blocks.
         max_bend: The greatest bend of a warp that is to be learned; 0 for no warp.
-        is_conservative: Whether the priors lean towards doubt.
+        is_conservative: Whether the priors lean towards more noise and a rougher f.
     """
 
     def __init__(

@@ -37,7 +37,7 @@ class Sizes(NamedTuple):
     """The priors of those variances that depend on what f stands for.
 
     Attributes:
-        amplitude: Of a stated kernel.
+        amplitude: Of a given kernel.
         all_effects: A factor on every part of the default one, by which rewards that are all noise can say so.
         number_effect: Shared among the inputs, and wide, as a few of them usually matter most.
         joint_effect: That of all the inputs together.
@@ -80,7 +80,7 @@ SMOOTH_LENGTH = 0.3  # for each input
 LENGTH_SPREAD = 0.9
 LENGTH_LEAN = -0.5  # towards a rougher f
 
-# The same for a stated kernel, which has no main effects beside it.
+# The same for a given kernel, which has no main effects beside it.
 USER_CATEGORY_LENGTH = 2.0
 USER_NUMBER_LENGTH = 0.25
 USER_LENGTH_SPREAD = 0.7

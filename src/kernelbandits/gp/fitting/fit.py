@@ -57,7 +57,7 @@ class Refit(Enum):
     """What a fit does with the parameters of the last one."""
 
     REUSE = auto()  # take them as they are
-    STAND_IN = auto()  # the same, and the prior's centre for any that it lacks, while a search goes on elsewhere
+    PROVISIONAL = auto()  # the same, and the prior's centre for any that it lacks, while a search goes on elsewhere
     SEARCH = auto()  # start a search from them
 
 
@@ -108,7 +108,7 @@ def _fit(
     scale = problem.scale
     if model.kernel is None:
         prior = Prior(kernel, mean + level / scale, split.block)
-    else:  # under a stated kernel, the posterior stays in the user's units
+    else:  # under a given kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
         prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
@@ -195,7 +195,7 @@ class _Linked:
 
 
 def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float | Floats:
-    """The stated mean at these points."""
+    """The given mean at these points."""
     level = fixed_mean(model, sign)
     return level if isinstance(level, float) else level[sample.locate(point_ids).arms]
 
@@ -246,9 +246,9 @@ def _caveat(model: Model, support: Support) -> str | None:
 
 def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
     if last is None or last.family != evidence.family.name:
-        return evidence.centre if refit is Refit.STAND_IN else evidence.maximise(evidence.centre)
+        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre)
     start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
-    if refit is Refit.STAND_IN or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
+    if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
     return evidence.maximise(start)
 

@@ -27,7 +27,7 @@ LEAST_INVERTIBLE = 1e-280  # precisions, which are weight/λ, must stay finite w
 
 @dataclass(frozen=True)
 class FittedModel:
-    """The `model` as declared, and each of its parts as stated or learned. `rate` is that of its drift."""
+    """The `model` as declared, and each of its parts as given or learned. `rate` is that of its drift."""
 
     model: Model
     encoding: Encoding
@@ -80,7 +80,7 @@ def fixed_mean(model: Model, sign: float) -> float | Floats:
 
 
 def gaussian_for(model: Model, noise: float, kernel: Kernel, encoding: Encoding, scale: float = 1.0) -> Gaussian:
-    """With λ as stated or R². `noise`, `kernel` and λ are for rewards in units of `scale`."""
+    """With λ as given or R². `noise`, `kernel` and λ are for rewards in units of `scale`."""
     variance = float(kernel.diagonal(encoding.sample()).max()) or 1.0
     wanted = noise * noise if model.regularizer is None else model.regularizer / scale / scale
     least = LEAST_REGULARIZER if wanted else NOISELESS_REGULARIZER

@@ -24,7 +24,7 @@ FAINT = 0.5  # of a typical group's precision: its target is then less certain t
 
 
 class LinkedEvidence(Evidence):
-    """The `groups` hold rewards. `levels` is the stated mean of f at each; the rest is as for `Evidence`."""
+    """The `groups` hold rewards. `levels` is the given mean of f at each; the rest is as for `Evidence`."""
 
     def __init__(self, family: Family, groups: Groups, X: Floats, link: Link, levels: Floats, **rest: Any) -> None:
         self._link = link
@@ -55,7 +55,7 @@ class LinkedEvidence(Evidence):
         self._levels.clear()
 
     def _targets_of(self, piece: Piece, split: Split) -> Groups:
-        """Less the stated mean. Only a patch has noise besides, as f varies within it."""
+        """Less the given mean. Only a patch has noise besides, as f varies within it."""
         rewards = piece.of(self.groups, most_weight=np.inf)
         fixed = piece.of(self._fixed, most_weight=np.inf).mean
         sizes = np.full(len(fixed), np.inf) if piece.sizes is None else piece.sizes.astype(float)

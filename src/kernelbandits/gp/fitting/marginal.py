@@ -18,7 +18,7 @@ class Drift(NamedTuple):
     """How the groups lie in time.
 
     Attributes:
-        rate: The stated rate, or None to learn it.
+        rate: The given rate, or None to learn it.
         span: The time from the first result to the last.
         lags: Between each pair of groups.
         related: For each pair, whether no jump lies between them.

@@ -13,7 +13,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 
 LEAST_REACH = 1e-307  # rewards that differ by less cannot be divided by their difference
 NOISES_IN_A_SCALE = 10  # the guess at the size of f while the rewards show none
-SCALE_LIMIT = 1e140  # under a stated kernel, the square of the scale and of its inverse must be finite
+SCALE_LIMIT = 1e140  # under a given kernel, the square of the scale and of its inverse must be finite
 USUAL = 0.75  # the quantile of the precisions that is called usual; a few thin results must not set the scale
 LEAST_WITHIN = 1e-3  # of the rewards' whole spread, for their spread within blocks
 
@@ -34,7 +34,7 @@ class Units(NamedTuple):
 
 
 def standardised(model: Model, results: Series, levels: float | Floats) -> tuple[Series, Units]:
-    """The results with their rewards compressed, less the stated `levels` of their means, and brought to unit size."""
+    """The results with their rewards compressed, less the given `levels` of their means, and brought to unit size."""
     free_mean = "mean" in model.learned
     tail = tail_of(model, results)
     weight = usual_weight(results)
@@ -49,7 +49,7 @@ def standardised(model: Model, results: Series, levels: float | Floats) -> tuple
 
 
 def tail_of(model: Model, results: Series) -> Tail:
-    """A stated kernel is for the rewards as they are, and a link has a scale of its own."""
+    """A given kernel is for the rewards as they are, and a link has a scale of its own."""
     may_compress = model.kernel is None and model.likelihood == "gaussian"
     return find_tail(results) if may_compress else NO_TAIL
 

@@ -126,7 +126,7 @@ class Posterior(ABC):
     def as_of(self, time: float) -> "Posterior":
         """The belief about f as it will be at `time`. Read it, and update only a copy.
 
-        Blocks leave a doubt about the level of all of f, which bears on no choice. That is set apart.
+        Blocks leave the overall level of f uncertain. That variance bears on no choice, and is kept apart.
         """
         return self
 

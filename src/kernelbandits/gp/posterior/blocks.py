@@ -32,13 +32,13 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True)
 class Blocks:
-    """`variance` is τ². `means` holds each block's readings, pooled into one."""
+    """`variance` is τ². `means` holds each block's observations, pooled into one."""
 
     variance: float
     means: dict[int, Observation] = field(default_factory=dict)
 
     def contrast(self, block: int, own: Observation) -> Observation:
-        """What a reading adds to those that its block has."""
+        """What an observation adds to those that its block has."""
         if block not in self.means:
             return own._replace(noise=own.noise + self.variance)
         mean = self.means[block].widened(len(own.features))
@@ -51,7 +51,7 @@ class Blocks:
         return replace(self, means={**self.means, block: pooled})
 
     def level(self, size: int) -> Observation:
-        """All the readings as one, which is what they would say of f if the blocks' effects added up to nothing."""
+        """All the observations as one, which is what they would say of f if the blocks' effects added up to nothing."""
         return _pooled(list(self.means.values()), size)
 
     def loaded(self, groups: Groups, projection: Projection, residuals: Floats) -> "Blocks":
@@ -62,7 +62,7 @@ class Blocks:
         return replace(self, means=means)
 
     def whitened(self, groups: Groups, projection: Projection, residuals: Floats) -> Iterator[Observations]:
-        """The same as readings whose errors are independent, for groups that each lie in one block at most.
+        """The same as observations whose errors are independent, for groups that each lie in one block at most.
 
         Each loses the share 1 − (1 + τ²P)^(−1/2) of its block's mean, as in the GLS estimator for random effects.
         """

@@ -3,7 +3,7 @@
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.encoding import Encoding
 
-STATED_ARMS_CAPACITY = 2048  # one update
+FIXED_ARMS_CAPACITY = 2048  # one update
 LEARNED_ARMS_CAPACITY = 1024  # now and then a rebuild too
 BOX_CAPACITY = 512  # a search reads hundreds of points
 STREAM_CAPACITY = 256  # a step of drift costs their cube, and a continuous context fills any inducing set at once
@@ -14,4 +14,4 @@ def capacity(model: Model, encoding: Encoding, is_listed: bool) -> int:
         return STREAM_CAPACITY
     if not is_listed:
         return BOX_CAPACITY
-    return LEARNED_ARMS_CAPACITY if model.learned else STATED_ARMS_CAPACITY
+    return LEARNED_ARMS_CAPACITY if model.learned else FIXED_ARMS_CAPACITY

@@ -77,11 +77,11 @@ class DriftingPosterior(InducingPosterior):
         return self._forecast[1]
 
     def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin.inducing = self.inducing.copy()
-        twin._recent = self._recent.copy()
-        twin._checkpoints = self._checkpoints.copy()
-        return twin
+        other = copy.copy(self)
+        other.inducing = self.inducing.copy()
+        other._recent = self._recent.copy()
+        other._checkpoints = self._checkpoints.copy()
+        return other
 
     def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         self._forecast = None

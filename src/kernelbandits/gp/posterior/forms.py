@@ -42,5 +42,5 @@ def choose_form(
 
 
 def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:
-    """For one reading at points that the chosen form does not cover. It spends nothing on the arms."""
+    """For one prediction at points that the chosen form does not cover. It spends nothing on the arms."""
     return InducingForm(model, prior, encoding, seed, tracks=False, grid=grid)

@@ -8,7 +8,7 @@ import numpy as np
 from kernelbandits._numeric import Floats, last_doubling
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.smoothness import Smoothness
-from kernelbandits.gp.posterior.capacity import STATED_ARMS_CAPACITY
+from kernelbandits.gp.posterior.capacity import FIXED_ARMS_CAPACITY
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.spaces import Box, Parameter
 from kernelbandits.spaces.box import product
@@ -79,7 +79,7 @@ class _Ladder:
         """All that the posterior can hold exactly."""
         axes = [each.grid() if each.categories else np.unique(each.ends()) for each in self._parameters]
         rungs = []
-        while math.prod(map(len, axes)) <= STATED_ARMS_CAPACITY:
+        while math.prod(map(len, axes)) <= FIXED_ARMS_CAPACITY:
             sides = np.zeros((1, self._width))
             sides[0, self._features] = list(map(_widest_gap, self._parameters, axes))
             rungs.append(_Rung(axes.copy(), self._smoothness.slack(sides).item()))
@@ -97,4 +97,4 @@ def _widest_gap(parameter: Parameter, axis: Floats) -> float:
     """As the kernel sees it, among the gaps that have a value in them."""
     middles = parameter.middle(axis[:-1], axis[1:])
     is_open = (axis[:-1] < middles) & (middles < axis[1:])
-    return float(np.diff(parameter.stated(axis))[is_open].max(initial=0.0))
+    return float(np.diff(parameter.features(axis))[is_open].max(initial=0.0))

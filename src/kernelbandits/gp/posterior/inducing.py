@@ -72,15 +72,15 @@ class InducingSet:
         self.cross = self.prior.kernel._against(points)
 
     def copy(self) -> "InducingSet":
-        twin = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
-        twin.weights = self.weights.copy()
-        twin.cells = self.cells.copy()
-        twin._root = self._root.copy()
+        other = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
+        other.weights = self.weights.copy()
+        other.cells = self.cells.copy()
+        other._root = self._root.copy()
         if len(self._lower) > len(self.points):
-            twin._lower = self._lower.copy()
+            other._lower = self._lower.copy()
         if self.tracked:
-            twin.tracked = self.tracked.copy()
-        return twin
+            other.tracked = self.tracked.copy()
+        return other
 
     @property
     def exact(self) -> bool:
@@ -154,7 +154,7 @@ class InducingSet:
         return max(variance, self.blocks.variance / len(self.blocks.means))
 
     def _update(self, direction: Floats, surprise: float, noise: float, key: bytes) -> float:
-        """Take in that φᵀw was read `surprise` above its mean, given Sφ. Gives the variance of such a reading."""
+        """Condition on an observation of φᵀw that lies `surprise` above its mean, given Sφ. Gives its variance."""
         self._last_look = None
         column = direction @ self.root
         variance = float(direction @ direction)

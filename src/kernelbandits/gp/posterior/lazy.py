@@ -18,7 +18,9 @@ from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.tracked import PART, Tracked
 
 LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the contenders
-MAX_BEHIND = 512  # updates; each makes a contender dearer, so after so many all the arms catch up
+MAX_BEHIND = (
+    512  # updates; each makes a contender more expensive to bring up to date, so after so many all the arms catch up
+)
 PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
 READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
 SAMPLE = 2048  # bounds, whose ranks stand for those of all
@@ -46,10 +48,10 @@ class LazyTracked(Tracked):
 
     def copy(self) -> Tracked:
         self.catch_up()  # or each copy would do so again
-        twin = super().copy()
-        assert isinstance(twin, LazyTracked)
-        twin._clear()
-        return twin
+        other = super().copy()
+        assert isinstance(other, LazyTracked)
+        other._clear()
+        return other
 
     def put(self, arms: Ints | slice, mean: Floats, variance: Floats, left: Floats | None) -> None:
         self.catch_up()

@@ -114,16 +114,16 @@ class InducingPosterior(Posterior):
         return TrackedView(self.inducing, tracked, self.form.sampler) if self.form.lists(points) else None
 
     def copy(self) -> Self:
-        twin = type(self)(self.inducing.copy(), self.form)
-        twin.level_variance = self.level_variance
-        twin._watched = self._watched
-        return twin
+        other = type(self)(self.inducing.copy(), self.form)
+        other.level_variance = self.level_variance
+        other._watched = self._watched
+        return other
 
     def fork(self) -> Self:
-        twin = self.copy()
-        if twin.inducing.tracked:
-            twin.inducing.tracked.detach()
-        return twin
+        other = self.copy()
+        if other.inducing.tracked:
+            other.inducing.tracked.detach()
+        return other
 
     def frozen(self) -> Posterior:
         if self.inducing.tracked:
@@ -201,8 +201,8 @@ def _admission(model: Model, encoding: Encoding, is_listed: bool) -> Admission:
     is_linear = model.kernel is not None and all(isinstance(part, Linear) for part in leaves(model.kernel))
     return Admission(
         capacity(model, encoding, is_listed),
-        # Under a stated kernel every point joins, which keeps the posterior exact; a linear one has a finite rank.
+        # Under a given kernel every point joins, which keeps the posterior exact; a linear one has a finite rank.
         tolerance=NEGLIGIBLE if is_linear or model.learned else 0.0,
-        # A stated kernel has the same bits in every run, so its ties always fall the same way.
+        # A given kernel has the same bits in every run, so its ties always fall the same way.
         tilt=TILT if model.learned else 0.0,
     )

@@ -67,11 +67,11 @@ class Tracked:
         return self._buffer.rows[: self.size]
 
     def copy(self) -> "Tracked":
-        twin = copy.copy(self)
-        twin.mean = self.mean.copy()
-        twin.variance = self.variance.copy()
-        twin.left = None if self.left is None else self.left.copy()
-        return twin
+        other = copy.copy(self)
+        other.mean = self.mean.copy()
+        other.variance = self.variance.copy()
+        other.left = None if self.left is None else self.left.copy()
+        return other
 
     def put(self, arms: Ints | slice, mean: Floats, variance: Floats, left: Floats | None) -> None:
         """Set what is known of some arms."""

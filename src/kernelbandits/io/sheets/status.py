@@ -30,7 +30,7 @@ def status_of(schema: Schema, delta: float, context: dict[str, Value] | None, ti
     data["diagnosis"] = _figures_of(schema.bandit.diagnose(delta=delta))
     if study.told and len(schema.setup.objective) > 1:
         front = schema.bandit.front(delta=delta, context=context, time=time)
-        reason = front[0].reason if front else "no point is known to be within the limits"
+        reason = front[0].reason if front else "no point is known to meet the constraints"
         return data | {"front": list(map(asdict, front)), "guaranteed": not reason, "reason": reason}
     if study.told:
         try:

@@ -18,7 +18,7 @@ from kernelbandits.study.trials import detail_columns, note_names, reward_column
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS = 1000, 10_000  # in a table of trials
 MAX_NOTES = 20  # columns of it
-LEADERS = 10
+TOP_TRIALS = 10
 MAX_INPUTS = 10  # whose importance is shown
 MAX_REPLICATED = 20  # choices in the table of replicates
 
@@ -104,7 +104,7 @@ def _of_the_trials(scene: Scene) -> dict[str, Any]:
     return {
         "counts": Counter(trial.state for trial in trials),
         "total": len(trials),
-        "leaders": heapq.nlargest(LEADERS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
+        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
         "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
         "replicated": replicated(scene, MAX_REPLICATED),
     }

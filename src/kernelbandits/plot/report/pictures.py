@@ -70,7 +70,7 @@ def pictures(scene: Scene, ranking: Sequence[str]) -> Pictures:
 def _map_of(scene: Scene, pair: Sequence[str]) -> str:
     cut = scene.cut(pair, MAP_POINTS)
     ax = _axes(9.0, 5.0 + _room_for_labels(cut.scales[0]))
-    draw_map(ax, scene, replace(cut, band="± the doubt of the estimate"), "mean")
+    draw_map(ax, scene, replace(cut, band="± the uncertainty of the estimate"), "mean")
     legend(ax, above=True)
     return _url(ax)
 

@@ -1,4 +1,4 @@
-"""A rule with `or` in it is met by meeting any one of its branches. This picks a branch for each point to repair."""
+"""A constraint with `or` in it is met by any one of its branches. This picks a branch for each point to repair."""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
@@ -24,10 +24,12 @@ class Branches:
     A part that names none of the `numbers`, the inputs that a repair can move, stays whole.
     """
 
-    def __init__(self, rules: list[Expression], numbers: Container[str]) -> None:
+    def __init__(self, constraints: list[Expression], numbers: Container[str]) -> None:
         self.comparisons: list[Expression] = []
         self._numbers = numbers
-        self._root = _Junction(False, tuple(self._parsed(rule, rule.tree, False) for rule in rules))
+        self._root = _Junction(
+            False, tuple(self._parsed(constraint, constraint.tree, False) for constraint in constraints)
+        )
 
     @property
     def has_choice(self) -> bool:
@@ -40,13 +42,13 @@ class Branches:
             wanted[:, position] = mask
         return wanted
 
-    def _parsed(self, rule: Expression, node: Node, is_negated: bool) -> _Junction | int:
-        part = replace(rule, tree=Call("not", (node,)) if is_negated else node)
+    def _parsed(self, constraint: Expression, node: Node, is_negated: bool) -> _Junction | int:
+        part = replace(constraint, tree=Call("not", (node,)) if is_negated else node)
         if isinstance(node, Call) and any(name in self._numbers for name in part.names):
             if node.operator == "not":
-                return self._parsed(rule, node.operands[0], not is_negated)
+                return self._parsed(constraint, node.operands[0], not is_negated)
             if node.operator in ("and", "or"):
-                parts = tuple(self._parsed(rule, operand, is_negated) for operand in node.operands)
+                parts = tuple(self._parsed(constraint, operand, is_negated) for operand in node.operands)
                 return _Junction((node.operator == "or") != is_negated, parts)
         self.comparisons.append(part)
         return len(self.comparisons) - 1

@@ -20,7 +20,7 @@ BLEND = 0.2  # of the way from one point of the interior's sample to another, at
 
 @dataclass(frozen=True)
 class ParameterConstraints:
-    """A goal's rules, in one context."""
+    """A goal's parameter constraints, in one context."""
 
     goal: Goal
     context: tuple[float, ...] = ()
@@ -34,28 +34,28 @@ class ParameterConstraints:
 
 @dataclass(frozen=True)
 class _Repairing:
-    """Moves each proposal on a box to a point nearby that meets the rules, if it finds one."""
+    """Moves each proposal on a box to a point nearby that meets the constraints, if it finds one."""
 
     inner: Proposer
-    rules: ParameterConstraints
+    constraints: ParameterConstraints
 
     def sample(self, count: int, rng: np.random.Generator, open_arms: Bools | None = None) -> Points:
         """A repair ends on the boundary. So of points from anywhere, the infeasible give way to some from inside."""
-        goal = self.rules.goal
+        goal = self.constraints.goal
         drawn = self.inner.sample(count, rng)
         interior = interior_of(goal) if isinstance(self.inner, Proposals) else None
         if interior is None:
             return self._repaired(drawn)
         first, second = rng.choice(interior.codes, (2, len(drawn)))
         inside = first + BLEND * rng.random((len(drawn), 1)) * (second - first) * ~goal.space.is_category
-        is_replaced = ~self.rules.holds(drawn)[:, None] & goal.is_constrained
+        is_replaced = ~self.constraints.holds(drawn)[:, None] & goal.is_constrained
         return self._repaired(Points.unlisted(np.where(is_replaced, inside, drawn.codes)))
 
     def near(self, centres: Points, count: int, radius: float, rng: np.random.Generator) -> Points:
         return self._repaired(self.inner.near(centres, count, radius, rng))
 
     def _repaired(self, points: Points) -> Points:
-        codes = repaired(self.rules.goal, points.in_context(self.rules.context).codes)
+        codes = repaired(self.constraints.goal, points.in_context(self.constraints.context).codes)
         return Points.unlisted(codes[:, : points.codes.shape[1]])
 
 
@@ -70,13 +70,17 @@ def check_leaves_something(goal: Goal) -> None:
 
 def check_meets_constraints(goal: Goal, point: Point, what: str) -> None:
     """Those that do not depend on the context."""
-    for rule in goal.parameter_constraints:
-        if goal.space.columns.keys() >= set(rule.names) and not rule.value(goal.inputs(rule, np.array(point.codes))):
-            raise ValueError(f"{what}, {settings(goal.space.params(point.codes))}, breaks the constraint {rule.text}")
+    for constraint in goal.parameter_constraints:
+        if goal.space.columns.keys() >= set(constraint.names) and not constraint.value(
+            goal.inputs(constraint, np.array(point.codes))
+        ):
+            raise ValueError(
+                f"{what}, {settings(goal.space.params(point.codes))}, breaks the constraint {constraint.text}"
+            )
 
 
 def uses_context(goal: Goal) -> bool:
-    return any(name not in goal.space.columns for rule in goal.parameter_constraints for name in rule.names)
+    return any(name not in goal.space.columns for constraint in goal.parameter_constraints for name in constraint.names)
 
 
 def _candidates(goal: Goal) -> Iterator[Floats]:

@@ -24,14 +24,14 @@ class Failing:
 
     Args:
         space: The space.
-        condemned: The actions whose own failures rule them out.
+        excluded: The actions whose own failures rule them out.
         doomed: Actions that have only failed. Those whose nearest neighbour is doomed too form the clusters.
         sound: Actions that have results.
     """
 
-    def __init__(self, space: Arms | Box, condemned: list[Action], doomed: list[Action], sound: list[Action]) -> None:
+    def __init__(self, space: Arms | Box, excluded: list[Action], doomed: list[Action], sound: list[Action]) -> None:
         self._space = space
-        self._condemned = condemned
+        self._condemned = excluded
         self._clustered = self._sound = np.empty((0, 0))
         if len(doomed) > 1:
             tried = np.array([action.point.codes for action in doomed + sound])
@@ -52,8 +52,8 @@ class Failing:
 
     def covers(self, codes: Floats) -> Bools:
         """Which of these points of a box to avoid."""
-        condemned = {action.point.codes for action in self._condemned}
-        is_condemned = np.array([tuple(row) in condemned for row in codes.tolist()], dtype=bool)
+        excluded = {action.point.codes for action in self._condemned}
+        is_condemned = np.array([tuple(row) in excluded for row in codes.tolist()], dtype=bool)
         avoided = self._near_a_cluster(codes)
         avoided[is_condemned] = True
         return avoided

@@ -34,17 +34,17 @@ class FeasibleSet:
     """A part of the space. With no field set it is the whole.
 
     Attributes:
-        open_arms: On a listed space, the arms that the user's rules allow.
+        open_arms: On a listed space, the arms that the user's restrictions allow.
         used: On a box that is not listed, the actions by their codes. One that has trials is not offered again.
         failing: What is avoided while anything else is left.
-        rules: The rules that narrow it, in words.
-        confines: On a box that is not listed, the parts of it to keep within.
+        described: What narrows it, in words.
+        restrictions: On a box that is not listed, the parts of it to keep within.
     """
 
     open_arms: Bools | None = None
     used: Mapping[Any, Action] | None = None
     failing: Failing | None = None
-    rules: tuple[str, ...] = ()
+    described: tuple[str, ...] = ()
     restrictions: tuple[Restriction, ...] = ()
 
     def require(self, wanted: int) -> None:
@@ -52,7 +52,7 @@ class FeasibleSet:
         if self.open_arms is None or (left := np.count_nonzero(self.open_arms)) >= wanted:
             return
         state = f"only {left:,} arms are left, and {wanted:,} were asked for" if left else "the arms are used up"
-        raise ArmsExhausted(f"{state}, given {' and '.join(self.rules)}")
+        raise ArmsExhausted(f"{state}, given {' and '.join(self.described)}")
 
     def arms(self) -> Bools | None:
         """The mask of a listed space's arms on offer, which has at least one; None for all."""
@@ -80,7 +80,7 @@ class FeasibleSet:
         return held
 
     def allowed(self, points: Points) -> Bools:
-        """Which points of the space the user's rules allow."""
+        """Which points of the space the user's restrictions allow."""
         return self.despite_failures().holds(points) if self.open_arms is None else self.open_arms[points.arms]
 
     def steer(self, proposals: Proposer) -> Proposer:

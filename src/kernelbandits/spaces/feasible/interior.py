@@ -35,7 +35,7 @@ class Interior(NamedTuple):
 
 
 def interior_of(goal: Goal) -> Interior | None:
-    """Over all contexts; None if there is no rule or no number, or if too few points were found to meet the rules."""
+    """Over all contexts. None without a constraint or a numeric parameter, or if too few feasible points were found."""
     if goal not in _known:
         _known[goal] = _estimated(goal) if goal.parameter_constraints and not goal.space.is_category.all() else None
     return _known[goal]
@@ -60,7 +60,7 @@ def _estimated(goal: Goal) -> Interior | None:
 
 
 def _mixed(goal: Goal, box: Box, codes: Floats, rng: np.random.Generator) -> Floats:
-    """Points that meet the rules, spread more evenly by slice sampling (Neal 2003).
+    """Points that meet the constraints, spread more evenly by slice sampling (Neal 2003).
 
     It goes along each axis, which leaves a boundary, and along the difference of two other points, which keeps to a
     linear equality.

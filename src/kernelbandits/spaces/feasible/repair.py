@@ -15,15 +15,15 @@ from kernelbandits.spaces.expressions.expression import margin_of
 from kernelbandits.spaces.feasible.branches import Branches
 from kernelbandits.spaces.goal import Goal
 
-MAX_STEPS = 16  # a linear rule takes one for each round of numbers that come up against their ranges
+MAX_STEPS = 16  # a linear constraint takes one for each round of numbers that come up against their ranges
 PROBE = 1e-6  # of a range, for a finite difference
 INSIDE = 1e-9  # of the ranges: how far within an inequality a point is put, so that rounding leaves it there
 SETTLED = 1e-15  # of the ranges; a miss so small is rounding
-RIDGE = 1e-14  # lets rules that say the same be solved together
+RIDGE = 1e-14  # lets constraints that say the same be solved together
 
 
 def repaired(goal: Goal, codes: Floats) -> Floats:
-    """Valid codes, with any context, of which some may still break a rule."""
+    """Valid codes, with any context, of which some may still break a constraint."""
     repair = _Repair(goal, codes)
     if repair.columns:
         repair.run()
@@ -39,7 +39,11 @@ class _Repair:
             for index, (name, column) in enumerate(goal.space.columns.items())
             if isinstance(column, Real | Integer)
         }
-        movable = [rule for rule in goal.parameter_constraints if any(name in self._ranges for name in rule.names)]
+        movable = [
+            constraint
+            for constraint in goal.parameter_constraints
+            if any(name in self._ranges for name in constraint.names)
+        ]
         self._branches = Branches(movable, self._ranges)
         comparisons = self._branches.comparisons
         self._margins = margins = [margin_of(each, self._ranges) for each in comparisons]
@@ -90,7 +94,7 @@ class _Repair:
             is_held |= (margins < 0) & self._is_wanted[rows]
             slopes *= is_free[:, None] * is_held[..., None]
             lengths = np.linalg.norm(slopes, axis=2)
-            lengths[lengths == 0] = np.inf  # such a rule cannot be mended
+            lengths[lengths == 0] = np.inf  # such a constraint cannot be mended
             misses = margins / lengths
             is_unmet = np.where(self._is_equality, np.abs(misses) > SETTLED, misses < 0).any(axis=1)
             if not is_unmet.any():

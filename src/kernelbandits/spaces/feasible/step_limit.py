@@ -53,8 +53,8 @@ class StepLimit:
             if self.by_levels and levels is not None:
                 places[:, index] = np.interp(codes[:, index], levels, self.step * np.arange(len(levels)))
             else:
-                low, high = column.stated(np.array(column.ends if isinstance(column, Numbers) else column.ends()))  # type: ignore[attr-defined]
-                places[:, index] = (column.stated(codes[:, index]) - low) / (high - low or 1.0)
+                low, high = column.features(np.array(column.ends if isinstance(column, Numbers) else column.ends()))  # type: ignore[attr-defined]
+                places[:, index] = (column.features(codes[:, index]) - low) / (high - low or 1.0)
         return places
 
 

@@ -220,7 +220,7 @@ class _Planned(dict[int, float]):
         self._gains = gains
 
     def __missing__(self, t: int) -> float:
-        rounds = np.arange(t, t + self._policy._needs.foresight)
+        rounds = np.arange(t, t + self._policy._needs.lookahead)
         self.clear()
         self.update(zip(rounds.tolist(), self._policy._plan(self._gains, rounds).tolist(), strict=True))
         return self[t]

@@ -1,4 +1,4 @@
-"""An ask under limits on the metrics, with several objectives, or with a sum to guard."""
+"""An ask under outcome constraints, with several objectives, or under `conservative`."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -26,9 +26,9 @@ from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
 
 DELTA = 0.05  # of the bands, under a policy that has none of its own
-DEMOTION = 1e6  # in a ranking, for each e-fold by which a point is less than likely to be within the limits
+DEMOTION = 1e6  # in a ranking, for each e-fold by which a point is less than likely to meet the constraints
 
-NONE_FEASIBLE = "no point on offer seems to be within the limits; this one comes nearest"
+NONE_FEASIBLE = "no available point seems to meet the constraints; this one comes nearest"
 OVER_BUDGET = "the baseline, as the policy's choice might take the sum of rewards below what conservative allows"
 
 
@@ -73,7 +73,7 @@ class ConstrainedChooser:
         domain = domain_by(partial(_demoted, rank, constraints) if constraints else rank)
         if self._setup.safe:
             choice = self._safely(round, feasible, domain, choose)
-        elif constraints and not (self._setup.policy._needs.weighs_limits or len(self._objectives) > 1):
+        elif constraints and not (self._setup.policy._needs.weighs_constraints or len(self._objectives) > 1):
             candidates, reason = self._possibly_feasible(constraints, domain.shortlist)
             choice = Choice(choose(Listed(candidates)), reason)
         else:
@@ -98,7 +98,7 @@ class ConstrainedChooser:
         return OutcomeConstraints(goal, metrics) if metrics else None
 
     def _possibly_feasible(self, constraints: OutcomeConstraints, points: Points) -> tuple[Points, str | None]:
-        """Those whose bands reach within the limits (Xu et al. 2023)."""
+        """Those whose confidence bands reach into the feasible region (Xu et al. 2023)."""
         may_be_within = constraints.least_margin(points, self._delta).upper >= 0
         if may_be_within.any():
             return points.kept(may_be_within), None
@@ -121,8 +121,8 @@ class ConstrainedChooser:
             caveat = ", which are not guaranteed"
         may_widen = not self._setup.policy._needs.listed  # or the probability that it logs would be wrong
         if may_widen and (point := safety.widening(round, candidates, safe)):
-            return Choice(point, f"to widen what is safe by the bands{caveat}")
-        return Choice(choose(Listed(safe)), f"safe by the bands{caveat}")
+            return Choice(point, f"to expand the safe set, according to the confidence bands{caveat}")
+        return Choice(choose(Listed(safe)), f"safe according to the confidence bands{caveat}")
 
     def _why_not_guaranteed(self, constraints: OutcomeConstraints) -> str | None:
         for name, metric in constraints.metrics.items():

@@ -2,7 +2,7 @@
 
 import math
 
-from kernelbandits.gp.model import limits_of
+from kernelbandits.gp.model import bounds_of
 from kernelbandits.inference.sampling import OPTIMISM
 from kernelbandits.policies.objective import Objective
 from kernelbandits.policies.round import Round
@@ -12,13 +12,13 @@ Expected = tuple[float, float] | None
 """The mean and the standard deviation of a result, in the user's units."""
 
 BASELINE = "the baseline"
-FIRST_LOOK = "a first look"
+INITIAL = "initial exploration"
 LIKELY_BEST = "the likely best"
 NEAR_BEST = "close to the likely best"
 PROMISING = "uncertain and promising"
-LONG_SHOT = "a long shot"
+EXPLORATION = "exploration, in case the model is wrong"
 BEST_AGAIN = "a replicate of the likely best"
-REPLICATE = "a replicate, to be surer"
+REPLICATE = "a replicate, to reduce the uncertainty"
 TRADE_OFF = "may improve the trade-offs"
 
 TIED = 0.1  # of σ; a mean that falls short of the best by less is as good
@@ -39,15 +39,15 @@ class Explainer:
         self._learns = bool(fitted.model.learned)
         self._slight = SLIGHT * fitted.spread
         self._known_std = max(math.sqrt(fitted.likelihood.usual_variance), self._slight)
-        constraints = limits_of(fitted.model) if objective.is_metric else (-math.inf, math.inf)
-        self._least, self._most = sorted(objective.estimate.data.sign * limit for limit in constraints)
+        bounds = bounds_of(fitted.model) if objective.is_metric else (-math.inf, math.inf)
+        self._least, self._most = sorted(objective.estimate.data.sign * bound for bound in bounds)
 
     def explain(self, round: Round, chosen: Point) -> tuple[Expected, str]:
         """Both go by the results received, and not by the pending trials."""
         data = self._estimate.data
         is_repeat = not round.context and data.points.has_used(chosen)
         if self._learns and not data.size:
-            return None, REPLICATE if is_repeat else FIRST_LOOK
+            return None, REPLICATE if is_repeat else INITIAL
         mean, variance = round.observed.moments(
             Point(chosen.codes + round.context, chosen.arm) if round.context else chosen
         )
@@ -61,7 +61,7 @@ class Explainer:
                 reward = min(max(reward, self._least), self._most)
             expected = self._offset + self._factor * reward + 0.0, abs(self._factor) * std
         if not data.size or (self._learns and not data.varied):
-            return expected, REPLICATE if is_repeat else FIRST_LOOK
+            return expected, REPLICATE if is_repeat else INITIAL
         if self._is_trade_off:
             return expected, REPLICATE if is_repeat else TRADE_OFF
         shortfall, std = round.highest_mean() - mean, math.sqrt(variance)
@@ -70,4 +70,4 @@ class Explainer:
             return expected, BEST_AGAIN if is_best else REPLICATE
         if std <= self._known_std and (is_best or shortfall <= self._slight):
             return expected, LIKELY_BEST if is_best else NEAR_BEST
-        return expected, PROMISING if shortfall <= OPTIMISM * std else LONG_SHOT
+        return expected, PROMISING if shortfall <= OPTIMISM * std else EXPLORATION

@@ -16,14 +16,14 @@ MAX_ANCHORS = 1024  # the latest points with results, from which a step may set 
 
 
 class FeasibleSets:
-    """Works out the region of each ask from one revision of a ledger, and keeps what is slow to work out."""
+    """Computes the feasible set of each ask from one revision of a ledger, and caches the slow parts."""
 
     def __init__(self, ledger: Ledger, max_step: float | None = None, baseline: Point | None = None) -> None:
         self._ledger = ledger
         self._max_step = max_step
         self._is_free = not (ledger.goal.parameter_constraints or max_step)
         self.baseline = baseline
-        self._masks: dict[type, tuple[Restriction, Bools]] = {}  # of the latest confine of each kind
+        self._masks: dict[type, tuple[Restriction, Bools]] = {}  # of the latest restriction of each kind
         self._reach: tuple[object, StepLimit | None] = None, None  # with what it depends on
         self.proposals = Proposals(ledger.goal.space)
         self._failing: tuple[object, Failing] | None = None  # with what it depends on
@@ -36,7 +36,7 @@ class FeasibleSets:
         context: tuple[float, ...] = (),
         stepping: bool = False,
     ) -> FeasibleSet:
-        """With `repeats` it is immutable; without, good until the ledger changes. Asks are `stepping`, readings not."""
+        """With `repeats` it is immutable; without, good until the ledger changes. `stepping` applies `max_step`."""
         ledger = self._ledger
         if available is None and repeats and self._is_free and not (ledger.retired or ledger.failures.streaks):
             return WHOLE
@@ -45,10 +45,10 @@ class FeasibleSets:
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
         applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
-        rules = *(rule for rule in applies if applies[rule]), *restrictions
+        described = *(name for name in applies if applies[name]), *restrictions
         if ledger.goal.space.rows is None:
             return FeasibleSet(
-                None, None if repeats else ledger.points.actions, failing, rules, tuple(restrictions.values())
+                None, None if repeats else ledger.points.actions, failing, described, tuple(restrictions.values())
             )
         open_arms = np.ones(len(ledger.goal.space.rows), dtype=bool) if available is None else available.copy()
         open_arms[list(ledger.retired)] = False
@@ -56,7 +56,7 @@ class FeasibleSets:
             open_arms[self._used_arms()] = False
         for restriction in restrictions.values():
             open_arms &= self._mask(restriction)
-        return FeasibleSet(open_arms, None, failing, rules)
+        return FeasibleSet(open_arms, None, failing, described)
 
     def offers_baseline(self, feasible: FeasibleSet) -> bool:
         baseline = self.baseline
@@ -65,7 +65,7 @@ class FeasibleSets:
         )
 
     def _restrictions(self, context: tuple[float, ...], stepping: bool) -> dict[str, Restriction]:
-        """By their names in a message. The rules come last, as they must have the last word on a proposal."""
+        """By their names in a message. The parameter constraints come last, so that a proposal ends up within them."""
         goal = self._ledger.goal
         restrictions: dict[str, Restriction] = {}
         if stepping and self._max_step and (reach := self.reach(self._max_step)):
@@ -106,11 +106,11 @@ class FeasibleSets:
     def _find_failing(self) -> Failing:
         ledger = self._ledger
         streaks = ledger.failures.recent(ledger.trials.size)
-        condemned = [streak.action for streak in streaks if streak.condemns]
+        excluded = [streak.action for streak in streaks if streak.condemns]
         doomed = [streak.action for streak in streaks if not streak.action.results][-MAX_COMPARED:]
-        indices = [action.index for action in condemned], [action.index for action in doomed]
+        indices = [action.index for action in excluded], [action.index for action in doomed]
         key = len(ledger.dataset().seen), indices
         if self._failing is None or self._failing[0] != key:
             sound = [action for action in ledger.points.actions.values() if action.results] if len(doomed) > 1 else []
-            self._failing = key, Failing(ledger.goal.space, condemned, doomed, sound[-MAX_COMPARED:])
+            self._failing = key, Failing(ledger.goal.space, excluded, doomed, sound[-MAX_COMPARED:])
         return self._failing[1]

@@ -98,7 +98,7 @@ class Front:
 
 
 def _with_known_ends(front: Floats, rounds: Sequence[Round]) -> Floats:
-    """The front so far, and a row with the worst of each objective that is known, as no doubt could lead there."""
+    """The front so far, and a row with the worst value of each objective that depends on the inputs alone."""
     goal = rounds[0].objective.goal
     ends = front.min(axis=0)
     for place, objective in enumerate(goal.objectives):

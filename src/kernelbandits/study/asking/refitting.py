@@ -30,15 +30,15 @@ class Refitting:
             if self._is_overtaken():
                 return
             job = surrogate.job(plan)
-            is_cautious = bool(surrogate.estimate and surrogate.estimate.twin)
+            is_cautious = bool(surrogate.estimate and surrogate.estimate.conservative_estimate)
         fitted, self._found = job.run()
         conservative = fitted.conservative if is_cautious else None  # or the next safe ask would wait for it
         with lock:
             if self._is_overtaken():
                 return
             estimate = Estimate(surrogate.data, fitted, surrogate.use, plan.results)
-            estimate.twin = estimate.under(conservative) if conservative else None
-            anchors = [(each, each.anchor_now()) for each in (estimate, estimate.twin) if each]
+            estimate.conservative_estimate = estimate.under(conservative) if conservative else None
+            anchors = [(each, each.anchor_now()) for each in (estimate, estimate.conservative_estimate) if each]
         for each, anchor in anchors:
             each.build(anchor)
         with lock:

@@ -1,4 +1,4 @@
-"""`safe=True`: the points whose bands lie within the limits, and pulls that may add to them."""
+"""`safe=True`: the points whose confidence bands meet the constraints, and pulls that may add to them."""
 
 import math
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ RADIUS = 0.04  # of each range
 WIDENING = 4.0  # over √t, the share of the rounds that go to widening the safe set, so that their cost grows as √t
 MOST_WIDENING = 0.5
 PROMISE = 2.0  # standard deviations by which a point may be better than it looks
-WITHIN_GRASP = math.log(0.8)  # the chance to be within the limits, of a point that more pulls may show to be
+LIKELY_FEASIBLE = math.log(0.8)  # the chance to meet the constraints, of a point that more pulls may show to be
 
 
 class Safety:
@@ -84,7 +84,9 @@ class Safety:
                 return Points.join(points.take(is_safe), single(baseline)), None
             is_safe |= is_baseline
         if not is_safe.any():
-            raise ArmsExhausted("no point on offer is shown to be within the limits, and the baseline is not on offer")
+            raise ArmsExhausted(
+                "no available point is shown to meet the constraints, and the baseline is not available"
+            )
         return points.kept(is_safe), None
 
     def widening(self, round: Round, candidates: Points, safe: Points) -> Point | None:
@@ -98,7 +100,7 @@ class Safety:
             view.mean + PROMISE * deviation(view.variance) > round.posterior.at(safe, round.context).mean.max()
         )
         log_chance = self._constraints.log_probability(candidates)
-        within_grasp = is_open & (log_chance > WITHIN_GRASP)
+        within_grasp = is_open & (log_chance > LIKELY_FEASIBLE)
         wanted = within_grasp & is_promising
 
         # The way to a better arm may lead through worse ones. On a box there would be no end of such points.
@@ -109,7 +111,7 @@ class Safety:
         return self._most_telling(round, safe, candidates.highest(np.where(wanted, log_chance, -np.inf)))
 
     def _most_telling(self, round: Round, safe: Points, target: Point) -> Point:
-        """About the first metric of the limit that is most in doubt there."""
+        """About the first metric of the constraint that is least certain there."""
         constraints = self._constraints
         tightest = constraints.goal.outcome_constraints[int(np.argmin(constraints.z_scores(single(target))))]
         estimate = self._surrogates[tightest.metrics[0]].sync()
@@ -138,8 +140,8 @@ class Safety:
             return self._ledger.refuted
         has_results = all(self._ledger.dataset(name).size >= LEAST_RESULTS for name in self._surrogates)
         if has_results and self._constraints.least_margin(single(baseline), self._delta).upper < 0:
-            return "nothing is shown to be within the limits, and the baseline itself seems to break them"
-        return "no other point is yet shown to be within the limits"
+            return "nothing is shown to meet the constraints, and the baseline itself seems to break them"
+        return "no other point is yet shown to meet the constraints"
 
 
 def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> MetricPosterior:

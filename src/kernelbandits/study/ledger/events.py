@@ -154,7 +154,7 @@ class RetireArms:
 
 @dataclass(slots=True)
 class Refute:
-    """The results were found to refute the stated model, so its guarantees are withdrawn until one is corrected."""
+    """The results were found to refute the given model, so its guarantees are withdrawn until one is corrected."""
 
     reason: str
 

@@ -23,7 +23,7 @@ KERNEL = Matern(2.5, 0.5)
 NOISE = 0.05
 NORM = 2.0
 MODEL = Model(KERNEL, noise=NOISE, norm_bound=NORM)
-SHARE_OF_TRIALS = {1: 1.0, 2: 1.0, 3: 0.1, 4: 0.0, 5: 0.0, 6: 0.0}  # by dimension, as runs grow dear; each has one
+SHARE_OF_TRIALS = {1: 1.0, 2: 1.0, 3: 0.1, 4: 0.0, 5: 0.0, 6: 0.0}  # by dimension, as runs grow expensive; each has one
 FINE_GRID = 2**16  # points
 READINGS = 12  # of the certificate in a run; at every round, they would take a hundred times as long as the rounds
 

@@ -1,4 +1,4 @@
-"""Functions for which the stated kernel, R and B are all true."""
+"""Functions for which the given kernel, R and B are all true."""
 
 import math
 from collections.abc import Callable

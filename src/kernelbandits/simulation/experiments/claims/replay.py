@@ -40,16 +40,16 @@ class Answers(NamedTuple):
 
 
 @compilable
-def _narrow(state: root.Root, width: float, leader: int, lower: Floats, upper: Floats, excess: Floats) -> None:
-    """Intersect the bounds on f and on f − f(leader) with those of one regulariser."""
+def _narrow(state: root.Root, width: float, best: int, lower: Floats, upper: Floats, excess: Floats) -> None:
+    """Intersect the bounds on f and on f − f(best) with those of one regulariser."""
     mean, variance = state.mean, state.variance
-    with_leader = root.covariance(state, leader)
+    with_best = root.covariance(state, best)
     for i in range(len(mean)):
         radius = width * deviation(variance[i])
         lower[i] = max(lower[i], mean[i] - radius)
         upper[i] = min(upper[i], mean[i] + radius)
-        apart = difference_deviation(variance[i], variance[leader], with_leader[i])
-        excess[i] = min(excess[i], mean[i] - mean[leader] + width * apart)
+        apart = difference_deviation(variance[i], variance[best], with_best[i])
+        excess[i] = min(excess[i], mean[i] - mean[best] + width * apart)
 
 
 def _loop() -> Callable[..., int]:
@@ -75,27 +75,27 @@ def _loop() -> Callable[..., int]:
                 root.observe(states[i], arm, rewards[t], 1 / a)
             gain = own.scalars[root.GAIN]
             std = deviation(own.variance)
-            leader = int((own.mean - penalty(std, (std * played).max(), UNDER_FIXED_MEAN)).argmax())
+            best = int((own.mean - penalty(std, (std * played).max(), UNDER_FIXED_MEAN)).argmax())
 
             lower = np.full(len(f), -np.inf)
             upper = np.full(len(f), np.inf)
             excess = np.full(len(f), np.inf)
-            _narrow(prior, B, leader, lower, upper, excess)
+            _narrow(prior, B, best, lower, upper, excess)
             for i, a in enumerate(regularizers):
                 square = squared_width_at(a, misfits[i], misfits[OWN], B, R, gain, delta)
                 if square > 0:
-                    _narrow(states[i], np.sqrt(square), leader, lower, upper, excess)
+                    _narrow(states[i], np.sqrt(square), best, lower, upper, excess)
             lower = np.minimum(lower, own.mean)
             upper = np.maximum(upper, own.mean)
-            excess[leader] = 0.0
+            excess[best] = 0.0
 
             # In the order of the fields of `Answers`.
             out[0, t] = gain
             out[1, t] = (np.abs(f - own.mean) / std).max()
             out[2, t] = np.minimum(upper - f, f - lower).min()
             out[3, t] = excess.max()
-            out[4, t] = f.max() - f[leader]
-            out[5, t] = upper.max() - lower[leader]
+            out[4, t] = f.max() - f[best]
+            out[5, t] = upper.max() - lower[best]
             if out[5, t] <= tolerance:
                 return t + 1
         return len(arms)

@@ -26,20 +26,20 @@ SHARE = 0.05  # α
 LAST = 0.25  # the share of the rounds, at the end, over which the gain in play is taken
 OTHERS = 5  # times fewer runs for all but the first rule; a learned model's are slow
 
-STATED = {
+FIXED = {
     "f": Model(KERNEL, noise=NOISE, norm_bound=NORM, mean=LEVEL),
     "g": Model(KERNEL, noise=NOISE, norm_bound=NORM),
 }
 LEARNED = ["f", "g"]
 SAFE_RULES: dict[str, dict[str, Any]] = {
-    "safe, stated": {"safe": True, "metrics": STATED, "policy": MixtureUCB(DELTA)},
+    "safe, fixed": {"safe": True, "metrics": FIXED, "policy": MixtureUCB(DELTA)},
     "safe, learned": {"safe": True, "metrics": LEARNED},
     "not safe, learned": {"metrics": LEARNED},
 }
 SUM_RULES: dict[str, dict[str, Any]] = {
-    "conservative, stated": {"conservative": SHARE, "metrics": STATED, "policy": MixtureUCB(DELTA)},
+    "conservative, fixed": {"conservative": SHARE, "metrics": FIXED, "policy": MixtureUCB(DELTA)},
     "conservative, learned": {"conservative": SHARE, "metrics": LEARNED},
-    "not conservative, stated": {"metrics": STATED, "policy": MixtureUCB(DELTA)},
+    "not conservative, fixed": {"metrics": FIXED, "policy": MixtureUCB(DELTA)},
 }
 
 
