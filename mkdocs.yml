@@ -29,22 +29,19 @@ validation:
 nav:
   - index.md
   - Quick starts: [start-engineer.md, start-price-test.md, start-lab.md, start-researcher.md]
-  - Guides:
+  - User guide:
       - models.md
-      - policies.md
       - results.md
-      - trust.md
       - goals.md
       - live.md
-      - service.md
-      - page.md
-      - command-line.md
-      - tables.md
-      - storage.md
+      - trust.md
+      - policies.md
+      - guarantees.md
       - plots.md
+      - storage.md
       - optuna.md
-      - experiments.md
-      - extending.md
-  - What holds: [guarantees.md, limits.md, alternatives.md]
-  - Measurements: [benchmarks.md, reproduction.md, evidence.md]
-  - Reference: [api.md, architecture.md]
+      - alternatives.md
+  - Without Python: [command-line.md, service.md, page.md]
+  - Research: [experiments.md, extending.md]
+  - Reference: [api.md, methods.md, theory.md, tables.md, importing.md, storage-format.md, limits.md, architecture.md]
+  - Evidence: [benchmarks.md, reproduction.md, evidence.md]
