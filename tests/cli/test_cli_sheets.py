@@ -355,3 +355,20 @@ def test_a_terminal_gets_no_escape_codes_from_a_study(cli, monkeypatch, line):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     shown = cli(line)
     assert r"\x1b[2J" in shown and not set(shown) & set("\x1b\x07\x9b")
+
+
+def test_a_failure_given_as_the_reward_is_checked_as_a_result_is(cli):
+    Path("space.toml").write_text("[parameters]\nx = { low = 0, high = 1 }\n")
+    cli("new r.db --space space.toml --reward y")
+    assert "99" in cli("tell r.db --set x=99 --reward failed", code=2)
+    cli("tell r.db --set x=0.5 --reward failed")
+    assert cli("status r.db --json")["failed"] == 1
+
+
+def test_a_logs_own_numbering_can_be_the_key_of_rows_that_answer_pending_trials(cli):
+    Path("space.toml").write_text("[parameters]\nx = [1, 2]\n")
+    cli("new r.db --space space.toml --reward y --no-repeats")
+    cli("ask r.db -n 2")
+    Path("log.csv").write_text("trial,x,y\n41,1,0.25\n42,2,0.75\n")
+    told = cli("tell r.db log.csv --key trial --pending --json")
+    assert (told["told"], told["pending"]) == (2, 0)

@@ -92,6 +92,7 @@ def test_numbers(read, content, options, expected):
         ("x,y\n1,#DIV/0!\n", "row 2.*#DIV/0!"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3, column 3"),
         ('x,y\n1,2\n"3,4\n5,6\n', "row 3.*quote"),
+        ('x,y\n"A" "B",1\n"C" ,2\n', "row 2.*quote"),
         ("y,y\n1,2\n", "2 columns are named"),
         ("x,yy\n1,2\n", "Did you mean 'yy'"),
         ("1,2\n3,4\n", "expected column names"),

@@ -1,5 +1,6 @@
 """The journal's contract, on SQLite and on PostgreSQL."""
 
+import errno
 import itertools
 import multiprocessing
 import os
@@ -579,3 +580,28 @@ def test_a_missing_driver_names_the_install_command(monkeypatch):
 def test_importing_loads_no_database_library():
     code = "import sys, kernelbandits.storage; assert 'psycopg' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the locks are Linux's")
+def test_a_file_that_cannot_be_locked_is_refused_and_a_held_lock_is_awaited(path, tmp_path, monkeypatch):
+    import fcntl
+
+    real, failures = fcntl.fcntl, []
+
+    def failing(*arguments):
+        if failures:
+            code = failures.pop()
+            raise OSError(code, os.strerror(code))
+        return real(*arguments)
+
+    monkeypatch.setattr(fcntl, "fcntl", failing)
+    failures[:] = [errno.EACCES, errno.EAGAIN]
+    assert load(path) == EVENTS
+    journal = Journal.open(path)
+    failures[:] = [errno.ENOLCK] * 100
+    for attempt in (lambda: append(journal, [[1]]), lambda: fill(tmp_path / "new.db")):
+        with pytest.raises(StorageError, match="cannot be locked"):
+            attempt()
+    journal.close()
+    failures.clear()
+    assert load(path) == EVENTS and load(fill(tmp_path / "new.db")) == EVENTS

@@ -44,11 +44,11 @@ class Dataset(Columns):
         varied: Whether any two rewards differ.
         seen: The ids of the points that have a result, in the order of their first.
         extremes: The rows whose rewards lay outside the range of all earlier ones of their action.
-        new_kind: The size when `has_errors` or `has_blocks` last turned true.
-        surprise: The size when a reward last fell far outside the range of all before, or revealed a jump.
-        bulk: The size at the end of the last run of `BULK` or more results with no ask between them.
-        as_expected_from: The row from which every result has been just what its pending trial was expected to give:
-            one pull at the point asked. None unless the study keeps track of that.
+        new_kind_at: The size when `has_errors` or `has_blocks` last turned true.
+        surprise_at: The size when a reward last fell far outside the range of all before, or revealed a jump.
+        bulk_end: The size at the end of the last run of `BULK` or more results with no ask between them.
+        as_expected_from: The row from which every result has been one pull at the point that was asked, and so has
+            shrunk the variance as its fantasy did. None unless the study keeps track of that.
         fit: The latest hyperparameters that the study has recorded.
     """
 
@@ -70,9 +70,9 @@ class Dataset(Columns):
         self.varied = False
         self.seen: list[int] = []
         self.extremes: list[int] = []
-        self.new_kind = 0
-        self.surprise = 0
-        self.bulk = 0
+        self.new_kind_at = 0
+        self.surprise_at = 0
+        self.bulk_end = 0
         self.as_expected_from: int | None = None
         self.fit: Hyperparameters | None = None
         self.jumps = JumpDetector()
@@ -135,7 +135,7 @@ class Dataset(Columns):
             self._asks = asks
             self._run_start = row
         elif self.size - self._run_start >= BULK:
-            self.bulk = self.size
+            self.bulk_end = self.size
         return is_extreme
 
     def compare_with_forecast(self, mean: float, std: float, asked_at: int) -> None:
@@ -145,7 +145,7 @@ class Dataset(Columns):
             lightness = max(self.total_weight / self.size / weight, 1.0)  # a forecast is for a usual result
             std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
             if self.jumps.add((reward - mean) / std, time, self._asks):
-                self.surprise = self.size
+                self.surprise_at = self.size
 
     def one(self, row: int) -> Result:
         columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
@@ -172,7 +172,7 @@ class Dataset(Columns):
     def _note_extreme(self, reward: float) -> None:
         self.extremes.append(self.size)
         if not self._low - self.span <= reward <= self._high + self.span:
-            self.surprise = self.size + 1
+            self.surprise_at = self.size + 1
         self._low = min(self._low, reward)
         self._high = max(self._high, reward)
         self.varied = self._low < self._high
@@ -184,9 +184,9 @@ class Dataset(Columns):
             self.errors[row] = sem
             if not self.has_errors:
                 self.has_errors = True
-                self.new_kind = row + 1
+                self.new_kind_at = row + 1
         if block is not None:  # by its text, since a sheet cannot tell plate 7 from plate "7"
             self.blocks[row] = self._block_numbers.setdefault(str(block), len(self._block_numbers))
             if not self.has_blocks:
                 self.has_blocks = True
-                self.new_kind = row + 1
+                self.new_kind_at = row + 1

@@ -27,7 +27,7 @@ class Use(NamedTuple):
         draws: Whether a joint draw is wanted in every round.
         window: How many of the latest results count; None for all.
         grid: Whether a box is played on a grid, if one suits it.
-        bounds: Whether all that a round wants is the point with the highest upper bound.
+        only_highest_bound: Whether all that a round wants is the point with the highest upper confidence bound.
         defers: Whether fits are left to a `Refitting`, so that no ask waits for one.
         is_in_ratio: Whether the metric appears in a ratio, and so is kept on the side of 0 where its results lie.
     """
@@ -36,7 +36,7 @@ class Use(NamedTuple):
     draws: bool = False
     window: int | None = None
     grid: bool = False
-    bounds: bool = False
+    only_highest_bound: bool = False
     defers: bool = False
     is_in_ratio: bool = False
 
@@ -57,7 +57,7 @@ class Estimate:
         posterior: After the first `done` results, once there has been a `build`.
         fitted_at: The count of results that the fit took in.
         since: The count of results at the start that it leaves out.
-        conservative_estimate: That of `conservative`, once that has been wanted.
+        conservative_estimate: That of `under_conservative_fit`, once that has been wanted.
         every_arm: Those of a listed space; otherwise None.
         grid: That of a box which is played on one; otherwise None.
         arm_count: The number of arms, or `NOMINAL_ARMS`.
@@ -89,7 +89,7 @@ class Estimate:
                 seed=use.seed,
                 for_draws=use.draws,
                 off_list=self._off_list,
-                for_bounds=use.bounds,
+                for_bounds=use.only_highest_bound,
                 grid=self.grid,
             )
         self._seeks_mode = fitted.likelihood.laplace is not None and not fitted.model.learned  # as no refit does so
@@ -100,11 +100,11 @@ class Estimate:
         is_even = fitted.likelihood.has_even_noise and not fitted.prior.block_variance
         self._keeps_checkpoint = is_even and not fitted.model.drift and not use.window
 
-    def catch_up(self, exactly: bool) -> None:
-        """Take in every result. Unless `exactly`, a few are taken one by one even where a build is due."""
+    def catch_up(self, as_for_ask: bool) -> None:
+        """Take in every result. Unless `as_for_ask`, a rebuild that is due may wait, which changes only rounding."""
         data = self.data
-        if data.size >= self._anchored_until or data.bulk != self._bulk:
-            self._build_if_due(exactly)
+        if data.size >= self._anchored_until or data.bulk_end != self._bulk:
+            self._build_if_due(as_for_ask)
         self.advance(data.size)
 
     def anchor_now(self) -> int:
@@ -113,8 +113,8 @@ class Estimate:
         if self.use.window:
             return data.size
         if self._seeks_mode:
-            return max(self.fitted_at, data.bulk, last_multiple(data.size, 1))
-        return max(self.fitted_at, self.form.anchor(data.size, len(data.seen), data.bulk))
+            return max(self.fitted_at, data.bulk_end, last_multiple(data.size, 1))
+        return max(self.fitted_at, self.form.anchor(data.size, len(data.seen), data.bulk_end))
 
     def build(self, count: int) -> None:
         """Start afresh from the first `count` results. Until the estimate is in use, that needs no lock."""
@@ -144,17 +144,17 @@ class Estimate:
         is_valid = self._checkpoint and self._checkpoint.results == self._checkpoint_due()
         return self._checkpoint if is_valid and self.done == self.data.size else None
 
-    def conservative(self, exactly: bool) -> "Estimate | None":
-        """The same results under the conservative fit, if the model has one. `exactly` is as for `catch_up`."""
+    def under_conservative_fit(self, as_for_ask: bool) -> "Estimate | None":
+        """The same results under the conservative fit, if the model has one. `as_for_ask` is as for `catch_up`."""
         if self.conservative_estimate is None and self.fitted.conservative:
             self.conservative_estimate = self.under(self.fitted.conservative)
         if self.conservative_estimate:
-            self.conservative_estimate.catch_up(exactly)
+            self.conservative_estimate.catch_up(as_for_ask)
         return self.conservative_estimate
 
     def under(self, fitted: FittedModel) -> "Estimate":
         """One for the same results under another fit, which is only read. It is yet to be built."""
-        return Estimate(self.data, fitted, self.use._replace(draws=False, bounds=False), self.fitted_at)
+        return Estimate(self.data, fitted, self.use._replace(draws=False, only_highest_bound=False), self.fitted_at)
 
     def moments(self, point_id: int, block: int) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
@@ -184,15 +184,15 @@ class Estimate:
             form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
             return self._built(form, count, since)
 
-    def _build_if_due(self, exactly: bool) -> None:
+    def _build_if_due(self, as_for_ask: bool) -> None:
         data = self.data
         anchor = self.anchor_now()
-        may_wait = not (exactly or self.use.window or self._seeks_mode) and data.size - self.done < BULK
+        may_wait = not (as_for_ask or self.use.window or self._seeks_mode) and data.size - self.done < BULK
         if self._anchor is None or (anchor != self._anchor and not may_wait):
             self.build(anchor)
         if anchor == self._anchor:
             self._anchored_until = data.size - data.size % self._step + self._step
-            self._bulk = data.bulk
+            self._bulk = data.bulk_end
 
     def _checkpoint_due(self) -> int | None:
         first = self.data.as_expected_from

@@ -60,7 +60,7 @@ class Schedule:
         """The count of results when they last stopped looking like those before, or began to be of a new kind."""
         data = self._data
         self._outliers.read(data.rewards, data.size)
-        return max(data.surprise, data.new_kind, self._outliers.last)
+        return max(data.surprise_at, data.new_kind_at, self._outliers.last)
 
     def next_count(self) -> int:
         """The next of the fixed counts."""

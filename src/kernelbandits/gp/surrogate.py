@@ -48,24 +48,24 @@ class Surrogate:
         self._learns = bool(model.learned)
         self._plans: tuple[Plan, ...] = ()  # under which the estimate is the right one
 
-    def sync(self, exactly: bool = True) -> Estimate:
-        """The estimate from every result so far. For reading alone it need not be `exactly` as an ask would have it."""
+    def sync(self, as_for_ask: bool = True) -> Estimate:
+        """The estimate from every result so far. For a prediction, `as_for_ask` may be false; see `catch_up`."""
         estimate = self.estimate
         if estimate is None or self._learns or self.data.has_blocks or self.use.grid:
             estimate = self.refit_if_due()
-        estimate.catch_up(exactly)
+        estimate.catch_up(as_for_ask)
         return estimate
 
     def refit_if_due(self) -> Estimate:
         """The estimate under the fit that should be in use. It may be yet to take in the results."""
         plan = self._plan()
         if self.estimate is None or plan not in self._plans:
-            self.estimate = self._provisional(plan) if self.use.defers and self._is_fitted else self._follow(plan)
+            self.estimate = self._provisional(plan) if self.use.defers and self._needs_fitting else self._follow(plan)
         return self.estimate
 
     def overdue(self) -> Plan | None:
         """The fit that should be in use, if it is not."""
-        return plan if self._is_fitted and (plan := self._plan()) not in self._plans else None
+        return plan if self._needs_fitting and (plan := self._plan()) not in self._plans else None
 
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its hyperparameters are recorded, `sync` has nothing to search for."""
@@ -86,19 +86,19 @@ class Surrogate:
         return self.job(NO_FIT).run()[0] if self._learns else self.fixed(self.model)
 
     @property
-    def _is_fitted(self) -> bool:
+    def _needs_fitting(self) -> bool:
         return self._learns or self.data.has_blocks
 
     def _encoding(self, model: Model) -> Encoding:
         return Encoding(model, self.data.points.space, self.data.points.context)
 
     def _plan(self) -> Plan:
-        if self._is_fitted:
+        if self._needs_fitting:
             return self.schedule.plan()
         return NO_FIT._replace(results=stage_of(self.data.size)) if self.use.grid else NO_FIT  # a grid gets finer
 
     def _follow(self, plan: Plan) -> Estimate:
-        if not self._is_fitted:
+        if not self._needs_fitting:
             self._plans = (plan,)
             return Estimate(self.data, self.fixed(self.model), self.use, plan.results)
         fitted, self.fit = self.job(plan).run()

@@ -49,7 +49,7 @@ class Suspects:
         if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
             estimate = None
         found: dict[int, str] = {}
-        if data.surprise > start and not has_link(model):
+        if data.surprise_at > start and not has_link(model):
             found.update(far_from_others(data.series(data.size), data.sign, start))
         if model.bounds and not has_link(model):
             found.update((i, why) for i in extremes if (why := _beyond_bounds(model, data, data.one(i), estimate)))

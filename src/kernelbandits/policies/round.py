@@ -23,7 +23,7 @@ RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actio
 RECENT_CANDIDATES = 16  # results, whose points stand for the candidates where a policy has read none
 
 STANDARD = cast(View, SimpleNamespace(mean=np.zeros(1), variance=np.ones(1)))
-"""A point at which an upper bound is its own width."""
+"""A dummy point with μ = 0 and σ = 1, at which the score μ + βσ of a UCB policy is its β."""
 
 Fantasise = Callable[[Estimate, float], Posterior]
 """Gives an estimate's posterior as of a time, with its variance shrunk at the pending trials."""

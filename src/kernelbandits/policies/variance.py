@@ -126,5 +126,5 @@ class _Phases:
         start = _start_of_phase(self._surrogate.data.size)
         if self._phase is None or self._phase.since != start:
             self._phase = _Phase(self._surrogate, start, self._delta)
-        self._phase.catch_up(exactly=True)
+        self._phase.catch_up(as_for_ask=True)
         return self._phase

@@ -61,7 +61,7 @@ class PolicyContender:
         ledger = self.ledger
         codes = ledger.context_codes(list(context.values()) or None)
         with one_thread():
-            estimate = self.chooser.surrogates[ledger.goal.primary_metric].sync(exactly=False)
+            estimate = self.chooser.surrogates[ledger.goal.primary_metric].sync(as_for_ask=False)
             snapshot = self.chooser.snapshot(
                 {ledger.goal.primary_metric: MetricPosterior.of(estimate, codes, ledger.now)}, codes
             )

@@ -33,13 +33,13 @@ class Database(ABC):
 
     get_range: ClassVar[str]
     lock_head: ClassVar[str]
+    _connection: Any = None  # the driver's
 
     def __init__(self, location: str, study: str, driver_error: type[Exception]) -> None:
         self.location = location
         self.study = study
         self.aborted = threading.Event()  # once it is set, from any thread, nothing waits and no commit starts
         self._driver_error = driver_error
-        self._connection: Any = None
         self._turn = threading.RLock()
         self._working = False
         _databases.add(self)
@@ -172,6 +172,10 @@ class Database(ABC):
     def close(self) -> None:
         with self._turn:
             self.disconnect()
+
+    def __del__(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
 
     def _abandon(self) -> None:
         """In a forked child, let go of the parent's connection. It is kept open, as closing it would end both."""

@@ -11,6 +11,7 @@ import struct
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import StorageError
@@ -19,6 +20,8 @@ from .errors import StorageError
 _WRITER = 0  # one writer at a time
 _GATE = 1  # shut by a writer that waits for the readers, so that new ones cannot keep it waiting
 _PAGES = 2  # shared by readers, and a writer's alone while it commits
+
+_READ_ONLY = "attempt to write a readonly database"  # as SQLite says of a read-only folder
 
 
 class FileLocks:
@@ -49,7 +52,8 @@ class FileLocks:
 
     def close(self) -> None:
         if self._descriptor is not None:
-            self.release()  # a child forked by C code may share the descriptor
+            with suppress(StorageError):
+                self.release()  # a child forked by C code may share the descriptor
         self.abandon()
 
     def abandon(self) -> None:
@@ -71,12 +75,12 @@ class FileLocks:
 
         request = struct.pack("hhqqq", getattr(fcntl, kind), os.SEEK_SET, byte, length, 0)  # a struct flock
         try:
-            fcntl.fcntl(self._open() if self._descriptor is None else self._descriptor, fcntl.F_OFD_SETLK, request)
-        except BlockingIOError:
-            raise
+            descriptor = self._open() if self._descriptor is None else self._descriptor
+            with suppress(BlockingIOError, PermissionError):  # POSIX allows either for a lock that is held
+                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, request)
+                return
         except OSError as error:
             is_read_only = error.errno == errno.EBADF  # a lock for writing needs a descriptor that can write
-            cause = (
-                "attempt to write a readonly database" if is_read_only else f"it cannot be locked ({error.strerror})"
-            )
+            cause = _READ_ONLY if is_read_only else f"it cannot be locked ({error.strerror})"
             raise StorageError(f"Cannot use the study at {self._location}: {cause}.") from None
+        raise BlockingIOError

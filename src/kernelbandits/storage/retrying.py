@@ -24,7 +24,7 @@ def retried(
     try:
         return attempt()
     except Exception as error:
-        if not when(error):
+        if not when(error) or abort.is_set():
             raise
     stop = tenacity.stop_after_delay(at_most) | tenacity.stop_when_event_set(abort)
     retry = tenacity.retry_if_exception(when)

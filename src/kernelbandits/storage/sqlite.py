@@ -245,6 +245,7 @@ class SQLite(Database):
     def create(self, work: Callable[[], T]) -> T:
         def fill() -> T:
             self._claim()
+            self._locks.release()  # nothing is held, but this fails on a file system without such locks
             self.execute(f"PRAGMA application_id={APPLICATION_ID}")
             for statement in schema.create_tables("BLOB", "WITHOUT ROWID"):
                 self.execute(statement)

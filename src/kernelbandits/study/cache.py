@@ -57,7 +57,7 @@ class Cache:
         if setup.expire_after and is_first:  # or a batch could expire its own trials
             if transaction.expire_overdue(setup.expire_after, time):
                 # A refusal after the expiries are applied would cost a replay of the whole journal.
-                self._require_arms(1, context, available, stepping=setup.default_reward is None)
+                self._require_arms(1, context, available, within_max_step=setup.default_reward is None)
             transaction.flush()
             self._study.ledger.first_extreme = None  # a default reward is nobody's mistake
         try:
@@ -76,7 +76,7 @@ class Cache:
         setup = self._study.setup
         mask = None if available is None else transaction.arms(available, "available")
         if not setup.repeats:
-            self._require_arms(n, setup.checked_context(context), mask, stepping=True)
+            self._require_arms(n, setup.checked_context(context), mask, within_max_step=True)
         for place in range(n):
             transaction.flush()
             self.ask(transaction, context, mask, time, is_first=not place)
@@ -112,7 +112,7 @@ class Cache:
         """Fit the models, so that the results to come can be held against them."""
         for metric, model in self._study.setup.models.items():
             if has_forecasts(model, self._study.ledger.dataset(metric).size):
-                self._try(lambda metric=metric: self.chooser().surrogates[metric].sync(exactly=False))  # type: ignore[misc]
+                self._try(lambda metric=metric: self.chooser().surrogates[metric].sync(as_for_ask=False))  # type: ignore[misc]
 
     def overdue_fits(self) -> list[Refitting]:
         """Those that asks should be using, and are not."""
@@ -137,10 +137,12 @@ class Cache:
             with suppress(StorageError, ValueError):
                 self._study.commit(Transaction.refute, reason)
 
-    def _require_arms(self, n: int, context: list[Value] | None, available: Bools | None, stepping: bool) -> None:
+    def _require_arms(
+        self, n: int, context: list[Value] | None, available: Bools | None, within_max_step: bool
+    ) -> None:
         codes, repeats = self._study.ledger.context_codes(context), self._study.setup.repeats
         self.chooser().feasible_sets.now(
-            available=available, repeats=repeats, context=codes, stepping=stepping
+            available=available, repeats=repeats, context=codes, within_max_step=within_max_step
         ).require(n)
 
     def _test_models(self) -> None:
@@ -189,27 +191,27 @@ class Cache:
     def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
         """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit."""
         chooser = self.chooser()
-        estimate = chooser.surrogates[name].sync(exactly=False)
+        estimate = chooser.surrogates[name].sync(as_for_ask=False)
         coverage = self._verdict(name)
-        if not coverage.reason and (candidates := chooser.candidates(name)):
+        if not coverage.reason and (candidates := chooser.candidate_kernels(name)):
             coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=candidates.delta)
             others = candidates.left()
         else:
-            others = list(filter(None, [estimate.conservative(exactly=False)]))
+            others = list(filter(None, [estimate.under_conservative_fit(as_for_ask=False)]))
         return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
 
     def _examination(self, metric: str) -> Examination:
         self._verdict(metric)  # which tests a fixed model
-        estimate = self.chooser().surrogates[metric].sync(exactly=False)
+        estimate = self.chooser().surrogates[metric].sync(as_for_ask=False)
         return Examination.of(
             metric, estimate, self._study.ledger.now, bool(self._current_guarantees()[metric].refuted)
         )
 
     def _verdict(self, metric: str) -> Coverage:
         chooser, guarantee = self.chooser(), self._current_guarantees()[metric]
-        candidates = chooser.candidates(metric)
+        candidates = chooser.candidate_kernels(metric)
         coverage = guarantee.verdict(
-            candidates.left() if candidates else [chooser.surrogates[metric].sync(exactly=False)]
+            candidates.left() if candidates else [chooser.surrogates[metric].sync(as_for_ask=False)]
         )
         if guarantee.refuted:
             self._next_test = 0  # so that the next commit records it

@@ -40,6 +40,7 @@ def record_row(transaction: Transaction, row: Row, *, outside: bool = False) -> 
     """The id of the row's trial, and what the row does to it. With `outside`, a new result may lie beyond the space."""
     if row.trial is None:
         if row.failed:
+            transaction.locate(row.params, outside=outside)
             id = transaction.observe_failure(row.params, row.context, row.time)
         else:
             id = transaction.observe(row.params, row.reward, row.context, row.time, outside, **row.details)

@@ -25,9 +25,9 @@ CLOSED = "this bandit is closed; reopen a stored one with Bandit.load"
 class Study:
     """The events are the truth, and the ledger follows them. Hold `lock` around every call.
 
-    A request is checked against the ledger, then its events are kept, and then they are applied. Only a transaction
-    that is flushed half way, as for a batch, changes the ledger sooner. While the ledger differs from the events it is
-    `dirty`. One that is left so, by an error or an interrupt, is folded again from the start.
+    A request is checked against the ledger and turned into events, which are then recorded and applied. Only a
+    transaction that is flushed half way, as for a batch, changes the ledger sooner. While the ledger differs from the
+    events it is `dirty`. If an error or an interrupt leaves it so, it is rebuilt from the events.
 
     Attributes:
         is_hindsight: Whether it was opened with another model when it already had results.
@@ -127,7 +127,7 @@ class Study:
     def _rebuild_if_dirty(self) -> None:
         if self.dirty:
             ledger = self._folded()
-            ledger.succeed(self.ledger)
+            ledger.take_over_from(self.ledger)
             self.ledger = ledger
             self.dirty = False
 

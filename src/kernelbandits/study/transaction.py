@@ -60,7 +60,8 @@ class StudyState(Protocol):
 class Transaction:
     """Requests that will be recorded together, or not at all.
 
-    Each is checked against the study as it was at the last `flush`, so between two make at most one about a trial.
+    Each is checked against the study as it was at the last `flush`, so make at most one request about a trial
+    between two flushes.
     A method that returns a bool says whether the study did not have this already.
     """
 

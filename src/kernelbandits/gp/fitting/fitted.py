@@ -37,7 +37,7 @@ class FittedModel:
     caveat: str | None = None
     """What a reader should know of the fit, if anything."""
     is_conservative: bool = False
-    """Whether it errs towards wide intervals: see `caution.py`."""
+    """Whether it errs towards wide intervals: see `conservative.py`."""
     fit_conservatively: "Callable[[], FittedModel] | None" = field(default=None, repr=False, compare=False)
     norm_bound: float = field(init=False)
     """B; NaN if the model has none."""

@@ -63,8 +63,9 @@ class Import:
     def __init__(self, schema: Schema, table: Table, options: ImportOptions) -> None:
         self.results = results = options.read(schema, table)
         self.schema = results.schema
-        self.options = replace(options, past=options.past or any(map(results.is_id, options.key)))
-        self.ids = [None] * len(results.table) if self.options.past else results.ids()
+        self.options = options
+        self._ignores_ids = options.past or any(map(results.is_id, options.key))
+        self.ids = [None] * len(results.table) if self._ignores_ids else results.ids()
         self._start()
 
     def _start(self) -> None:
@@ -85,7 +86,7 @@ class Import:
         results = self.results
         check_scales(transaction, results)
         settle_dates(transaction, results, cast(Order | None, self.options.dates or None))
-        key = key_in_force(transaction, results, self.options.key, ignores_ids=self.options.past)
+        key = key_in_force(transaction, results, self.options.key, ignores_ids=self._ignores_ids)
         ids = self.ids if not results.is_export or self._is_own_export(transaction) else [None] * len(self.ids)
         named: dict[int, int] = {}  # the row of each trial
         answered: dict[int, int] = {}  # the trial of each row that names one, even if it is blank
@@ -196,7 +197,7 @@ class Import:
     def _waiting(self, new: Rows, trials: list[Trial]) -> dict[int, Trial]:
         """The pending trial that each new row answers, if the user has said that such rows do."""
         if self.options.pending is False or (
-            self.options.pending is None and (self.options.past or self.options.force)
+            self.options.pending is None and (self._ignores_ids or self.options.force)
         ):
             return {}
         unnamed = {row: inputs for row, inputs in new.items() if self.ids[row] is None}

@@ -39,7 +39,7 @@ def _unpadded(text: str, delimiter: str) -> str:
     mark = re.escape(delimiter)
     if not re.search(rf'" +(?:[{mark}\r\n]|\Z)', text):
         return text
-    return re.sub(rf'(?<![^{mark}\r\n]) *+("(?:[^"]++|"")*+") *', r"\1", text)
+    return re.sub(rf'(?<![^{mark}\r\n]) *+("(?:[^"]++|"")*+")(?: ++(?![^{mark}\r\n]))?', r"\1", text)
 
 
 def _records(text: str, delimiter: str, *, strict: bool = False) -> Iterable[list[str]]:

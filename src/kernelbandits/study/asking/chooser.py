@@ -85,7 +85,9 @@ class Chooser:
         ledger = self.ledger
         codes = ledger.context_codes(context) if context else ()
         round = self._round(codes, ledger.now if time is None else time)
-        feasible = self.feasible_sets.now(available=available, repeats=self.setup.repeats, context=codes, stepping=True)
+        feasible = self.feasible_sets.now(
+            available=available, repeats=self.setup.repeats, context=codes, within_max_step=True
+        )
         reason = None
         if self.feasible_sets.baseline and (baseline := self._unplayed_baseline(feasible)):
             chosen, reason = baseline, BASELINE
@@ -111,7 +113,7 @@ class Chooser:
         round = self._round(context, time)
         every_arm = self._objective.estimate.every_arm
         assert every_arm is not None
-        feasible = self.feasible_sets.now(context=context, stepping=True)
+        feasible = self.feasible_sets.now(context=context, within_max_step=True)
         arms = feasible.among(every_arm)
         if self._constrained:
             arms = self._constrained.allowed(round, feasible, arms)
@@ -123,7 +125,7 @@ class Chooser:
         """With these posteriors, which are up to date."""
         goal = self.ledger.goal
         estimate = self.surrogates[goal.primary_metric if goal.primary_metric in metrics else next(iter(metrics))].sync(
-            exactly=False
+            as_for_ask=False
         )
         return Snapshot(
             goal=goal,
@@ -136,7 +138,7 @@ class Chooser:
             baseline=self.feasible_sets.baseline if self.setup.safe else None,
         )
 
-    def candidates(self, metric: str) -> Candidates | None:
+    def candidate_kernels(self, metric: str) -> Candidates | None:
         """The kernels of which the policy takes one to be right for a metric, if it does not take the model's."""
         tracker = self._objective.trackers.get(metric)
         return tracker if isinstance(tracker, Candidates) else None
@@ -206,8 +208,8 @@ def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Su
     for place, (name, model) in enumerate(setup.models.items()):
         use = Use(setup.seed + place, window=needs.window, defers=defers_fits, is_in_ratio=name in goal.in_ratios)
         if name in aimed_at:
-            bounds = setup.policy._is_upper_bound and goal.is_single_metric
-            use = use._replace(draws=needs.draws, grid=setup.wants_grid, bounds=bounds)
+            is_bound = setup.policy._is_upper_bound and goal.is_single_metric
+            use = use._replace(draws=needs.draws, grid=setup.wants_grid, only_highest_bound=is_bound)
         surrogates[name] = Surrogate(ledger.datasets[place], model, use)
     return surrogates
 

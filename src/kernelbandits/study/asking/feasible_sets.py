@@ -34,14 +34,14 @@ class FeasibleSets:
         available: Bools | None = None,
         repeats: bool = True,
         context: tuple[float, ...] = (),
-        stepping: bool = False,
+        within_max_step: bool = False,
     ) -> FeasibleSet:
-        """With `repeats` it is immutable; without, good until the ledger changes. `stepping` applies `max_step`."""
+        """With `repeats` it is immutable; without, good until the ledger changes."""
         ledger = self._ledger
         if available is None and repeats and self._is_free and not (ledger.retired or ledger.failures.streaks):
             return WHOLE
         failing = self._find_failing() if ledger.failures.streaks else None
-        restrictions = self._restrictions(context, stepping) if not self._is_free else {}
+        restrictions = self._restrictions(context, within_max_step) if not self._is_free else {}
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
         applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
@@ -64,11 +64,11 @@ class FeasibleSets:
             baseline and self._ledger.goal.space.holds(baseline.codes) and feasible.allowed(single(baseline)).all()
         )
 
-    def _restrictions(self, context: tuple[float, ...], stepping: bool) -> dict[str, Restriction]:
+    def _restrictions(self, context: tuple[float, ...], within_max_step: bool) -> dict[str, Restriction]:
         """By their names in a message. The parameter constraints come last, so that a proposal ends up within them."""
         goal = self._ledger.goal
         restrictions: dict[str, Restriction] = {}
-        if stepping and self._max_step and (reach := self.reach(self._max_step)):
+        if within_max_step and self._max_step and (reach := self.reach(self._max_step)):
             restrictions["max_step"] = reach
         if goal.parameter_constraints:
             restrictions["the constraints"] = ParameterConstraints(goal, context if uses_context(goal) else ())

@@ -38,7 +38,7 @@ class Fantasies:
             return now.posterior
         earlier = estimate.checkpoint
         start = earlier or now
-        made_for = start, ledger.turnover.upsets, failed
+        made_for = start, ledger.turnover.invalidations, failed
         if made_for != self._made_for:
             self._expecting = start.posterior.fork() if earlier else start.posterior.copy()
             self._precision = 1 / estimate.fitted.likelihood.usual_variance
@@ -62,7 +62,7 @@ class Fantasies:
         ledger = self._ledger
         ids = sorted([*ledger.pending, *data.trial_ids[start : data.size]])
         asks = ledger.trials.metrics[ledger.datasets.index(data)].asks
-        first_new = max(ledger.turnover.last_upset, asks[data.trial_ids[start - 1]] if start else 0)
+        first_new = max(ledger.turnover.last_invalidation, asks[data.trial_ids[start - 1]] if start else 0)
         older = len(failed) + int(np.searchsorted(ids, first_new))
         together = older - older % BLOCK
         point_ids = failed + [ledger.trials.point_ids[id] for id in ids]

@@ -40,7 +40,7 @@ class Pools:
     def _drawn(self, round: Round, first_trial: int) -> Points:
         """It heeds nothing that changes within a batch, so a study that is reopened half way draws the same."""
         estimate = round.objective.estimate
-        feasible = self._feasible_sets.now(stepping=True).despite_failures()
+        feasible = self._feasible_sets.now(within_max_step=True).despite_failures()
         known = known_points(self._ledger.points, estimate.notable)
         rng = generator(round.objective.normals.seed, Stream.SEARCH, first_trial)
         codes = Search(

@@ -147,7 +147,7 @@ class Safety:
 def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> MetricPosterior:
     """Allowing for the conservative fit, unless it `is_early`, when its intervals would rule out every point."""
     estimate = surrogate.sync()
-    conservative = None if is_early(surrogate) else estimate.conservative(exactly=True)
+    conservative = None if is_early(surrogate) else estimate.under_conservative_fit(as_for_ask=True)
     return MetricPosterior.of(estimate, context, time).allowing_for([conservative] if conservative else [], time)
 
 

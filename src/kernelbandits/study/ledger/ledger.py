@@ -112,7 +112,7 @@ class Ledger:
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.goal.context.codes(context) if self.goal.context and context else ()
 
-    def succeed(self, earlier: "Ledger") -> None:
+    def take_over_from(self, earlier: "Ledger") -> None:
         """Take the place of an abandoned ledger of this study, whose trials users may hold."""
         self.revision = earlier.revision + 1
         earlier.trials.become(self.trials)
@@ -148,7 +148,7 @@ class Ledger:
             self.pending.pop(id, None)
         self._enter(id, event.measures, event.block)
         if not is_expected:
-            self._upset()
+            self._invalidate_fantasies()
 
     def _observe(self, event: events.Observe) -> None:
         id = self.trials.size
@@ -187,7 +187,7 @@ class Ledger:
             self.expired.add(id)
         if before.state == FAILED:
             self.failures.fail(trials.action(id), trials.point_ids[id], trials.size)
-        self._upset()
+        self._invalidate_fantasies()
 
     def _retime(self, event: events.Retime) -> None:
         self.trials.times[event.trial] = event.time
@@ -286,7 +286,7 @@ class Ledger:
         self.pending.pop(id, None)
         self.expired.discard(id)
         self.trials.states[id] = state
-        self._upset()
+        self._invalidate_fantasies()
 
     def _move(self, id: int, point: Where) -> None:
         """Give a trial other parameters. Its forecasts and its probability were for the old ones."""
@@ -350,7 +350,7 @@ class Ledger:
             if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
                 self._as_expected()
             else:
-                self._upset()
+                self._invalidate_fantasies()
         for place, measure in enumerate(measures):
             metric = trials.metrics[place]
             if measure:
@@ -362,7 +362,7 @@ class Ledger:
             elif measure and counts:
                 metric.arrivals[id] = self.arrivals
                 metric.asks[id] = self._asks
-                if self._count(self.datasets[place], metric, id, measure) and self.first_extreme is None:
+                if self._add_to_dataset(self.datasets[place], metric, id, measure) and self.first_extreme is None:
                     self.first_extreme = self.arrivals
                 self.arrivals += 1
         if is_first:
@@ -372,7 +372,7 @@ class Ledger:
             if self.failures.streaks:
                 self.failures.succeed(action)
 
-    def _count(self, data: Dataset, metric: MetricColumns, id: int, measure: Any) -> bool:
+    def _add_to_dataset(self, data: Dataset, metric: MetricColumns, id: int, measure: Any) -> bool:
         """Add a result to its dataset. Gives whether it is among the `extremes` there."""
         trials = self.trials
         is_extreme = data.append(
@@ -382,10 +382,10 @@ class Ledger:
             data.compare_with_forecast(*metric.forecasts[id], asked_at=id + 1)
         return is_extreme
 
-    def _upset(self) -> None:
+    def _invalidate_fantasies(self) -> None:
         turnover = self.turnover
-        turnover.upsets += 1
-        turnover.last_upset = turnover.last_end = self.trials.size
+        turnover.invalidations += 1
+        turnover.last_invalidation = turnover.last_end = self.trials.size
         if turnover.first_expected is not None:
             turnover.first_expected = None
             for data in self.datasets:
@@ -445,7 +445,7 @@ class Ledger:
                 metric.forecasts.clear()
             ids = np.flatnonzero(counts[:, place] & ~np.isnan(metric.values))
             for id in ids[arrivals[ids, place].argsort()].tolist():
-                self._count(data, metric, id, metric.measure(id))
+                self._add_to_dataset(data, metric, id, metric.measure(id))
             if self.turnover.first_expected is not None:
                 data.as_expected_from = int(np.count_nonzero(arrivals[ids, place] < self.turnover.first_expected))
             self.datasets[place] = data

@@ -8,19 +8,19 @@ FEW_PENDING = 8  # so few are as quickly taken in again as a second posterior is
 
 
 class Turnover:
-    """An *upset* is any other end of a trial, or any end while few are pending.
+    """The fantasised posterior is *invalidated* by any other end of a trial, or any end while few are pending.
 
     Attributes:
-        upsets: Their count.
-        last_upset: The count of trials at the last one.
+        invalidations: Their count.
+        last_invalidation: The count of trials at the last one.
         last_end: The count of trials when one last ended, in whatever way.
-        first_expected: The arrival of the first result since the last upset; None until there is one.
+        first_expected: The arrival of the first result since the last invalidation; None until there is one.
     """
 
-    __slots__ = ("first_expected", "last_end", "last_upset", "upsets")
+    __slots__ = ("first_expected", "invalidations", "last_end", "last_invalidation")
 
     def __init__(self) -> None:
-        self.upsets = 0
-        self.last_upset = 0
+        self.invalidations = 0
+        self.last_invalidation = 0
         self.last_end = 0
         self.first_expected: int | None = None
