@@ -58,9 +58,9 @@ PARTS = {
         Part(
             "Main effects of numbers", "gp.fitting.fit.OF_REWARDS", OF_REWARDS._replace(number_effect=ABSENT), "suite"
         ),
-        Part("Main effects of categories", "gp.fitting.families.CATEGORY_EFFECT", ABSENT, "lists"),
-        Part("An effect for each arm", "gp.fitting.families.OWN_EFFECT", ABSENT, "gap"),
-        Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "lists"),
+        Part("Main effects of categories", "gp.fitting.families.CATEGORY_EFFECT", ABSENT, "suite"),
+        Part("An effect for each arm", "gp.fitting.families.OWN_EFFECT", ABSENT, "gap suite"),
+        Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "suite"),
         Part("Scaling columns by rank", "spaces.columns.Numbers.unit", _by_size, "lists"),
         Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite"),
         Part("The warp", "gp.fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
@@ -98,7 +98,8 @@ def _run(tables: Path | None, case: str, part: str | None, job: tuple[str, int])
 @cache
 def figures(pool: Executor, tables: Path | None, case: str, without: str | None) -> np.ndarray:
     """A row for each problem, and a column for each seed."""
-    names, seeds = cases_in(tables)[case].names, range(cases_in(tables)[case].seeds)
+    chosen = cases_in(tables)[case]
+    names, seeds = chosen.names, range(chosen.first_seed, chosen.first_seed + chosen.seeds)
     values = pool.map(partial(_run, tables, case, without), [(name, seed) for name in names for seed in seeds])
     return np.array(list(values), dtype=float).reshape(len(names), -1)
 

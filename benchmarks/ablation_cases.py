@@ -32,6 +32,7 @@ class Case(NamedTuple):
     seeds: int
     is_success: bool = False
     is_geometric: bool = False
+    first_seed: int = 0
 
 
 def play(problem: Problem, seed: int, rounds: int, bandit: kb.Bandit | None = None) -> tuple[kb.Bandit, float]:
@@ -224,7 +225,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
 
     functions = [f"{number} {dimension}" for number in range(1, 25, 2) for dimension in (2, 5)]
     return {
-        "suite": on("Regret on the suite", regret, suite, 100, 5),
+        "suite": on("Regret on the suite", regret, suite, 100, 12)._replace(first_seed=100),
         "lists": on("Regret on the suite's lists", regret, lists, 100, 8),
         "BBOB": Case("Distance from the optimum on BBOB", bbob, functions, 6, is_geometric=True),
         "gap": on("The gap holds on the suite's lists", gap_holds, lists, 300, 6),
