@@ -91,7 +91,7 @@ def compiled(name: str, make: Callable[[], Callable[..., Any]]) -> Callable[...,
                     _compiled[name, types] = _compile(name, make(), types)
                 dispatcher = _compiled[name, types]
         answer = dispatcher(*arguments)
-        assert len(dispatcher.signatures) == 1, f"{name} was called with other types"
+        assert len(dispatcher.overloads) == 1, f"{name} was called with other types"
         return answer
 
     return call
