@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 def arms(
     study: o.Location,
     add: Annotated[Path | None, Option(metavar="TABLE", help="Add this table's new rows as arms.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        Option("--input", metavar="COLUMN", help="With --add: a column in which case tells names apart. Repeatable."),
+    ] = None,
     retire: Annotated[Path | None, Option(metavar="TABLE", help="Never again offer arms that match a row.")] = None,
     retire_where: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Never again offer arms with this value. Repeatable.")
@@ -29,12 +33,12 @@ def arms(
     """List a study's arms, or add or retire some."""
     from kernelbandits.cli.session import Session
     from kernelbandits.io.sheets.fields import Format
-    from kernelbandits.io.sheets.selection import arms_of, points_in, select
+    from kernelbandits.io.sheets.selection import arms_of, arms_to_add, select
     from kernelbandits.io.sheets.values import to_cell
 
     with Session(study) as session:
         space, form = arms_of(session, "arms"), Format(sheet, decimal, encoding, percent)
-        points = points_in(session, add, form) if add else []
+        points = arms_to_add(session, add, form, inputs or ()) if add else []
         mask = select(session, retire, retire_where, form, "--retire-where")
 
         def fill(transaction: "Transaction") -> dict[str, int]:

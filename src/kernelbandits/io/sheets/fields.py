@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,12 +43,16 @@ class Format:
 
 
 class Field:
-    """One column of a table, as one input of a study. `unit` is the study's for that input."""
+    """One column of a table, as one input of a study. `unit` is the study's for that input.
 
-    def __init__(self, table: Table, header: str, column: Column, unit: Unit | None) -> None:
+    With `any_case`, a cell stands for the category from which it differs only in case or padding.
+    """
+
+    def __init__(self, table: Table, header: str, column: Column, unit: Unit | None, any_case: bool = True) -> None:
         self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
         self._forms = table.forms(header)
         self._unit = unit
+        self._any_case = any_case
         self._unit_is_known = isinstance(column, Categories) or known_unit(table, header, unit)
         self._seen: dict[object, Value] = {}
 
@@ -79,7 +83,7 @@ class Field:
 
     def _read(self, row: int, is_text: bool) -> Value:
         if isinstance(self.column, Categories):
-            value = category(self.column, self.cells[row], is_text, lambda: self._number(row))
+            value = category(self.column, self.cells[row], is_text, lambda: self._number(row), self._any_case)
             if not self._is_category(value) and (is_moment(value) or _DATE.fullmatch(str(value))):
                 raise ValueError(
                     f"{self.table.where(row, self.header)}: {value!r} is none of the study's values. "
@@ -143,12 +147,19 @@ class Field:
 
 
 def fields_of(
-    schema: Schema, table: Table, columns: Mapping[str, Column], headers: Mapping[str, str]
+    schema: Schema,
+    table: Table,
+    columns: Mapping[str, Column],
+    headers: Mapping[str, str],
+    as_written: Collection[str] = (),
 ) -> dict[str, Field]:
-    """Those of a study's inputs that the table has. `headers` names those that it calls something else."""
+    """Those of a study's inputs that the table has. `headers` names those that it calls something else.
+
+    In the table's columns that are named in `as_written`, the case of a category counts.
+    """
     found = {name: table.find(headers.get(name, name)) for name in columns if name in headers or name in table}
     return {
-        name: Field(table, header, columns[name], schema.unit(name))
+        name: Field(table, header, columns[name], schema.unit(name), any_case=header not in as_written)
         for name, header in found.items()
         if header == name or name in headers or header not in columns  # T is not t, where the study has both
     }

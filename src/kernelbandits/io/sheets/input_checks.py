@@ -6,10 +6,11 @@ Any of them would make a wrong study, so `new` refuses the table until --ignore 
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from math import prod
+from unicodedata import normalize
 
 from kernelbandits._phrases import listed, notice
 from kernelbandits.io.tables import MISSING, Cell, Table
@@ -54,8 +55,8 @@ def check_inputs(
             )
         elif problem := _misspelt_number(table, name):
             doubts.append(f"{problem} Correct it, or add {keep} to take its cells as categories.")
-        elif problem := _case_variants(table, name, inputs[name]):
-            doubts.append(f"{problem} Spell them alike if they are one choice, or add {keep} if they differ.")
+        elif problem := case_variants(table, name) if str in map(type, inputs[name]) else None:
+            doubts.append(problem)
         elif remark := table.why_text(name):
             notice(remark)
     if doubts:
@@ -70,17 +71,23 @@ def _misspelt_number(table: Table, name: str) -> str | None:
     return problem if any(text in _NO_VALUE or re.search(r"\d", text) for text in texts) else None
 
 
-def _case_variants(table: Table, name: str, cells: Sequence[Cell]) -> str | None:
+def case_variants(table: Table, name: str, known: Iterable[Cell] = ()) -> str | None:
+    """The doubt, if a new category in a column differs from another, new or `known`, only in case or spacing."""
+    old = dict.fromkeys(normalize("NFC", value) for value in known if isinstance(value, str))
+    rows: dict[str, int] = {}
+    for row, cell in enumerate(table.cells(name)):
+        if isinstance(cell, str) and not is_numeral(cell):
+            rows.setdefault(normalize("NFC", cell), row)
     spellings: dict[str, list[str]] = {}
-    for cell in dict.fromkeys(cells):
-        if isinstance(cell, str):
-            spellings.setdefault(fold(cell).replace(" ", ""), []).append(cell)
-    variants = [alike for alike in spellings.values() if len(alike) > 1]
+    for text in old | rows:
+        spellings.setdefault(fold(text).replace(" ", ""), []).append(text)
+    variants = [alike for alike in spellings.values() if len(alike) > 1 and alike[-1] not in old]
     if not variants:
         return None
-    place = table.where(table.values(name).index(variants[0][1]), name)
+    texts = listed([repr(text) for alike in variants for text in alike])
     return (
-        f"{place}: {listed([cell for alike in variants for cell in map(repr, alike)])} differ only in case or spacing."
+        f"{table.where(rows[variants[0][-1]], name)}: {texts} differ only in case or spacing. "
+        f"Spell them alike if they are one choice, or add --input {shlex.quote(name)} if they differ."
     )
 
 

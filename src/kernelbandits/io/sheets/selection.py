@@ -1,16 +1,19 @@
 """Arms named by a table or by NAME=VALUE, and points read from a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from kernelbandits._numeric import Bools
-from kernelbandits.io.sheets.fields import Format, fields_of, filled_in
+from kernelbandits.io.sheets.fields import Field, Format, fields_of, filled_in
+from kernelbandits.io.sheets.input_checks import case_variants
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import assignment
+from kernelbandits.io.tables import Table
 from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces.columns import Categories
 
 
 def arms_of(schema: Schema, what: str) -> Arms:
@@ -21,7 +24,25 @@ def arms_of(schema: Schema, what: str) -> Arms:
 
 def points_in(schema: Schema, path: Path, form: Format) -> list[dict[str, Value]]:
     table = form.read(path, schema.parameters)
-    fields = fields_of(schema, table, schema.parameters, {})
+    return _points(schema, table, fields_of(schema, table, schema.parameters, {}))
+
+
+def arms_to_add(schema: Schema, path: Path, form: Format, confirmed: Iterable[str]) -> list[dict[str, Value]]:
+    """Any category may be new here, so `CO` is not taken for the study's `Co`. It is refused, unless `confirmed`."""
+    table = form.read(path, schema.parameters)
+    as_written = {table.find(name) for name in confirmed}
+    fields = fields_of(schema, table, schema.parameters, {}, as_written)
+    doubts = [
+        case_variants(table, field.header, field.column.values)
+        for field in fields.values()
+        if isinstance(field.column, Categories) and field.header not in as_written
+    ]
+    if any(doubts):
+        raise ValueError("\n".join(filter(None, doubts)))
+    return _points(schema, table, fields)
+
+
+def _points(schema: Schema, table: Table, fields: Mapping[str, Field]) -> list[dict[str, Value]]:
     if not len(table):
         raise ValueError(f"{table.source}: the table has no rows.")
     points = [filled_in(schema, fields, row, {}) for row in range(len(table))]

@@ -36,7 +36,9 @@ def _spellings(column: Categories) -> dict[str, list[Value]]:
     return spellings
 
 
-def category(column: Categories, cell: Cell, is_text: bool, read: Callable[[], Number | None]) -> Value:
+def category(
+    column: Categories, cell: Cell, is_text: bool, read: Callable[[], Number | None], any_case: bool = True
+) -> Value:
     """The value that a cell stands for, or the cell itself if there is none. `read` gives the cell as a number."""
     text, forms = str(cell), list[Value]()
     if cell is None:
@@ -51,7 +53,7 @@ def category(column: Categories, cell: Cell, is_text: bool, read: Callable[[], N
             if number and number.digits >= 3:
                 forms += _only([value for value in numbers if number.is_rounding_of(value)])
     if cell is not None:
-        forms += [text, *_only(_spellings(column).get(fold(text), []))]
+        forms += [text, *_only(_spellings(column).get(fold(text), []) if any_case else [])]
         if not is_text and text.isdecimal():  # a spreadsheet dropped the zeros of 007
             forms += _only([v for v in column.values if isinstance(v, str) and v.lstrip("0") == text.lstrip("0")])
     known = (column.positions[identity(form)] for form in forms if identity(form) in column.positions)
