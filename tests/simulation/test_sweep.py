@@ -229,6 +229,13 @@ def test_a_scheduler_that_is_not_there(command, monkeypatch):
     assert code == 2 and "no Dask scheduler answers" in messages
 
 
+def test_a_scheduler_with_an_unknown_scheme_is_refused_before_a_client_starts(command, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.delattr(distributed, "Client")
+    code, _, messages = command("--scheduler", "tpc://127.0.0.1:8786")
+    assert code == 2 and "unknown address scheme 'tpc'" in messages
+
+
 def test_dask_equals_a_local_run_also_when_a_worker_is_killed(command, tmp_path_factory, monkeypatch):
     """The workers start in another folder, so the policy has to travel by value. It kills its own worker, once."""
     distributed = pytest.importorskip("distributed")
