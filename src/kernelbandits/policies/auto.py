@@ -207,4 +207,5 @@ def _may_explore(round: Round, belief: Belief) -> bool:
         return False
     bounds = upper_bounds(belief)
     greatest = gain * chance_of_missed_peak(used.space, np.array(MAX_GAP))
-    return bool(with_bonuses(belief, bounds, greatest).max() > bounds.max())
+    explored = with_bonuses(belief, bounds, greatest)
+    return bool(weighted_by_feasibility(belief, explored).max() > weighted_by_feasibility(belief, bounds).max())
