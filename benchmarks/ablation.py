@@ -42,7 +42,7 @@ PARTS = {
         Part("The boundary penalty", "policies.auto.BOUNDARY_PENALTY", 0.0, "suite BBOB"),
         Part("The weight on the lower bound", "policies.auto.RISK", 0.0, "suite"),
         Part("The exploration bonus", "policies.auto._may_explore", lambda round, belief: False, "peak suite"),
-        Part("… only in every fourth round", "policies.space_filling.PERIOD", 1, "suite"),
+        Part("… only in every fourth round", "policies.space_filling.PERIOD", 1, "suite time"),
         Part(
             "… entering gaps from the edge", "policies.space_filling.discounted", partial(np.minimum, MAX_GAP), "steep"
         ),
@@ -62,11 +62,11 @@ PARTS = {
         Part("An effect for each arm", "gp.fitting.families.OWN_EFFECT", ABSENT, "gap suite"),
         Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "suite"),
         Part("Scaling columns by rank", "spaces.columns.Numbers.unit", _by_size, "lists"),
-        Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite"),
+        Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite constant"),
         Part("The warp", "gp.fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
         Part("… penalised within the noise", "gp.fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
         Part("… limited unless rewards are costs", "gp.fitting.fit.MAX_BEND", np.inf, "narrowed"),
-        Part("… left out on few arms", "gp.fitting.fit.FEW_ARMS", 0, "lift"),
+        Part("… left out on few arms", "gp.fitting.fit.FEW_ARMS", 0, "noisy"),
         Part("Compressing extreme results", "gp.fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
         Part("A noise level for a noisy point", "gp.fitting.fit.noisier_points", lambda *_: {}, "noisy"),
         Part("Preferring a constant f", "gp.fitting.evidence.MOSTLY_NOISE", np.inf, "constant"),
@@ -75,10 +75,10 @@ PARTS = {
         Part("A smoother prior for rates in a context", "gp.fitting.fit.OF_RATES_IN_CONTEXT", OF_RATES, "revenue"),
     ],
     "The search": [
-        Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB"),
-        Part("… that move only some inputs", "spaces.proposals.ALL_MOVE", 1e9, "BBOB"),
-        Part("Candidates around the best points", "spaces.search.AROUND_SHARE", 0.0, "BBOB"),
-        Part("More candidates on a long list", "study.asking.searching.LIST_BREADTH", 1, "lists"),
+        Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB BBOB10"),
+        Part("… that move only some inputs", "spaces.proposals.ALL_MOVE", 1e9, "BBOB BBOB10"),
+        Part("Candidates around the best points", "spaces.search.AROUND_SHARE", 0.0, "BBOB BBOB10"),
+        Part("More candidates on a long list", "study.asking.searching.LIST_BREADTH", 1, "long"),
     ],
 }
 BY_TITLE = {part.title: part for parts in PARTS.values() for part in parts}

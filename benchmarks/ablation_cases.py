@@ -1,5 +1,6 @@
 """What `ablation.py` measures. Each case plays the default on some problems, and gives one number for each run."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -118,6 +119,13 @@ def plateau(seed: int) -> Box:
     return placed(lambda z: np.maximum(1 - (z**2).sum(-1) / 0.12, 0.0), 4, added(0.0), seed)
 
 
+def long_list(seed: int) -> Table:
+    """Too many arms to score them all."""
+    points = np.random.default_rng(seed).random((50_000, 6))
+    columns = {f"x{i}": column for i, column in enumerate(points.T.tolist())}
+    return Table(columns, problems.hartmann6(points)[:, None].tolist(), added(0.1))
+
+
 def skewed_noise(seed: int) -> Box:
     return placed(problems.bump, 2, lambda mean, rng: mean + 0.4 * (1 - rng.exponential()), seed)
 
@@ -132,6 +140,12 @@ def bbob(name: str, seed: int) -> float:
     bandit = kb.Bandit({f"x{i}": kb.Real(-5, 5) for i in range(dimension)}, direction="minimize", rng=seed)
     bandit.run(lambda **x: function(list(x.values())), 20 * dimension)
     return max(min(trial.reward for trial in bandit.trials) - function.optimum.y, BBOB_FLOOR)
+
+
+def seconds(_: str, seed: int) -> float:
+    start = time.process_time()
+    play(narrow_peak(seed), seed, 5000)
+    return time.process_time() - start
 
 
 def spike_seen_once(_: str, seed: int) -> float:
@@ -168,14 +182,6 @@ def constant_rate(_: str, seed: int) -> float:
     return float(np.mean(rates.upper - rates.lower))
 
 
-def large_lift(_: str, seed: int) -> float:
-    """The error of the lift over a baseline of 900 ms, among four other arms near 100 ms."""
-    times, rng = {"none": 900, "btree": 100, "hash": 104, "brin": 110, "gin": 120}, np.random.default_rng(seed)
-    bandit = kb.Bandit(kb.Arms({"index": list(times)}), direction="minimize", baseline={"index": "none"}, rng=seed)
-    bandit.run(lambda index: rng.normal(times[index], 2), 30)
-    return abs(bandit.lift().mean + 800)
-
-
 def narrowed(_: str, seed: int) -> float:
     """Whether the best end is named of a range that is narrowed to the flank of a noiseless hill."""
     bandit = kb.Bandit({"x": kb.Real(0, 1), "salt": kb.Choice(["a", "b"])}, rng=seed)
@@ -195,11 +201,11 @@ def beside_penalties(_: str, seed: int) -> float:
 
 
 def drifting(name: str, seed: int, rounds: int = 3000) -> float:
-    prices, time = np.linspace(0, 1, 50), np.linspace(0, 1, rounds)
+    prices, share = np.linspace(0, 1, 50), np.linspace(0, 1, rounds)
     centres = {
-        "steadily": 0.3 + 0.4 * time,
-        "in a cycle": 0.5 + 0.3 * np.sin(9 * time),
-        "once": 0.3 + 0.4 * (time > 0.5),
+        "steadily": 0.3 + 0.4 * share,
+        "in a cycle": 0.5 + 0.3 * np.sin(9 * share),
+        "once": 0.3 + 0.4 * (share > 0.5),
     }
     environment = kb.Environment(kb.Arms(prices), bump(prices, centres[name][:, None], 0.15), noise=0.1)
     return kb.simulate(environment, rounds=rounds, model=kb.Model(drift="auto"), rng=seed).regret.sum()
@@ -213,9 +219,12 @@ def cases(tables: Path | None) -> dict[str, Case]:
     lists = {name: make for name, make in suite.items() if isinstance(make(0), Table)}
     limited = outcomes.problems(tables)
 
-    def on(title: str, judge: Callable[..., float], chosen: dict | Callable, rounds: int, seeds: int) -> Case:
+    def on(
+        title: str, judge: Callable[..., float], chosen: dict | Callable, rounds: int, seeds: int, first_seed: int = 0
+    ) -> Case:
         chosen = chosen if isinstance(chosen, dict) else {"": chosen}
-        return Case(title, partial(_judged, judge, chosen, rounds), list(chosen), seeds, judge is not regret)
+        run = partial(_judged, judge, chosen, rounds)
+        return Case(title, run, list(chosen), seeds, is_success=judge is not regret, first_seed=first_seed)
 
     def under_limit(name: str, seed: int) -> float:
         return two_outcomes.play("limit", limited[name](seed), seed)
@@ -223,26 +232,31 @@ def cases(tables: Path | None) -> dict[str, Case]:
     def revenue(_: str, seed: int) -> float:
         return two_outcomes.revenue(seed, 4000)
 
-    functions = [f"{number} {dimension}" for number in range(1, 25, 2) for dimension in (2, 5)]
+    def on_bbob(title: str, dimensions: tuple[int, ...], seeds: int) -> Case:
+        functions = [f"{number} {dimension}" for number in range(1, 25, 2) for dimension in dimensions]
+        return Case(title, bbob, functions, seeds, is_geometric=True, first_seed=200)
+
     return {
-        "suite": on("Regret on the suite", regret, suite, 100, 12)._replace(first_seed=100),
+        "suite": on("Regret on the suite", regret, suite, 100, 12, first_seed=100),
         "lists": on("Regret on the suite's lists", regret, lists, 100, 8),
-        "BBOB": Case("Distance from the optimum on BBOB", bbob, functions, 6, is_geometric=True),
+        "BBOB": on_bbob("Distance from the optimum on BBOB", (2, 5), 24),
+        "BBOB10": on_bbob("The same in 10 inputs", (10,), 6),
+        "long": on("Regret on 50,000 arms", regret, long_list, 150, 96, first_seed=200),
+        "time": Case("Time of 5,000 rounds on 200 arms", seconds, [""], 16),
         "gap": on("The gap holds on the suite's lists", gap_holds, lists, 300, 6),
         "peak": on("A narrow peak is found", finds_best, narrow_peak, 5000, 16),
         "steep": on("Regret where costs rise a thousandfold", regret, steep_costs, 400, 16),
         "forty": on("The best of forty categories is found", finds_best, forty_categories, 120, 60),
-        "noisy": on("The best arm is found, though much the noisiest", finds_best, noisy_best_arm, 400, 60),
-        "few": on("Regret on six noisy arms", regret, few_noisy_arms, 200, 100),
+        "noisy": on("The best arm is found, though much the noisiest", finds_best, noisy_best_arm, 400, 240),
+        "few": on("Regret on six noisy arms", regret, few_noisy_arms, 200, 600, first_seed=200),
         "noiseless": on("The higher of two hills is found, without noise", finds_best, noiseless_hills, 100, 40),
-        "plateau": on("Regret where most rewards are 0", regret, plateau, 100, 30),
+        "plateau": on("Regret where most rewards are 0", regret, plateau, 100, 900, first_seed=200),
         "skewed": on("`best()`'s interval holds under skewed noise", interval_holds, skewed_noise, 200, 40),
         "spike": Case("A spike that was seen once is found", spike_seen_once, [""], 20, is_success=True),
         "penalty": Case("The peak is found beside penalties of −10⁹", beside_penalties, [""], 20, is_success=True),
         "narrowed": Case("The best point of a narrowed range is named", narrowed, [""], 40, is_success=True),
         "late": Case("Error at five high results after 1,500 of noise", high_results_after_noise, [""], 10),
         "constant": Case("Width of the intervals for a constant rate", constant_rate, [""], 3),
-        "lift": Case("Error of a lift of 800 ms", large_lift, [""], 20),
         "drift": Case("Regret under a moving best price", drifting, ["steadily", "in a cycle", "once"], 4),
         "steady": Case("Regret under a steadily moving best price", drifting, ["steadily"], 6),
         "limit": Case("Regret under a constraint", under_limit, list(limited), 10),
