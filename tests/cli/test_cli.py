@@ -235,23 +235,24 @@ def test_arms_come_and_go(lab):
     lab("ask s.db --only temp=41", code=2)
 
 
-@pytest.mark.parametrize("names", [["CO"], ["Zn", "ZN"], ["N i"]], ids=str)
-def test_a_new_arm_is_not_taken_for_one_that_differs_in_case(cli, names):
-    put("arms.csv", "additive,temp\nCo,20\nNi,40\n")
+@pytest.mark.parametrize("names", [["CO"], ["Zn", "ZN"], ["N i"], ["5.0"], ["10", "10.0"]], ids=str)
+def test_a_new_arm_is_not_taken_for_one_that_is_spelt_almost_alike(cli, names):
+    put("arms.csv", "additive,temp\nCo,20\nNi,40\n5,40\n")
     cli("new s.db --arms arms.csv --reward yield")
     put("more.csv", "additive,temp\n" + "".join(f"{name},60\n" for name in names))
     assert "--input additive" in cli("arms s.db --add more.csv", code=2)
     cli("arms s.db --add more.csv --input additive")
-    assert [arm["params"]["additive"] for arm in cli("arms s.db --json")] == ["Co", "Ni", *names]
+    assert [arm["params"]["additive"] for arm in cli("arms s.db --json")] == ["Co", "Ni", "5", *names]
     assert cli("arms s.db --add more.csv --json")["added"] == 0
 
 
-def test_a_new_arm_may_spell_a_known_name_in_another_unicode_form(cli):
-    put("arms.csv", "base,temp\nH\u00fcnig,20\nKOH,40\n")
+def test_a_new_arm_may_hold_a_known_value_as_another_program_saves_it(cli):
+    put("arms.csv", "base,temp,dry\nH\u00fcnig,20,true\nKOH,40,false\n")
     cli("new s.db --arms arms.csv --reward yield")
-    put("more.csv", "base,temp\n Hu\u0308nig ,60\n")
+    put("more.csv", "base,temp,dry\n Hu\u0308nig ,60,TRUE\n")
     cli("arms s.db --add more.csv")
-    assert cli("arms s.db --json")[2]["params"] == {"base": "H\u00fcnig", "temp": 60}
+    first, _, added = (arm["params"] for arm in cli("arms s.db --json"))
+    assert added == first | {"temp": 60}
 
 
 def test_a_space_file_sets_everything_and_answers_are_the_librarys(cli):

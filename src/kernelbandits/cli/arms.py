@@ -18,7 +18,7 @@ def arms(
     add: Annotated[Path | None, Option(metavar="TABLE", help="Add this table's new rows as arms.")] = None,
     inputs: Annotated[
         list[str] | None,
-        Option("--input", metavar="COLUMN", help="With --add: a column in which case tells names apart. Repeatable."),
+        Option("--input", metavar="COLUMN", help="With --add: a column to take just as it is written. Repeatable."),
     ] = None,
     retire: Annotated[Path | None, Option(metavar="TABLE", help="Never again offer arms that match a row.")] = None,
     retire_where: Annotated[

@@ -15,7 +15,8 @@ from unicodedata import normalize
 from kernelbandits._phrases import listed, notice
 from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.io.tables.cells import fold, is_measurement
-from kernelbandits.io.tables.numerals import is_numeral
+from kernelbandits.io.tables.numerals import is_numeral, parse
+from kernelbandits.spaces import Value
 
 NOT_YET = frozenset({"pending", "tbd", "todo", "?"})
 _NO_VALUE = MISSING | NOT_YET
@@ -55,7 +56,7 @@ def check_inputs(
             )
         elif problem := _misspelt_number(table, name):
             doubts.append(f"{problem} Correct it, or add {keep} to take its cells as categories.")
-        elif problem := case_variants(table, name) if str in map(type, inputs[name]) else None:
+        elif problem := spelling_variants(table, name, inputs[name]):
             doubts.append(problem)
         elif remark := table.why_text(name):
             notice(remark)
@@ -71,22 +72,27 @@ def _misspelt_number(table: Table, name: str) -> str | None:
     return problem if any(text in _NO_VALUE or re.search(r"\d", text) for text in texts) else None
 
 
-def case_variants(table: Table, name: str, known: Iterable[Cell] = ()) -> str | None:
-    """The doubt, if a new category in a column differs from another, new or `known`, only in case or spacing."""
+def spelling_variants(table: Table, name: str, values: Iterable[Value], known: Sequence[Value] = ()) -> str | None:
+    """The doubt, if a new category among a column's `values` may be another one, new or `known`, spelt differently.
+
+    Where there are `known` ones, so may `5.0` be `5`, as a spreadsheet may have formatted it since.
+    """
     old = dict.fromkeys(normalize("NFC", value) for value in known if isinstance(value, str))
     rows: dict[str, int] = {}
-    for row, cell in enumerate(table.cells(name)):
-        if isinstance(cell, str) and not is_numeral(cell):
-            rows.setdefault(normalize("NFC", cell), row)
-    spellings: dict[str, list[str]] = {}
+    for row, value in enumerate(values):
+        if isinstance(value, str):
+            rows.setdefault(normalize("NFC", value), row)
+    spellings: dict[object, list[str]] = {}
     for text in old | rows:
-        spellings.setdefault(fold(text).replace(" ", ""), []).append(text)
+        number = parse(text, ".") if known and is_numeral(text) else None
+        spellings.setdefault(number.value if number else fold(text).replace(" ", ""), []).append(text)
     variants = [alike for alike in spellings.values() if len(alike) > 1 and alike[-1] not in old]
     if not variants:
         return None
-    texts = listed([repr(text) for alike in variants for text in alike])
+    texts = [text for alike in variants for text in alike]
+    how = "case, spacing or the form of a number" if any(map(is_numeral, texts)) else "case or spacing"
     return (
-        f"{table.where(rows[variants[0][-1]], name)}: {texts} differ only in case or spacing. "
+        f"{table.where(rows[variants[0][-1]], name)}: {listed(list(map(repr, texts)))} differ only in {how}. "
         f"Spell them alike if they are one choice, or add --input {shlex.quote(name)} if they differ."
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.io.sheets.fields import Field, Format, fields_of, filled_in
-from kernelbandits.io.sheets.input_checks import case_variants
+from kernelbandits.io.sheets.input_checks import spelling_variants
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import assignment
@@ -31,15 +31,14 @@ def arms_to_add(schema: Schema, path: Path, form: Format, confirmed: Iterable[st
     """Any category may be new here, so `CO` is not taken for the study's `Co`. It is refused, unless `confirmed`."""
     table = form.read(path, schema.parameters)
     as_written = {table.find(name) for name in confirmed}
-    fields = fields_of(schema, table, schema.parameters, {}, as_written)
     doubts = [
-        case_variants(table, field.header, field.column.values)
-        for field in fields.values()
+        spelling_variants(table, field.header, map(field.value, range(len(table))), field.column.values)
+        for field in fields_of(schema, table, schema.parameters, {}, as_written=table.names).values()
         if isinstance(field.column, Categories) and field.header not in as_written
     ]
     if any(doubts):
         raise ValueError("\n".join(filter(None, doubts)))
-    return _points(schema, table, fields)
+    return _points(schema, table, fields_of(schema, table, schema.parameters, {}, as_written))
 
 
 def _points(schema: Schema, table: Table, fields: Mapping[str, Field]) -> list[dict[str, Value]]:

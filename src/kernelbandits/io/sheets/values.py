@@ -53,7 +53,9 @@ def category(
             if number and number.digits >= 3:
                 forms += _only([value for value in numbers if number.is_rounding_of(value)])
     if cell is not None:
-        forms += [text, *_only(_spellings(column).get(fold(text), []) if any_case else [])]
+        forms.append(text)
+        if any_case or text.lower() in ("true", "false"):  # a spreadsheet writes TRUE for true
+            forms += _only(_spellings(column).get(fold(text), []))
         if not is_text and text.isdecimal():  # a spreadsheet dropped the zeros of 007
             forms += _only([v for v in column.values if isinstance(v, str) and v.lstrip("0") == text.lstrip("0")])
     known = (column.positions[identity(form)] for form in forms if identity(form) in column.positions)
