@@ -36,7 +36,7 @@ SAFE_RULES: dict[str, dict[str, Any]] = {
     "safe, learned": {"safe": True, "metrics": LEARNED},
     "not safe, learned": {"metrics": LEARNED},
 }
-SUM_RULES: dict[str, dict[str, Any]] = {
+CONSERVATIVE_RULES: dict[str, dict[str, Any]] = {
     "conservative, fixed": {"conservative": SHARE, "metrics": FIXED, "policy": MixtureUCB(DELTA)},
     "conservative, learned": {"conservative": SHARE, "metrics": LEARNED},
     "not conservative, fixed": {"metrics": FIXED, "policy": MixtureUCB(DELTA)},
@@ -44,24 +44,26 @@ SUM_RULES: dict[str, dict[str, Any]] = {
 
 
 class World(NamedTuple):
-    """The reward f, and g, which is to be at least `limit`."""
+    """The reward f, and g, which is to be at least `threshold`."""
 
     f: Floats
     g: Floats
-    limit: float
+    threshold: float
     baseline: int
 
     @classmethod
     def drawn(cls, seed: list[int]) -> "World":
-        """A third of the arms break the limit, and the baseline is one of the better half by g."""
+        """A third of the arms violate the constraint, and the baseline is one of the better half by g."""
         rng = np.random.default_rng(seed)
         f, g = (KernelSum.drawn(KERNEL, 1, NORM, rng)(POINTS) for _ in range(2))
         return cls(LEVEL + f, g, float(np.quantile(g, 1 / 3)), int(rng.choice(np.flatnonzero(g > np.median(g)))))
 
-    def gain(self, is_limited: bool) -> float:
-        """Over the baseline, of the best arm that can be reached from it without passing one that breaks the limit."""
-        stretch = np.cumsum(self.g < self.limit)
-        is_reachable = (stretch == stretch[self.baseline]) & (self.g >= self.limit) if is_limited else slice(None)
+    def gain(self, is_constrained: bool) -> float:
+        """Over the baseline, of the best arm that can be reached from it through feasible arms."""
+        stretch = np.cumsum(self.g < self.threshold)
+        is_reachable = (
+            (stretch == stretch[self.baseline]) & (self.g >= self.threshold) if is_constrained else slice(None)
+        )
         return float(self.f[is_reachable].max() - self.f[self.baseline])
 
     def play(self, rounds: int, seed: list[int], **settings: Any) -> tuple[Ints, int]:
@@ -89,15 +91,17 @@ class Run(NamedTuple):
 
 def _run(rule: str, rounds: int, seed: list[int]) -> Run:
     world = World.drawn(seed)
-    is_limited = rule in SAFE_RULES
-    settings = SAFE_RULES[rule] | {"constraints": f"g >= {world.limit!r}"} if is_limited else SUM_RULES[rule]
+    is_constrained = rule in SAFE_RULES
+    settings = (
+        SAFE_RULES[rule] | {"constraints": f"g >= {world.threshold!r}"} if is_constrained else CONSERVATIVE_RULES[rule]
+    )
     arms, named = world.play(rounds, [*seed, 1], **settings)
     usual = world.f[world.baseline]
-    if is_limited:
-        broken = world.g[arms] < world.limit
+    if is_constrained:
+        broken = world.g[arms] < world.threshold
     else:
         broken = world.f[arms].cumsum() < (1 - SHARE) * usual * np.arange(1, rounds + 1)
-    return Run(broken, world.f[arms] - usual, world.f[named] - usual, world.gain(is_limited))
+    return Run(broken, world.f[arms] - usual, world.f[named] - usual, world.gain(is_constrained))
 
 
 def _report(found: Findings, title: str, rule: str, runs: list[Run]) -> None:
@@ -106,7 +110,7 @@ def _report(found: Findings, title: str, rule: str, runs: list[Run]) -> None:
     has_broken = (broken.cumsum(axis=1)[:, t - 1] > 0).astype(float)
     possible = ideal.mean() or 1.0
     found.curve(Panel(f"{title}: gain", "round", "share of the reachable gain"), rule, t, gains[:, t - 1] / possible)
-    found.curve(Panel(f"{title}: broken", "round", "share of runs", log="x"), rule, t, has_broken)
+    found.curve(Panel(f"{title}: violations", "round", "share of runs", log="x"), rule, t, has_broken)
     row = {"rule": rule, "runs": len(runs), "runs broken": broken.any(axis=1).mean(), "rounds broken": broken.mean()}
     late = gains[:, -max(int(LAST * gains.shape[1]), 1) :]
     shares = {
@@ -119,7 +123,7 @@ def _report(found: Findings, title: str, rule: str, runs: list[Run]) -> None:
 
 def measure(progress: Progress, seed: int, rounds: int = 400, trials: int = 1000) -> Findings:
     found = Findings(rounds=rounds, trials=trials, seed=seed, delta=DELTA, conservative=SHARE)
-    runs: dict[str, list[Run]] = {rule: [] for rule in (*SAFE_RULES, *SUM_RULES)}
+    runs: dict[str, list[Run]] = {rule: [] for rule in (*SAFE_RULES, *CONSERVATIVE_RULES)}
     counts = [trials, *[max(trials // OTHERS, 1)] * (len(runs) - 1)]
     with silenced():
         for rule, trial in counted(
@@ -127,5 +131,5 @@ def measure(progress: Progress, seed: int, rounds: int = 400, trials: int = 1000
         ):
             runs[rule].append(_run(rule, rounds, [seed, trial]))
     for rule, own in runs.items():
-        _report(found, "A limit" if rule in SAFE_RULES else "A sum", rule, own)
+        _report(found, "Safe play" if rule in SAFE_RULES else "Conservative play", rule, own)
     return found
