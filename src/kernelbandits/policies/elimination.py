@@ -128,7 +128,7 @@ class Candidates:
         """The first of those left."""
         for row in range(self._left[0].done, self._data.size):
             if len(self._left) > 1:
-                self._charge_highest(row)
+                self._assign_to_highest(row)
             for candidate in self._left:
                 candidate.advance(row + 1)
         return self._left[0]
@@ -136,7 +136,7 @@ class Candidates:
     def left(self) -> list[Estimate]:
         return list(self.sync().left)
 
-    def _charge_highest(self, row: int) -> None:
+    def _assign_to_highest(self, row: int) -> None:
         point = single(self._data.points.point(self._data.point_ids[row]))
         bands = np.array([candidate.band(point) for candidate in self._left])
         highest = int(bands.sum(axis=1).argmax())

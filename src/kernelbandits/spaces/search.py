@@ -27,7 +27,7 @@ RADII = (0.06, 0.012)  # of the successive local steps, as shares of each range
 
 # When nothing on the shortlist is on offer, few points are left or all have failed.
 RESAMPLES = 8
-WARY_RESAMPLES = 2  # of these, the first so many still avoid failing areas
+RESAMPLES_AVOIDING_FAILURES = 2  # the first so many of those
 RESAMPLE_SIZE = 2048
 
 
@@ -78,7 +78,7 @@ class Search:
         for attempt in range(RESAMPLES):
             if len(points):
                 break
-            if attempt == WARY_RESAMPLES:
+            if attempt == RESAMPLES_AVOIDING_FAILURES:
                 self._feasible = self._feasible.despite_failures()
             points = self._on_offer(self._anywhere(RESAMPLE_SIZE)).take(slice(self._budget.samples))
         if not len(points):

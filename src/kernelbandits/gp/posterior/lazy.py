@@ -18,9 +18,7 @@ from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.tracked import PART, Tracked
 
 LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the contenders
-MAX_BEHIND = (
-    512  # updates; each makes a contender more expensive to bring up to date, so after so many all the arms catch up
-)
+MAX_BEHIND = 512  # updates after which all the arms catch up, since each makes that slower for a contender
 PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
 READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
 SAMPLE = 2048  # bounds, whose ranks stand for those of all
@@ -39,9 +37,8 @@ class LazyTracked(Tracked):
 
     def _clear(self) -> None:
         self._joined = self.inducing_points
-        self._duals = np.zeros(
-            (0, 0)
-        )  # vⱼ as a sum of kernels on the inducing set, a row for each update; perhaps bordered
+        # vⱼ as a sum of kernels on the inducing set, a row for each update; perhaps bordered.
+        self._duals = np.zeros((0, 0))
         self._surprises: list[float] = []  # the zⱼ
         self._spent = 0  # values of the kernel, on contenders
         self._last_known: Floats | None = None  # of each arm: μ, σ, and σ times the sum of the zⱼ² until then

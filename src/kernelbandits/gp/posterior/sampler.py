@@ -63,9 +63,8 @@ class PriorSampler:
         """The kept features on an inducing set, which mostly begins with that of the last draw."""
         if inducing is not self._inducing:
             shared = len(self._inducing) if np.array_equal(self._inducing, inducing[: len(self._inducing)]) else 0
-            new = [
-                self._features(row[None], np.float64) for row in inducing[shared:]
-            ]  # singly: the same bits every time
+            # One row at a time, so that the bits are the same however the set grew.
+            new = [self._features(row[None], np.float64) for row in inducing[shared:]]
             self._on_inducing = np.vstack([self._on_inducing[:shared], *new])
             self._inducing = inducing
         return self._on_inducing

@@ -31,7 +31,7 @@ class Failing:
 
     def __init__(self, space: Arms | Box, excluded: list[Action], doomed: list[Action], sound: list[Action]) -> None:
         self._space = space
-        self._condemned = excluded
+        self._excluded = excluded
         self._clustered = self._sound = np.empty((0, 0))
         if len(doomed) > 1:
             tried = np.array([action.point.codes for action in doomed + sound])
@@ -47,15 +47,15 @@ class Failing:
         rows = self._space.rows
         assert rows is not None
         avoided = self._near_a_cluster(rows) if len(rows) > FEW_ARMS else np.zeros(len(rows), dtype=bool)
-        avoided[[action.point.arm for action in self._condemned if action.point.arm != NO_ARM]] = True
+        avoided[[action.point.arm for action in self._excluded if action.point.arm != NO_ARM]] = True
         return avoided
 
     def covers(self, codes: Floats) -> Bools:
         """Which of these points of a box to avoid."""
-        excluded = {action.point.codes for action in self._condemned}
-        is_condemned = np.array([tuple(row) in excluded for row in codes.tolist()], dtype=bool)
+        excluded = {action.point.codes for action in self._excluded}
+        is_excluded = np.array([tuple(row) in excluded for row in codes.tolist()], dtype=bool)
         avoided = self._near_a_cluster(codes)
-        avoided[is_condemned] = True
+        avoided[is_excluded] = True
         return avoided
 
     def _near_a_cluster(self, codes: Floats) -> Bools:
