@@ -236,6 +236,14 @@ def test_a_scheduler_with_an_unknown_scheme_is_refused_before_a_client_starts(co
     assert code == 2 and "unknown address scheme 'tpc'" in messages
 
 
+def test_a_scheduler_behind_a_path_reaches_the_client(command, monkeypatch):
+    def refuse(address, **options):
+        raise OSError(f"the client was given {address}")
+
+    monkeypatch.setattr(pytest.importorskip("distributed"), "Client", refuse)
+    assert "the client was given wss://127.0.0.1/dask" in command("--scheduler", "wss://127.0.0.1/dask")[2]
+
+
 def test_dask_equals_a_local_run_also_when_a_worker_is_killed(command, tmp_path_factory, monkeypatch):
     """The workers start in another folder, so the policy has to travel by value. It kills its own worker, once."""
     distributed = pytest.importorskip("distributed")

@@ -22,7 +22,8 @@ def connect(address: str | None, say: Callable[[str], None]) -> Iterator[Executo
         raise ImportError("--scheduler needs the extra 'dask': pip install distributed") from None
     dask: Any = distributed
     try:
-        dask.comm.get_address_host(address)  # a client with an unknown scheme would hang as it closes
+        scheme, _ = dask.comm.parse_address(address)
+        dask.comm.registry.get_backend(scheme)  # a client with an unknown one would hang as it closes
         client = dask.Client(address, timeout=TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"--scheduler: no Dask scheduler answers at {address} ({error})") from None
