@@ -255,6 +255,11 @@ def test_a_new_arm_may_hold_a_known_value_as_another_program_saves_it(cli):
     assert added == first | {"temp": 60}
 
 
+def test_a_new_name_in_two_unicode_forms_is_one_arm(lab):
+    put("more.csv", "solvent,temp\n\u00e9ther,20\ne\u0301ther,20\n")
+    assert lab("arms s.db --add more.csv --json")["added"] == 1
+
+
 def test_a_space_file_sets_everything_and_answers_are_the_librarys(cli):
     put("arms.csv", "x\n0\n0.5\n1\n")
     model = 'kernel = {type = "Matern", lengthscale = 0.5}\nnoise = 0.1\nnorm_bound = 3\n'

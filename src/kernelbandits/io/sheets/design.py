@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,7 +16,7 @@ from kernelbandits.io.sheets.scales import Scale, scale_shown, unit_shown
 from kernelbandits.io.sheets.schema import BY_METRIC, DETAILS
 from kernelbandits.io.sheets.values import is_quantity
 from kernelbandits.io.tables import Cell, Table
-from kernelbandits.io.tables.cells import fold
+from kernelbandits.io.tables.cells import fold, one_unicode_form
 from kernelbandits.io.tables.units import PERCENT, Unit
 from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
 from kernelbandits.spaces.columns import Categories, Column, Numbers
@@ -86,7 +85,7 @@ def read_design(
         names = [name for name in names if name not in left_out]
     if not names or not len(table):
         raise ValueError(f"{table.source}: {'no column is left as an input' if len(table) else 'there are no rows'}.")
-    columns = {name: _one_unicode_form(table.values(name)) for name in [*names, *seen]}
+    columns = {name: one_unicode_form(table.values(name)) for name in [*names, *seen]}
     rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
     kept = {name: [cells[row] for row in rows] for name, cells in columns.items()}
     results = measured | {reward: outcome} if outcome else measured
@@ -107,14 +106,6 @@ def read_design(
     suffixed = [name for name in columns if name in units and table.unit(name)]
     texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
     return Design(arms, contexts, units, texts, scales, left_out, outcome is not None and not table.is_empty(outcome))
-
-
-def _one_unicode_form(cells: list[Cell]) -> list[Cell]:
-    """An é may be one character or two. Names that differ only so are one, and keep their first form."""
-    first: dict[str, str] = {}
-    return [
-        first.setdefault(unicodedata.normalize("NFC", cell), cell) if isinstance(cell, str) else cell for cell in cells
-    ]
 
 
 def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) -> list[str]:

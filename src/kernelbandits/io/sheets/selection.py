@@ -12,6 +12,7 @@ from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import assignment
 from kernelbandits.io.tables import Table
+from kernelbandits.io.tables.cells import one_unicode_form
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Categories
 
@@ -38,7 +39,9 @@ def arms_to_add(schema: Schema, path: Path, form: Format, confirmed: Iterable[st
     ]
     if any(doubts):
         raise ValueError("\n".join(filter(None, doubts)))
-    return _points(schema, table, fields_of(schema, table, schema.parameters, {}, as_written))
+    points = _points(schema, table, fields_of(schema, table, schema.parameters, {}, as_written))
+    columns = (one_unicode_form(point[name] for point in points) for name in schema.parameters)
+    return [dict(zip(schema.parameters, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _points(schema: Schema, table: Table, fields: Mapping[str, Field]) -> list[dict[str, Value]]:

@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import TypeVar
 
 from .numerals import is_numeral
+
+T = TypeVar("T")
 
 Cell = str | int | float | bool | None
 Row = tuple[int, list[Cell]]
@@ -52,6 +55,14 @@ def trim(text: str) -> str:
 def fold(name: str) -> str:
     """The form in which names are compared: without case, padding or Unicode variation."""
     return " ".join(unicodedata.normalize("NFKC", trim(name)).casefold().split())
+
+
+def one_unicode_form(cells: Iterable[T]) -> list[T]:
+    """An é may be one character or two. Names that differ only so are one, and keep their first form."""
+    first: dict[str, T] = {}
+    return [
+        first.setdefault(unicodedata.normalize("NFC", cell), cell) if isinstance(cell, str) else cell for cell in cells
+    ]
 
 
 def filled_cells(cells: Iterable[Cell]) -> list[Cell]:
