@@ -22,7 +22,7 @@ def reproduce(
         typer.Argument(
             metavar="[EXPERIMENT]...",
             help="synthetic (the default), rosenbrock, hartmann3, temperature, light, coverage, concentration, "
-            "bounds, certificates, continuous, grid-refinement, unknown-kernel, drift or safety.",
+            "bounds, certificates, continuous, grid-refinement, unknown-kernel, drift, safety or calibration.",
         ),
     ] = None,
     data: Annotated[Path | None, typer.Option(help="The sensor readings: a folder or a file.")] = None,

@@ -25,8 +25,8 @@ class JumpDetector:
         last_found_at: The `moment` at which the latest was found. A forecast made before that says nothing new.
     """
 
-    def __init__(self) -> None:
-        self.times: list[float] = []
+    def __init__(self, known: float | None = None) -> None:
+        self.times = [] if known is None else [known]
         self.last_found_at = 0
         self._sums = {1: 0.0, -1: 0.0}
         self._onsets = {1: 0.0, -1: 0.0}

@@ -16,6 +16,11 @@ from kernelbandits.spaces.used import Action, UsedPoints
 HUGE = 1e300  # rewards are held within this, so that their differences stay finite
 BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
 
+LEAST_PULLS = 10  # before rewards that are all 0 or 1 are taken to stay so
+WHOLE = 1e-6  # the rounding error that is allowed in a count of events, which is a mean times its pulls
+LEAST_SHARED = 1 / 3  # of the results, that must repeat an earlier one's time; fewer are stamps that met by chance
+MAX_TIMES = 1024  # distinct ones that may each have an effect; every ask passes over them all
+
 _NO_RANGE = math.inf, -math.inf
 
 
@@ -31,7 +36,9 @@ class Result(NamedTuple):
 
 
 class Dataset(Columns):
-    """It has a column for each field of a `Result`, and one for the id of each result's trial.
+    """It has a column for each field of a `Result`, one for the id of each result's trial, and one of `time_blocks`.
+
+    Results that were told the same time have the same number in `time_blocks`, and those told none have `NO_BLOCK`.
 
     Rows are only added. After a correction the study makes a new dataset, and leaves this one to whoever is reading it.
 
@@ -42,9 +49,13 @@ class Dataset(Columns):
         has_errors: Whether any result has a standard error.
         has_blocks: Whether any is in a block.
         varied: Whether any two rewards differ.
+        may_be_binary: Whether each could be the mean of pulls that pay 0 or 1.
+        is_binary: Whether that is so, and they differ, and there are `LEAST_PULLS`.
+        shares_times: Whether many results were told the same time as another, as days or batches are.
+        drifts: Whether f has been found to change over time.
         seen: The ids of the points that have a result, in the order of their first.
         extremes: The rows whose rewards lay outside the range of all earlier ones of their action.
-        new_kind_at: The size when `has_errors` or `has_blocks` last turned true.
+        new_kind_at: The size when `has_errors`, `has_blocks`, `is_binary` or `shares_times` last changed.
         surprise_at: The size when a reward last fell far outside the range of all before, or revealed a jump.
         bulk_end: The size at the end of the last run of `BULK` or more results with no ask between them.
         as_expected_from: The row from which every result has been one pull at the point that was asked, and so has
@@ -59,15 +70,29 @@ class Dataset(Columns):
     errors: "memoryview[float]"
     blocks: memoryview
     trial_ids: memoryview
+    time_blocks: memoryview
 
-    def __init__(self, points: UsedPoints, sign: float) -> None:
-        super().__init__(point_ids=0, rewards=0.0, weights=1.0, times=0.0, errors=np.nan, blocks=NO_BLOCK, trial_ids=0)
+    def __init__(self, points: UsedPoints, sign: float, changed_at: float | None = None) -> None:
+        """`changed_at` is the time at which f was found to have changed, if it was."""
+        of_results = {
+            "point_ids": 0,
+            "rewards": 0.0,
+            "weights": 1.0,
+            "times": 0.0,
+            "errors": np.nan,
+            "blocks": NO_BLOCK,
+        }
+        super().__init__(**of_results, trial_ids=0, time_blocks=NO_BLOCK)
         self.points = points
         self.sign = sign
         self.total_weight = 0.0
         self.has_errors = False
         self.has_blocks = False
         self.varied = False
+        self.may_be_binary = True
+        self.is_binary = False
+        self.shares_times = False
+        self.drifts = changed_at is not None
         self.seen: list[int] = []
         self.extremes: list[int] = []
         self.new_kind_at = 0
@@ -75,11 +100,13 @@ class Dataset(Columns):
         self.bulk_end = 0
         self.as_expected_from: int | None = None
         self.fit: Hyperparameters | None = None
-        self.jumps = JumpDetector()
+        self.jumps = JumpDetector(changed_at)
         self._seen: set[int] = set()
         self._ranges: dict[Action, tuple[float, float]] = {}
         self._low, self._high = _NO_RANGE
         self._block_numbers: dict[str, int] = {}
+        self._time_numbers: dict[float, int] = {}
+        self._timed = 0  # results that were told a time
         self._asks = 0  # before the latest result
         self._run_start = 0  # the size at the last ask
 
@@ -102,11 +129,13 @@ class Dataset(Columns):
         block: object,
         time: float,
         asks: int,
+        is_timed: bool = False,
     ) -> bool:
         """Add a result. Gives whether it is among the `extremes`.
 
         The `measure` is a mean in the user's sign, the count of its pulls, and its standard error or None.
-        `block` is any label, or None. `asks` is any count that each ask raises.
+        `block` is any label, or None. `asks` is any count that each ask raises. Unless the result `is_timed`, its
+        `time` is only the clock's.
         """
         row = self.size
         if row == self.room:
@@ -131,6 +160,10 @@ class Dataset(Columns):
             self._add_details(n, sem, block)
         self.total_weight += n
         self.size = row + 1
+        if self.may_be_binary:
+            self._check_binary(value, n, sem)
+        if is_timed:
+            self._add_time(time)
         if asks != self._asks:
             self._asks = asks
             self._run_start = row
@@ -151,15 +184,16 @@ class Dataset(Columns):
         columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
         return Result._make(column[row] for column in columns)
 
-    def series(self, stop: int, memory: int | None = None) -> Series:
-        """The first `stop` results, or the last `memory` of those."""
+    def series(self, stop: int, memory: int | None = None, by_time: bool = False) -> Series:
+        """The first `stop` results, or the last `memory` of those. With `by_time`, each time is a block."""
         rows = slice(0 if memory is None else max(stop - memory, 0), stop)
-        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
+        blocks = self.time_blocks if by_time else self.blocks
+        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, blocks
         return Series.of(*(np.asarray(column[rows].toreadonly()) for column in columns))
 
-    def sample(self, stop: int, memory: int | None = None) -> Sample:
+    def sample(self, stop: int, memory: int | None = None, by_time: bool = False) -> Sample:
         """The same, with all else that a fit needs."""
-        return Sample(self.series(stop, memory), self.points.locate, list(self.jumps.times))
+        return Sample(self.series(stop, memory, by_time), self.points.locate, list(self.jumps.times))
 
     def fresh(self) -> range:
         """The rows of the latest results that came with no ask between them; at most `BULK`."""
@@ -176,6 +210,25 @@ class Dataset(Columns):
         self._low = min(self._low, reward)
         self._high = max(self._high, reward)
         self.varied = self._low < self._high
+
+    def _check_binary(self, value: float, n: float, sem: float | None) -> None:
+        events = value * n
+        self.may_be_binary = sem is None and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
+        is_binary = self.may_be_binary and self.varied and self.total_weight >= LEAST_PULLS
+        if is_binary != self.is_binary:
+            self.is_binary = is_binary
+            self.new_kind_at = self.size
+
+    def _add_time(self, time: float) -> None:
+        numbers = self._time_numbers
+        if len(numbers) > MAX_TIMES:
+            return
+        self._timed += 1
+        self.time_blocks[self.size - 1] = numbers.setdefault(time, len(numbers))
+        shares_times = self._timed - len(numbers) >= LEAST_SHARED * self._timed and len(numbers) <= MAX_TIMES
+        if shares_times != self.shares_times:
+            self.shares_times = shares_times
+            self.new_kind_at = self.size
 
     def _add_details(self, n: float, sem: float | None, block: object) -> None:
         row = self.size

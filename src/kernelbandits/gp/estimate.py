@@ -40,6 +40,11 @@ class Use(NamedTuple):
     defers: bool = False
     is_in_ratio: bool = False
 
+    @property
+    def for_reading(self) -> "Use":
+        """For a posterior that no policy plays by."""
+        return self._replace(draws=False, only_highest_bound=False)
+
 
 class Checkpoint(NamedTuple):
     """A `posterior` after so many `results`."""
@@ -56,6 +61,7 @@ class Estimate:
     Attributes:
         posterior: After the first `done` results, once there has been a `build`.
         fitted_at: The count of results that the fit took in.
+        by_time: Whether the fit took each time for a block.
         since: The count of results at the start that it leaves out.
         conservative_estimate: That of `under_conservative_fit`, once that has been wanted.
         every_arm: Those of a listed space; otherwise None.
@@ -70,6 +76,7 @@ class Estimate:
         self.fitted = fitted
         self.use = use
         self.fitted_at = fitted_at
+        self.by_time = bool(fitted.prior.block_variance) and not data.has_blocks
         self.since = since
         self.done = 0
         self.conservative_estimate: Estimate | None = None
@@ -128,12 +135,13 @@ class Estimate:
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
         data = self.data
+        blocks = data.time_blocks if self.by_time else data.blocks
         while (row := self.done) < count:
             if data.as_expected_from is not None and row == self._checkpoint_due():
                 self._checkpoint = Checkpoint(self.posterior.fork(), row)
             point_id = data.point_ids[row]
             target, precision, block = self._update(
-                point_id, data.rewards[row], data.weights[row], data.errors[row], data.blocks[row]
+                point_id, data.rewards[row], data.weights[row], data.errors[row], blocks[row]
             )
             self.posterior.observe(data.points.point(point_id), target, precision, data.times[row], block)
             self.done = row + 1
@@ -154,7 +162,7 @@ class Estimate:
 
     def under(self, fitted: FittedModel) -> "Estimate":
         """One for the same results under another fit, which is only read. It is yet to be built."""
-        return Estimate(self.data, fitted, self.use._replace(draws=False, only_highest_bound=False), self.fitted_at)
+        return Estimate(self.data, fitted, self.use.for_reading, self.fitted_at)
 
     def moments(self, point_id: int, block: int) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
@@ -200,6 +208,7 @@ class Estimate:
 
     def _built(self, form: Form, count: int, since: int) -> Posterior:
         data, likelihood = self.data, self.fitted.likelihood
-        results = data.series(count, count - since if since else memory_of(self.fitted.model, self.use.window))
+        memory = count - since if since else memory_of(self.fitted.model, self.use.window)
+        results = data.series(count, memory, self.by_time)
         last_jump = max(data.jumps.times, default=-math.inf)
         return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)

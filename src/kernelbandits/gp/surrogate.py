@@ -1,11 +1,12 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelbandits._numeric import one_thread
+from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.estimate import Estimate, Use
-from kernelbandits.gp.fitting.fit import Hyperparameters, Refit, fit
+from kernelbandits.gp.fitting.fit import Hyperparameters, Refit, fit, fit_conservatively
 from kernelbandits.gp.fitting.fitted import FittedModel, with_fixed_hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.model import Model
@@ -42,11 +43,16 @@ class Surrogate:
         self.data = data
         self.model = model
         self.use = use
-        self.schedule = Schedule(model, data)
+        self.schedule = Schedule(self.model_in_use, data)
         self.estimate: Estimate | None = None
         self.fit: Hyperparameters | None = None
+        self._drifting: Estimate | None = None
         self._learns = bool(model.learned)
         self._plans: tuple[Plan, ...] = ()  # under which the estimate is the right one
+
+    @property
+    def model_in_use(self) -> Model:
+        return adapted(self.model, self.data)
 
     def sync(self, as_for_ask: bool = True) -> Estimate:
         """The estimate from every result so far. For a prediction, `as_for_ask` may be false; see `catch_up`."""
@@ -63,14 +69,22 @@ class Surrogate:
             self.estimate = self._provisional(plan) if self.use.defers and self._needs_fitting else self._follow(plan)
         return self.estimate
 
+    def as_if_drifting(self) -> Estimate:
+        """The estimate from every result under a conservative fit that has drift. It is only for reading."""
+        if self._drifting is None or self._drifting.done != self.data.size:
+            job = self._job(replace(self.model_in_use, drift="auto"), Plan(self.data.size, Refit.SEARCH, None))
+            fitted = fit_conservatively(job.model, job.encoding, job.sign, job.sample)
+            self._drifting = Estimate(self.data, fitted, self.use.for_reading, self.data.size)
+            self._drifting.catch_up(as_for_ask=False)
+        return self._drifting
+
     def overdue(self) -> Plan | None:
         """The fit that should be in use, if it is not."""
         return plan if self._needs_fitting and (plan := self._plan()) not in self._plans else None
 
     def job(self, plan: Plan) -> FitJob:
         """The work of a plan. Once its hyperparameters are recorded, `sync` has nothing to search for."""
-        sample = self.data.sample(plan.results, memory_of(self.model, self.use.window))
-        return FitJob(self.model, self._encoding(self.model), self.data.sign, sample, plan)
+        return self._job(self.model_in_use, plan)
 
     def adopt(self, estimate: Estimate, plan: Plan, found: Hyperparameters) -> None:
         """Use an estimate that was made from a `job`. Whoever made it records its hyperparameters."""
@@ -88,6 +102,10 @@ class Surrogate:
     @property
     def _needs_fitting(self) -> bool:
         return self._learns or self.data.has_blocks
+
+    def _job(self, model: Model, plan: Plan) -> FitJob:
+        sample = self.data.sample(plan.results, memory_of(model, self.use.window), times_are_blocks(model, self.data))
+        return FitJob(model, self._encoding(model), self.data.sign, sample, plan)
 
     def _encoding(self, model: Model) -> Encoding:
         return Encoding(model, self.data.points.space, self.data.points.context)

@@ -68,7 +68,7 @@ class Examination:
     def of(cls, metric: str, estimate: Estimate, time: float, is_refuted: bool) -> "Examination":
         """Hold the study's lock for this."""
         data = estimate.data
-        sample = data.sample(estimate.done, memory_of(estimate.fitted.model, estimate.use.window))
+        sample = data.sample(estimate.done, memory_of(estimate.fitted.model, estimate.use.window), estimate.by_time)
         return cls(
             metric=metric,
             sign=data.sign,

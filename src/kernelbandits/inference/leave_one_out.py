@@ -15,7 +15,7 @@ from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample
 from kernelbandits.gp.fitting.pieces import halved
 from kernelbandits.gp.likelihoods.base import LeaveOneOut
-from kernelbandits.gp.posterior.laplace import at_mode
+from kernelbandits.gp.posterior.laplace import linearised
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, pool, split_by_block
 
 MAX_PIECE = 1024  # pools that are solved together, in about a twentieth of a second; more are split into pieces
@@ -33,7 +33,7 @@ def leave_one_out(fitted: FittedModel, sample: Sample) -> tuple[Ints, LeaveOneOu
     for chosen in _pieces(fitted, sample, firsts):
         rows = np.flatnonzero(np.isin(pools, chosen))
         piece = _Piece(*_prior(fitted, sample, firsts[chosen]), np.searchsorted(chosen, pools[rows]))
-        targets = at_mode(each.take(rows), fitted.likelihood.laplace, piece.solve)
+        targets = linearised(each.take(rows), fitted.likelihood.laplace, piece.solve)
         parts.append((rows, targets.mean, targets.weight, *piece.without_each(targets)))
     rows, *fields = (np.concatenate(field) for field in zip(*parts, strict=True))
     in_order = np.argsort(rows)
@@ -74,13 +74,13 @@ class _Piece:
         self._covariance = covariance
         self._pools = pools
 
-    def solve(self, results: Groups) -> Floats:
-        """The posterior's mean at each result."""
+    def solve(self, results: Groups) -> tuple[Floats, float]:
+        """The posterior's mean at each result, as a `Solve` for Laplace's approximation."""
         self._precision = np.bincount(self._pools, results.weight)
         self._target = np.bincount(self._pools, results.weight * results.mean) / self._precision
         self._lower = linalg.cholesky(self._covariance + np.diag(1 / self._precision), lower=True)
         self._duals = linalg.cho_solve((self._lower, True), self._target - self._level)
-        return (self._target - self._duals / self._precision)[self._pools]  # type: ignore[no-any-return]
+        return (self._target - self._duals / self._precision)[self._pools], 0.0
 
     def without_each(self, results: Groups) -> tuple[Floats, Floats]:
         """The mean and the variance at each of the results last solved for, if it is left out."""

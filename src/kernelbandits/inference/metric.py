@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -18,29 +18,14 @@ from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.fitting.conservative import freedom_of, quantile
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.model import bounds_of
-from kernelbandits.gp.posterior.base import Posterior, View, deviation, deviation_from
+from kernelbandits.gp.posterior.base import Posterior, View, deviation
 from kernelbandits.inference.bounds import ConfidenceBounds, Coverage
 from kernelbandits.inference.sampling import joint_errors
 from kernelbandits.spaces.expressions.intervals import Interval
-from kernelbandits.spaces.points import Points, single
+from kernelbandits.spaces.points import Points
 
 LEAST_SIZE = 1e-12  # of a metric's scale; one that has a `side` is kept so far from 0, so that a ratio is finite
 CERTAIN = 1e6  # standard deviations that stand for certainty
-ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)  # which find an extreme on an ellipse to one part in 10,000
-
-
-class Difference(NamedTuple):
-    """An interval for the value at one point less that at another, and the probability that this is positive."""
-
-    lower: float
-    upper: float
-    probability: float
-
-    @classmethod
-    def covering(cls, differences: "list[Difference]") -> "Difference":
-        """What holds if any of these is right: the widest ends, and the probability nearest to a half."""
-        lowers, uppers, probabilities = zip(*differences, strict=True)
-        return cls(min(lowers), max(uppers), min(probabilities, key=lambda each: abs(each - 0.5)))
 
 
 @dataclass(frozen=True)
@@ -188,10 +173,6 @@ class MetricPredictive:
         median = self.median
         return Interval(np.min([median, *lowers], axis=0), np.max([median, *uppers], axis=0))
 
-    def difference(self, delta: float) -> Difference:
-        """Of the first point less the second, where there are two."""
-        return Difference.covering([each._difference(delta) for each in self.plausible])
-
     def quantile(self, z: Any, rows: slice = slice(None), clip: bool = True) -> Floats:
         """The metric where f lies z standard deviations above its mean, at some `rows` of the points."""
         return self._value(self.view.mean[rows], self.latent_std[rows], z, clip)
@@ -209,12 +190,12 @@ class MetricPredictive:
             count,
             self.metric.seed,
             freedom=self.metric.freedom,
-            common_variance=self._common_variances[0],
+            common_variance=self.common_variances[0],
             residual_scale=residual_scale,
         )
 
     @property
-    def _common_variances(self) -> tuple[float, float]:
+    def common_variances(self) -> tuple[float, float]:
         """That of the common error: the part that adds to f, and the part that adds to the reward."""
         likelihood = self.metric.fitted.likelihood
         variance = self.metric.posterior.level_variance
@@ -223,14 +204,14 @@ class MetricPredictive:
     @property
     def _std(self) -> Floats:
         fitted = self.metric.fitted
-        of_f, of_reward = self._common_variances
+        of_f, of_reward = self.common_variances
         std = fitted.likelihood.slope(self.view.mean) * deviation(self.view.variance + of_f)
         least, most = bounds_of(fitted.model)
         return np.minimum(np.hypot(std, math.sqrt(of_reward)), (most - least) / 2)  # type: ignore[no-any-return]
 
     def _interval(self, delta: float) -> Interval:
         metric, view = self.metric, self.view
-        of_f, of_reward = self._common_variances
+        of_f, of_reward = self.common_variances
         std = deviation(view.variance + of_f)
         if metric.coverage.reason:
             radius = metric.width(delta) * std
@@ -244,34 +225,6 @@ class MetricPredictive:
         ends = median - np.hypot(median - lower, radius), median + np.hypot(upper - median, radius)
         return Interval(*np.clip(ends, *bounds_of(metric.fitted.model)))
 
-    def _difference(self, delta: float) -> Difference:
-        metric = self.metric
-        probability = probability_ahead(self.view, metric.sign, metric.freedom)
-        if metric.coverage.reason:
-            return Difference(*self._range_on_ellipse(metric.width(delta)), probability)
-        first, second = self.points.point(0), self.points.point(1)
-        bounds = metric.bounds(delta)
-        ahead, behind = bounds.excess_at(single(first), second).item(), bounds.excess_at(single(second), first).item()
-        lower, upper = (-behind, ahead) if metric.sign > 0 else (-ahead, behind)
-        lowers, uppers = self._interval(delta)  # which hold on the same event, and keep to the model's bounds
-        return Difference(
-            max(lower, float(lowers[0] - uppers[1])), min(upper, float(uppers[0] - lowers[1])), probability
-        )
-
-    def _range_on_ellipse(self, width: float) -> tuple[float, float]:
-        """The least and the greatest difference while f at the two points stays within `width` standard deviations.
-
-        That is the credible interval if the metric is linear in f, and close to it otherwise.
-        """
-        pair = self.view
-        apart = deviation_from(pair, 1)[0]
-        along = (pair.covariance(1)[0] - pair.variance[1]) / apart if apart else 0.0  # the second, with the difference
-        across = deviation(pair.variance[1] + self._common_variances[0] - along**2)
-        second = pair.mean[1] + width * (along * np.cos(ANGLES) + across * np.sin(ANGLES))
-        first = second + (pair.mean[0] - pair.mean[1]) + width * apart * np.cos(ANGLES)
-        differences = self.metric.value(first) - self.metric.value(second)
-        return float(differences.min()), float(differences.max())
-
     def _value(self, mean: Floats, std: Floats, z: Any, clip: bool) -> Floats:
         """If the metric has a side, z stands for the same quantile of a normal that is truncated where it is 0."""
         metric = self.metric
@@ -284,15 +237,6 @@ class MetricPredictive:
         log_kept = special.log_ndtr(np.nan_to_num(room, nan=0.0).clip(-CERTAIN, CERTAIN))
         z = -toward * special.ndtri_exp(special.log_ndtr(-toward * z) + log_kept)
         return metric.side * np.maximum(metric.side * metric.value(mean + z * std), LEAST_SIZE * likelihood.scale)
-
-
-def probability_ahead(pair: View, sign: float, freedom: float | None) -> float:
-    """That sign · f is higher at the first point than at the second; by Student's t, if there is a `freedom`."""
-    lead = sign * float(pair.mean[0] - pair.mean[1])
-    apart = float(deviation_from(pair, 1)[0])
-    if not apart:
-        return float(lead > 0)
-    return float(special.stdtr(freedom, lead / apart) if freedom else special.ndtr(lead / apart))
 
 
 def side_of(estimate: Estimate) -> float:

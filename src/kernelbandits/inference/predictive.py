@@ -10,9 +10,9 @@ from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.conservative import quantile
-from kernelbandits.gp.posterior.base import View, deviation_from
+from kernelbandits.gp.posterior.base import View
 from kernelbandits.inference.linearised import Linearised
-from kernelbandits.inference.metric import Difference, MetricPosterior, MetricPredictive, probability_ahead
+from kernelbandits.inference.metric import MetricPosterior, MetricPredictive
 from kernelbandits.inference.sampling import stratified_normals
 from kernelbandits.spaces.expressions.expression import Expression
 from kernelbandits.spaces.expressions.intervals import Interval
@@ -20,7 +20,6 @@ from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
 
 DRAWS = 1024  # at each point by itself; they are stratified, so they give a quantile to a few percent
-PAIR_DRAWS = 16_384  # joint ones at two points
 CELLS_AT_ONCE = 2**20  # draws times points, which bounds the memory
 TAIL = 0.025  # the tail probability that is read from draws; for any other, the errors are scaled to match
 
@@ -82,24 +81,9 @@ class Predictive:
             lower = self.mean - _in_quadrature(each.min(axis=0) for each in errors)
             upper = self.mean + _in_quadrature(each.max(axis=0) for each in errors)
         else:
-            ends = [np.hstack(list(map(_central, each.marginal_draws(DRAWS, delta)))) for each in self.plausible]
+            ends = [np.hstack(list(map(central, each.marginal_draws(DRAWS, delta)))) for each in self.plausible]
             lower, upper = np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]
         return Interval(np.fmin(lower, self.mean), np.fmax(upper, self.mean))
-
-    def difference(self, delta: float) -> Difference:
-        """Of the first point less the second, where there are two."""
-        if self.expression.affine:
-            _, slope = self.expression.affine
-            (metric,) = self.metrics.values()
-            lower, upper, probability = metric.difference(delta)
-            if slope > 0:
-                return Difference(slope * lower, slope * upper, probability)
-            return Difference(slope * upper, slope * lower, 1 - probability)
-        credible = Difference.covering([each._credible_difference(delta) for each in self.plausible])
-        if not self.is_covered:
-            return credible
-        lowers, uppers = self.interval(delta)
-        return credible._replace(lower=float(lowers[0] - uppers[1]), upper=float(uppers[0] - lowers[1]))
 
     def draws(self, count: int, scale: float = 1.0, residual_scale: float = 1.0, clip: bool = True) -> Floats:
         """Joint draws, with shape (count, points). `scale` multiplies the errors of each f; see also `joint_errors`.
@@ -169,20 +153,6 @@ class Predictive:
             mean, std = map(np.concatenate, zip(*map(summary, self.marginal_draws(DRAWS)), strict=True))
         return mean, std
 
-    def _credible_difference(self, delta: float) -> Difference:
-        metrics = [each.metric for each in self.metrics.values()]
-        freedom = min(filter(None, (metric.freedom for metric in metrics)), default=None)
-        if self.expression.is_linear and all(metric.is_gaussian for metric in metrics):
-            pair = Linearised(self.expression, self.inputs, self.metrics, 1.0)
-            lead = float(pair.mean[0] - pair.mean[1])
-            radius = quantile(delta / 2, freedom) * float(deviation_from(pair, 1)[0])
-            return Difference(lead - radius, lead + radius, probability_ahead(pair, 1.0, freedom))
-        with np.errstate(all="ignore"):
-            scales = 1.0, quantile(delta / 2, freedom) / quantile(TAIL, freedom)
-            plain, scaled = (np.subtract(*self.draws(PAIR_DRAWS, scale).T) for scale in scales)
-        lower, upper = _central(scaled).tolist()
-        return Difference(lower, upper, float((plain > 0).mean()))
-
 
 def _in_quadrature(errors: Iterable[Floats]) -> Floats:
     """The root of the sum of squares, which is how the errors of independent metrics add up."""
@@ -198,7 +168,7 @@ def _by_quantiles(draws: Floats) -> tuple[Floats, Floats]:
     return median, (high - low) / 2
 
 
-def _central(draws: Floats) -> Floats:
+def central(draws: Floats) -> Floats:
     """The ends of all but a `TAIL` on either side; infinite where a draw has no value."""
     ends = np.quantile(draws, [TAIL, 1 - TAIL], axis=0, method="closest_observation")
     return np.stack([np.where(np.isnan(ends[0]), -np.inf, ends[0]), np.where(np.isnan(ends[1]), np.inf, ends[1])])

@@ -97,11 +97,16 @@ class Lift:
 
     Attributes:
         mean: The difference of the two predictions.
-        lower: The interval's lower end.
+        lower: The interval's lower end. The interval allows for looking often, and for having picked the winner.
         upper: The interval's upper end.
-        probability: The posterior's chance that the difference is positive. It is Bayesian under any model.
-        guaranteed: If true, the interval holds with probability 1 − δ, for any pair and however often one looks.
+        probability: The chance that the difference is positive. It is Bayesian under any model. Unless the theorem
+            covers the model, it makes the same allowances as the interval.
+        guaranteed: If true, a theorem says that the interval holds with probability 1 − δ.
         reason: Why there is no guarantee; None if there is one.
+        relative: `mean` as a share of the size of the mean reward at `over`, so 0.2 for 6% against 5%. Like the next
+            two, it is None if that reward may be 0.
+        relative_lower: The lower end of its interval.
+        relative_upper: The upper end.
     """
 
     params: dict[str, Any]
@@ -112,6 +117,9 @@ class Lift:
     probability: float
     guaranteed: bool
     reason: str | None
+    relative: float | None = None
+    relative_lower: float | None = None
+    relative_upper: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

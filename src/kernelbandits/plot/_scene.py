@@ -83,7 +83,7 @@ class Scene(Record):
         values = setup.checked_context(self.typical_context() if context is None else context)
         self.context = dict(zip(setup.context.columns, values, strict=True)) if setup.context and values else None
         self.by_arm = setup.indexed_by_arm
-        self.drifts = setup.forgets
+        self.drifts = setup.forgets or bandit.overview().drifts
         self.best: Best | None
         self.why_no_best: str | None = None
         try:

@@ -26,8 +26,8 @@ def latest_results(round: Round, points: Points) -> Floats:
     at that point.
     """
     data, likelihood = round.objective.estimate.data, round.objective.fitted.likelihood
-    if round.context or data.has_blocks or not round.objective.is_metric:  # something else may explain the reward
-        return NO_RESULTS
+    if round.context or round.objective.fitted.prior.block_variance or not round.objective.is_metric:
+        return NO_RESULTS  # as something else may explain the reward
     if likelihood.has_known_noise:  # so no fit can have overstated it
         return NO_RESULTS
     rows = []

@@ -56,6 +56,8 @@ class _Run:
         """Gives the best arm."""
         rounds = len(self._world.arms)
         done = self._refits.open(self._world) if self._refits else 0
+        if self._refits and done == rounds:
+            return self._refits.best_opened()
         player = self._build(done)
         while done < rounds:
             done = self._play_stage(player, done, min(rounds, self._next_build(done)))

@@ -12,6 +12,7 @@ from kernelbandits.inference.recommendation import of_highest_penalised_mean
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.points import Point
 from kernelbandits.study.asking.chooser import Chooser
+from kernelbandits.study.drift import DriftWatch
 from kernelbandits.study.ledger.events import Tell
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.setup import Setup
@@ -42,12 +43,16 @@ class Contender(Protocol):
 
 
 class PolicyContender:
-    """As a `Bandit`, less what a simulation has no use for: a lock, a tape and tests of the model."""
+    """As a `Bandit`, less what a simulation has no use for: a lock, a journal and tests of a fixed model."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self.ledger = setup.new_ledger()
-        self.chooser = Chooser(setup, self.ledger)
+        self._start()
+
+    def _start(self) -> None:
+        self.chooser = Chooser(self._setup, self.ledger)
+        self._watch = DriftWatch(self._setup, self.ledger, self.ledger.goal.primary_metric)
 
     def ask(self, context: Context) -> Trial:
         with nullcontext() if self.chooser.is_small else one_thread():
@@ -56,6 +61,9 @@ class PolicyContender:
 
     def tell(self, index: int, reward: float) -> None:
         self.ledger.apply([Tell(index, self._setup.measured(reward))])
+        if drift := self._watch.news():
+            self.ledger.apply([drift])
+            self._start()
 
     def best(self, context: Context) -> Pull:
         ledger = self.ledger

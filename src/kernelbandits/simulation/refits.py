@@ -1,5 +1,6 @@
 """The fits of a learned model in a compiled run, which keeps no ledger. They are the ones that a bandit would make."""
 
+from kernelbandits.gp.adapting import recognises_binary
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.simulation.contenders import PolicyContender
 from kernelbandits.simulation.loop import World
@@ -16,15 +17,28 @@ class Refits:
         self._data = self._surrogate.data
 
     def open(self, world: World) -> int:
-        """Play by ask and tell while all rewards are equal, when the default plays at random. Gives the count."""
-        while not self._data.varied and (t := self._data.size) < len(world.arms):
+        """Play by ask and tell for as long as the compiled loop cannot. Gives the count of rounds.
+
+        That is while all rewards are equal, when the default plays at random, and while they may be modelled as 0 or 1.
+        """
+        while self._must_ask() and (t := self._opener.ledger.told) < len(world.arms):
             arm = self._opener.ask({}).arm
             assert arm is not None
             world.arms[t] = arm
             mean = world.means[t % len(world.means), arm]
             world.rewards[t] = noisy(mean, arm, world.rewards[t], world.scales, world.is_binary)
             self._opener.tell(t, world.rewards.item(t))
-        return self._data.size
+        return self._opener.ledger.told
+
+    def best_opened(self) -> int:
+        """The best arm, where `open` has played every round."""
+        arm = self._opener.best({}).arm
+        assert arm is not None
+        return arm
+
+    def _must_ask(self) -> bool:
+        data = self._opener.ledger.dataset()
+        return not data.varied or data.drifts or (data.may_be_binary and recognises_binary(self._surrogate.model))
 
     @property
     def is_due(self) -> bool:

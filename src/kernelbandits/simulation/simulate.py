@@ -115,6 +115,8 @@ def compiled_parts(
     model = setup.model
     if rounds < COMPILE_FROM or not is_plain or not setup.policy._compiles or has_link(model) or model.drift:
         return None
+    if setup.watches_for_drift(setup.goal.primary_metric) and np.ndim(environment.means) > 1:
+        return None  # the compiled loop does not watch, which matters only where the means change
     with one_thread():
         fitted = Surrogate(setup.new_ledger().dataset(), model, Use(setup.seed)).first_fit()
         form = ArmForm.if_it_suits(model, fitted.prior, fitted.encoding, setup.policy._needs.draws)

@@ -1,11 +1,11 @@
 """Spread jobs over threads, processes or someone else's executor."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import loky
@@ -15,6 +15,8 @@ from kernelbandits._numeric import one_thread
 from kernelbandits.simulation.jobs import Job, Tally
 from kernelbandits.simulation.provenance import ForSameLibrary, check_modules
 
+T = TypeVar("T")
+U = TypeVar("U")
 Finish = Callable[[Job, Tally], None]
 MAX_WORKERS = 1024
 WORTH_PROCESSES = 3.0  # seconds of work; less is over before they have started
@@ -45,6 +47,17 @@ def run_jobs(
         else:
             for job in group:
                 finish(job, job.run())
+
+
+def in_processes(work: Callable[[T], U], items: Sequence[T], progress: Callable[[int, int], None]) -> list[U]:
+    """The work's result for each item, on every core."""
+    progress(0, len(items))
+    results = []
+    with _processes(loky.cpu_count()) as pool:
+        for result in pool.map(work, items):
+            results.append(result)
+            progress(len(results), len(items))
+    return results
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._phrases import notice, settings
+from kernelbandits.gp.adapting import adapted
 from kernelbandits.inference.bounds import Coverage
 from kernelbandits.inference.diagnosis import Examination
 from kernelbandits.inference.metric import MetricPosterior
@@ -19,6 +20,7 @@ from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.clock import time_of
+from kernelbandits.study.drift import DriftWatch, about_drift
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.ledger.trial import Trial, trial_at
@@ -27,7 +29,7 @@ from kernelbandits.study.transaction import Transaction
 
 
 class Cache:
-    """The chooser with its posteriors, the tests of each fixed model, and the watch for mistakes."""
+    """The chooser with its posteriors, the tests of each fixed model, and the watches for mistakes and for drift."""
 
     def __init__(self, study: Study, defers_fits: bool = False) -> None:
         self._study = study
@@ -121,7 +123,7 @@ class Cache:
         return [Refitting(ledger, name, each, plan) for name, each in surrogates.items() if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:
-        """After a commit: name any suspect results, and test the fixed models that are due."""
+        """After a commit: name any suspect results, and make the tests of the models that are due."""
         ledger = self._study.ledger
         if ledger.first_extreme is not None:
             first, ledger.first_extreme = ledger.first_extreme, None
@@ -146,14 +148,26 @@ class Cache:
         ).require(n)
 
     def _test_models(self) -> None:
+        self._watch_for_drift()
         ledger = self._study.ledger
         judged = list(zip(self._current_guarantees().items(), ledger.datasets, strict=True))
         for (metric, guarantee), data in judged:
             if data.size >= guarantee.due:
                 guarantee.postpone(data.size)
                 self._try(partial(self._verdict, metric))
-        self._next_test = ledger.arrivals + min(guarantee.due - data.size for (_, guarantee), data in judged)
+        waits = [min(guarantee.due, self._watches[metric].due) - data.size for (metric, guarantee), data in judged]
+        self._next_test = ledger.arrivals + min(waits)
         self.record_refutation()
+
+    def _watch_for_drift(self) -> None:
+        """If this write fails, the next test tries again."""
+        self._current_guarantees()
+        found = list(filter(None, (watch.news() for watch in self._watches.values())))
+        if found and self._study.takes_findings:
+            with suppress(StorageError, ValueError):
+                self._study.commit(Transaction.record_drifts, found)
+                for event in found:
+                    notice(about_drift(event, self._study.ledger))
 
     def _current_guarantees(self) -> dict[str, Guarantee]:
         if self._revision != self._study.ledger.revision:
@@ -163,7 +177,9 @@ class Cache:
     def _judge_afresh(self) -> None:
         """A refutation stands unless a result or the model has been corrected."""
         study = self._study
-        earlier = self._guarantees if self._last_correction is study.ledger.last_correction else {}
+        is_corrected = self._last_correction is not study.ledger.last_correction
+        earlier = {} if is_corrected else self._guarantees
+        self._watches = {name: DriftWatch(study.setup, study.ledger, name, is_corrected) for name in study.setup.models}
         self._guarantees = {
             name: Guarantee(study.setup, study.ledger, name, study.is_hindsight) for name in study.setup.models
         }
@@ -180,7 +196,9 @@ class Cache:
         data, columns = ledger.datasets[place], trials.metrics[place]
         start = bisect_left(data.trial_ids, first_arrival, 0, data.size, key=columns.arrivals.__getitem__)
         estimate = chooser.surrogates[metric].estimate if chooser and chooser.revision == ledger.revision else None
-        for row, others in self._suspects.among(study.setup.models[metric], data, start, estimate).items():
+        for row, others in self._suspects.among(
+            adapted(study.setup.models[metric], data), data, start, estimate
+        ).items():
             id = data.trial_ids[row]
             what = f"{metric if trials.names else 'result'} {columns.values[id]:.10g}"
             notice(
@@ -189,13 +207,18 @@ class Cache:
             )
 
     def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
-        """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit."""
+        """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit.
+
+        That fit has drift if the results suggest it.
+        """
         chooser = self.chooser()
         estimate = chooser.surrogates[name].sync(as_for_ask=False)
         coverage = self._verdict(name)
         if not coverage.reason and (candidates := chooser.candidate_kernels(name)):
             coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=candidates.delta)
             others = candidates.left()
+        elif self._watches[name].suspects_drift:
+            others = [chooser.surrogates[name].as_if_drifting()]
         else:
             others = list(filter(None, [estimate.under_conservative_fit(as_for_ask=False)]))
         return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)

@@ -31,6 +31,7 @@ KINDS: dict[str, Any] = {
     "add_arms": events.AddArms,
     "retire_arms": events.RetireArms,
     "refute": events.Refute,
+    "drift": events.Drift,
     "update": events.Update,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}

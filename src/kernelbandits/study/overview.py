@@ -45,6 +45,7 @@ class Overview:
         retracted: The count of results that were taken back.
         timed: Whether the user has given times.
         varied: Whether any two rewards differ.
+        drifts: Whether the study has found a change over time, and follows it.
         refuted: Why the fixed model is wrong, if it has been found to be.
         memos: What the readers of tables have stored, by topic and oldest first. Any other topic gives an empty list.
     """
@@ -61,6 +62,7 @@ class Overview:
     retracted: int
     timed: bool
     varied: bool
+    drifts: bool
     refuted: str | None
     memos: Mapping[str, list[Any]]
     _ledger: Ledger = field(repr=False)
@@ -82,6 +84,7 @@ class Overview:
             retracted=len(ledger.retracted),
             timed=ledger.timed,
             varied=ledger.dataset().varied,
+            drifts=any(map(setup.watches_for_drift, ledger.drifts)),
             refuted=refuted or ledger.refuted,
             memos=defaultdict(list, ledger.memos),
             _ledger=ledger,

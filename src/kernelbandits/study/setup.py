@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import Any
 
 from kernelbandits._checks import flag, positive, shown
+from kernelbandits.gp.adapting import watches_for_drift
 from kernelbandits.gp.kernels import Precomputed
 from kernelbandits.gp.kernels.base import leaves
 from kernelbandits.gp.kernels.binding import bind
@@ -101,6 +102,10 @@ class Setup:
     def forgets(self) -> bool:
         """Whether old results count for less than new ones."""
         return bool(any(model.drift for model in self.models.values()) or self.policy._needs.window)
+
+    def watches_for_drift(self, metric: str) -> bool:
+        """A policy with a window forgets in its own way."""
+        return watches_for_drift(self.models[metric]) and not self.policy._needs.window
 
     @property
     def wants_grid(self) -> bool:

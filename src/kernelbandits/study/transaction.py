@@ -16,6 +16,7 @@ from kernelbandits.study.ledger.events import (
     Amend,
     AmendToFail,
     Ask,
+    Drift,
     Event,
     Expire,
     Fail,
@@ -366,6 +367,11 @@ class Transaction:
     def refute(self, reason: str) -> None:
         if not self._study.ledger.refuted:
             self.events.append(Refute(reason))
+
+    def record_drifts(self, found: list[Drift]) -> None:
+        """But for those that another worker has recorded meanwhile."""
+        recorded = self._study.ledger.drifts
+        self.events += [each for each in found if (each.since is None) == (each.metric in recorded)]
 
     def _new_trial(self, event: Ask | Observe) -> int:
         self.events.append(event)

@@ -36,7 +36,7 @@ class Support(NamedTuple):
     @property
     def spread_inflation(self) -> float:
         """The factor on the standard deviation of f."""
-        return float(_student_factor(self.points - 1 if self.varied else 0))
+        return float(student_factor(self.points - 1 if self.varied else 0))
 
     @property
     def rate_inflation(self) -> float:
@@ -46,7 +46,7 @@ class Support(NamedTuple):
     @property
     def noise_inflation(self) -> float:
         """The factor on that of the noise."""
-        return float(_student_factor(self.results - 1))
+        return float(student_factor(self.results - 1))
 
     def caveat(self, model: Model) -> str | None:
         """Says so if too little is known of what the model leaves out."""
@@ -64,6 +64,12 @@ class Support(NamedTuple):
 def support_of(results: Series) -> Support:
     rewards = results.values
     return Support(len(rewards), len(np.unique(results.point_ids)), varied=bool((rewards != rewards[:1]).any()))
+
+
+def replicates(results: Series) -> int:
+    """The degrees of freedom that are left once each point and each block has a mean of its own."""
+    blocks = 1 if results.blocks is None else len(np.unique(results.blocks))
+    return len(results.values) - len(np.unique(results.point_ids)) - blocks + 1
 
 
 def freedom_of(model: Model, results: int, pulls: float) -> float:
@@ -84,9 +90,10 @@ def noisier_points(groups: Groups, noise: float) -> dict[int, float]:
     repeated = groups.take(np.flatnonzero(groups.size > 1))
     freedom = repeated.size - 1
     is_noisier = special.chdtrc(freedom, repeated.scatter / noise) * len(freedom) < FALSE_ALARM
-    factors = repeated.scatter / freedom / noise * _student_factor(freedom) ** 2
+    factors = repeated.scatter / freedom / noise * student_factor(freedom) ** 2
     return dict(zip(repeated.point_ids[is_noisier].tolist(), factors[is_noisier].tolist(), strict=True))
 
 
-def _student_factor(freedom: Any) -> Any:
+def student_factor(freedom: Any) -> Any:
+    """How many times wider the usual interval is under Student's t than under the normal distribution."""
     return special.stdtrit(np.maximum(freedom, LEAST_FREEDOM), LEVEL) / special.ndtri(LEVEL)

@@ -86,6 +86,8 @@ class Evidence:
         is_conservative: Whether the priors lean towards more noise and a rougher f.
     """
 
+    _noise_name = "noise"  # in θ
+
     def __init__(
         self,
         family: Family,
@@ -108,7 +110,7 @@ class Evidence:
         self._pieces = self._cut(X)
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
-            priors["noise"] = noise
+            priors[self._noise_name] = noise
         if drift and drift.rate is None:
             priors["drift"] = DRIFT
         if block:
@@ -134,7 +136,7 @@ class Evidence:
     def split(self, theta: Floats) -> Split:
         own = len(self.family.priors)
         free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
-        noise = free["noise"] if isinstance(self.noise, LogNormal) else self.noise
+        noise = free[self._noise_name] if isinstance(self.noise, LogNormal) else self.noise
         rate = 0.0
         if self.drift:
             rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
@@ -150,9 +152,9 @@ class Evidence:
         except np.linalg.LinAlgError:
             return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
         loss = sum(term.loss for term in terms)
-        slopes = dict.fromkeys(("noise", "patch noise", "block effect", "drift"), 0.0)
+        slopes = dict.fromkeys((self._noise_name, "patch noise", "block effect", "drift"), 0.0)
         for piece, term in zip(self._pieces, terms, strict=True):
-            slopes["noise" if piece.sizes is None else "patch noise"] += term.by_noise
+            slopes[self._noise_name if piece.sizes is None else "patch noise"] += term.by_noise
             slopes["block effect"] += term.by_block
             slopes["drift"] += term.by_rate
         if bent:

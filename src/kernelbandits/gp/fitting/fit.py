@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._phrases import joined
-from kernelbandits.gp.fitting.conservative import Support, noisier_points, support_of
+from kernelbandits.gp.fitting.conservative import Support, noisier_points, replicates, student_factor, support_of
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -50,6 +50,8 @@ ADDED_DRIFT_RAMP = 200  # results before all of it is added; at first the span i
 LINK_SIZE = 0.5  # of η, for a unit of f: like choices seldom differ by more than a factor of three in their rates
 BLOCK_VARIANCE = 0.3  # the least that is expected, beside an f of unit size
 BLOCK_SPREAD = 2.0  # of its logarithm: wide, as days run from all alike to mattering most
+DISPERSION = LogNormal(math.log(0.0016), 2.5, lean=1.5)  # a rate varies by 2% between results, until more shows
+MAX_DISPERSION_INFLATION = 2.0  # of its standard deviation; the lean of its prior does the rest
 ERROR_SPREAD = 1.0  # of the logarithm of the noise's variance, about what the standard errors say of it
 
 
@@ -75,11 +77,11 @@ def fit(
     """Learn what `model` leaves out. Hyperparameters of another family are ignored, and the search starts afresh."""
     fitted, parameters = _fit(model, encoding, sign, sample, refit, last, is_conservative=False)
     if learns_scales(model):
-        fitted = replace(fitted, fit_conservatively=partial(_fit_conservatively, model, encoding, sign, sample))
+        fitted = replace(fitted, fit_conservatively=partial(fit_conservatively, model, encoding, sign, sample))
     return fitted, parameters
 
 
-def _fit_conservatively(model: Model, encoding: Encoding, sign: float, sample: Sample) -> FittedModel:
+def fit_conservatively(model: Model, encoding: Encoding, sign: float, sample: Sample) -> FittedModel:
     """Its parameters are not recorded, so it starts afresh, and depends on the results alone."""
     with one_thread():
         return _fit(model, encoding, sign, sample, Refit.SEARCH, None, is_conservative=True)[0]
@@ -177,12 +179,18 @@ class _Linked:
         self.spread_inflation = self.support.rate_inflation
         groups, drift = grouped(model, sample)
         self._link = Link(model.likelihood, sign, self.scale, usual_weight=usual_weight(results)).centred_on(groups)
+        freedom = replicates(results)
+        can_show = freedom > 0 or not encoding.has_arms  # or else a result's effect is no different from its arm's
+        is_dispersed = model.kernel is None and can_show and self._link.may_be_overdispersed(results)
+        self._inflation = min(student_factor(freedom), MAX_DISPERSION_INFLATION) if is_conservative else 1.0
         self.evidence = LinkedEvidence(
             _family(model, encoding, self.scale),
             groups,
             encoding(sample.locate(groups.point_ids)),
             self._link,
             np.broadcast_to(_levels(model, sign, sample, groups.point_ids) / self.scale, groups.mean.shape),
+            grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean,
+            noise=DISPERSION if is_dispersed else 0.0,
             free_mean="mean" in model.learned,
             drift=drift,
             block=_block(results),
@@ -190,7 +198,7 @@ class _Linked:
         )
 
     def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
-        link = self._link
+        link = replace(self._link, dispersion=split.noise * self._inflation**2)
         return replace(link, size=1.0, usual=link.usual * link.size) if self._is_in_users_units else link
 
 

@@ -97,6 +97,8 @@ def marginal(
 
     # Within a group, results scatter by the noise and by what drifted between them.
     within = jittered + prior_variance * (0.0 if decay is None else 1 - np.diagonal(decay))
+    if groups.given_within is not None:
+        within = within + groups.given_within
     freedom = groups.size - 1
     loss += 0.5 * (freedom * np.log(within) + groups.scatter / within).sum()
     by_within = 0.5 * (freedom - groups.scatter / within) / within

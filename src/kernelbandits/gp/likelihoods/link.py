@@ -1,6 +1,9 @@
 """The likelihoods of 0/1 rewards and of counts. The mean reward is a *link* of η = sign · size · f.
 
 Both links are canonical, so the slope of the mean in η is also the variance of one pull.
+
+Counts may be *overdispersed*: each result has an effect of its own on f, as when an arm's rate varies from day to day.
+To first order that only lowers the result's weight, as in Williams' quasi-likelihood for the beta-binomial.
 """
 
 import math
@@ -14,23 +17,34 @@ from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.likelihoods.base import LeaveOneOut, Moments, Residuals, Update
-from kernelbandits.gp.posterior.laplace import at_mode
-from kernelbandits.gp.posterior.pooling import Groups, Series
+from kernelbandits.gp.posterior.laplace import linearised
+from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 
 MAX_ETA = 60.0  # past any real rate, and far from overflow
 PRIOR_EVENTS = 0.5  # added to a total, as by Jeffreys' prior, so that the η of no events is finite
 
 
 class Curve(NamedTuple):
-    """The mean reward and its slope as functions of η; and η from a count of events and of pulls, both positive."""
+    """The mean reward as a function of η, its slope, and its second derivative over its slope.
+
+    Attributes:
+        eta: η from a count of events and of pulls, both positive.
+        exact_pulls: How many pulls a result may have and still not be overdispersed, as a single 0 or 1 cannot.
+    """
 
     mean: Callable[[Any], Any]
     slope: Callable[[Any], Any]
+    curvature: Callable[[Any], Any]
     eta: Callable[[Any, Any], Any]
+    exact_pulls: int
 
 
 def _logistic_slope(eta: Any) -> Any:
     return special.expit(eta) * special.expit(-eta)
+
+
+def _logistic_curvature(eta: Any) -> Any:
+    return -np.tanh(eta / 2)
 
 
 def _log_odds(events: Any, pulls: Any) -> Any:
@@ -41,18 +55,27 @@ def _log_rate(events: Any, pulls: Any) -> Any:
     return np.log(events / pulls)
 
 
-CURVES = {"bernoulli": Curve(special.expit, _logistic_slope, _log_odds), "poisson": Curve(np.exp, np.exp, _log_rate)}
+CURVES = {
+    "bernoulli": Curve(special.expit, _logistic_slope, _logistic_curvature, _log_odds, exact_pulls=1),
+    "poisson": Curve(np.exp, np.exp, np.ones_like, _log_rate, exact_pulls=0),
+}
 
 
 @dataclass(frozen=True)
 class Link:
-    """A `Likelihood` by Laplace's approximation. `usual` is the typical value of f."""
+    """A `Likelihood` that is linearised.
+
+    Attributes:
+        usual: The typical value of f.
+        dispersion: The variance of a result's own effect on f.
+    """
 
     name: str
     sign: float
     size: float = 1.0
     usual: float = 0.0
     usual_weight: float = 1.0
+    dispersion: float = 0.0
 
     has_known_noise = True
     has_even_noise = False
@@ -84,27 +107,43 @@ class Link:
         targets = f + (groups.mean - self.mean_reward(f)) / slope
         return groups._replace(mean=targets, weight=groups.weight * slope * self.size)
 
+    def curvature(self, f: Floats) -> Any:
+        return self.sign * self.size * self._curve.curvature(self._eta(f))
+
+    def may_be_overdispersed(self, results: Series) -> bool:
+        return bool((results.weights > self._curve.exact_pulls).any())
+
+    def effective_pulls(self, pulls: Any, f: Any) -> Any:
+        """How many independent pulls would say as much as a result of so many does."""
+        return pulls / (1 + (pulls - self._curve.exact_pulls) * self.dispersion * self.size * self.slope(f))
+
     @property
     def laplace(self) -> "Link":
         return self
 
     def observations(self, results: Series) -> Series:
-        return results
+        if not self.dispersion or not len(results.values):
+            return results
+        groups = pool(results._replace(blocks=None))
+        f = self.start(groups)[np.searchsorted(groups.point_ids, results.point_ids)]
+        return results._replace(weights=self.effective_pulls(results.weights, f))
 
     separate_observations = observations
 
     def updates(self, earlier: Callable[[], Series], moments: Moments) -> Update:
-        """Each result is linearised at the mode that it gives with the posterior so far."""
+        """Each result is linearised by itself, under the posterior so far."""
 
         def update(point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
             mean, variance = moments(point_id, block)
             one = np.ones(1)
-            result = Groups(np.zeros(1, dtype=np.int64), one, weight * one, reward * one, 0 * one, one, 0 * one)
+            pulls = self.effective_pulls(weight, mean) * one
+            result = Groups(np.zeros(1, dtype=np.int64), one, pulls, reward * one, 0 * one, one, 0 * one)
 
-            def solve(target: Groups) -> Floats:
-                return mean + (target.mean - mean) * variance / (variance + 1 / target.weight)
+            def solve(target: Groups) -> tuple[Floats, Floats]:
+                left = variance / (1 + variance * target.weight)
+                return mean + (target.mean - mean) * left * target.weight, left
 
-            target = at_mode(result, self, solve)
+            target = linearised(result, self, solve)
             return target.mean.item(), target.weight.item(), block
 
         return update
@@ -142,25 +181,26 @@ class Link:
 
     @property
     def usual_variance(self) -> float:
-        return self.regularizer / self.usual_weight
+        return self.regularizer / float(self.effective_pulls(self.usual_weight, self.usual))
 
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
         slope = float(self.slope(mean))
-        of_pulls = slope / self.size / self.usual_weight
+        of_pulls = slope / self.size / self.effective_pulls(self.usual_weight, mean)
         return float(self.mean_reward(mean)), math.sqrt(slope**2 * variance + of_pulls)
 
     def residuals(self, results: Series, others: LeaveOneOut, width: float) -> Residuals:
         """On the scale of the rewards. One event more or fewer is never strange."""
         predicted = self.mean_reward(others.mean)
         slope = self.slope(others.mean)
-        noise = slope / self.size / results.weights
+        pulls = self.effective_pulls(results.weights, others.mean)
+        noise = slope / self.size / pulls
         std = np.sqrt(slope**2 * others.variance + noise)
         one_event = 1 / results.weights
         least, most = sorted([0.0, self.sign * self._curve.mean(np.inf)])
         return Residuals(
             values=results.values,
             predicted=predicted,
-            weights=results.weights,
+            weights=self.effective_pulls(results.weights, self.usual),
             deviations=np.maximum(np.abs(results.values - predicted) - one_event, 0.0) / std,
             lower=np.maximum(predicted - width * std - one_event, least),
             upper=np.minimum(predicted + width * std + one_event, most),

@@ -8,16 +8,16 @@ Once the inducing set is full, a new point's remainder is left to `cells.py`, an
 
 import copy
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_outer, row_keys, solve_lower
+from kernelbandits._numeric import Floats, add_outer, column_norms, row_keys, solve_lower
 from kernelbandits.gp.posterior.admission import NEGLIGIBLE, NUGGET, Admission
 from kernelbandits.gp.posterior.blocks import Blocks, Observation, shared_covariance
 from kernelbandits.gp.posterior.cells import Cells
 from kernelbandits.gp.posterior.cholesky import upper_root
-from kernelbandits.gp.posterior.laplace import Linearised, at_mode
+from kernelbandits.gp.posterior.laplace import Linearised, linearised
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups
 from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.projection import Projection
@@ -223,7 +223,7 @@ class InducingSet:
             self.tracked.forget(kept)
 
     def load(self, X: Floats, groups: Groups, link: Linearised | None) -> None:
-        """Start from groups at the rows of X, each in one block at most. See `at_mode` for the `link`."""
+        """Start from groups at the rows of X, each in one block at most. See `linearised` for the `link`."""
         projection = self._span(X, groups)
         level = self.prior.mean(X)
 
@@ -238,13 +238,14 @@ class InducingSet:
                 return rough
             return rough - self.blocks.effects(groups, rough, 1 / targets.weight + projection.remainder)
 
-        def means_for(targets: Groups) -> Floats:
+        def moments_for(targets: Groups) -> tuple[Floats, Floats]:
             solve_for(targets)
-            return targets.mean - misfits(targets) / (1 + targets.weight * projection.remainder)
+            mean = targets.mean - misfits(targets) / (1 + targets.weight * projection.remainder)
+            return mean, self._variances(projection, targets)
 
         if link is None:
             solve_for(groups)
-        targets = groups if link is None else at_mode(groups, link, means_for)
+        targets = groups if link is None else linearised(groups, link, moments_for)
         self._note_the_rest(targets, projection, level)
         if not self.exact:
             self.cells.load(X, projection.remainder, misfits(targets), 1 / targets.weight)
@@ -259,7 +260,7 @@ class InducingSet:
         jitter = DRIFT_JITTER * (self.prior.kernel.diagonal(X).max() + self.blocks.variance)
         covariance = (features.T @ features) * with_each_other + shared_covariance(groups, self.blocks.variance)
 
-        def solve_for(targets: Groups) -> Floats:
+        def solve_for(targets: Groups) -> tuple[Floats, Any]:
             noise = 1 / targets.weight + projection.remainder + jitter
             lower = np.linalg.cholesky(covariance + np.diag(noise)).astype(float)
             solved = solve_lower(lower, np.column_stack([features.T * with_now[:, None], targets.mean - level]))
@@ -267,9 +268,17 @@ class InducingSet:
             self.weights = solved[:, -1] @ explained
             self._root = upper_root(np.eye(len(features)) - explained.T @ explained)
             self.gain = float(np.log(np.diagonal(lower) / np.sqrt(noise)).sum())
-            return targets.mean - solve_lower(lower, solved[:, -1].copy(), transposed=True) / targets.weight
+            mean = targets.mean - solve_lower(lower, solved[:, -1].copy(), transposed=True) / targets.weight
+            if link is None:
+                return mean, 0.0
+            return mean, (1 - column_norms(solve_lower(lower, np.eye(len(X)))) / targets.weight) / targets.weight
 
-        self._note_the_rest(at_mode(groups, link, solve_for), projection, level)
+        self._note_the_rest(linearised(groups, link, solve_for), projection, level)
+
+    def _variances(self, projection: Projection, targets: Groups) -> Floats:
+        """Of what each target measures. With its block's effect that may be better known than f is."""
+        of_weights = np.concatenate([column_norms(self.root @ part.features) for part in projection.parts()])
+        return np.minimum(of_weights + projection.remainder, 1 / targets.weight)
 
     def _note_the_rest(self, targets: Groups, projection: Projection, level: Floats) -> None:
         """What the weights do not hold: how much is left out, and what each block has said."""

@@ -1,20 +1,25 @@
-"""Laplace's approximation, for rewards that are no linear measure of f.
+"""A Gaussian approximation to the posterior, for rewards that are no linear measure of f.
 
 Near some value of f, a count says about as much as one target with one precision. Newton's method solves for f from
-those, and makes them again there, until it stands at the posterior's mode.
+those, and makes them again there, until it stands still. Made at the mode, they give Laplace's approximation.
+
+That is poor where there are few events. With none, the likelihood is flat at the mode and falls steeply above it, so
+the interval would reach further than after one event. So the likelihood is linearised where the mean reward equals its
+posterior expectation, which is a `shift` from the posterior mean. For counts that is the variational Gaussian
+approximation, and for 0/1 rewards it is close to that. The shift vanishes as events come in.
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.posterior.pooling import Groups
 
-MAX_STEPS = 50  # five or six are usual
+MAX_STEPS = 50  # five to ten are usual
 MAX_STEP = 2.0  # in units of f; a full step from a flat part of the link can overshoot for ever
-SETTLED = 1e-4  # the last step's size; the error is then about its square
+SETTLED = 1e-4  # the last step's size
 
 
 class Linearised(Protocol):
@@ -26,20 +31,28 @@ class Linearised(Protocol):
     def near(self, groups: Groups, f: Floats) -> Groups:
         """The groups with targets for their means, and precisions for their weights."""
 
+    def curvature(self, f: Floats) -> Any:
+        """The second derivative of the mean reward, over the first."""
 
-def at_mode(groups: Groups, link: Linearised | None, solve: Callable[[Groups], Floats]) -> Groups:
-    """The targets that `solve` was last called with. It gives the posterior's mean for each group.
 
-    With no link, the groups hold targets already.
-    """
+Solve = Callable[[Groups], tuple[Floats, Any]]
+"""From targets, the posterior's mean and variance at each. A variance of 0 gives Laplace's approximation."""
+
+
+def linearised(groups: Groups, link: Linearised | None, solve: Solve) -> Groups:
+    """The targets that `solve` was last called with. With no link, the groups hold targets already."""
     if link is None:
         solve(groups)
         return groups
-    f = link.start(groups)
+    f, shift = link.start(groups), np.zeros(len(groups.mean))
     for _ in range(MAX_STEPS):
         targets = link.near(groups, f)
-        step = solve(targets) - f
-        if np.abs(step).max(initial=0.0) < SETTLED:
+        targets = targets._replace(mean=targets.mean - shift)
+        mean, variance = solve(targets)
+        wanted = 0.5 * link.curvature(f) * variance
+        change = (wanted - shift) / (1 + np.abs(wanted))  # damped, as a larger shift makes for a smaller variance
+        step = mean + shift + change - f
+        if max(np.abs(step).max(initial=0.0), np.abs(change).max(initial=0.0)) < SETTLED:
             break
-        f = f + np.clip(step, -MAX_STEP, MAX_STEP)
+        f, shift = f + np.clip(step, -MAX_STEP, MAX_STEP), shift + change
     return targets

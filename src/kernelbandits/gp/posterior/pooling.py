@@ -55,6 +55,7 @@ class Groups(NamedTuple):
         shares: A sparse matrix of the share of each group's weight that lies in each block; None if there are none.
             Then `size` and `scatter` count only the repeats within one block.
         given: For a fit: the variance of each mean that is known beforehand, besides the noise over its weight.
+        given_within: The same for a result of weight 1 about its group's mean, besides the noise.
     """
 
     point_ids: Ints
@@ -66,6 +67,7 @@ class Groups(NamedTuple):
     time_variance: Floats
     shares: Any = None
     given: Floats | None = None
+    given_within: Floats | None = None
 
     def take(self, chosen: Ints) -> "Groups":
         return Groups._make(None if field is None else field[chosen] for field in self)

@@ -160,6 +160,18 @@ class Refute:
 
 
 @dataclass(slots=True)
+class Drift:
+    """A metric's first `results` show that its mean changed, and those `since` this time are from after the change.
+
+    With no time, this withdraws such a finding, as corrected results no longer show it.
+    """
+
+    since: float | None
+    results: int
+    metric: str = REWARD
+
+
+@dataclass(slots=True)
 class Update:
     """Some `settings` change, by their names in `Setup`. `hindsight` says that results had been seen under others.
 
@@ -172,4 +184,4 @@ class Update:
 
 
 OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
-Event: TypeAlias = OfTrial | Key | Memo | Fit | AddArms | RetireArms | Refute | Update
+Event: TypeAlias = OfTrial | Key | Memo | Fit | AddArms | RetireArms | Refute | Drift | Update

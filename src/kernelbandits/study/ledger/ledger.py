@@ -57,6 +57,7 @@ class Ledger:
         late: The count of results that came after their default had counted.
         is_hindsight: Whether an update changed what is assumed when there were results.
         refuted: Why the model was found to be wrong, if it was.
+        drifts: For each metric that was found to change over time, that finding.
         keys: What the requests that carried one made.
         memos: The values of the `Memo` events by topic, oldest first.
     """
@@ -88,6 +89,7 @@ class Ledger:
         self.late = 0
         self.is_hindsight = False
         self.refuted: str | None = None
+        self.drifts: dict[str, events.Drift] = {}
         self.keys: dict[str, events.Key] = {}
         self.memos: dict[str, list[Any]] = {}
         self._asks = 0  # the count of trials just after the latest ask
@@ -238,6 +240,12 @@ class Ledger:
     def _refute(self, event: events.Refute) -> None:
         self.refuted = event.reason
 
+    def _drift(self, event: events.Drift) -> None:
+        self.drifts[event.metric] = event
+        if event.since is None:
+            del self.drifts[event.metric]
+        self._mark_corrected()
+
     def _update(self, event: events.Update) -> None:
         settings, points = event.settings, self.points
         if event.parameters:
@@ -376,7 +384,13 @@ class Ledger:
         """Add a result to its dataset. Gives whether it is among the `extremes` there."""
         trials = self.trials
         is_extreme = data.append(
-            id, trials.point_ids[id], measure, trials.blocks[id], trials.times[id], metric.asks[id]
+            id,
+            trials.point_ids[id],
+            measure,
+            trials.blocks[id],
+            trials.times[id],
+            metric.asks[id],
+            bool(trials.is_timed[id]),
         )
         if id in metric.forecasts:
             data.compare_with_forecast(*metric.forecasts[id], asked_at=id + 1)
@@ -437,8 +451,9 @@ class Ledger:
             action.results = 0
         for id in told:
             trials.action(id).results += 1
-        for place, sign in enumerate(self.goal.signs.values()):
-            data, metric = Dataset(self.points, sign), trials.metrics[place]
+        for place, (name, sign) in enumerate(self.goal.signs.items()):
+            changed_at = self.drifts[name].since if name in self.drifts else None
+            data, metric = Dataset(self.points, sign, changed_at), trials.metrics[place]
             if sign == self.datasets[place].sign:
                 data.fit = self.datasets[place].fit
             else:
@@ -503,4 +518,5 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.AddArms: Ledger._add_arms,
     events.RetireArms: Ledger._retire_arms,
     events.Refute: Ledger._refute,
+    events.Drift: Ledger._drift,
 }

@@ -20,6 +20,7 @@ _MODULES = {
     "unknown-kernel": "unknown_kernel",
     "drift": "drift",
     "safety": "safety",
+    "calibration": "calibration.tables",
 }
 
 

@@ -1,0 +1,111 @@
+"""The watch for drift: which results are tested for a change over time, when, and what is recorded."""
+
+import math
+
+import numpy as np
+
+from kernelbandits._numeric import Bools, Ints
+from kernelbandits.gp.adapting import times_are_blocks
+from kernelbandits.gp.change_point import NO_CHANGE, Change, change_point
+from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
+from kernelbandits.study.ledger.events import Drift
+from kernelbandits.study.ledger.ledger import Ledger
+from kernelbandits.study.setup import Setup
+
+# Bayes factors for a change.
+PROOF = 300.0  # from which the study follows the drift; a false alarm would throw its history away
+SUSPICION = 1.5  # from which answers allow for drift too; a false alarm only widens them for a while
+
+FIRST_TEST = 16  # results; fewer could never be evidence enough
+CELLS = 8  # along each range of a box; the points of one cell are taken for one place
+
+
+class DriftWatch:
+    """Of one metric, in one revision of a study. `due` is the count of results at which it next has anything to do."""
+
+    def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_corrected: bool = False) -> None:
+        """If the results have just been corrected, it looks at once, and withdraws a finding that no longer holds."""
+        self._ledger = ledger
+        self._metric = metric
+        self._is_on = setup.watches_for_drift(metric)
+        self._latest = 0, 0.0
+        self.due = 0.0 if is_corrected and self._is_on else self._next_due()
+
+    def news(self) -> Drift | None:
+        """The event to record, if a test is due and its outcome is not the recorded one."""
+        ledger, metric = self._ledger, self._metric
+        count = ledger.dataset(metric).size
+        if count < self.due:
+            return None
+        self.due = self._next_due()
+        recorded = ledger.drifts.get(metric)
+        if recorded:
+            count = min(count, recorded.results)
+        change = _change_in(ledger, metric, count)
+        is_proved = change.factor > PROOF
+        return None if is_proved == bool(recorded) else Drift(change.since if is_proved else None, count, metric)
+
+    @property
+    def suspects_drift(self) -> bool:
+        """Whether the watch is on, and the results favour a change that the study is not following."""
+        return self._is_on and self._metric not in self._ledger.drifts and self.factor() > SUSPICION
+
+    def factor(self) -> float:
+        """The Bayes factor for a change, by all the results but at most the latest 0.4%."""
+        count = self._ledger.dataset(self._metric).size
+        count -= count % max(1 << count.bit_length() >> 9, 1)
+        if self._latest[0] != count:
+            self._latest = count, _change_in(self._ledger, self._metric, count).factor
+        return self._latest[1]
+
+    def _next_due(self) -> float:
+        """After the results have grown by 3 to 6%, so that all the tests together cost a fixed amount per result."""
+        count = self._ledger.dataset(self._metric).size
+        step = max(1 << count.bit_length() >> 5, 2)
+        is_watching = self._is_on and self._metric not in self._ledger.drifts
+        return max(count - count % step + step, FIRST_TEST) if is_watching else math.inf
+
+
+def about_drift(event: Drift, ledger: Ledger) -> str:
+    """The notice of an event that has been applied."""
+    results = f"results for {event.metric}" if ledger.goal.named else "results"
+    if event.since is None:
+        return f"As corrected, the {results} show no change over time, so all of them count again."
+    data = ledger.dataset(event.metric)
+    first = data.trial_ids[int((np.asarray(data.times[: data.size]) >= event.since).argmax())]
+    return (
+        f"The {results} at the same choices have changed over time. The study now follows that drift: it goes by the "
+        f"results from trial {first} on, and gradually forgets old ones. Set drift to 0 to count all results alike."
+    )
+
+
+def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
+    """Among a metric's first `count` results."""
+    data = ledger.dataset(metric)
+    results = data.series(count, by_time=times_are_blocks(Model(), data))
+    ids = np.asarray(data.trial_ids[:count])
+    results = results.take(_has_known_time(ledger, results, ids))
+    return change_point(results, _places(ledger, results.point_ids)) if len(results.values) >= FIRST_TEST else NO_CHANGE
+
+
+def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:
+    """An imported table may be sorted in any way. Its order counts only if it has blocks, one after the other."""
+    is_known: Bools = np.asarray(ledger.trials.is_timed)[ids] | ~np.asarray(ledger.trials.is_observed)[ids]
+    if results.blocks is not None and (np.diff(results.blocks[results.blocks != NO_BLOCK]) >= 0).all():
+        is_known |= results.blocks != NO_BLOCK
+    return is_known
+
+
+def _places(ledger: Ledger, point_ids: Ints) -> Ints:
+    """Each listed point is a place of its own."""
+    spaces = [space for space in (ledger.goal.space, ledger.goal.context) if space]
+    if all(space.rows is not None for space in spaces):
+        return point_ids
+    ids, which = np.unique(point_ids, return_inverse=True)
+    parts = np.hsplit(ledger.points.locate(ids).codes, [len(spaces[0].columns)])
+    cells = [
+        codes if space.rows is not None else np.floor(CELLS * space.unit_or_code(codes))
+        for space, codes in zip(spaces, parts, strict=False)
+    ]
+    return np.unique(np.hstack(cells), axis=0, return_inverse=True)[1].ravel()[which]
