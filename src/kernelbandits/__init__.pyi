@@ -5,6 +5,7 @@ from .gp.kernels import Matern as Matern
 from .gp.kernels import Precomputed as Precomputed
 from .gp.kernels import SquaredExponential as SquaredExponential
 from .gp.model import Model as Model
+from .inference.records import Advice as Advice
 from .inference.records import Best as Best
 from .inference.records import Certificate as Certificate
 from .inference.records import Diagnosis as Diagnosis

@@ -57,6 +57,12 @@ def as_chance(probability: float) -> str:
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
+def as_changes(share: float, lower: float, upper: float) -> str:
+    """A relative change and its interval, in percent."""
+    digits = min(max(1 - math.floor(math.log10(100 * (upper - lower))), 0), 4) if upper > lower else 0
+    return f"{share:+,.{digits}%} ({lower:+,.{digits}%} to {upper:+,.{digits}%})"
+
+
 def to_precision(value: float, spread: float) -> str:
     """Enough digits to show three of the spread."""
     if not (value and 0 < spread < math.inf):

@@ -1,6 +1,6 @@
 """`run`."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _ENDINGS = {
     "interrupted": "Interrupted. Finished trials are saved; the same command resumes.",
     "exhausted": "Stopped: no arm is left to offer.",
-    "tolerance": "Stopped: the gap is within the tolerance.",
+    "tolerance": "Stopped: the best choice is within the tolerance of the optimum.",
     "failures": "Stopped: too many failures in a row; see --max-failures.",
     "signals": "Stopped: something keeps ending the program.",
 }
@@ -28,7 +28,9 @@ def run(
     more: Annotated[bool, Option("--more", help="Play N more, however many there are.")] = False,
     workers: Annotated[int, Option(metavar="K", min=1, max=256, help="Programs to run at once.")] = 1,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="A trial that takes longer fails.")] = None,
-    tolerance: Annotated[float | None, Option(metavar="GAP", help="Stop once the gap is this small.")] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="GAP", help="Stop once no choice is likely to be better by so much.")
+    ] = None,
     delta: o.Delta = 0.05,
     max_failures: Annotated[int, Option(metavar="N", min=0, help="Stop after N failures in a row; 0: never.")] = 25,
     pending: Annotated[bool, Option("--pending", help="First run every pending trial, whoever asked it.")] = False,
@@ -46,7 +48,6 @@ def run(
     {name} in an argument stands for a parameter or a context, and {trial} for the trial's id. No shell is used.
     A crash is a failed trial. After Ctrl-C, the same command resumes.
     """
-    from kernelbandits import NoBest
     from kernelbandits._checks import positive, probability
     from kernelbandits.cli.claims import Claims
     from kernelbandits.cli.program import execute
@@ -59,7 +60,6 @@ def run(
     from kernelbandits.io.sheets.selection import select
     from kernelbandits.io.sheets.status import status_of
     from kernelbandits.io.sheets.values import time_from
-    from kernelbandits.study.running import may_stop
 
     probability("--delta", delta)
     timeout = None if timeout is None else positive("--timeout", timeout)
@@ -75,11 +75,7 @@ def run(
         offered = None if mask is None else mask.nonzero()[0]
 
         def good_enough() -> bool:
-            if tolerance is None or not bandit.overview().told:
-                return False
-            with suppress(NoBest):
-                return may_stop(bandit, bandit.certificate(delta, context=seen, time=time_from(time)), tolerance)
-            return False
+            return tolerance is not None and bool(bandit.judge(tolerance, delta, seen, time_from(time)))
 
         with closing(Claims(session, study)) as claims:
             waiting = [trial for trial in bandit.overview().pending if trial.id not in claims.others]
@@ -113,7 +109,7 @@ def run(
             say(_ENDINGS[tuning.stopped])
         if all_failed := bool(tuning.counts["failed"] and not tuning.counts["told"]):
             say("Every trial of this run failed.")
-        data = status_of(session, delta, seen, time_from(time))
+        data = status_of(session, delta, seen, time_from(time), tolerance=tolerance)
     answer(in_words(data), data | {"played": tuning.counts.total(), "stopped": tuning.stopped or "rounds"}, as_json)
     raise Exit(128 + tuning.signal if tuning.signal else int(all_failed or tuning.stopped in ("failures", "signals")))
 

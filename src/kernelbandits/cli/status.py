@@ -1,16 +1,24 @@
 """`status`."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from kernelbandits._phrases import as_chance, listed, settings, to_precision
+from typer import Option
+
+from kernelbandits._phrases import as_chance, as_changes, listed, settings, to_precision
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
 
 def status(
-    study: o.Location, delta: o.Delta = 0.05, context: o.Context = None, time: o.Time = None, as_json: o.Json = False
+    study: o.Location,
+    delta: o.Delta = 0.05,
+    trials: Annotated[int, Option(min=1, help="Say what so many more trials are expected to gain.")] = 10,
+    tolerance: Annotated[float | None, Option(min=0, help="A difference too small to matter, for that advice.")] = None,
+    context: o.Context = None,
+    time: o.Time = None,
+    as_json: o.Json = False,
 ) -> None:
-    """Show the counts, the best choice so far, how sure that is, and whether to trust the model."""
+    """Show the counts, the best choice so far, how sure that is, whether to go on, and whether to trust the model."""
     from kernelbandits._checks import probability
     from kernelbandits.cli.session import Session
     from kernelbandits.io.sheets.status import status_of
@@ -18,7 +26,7 @@ def status(
 
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.overview().told else None
-        data = status_of(session, probability("--delta", delta), seen, time_from(time))
+        data = status_of(session, probability("--delta", delta), seen, time_from(time), trials, tolerance)
     answer(in_words(data), data, as_json)
 
 
@@ -33,7 +41,7 @@ def in_words(data: dict[str, Any]) -> list[str]:
         lines += _findings(data) if data["best"] else [f"There is no best choice, as {data['reason']}."]
     lines += _checks(data["diagnosis"], data["reward"]) if data["told"] > data["held"] else []
     lines += [f"Why the latest trial was chosen: {data['latest_reason']}."] if data["latest_reason"] else []
-    return [*lines, data["advice"]] if data["advice"] else lines
+    return lines
 
 
 def _checks(diagnosis: dict[str, Any], reward: str) -> list[str]:
@@ -93,10 +101,10 @@ def _findings(data: dict[str, Any]) -> list[str]:
     if data["best_run"]:
         lines += ["The best one that has been run:", *_described(data["best_run"], data["reward"], level)]
     lines += _compared(data["lift"], data, level) if data["lift"] else []
-    gap = to_precision(data["gap"], data["gap"])
-    if data["guaranteed"]:
-        return [*lines, f"Gap: no choice is better by more than {gap}.", _GUARANTEED.format(level)]
-    return [*lines, f"Gap: another choice may be better by up to {gap}.", _ESTIMATED.format(data["reason"])]
+    if not data["guaranteed"]:
+        return [*lines, data["advice"]["text"], _ESTIMATED.format(data["reason"])]
+    gap = f"Gap: no choice is better by more than {to_precision(data['gap'], data['gap'])}."
+    return [*lines, gap, _GUARANTEED.format(level), f"{data['advice']['text']} That is an estimate."]
 
 
 def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[str]:
@@ -107,6 +115,11 @@ def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[st
     better = lift["probability"] if data["direction"] == "maximize" else 1 - lift["probability"]
     return [
         f"Lift over the baseline ({settings(lift['over'])}): {mean} ({level} interval: {lower} to {upper}).",
+        *(
+            [f"Relative to the baseline: {as_changes(*(lift[f'relative{end}'] for end in ('', '_lower', '_upper')))}."]
+            if lift["relative"] is not None
+            else []
+        ),
         f"The chance that the best choice beats the baseline is {as_chance(better)}.",
     ]
 

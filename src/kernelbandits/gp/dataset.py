@@ -161,7 +161,11 @@ class Dataset(Columns):
         self.total_weight += n
         self.size = row + 1
         if self.may_be_binary:
-            self._check_binary(value, n, sem)
+            events = value * n
+            self.may_be_binary = sem is None and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
+            if self.is_binary != (self.may_be_binary and self.varied and self.total_weight >= LEAST_PULLS):
+                self.is_binary = not self.is_binary
+                self.new_kind_at = self.size
         if is_timed:
             self._add_time(time)
         if asks != self._asks:
@@ -210,14 +214,6 @@ class Dataset(Columns):
         self._low = min(self._low, reward)
         self._high = max(self._high, reward)
         self.varied = self._low < self._high
-
-    def _check_binary(self, value: float, n: float, sem: float | None) -> None:
-        events = value * n
-        self.may_be_binary = sem is None and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
-        is_binary = self.may_be_binary and self.varied and self.total_weight >= LEAST_PULLS
-        if is_binary != self.is_binary:
-            self.is_binary = is_binary
-            self.new_kind_at = self.size
 
     def _add_time(self, time: float) -> None:
         numbers = self._time_numbers

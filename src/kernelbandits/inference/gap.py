@@ -8,7 +8,6 @@
 """
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -56,14 +55,7 @@ def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf)
     elif snapshot.every_arm is not None and not any(snapshot.metrics[name].coverage.reason for name in goal.used):
         gap = _from_intervals(snapshot, _other_arms(snapshot, point), delta)
     else:
-        snapshot_for_draws = replace(
-            snapshot, metrics={name: each.conservative for name, each in snapshot.metrics.items()}
-        )
-        find = _searched if snapshot.every_arm is None else _other_arms
-        points = find(snapshot_for_draws, point)
-        may_be_feasible = snapshot.probability_feasible(points, over=np.maximum) >= delta
-        may_be_feasible[0] = True
-        gap = _from_draws(snapshot_for_draws, points.take(may_be_feasible), delta)
+        gap = _from_draws(snapshot.conservative, rivals_of(snapshot, point, delta), delta)
         caveat = f"with several metrics, the gap on a box {ONLY_SEARCHED}" if snapshot.every_arm is None else None
     reason = snapshot.caveat(delta) or caveat
     return Certificate(*snapshot.named(point), max(gap, 0.0), not reason, reason)
@@ -118,9 +110,14 @@ def _from_intervals(snapshot: Snapshot, points: Points, delta: float) -> float:
 
 
 def _from_draws(snapshot: Snapshot, points: Points, delta: float) -> float:
-    """The 1 − δ quantile of the gap of the first point. In each draw, only the points that are feasible in it count."""
+    """The 1 − δ quantile of the gap of the first point."""
+    gaps = shortfalls(snapshot, points, scale=max(quantile(delta) / quantile(TAIL), 1.0))
+    return float(np.quantile(gaps, 1 - max(delta, TAIL)))
+
+
+def shortfalls(snapshot: Snapshot, points: Points, scale: float = 1.0) -> Floats:
+    """Draws of the first point's gap to the points that are feasible in the draw. `scale` multiplies the errors."""
     sign = snapshot.goal.sign
-    scale = max(quantile(delta) / quantile(TAIL), 1.0)
     others = challengers(snapshot.at(points).gaussian(sign), 0, scale)
 
     # The points that do not fit in a draw are allowed for by raising the independent errors of those that do.
@@ -130,8 +127,15 @@ def _from_draws(snapshot: Snapshot, points: Points, delta: float) -> float:
     values, *margins = (snapshot.at(points, each).draws(DRAWS, scale, residual_scale) for each in expressions)
     values = np.fmin(np.fmax(sign * values, -MAX_REWARD), MAX_REWARD)
     is_feasible = np.all([margin >= 0 for margin in margins], axis=0)
-    gaps = np.where(is_feasible, values, values[:, :1]).max(axis=1) - values[:, 0]
-    return float(np.quantile(gaps, 1 - max(delta, TAIL)))
+    return np.where(is_feasible, values, values[:, :1]).max(axis=1) - values[:, 0]  # type: ignore[no-any-return]
+
+
+def rivals_of(snapshot: Snapshot, point: Point, delta: float) -> Points:
+    """The point, and then the others that may be better. Each has a chance of at least δ to meet the constraints."""
+    points = _searched(snapshot.conservative, point) if snapshot.every_arm is None else _other_arms(snapshot, point)
+    may_be_feasible = snapshot.probability_feasible(points, over=np.maximum) >= delta
+    may_be_feasible[0] = True
+    return points.take(may_be_feasible)
 
 
 def _other_arms(snapshot: Snapshot, point: Point) -> Points:

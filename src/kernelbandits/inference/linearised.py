@@ -56,6 +56,12 @@ class Linearised:
         covariances = [view.covariance(index) for view in self._views]
         return (self._slopes * self._slopes[:, index, None] * covariances).sum(axis=0)  # type: ignore[no-any-return]
 
+    @property
+    def noise(self) -> Floats:
+        """The variance of a usual result about the mean, at each point."""
+        variances = [each.usual_variance for each in self._metrics.values()]
+        return variances @ self._slopes**2
+
     def draw(self, normals: Normals, trial: int) -> Floats:
         draws = [view.draw(normals.beside(place), trial) for place, view in enumerate(self._views)]
         return (self._slopes * draws).sum(axis=0)  # type: ignore[no-any-return]

@@ -37,6 +37,7 @@ class MetricPosterior:
         side: 1 or −1 if draws of the metric are truncated to that side of 0; otherwise 0.
         seed: Of its joint draws.
         count: The number of its results.
+        varied: Whether any two of them differ.
         played: Gives the points that have results, each with its own context.
         everywhere: Builds a posterior for points that `posterior` does not cover.
         coverage: Whether intervals are the theorem's, or credible ones.
@@ -51,6 +52,7 @@ class MetricPosterior:
     side: float
     seed: int
     count: int
+    varied: bool
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
     coverage: Coverage
@@ -75,6 +77,7 @@ class MetricPosterior:
             side=side_of(estimate),
             seed=estimate.use.seed,
             count=estimate.done,
+            varied=estimate.data.varied,
             played=partial(estimate.played, posterior.lists_arms, len(estimate.data.seen)),
             everywhere=partial(estimate.everywhere, estimate.done),
             coverage=coverage or Coverage.assumed(fitted.model),
@@ -157,6 +160,11 @@ class MetricPredictive:
             self.view.variance
             + metric.fitted.likelihood.block_variance(metric.posterior.level_variance, self.view.mean)
         )
+
+    @property
+    def usual_variance(self) -> float:
+        """That of the target of a usual result."""
+        return self.metric.fitted.likelihood.usual_variance
 
     @property
     def median(self) -> Floats:

@@ -139,6 +139,7 @@ class Diagnosis:
         explained: The share of the squared error of the plain average that the model does away with: R², or else 0.
         noise: The standard deviation of a typical result about its true mean.
         suspects: The ids of up to five trials whose results may be mistakes.
+        findings: The verdict's sentences on what the model has found and allows for, such as drift.
         importance: Each input's share of the variation of the mean, the largest first.
         metrics: A diagnosis of each, if the bandit names them.
     """
@@ -157,6 +158,29 @@ class Diagnosis:
     suspects: list[int] = field(default_factory=list)
     importance: dict[str, float] = field(default_factory=dict)
     metrics: "dict[str, Diagnosis] | None" = field(repr=False, default=None)
+    findings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Whether to go on. It is the model's estimate, which no theorem covers.
+
+    Attributes:
+        stop: Whether more trials are unlikely to find a choice that is better by over the tolerance.
+        gain: By how much the recommended choice is expected to improve in so many more `trials`, in the units of the
+            objective. It is never negative, and it is infinite while there are too few results to say.
+        text: The advice as a sentence.
+        trials: The number that was asked about.
+        tolerance: The one given, or else the one chosen; None while there is nothing to choose it by.
+        probability: The chance that another choice is better than the recommended one by over the tolerance.
+    """
+
+    stop: bool
+    gain: float
+    text: str
+    trials: int
+    tolerance: float | None
+    probability: float
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,11 @@ def variance_explained(residuals: Residuals, blocks: Ints | None) -> float:
     return max(float(1 - own / min(weights @ baseline**2 for baseline in baselines)), 0.0)
 
 
-def outliers(residuals: Residuals, is_noise_fitted: bool) -> list[int]:
+def outliers(residuals: Residuals, misses: Floats, is_noise_fitted: bool) -> list[int]:
     """The positions of a few results that chance does not explain, the oddest first.
 
     Each is measured against the other errors, since a wrong noise level makes all of them small, or all large.
+    `misses` holds the size of each error as a share of the span of the rewards.
     """
     count = len(residuals.values)
     oddest = np.argsort(-residuals.deviations, kind="stable")[:MOST_AT_ONCE]
@@ -51,8 +52,7 @@ def outliers(residuals: Residuals, is_noise_fitted: bool) -> list[int]:
     usual = max(usual, LEAST_USUAL if is_noise_fitted else 1.0)
     is_odd = residuals.deviations[oddest] > usual * max(LEAST_ODD, quantile(ODD_CHANCE / 2 / count, count - 1))
     is_odd &= residuals.deviations[oddest] > ECHO * residuals.deviations[oddest[0]]
-    is_large = np.abs(residuals.values - residuals.predicted)[oddest] > LEAST_ODD_MISS * np.ptp(residuals.values)
-    return list(map(int, oddest[is_odd & is_large]))
+    return list(map(int, oddest[is_odd & (misses[oddest] > LEAST_ODD_MISS)]))
 
 
 def _mean_of_others(values: Floats, weights: Floats, sets: Ints, weight_of_zero: float = 1e-12) -> Floats:

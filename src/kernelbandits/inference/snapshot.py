@@ -57,6 +57,11 @@ class Snapshot:
     def constraints(self) -> OutcomeConstraints:
         return OutcomeConstraints(self.goal, {name: self.metrics[name] for name in self.goal.constrained_metrics})
 
+    @property
+    def conservative(self) -> "Snapshot":
+        """Under each metric's conservative fit, where it has one."""
+        return replace(self, metrics={name: each.conservative for name, each in self.metrics.items()})
+
     def at(self, points: Points, expression: Expression | None = None) -> Predictive:
         """By default, of the objective."""
         return Predictive.at(self.goal, expression or self.objective, self.metrics, points)

@@ -3,14 +3,19 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from kernelbandits._numeric import Ints
 from kernelbandits.gp.dataset import Dataset, Result
 from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.fitting.grouping import Sample
+from kernelbandits.gp.fitting.uneven_noise import UNSEEN_SIZE, pays_occasionally
 from kernelbandits.gp.model import Model, bounds_of, has_link
-from kernelbandits.gp.posterior.pooling import Series
+from kernelbandits.gp.posterior.pooling import Series, pool
+from kernelbandits.spaces.distances import nearest_distances
+from kernelbandits.spaces.space import Space
 
 DEVIATIONS = 5.0  # of f and of the noise, added up; chance alone never goes so far
 
@@ -25,6 +30,10 @@ TRUST_AFTER = 20  # results
 LEAST_MISS = 0.5  # of the span of the rewards
 MOST_FORECASTS = 3  # that are reported to have missed; more are the model's fault, not the typist's
 MOST_CHECKED = 1000  # of one call's results, as each costs a prediction
+
+# A result far worse than the others may be true of a steep function.
+STEEP = 5.0  # times as far from the best as their median is, if the worst of the others shows such a function
+NEAR = 0.04  # of each range; a result so near to another cannot be put down to that
 
 BEYOND_BOUNDS = 0.25  # of the width of the bounds, for when the noise is not known
 
@@ -51,25 +60,47 @@ class Suspects:
         found: dict[int, str] = {}
         if data.surprise_at > start and not has_link(model):
             found.update(far_from_others(data.series(data.size), data.sign, start))
-        if model.bounds and not has_link(model):
-            found.update((i, why) for i in extremes if (why := _beyond_bounds(model, data, data.one(i), estimate)))
+        missed: dict[int, str] = {}
         if estimate and self._missed < MOST_FORECASTS:
             latest = extremes[-MOST_CHECKED:]
             missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, data.one(i)))}
-            self._missed += bool(missed)
-            found |= missed
+        if model.kernel is None and (found or missed):
+            sample = data.sample(data.size)
+            missed = {} if pays_occasionally(sample.results) else missed
+            unexplained = not_due_to_steepness(sample, data.points.space, [*found, *missed])
+            found, missed = ({i: why for i, why in each.items() if i in unexplained} for each in (found, missed))
+        self._missed += bool(missed)
+        found |= missed
+        if model.bounds and not has_link(model):
+            found.update((i, why) for i in extremes if (why := _beyond_bounds(model, data, data.one(i), estimate)))
         return dict(sorted(found.items())[:MOST_AT_ONCE])
+
+
+def not_due_to_steepness(sample: Sample, space: Space, rows: list[int]) -> list[int]:
+    """The rows, less those that are bad results far from any other, where the others are skewed to the bad side too."""
+    results = sample.results
+    others = pool(results._replace(blocks=None).take(~np.isin(np.arange(len(results.values)), rows)))
+    if not rows or len(others.mean) <= LEAST_OTHERS:
+        return rows
+    worst, median, best = np.quantile(others.mean, [0.0, 0.5, 1.0])
+    if best - worst <= STEEP * (best - median):
+        return rows
+    width = len(space.columns)
+    own, tried = (sample.locate(ids).codes[:, :width] for ids in (results.point_ids[rows], others.point_ids))
+    is_near = nearest_distances(space, own, tried) <= NEAR * math.sqrt(width)
+    return list(compress(rows, is_near | (results.values[rows] > median)))
 
 
 def far_from_others(series: Series, sign: float, start: int) -> Iterator[tuple[int, str]]:
     """The few results at either end that a wide gap parts from the rest, unless a count or an error explains it."""
     ranked = np.sort(series.values)
+    allowance = UNSEEN_SIZE if pays_occasionally(series) else 1.0
     for outside in range(min(MOST_AT_ONCE, (len(ranked) - 1) // LEAST_OTHERS), 0, -1):
         for others in (ranked[:-outside], ranked[outside:]):
             low, high = float(others[0]), float(others[-1])
             lightness = np.sqrt(np.maximum(np.median(series.weights) / series.weights, 1.0))
             with np.errstate(over="ignore"):
-                reach = (SPANS + FEW_SPANS / len(others)) * (high - low) * lightness
+                reach = allowance * (SPANS + FEW_SPANS / len(others)) * (high - low) * lightness
                 if series.errors is not None:
                     reach = np.fmax(reach, DEVIATIONS * series.errors)
             beyond = np.maximum(series.values - high, low - series.values)

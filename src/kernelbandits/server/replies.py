@@ -116,6 +116,9 @@ class Lift(Estimate):
 
     over: Values
     probability: float = Field(description="The chance that the difference is positive.")
+    relative: Number = Field(description="As a share of the baseline's mean reward, unless that may be 0.")
+    relative_lower: Number
+    relative_upper: Number
     guaranteed: bool
     reason: str | None
 
@@ -130,7 +133,19 @@ class Diagnosis(BaseModel):
     noise: Number
     suspects: list[int]
     importance: dict[str, Number]
+    findings: list[str]
     metrics: "dict[str, Diagnosis] | None" = None
+
+
+class Advice(BaseModel):
+    """Whether to go on."""
+
+    stop: bool
+    gain: Number = Field(description="What so many more `trials` are expected to gain; null while that is unknown.")
+    text: str
+    trials: int
+    tolerance: Number
+    probability: float = Field(description="The chance that another choice is better by over the tolerance.")
 
 
 class Standing(BaseModel):
@@ -158,7 +173,7 @@ class Standing(BaseModel):
     reason: str | None = Field(description="Why there is no guarantee, or no best choice.")
     diagnosis: Diagnosis
     latest_reason: str | None
-    advice: str | None
+    advice: Advice | None
 
 
 class Share(BaseModel):

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, TypeVar
@@ -10,11 +11,14 @@ from typing import Any, Literal, Self, TypeVar
 from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats, one_thread
+from kernelbandits._phrases import as_chance
 from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.gp.model import Model
 from kernelbandits.inference import gap, lift, pareto, recommendation
+from kernelbandits.inference.advice import RISK, TRIALS, advice, checked_question
+from kernelbandits.inference.decisiveness import is_decisive
 from kernelbandits.inference.diagnosis import diagnose
-from kernelbandits.inference.records import Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
+from kernelbandits.inference.records import Advice, Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
@@ -335,7 +339,10 @@ class Bandit:
         delta: float = 0.05,
         context: Values | Callable[[], Values] | None = None,
     ) -> Outcome:
-        """Ask, call `objective(**params)` and tell, `rounds` times or until `certificate(delta).gap` ≤ `tolerance`.
+        """Ask, call `objective(**params)` and tell, `rounds` times or until the best choice is within `tolerance`.
+
+        Where `certificate(delta)` is guaranteed, that is when its gap is so small. Otherwise it is when `advice` says
+        to stop, at a risk of twice `delta`.
 
         `context` is a mapping or a function that gives one each round; the objective gets its values too. With a
         function, every context must meet the tolerance if they can be listed; otherwise the outcome names its one.
@@ -349,7 +356,11 @@ class Bandit:
             raise ValueError("with several objectives there is no gap, so run takes no tolerance")
         rounds = whole("rounds", rounds, 0)
         delta = probability("delta", delta)
-        stop = None if tolerance is None else running.Stop(partial(self._certify, delta), tolerance)
+        stop = (
+            None
+            if tolerance is None
+            else running.Stop(partial(self.judge, tolerance, delta), partial(self._certify, delta))
+        )
         return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
 
     def predict(
@@ -418,6 +429,22 @@ class Bandit:
             second = read_point(setup, snapshot.goal.space, over, "over")
             return lift.lift(snapshot, first, second, probability("delta", delta))
 
+    def advice(
+        self,
+        *,
+        trials: int = TRIALS,
+        tolerance: float | None = None,
+        context: Values | None = None,
+        time: Time | None = None,
+    ) -> Advice:
+        """Whether to go on, and what so many more `trials` are expected to gain.
+
+        `tolerance` is a difference in the objective that is too small to matter. By default one is chosen, and stated.
+        """
+        trials, tolerance = checked_question(trials, tolerance)
+        with one_thread():
+            return self._advise(context, time, trials, tolerance)
+
     def allocation(self, *, floor: float = 0.0, context: Values | None = None, time: Time | None = None) -> Floats:
         """The share of the traffic to give each arm: `floor`, and of the rest its chance to be the best.
 
@@ -439,7 +466,7 @@ class Bandit:
             with self._study.lock:
                 goal = self._study.refresh().goal
                 examinations = self._cache.examinations()
-            return diagnose(goal, examinations, delta)
+            return diagnose(goal, examinations, delta, partial(self._is_decisive, delta))
 
     @property
     def trials(self) -> Trials:
@@ -486,7 +513,7 @@ class Bandit:
         return f"Bandit({ledger.goal.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
     # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
-    # These four are not in the manual's API, and may change.
+    # These five are not in the manual's API, and may change.
 
     @classmethod
     def from_setup(cls, setup: Setup, storage: Location | None = None) -> Self:
@@ -504,6 +531,22 @@ class Bandit:
         with self._study.lock:
             self._study.refresh()
             return self._cache.preview(self._study.setup.checked_context(context))
+
+    def judge(self, tolerance: float, delta: float, context: Values | None, time: Time | None = None) -> str | None:
+        """Why a run with this tolerance may stop now; None if it may not. A refuted model never lets it."""
+        with one_thread():
+            snapshot = self._snapshot(context, time)
+            if self.overview().refuted:
+                return None
+            if not snapshot.caveat(delta):
+                with suppress(NoBest):
+                    found = gap.certificate(snapshot, delta, tolerance)
+                    if found.guaranteed:
+                        claim = f"the gap {found.gap:.3g} is within the tolerance {tolerance:g}"
+                        return claim if found.gap <= tolerance else None
+            advised = self._advise(context, time, TRIALS, tolerance, risk=2 * delta)
+        chance = f"the chance that a choice is better by over the tolerance {tolerance:g}"
+        return f"{chance} is {as_chance(advised.probability)}" if advised.stop else None
 
     def record(self, work: Callable[[Transaction], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
         """Record all that `work` asks of a transaction or none of it, and give its answer. It may be run again.
@@ -543,10 +586,30 @@ class Bandit:
             moment = self._moment(context, time)
             return self._cache.snapshot(*moment, [metric] if metric else self._study.setup.models)
 
-    def _certify(self, delta: float, context: Values | None, of_interest: float) -> Certificate:
+    def _advise(
+        self, context: Values | None, time: Time | None, trials: int, tolerance: float | None, risk: float = RISK
+    ) -> Advice:
+        with self._study.lock:
+            snapshot = self._snapshot(context, time)
+            used = frozenset(
+                ()
+                if self._study.setup.repeats
+                else (each.point.codes for each in self._study.ledger.points.actions.values() if each.trials)
+            )
+        return advice(snapshot, used, trials, tolerance, risk)
+
+    def _is_decisive(self, delta: float, metric: str, has_enough_pulls: bool) -> bool:
+        """In the context of the latest trial."""
+        with self._study.lock:
+            setup = self._study.setup
+            snapshot = self._snapshot(self.trials[-1].context, None)
+        baseline = None if setup.baseline is None else read_point(setup, snapshot.goal.space, None, "over")
+        return is_decisive(snapshot, baseline, delta, metric, has_enough_pulls)
+
+    def _certify(self, delta: float, context: Values | None) -> Certificate:
         with one_thread():
             try:
-                return gap.certificate(self._snapshot(context, None), delta, of_interest)
+                return gap.certificate(self._snapshot(context, None), delta)
             except NoBest as error:
                 return Certificate({}, None, math.inf, False, str(error))
 

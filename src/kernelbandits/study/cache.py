@@ -20,7 +20,7 @@ from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.clock import time_of
-from kernelbandits.study.drift import DriftWatch, about_drift
+from kernelbandits.study.drift import PROOF, DriftWatch, about_drift
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.ledger.trial import Trial, trial_at
@@ -227,7 +227,12 @@ class Cache:
         self._verdict(metric)  # which tests a fixed model
         estimate = self.chooser().surrogates[metric].sync(as_for_ask=False)
         return Examination.of(
-            metric, estimate, self._study.ledger.now, bool(self._current_guarantees()[metric].refuted)
+            metric,
+            self._study.setup.models[metric],
+            estimate,
+            self._study.ledger.now,
+            is_refuted=bool(self._current_guarantees()[metric].refuted),
+            has_changed=not self._study.setup.policy._needs.window and self._watches[metric].factor() > PROOF,
         )
 
     def _verdict(self, metric: str) -> Coverage:

@@ -1,9 +1,7 @@
 """The loop behind `Bandit.run`."""
 
-import math
 from collections import deque
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 from kernelbandits.inference.records import Certificate, Outcome
@@ -11,8 +9,6 @@ from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
 from kernelbandits.storage import StorageError
 from kernelbandits.study.ledger.trial import Trial
 from kernelbandits.study.overview import Overview
-
-TRUST_AFTER = 20  # results before a gap that is not guaranteed may end a run; a refuted model's never does
 
 
 class Player(Protocol):
@@ -26,18 +22,10 @@ class Player(Protocol):
 
 
 class Stop(NamedTuple):
-    """When a run may end early. `certify` takes a context, and a gap above which it need not be tight."""
+    """When a run may end early. For a context, `judge` says why it may, or gives None, and `certify` gives the gap."""
 
-    certify: Callable[[Any, float], Certificate]
-    tolerance: float
-
-
-def may_stop(bandit: Player, certificate: Certificate, tolerance: float) -> bool:
-    if not certificate.gap <= tolerance:
-        return False
-    study = bandit.overview()
-    scale_is_known = study.varied or study.setup.models[study.setup.goal.primary_metric].kernel is not None
-    return certificate.guaranteed or (study.told > TRUST_AFTER and scale_is_known and not study.refuted)
+    judge: Callable[[Any], str | None]
+    certify: Callable[[Any], Certificate]
 
 
 def _play(bandit: Player, trial: Trial, objective: Callable[..., Any]) -> None:
@@ -67,15 +55,15 @@ def run(bandit: Player, objective: Callable[..., Any], rounds: int, stop: Stop |
         except ArmsExhausted as error:
             return Outcome("exhausted", str(error), played, judge.shortfall() if judge else None)
         _play(bandit, trial, objective)
-        if judge and (certificate := judge.passed(trial.context)):
+        if judge and (passed := judge.passed(trial.context)):
+            claim, certificate = passed
             kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"
-            claim = f"the gap {certificate.gap:.3g} is within the tolerance {judge.stop.tolerance:g}"
             return Outcome("tolerance", f"{claim}{judge.scope} ({kind})", played + 1, certificate)
-    certificate = judge.shortfall() if judge else None
-    left = f", and the gap is still {certificate.gap:.3g}{judge.scope}" if judge and certificate else ""
-    if certificate and bandit.overview().refuted:
-        left = f", as no gap can be trusted: {certificate.reason}"
-    return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, certificate)
+    last = judge.shortfall() if judge else None
+    left = f", and the gap is still {last.gap:.3g}{judge.scope}" if judge and last else ""
+    if last and bandit.overview().refuted:
+        left = f", as no gap can be trusted: {last.reason}"
+    return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, last)
 
 
 class _Judge:
@@ -95,25 +83,25 @@ class _Judge:
         if varies and declared and declared.rows is not None:
             self._listed = [declared.params(row) for row in declared.rows.tolist()]
 
-    def passed(self, latest: Any) -> Certificate | None:
-        """The certificate with the largest gap, if all will do."""
+    def passed(self, latest: Any) -> tuple[str, Certificate] | None:
+        """If the run may stop in all contexts: the reason and the certificate of the one with the largest gap."""
         if not (self._listed and self._contexts):
             self._contexts = deque(self._listed or [latest])
-        certificates = []
+        reasons = []
         for _ in range(len(self._contexts)):
-            certificates.append(self.stop.certify(self._contexts[0], self.stop.tolerance))
-            if not may_stop(self._bandit, certificates[-1], self.stop.tolerance):
+            if not (reason := self.stop.judge(self._contexts[0])):
                 return None
+            reasons.append(reason)
             self._contexts.rotate(-1)
         self.scope = " in every context" if self._listed else _in_context(latest)
-        return max(certificates, key=attrgetter("gap"))
+        return max(zip(reasons, map(self.stop.certify, self._contexts), strict=True), key=lambda each: each[1].gap)
 
     def shortfall(self) -> Certificate | None:
         """The certificate that would not do, worked out in full; None before the first round."""
         if not self._contexts:
             return None
         self.scope = _in_context(self._contexts[0])
-        return self.stop.certify(self._contexts[0], math.inf)
+        return self.stop.certify(self._contexts[0])
 
 
 def _in_context(context: Any) -> str:

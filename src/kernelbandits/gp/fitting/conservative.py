@@ -12,12 +12,11 @@ import numpy as np
 from scipy import special
 
 from kernelbandits.gp.model import Model, has_link, learns_kernel
-from kernelbandits.gp.posterior.pooling import Groups, Series
+from kernelbandits.gp.posterior.pooling import Series
 
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
 LEAST_FREEDOM = 0.5  # stands for none, so that an interval is some 80 times as wide, and still finite
 MAX_RATE_INFLATION = 2.0  # with more, every interval would run from never to always
-FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest when none is
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
 
@@ -80,18 +79,6 @@ def freedom_of(model: Model, results: int, pulls: float) -> float:
 def quantile(tail: float, freedom: float | None = None) -> float:
     """The deviations beyond which so much lies on one side; of Student's t, if there is a `freedom`."""
     return -float(special.stdtrit(freedom, tail)) if freedom else -NormalDist().inv_cdf(tail)
-
-
-def noisier_points(groups: Groups, noise: float) -> dict[int, float]:
-    """The points whose repeats scatter beyond the variance `noise`, each with the factor by which they may.
-
-    None is taken to be steadier than the rest: a run of equal rewards is just what a rare event looks like.
-    """
-    repeated = groups.take(np.flatnonzero(groups.size > 1))
-    freedom = repeated.size - 1
-    is_noisier = special.chdtrc(freedom, repeated.scatter / noise) * len(freedom) < FALSE_ALARM
-    factors = repeated.scatter / freedom / noise * student_factor(freedom) ** 2
-    return dict(zip(repeated.point_ids[is_noisier].tolist(), factors[is_noisier].tolist(), strict=True))
 
 
 def student_factor(freedom: Any) -> Any:

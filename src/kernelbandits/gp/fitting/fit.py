@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._phrases import joined
-from kernelbandits.gp.fitting.conservative import Support, noisier_points, replicates, student_factor, support_of
+from kernelbandits.gp.fitting.conservative import Support, replicates, student_factor, support_of
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -25,6 +25,8 @@ from kernelbandits.gp.fitting.fitted import FittedModel, fixed_mean, gaussian_fo
 from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
 from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.gp.fitting.marginal import Drift
+from kernelbandits.gp.fitting.uneven_noise import LEAST_SPREAD, may_hide_rewards, noisier_points, with_unseen_rewards
+from kernelbandits.gp.fitting.unexplored import for_plateau, for_untried_values, may_show_plateau
 from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled
@@ -48,6 +50,7 @@ ADDED_DRIFT = 0.7  # per span of the results
 ADDED_DRIFT_RAMP = 200  # results before all of it is added; at first the span is too short to scale by
 
 LINK_SIZE = 0.5  # of η, for a unit of f: like choices seldom differ by more than a factor of three in their rates
+LINK_UNTRIED = 0.3  # of the usual doubt about the amplitude, since a link's f has a size of its own
 BLOCK_VARIANCE = 0.3  # the least that is expected, beside an f of unit size
 BLOCK_SPREAD = 2.0  # of its logarithm: wide, as days run from all alike to mattering most
 DISPERSION = LogNormal(math.log(0.0016), 2.5, lean=1.5)  # a rate varies by 2% between results, until more shows
@@ -116,6 +119,10 @@ def _fit(
         prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
     likelihood = problem.likelihood(split, kernel)
     prior = replace(prior, blocks_cancel=likelihood.has_tail)
+    if model.kernel is None and support.varied:
+        prior = _with_unexplored(prior, model, encoding, sample, likelihood, is_conservative)
+        if _learns_each_noise(model) and likelihood.is_linear and may_hide_rewards(encoding, sample.results):
+            prior, likelihood = _with_rare_rewards(prior, cast(Gaussian, likelihood), encoding, sample.results)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     parameters = Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
@@ -236,9 +243,38 @@ def _refined(likelihood: Gaussian, model: Model, groups: Groups, split: Split) -
         groups = bent.groups
         shift = likelihood.shift + likelihood.scale * bent.shift
         likelihood = replace(likelihood, shift=shift, scale=likelihood.scale * bent.scale, warp=bent.warp)
-    if model.noise is None and model.regularizer is None and not model.drift:
+    if _learns_each_noise(model):
         likelihood = replace(likelihood, noisier=noisier_points(groups, split.noise))
     return likelihood
+
+
+def _learns_each_noise(model: Model) -> bool:
+    return "noise" in model.learned and model.regularizer is None and not model.drift
+
+
+def _with_unexplored(
+    prior: Prior, model: Model, encoding: Encoding, sample: Sample, likelihood: Likelihood, is_conservative: bool
+) -> Prior:
+    """The prior, widened for what the fitted amplitude may have missed."""
+    if encoding.context is not None:
+        return prior
+    X = encoding(sample.locate(np.unique(sample.results.point_ids)))
+    terms = [for_untried_values(encoding, X, LINK_UNTRIED if has_link(model) else 1.0, is_conservative)]
+    if not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail) and may_show_plateau(
+        encoding, X
+    ):
+        terms.append(for_plateau(encoding, X, pool(likelihood.observations(sample.results)), prior))
+    return replace(prior, kernel=sum(filter(None, terms), prior.kernel))
+
+
+def _with_rare_rewards(
+    prior: Prior, likelihood: Gaussian, encoding: Encoding, results: Series
+) -> tuple[Prior, Gaussian]:
+    noise = likelihood.scale * math.sqrt(likelihood.regularizer)
+    least = LEAST_SPREAD * float(np.average(results.values, weights=results.weights)) / likelihood.scale
+    factor = max(least**2 / prior.kernel.diagonal(encoding.arms).min(), 1.0)
+    noisier = with_unseen_rewards(likelihood.noisier, results, noise)
+    return replace(prior, kernel=Scaled(factor, prior.kernel)), replace(likelihood, noisier=noisier)
 
 
 def _added_drift(drift: Drift | None, count: int) -> float:

@@ -10,6 +10,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels.base import Kernel, Pair, Scaled, Selected
 from kernelbandits.gp.kernels.explicit import Linear
 from kernelbandits.gp.kernels.mixed import Mixed
+from kernelbandits.gp.kernels.modulated import Modulated
 from kernelbandits.gp.kernels.stationary import Stationary
 
 Features = Callable[[Floats, Any], NDArray[Any]]
@@ -32,6 +33,9 @@ def random_features(kernel: Kernel, points: Floats, count: int, rng: np.random.G
         return _cosines(frequencies, lambda X: (X - points[0]) / kernel._lengths, 1.0, rng)
     if isinstance(kernel, Mixed):
         return _cosines(kernel.frequencies(rng, count), kernel.inputs_of, kernel.diagonal(points[:1]).item(), rng)
+    if isinstance(kernel, Modulated):
+        inner = random_features(kernel.kernel, points, count, rng)
+        return lambda X, dtype: inner(X, dtype) * kernel.amplitude(X).astype(dtype)[:, None]
     if isinstance(kernel, Linear):
         slopes = rng.standard_normal((points.shape[1], count))
         return lambda X, dtype: (X @ slopes).astype(dtype)

@@ -5,23 +5,28 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelbandits import ArmsExhausted, Bandit, Diagnosis, NoBest
+from kernelbandits.inference.advice import TRIALS, checked_question
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.spaces import Value
-from kernelbandits.study.trials import reward_columns
 
-_DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects", "importance")
-_BINARY = (
-    "Every {} so far is 0 or 1. If they all will be, the bernoulli likelihood learns faster, above all from rare "
-    "events: {}."
-)
+_DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects", "importance", "findings")
 
 
-def status_of(schema: Schema, delta: float, context: dict[str, Value] | None, time: float | None) -> dict[str, Any]:
+def status_of(
+    schema: Schema,
+    delta: float,
+    context: dict[str, Value] | None,
+    time: float | None,
+    trials: int = TRIALS,
+    tolerance: float | None = None,
+) -> dict[str, Any]:
+    """`trials` and `tolerance` are for the advice."""
+    trials, tolerance = checked_question(trials, tolerance)
     counts = Counter(trial.state for trial in schema.bandit.trials)
     data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired", "retracted")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
     data |= {"reward": schema.aim, "direction": schema.setup.direction, "context": context}
-    data |= {"best_was_run": None, "best_run": None, "lift": None, "advice": _advice(schema)}
+    data |= {"best_was_run": None, "best_run": None, "lift": None, "advice": None}
     study = schema.bandit.overview()
     data |= {"pending_ids": [trial.id for trial in study.pending], "held": study.held}
     if study.held and not study.told:
@@ -41,6 +46,7 @@ def status_of(schema: Schema, delta: float, context: dict[str, Value] | None, ti
         except NoBest as error:
             return data | {"reason": str(error)}
         data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
+        data["advice"] = asdict(schema.bandit.advice(trials=trials, tolerance=tolerance, context=context, time=time))
         run = _points_run(schema.bandit)
         data["best_was_run"] = best.params in run
         if run and not data["best_was_run"] and not schema.setup.constraints:
@@ -48,21 +54,6 @@ def status_of(schema: Schema, delta: float, context: dict[str, Value] | None, ti
         if schema.setup.baseline is not None:
             data["lift"] = asdict(schema.bandit.lift(delta=delta, context=context, time=time))
     return data
-
-
-def _advice(schema: Schema) -> str | None:
-    setup = schema.setup
-    trials = [trial for trial in schema.bandit.trials if trial.state == "told"]
-    for metric, values in reward_columns(trials, list(setup.models)).items():
-        is_binary = set(values) - {None} in ({0}, {1}, {0, 1}) and all(trial.sem is None for trial in trials)
-        if is_binary and setup.models[metric].likelihood == "gaussian":
-            how = (
-                f"give [metrics.{metric}] that likelihood, with update --space"
-                if setup.metrics
-                else "use update --likelihood bernoulli"
-            )
-            return _BINARY.format(metric if setup.metrics else "result", how)
-    return None
 
 
 def _latest_reason(schema: Schema) -> str | None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelbandits import ArmsExhausted, Diagnosis, Trial
-from kernelbandits._phrases import silenced
+from kernelbandits._phrases import as_changes, silenced
 from kernelbandits._templates import fill, give_or_take
 from kernelbandits.plot._scene import Scene
 from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
@@ -71,10 +71,15 @@ def _of_the_choices(scene: Scene) -> dict[str, Any]:
     bandit = scene.bandit
     front = bandit.front(delta=DELTA, context=scene.context) if len(scene.setup.objective) > 1 else None
     has_lift = scene.best and scene.setup.baseline is not None
+    lift = bandit.lift(delta=DELTA, context=scene.context) if has_lift else None
+    shares = (lift.relative, lift.relative_lower, lift.relative_upper) if lift else (None,)
+    certificate = bandit.certificate(DELTA, context=scene.context) if scene.best and scene.best.guaranteed else None
     return {
         "best": scene.best,
-        "certificate": bandit.certificate(DELTA, context=scene.context) if scene.best else None,
-        "lift": bandit.lift(delta=DELTA, context=scene.context) if has_lift else None,
+        "certificate": certificate if certificate and certificate.guaranteed else None,
+        "advice": bandit.advice(context=scene.context) if scene.best else None,
+        "lift": lift,
+        "relative_lift": None if None in shares else as_changes(*shares),
         "front": front,
         "front_picture": picture_of_front(scene, front) if front else None,
         "next": _next_trial(scene),

@@ -28,6 +28,7 @@ LOOKS = 10  # that share δ where a promise rests on a credible interval, which 
 # A fit to few points knows nothing of how f varies.
 LEAST_RESULTS = 3  # before the noise is taken to be known at all
 STRIDE = 0.1  # of each range: how far from a result a learned band is trusted; on a list, at least to the next arm
+FULL_STRIDE_POINTS = 6  # with results, for each number; until then the slopes are unknown, and the stride is shorter
 
 # On a box, the safe part may be too small for the usual search to find.
 CENTRES = 64  # the latest points played
@@ -129,7 +130,9 @@ class Safety:
         return self._is_a_stride_away(points) & (constraints.least_margin(points, self._delta / LOOKS).lower >= 0)  # type: ignore[no-any-return]
 
     def _is_a_stride_away(self, points: Points) -> Bools:
-        reach = self._feasible_sets.reach(STRIDE, by_levels=True)
+        tried = min(len(self._ledger.dataset(name).seen) for name in self._learned)
+        numbers = max(int((~self._ledger.goal.space.is_category).sum()), 1)
+        reach = self._feasible_sets.reach(STRIDE * min(tried / numbers / FULL_STRIDE_POINTS, 1.0), by_levels=True)
         assert reach is not None
         apart = reach.distances(points)
         to_next_arm = apart[apart > 0].min(initial=math.inf) if self._ledger.goal.space.rows is not None else 0.0

@@ -1,0 +1,37 @@
+"""A kernel whose amplitude varies over the space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.kernels.base import Kernel
+from kernelbandits.gp.kernels.mixed import Mixed
+
+
+@dataclass(frozen=True, eq=False)
+class Modulated(Kernel):
+    """a(x) k(x, x′) a(x′), where a² is a sum of one term for each of some inputs.
+
+    Attributes:
+        kernel: k, which has a variance of 1.
+        variances: The terms, by their inputs' positions. That of a category has an entry for each code. That of a
+            number has entries for evenly spaced values from 0 to 1, and is linear between them.
+    """
+
+    kernel: Mixed
+    variances: Mapping[int, Floats]
+
+    def matrix(self, X: Floats, Y: Floats) -> Floats:
+        return self.amplitude(X)[:, None] * self.kernel.matrix(X, Y) * self.amplitude(Y)
+
+    def diagonal(self, X: Floats) -> Floats:
+        total = np.zeros(len(X))
+        for i, term in self.variances.items():
+            positions = X[:, i] if self.kernel.is_category[i] else X[:, i] * (len(term) - 1)
+            total += np.interp(positions, np.arange(len(term)), term)
+        return total
+
+    def amplitude(self, X: Floats) -> Floats:
+        return np.sqrt(self.diagonal(X))
