@@ -180,12 +180,22 @@ def test_a_count_that_may_be_a_total_or_a_mean_is_asked_about(cli):
     assert rewards() == [2]
 
 
-def test_status_suggests_the_likelihood_and_update_sets_it(lab):
-    put("log.csv", f"{HEADER}\n40,water,0\n60,water,1\n")
+def test_status_advises_in_place_of_a_gap_that_is_not_guaranteed(lab):
+    put("log.csv", HEADER + "".join(f"\n{heat},water,{heat + error}" for heat in (40, 60) for error in range(5)))
     lab("tell s.db log.csv")
-    assert "update --likelihood bernoulli" in lab("status s.db")
+    advice = lab("status s.db --json --trials 12 --tolerance 0.25")["advice"]
+    assert (advice["trials"], advice["tolerance"], advice["stop"]) == (12, 0.25, False)
+    shown = lab("status s.db --trials 12 --tolerance 0.25")
+    assert advice["text"] in shown and "Gap" not in shown
+    assert "You can stop" in lab("status s.db --tolerance 1e6")
+
+
+def test_status_says_that_it_has_recognised_zeros_and_ones_and_update_may_name_the_likelihood(lab):
+    put("log.csv", HEADER + "\n40,water,0\n60,water,1" * 5 + "\n")
+    lab("tell s.db log.csv")
+    assert "modelled as successes and failures" in lab("status s.db")
     lab("update s.db --likelihood bernoulli --policy Proportional")
-    assert lab("status s.db --json")["advice"] is None
+    assert lab("status s.db --json")["diagnosis"]["findings"] == []
     lab("ask s.db")
     lab("export s.db --out e.csv")
     assert 0 < float(rows("e.csv")[-1]["probability"]) < 1

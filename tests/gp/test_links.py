@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_sane, hill, line, matern52, quick
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 import kernelbandits as kb
 
@@ -56,16 +56,30 @@ def test_intervals_and_the_lift_agree_with_quadrature(likelihood, direction):
 
 
 @quick
-@given(st.sampled_from(list(MEANS)), st.lists(st.tuples(st.floats(0, 1), st.integers(1, 500)), min_size=2, max_size=5))
-def test_the_mean_is_at_the_posteriors_mode(likelihood, rows):
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 500)), min_size=2, max_size=5))
+def test_for_counts_the_posterior_is_the_variational_one(rows):
+    """Its mean m and its variances v are where the gradient of the evidence lower bound is 0."""
     shares, pulls = map(np.array, zip(*rows, strict=True))
     events, arms = np.round(shares * pulls), np.linspace(0, 1, len(rows))
     precision = np.linalg.inv(matern52(0.2)(arms, arms))
-    mode = optimize.root(
-        lambda f: events - pulls * MEANS[likelihood](f) - precision @ (f + 3), np.full(len(rows), -1.0)
-    )
-    prediction = told(likelihood, arms, events, pulls).predict()
-    np.testing.assert_allclose(prediction.mean, MEANS[likelihood](mode.x), rtol=1e-4)
+    prediction = told("poisson", arms, events, pulls).predict()
+    m, v = np.log(prediction.mean), (np.log(prediction.upper / prediction.mean) / stats.norm.ppf(0.975)) ** 2
+    expected = pulls * np.exp(m + v / 2)
+    np.testing.assert_allclose(expected, events - precision @ (m + 3), rtol=1e-3)
+    np.testing.assert_allclose(v, np.diagonal(np.linalg.inv(precision + np.diag(expected))), rtol=1e-3)
+
+
+@pytest.mark.parametrize("likelihood", MEANS)
+def test_with_few_events_the_upper_end_rises_with_each_and_is_near_the_exact_one(likelihood):
+    grid, uppers = np.linspace(-30, -3, 20_001), []
+    model = kb.Model(9.0 * kb.Matern(2.5, 0.2), mean=-7.0, likelihood=likelihood)
+    for events in range(4):
+        bandit = kb.Bandit(line(2), model=model)
+        bandit.observe(0, events / 10_000, n=10_000)
+        uppers.append(bandit.predict().upper[0])
+        density = special.softmax(stats.norm(-7, 3).logpdf(grid) + log_likelihood(likelihood, grid, events, 10_000))
+        assert uppers[-1] == pytest.approx(MEANS[likelihood](np.interp(0.975, density.cumsum(), grid)), rel=0.25)
+    assert uppers == sorted(uppers)
 
 
 @pytest.mark.parametrize("model", [BERNOULLI, kb.Model(kb.Matern(2.5, 0.2), likelihood="bernoulli")], ids=repr)

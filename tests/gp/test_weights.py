@@ -138,7 +138,7 @@ def test_blocks_are_integrated_out_as_a_dense_solve_does(space, reads_between):
     assert not prediction.guaranteed and "blocks" in prediction.reason
 
 
-def test_with_day_effects_the_lift_is_nearly_as_tight_as_a_paired_test():
+def test_with_day_effects_the_lift_is_nearly_as_tight_as_a_paired_sequential_test():
     means = np.array([0.0, 0.1, 0.3, 0.2, 0.05])
     lifts = []
     for seed in range(20):
@@ -148,7 +148,11 @@ def test_with_day_effects_the_lift_is_nearly_as_tight_as_a_paired_test():
         table = {"x": np.tile(range(5), 14), "reward": rewards.ravel(), "day": np.arange(14).repeat(5)}
         bandit.observe_table(table, block="day")
         lifts.append(bandit.lift(2))
-    assert 0.06 < np.median([lift.upper - lift.lower for lift in lifts]) / 2 < 0.1  # the paired test has 0.08
+    variance = 2 * 0.1**2 / 14  # of a paired difference
+    tuned = math.sqrt(
+        variance * (math.log(1 + 0.2**2 / variance) + 2 * math.log(4 / 0.05))
+    )  # Robbins', for four rivals
+    assert 0.75 * tuned < np.median([lift.upper - lift.lower for lift in lifts]) / 2 < 1.25 * tuned
     assert sum(lift.lower <= 0.3 <= lift.upper for lift in lifts) >= 17
 
 

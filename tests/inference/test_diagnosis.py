@@ -219,3 +219,18 @@ def test_a_matrix_that_rounding_has_left_indefinite_is_checked_without_noise():
 def test_delta_is_checked():
     with pytest.raises(ValueError, match="delta"):
         kb.Bandit(line(3)).diagnose(delta=5)
+
+
+def test_the_true_results_of_a_steep_function_are_no_mistakes_but_a_typo_among_them_is(caplog):
+    bandit = kb.Bandit(box(2), direction="minimize", rng=0)
+    bandit.run(lambda x0, x1: 10 + 1e6 * (x0 - 0.4) ** 2 + 1e7 * max(x1 - 0.6, 0) ** 2, 40)
+    assert not caplog.messages and not bandit.diagnose().suspects
+    typo = bandit.observe(bandit.best().params, 1e9)
+    assert "mistake" in caplog.text and typo.id in bandit.diagnose().suspects
+
+
+@pytest.mark.parametrize(("noises", "words"), [([1] * 6, "Repeats of a choice"), ([0.1] * 4 + [1] * 2, "much noisier")])
+def test_a_model_that_is_too_sure_is_told_why(noises, words):
+    bandit = kb.Bandit(kb.Arms({"x": range(6)}), model=kb.Model(noise=0.1))
+    bandit.observe_table({"x": [*range(6)] * 30, "reward": np.random.default_rng(0).normal(0, noises * 30)})
+    assert words in bandit.diagnose().verdict

@@ -98,7 +98,9 @@ def why_no_theorem(model: Model) -> str | None:
     if model.drift:
         return DRIFTS
     if has_link(model):
-        return f"the {model.likelihood} likelihood is fitted by Laplace's approximation, which no theorem covers"
+        return (
+            f"the {model.likelihood} likelihood is fitted by a corrected Laplace approximation, which no theorem covers"
+        )
     if len(model.learned) == 1:
         return f"the {model.learned[0]} is learned from the results, not fixed in advance"
     if model.learned:

@@ -15,7 +15,7 @@ from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import as_chance, counted
 from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS, ENOUGH_RESULTS
 from kernelbandits.gp.fitting.unexplored import spans_tried
-from kernelbandits.gp.model import has_link, learns_scales
+from kernelbandits.gp.model import bounds_of, has_link, learns_scales
 from kernelbandits.gp.posterior.base import View, deviation
 from kernelbandits.inference.gap import rivals_of, shortfalls
 from kernelbandits.inference.linearised import Linearised
@@ -72,6 +72,7 @@ def advice(snapshot: Snapshot, used: Used, trials: int, tolerance: float | None,
     points = rivals_of(snapshot, point, DELTA)
     conservative = snapshot.conservative
     gain = float(np.mean([_gain(each, points, used, trials) for each in (snapshot, conservative)]))
+    gain = min(gain, _headroom(snapshot, point))
     judge = snapshot if all(map(_is_settled, metrics)) else conservative
     probability = float((shortfalls(judge, _likeliest(judge, points)) > tolerance).mean())
     stop = gain <= tolerance and probability <= risk
@@ -134,6 +135,16 @@ def _is_settled(metric: MetricPosterior) -> bool:
     if fitted.model.kernel is None and has_enough:
         has_enough = spans_tried(encoding, encoding(metric.played())).min() >= LEAST_SPAN
     return has_enough and not has_link(fitted.model) and metric.conservative.fitted.model.drift == fitted.model.drift
+
+
+def _headroom(snapshot: Snapshot, point: Point) -> float:
+    """From the point's estimate to the best that the models' bounds allow. The conservative fit may see more room."""
+    at = snapshot.at(single(point))
+    if not at.expression.affine:
+        return math.inf
+    ((name, metric),) = at.metrics.items()
+    ends = at.value({name: np.array(bounds_of(metric.metric.fitted.model))})
+    return float((snapshot.goal.sign * (ends - at.mean)).max())
 
 
 def _likeliest(snapshot: Snapshot, points: Points) -> Points:

@@ -1,7 +1,9 @@
 """`lift()`: how much higher the objective is at one point than at another.
 
-Its interval is a confidence sequence: it holds at all looks at once, and for whichever point turns out to be named.
-Where the theorem covers the model, that is so by the theorem. Otherwise the width is that of a normal mixture.
+Its interval may be looked at again and again, and for whichever point turns out to be named. Where the theorem covers
+the model, that is so by the theorem. Under any other fixed model it is the credible interval, which is right at every
+look if the prior is. A prior that is fitted to the same results gives no such protection, so under a learned model the
+interval is widened to a confidence sequence.
 """
 
 import math
@@ -12,6 +14,7 @@ from scipy import special
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.conservative import quantile
+from kernelbandits.gp.model import learns_scales
 from kernelbandits.gp.posterior.base import View, deviation, deviation_from
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPredictive
@@ -53,7 +56,8 @@ def lift(snapshot: Snapshot, point: Point | None, over: Point, delta: float) -> 
     if point == over:
         return Lift(*params, 0.0, 0.0, 0.0, 0.0, not reason, reason, 0.0, 0.0, 0.0)
 
-    rivals = None if at.is_covered else _rivals(snapshot)
+    is_learned = not at.is_covered and any(learns_scales(each.metric.fitted.model) for each in at.metrics.values())
+    rivals = _rivals(snapshot) if is_learned else None
     found = _covering([_credible(each, rivals, delta) for each in at.plausible])
     if at.is_covered:
         found = _by_theorem(at, delta, found.probability)
@@ -98,10 +102,11 @@ def _credible(at: Predictive, rivals: int | None, delta: float) -> _Difference:
     """
     metrics = list(at.metrics.values())
     freedom = min(filter(None, (each.metric.freedom for each in metrics)), default=None)
+    shrinkage = min(map(_shrinkage, metrics))  # the metric that is known least has most of the error
 
     def width(delta: float) -> float:
         credible = quantile(delta / 2, freedom)
-        return max(credible, anytime_width(max(map(_shrinkage, metrics)), delta / rivals)) if rivals else credible
+        return max(credible, anytime_width(shrinkage, delta / rivals)) if rivals else credible
 
     inflation = width(USUAL_DELTA) / quantile(USUAL_DELTA / 2, freedom)
     if at.expression.affine:

@@ -99,8 +99,8 @@ class Lift:
         mean: The difference of the two predictions.
         lower: The interval's lower end. The interval allows for looking often, and for having picked the winner.
         upper: The interval's upper end.
-        probability: The chance that the difference is positive. It is Bayesian under any model. Unless the theorem
-            covers the model, it makes the same allowances as the interval.
+        probability: The chance that the difference is positive. It is Bayesian under any model. Under a learned one,
+            it is drawn towards a half as far as the interval is widened.
         guaranteed: If true, a theorem says that the interval holds with probability 1 − δ.
         reason: Why there is no guarantee; None if there is one.
         relative: `mean` as a share of the size of the mean reward at `over`, so 0.2 for 6% against 5%. Like the next

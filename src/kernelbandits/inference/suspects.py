@@ -33,7 +33,7 @@ MOST_CHECKED = 1000  # of one call's results, as each costs a prediction
 
 # A result far worse than the others may be true of a steep function.
 STEEP = 5.0  # times as far from the best as their median is, if the worst of the others shows such a function
-NEAR = 0.04  # of each range; a result so near to another cannot be put down to that
+NEAR = 0.04  # of each range; a result so near to a good one cannot be put down to that
 
 BEYOND_BOUNDS = 0.25  # of the width of the bounds, for when the noise is not known
 
@@ -77,7 +77,11 @@ class Suspects:
 
 
 def not_due_to_steepness(sample: Sample, space: Space, rows: list[int]) -> list[int]:
-    """The rows, less those that are bad results far from any other, where the others are skewed to the bad side too."""
+    """The rows, less the bad results that a steep function would explain.
+
+    A function is taken for steep if the other points' means are skewed to the bad side. That explains no result at a
+    point that has other results, and none that lies right beside a good point.
+    """
     results = sample.results
     others = pool(results._replace(blocks=None).take(~np.isin(np.arange(len(results.values)), rows)))
     if not rows or len(others.mean) <= LEAST_OTHERS:
@@ -86,9 +90,10 @@ def not_due_to_steepness(sample: Sample, space: Space, rows: list[int]) -> list[
     if best - worst <= STEEP * (best - median):
         return rows
     width = len(space.columns)
-    own, tried = (sample.locate(ids).codes[:, :width] for ids in (results.point_ids[rows], others.point_ids))
-    is_near = nearest_distances(space, own, tried) <= NEAR * math.sqrt(width)
-    return list(compress(rows, is_near | (results.values[rows] > median)))
+    ids, good_ids = results.point_ids[rows], others.point_ids[others.mean >= best - (best - worst) / STEEP]
+    own, good = (sample.locate(each).codes[:, :width] for each in (ids, good_ids))
+    is_near = nearest_distances(space, own, good) <= NEAR * math.sqrt(width)
+    return list(compress(rows, is_near | np.isin(ids, others.point_ids) | (results.values[rows] > median)))
 
 
 def far_from_others(series: Series, sign: float, start: int) -> Iterator[tuple[int, str]]:

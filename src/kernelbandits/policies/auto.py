@@ -34,6 +34,7 @@ from kernelbandits.spaces.points import Points
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
+UNEXPLORED = 3.0  # spreads of f; only the doubt about an unexplored part of the space makes σ so large
 CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
@@ -144,13 +145,15 @@ def upper_bounds(belief: Belief) -> Floats:
 
     The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
     nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
+    That is left out where σ is far beyond the spread of f, or a category with one very poor result would get no other.
     """
     likelihood = belief.inputs.likelihood
     std = reducible_std(belief)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    high = likelihood.standardised_reward(belief.mean + (widths + RISK) / (1 - RISK) * std)
+    risk = RISK * (std < UNEXPLORED * belief.inputs.spread)
+    high = likelihood.standardised_reward(belief.mean + (widths + risk) / (1 - risk) * std)
     low = likelihood.standardised_reward(belief.mean - std)
-    return (1 - RISK) * high + RISK * low  # type: ignore[no-any-return]
+    return (1 - risk) * high + risk * low  # type: ignore[no-any-return]
 
 
 @compilable

@@ -21,14 +21,14 @@ from kernelbandits.gp.posterior.pooling import Groups
 from kernelbandits.gp.posterior.prior import Prior
 
 # At a value of an input that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
-CATEGORY_SIZE = 35.0  # with two categories in all; among more, each is less likely to be the best
+CATEGORY_SIZE = 30.0  # with two categories in all; among more, each is less likely to be the best
 CATEGORY_DILUTION = 1.5  # the size is divided by this power of the count of the other categories
 ENOUGH_IN_CATEGORY = 24  # or as many as the most tried category has, so that a study starts without this term
 NUMBER_SIZE = 4.0  # shared among the inputs, for a number whose points span half of `BROAD`; it grows as that shrinks
 BROAD = 0.7  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
 ENOUGH_NEAR_NUMBER = 3
-HALF_SIZE_POINTS = 50  # with so many, choices allow for half of a number's size; the first are near the centre anyway
+RAMP = 12, 60  # points, between which choices come to allow for a number's term; the first few always lie close
 KNOTS = 5  # the values of a number that are counted
 KNOT_REACH = 1.5  # in steps between knots; a point counts for less the further it is from one
 LEAST, MOST = 0.2, 6.0  # of the amplitude; a smaller term would not repay its time
@@ -47,7 +47,7 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
     """The term for the values of each input that few rows of X have. `size` scales it."""
     counts = [column.categories for column in encoding.inputs.columns.values()]
     spans = spans_tried(encoding, X)
-    ramp = 1.0 if is_conservative else len(X) / (len(X) + HALF_SIZE_POINTS)
+    ramp = 1.0 if is_conservative else float(np.interp(len(X), RAMP, (0.0, 1.0)))
     variances = {}
     for i, categories in enumerate(counts):
         tried = _counts(X[:, i], categories)

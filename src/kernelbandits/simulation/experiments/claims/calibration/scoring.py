@@ -44,17 +44,17 @@ class Run(NamedTuple):
     """Its looks, whether any trial broke an outcome constraint, and whether the study noticed a drift."""
 
     looks: list[Look]
-    broke_constraint: bool
+    broke_constraint: bool | None
     noticed_drift: bool
 
 
-def run(make: Maker, seed: list[int]) -> Run:
+def run(make: Maker, seed: list[int], rounds: int | None = None) -> Run:
     world = make(np.random.default_rng([*seed, 0]))
     looks = []
     with silenced():
-        for t, bandit in world.studies(np.random.default_rng([*seed, 1])):
+        for t, bandit in world.studies(np.random.default_rng([*seed, 1]), rounds):
             looks.append(_look(world, bandit, t))
-    broke = world.is_feasible is not None and not all(map(world.is_feasible, bandit.trials))
+    broke = None if world.is_feasible is None else not all(map(world.is_feasible, bandit.trials))
     return Run(looks, broke, bandit.overview().drifts)
 
 

@@ -53,7 +53,7 @@ GROUPS = {
     "Misleading shapes": [
         Entry(trials.dropped_category),
         Entry(trials.ledge, unknowable=UNSEEN_PEAK),
-        Entry(trials.corner_log, unknowable=UNSEEN_PEAK),
+        Entry(trials.corner_log),
         Entry(trials.three_methods, is_set_aside=True),
     ],
     "Drift": [
@@ -101,15 +101,16 @@ def usefulness(runs: list[Run]) -> dict[str, Any]:
     looks = _columns([each.looks for each in runs])
     stays_within = np.logical_and.accumulate(looks.is_within_tolerance[:, ::-1], axis=1)[:, ::-1]
     needed, stopped = (np.where(when, looks.time, np.inf).min(axis=1) for when in (stays_within, looks.stops))
-    is_constrained = not np.isnan(looks.probability).all()
+    widths = looks.width[:, -1][~np.isnan(looks.width[:, -1])]
+    broken = [each.broke_constraint for each in runs if each.broke_constraint is not None]
     return {
         "ends within tolerance": looks.is_within_tolerance[:, -1].mean(),
-        "last width of best": np.nanmedian(looks.width[:, -1]),
+        "last width of best": np.median(widths) if len(widths) else None,
         "ends with a trusted lift": looks.shows_lift[:, -1].mean(),
         "stops": np.isfinite(stopped).mean(),
         "stops by twice the need": (np.isfinite(stopped) & (stopped <= 2 * needed)).mean(),
         "notices drift": np.mean([each.noticed_drift for each in runs]),
-        "breaks a constraint": np.mean([each.broke_constraint for each in runs]) if is_constrained else None,
+        "breaks a constraint": np.mean(broken) if broken else None,
     }
 
 
@@ -118,24 +119,23 @@ def _columns(looks: list[list[Look]]) -> Any:
     return Look._make(np.array([[look[i] for look in own] for own in looks]) for i in range(len(Look._fields)))
 
 
-def _run(seed: int, job: tuple[str, int]) -> Run:
+def _run(seed: int, job: tuple[str, int], rounds: int | None = None) -> Run:
     name, trial = job
-    return run(WORLDS[name].make, [seed, trial])
+    return run(WORLDS[name].make, [seed, trial], rounds)
 
 
 def measure(progress: Progress, seed: int, rounds: int | None = None, trials: int = 100) -> Findings:
-    if rounds is not None:
-        raise ValueError("calibration takes no --rounds, as each of its worlds has a length of its own")
     descriptions = {name: entry.make.__doc__ for name, entry in WORLDS.items()}
-    found = Findings(trials=trials, seed=seed, delta=0.05, worlds=descriptions)
-    results = iter(in_processes(partial(_run, seed), list(product(WORLDS, range(trials))), progress))
+    found = Findings(rounds=rounds, trials=trials, seed=seed, delta=0.05, worlds=descriptions)
+    results = iter(in_processes(partial(_run, seed, rounds=rounds), list(product(WORLDS, range(trials))), progress))
     groups = {entry: title for title, group in GROUPS.items() for entry in group}
     for name, entry in WORLDS.items():
         runs = list(islice(results, trials))
         about = {"world": name, "set aside": "yes" if entry.is_set_aside else "no"}
-        found.row("Share of the runs in which each claim holds", about | claims(runs))
+        if not all(look.is_blind for look in runs[0].looks):
+            found.row("Share of the runs in which each claim holds", about | claims(runs))
         found.row("How much is claimed", about | usefulness(runs))
-        if entry.unknowable:
+        if any(look.is_blind for look in runs[0].looks):
             about = {"world": name, "unknown": entry.unknowable}
             found.row("The same claims where no method can know", about | claims(runs, blind=True))
         looks = _columns([each.looks for each in runs])

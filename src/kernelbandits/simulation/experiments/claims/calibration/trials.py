@@ -194,7 +194,7 @@ def corner_log(rng: Generator) -> World:
     def mean(x: Floats, _: int) -> Any:
         return np.maximum(bump(x, peak, 0.25).prod(axis=-1), 0.3 * bump(x, 0.1, 0.2).prod(axis=-1))
 
-    world = _noisy_cube(2, mean, 0.05, rng, looks=[1, 10, 20, 40], tolerance=0.2, blind=[1])
+    world = _noisy_cube(2, mean, 0.05, rng, looks=[1, 10, 20, 40], tolerance=0.2)
 
     def play(bandit: Bandit, t: int) -> None:
         if t == 1:
@@ -244,7 +244,6 @@ def jump_on_a_box(rng: Generator) -> World:
 
 
 def _limited(rng: Generator, safe: bool, looks: list[int]) -> World:
-    """Reward and constraint are smooth functions on 30 arms, of which a third break the constraint."""
     x = np.linspace(0, 1, 30)
     f, g = (KernelSum.drawn(SquaredExponential(0.2), 1, 2.0, rng)(x[:, None]) for _ in range(2))
     limit = float(np.quantile(g, 1 / 3))

@@ -1,7 +1,7 @@
 """A world: a study's settings, its true mean rewards, and the way in which its results come in."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -51,13 +51,14 @@ class World:
     _: KW_ONLY
     looks: Sequence[int]
     tolerance: float
-    blind: Sequence[int] = field(default_factory=tuple)
+    blind: Sequence[int] = ()
     is_feasible: Callable[[Choice], Any] | None = None
 
-    def studies(self, seed: np.random.Generator) -> Iterator[tuple[int, Bandit]]:
-        """The time and the study at each look."""
+    def studies(self, seed: np.random.Generator, rounds: int | None = None) -> Iterator[tuple[int, Bandit]]:
+        """The time and the study at each look; or at the first, and at those within so many `rounds`."""
         bandit = Bandit(**self.settings, rng=seed)
-        for t in range(1, self.looks[-1] + 1):
+        last = max(t for t in self.looks if t <= max(rounds or t, self.looks[0]))
+        for t in range(1, last + 1):
             self.play(bandit, t)
             if t in self.looks:
                 yield t, bandit

@@ -1,0 +1,115 @@
+"""A study with no `drift` set notices a change, records it and says so; and what must not pass for one."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import hill, line, quick
+
+import kernelbandits as kb
+from kernelbandits.gp.change_point import change_point
+from kernelbandits.gp.posterior.pooling import Series
+
+X = np.linspace(0, 1, 9)
+AB = kb.Arms({"v": ["A", "B"]})
+
+
+def play_until(bandit, end, jump=100):
+    for t in range(len(bandit.trials), end):
+        trial = bandit.ask()
+        noise = np.random.default_rng(t).normal(0, 0.1)
+        bandit.tell(trial, hill(trial.params["x"], 0.25 if t < jump else 0.75) + noise)
+    return bandit
+
+
+@pytest.mark.parametrize("space", [line(9), {"x": kb.Real(0, 1)}], ids=["arms", "box"])
+def test_a_jump_is_announced_once_and_followed(space, caplog):
+    bandit = play_until(kb.Bandit(space, rng=0), 170)
+    assert sum("changed over time" in message for message in caplog.messages) == 1
+    assert bandit.best().params["x"] == pytest.approx(0.75, abs=0.1) and "drift" in bandit.diagnose().verdict
+
+
+def test_with_drift_0_it_is_not_followed_and_the_verdict_names_it():
+    rng = np.random.default_rng(0)
+    bandit = kb.Bandit(AB, model=kb.Model(drift=0))
+    means = [1, 0] * 60 + [0, 1] * 20
+    bandit.observe_table({"v": ["A", "B"] * 80, "reward": rng.normal(means, 0.2), "t": range(160)}, time="t")
+    assert bandit.best().arm == 0 and not bandit.diagnose().trusted and "changed over" in bandit.diagnose().verdict
+    bandit.update(model=kb.Model())
+    bandit.observe(0, 0.0, time=160)
+    assert bandit.best().arm == 1
+    bandit.update(model=kb.Model(drift=0))
+    assert bandit.best().arm == 0
+
+
+def test_a_reopened_study_knows_of_it_and_makes_the_same_choices(tmp_path):
+    straight = play_until(kb.Bandit(line(9), rng=0), 150)
+    with kb.Bandit(line(9), rng=0, storage=tmp_path / "s.db") as stored:
+        play_until(stored, 95)
+    for end in (103, 130, 150):
+        with kb.Bandit.load(tmp_path / "s.db") as stored:
+            assert stored.overview().drifts == (end == 150)
+            arms = [trial.arm for trial in play_until(stored, end).trials]
+    assert arms == [trial.arm for trial in straight.trials]
+
+
+def test_a_change_that_was_a_mistake_is_withdrawn_when_that_is_corrected(caplog):
+    rewards = np.random.default_rng(0).normal([50, 52] * 50, 1)
+    typed = np.where(np.arange(100) >= 70, rewards + 6, rewards)
+    mistaken, clean = kb.Bandit(AB), kb.Bandit(AB)
+    for bandit, values in ((mistaken, typed), (clean, rewards)):
+        bandit.observe_table({"v": ["A", "B"] * 50, "reward": values, "t": range(100)}, time="t")
+    mistaken.amend(70, rewards[70])
+    assert mistaken.overview().drifts
+    for id in range(71, 100):
+        mistaken.amend(id, rewards[id])
+    assert "no change over time" in " ".join(caplog.messages)
+    np.testing.assert_allclose(mistaken.predict().upper, clean.predict().upper)
+
+
+def test_a_sorted_table_is_no_drift():
+    bandit = kb.Bandit(AB)
+    bandit.observe_table({"v": ["A", "B"] * 200, "reward": np.sort(np.random.default_rng(0).normal(size=400))})
+    assert not bandit.overview().drifts and bandit.diagnose().findings == []
+
+
+@pytest.mark.parametrize("season", [lambda rates, day: rates * (1 + day / 20), lambda rates, day: rates + day / 400])
+def test_a_season_that_all_arms_share_is_no_drift(season):
+    rng, bandit = np.random.default_rng(0), kb.Bandit(AB)
+    for day in range(60):
+        for arm, rate in enumerate(season(np.array([0.03, 0.06]), day)):
+            bandit.observe(arm, rng.binomial(50_000, rate) / 50_000, n=50_000, time=day)
+    assert not bandit.overview().drifts
+
+
+@pytest.mark.parametrize("time", [np.arange(60_000), np.arange(60_000) // 2000], ids=["stamps", "days"])
+def test_a_change_among_many_single_visitors_is_noticed(time):
+    rates = np.array([0.10, 0.06] * 20_000 + [0.06, 0.10] * 10_000)
+    bandit = kb.Bandit(AB)
+    clicks = 1.0 * (np.random.default_rng(0).random(60_000) < rates)
+    bandit.observe_table({"v": ["A", "B"] * 30_000, "reward": clicks, "t": time}, time="t")
+    assert bandit.overview().drifts and bandit.best().arm == 1
+
+
+def test_a_simulation_notices_too():
+    means = np.array([hill(X, 0.25)] * 100 + [hill(X, 0.75)] * 200)
+    run = kb.simulate(kb.Environment(line(9), means, noise=0.1), rounds=300, rng=0)
+    assert run.regret[-100:].mean() < 0.1
+
+
+def factor(places, values):
+    return change_point(Series(places, values, np.ones(len(values)), 1.0 * np.arange(len(values))), places).factor
+
+
+@pytest.mark.parametrize("draw", ["standard_normal", "standard_cauchy", "rare"])
+def test_without_a_change_large_factors_are_as_rare_as_markovs_inequality_says(draw):
+    rng = np.random.default_rng(0)
+    sample = (lambda count: 1.0 * (rng.random(count) < 0.03)) if draw == "rare" else getattr(rng, draw)
+    factors = np.array([factor(rng.integers(3, size=150), sample(150)) for _ in range(400)])
+    assert (factors > 10).mean() < 0.1 / 4 and factors.max() < 300
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 3), st.floats(-1e300, 1e300)), min_size=1, max_size=40))
+def test_any_results_give_a_factor(rows):
+    assert factor(*map(np.array, zip(*rows, strict=True))) >= 0
