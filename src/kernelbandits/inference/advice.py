@@ -14,7 +14,7 @@ from kernelbandits._checks import positive, whole
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import as_chance, counted
 from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS, ENOUGH_RESULTS
-from kernelbandits.gp.fitting.unexplored import spans_tried
+from kernelbandits.gp.fitting.unexplored import BROAD, spans_tried
 from kernelbandits.gp.model import bounds_of, has_link, learns_scales
 from kernelbandits.gp.posterior.base import View, deviation
 from kernelbandits.inference.gap import rivals_of, shortfalls
@@ -35,7 +35,6 @@ MAX_STEPS = 32  # of the planned batch; a larger one is planned in equal parts
 WIDTH = 2.0  # of the upper bound by which it is planned
 DRAWS = 1024
 RESULTS_PER_INPUT = 5  # and as many besides; with fewer, the chance of a better choice is by the conservative fit
-LEAST_SPAN = 0.5  # of each number's range, that the results must span for the same
 DELTA = 0.05  # at which the point is recommended, as by `best()`
 
 # The default tolerance.
@@ -133,7 +132,7 @@ def _is_settled(metric: MetricPosterior) -> bool:
     has_enough = metric.count >= RESULTS_PER_INPUT * (len(encoding.sizes) + 1)
     has_enough &= len(metric.played()) >= min(ENOUGH_POINTS, arms)
     if fitted.model.kernel is None and has_enough:
-        has_enough = spans_tried(encoding, encoding(metric.played())).min() >= LEAST_SPAN
+        has_enough = spans_tried(encoding, encoding(metric.played())).min() >= BROAD
     return has_enough and not has_link(fitted.model) and metric.conservative.fitted.model.drift == fitted.model.drift
 
 

@@ -34,7 +34,7 @@ from kernelbandits.spaces.points import Points
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
-UNEXPLORED = 3.0  # spreads of f; only the doubt about an unexplored part of the space makes σ so large
+UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
 CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
@@ -47,6 +47,7 @@ class AutoInputs(NamedTuple):
 
     Attributes:
         spread: The prior standard deviation of f.
+        fitted_std: See `Prior`.
         is_listed: Whether the space is a list of arms.
         off_centre: See the function of that name.
         space_filling: The scores to use in place of the model's, while that has nothing to go by.
@@ -60,6 +61,7 @@ class AutoInputs(NamedTuple):
 
     likelihood: Any
     spread: float
+    fitted_std: float
     is_listed: bool
     off_centre: Floats
     space_filling: Floats = NONE
@@ -103,7 +105,13 @@ class AutoUCB(Policy):
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
         inputs = AutoInputs(
-            fitted.likelihood, fitted.spread, is_listed, distances, log_feasible=log_feasible, worst=worst
+            fitted.likelihood,
+            fitted.spread,
+            fitted.prior.fitted_std,
+            is_listed,
+            distances,
+            log_feasible=log_feasible,
+            worst=worst,
         )
         if is_nearby:
             return inputs
@@ -145,12 +153,12 @@ def upper_bounds(belief: Belief) -> Floats:
 
     The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
     nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
-    That is left out where σ is far beyond the spread of f, or a category with one very poor result would get no other.
+    That is left out where σ is far beyond the fitted prior's, or one very poor result would rule out its category.
     """
     likelihood = belief.inputs.likelihood
     std = reducible_std(belief)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    risk = RISK * (std < UNEXPLORED * belief.inputs.spread)
+    risk = RISK * (std < UNEXPLORED * belief.inputs.fitted_std)
     high = likelihood.standardised_reward(belief.mean + (widths + risk) / (1 - risk) * std)
     low = likelihood.standardised_reward(belief.mean - std)
     return (1 - risk) * high + risk * low  # type: ignore[no-any-return]

@@ -264,7 +264,10 @@ def _with_unexplored(
         encoding, X
     ):
         terms.append(for_plateau(encoding, X, pool(likelihood.observations(sample.results)), prior))
-    return replace(prior, kernel=sum(filter(None, terms), prior.kernel))
+    if not any(terms):
+        return prior
+    fitted_std = math.sqrt(prior.kernel.diagonal(X[:1]).item())
+    return replace(prior, kernel=sum(filter(None, terms), prior.kernel), fitted_std=fitted_std)
 
 
 def _with_rare_rewards(

@@ -1,5 +1,6 @@
 """The prior."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +14,14 @@ class Prior:
     """f ~ GP(level, kernel) on rows of features. A level per arm is found by the arm's number in the last column.
 
     `block_variance` is τ². If `blocks_cancel`, their effects add up to nothing, so a result in no block is as one in an
-    average block.
+    average block. If the kernel has terms for what is unexplored, `fitted_std` is the standard deviation without them.
     """
 
     kernel: Kernel
     level: float | Floats = 0.0
     block_variance: float = 0.0
     blocks_cancel: bool = False
+    fitted_std: float = math.inf
 
     def mean(self, X: Floats) -> Floats:
         if not isinstance(self.level, np.ndarray):
