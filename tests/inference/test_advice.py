@@ -55,7 +55,7 @@ def test_it_is_in_the_units_of_the_objective_in_either_direction():
 
 
 def test_the_gain_keeps_to_the_bounds():
-    x, y = np.random.default_rng(0).random((2, 9))
+    x, y = np.random.default_rng(0).random((2, 10))
     free, bounded = (
         kb.Bandit({"x": kb.Real(0, 1), "y": kb.Real(0, 1)}, model=kb.Model(bounds=each), rng=0)
         for each in (None, (0, 100))
@@ -66,10 +66,29 @@ def test_the_gain_keeps_to_the_bounds():
 
 
 def test_it_says_when_nothing_is_left_to_try():
-    bandit = kb.Bandit(line(9), repeats=False, rng=0)
-    play(bandit, hill, 9, noise=0.3)
+    bandit = kb.Bandit(line(12), repeats=False, rng=0)
+    play(bandit, hill, 12, noise=0.3)
     advice = bandit.advice(tolerance=0.0)
     assert advice.stop and advice.gain == 0 and "nothing is left" in advice.text
+
+
+def test_running_out_of_arms_is_not_meeting_the_tolerance_and_pending_trials_are_still_to_come():
+    rng, few, batch = np.random.default_rng(0), kb.Bandit(line(5), repeats=False), kb.Bandit(line(20), repeats=False)
+    assert (
+        kb.Bandit(line(12), repeats=False, rng=0).run(lambda x: rng.normal(), 50, tolerance=0.01).stopped == "exhausted"
+    )
+    few.run(lambda x: x, 5)
+    assert few.advice().stop
+    for trial in batch.ask_batch(20)[:10]:
+        batch.tell(trial, rng.normal())
+    assert not batch.advice().stop and batch.advice().gain > 0
+
+
+def test_penalties_do_not_set_the_default_tolerance():
+    rng, means = np.random.default_rng(0), np.array([-1e9, -1e9, -1e9, 10, 12] * 4)
+    bandit = kb.Bandit(kb.Arms({"v": list("abcde")}))
+    bandit.observe_table({"v": list("abcde") * 4, "reward": means + (means > 0) * rng.normal(0, 3, 20)})
+    assert bandit.advice().tolerance < 3
 
 
 def test_a_log_from_one_corner_is_no_reason_to_stop():
@@ -115,6 +134,11 @@ def ab_test(rates, days, **settings):
         for arm, rate in enumerate(rates):
             bandit.observe(arm, rng.binomial(20_000, rate) / 20_000, n=20_000, time=day)
     return bandit
+
+
+def test_no_conversions_yet_give_a_lift_on_the_scale_of_a_rate():
+    bandit = ab_test([0.0, 0.0], 3)
+    assert -0.001 < bandit.lift(1).lower < 0 < bandit.lift(1).upper < 0.001 and not bandit.advice().stop
 
 
 def test_a_few_rows_of_many_pulls_show_a_relative_lift_and_are_trusted():

@@ -35,6 +35,7 @@ def test_with_drift_0_it_is_not_followed_and_the_verdict_names_it():
     means = [1, 0] * 60 + [0, 1] * 20
     bandit.observe_table({"v": ["A", "B"] * 80, "reward": rng.normal(means, 0.2), "t": range(160)}, time="t")
     assert bandit.best().arm == 0 and not bandit.diagnose().trusted and "changed over" in bandit.diagnose().verdict
+    assert not bandit.advice(tolerance=100).stop
     bandit.update(model=kb.Model())
     bandit.observe(0, 0.0, time=160)
     assert bandit.best().arm == 1
@@ -67,10 +68,44 @@ def test_a_change_that_was_a_mistake_is_withdrawn_when_that_is_corrected(caplog)
     np.testing.assert_allclose(mistaken.predict().upper, clean.predict().upper)
 
 
-def test_a_sorted_table_is_no_drift():
+@pytest.mark.parametrize(
+    ("low_days", "is_drift"), [(range(7, 13), True), (range(30, 36), True), (range(33, 36), False)]
+)
+def test_a_daily_test_of_two_arms_notices_a_large_change_within_a_week_but_not_a_blip(low_days, is_drift):
+    rng, bandit = np.random.default_rng(0), kb.Bandit(AB)
+    for day in range(low_days.stop + 10 * (not is_drift)):
+        for arm, rate in enumerate([0.02 if day in low_days else 0.08, 0.05]):
+            bandit.observe(arm, rng.binomial(10_000, rate) / 10_000, n=10_000, time=day)
+    assert bandit.overview().drifts == is_drift and bandit.best().arm == is_drift
+
+
+def test_results_that_are_observed_in_turn_need_no_times():
     bandit = kb.Bandit(AB)
-    bandit.observe_table({"v": ["A", "B"] * 200, "reward": np.sort(np.random.default_rng(0).normal(size=400))})
-    assert not bandit.overview().drifts and bandit.diagnose().findings == []
+    for t, reward in enumerate(np.random.default_rng(0).normal([5, 3] * 30 + [2, 3] * 20, 0.3)):
+        bandit.observe(t % 2, reward)
+    assert bandit.best().arm == 1
+
+
+def test_a_rise_of_all_arms_does_not_leave_play_on_the_worse():
+    rng, bandit = np.random.default_rng(0), kb.Bandit(AB, rng=0)
+    for t in range(160):
+        trial = bandit.ask()
+        bandit.tell(trial, rng.normal([5, 3][trial.arm] * (3 if t >= 45 else 1), 0.3))
+    assert bandit.best().arm == 0
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"v": ["A", "B"] * 200, "reward": np.sort(np.random.default_rng(0).normal(size=400))},
+        {"v": ["A"] * 200 + ["B"] * 200, "reward": [1] * 50 + [0] * 150 + [1] * 80 + [0] * 120},
+    ],
+    ids=["by reward", "by arm"],
+)
+def test_a_sorted_table_is_no_drift(table):
+    bandit = kb.Bandit(AB)
+    bandit.observe_table(table)
+    assert not bandit.overview().drifts and "over time" not in bandit.diagnose().verdict
 
 
 @pytest.mark.parametrize("season", [lambda rates, day: rates * (1 + day / 20), lambda rates, day: rates + day / 400])

@@ -75,7 +75,7 @@ def run(
         offered = None if mask is None else mask.nonzero()[0]
 
         def good_enough() -> bool:
-            return tolerance is not None and bool(bandit.judge(tolerance, delta, seen, time_from(time)))
+            return tolerance is not None and bool(bandit.reason_to_stop(tolerance, delta, seen, time_from(time)))
 
         with closing(Claims(session, study)) as claims:
             waiting = [trial for trial in bandit.overview().pending if trial.id not in claims.others]

@@ -50,7 +50,7 @@ class Dataset(Columns):
         has_blocks: Whether any is in a block.
         varied: Whether any two rewards differ.
         may_be_binary: Whether each could be the mean of pulls that pay 0 or 1.
-        is_binary: Whether that is so, and they differ, and there are `LEAST_PULLS`.
+        is_binary: Whether that is so for `LEAST_PULLS` or more, other than single pulls that are all equal.
         shares_times: Whether many results were told the same time as another, as days or batches are.
         drifts: Whether f has been found to change over time.
         seen: The ids of the points that have a result, in the order of their first.
@@ -163,7 +163,8 @@ class Dataset(Columns):
         if self.may_be_binary:
             events = value * n
             self.may_be_binary = sem is None and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
-            if self.is_binary != (self.may_be_binary and self.varied and self.total_weight >= LEAST_PULLS):
+            is_telling = self.total_weight >= LEAST_PULLS and (self.varied or self.total_weight > self.size)
+            if self.is_binary != (self.may_be_binary and is_telling):
                 self.is_binary = not self.is_binary
                 self.new_kind_at = self.size
         if is_timed:

@@ -13,10 +13,12 @@ import numpy as np
 from kernelbandits._checks import positive, whole
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import as_chance, counted
-from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS, ENOUGH_RESULTS
+from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS
 from kernelbandits.gp.fitting.unexplored import BROAD, spans_tried
+from kernelbandits.gp.likelihoods.gaussian import Gaussian
 from kernelbandits.gp.model import bounds_of, has_link, learns_scales
 from kernelbandits.gp.posterior.base import View, deviation
+from kernelbandits.inference.diagnosis import LEAST_RESULTS
 from kernelbandits.inference.gap import rivals_of, shortfalls
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPosterior
@@ -34,53 +36,53 @@ MAX_RIVALS = 128  # the likeliest, among which a better choice is sought
 MAX_STEPS = 32  # of the planned batch; a larger one is planned in equal parts
 WIDTH = 2.0  # of the upper bound by which it is planned
 DRAWS = 1024
-RESULTS_PER_INPUT = 5  # and as many besides; with fewer, the chance of a better choice is by the conservative fit
+PER_NUMBER, PER_CATEGORY = 5, 2  # results that the main fit needs for its mean and each number, and for each category
+CLEAR = 4.0  # times the noise, by which the means played must differ for the main fit to tell f from noise
 DELTA = 0.05  # at which the point is recommended, as by `best()`
 
 # The default tolerance.
-OF_SPREAD = 0.05  # of the recommended choice's lead over a typical one
-OF_COST = 0.05  # of its mean, if it is a cost that is far less than a typical one
-LEAST_OF_SPREAD = 0.001  # for a cost that tends to 0
+OF_LEAD = 0.05  # of the recommended choice's lead over the median choice
+GOOD = 0.9  # the quantile of a good choice; the lead over that is used if most choices are vastly worse
 OF_LEVEL = 0.01  # of its mean, where the choices hardly differ; but at most …
 OF_NOISE = 0.5  # … so much of a result's standard deviation
 
 Used = frozenset[tuple[float, ...]]
-"""The codes of the points that may not be asked again."""
+"""The codes of the points that can give no more results."""
 
 
 def checked_question(trials: Any, tolerance: Any) -> tuple[int, float | None]:
-    return whole("trials", trials, 1, MAX_TRIALS), None if tolerance is None else positive(
-        "tolerance", tolerance, or_zero=True
-    )
+    tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
+    return whole("trials", trials, 1, MAX_TRIALS), tolerance
 
 
-def advice(snapshot: Snapshot, used: Used, trials: int, tolerance: float | None, risk: float = RISK) -> Advice:
-    goal = snapshot.goal
-    metrics = [snapshot.metrics[name] for name in goal.used]
+def advice(
+    snapshot: Snapshot, used: Used, trials: int, tolerance: float | None, risk: float = RISK, fault: str | None = None
+) -> Advice:
+    """`fault` says what the results have shown to be wrong with the model, if anything."""
+    metrics = [snapshot.metrics[name] for name in snapshot.goal.used]
     try:
         require_results(snapshot)
         point = recommend(snapshot, DELTA)
+        unknown = fault or _why_unknown(snapshot)
     except NoBest as error:
-        return _go_on(
-            str(error) if any(each.count for each in metrics) else "there are no results yet", trials, tolerance
-        )
-    if reason := _why_unknown(snapshot):
-        return _go_on(reason, trials, tolerance)
+        unknown = str(error) if any(each.count for each in metrics) else "there are no results yet"
+    if unknown:
+        if used and snapshot.every_arm and not _can_try(snapshot.feasible.among(snapshot.every_arm), used).any():
+            return Advice(True, 0.0, "Stop: nothing is left to try.", trials, tolerance, 1.0)
+        return Advice(False, math.inf, f"Go on: {unknown}.", trials, tolerance, 1.0)
 
     tolerance = default_tolerance(snapshot, point) if tolerance is None else tolerance
     points = rivals_of(snapshot, point, DELTA)
-    conservative = snapshot.conservative
-    gain = float(np.mean([_gain(each, points, used, trials) for each in (snapshot, conservative)]))
+    fits = [snapshot, snapshot.conservative]
+    gain = float(np.mean([_gain(each, points, used, trials) for each in fits]))
     gain = min(gain, _headroom(snapshot, point))
-    judge = snapshot if all(map(_is_settled, metrics)) else conservative
-    probability = float((shortfalls(judge, _likeliest(judge, points)) > tolerance).mean())
+    fits, risk = (fits[:1], risk) if all(map(_is_settled, metrics)) else (fits, risk / 2)
+    probability = max(float((shortfalls(each, _likeliest(each, points)) > tolerance).mean()) for each in fits)
     stop = gain <= tolerance and probability <= risk
-    more = (
-        f"{counted(trials, 'more trial')} {'is' if trials == 1 else 'are'} expected to gain {_amount(gain, tolerance)}"
-    )
-    better = (
-        f"the chance that another choice is better by over the tolerance of {tolerance:g} is {as_chance(probability)}"
-    )
+    verb = "is" if trials == 1 else "are"
+    more = f"{counted(trials, 'more trial')} {verb} expected to gain {_amount(gain, tolerance)}"
+    chance = as_chance(probability)
+    better = f"the chance that another choice is better by over the tolerance of {tolerance:g} is {chance}"
     if not _can_try(points, used).any():
         stop, text = True, f"Stop: nothing is left to try, and {better}."
     elif stop:
@@ -95,18 +97,15 @@ def default_tolerance(snapshot: Snapshot, point: Point) -> float:
     encoding = snapshot.metrics[snapshot.objective.metrics[0]].fitted.encoding
     typical = encoding.typical_points(MAX_RIVALS)
     typical = Points(typical.codes[:, : len(snapshot.goal.space.columns)], typical.arms)
-    usual = float(np.nanmedian(snapshot.at(typical).mean))
-    at = snapshot.at(single(point))
-    mean, spread = at.mean.item(), abs(at.mean.item() - usual)
-    tolerance = OF_SPREAD * spread
-    if mean * usual > 0 and abs(mean) < abs(usual):
-        tolerance = min(tolerance, max(OF_COST * abs(mean), LEAST_OF_SPREAD * spread))
-    noise = math.sqrt(Linearised(at.expression, at.inputs, at.metrics, 1.0, is_optimistic=False).noise.item())
-    return float(f"{max(tolerance, min(OF_LEVEL * abs(mean), OF_NOISE * noise)):.2g}")
-
-
-def _go_on(reason: str, trials: int, tolerance: float | None) -> Advice:
-    return Advice(False, math.inf, f"Go on: {reason}.", trials, tolerance, 1.0)
+    typical = Points.join(single(point), typical.take(snapshot.feasible.allowed(typical)))
+    means = snapshot.goal.sign * snapshot.at(typical).mean
+    others = means[(typical.codes != point.codes).any(axis=1) & np.isfinite(means)]
+    leads = np.abs(means[0] - np.quantile(others if len(others) else means, [0.5, GOOD], method="higher"))
+    at, size = snapshot.at(single(point)), abs(means[0])
+    variance = Linearised(at.expression, at.inputs, at.metrics, 1.0, is_optimistic=False).noise.item()
+    noise = OF_NOISE * math.sqrt(variance)
+    tolerance = min(OF_LEAD * leads[0], max(OF_LEAD * leads[1], OF_LEAD * size, noise))
+    return float(f"{max(tolerance, min(OF_LEVEL * size, noise)):.2g}")
 
 
 def _why_unknown(snapshot: Snapshot) -> str | None:
@@ -114,7 +113,7 @@ def _why_unknown(snapshot: Snapshot) -> str | None:
     for name in snapshot.objective.metrics:
         metric = snapshot.metrics[name]
         model = metric.fitted.model
-        if learns_scales(model) and metric.count < ENOUGH_RESULTS and not has_link(model):
+        if learns_scales(model) and metric.count < LEAST_RESULTS and not has_link(model):
             return "there are too few results yet to say what more would gain"
         if learns_scales(model) and not metric.varied:
             return "all results so far are equal, so nothing shows what more would gain"
@@ -122,18 +121,28 @@ def _why_unknown(snapshot: Snapshot) -> str | None:
 
 
 def _is_settled(metric: MetricPosterior) -> bool:
-    """Whether the fitted hyperparameters can be taken as they are.
+    """Whether the main fit can be taken as it is. Until then, both fits must give half the usual chance.
 
-    Under a link each result says too little for that. Nor can they if the conservative fit suspects a drift.
+    That margin allows for asking again and again while the fit is still changing.
     """
-    fitted = metric.fitted
-    encoding = fitted.encoding
+    fitted, played = metric.fitted, metric.played()
+    model, encoding, likelihood = fitted.model, fitted.encoding, fitted.likelihood
+    if not learns_scales(model):
+        return True
     arms = math.inf if encoding.space.rows is None else len(encoding.space.rows)
-    has_enough = metric.count >= RESULTS_PER_INPUT * (len(encoding.sizes) + 1)
-    has_enough &= len(metric.played()) >= min(ENOUGH_POINTS, arms)
-    if fitted.model.kernel is None and has_enough:
-        has_enough = spans_tried(encoding, encoding(metric.played())).min() >= BROAD
-    return has_enough and not has_link(fitted.model) and metric.conservative.fitted.model.drift == fitted.model.drift
+    needed = PER_NUMBER + sum(PER_CATEGORY * each.categories or PER_NUMBER for each in encoding.inputs.columns.values())
+    if metric.count < needed or len(played) < min(ENOUGH_POINTS, arms) or encoding.inputs.is_category.all():
+        return False
+    if (
+        not isinstance(likelihood, Gaussian)
+        or likelihood.noisier
+        or metric.conservative.fitted.model.drift != model.drift
+    ):
+        return False
+    if np.ptp(metric.posterior.at(played).mean) < CLEAR * math.sqrt(likelihood.usual_variance):
+        return False
+    is_explored = math.isinf(fitted.prior.fitted_std)
+    return model.kernel is not None or (is_explored and spans_tried(encoding, encoding(played)).min() >= BROAD)
 
 
 def _headroom(snapshot: Snapshot, point: Point) -> float:

@@ -28,7 +28,9 @@ def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: 
                 f"The results are overdispersed: they scatter {math.sqrt(excess):.2g} times as much as their counts "
                 "explain, and the intervals allow for that."
             )
-    elif declared.kernel is None and declared.noise is None and may_hide_rewards(fitted.encoding, results):
+    elif (
+        declared.kernel is None and getattr(likelihood, "noisier", None) and may_hide_rewards(fitted.encoding, results)
+    ):
         found.append("Many results are 0, so the intervals allow for rare large ones that have not come yet.")
     is_large = fitted.prior.block_variance > NOTABLE * likelihood.usual_variance
     if by_time and is_large and len(np.unique(results.times)) >= LEAST_BLOCKS:

@@ -58,7 +58,7 @@ class Examination:
         trial_ids: That of each result in the sample.
         everywhere: Builds a posterior for the points that this one does not cover.
         is_refuted: Whether the results have refuted a fixed model.
-        has_changed: Whether they show a change over time.
+        has_changed: Whether they show a change over time that the model does not follow.
         by_time: Whether the sample's blocks are times.
         declared: The model as the user gave it, which the fitted one may have been adapted from.
     """
@@ -161,7 +161,7 @@ class Examination:
     def _fault(self, results: Series, coverage: float, delta: float) -> str | None:
         """What the results show to be wrong with the model."""
         count = len(results.values)
-        if self.has_changed and not self.fitted.model.drift:
+        if self.has_changed:
             return f"The results at the same choices have changed over time, and the model has no drift, {_DISTRUST}."
         if self.is_refuted:
             return f"The results contradict the model that you specified, {_DISTRUST}."

@@ -55,7 +55,9 @@ def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf)
     elif snapshot.every_arm is not None and not any(snapshot.metrics[name].coverage.reason for name in goal.used):
         gap = _from_intervals(snapshot, _other_arms(snapshot, point), delta)
     else:
-        gap = _from_draws(snapshot.conservative, rivals_of(snapshot, point, delta), delta)
+        points = rivals_of(snapshot, point, delta)
+        fits = snapshot, snapshot.conservative  # which may be the surer, if it takes all differences for noise
+        gap = max(_from_draws(each, points, delta) for each in fits)
         caveat = f"with several metrics, the gap on a box {ONLY_SEARCHED}" if snapshot.every_arm is None else None
     reason = snapshot.caveat(delta) or caveat
     return Certificate(*snapshot.named(point), max(gap, 0.0), not reason, reason)

@@ -57,7 +57,7 @@ def lift(snapshot: Snapshot, point: Point | None, over: Point, delta: float) -> 
         return Lift(*params, 0.0, 0.0, 0.0, 0.0, not reason, reason, 0.0, 0.0, 0.0)
 
     is_learned = not at.is_covered and any(learns_scales(each.metric.fitted.model) for each in at.metrics.values())
-    rivals = _rivals(snapshot) if is_learned else None
+    rivals = _count_rivals(snapshot) if is_learned else None
     found = _covering([_credible(each, rivals, delta) for each in at.plausible])
     if at.is_covered:
         found = _by_theorem(at, delta, found.probability)
@@ -80,7 +80,7 @@ def anytime_width(shrinkage: float, delta: float) -> float:
     return math.sqrt(math.log(min(max(shrinkage, 1.0), MAX_SHRINKAGE)) - 2 * math.log(delta))
 
 
-def _rivals(snapshot: Snapshot) -> int:
+def _count_rivals(snapshot: Snapshot) -> int:
     """How many choices could have been named in place of a given one. They share δ."""
     metric = snapshot.metrics[snapshot.objective.metrics[0]]
     if not metric.count:

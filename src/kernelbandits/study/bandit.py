@@ -359,7 +359,7 @@ class Bandit:
         stop = (
             None
             if tolerance is None
-            else running.Stop(partial(self.judge, tolerance, delta), partial(self._certify, delta))
+            else running.Stop(partial(self.reason_to_stop, tolerance, delta), partial(self._certify, delta))
         )
         return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
 
@@ -532,7 +532,9 @@ class Bandit:
             self._study.refresh()
             return self._cache.preview(self._study.setup.checked_context(context))
 
-    def judge(self, tolerance: float, delta: float, context: Values | None, time: Time | None = None) -> str | None:
+    def reason_to_stop(
+        self, tolerance: float, delta: float, context: Values | None, time: Time | None = None
+    ) -> str | None:
         """Why a run with this tolerance may stop now; None if it may not. A refuted model never lets it."""
         with one_thread():
             snapshot = self._snapshot(context, time)
@@ -545,8 +547,9 @@ class Bandit:
                         claim = f"the gap {found.gap:.3g} is within the tolerance {tolerance:g}"
                         return claim if found.gap <= tolerance else None
             advised = self._advise(context, time, TRIALS, tolerance, risk=2 * delta)
+        is_within = advised.stop and advised.probability <= 2 * delta  # and not merely at the end of the arms
         chance = f"the chance that a choice is better by over the tolerance {tolerance:g}"
-        return f"{chance} is {as_chance(advised.probability)}" if advised.stop else None
+        return f"{chance} is {as_chance(advised.probability)}" if is_within else None
 
     def record(self, work: Callable[[Transaction], T], *, dry_run: bool = False, notices: Notices = "usual") -> T:
         """Record all that `work` asks of a transaction or none of it, and give its answer. It may be run again.
@@ -591,12 +594,12 @@ class Bandit:
     ) -> Advice:
         with self._study.lock:
             snapshot = self._snapshot(context, time)
-            used = frozenset(
-                ()
-                if self._study.setup.repeats
-                else (each.point.codes for each in self._study.ledger.points.actions.values() if each.trials)
-            )
-        return advice(snapshot, used, trials, tolerance, risk)
+            ledger = self._study.ledger
+            actions = () if self._study.setup.repeats else ledger.points.actions.values()
+            awaited = {ledger.points.action_of[id].point.codes for id in ledger.pending.values()}
+            used = frozenset(each.point.codes for each in actions if each.trials) - awaited
+            fault = self._cache.fault()
+        return advice(snapshot, used, trials, tolerance, risk, fault)
 
     def _is_decisive(self, delta: float, metric: str, has_enough_pulls: bool) -> bool:
         """In the context of the latest trial."""

@@ -88,6 +88,16 @@ class Cache:
         """Why a fixed model is wrong, if this process has found one to be."""
         return next(filter(None, (guarantee.refuted for guarantee in self._current_guarantees().values())), None)
 
+    def fault(self) -> str | None:
+        """What the results show to be wrong with the model of a metric in the goal, so that it can give no advice."""
+        if self.refuted or self._study.ledger.refuted:
+            return "the results contradict the model that you specified, so it cannot say what more would gain"
+        if any(map(self._has_unfollowed_change, self._study.ledger.goal.used)):
+            return (
+                "the results have changed over time, and the model has no drift, so it cannot say what more would gain"
+            )
+        return None
+
     def snapshot(self, context: tuple[float, ...], time: float, names: Iterable[str]) -> Snapshot:
         """With the metrics of these names."""
         with self._guarded():
@@ -232,8 +242,13 @@ class Cache:
             estimate,
             self._study.ledger.now,
             is_refuted=bool(self._current_guarantees()[metric].refuted),
-            has_changed=not self._study.setup.policy._needs.window and self._watches[metric].factor() > PROOF,
+            has_changed=self._has_unfollowed_change(metric),
         )
+
+    def _has_unfollowed_change(self, metric: str) -> bool:
+        self._current_guarantees()  # which renews the watches too
+        follows = self._study.setup.policy._needs.window or self.chooser().surrogates[metric].model_in_use.drift
+        return not follows and self._watches[metric].factor() > PROOF
 
     def _verdict(self, metric: str) -> Coverage:
         chooser, guarantee = self.chooser(), self._current_guarantees()[metric]

@@ -18,6 +18,8 @@ PROOF = 300.0  # from which the study follows the drift; a false alarm would thr
 SUSPICION = 1.5  # from which answers allow for drift too; a false alarm only widens them for a while
 
 FIRST_TEST = 16  # results; fewer could never be evidence enough
+LEAST_TURNS = 3  # for each point on average, in results that are not grouped by point
+LEAST_UNSORTED = 0.05  # of the steps from one result to the next, that must go up, and as many down
 CELLS = 8  # along each range of a box; the points of one cell are taken for one place
 
 
@@ -54,7 +56,7 @@ class DriftWatch:
     def factor(self) -> float:
         """The Bayes factor for a change, by all the results but at most the latest 0.4%."""
         count = self._ledger.dataset(self._metric).size
-        count -= count % max(1 << count.bit_length() >> 9, 1)
+        count -= count % max(2 ** count.bit_length() // 512, 1)
         if self._latest[0] != count:
             self._latest = count, _change_in(self._ledger, self._metric, count).factor
         return self._latest[1]
@@ -62,7 +64,7 @@ class DriftWatch:
     def _next_due(self) -> float:
         """After the results have grown by 3 to 6%, so that all the tests together cost a fixed amount per result."""
         count = self._ledger.dataset(self._metric).size
-        step = max(1 << count.bit_length() >> 5, 2)
+        step = max(2 ** count.bit_length() // 32, 2)
         is_watching = self._is_on and self._metric not in self._ledger.drifts
         return max(count - count % step + step, FIRST_TEST) if is_watching else math.inf
 
@@ -90,11 +92,20 @@ def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
 
 
 def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:
-    """An imported table may be sorted in any way. Its order counts only if it has blocks, one after the other."""
+    """That of a trial which was asked, or told a time, is known. A table of others may have been sorted in any way."""
     is_known: Bools = np.asarray(ledger.trials.is_timed)[ids] | ~np.asarray(ledger.trials.is_observed)[ids]
-    if results.blocks is not None and (np.diff(results.blocks[results.blocks != NO_BLOCK]) >= 0).all():
-        is_known |= results.blocks != NO_BLOCK
-    return is_known
+    return is_known | _looks_chronological(ledger, results.take(~is_known), ids[~is_known])
+
+
+def _looks_chronological(ledger: Ledger, results: Series, ids: Ints) -> bool:
+    """Whether the blocks follow each other; or with none, whether the points take turns and no metric is sorted."""
+    if results.blocks is not None:
+        return bool((np.diff(results.blocks[results.blocks != NO_BLOCK]) >= 0).all())
+    if np.count_nonzero(np.diff(results.point_ids)) <= LEAST_TURNS * len(np.unique(results.point_ids)):
+        return False
+    told = (np.asarray(metric.values)[ids] for metric in ledger.trials.metrics)
+    steps = [np.diff(values) for values in (each[~np.isnan(each)] for each in told) if len(values) > 1]
+    return all(min((each > 0).mean(), (each < 0).mean()) >= LEAST_UNSORTED for each in steps)
 
 
 def _places(ledger: Ledger, point_ids: Ints) -> Ints:

@@ -22,9 +22,9 @@ class Player(Protocol):
 
 
 class Stop(NamedTuple):
-    """When a run may end early. For a context, `judge` says why it may, or gives None, and `certify` gives the gap."""
+    """When a run may end early. For a context, `reason` says why it may, or gives None, and `certify` gives the gap."""
 
-    judge: Callable[[Any], str | None]
+    reason: Callable[[Any], str | None]
     certify: Callable[[Any], Certificate]
 
 
@@ -60,7 +60,10 @@ def run(bandit: Player, objective: Callable[..., Any], rounds: int, stop: Stop |
             kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"
             return Outcome("tolerance", f"{claim}{judge.scope} ({kind})", played + 1, certificate)
     last = judge.shortfall() if judge else None
-    left = f", and the gap is still {last.gap:.3g}{judge.scope}" if judge and last else ""
+    left = ""
+    if judge and last:
+        still = f"the gap is still {last.gap:.3g}" if last.guaranteed else "the advice is still to go on"
+        left = f", and {still}{judge.scope}"
     if last and bandit.overview().refuted:
         left = f", as no gap can be trusted: {last.reason}"
     return Outcome("rounds", f"all {rounds:,} rounds were played{left}", rounds, last)
@@ -89,7 +92,7 @@ class _Judge:
             self._contexts = deque(self._listed or [latest])
         reasons = []
         for _ in range(len(self._contexts)):
-            if not (reason := self.stop.judge(self._contexts[0])):
+            if not (reason := self.stop.reason(self._contexts[0])):
                 return None
             reasons.append(reason)
             self._contexts.rotate(-1)

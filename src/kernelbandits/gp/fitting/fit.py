@@ -53,7 +53,7 @@ LINK_SIZE = 0.5  # of η, for a unit of f: like choices seldom differ by more th
 LINK_UNTRIED = 0.3  # of the usual doubt about the amplitude, since a link's f has a size of its own
 BLOCK_VARIANCE = 0.3  # the least that is expected, beside an f of unit size
 BLOCK_SPREAD = 2.0  # of its logarithm: wide, as days run from all alike to mattering most
-DISPERSION = LogNormal(math.log(0.0016), 2.5, lean=1.5)  # a rate varies by 2% between results, until more shows
+DISPERSION = LogNormal(math.log(0.0016), 2.5, lean=1.5)  # of f; at `LINK_SIZE`, a rate then varies by 2%
 MAX_DISPERSION_INFLATION = 2.0  # of its standard deviation; the lean of its prior does the rest
 ERROR_SPREAD = 1.0  # of the logarithm of the noise's variance, about what the standard errors say of it
 
@@ -260,9 +260,8 @@ def _with_unexplored(
         return prior
     X = encoding(sample.locate(np.unique(sample.results.point_ids)))
     terms = [for_untried_values(encoding, X, LINK_UNTRIED if has_link(model) else 1.0, is_conservative)]
-    if not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail) and may_show_plateau(
-        encoding, X
-    ):
+    is_plain = not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail)
+    if is_plain and may_show_plateau(encoding, X):
         terms.append(for_plateau(encoding, X, pool(likelihood.observations(sample.results)), prior))
     if not any(terms):
         return prior

@@ -29,7 +29,7 @@ class LinkedEvidence(Evidence):
 
     Args:
         levels: The given mean of f at each group.
-        pulls: The mean of the pulls in each group's results, weighted by themselves.
+        pulls: For each group, Σn²/Σn over the counts of pulls of its results.
     """
 
     _noise_name = "dispersion"

@@ -24,11 +24,11 @@ from kernelbandits.gp.posterior.prior import Prior
 CATEGORY_SIZE = 30.0  # with two categories in all; among more, each is less likely to be the best
 CATEGORY_DILUTION = 1.5  # the size is divided by this power of the count of the other categories
 ENOUGH_IN_CATEGORY = 24  # or as many as the most tried category has, so that a study starts without this term
-NUMBER_SIZE = 7.0  # shared among the inputs, for a number whose points span half of `BROAD`; it grows as that shrinks
+NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
 ENOUGH_NEAR_NUMBER = 3
-RAMP = 12, 60  # points, between which choices come to allow for a number's term; the first few always lie close
+RAMP = 12, 60  # counts of points, between which a number's term is phased in; the first few always lie close together
 KNOTS = 5  # the values of a number that are counted
 KNOT_REACH = 1.5  # in steps between knots; a point counts for less the further it is from one
 LEAST, MOST = 0.2, 6.0  # of the amplitude; a smaller term would not repay its time

@@ -29,6 +29,8 @@ GROUPS = {
     "Smooth": [
         Entry(trials.hill),
         Entry(trials.bowl),
+        Entry(trials.faint_hill),
+        Entry(trials.few_arms),
         Entry(trials.dome, is_set_aside=True),
         Entry(trials.many_equal, is_set_aside=True),
     ],

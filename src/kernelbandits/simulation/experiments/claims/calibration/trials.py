@@ -61,6 +61,18 @@ def dome(rng: Generator) -> World:
     return _noisy_cube(4, lambda x, _: bump(x, centre, widths).prod(), 0.04, rng, looks=looks, tolerance=0.07)
 
 
+def faint_hill(rng: Generator) -> World:
+    """One hill over 20 arms, in noise that is half its height."""
+    means = bump(LINE, rng.uniform(0.1, 0.9), 0.3)
+    return _noisy_arms({"x": LINE}, means, lambda _: rng.normal(0, 0.5), looks=geometric(10, 160, 13), tolerance=0.15)
+
+
+def few_arms(rng: Generator) -> World:
+    """Six unrelated arms, of which the best leads three others by less than the noise."""
+    means = rng.permutation([0.15, 0, 0, 0, -0.3, -0.5])
+    return _noisy_arms(named(6), means, lambda _: rng.normal(0, 0.2), looks=geometric(10, 160, 13), tolerance=0.14)
+
+
 def many_equal(rng: Generator) -> World:
     """Thirty equal arms, of which the luckiest is named."""
     return _noisy_arms(named(30), np.zeros(30), lambda _: rng.normal(), looks=geometric(10, 300, 8), tolerance=0.5)

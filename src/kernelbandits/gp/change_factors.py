@@ -1,0 +1,139 @@
+"""Bayes factors for a change in the results at one place, for every time at which it may have come.
+
+Three tests are averaged, as each sees a change that the others would miss:
+
+| Test            | Sees                                         | Assumes of the noise             |
+|-----------------|----------------------------------------------|----------------------------------|
+| `_by_scores`    | A small change among many results            | Only that it stays the same      |
+| `_by_overlap`   | A large change with few results on one side  | The same                         |
+| `_by_values`    | A large change among a few daily rows        | That it is normal, but for blips |
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from kernelbandits._numeric import Bools, Floats, Ints
+
+# The prior variance of a change, over that of the noise.
+SMALL_CHANGE = 2.0
+LARGE_CHANGE = 25.0
+
+MANY_PULLS = 30  # the mean of so many is taken to be normal
+LONGEST_BLIP = 3  # results in a row that may be far off without a change, as on a long weekend
+
+
+class ByPlace:
+    """Rows in order of time, each with its place. A row also stands for a change just after it.
+
+    Attributes:
+        of: Each row's place, numbered from 0.
+        count: The number of rows of its place.
+        before: How many of those come up to and with this row.
+        after: How many come later.
+    """
+
+    def __init__(self, places: Ints) -> None:
+        self.of = np.unique(places, return_inverse=True)[1]
+        self._order = np.argsort(self.of, kind="stable")
+        counts = np.bincount(self.of)
+        self._starts = (counts.cumsum() - counts)[self.of]
+        self.count = counts[self.of]
+        self.before = self._running(np.ones(len(places))).astype(np.int64)
+        self.after = self.count - self.before
+        self._size = self.before * self.after / self.count  # the precision of a fall, in those of one result
+
+    def falls(self, values: Floats) -> Floats:
+        """The mean of the place's values up to and with each row, less the mean of the later ones."""
+        before = self._running(values)
+        return before / self.before - (self._total(values) - before) / np.maximum(self.after, 1)  # type: ignore[no-any-return]
+
+    def log_factors(self, values: Floats, pulls: Floats, may_count: Bools) -> Floats:
+        """For each row, the logarithm of its place's factor; 0 at a place's last row, and unless it `may_count`."""
+        ranked = np.lexsort((np.random.default_rng(0).random(len(values)), values, self.of))  # ties fall by chance
+        ranks = np.empty(len(values), dtype=np.int64)
+        ranks[ranked] = np.arange(len(values))
+        ranks -= self._starts
+        tests = [self._by_scores(values), self._by_overlap(ranks)]
+        if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():
+            tests.append(np.where(is_normal, self._by_values(values, values[ranked]), 0.0))
+        changed = np.logaddexp.reduce(tests) - math.log(len(tests))
+        perhaps_changed = np.logaddexp(changed, 0.0) - math.log(2)  # a change need not reach every place
+        return np.where(may_count & (self.after > 0), perhaps_changed, 0.0)
+
+    def at_one_time(self, log_factors: Floats) -> Floats:
+        """For each row, the sum over all places for a change at that time."""
+        steps = np.empty(len(log_factors))
+        steps[self._order] = np.diff(log_factors[self._order], prepend=0.0)
+        return steps.cumsum()
+
+    def each_at_its_time(self, log_factors: Floats, times: Floats) -> float:
+        """The sum over the places, each averaged over the times at which it may have changed."""
+        rows = self._order[:-1][(np.diff(times[self._order]) > 0) & (np.diff(self.of[self._order]) == 0)]
+        if not len(rows):
+            return 0.0
+        _, starts, counts = np.unique(self.of[rows], return_index=True, return_counts=True)
+        return float((np.logaddexp.reduceat(log_factors[rows], starts) - np.log(counts)).sum())
+
+    def _by_scores(self, values: Floats) -> Floats:
+        """A t-test on normal scores, in which ties share their mean rank.
+
+        Tied scores, as of rare events, have a small variance and a long tail. So their variance is raised by the range
+        term of Bernstein's inequality, up to that of scores without ties.
+        """
+        distinct, levels = np.unique(values, return_inverse=True)
+        keys = self.of * len(distinct) + levels
+        ranked = np.sort(keys)
+        ranks = (np.searchsorted(ranked, keys) + np.searchsorted(ranked, keys, "right")) / 2 - self._starts
+        scores = self._centred(special.ndtri(ranks / self.count))
+        largest = np.zeros(self.of.max() + 1)
+        np.maximum.at(largest, self.of, np.abs(scores))
+        fall, squares = self.falls(scores), self._total(scores**2)
+        raised = squares + self.count * largest[self.of] * np.abs(fall) / 3
+        return self._t_test(fall, np.minimum(raised, np.fmax(squares, self.count)), SMALL_CHANGE)
+
+    def _by_overlap(self, ranks: Ints) -> Floats:
+        """By how many of the first k results are among the k lowest, or the k highest.
+
+        Without a change that count is hypergeometric. With one, it is k − m with the chance 1/((m + 1)(m + 2)).
+        """
+        k, rest, sides = self.before, self.after, []
+        for own in (ranks, self.count - 1 - ranks):
+            enters_at = self._order[self._starts + np.maximum(own, k - 1)]  # the row from which each one counts
+            short = k - self._running(np.bincount(enters_at, minlength=len(k)).astype(float))
+            by_chance = _log_choose(k, short) + _log_choose(rest, short) - _log_choose(self.count, k)
+            sides.append(-np.log((short + 1) * (short + 2)) - by_chance)
+        return np.logaddexp(*sides) - math.log(2)
+
+    def _by_values(self, values: Floats, ranked: Floats) -> Floats:
+        """A t-test in which the few highest and lowest values count towards the noise, but not towards the change."""
+        clipped = np.minimum(LONGEST_BLIP, (self.count - 1) // 2)
+        fall = self.falls(
+            np.clip(values, ranked[self._starts + clipped], ranked[self._starts + self.count - 1 - clipped])
+        )
+        within = np.maximum(self._total(self._centred(values) ** 2) - self._size * self.falls(values) ** 2, 0.0)
+        is_long = np.minimum(self.before, self.after) > LONGEST_BLIP
+        return np.where(is_long, self._t_test(fall, within + self._size * fall**2, LARGE_CHANGE), 0.0)
+
+    def _t_test(self, fall: Floats, squares: Floats, variance: float) -> Floats:
+        """The Bayesian one, from the total sum of squares, for a change whose normal prior has this variance."""
+        explained = self._size * fall**2 / np.where(squares > 0, squares, np.inf)
+        kept = 1 / (1 + variance * self._size)  # of the prior's variance
+        return 0.5 * (np.log(kept) - (self.count - 1) * np.log1p((kept - 1) * explained))  # type: ignore[return-value]
+
+    def _centred(self, values: Floats) -> Floats:
+        return values - self._total(values) / self.count
+
+    def _total(self, values: Floats | Bools) -> Floats:
+        return np.bincount(self.of, values).astype(float)[self.of]
+
+    def _running(self, values: Floats) -> Floats:
+        sums = np.r_[0.0, values[self._order].cumsum()]
+        running = np.empty(len(values))
+        running[self._order] = sums[1:]
+        return running - sums[self._starts]  # type: ignore[no-any-return]
+
+
+def _log_choose(n: Ints, k: Floats | Ints) -> Floats:
+    return -np.log1p(n) - special.betaln(n - k + 1, k + 1)  # type: ignore[no-any-return]
