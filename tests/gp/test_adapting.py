@@ -22,7 +22,7 @@ def assert_same(first, second):
 
 
 def told(table, model=None, **roles):
-    bandit = kb.Bandit(ABCD, model=model, baseline=0)
+    bandit = kb.Bandit(ABCD, model=model, baseline=0, rng=0)
     bandit.observe_table(table, **roles)
     return bandit
 

@@ -21,7 +21,7 @@ def tuned(rounds, scale=1.0, **settings):
 @pytest.mark.parametrize("trials", [1, 7, 1000])
 def test_the_gain_and_the_probability_are_those_of_the_closed_form(trials):
     """One arm is known to be 0.3 and the other is untried, so each further trial goes to the second at first."""
-    bandit = kb.Bandit(line(2), model=APART, repeats=False)
+    bandit = kb.Bandit(line(2), model=APART, repeats=False, rng=0)
     bandit.observe(0, 0.3, n=10**8)
     advice = bandit.advice(trials=trials, tolerance=0.2)
     moved = 1 / math.sqrt(1 + 0.25 / trials)  # the standard deviation of the second arm's new mean
@@ -73,10 +73,9 @@ def test_it_says_when_nothing_is_left_to_try():
 
 
 def test_running_out_of_arms_is_not_meeting_the_tolerance_and_pending_trials_are_still_to_come():
-    rng, few, batch = np.random.default_rng(0), kb.Bandit(line(5), repeats=False), kb.Bandit(line(20), repeats=False)
-    assert (
-        kb.Bandit(line(12), repeats=False, rng=0).run(lambda x: rng.normal(), 50, tolerance=0.01).stopped == "exhausted"
-    )
+    rng = np.random.default_rng(0)
+    few, noisy, batch = (kb.Bandit(line(count), repeats=False, rng=0) for count in (5, 12, 20))
+    assert noisy.run(lambda x: rng.normal(), 50, tolerance=0.01).stopped == "exhausted"
     few.run(lambda x: x, 5)
     assert few.advice().stop
     for trial in batch.ask_batch(20)[:10]:
@@ -86,14 +85,14 @@ def test_running_out_of_arms_is_not_meeting_the_tolerance_and_pending_trials_are
 
 def test_penalties_do_not_set_the_default_tolerance():
     rng, means = np.random.default_rng(0), np.array([-1e9, -1e9, -1e9, 10, 12] * 4)
-    bandit = kb.Bandit(kb.Arms({"v": list("abcde")}))
+    bandit = kb.Bandit(kb.Arms({"v": list("abcde")}), rng=0)
     bandit.observe_table({"v": list("abcde") * 4, "reward": means + (means > 0) * rng.normal(0, 3, 20)})
     assert bandit.advice().tolerance < 3
 
 
 def test_a_log_from_one_corner_is_no_reason_to_stop():
     rng = np.random.default_rng(0)
-    bandit = kb.Bandit({"x": kb.Real(0, 1)})
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, rng=0)
     x = rng.uniform(0, 0.2, 200)
     bandit.observe_table({"x": x, "reward": hill(x * 3) + rng.normal(0, 0.05, 200)})
     assert not bandit.advice(tolerance=0.2).stop
@@ -129,7 +128,7 @@ def test_a_bad_question_is_refused(bad):
 
 def ab_test(rates, days, **settings):
     rng = np.random.default_rng(0)
-    bandit = kb.Bandit(kb.Arms({"v": ["A", "B"]}), baseline=0, **settings)
+    bandit = kb.Bandit(kb.Arms({"v": ["A", "B"]}), baseline=0, rng=0, **settings)
     for day in range(days):
         for arm, rate in enumerate(rates):
             bandit.observe(arm, rng.binomial(20_000, rate) / 20_000, n=20_000, time=day)

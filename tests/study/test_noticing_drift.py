@@ -57,7 +57,7 @@ def test_a_reopened_study_knows_of_it_and_makes_the_same_choices(tmp_path):
 def test_a_change_that_was_a_mistake_is_withdrawn_when_that_is_corrected(caplog):
     rewards = np.random.default_rng(0).normal([50, 52] * 50, 1)
     typed = np.where(np.arange(100) >= 70, rewards + 6, rewards)
-    mistaken, clean = kb.Bandit(AB), kb.Bandit(AB)
+    mistaken, clean = kb.Bandit(AB, rng=0), kb.Bandit(AB, rng=0)
     for bandit, values in ((mistaken, typed), (clean, rewards)):
         bandit.observe_table({"v": ["A", "B"] * 50, "reward": values, "t": range(100)}, time="t")
     mistaken.amend(70, rewards[70])
@@ -72,7 +72,7 @@ def test_a_change_that_was_a_mistake_is_withdrawn_when_that_is_corrected(caplog)
     ("low_days", "is_drift"), [(range(7, 13), True), (range(30, 36), True), (range(33, 36), False)]
 )
 def test_a_daily_test_of_two_arms_notices_a_large_change_within_a_week_but_not_a_blip(low_days, is_drift):
-    rng, bandit = np.random.default_rng(0), kb.Bandit(AB)
+    rng, bandit = np.random.default_rng(0), kb.Bandit(AB, rng=0)
     for day in range(low_days.stop + 10 * (not is_drift)):
         for arm, rate in enumerate([0.02 if day in low_days else 0.08, 0.05]):
             bandit.observe(arm, rng.binomial(10_000, rate) / 10_000, n=10_000, time=day)
@@ -80,7 +80,7 @@ def test_a_daily_test_of_two_arms_notices_a_large_change_within_a_week_but_not_a
 
 
 def test_results_that_are_observed_in_turn_need_no_times():
-    bandit = kb.Bandit(AB)
+    bandit = kb.Bandit(AB, rng=0)
     for t, reward in enumerate(np.random.default_rng(0).normal([5, 3] * 30 + [2, 3] * 20, 0.3)):
         bandit.observe(t % 2, reward)
     assert bandit.best().arm == 1
@@ -103,14 +103,14 @@ def test_a_rise_of_all_arms_does_not_leave_play_on_the_worse():
     ids=["by reward", "by arm"],
 )
 def test_a_sorted_table_is_no_drift(table):
-    bandit = kb.Bandit(AB)
+    bandit = kb.Bandit(AB, rng=0)
     bandit.observe_table(table)
     assert not bandit.overview().drifts and "over time" not in bandit.diagnose().verdict
 
 
 @pytest.mark.parametrize("season", [lambda rates, day: rates * (1 + day / 20), lambda rates, day: rates + day / 400])
 def test_a_season_that_all_arms_share_is_no_drift(season):
-    rng, bandit = np.random.default_rng(0), kb.Bandit(AB)
+    rng, bandit = np.random.default_rng(0), kb.Bandit(AB, rng=0)
     for day in range(60):
         for arm, rate in enumerate(season(np.array([0.03, 0.06]), day)):
             bandit.observe(arm, rng.binomial(50_000, rate) / 50_000, n=50_000, time=day)
@@ -120,7 +120,7 @@ def test_a_season_that_all_arms_share_is_no_drift(season):
 @pytest.mark.parametrize("time", [np.arange(60_000), np.arange(60_000) // 2000], ids=["stamps", "days"])
 def test_a_change_among_many_single_visitors_is_noticed(time):
     rates = np.array([0.10, 0.06] * 20_000 + [0.06, 0.10] * 10_000)
-    bandit = kb.Bandit(AB)
+    bandit = kb.Bandit(AB, rng=0)
     clicks = 1.0 * (np.random.default_rng(0).random(60_000) < rates)
     bandit.observe_table({"v": ["A", "B"] * 30_000, "reward": clicks, "t": time}, time="t")
     assert bandit.overview().drifts and bandit.best().arm == 1

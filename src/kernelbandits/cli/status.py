@@ -26,7 +26,9 @@ def status(
 
     with Session(study) as session:
         seen = session.context(context, or_latest=True) if context or session.bandit.overview().told else None
-        data = status_of(session, probability("--delta", delta), seen, time_from(time), trials, tolerance)
+        data = status_of(
+            session, probability("--delta", delta), seen, time_from(time), trials=trials, tolerance=tolerance
+        )
     answer(in_words(data), data, as_json)
 
 

@@ -38,6 +38,7 @@ WIDTH = 2.0  # of the upper bound by which it is planned
 DRAWS = 1024
 PER_NUMBER, PER_CATEGORY = 5, 2  # results that the main fit needs for its mean and each number, and for each category
 CLEAR = 4.0  # times the noise, by which the means played must differ for the main fit to tell f from noise
+LEAST_REPEATS = 3  # with fewer, the main fit may take noise for a rough f, so the conservative one judges that
 DELTA = 0.05  # at which the point is recommended, as by `best()`
 
 # The default tolerance.
@@ -139,7 +140,8 @@ def _is_settled(metric: MetricPosterior) -> bool:
         or metric.conservative.fitted.model.drift != model.drift
     ):
         return False
-    if np.ptp(metric.posterior.at(played).mean) < CLEAR * math.sqrt(likelihood.usual_variance):
+    knows_noise = metric if metric.count - len(played) >= LEAST_REPEATS else metric.conservative
+    if np.ptp(knows_noise.posterior.at(played).mean) < CLEAR * math.sqrt(knows_noise.fitted.likelihood.usual_variance):
         return False
     is_explored = math.isinf(fitted.prior.fitted_std)
     return model.kernel is not None or (is_explored and spans_tried(encoding, encoding(played)).min() >= BROAD)

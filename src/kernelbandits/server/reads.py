@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kernelbandits.inference.advice import MAX_TRIALS, TRIALS
 from kernelbandits.io.sheets.records import record_of, record_of_prediction, records_of_shares
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.status import status_of
@@ -18,6 +17,7 @@ from kernelbandits.server.fields import TIME, Body, Delta, Index, Time, Values, 
 from kernelbandits.server.refusal import about
 from kernelbandits.server.replies import as_json
 from kernelbandits.spaces import Value
+from kernelbandits.study.measurement import MAX_PULLS
 from kernelbandits.study.trials import State
 
 MAX_PAGE = 10_000  # trials in one reply, which is then a few megabytes
@@ -48,13 +48,15 @@ class Status(_InContext):
     """What is left out of the context is as in the latest trial."""
 
     delta: Delta = 0.05
-    trials: int = Field(default=TRIALS, ge=1, le=MAX_TRIALS, description="The further trials that the advice is about.")
+    trials: int = Field(default=10, ge=1, le=MAX_PULLS, description="The further trials that the advice is about.")
     tolerance: float | None = Field(default=None, ge=0, description="A difference that is too small to matter.")
 
     def answer(self, schema: Schema) -> bytes:
         needs_context = self.context or schema.bandit.overview().told
         context = self.seen(schema, or_latest=True) if needs_context else None
-        return as_json(status_of(schema, self.delta, context, moment(self.time), self.trials, self.tolerance))
+        return as_json(
+            status_of(schema, self.delta, context, moment(self.time), trials=self.trials, tolerance=self.tolerance)
+        )
 
 
 class Allocation(_InContext):

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelbandits import ArmsExhausted, Bandit, Diagnosis, NoBest
-from kernelbandits.inference.advice import TRIALS, checked_question
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.spaces import Value
 
@@ -13,15 +12,9 @@ _DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects"
 
 
 def status_of(
-    schema: Schema,
-    delta: float,
-    context: dict[str, Value] | None,
-    time: float | None,
-    trials: int = TRIALS,
-    tolerance: float | None = None,
+    schema: Schema, delta: float, context: dict[str, Value] | None, time: float | None, **question: Any
 ) -> dict[str, Any]:
-    """`trials` and `tolerance` are for the advice."""
-    trials, tolerance = checked_question(trials, tolerance)
+    """The `question` holds any further arguments of `Bandit.advice`."""
     counts = Counter(trial.state for trial in schema.bandit.trials)
     data: dict[str, Any] = {state: counts[state] for state in ("told", "pending", "failed", "expired", "retracted")}
     data |= {"best": None, "gap": None, "guaranteed": False, "reason": "there are no results yet", "delta": delta}
@@ -46,7 +39,7 @@ def status_of(
         except NoBest as error:
             return data | {"reason": str(error)}
         data |= {"best": asdict(best), "gap": proof.gap, "guaranteed": proof.guaranteed, "reason": proof.reason}
-        data["advice"] = asdict(schema.bandit.advice(trials=trials, tolerance=tolerance, context=context, time=time))
+        data["advice"] = asdict(schema.bandit.advice(context=context, time=time, **question))
         run = _points_run(schema.bandit)
         data["best_was_run"] = best.params in run
         if run and not data["best_was_run"] and not schema.setup.constraints:
