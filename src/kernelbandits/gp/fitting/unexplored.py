@@ -20,17 +20,16 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Groups
 from kernelbandits.gp.posterior.prior import Prior
 
-# At a value of an input that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
+# In a category that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
 CATEGORY_SIZE = 30.0  # with two categories in all; among more, each is less likely to be the best
 CATEGORY_DILUTION = 1.5  # the size is divided by this power of the count of the other categories
 ENOUGH_IN_CATEGORY = 24  # or as many as the most tried category has, so that a study starts without this term
 NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
-ENOUGH_NEAR_NUMBER = 3
+BEYOND = 0.1, 0.4  # of the range, outside that span, between which the term rises; safe play steps no further
 RAMP = 12, 60  # counts of points, between which a number's term is phased in; the first few always lie close together
-KNOTS = 5  # the values of a number that are counted
-KNOT_REACH = 1.5  # in steps between knots; a point counts for less the further it is from one
+KNOTS = np.linspace(0, 1, 41)
 LEAST, MOST = 0.2, 6.0  # of the amplitude; a smaller term would not repay its time
 NUMBER_LENGTH = 0.25  # of the range, for one input; it grows as √d
 CATEGORY_LENGTH = 1.0  # two categories are √2 apart, so they have little in common
@@ -50,20 +49,21 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
     ramp = 1.0 if is_conservative else float(np.interp(len(X), RAMP, (0.0, 1.0)))
     variances = {}
     for i, categories in enumerate(counts):
-        tried = _counts(X[:, i], categories)
         if not categories:
-            own = NUMBER_SIZE / math.sqrt(len(counts)) * max(BROAD / max(spans[i], LEAST_SPAN) - 1, 0.0) * ramp
-            enough = np.full(KNOTS, float(ENOUGH_NEAR_NUMBER))
+            beyond = np.maximum(X[:, i].min() - KNOTS, KNOTS - X[:, i].max())
+            shortness = max(BROAD / max(spans[i], LEAST_SPAN) - 1, 0.0)
+            amplitudes = NUMBER_SIZE / math.sqrt(len(counts)) * shortness * ramp * np.interp(beyond, BEYOND, (0.0, 1.0))
         elif len(counts) > 1:  # or else a category is one point, with nothing in it to explore
-            own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
+            tried = np.bincount(X[:, i].astype(np.intp), minlength=categories)
             enough = np.full(categories, min(tried.max(), ENOUGH_IN_CATEGORY))
+            if encoding.has_arms:
+                enough = np.minimum(enough, np.bincount(encoding.arms[:, i].astype(np.intp), minlength=categories))
+            own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
+            amplitudes = own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1)
         else:
             continue
-        if encoding.has_arms:
-            enough = np.minimum(enough, _counts(encoding.arms[:, i], categories))
-        amplitudes = np.minimum(size * own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1), MOST)
-        if amplitudes.max() > LEAST:
-            variances[i] = amplitudes**2
+        if size * amplitudes.max() > LEAST:
+            variances[i] = np.minimum(size * amplitudes, MOST) ** 2
     lengths = np.where(encoding.inputs.is_category, CATEGORY_LENGTH, NUMBER_LENGTH * math.sqrt(len(counts)))
     return Modulated(_joint(encoding, lengths, 1.0), variances) if variances else None
 
@@ -98,11 +98,3 @@ def for_plateau(encoding: Encoding, X: Floats, targets: Groups, prior: Prior) ->
 
 def _joint(encoding: Encoding, lengths: Floats, variance: float) -> Mixed:
     return Mixed(encoding.inputs.is_category, lengths, joint=variance, mains=0 * lengths, own=0.0)
-
-
-def _counts(values: Floats, categories: int) -> Floats:
-    """How many of the values are each category, or lie near each knot."""
-    if categories:
-        return np.bincount(values.astype(np.intp), minlength=categories).astype(float)
-    distances = np.abs(values[:, None] * (KNOTS - 1) - np.arange(KNOTS))
-    return np.maximum(1 - distances / KNOT_REACH, 0.0).sum(axis=0)  # type: ignore[no-any-return]
