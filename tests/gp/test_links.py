@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import assert_sane, hill, line, matern52, quick
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import kernelbandits as kb
 
@@ -48,7 +48,7 @@ def test_intervals_and_the_lift_agree_with_quadrature(likelihood, direction):
     prediction, lift, rate = bandit.predict(), bandit.lift(1, over=0), MEANS[likelihood]
     for arm, f in enumerate((first, second)):
         ours = [prediction.lower[arm], prediction.mean[arm], prediction.upper[arm]]
-        np.testing.assert_allclose(ours, quantiles(rate(f)), rtol=0.08)  # 13 events are still skewed
+        np.testing.assert_allclose(ours, quantiles(rate(f)), rtol=0.04)  # 13 events are still skewed
     exact = quantiles(rate(second) - rate(first))
     np.testing.assert_allclose([lift.lower, lift.mean, lift.upper], exact, atol=0.05 * np.ptp(exact))
     assert lift.probability == pytest.approx(weights[(second > first).ravel()].sum(), abs=0.005)
@@ -67,6 +67,26 @@ def test_for_counts_the_posterior_is_the_variational_one(rows):
     expected = pulls * np.exp(m + v / 2)
     np.testing.assert_allclose(expected, events - precision @ (m + 3), rtol=1e-3)
     np.testing.assert_allclose(v, np.diagonal(np.linalg.inv(precision + np.diag(expected))), rtol=1e-3)
+
+
+@quick
+@given(st.sampled_from(list(MEANS)), st.lists(st.tuples(st.floats(0, 1), st.integers(1, 500)), min_size=2, max_size=5))
+def test_the_mean_is_where_the_expected_events_balance_the_prior(likelihood, rows):
+    """The expected rate is that at f, which lies above the mean by half the variance times the link's curvature."""
+    shares, pulls = map(np.array, zip(*rows, strict=True))
+    events, arms = np.round(shares * pulls), np.linspace(0, 1, len(rows))
+    precision = np.linalg.inv(matern52(0.2)(arms, arms))
+
+    def mean(f):
+        rate = MEANS[likelihood](f)
+        slope, curvature = (rate * (1 - rate), 1 - 2 * rate) if likelihood == "bernoulli" else (rate, 1.0)
+        return f - curvature * np.diagonal(np.linalg.inv(precision + np.diag(pulls * slope))) / 2
+
+    root = optimize.root(
+        lambda f: events - pulls * MEANS[likelihood](f) - precision @ (mean(f) + 3), np.full(len(rows), -1.0)
+    )
+    prediction = told(likelihood, arms, events, pulls).predict()
+    np.testing.assert_allclose(prediction.mean, MEANS[likelihood](mean(root.x)), rtol=1e-4)
 
 
 @pytest.mark.parametrize("likelihood", MEANS)

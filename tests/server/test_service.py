@@ -90,6 +90,9 @@ def test_a_campaign_does_what_python_would_and_reads_as_the_command_line_does(cl
         server.ask(wait=True)
 
         assert server.get("status", delta=0.1) == cli("status s.db --delta 0.1 --json")
+        advised = server.get("status", trials=3, tolerance=0.5)
+        assert advised == cli("status s.db --trials 3 --tolerance 0.5 --json")
+        assert (advised["advice"]["trials"], advised["advice"]["tolerance"]) == (3, 0.5)
         assert server.post("predict") == cli("predict s.db --json")
         assert server.post("predict", points=[{"x": 0.5}]) == cli("predict s.db --set x=0.5 --json")
         assert server.get("allocation", floor=0.01)["arms"] == cli("allocate s.db --floor 0.01 --json")

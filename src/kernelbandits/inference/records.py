@@ -97,7 +97,8 @@ class Lift:
 
     Attributes:
         mean: The difference of the two predictions.
-        lower: The interval's lower end. The interval allows for looking often, and for having picked the winner.
+        lower: The interval's lower end. Under a learned or a guaranteed model, the interval allows for looking often,
+            and for having picked the winner.
         upper: The interval's upper end.
         probability: The chance that the difference is positive. It is Bayesian under any model. Under a learned one,
             it is drawn towards a half as far as the interval is widened.
