@@ -17,9 +17,8 @@ from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool, split_by_
 
 MAX_ROWS = 2048  # the latest results are tested as they are; a longer history is also tested as a whole, pooled
 MAX_RUNS = 512  # the number of pools into which a history without blocks is cut
-LATE = (
-    0.9  # the quantile of the change's time that is reported; dropping a new result is better than keeping an old one
-)
+# Dropping a new result is better than keeping an old one.
+LATE = 0.9  # the quantile of the change's time that is reported
 LEAST_FALL = 0.5  # of the usual spread of the places' means, for a place that holds several points
 MAX_EXPONENT = 700.0  # its exponential is finite
 DIGITS = 9  # of a residual, so that rounding has no order in time

@@ -22,7 +22,6 @@ from kernelbandits.inference.diagnosis import LEAST_RESULTS
 from kernelbandits.inference.gap import rivals_of, shortfalls
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPosterior
-from kernelbandits.inference.predictive import Predictive
 from kernelbandits.inference.recommendation import recommend, require_results
 from kernelbandits.inference.records import Advice, NoBest
 from kernelbandits.inference.sampling import challengers, stratified_normals
@@ -74,11 +73,11 @@ def advice(
 
     tolerance = default_tolerance(snapshot, point) if tolerance is None else tolerance
     points = rivals_of(snapshot, point, DELTA)
-    fits = [snapshot, snapshot.conservative]
-    gain = float(np.mean([_gain(each, points, used, trials) for each in fits]))
+    fits = [(each, _likeliest(each, points)) for each in (snapshot, snapshot.conservative)]
+    gain = float(np.mean([_gain(each, likeliest, used, trials) for each, likeliest in fits]))
     gain = min(gain, _headroom(snapshot, point))
     fits, risk = (fits[:1], risk) if all(map(_is_settled, metrics)) else (fits, risk / 2)
-    probability = max(float((shortfalls(each, _likeliest(each, points)) > tolerance).mean()) for each in fits)
+    probability = max(float((shortfalls(each, likeliest) > tolerance).mean()) for each, likeliest in fits)
     stop = gain <= tolerance and probability <= risk
     verb = "is" if trials == 1 else "are"
     more = f"{counted(trials, 'more trial')} {verb} expected to gain {_amount(gain, tolerance)}"
@@ -96,8 +95,7 @@ def advice(
 def default_tolerance(snapshot: Snapshot, point: Point) -> float:
     """A difference that is small beside what choosing well has gained, to two digits."""
     encoding = snapshot.metrics[snapshot.objective.metrics[0]].fitted.encoding
-    typical = encoding.typical_points(MAX_RIVALS)
-    typical = Points(typical.codes[:, : len(snapshot.goal.space.columns)], typical.arms)
+    typical = encoding.typical_points(MAX_RIVALS).without_context(snapshot.goal.space)
     typical = Points.join(single(point), typical.take(snapshot.feasible.allowed(typical)))
     means = snapshot.goal.sign * snapshot.at(typical).mean
     others = means[(typical.codes != point.codes).any(axis=1) & np.isfinite(means)]
@@ -165,7 +163,6 @@ def _likeliest(snapshot: Snapshot, points: Points) -> Points:
 def _gain(snapshot: Snapshot, points: Points, used: Used, trials: int) -> float:
     """Over the first point. What another would gain counts by its chance to meet the constraints."""
     sign = snapshot.goal.sign
-    points = _likeliest(snapshot, points)
     at = snapshot.at(points)
     metric = at.rises_with(sign)
     view = at.gaussian(sign)
@@ -173,16 +170,12 @@ def _gain(snapshot: Snapshot, points: Points, used: Used, trials: int) -> float:
     chances = snapshot.probability_feasible(points)
     factor = _planned(view, np.broadcast_to(noise, len(points)), _can_try(points, used), trials)
     means = view.mean + stratified_normals(DRAWS, MAX_STEPS)[:, : len(factor)] @ factor
-    values = sign * _value(at, metric.metric.value(means)) if metric else means
+    values = sign * at.value(dict.fromkeys(at.metrics, metric.metric.value(means))) if metric else means
     return float((chances * (values - values[:, :1])).max(axis=1).mean())
 
 
 def _can_try(points: Points, used: Used) -> Bools:
     return np.array([tuple(codes) not in used for codes in points.codes.tolist()])
-
-
-def _value(at: Predictive, metric: Floats) -> Floats:
-    return at.value(dict.fromkeys(at.metrics, metric))
 
 
 def _planned(view: View, noise: Floats, can_try: Bools, trials: int) -> Floats:

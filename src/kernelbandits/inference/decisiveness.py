@@ -7,7 +7,7 @@ from kernelbandits.inference.recommendation import FEASIBLE, best
 from kernelbandits.inference.records import NoBest
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
-from kernelbandits.spaces.points import Point, Points
+from kernelbandits.spaces.points import Point
 
 
 def is_decisive(snapshot: Snapshot, baseline: Point | None, delta: float, metric: str, has_enough_pulls: bool) -> bool:
@@ -33,7 +33,6 @@ def is_decisive(snapshot: Snapshot, baseline: Point | None, delta: float, metric
 
 
 def _clearest_pair(snapshot: Snapshot, metric: str) -> tuple[Point, Point]:
-    played = snapshot.metrics[metric].played()
-    played = Points(played.codes[:, : len(snapshot.goal.space.columns)], played.arms)
+    played = snapshot.metrics[metric].played().without_context(snapshot.goal.space)
     at = snapshot.covering(played).at(played)
     return played.highest(at.mean - at.std), played.highest(-at.mean - at.std)

@@ -85,7 +85,7 @@ def _count_rivals(snapshot: Snapshot) -> int:
     metric = snapshot.metrics[snapshot.objective.metrics[0]]
     if not metric.count:
         return 1
-    return max(len(np.unique(metric.played().codes[:, : len(snapshot.goal.space.columns)], axis=0)) - 1, 1)
+    return max(len(np.unique(metric.played().without_context(snapshot.goal.space).codes, axis=0)) - 1, 1)
 
 
 def _covering(differences: list[_Difference]) -> _Difference:
@@ -102,7 +102,7 @@ def _credible(at: Predictive, rivals: int | None, delta: float) -> _Difference:
     """
     metrics = list(at.metrics.values())
     freedom = min(filter(None, (each.metric.freedom for each in metrics)), default=None)
-    shrinkage = min(map(_shrinkage, metrics))  # the metric that is known least has most of the error
+    shrinkage = min(map(_shrinkage, metrics)) if rivals else 1.0  # the metric known least has most of the error
 
     def width(delta: float) -> float:
         credible = quantile(delta / 2, freedom)

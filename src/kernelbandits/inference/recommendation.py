@@ -212,7 +212,6 @@ def _why_none(snapshot: Snapshot) -> str:
     metrics = snapshot.constraints.metrics
     if untold := [name for name, metric in metrics.items() if not metric.count]:
         return f", as {untold[0]} has no result yet"
-    played = next(iter(metrics.values())).played()
-    tried = Points(played.codes[:, : len(snapshot.goal.space.columns)], played.arms)
+    tried = next(iter(metrics.values())).played().without_context(snapshot.goal.space)
     highest = snapshot.covering(tried).probability_feasible(tried).max()
     return f"; the best chance among those tried is {as_chance(highest)}"

@@ -27,6 +27,7 @@ class Record:
         self.setup = study.setup
         self.space = study.space
         self.timed = study.timed
+        self.drifts = study.setup.forgets or study.drifts
         self.label = study.setup.goal.objectives[0].text
         self.failures = np.array([trial.time for trial in bandit.trials if trial.state == "failed"])
         received = study.received()
@@ -83,7 +84,6 @@ class Scene(Record):
         values = setup.checked_context(self.typical_context() if context is None else context)
         self.context = dict(zip(setup.context.columns, values, strict=True)) if setup.context and values else None
         self.by_arm = setup.indexed_by_arm
-        self.drifts = setup.forgets or bandit.overview().drifts
         self.best: Best | None
         self.why_no_best: str | None = None
         try:

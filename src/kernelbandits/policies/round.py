@@ -164,7 +164,7 @@ class Round:
     def _latest_actions(self, results: int) -> Points:
         estimate = self.objective.estimate
         latest = estimate.data.points.locate(estimate.data.series(estimate.done, results).point_ids)
-        return Points(latest.codes[:, : len(estimate.space.columns)], latest.arms)
+        return latest.without_context(estimate.space)
 
 
 class _OwnBelief(Belief):

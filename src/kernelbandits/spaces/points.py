@@ -83,6 +83,10 @@ class Points:
         codes[:, width:] = context
         return Points(codes, self.arms)
 
+    def without_context(self, space: Space) -> "Points":
+        """With only the codes of the parameters, which are those of `space`."""
+        return Points(self.codes[:, : len(space.columns)], self.arms)
+
 
 def single(point: Point) -> Points:
     """A set of one point."""

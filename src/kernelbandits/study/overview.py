@@ -44,7 +44,6 @@ class Overview:
         failed: The count of failures.
         retracted: The count of results that were taken back.
         timed: Whether the user has given times.
-        varied: Whether any two rewards differ.
         drifts: Whether the study has found a change over time, and follows it.
         refuted: Why the fixed model is wrong, if it has been found to be.
         memos: What the readers of tables have stored, by topic and oldest first. Any other topic gives an empty list.
@@ -61,7 +60,6 @@ class Overview:
     failed: int
     retracted: int
     timed: bool
-    varied: bool
     drifts: bool
     refuted: str | None
     memos: Mapping[str, list[Any]]
@@ -83,7 +81,6 @@ class Overview:
             failed=ledger.failures.total,
             retracted=len(ledger.retracted),
             timed=ledger.timed,
-            varied=ledger.dataset().varied,
             drifts=any(map(setup.watches_for_drift, ledger.drifts)),
             refuted=refuted or ledger.refuted,
             memos=defaultdict(list, ledger.memos),

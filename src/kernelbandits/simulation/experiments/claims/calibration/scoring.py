@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelbandits._phrases import silenced
 from kernelbandits.inference.records import NoBest
+from kernelbandits.simulation.contenders import Pull
 from kernelbandits.simulation.experiments.claims.calibration.world import World
 from kernelbandits.study.bandit import Bandit
 
@@ -68,7 +69,7 @@ def _look(world: World, bandit: Bandit, t: int) -> Look:
     shortfall = sign * (world.optimum(t) - mean)
     lift = bandit.lift(best.params)
     baseline = world.settings["baseline"]
-    true_lift = mean - world.mean(_Baseline(lift.over, baseline if isinstance(baseline, int) else None), t)
+    true_lift = mean - world.mean(Pull(baseline if isinstance(baseline, int) else None, lift.over), t)
     gap_holds = shortfall <= bandit.certificate().gap
     trusted = bandit.diagnose().trusted
     excludes_zero = not lift.lower <= 0 <= lift.upper
@@ -86,8 +87,3 @@ def _look(world: World, bandit: Bandit, t: int) -> Look:
         is_feasible=world.is_feasible is None or world.is_feasible(best),
         width=(best.upper - best.lower) / world.tolerance,
     )
-
-
-class _Baseline(NamedTuple):
-    params: dict[str, object]
-    arm: int | None
