@@ -53,6 +53,8 @@ def visit(browser):
             page = context.new_page()
             page.on("pageerror", lambda error: errors.append(error))
             page.on("request", lambda request: urls.append(request.url))
+            # Playwright intercepts file dialogs only some time after a listener is added, and a key can be quicker.
+            page.on("filechooser", lambda chooser: None)
             page.goto(server.url)
             yield page
         assert errors == []
