@@ -73,11 +73,14 @@ def advice(
 
     tolerance = default_tolerance(snapshot, point) if tolerance is None else tolerance
     points = rivals_of(snapshot, point, DELTA)
-    fits = [(each, _likeliest(each, points)) for each in (snapshot, snapshot.conservative)]
-    gain = float(np.mean([_gain(each, likeliest, used, trials) for each, likeliest in fits]))
+    fits = [snapshot, snapshot.conservative]
+    gain = float(np.mean([_gain(each, _likeliest(each, points), used, trials) for each in fits]))
     gain = min(gain, _headroom(snapshot, point))
-    fits, risk = (fits[:1], risk) if all(map(_is_settled, metrics)) else (fits, risk / 2)
-    probability = max(float((shortfalls(each, likeliest) > tolerance).mean()) for each, likeliest in fits)
+    if all(map(_is_settled, metrics)):
+        draws = [shortfalls(snapshot, _likeliest(snapshot, points))]
+    else:  # the likeliest lie around one peak, and a better one may be anywhere
+        draws, risk = [shortfalls(each, points) for each in fits], risk / 2
+    probability = max(float((each > tolerance).mean()) for each in draws)
     stop = gain <= tolerance and probability <= risk
     verb = "is" if trials == 1 else "are"
     more = f"{counted(trials, 'more trial')} {verb} expected to gain {_amount(gain, tolerance)}"
@@ -141,7 +144,7 @@ def _is_settled(metric: MetricPosterior) -> bool:
     knows_noise = metric if metric.count - len(played) >= LEAST_REPEATS else metric.conservative
     if np.ptp(knows_noise.posterior.at(played).mean) < CLEAR * math.sqrt(knows_noise.fitted.likelihood.usual_variance):
         return False
-    is_explored = math.isinf(fitted.prior.fitted_std)
+    is_explored = math.isinf(metric.conservative.fitted.prior.fitted_std)
     return model.kernel is not None or (is_explored and spans_tried(encoding, encoding(played)).min() >= BROAD)
 
 

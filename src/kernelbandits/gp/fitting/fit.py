@@ -26,7 +26,7 @@ from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
 from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.uneven_noise import LEAST_SPREAD, may_hide_rewards, noisier_points, with_unseen_rewards
-from kernelbandits.gp.fitting.unexplored import for_plateau, for_untried_values, may_show_plateau
+from kernelbandits.gp.fitting.unexplored import for_plateau, for_untried_values, least_amplitude
 from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled
@@ -259,14 +259,15 @@ def _with_unexplored(
     if encoding.context is not None:
         return prior
     X = encoding(sample.locate(np.unique(sample.results.point_ids)))
+    kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
     terms = [for_untried_values(encoding, X, LINK_UNTRIED if has_link(model) else 1.0, is_conservative)]
-    is_plain = not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail)
-    if is_plain and may_show_plateau(encoding, X):
-        terms.append(for_plateau(encoding, X, pool(likelihood.observations(sample.results)), prior))
+    if not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail):
+        terms.append(for_plateau(encoding, X, sample.results, likelihood, is_conservative))
+        if is_conservative and (least := least_amplitude(sample.results, likelihood)) > fitted_std:
+            kernel = Scaled((least / fitted_std) ** 2, kernel)
     if not any(terms):
-        return prior
-    fitted_std = math.sqrt(prior.kernel.diagonal(X[:1]).item())
-    return replace(prior, kernel=sum(filter(None, terms), prior.kernel), fitted_std=fitted_std)
+        return replace(prior, kernel=kernel)
+    return replace(prior, kernel=sum(filter(None, terms), kernel), fitted_std=fitted_std)
 
 
 def _with_rare_rewards(

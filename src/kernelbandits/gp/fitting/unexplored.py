@@ -9,16 +9,16 @@ every policy and every answer allows for them. Amplitudes are for standardised r
 import math
 
 import numpy as np
-from scipy import linalg
+from scipy.spatial.distance import cdist
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.mixed import Mixed
 from kernelbandits.gp.kernels.modulated import Modulated
+from kernelbandits.gp.likelihoods.base import Likelihood
 from kernelbandits.gp.posterior.encoding import Encoding
-from kernelbandits.gp.posterior.pooling import Groups
-from kernelbandits.gp.posterior.prior import Prior
+from kernelbandits.gp.posterior.pooling import Series, pool
 
 # In a category that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
 CATEGORY_SIZE = 30.0  # with two categories in all; among more, each is less likely to be the best
@@ -34,12 +34,16 @@ LEAST, MOST = 0.2, 6.0  # of the amplitude; a smaller term would not repay its t
 NUMBER_LENGTH = 0.25  # of the range, for one input; it grows as √d
 CATEGORY_LENGTH = 1.0  # two categories are √2 apart, so they have little in common
 
-# The top of f is a plateau if most of the space that lies within three depths of it lies within one.
-PLATEAU_DEPTH = 0.1  # of the range of f
-PLATEAU_SHARE = 0.66  # a parabola has 0.58 in one input, and 0.33 in two
-PLATEAU_POINTS = 4  # with results, that must lie on it; fewer are a peak that has not been traced yet
+# A plateau is judged by the points whose means lie in the top third of their range, and those in the middle third.
+PLATEAU_POINTS = 16, 8  # at least in the top, for asks and for answers; fewer are a peak that has not been traced yet
+PLATEAU_SKEW = 4.0  # how many times further the top's means may reach below their median than above it
+PLATEAU_NUGGET = 0.7  # at least, the semivariance of neighbours in the top over its variance; noise alone gives 1
+PLATEAU_SLOPES = 0.2  # at most, the middle's share of the space over the top's, for each input; a parabola has 0.4
 PLATEAU_INPUTS = 2  # at most; in more, no search could cover the space
 PLATEAU_LENGTH = 0.12  # of the range
+
+OF_LEAD = 0.8  # the least amplitude of a conservative fit, as a share of the best point's lead over the median result
+LUCK = 2.0  # standard errors, which are taken off that lead
 
 
 def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservative: bool) -> Kernel | None:
@@ -74,26 +78,49 @@ def spans_tried(encoding: Encoding, X: Floats) -> Floats:
     return np.where(encoding.inputs.is_category | (whole == 0), 1.0, np.ptp(X, axis=0) / np.where(whole, whole, 1.0))
 
 
-def may_show_plateau(encoding: Encoding, X: Floats) -> bool:
-    inputs = encoding.inputs
-    return inputs.width <= PLATEAU_INPUTS and not inputs.is_category.any() and PLATEAU_POINTS < len(X) <= MAX_WHOLE
-
-
-def for_plateau(encoding: Encoding, X: Floats, targets: Groups, prior: Prior) -> Kernel | None:
-    """The term for an f whose top is level, given the targets at the rows of X.
+def for_plateau(
+    encoding: Encoding, X: Floats, results: Series, likelihood: Likelihood, is_conservative: bool
+) -> Kernel | None:
+    """The term for an f whose top is level, given the results at the rows of X.
 
     A fit takes level ground for proof that f is smooth. But there no slope would lead to a peak, and one step shows
     that f can change by its whole range within a short distance. So this term has that range for its amplitude.
+    The fit is not asked whether there is a step, as it would draw a slope across any.
     """
-    gram = prior.kernel.matrix(X, X)
-    duals = linalg.lstsq(gram + np.diag(1 / targets.weight), targets.mean - prior.mean(X), lapack_driver="gelsy")[0]
-    means = duals @ prior.kernel.matrix(X, encoding.sample())
-    top, span = means.max(), np.ptp(means)
-    level = top - PLATEAU_DEPTH * span
-    is_broad = (means > level).sum() >= PLATEAU_SHARE * (means > top - 3 * PLATEAU_DEPTH * span).sum()
-    if not is_broad or (gram @ duals > level).sum() < PLATEAU_POINTS:
+    inputs = encoding.inputs
+    if inputs.width > PLATEAU_INPUTS or inputs.is_category.any() or len(X) > MAX_WHOLE:
         return None
-    return _joint(encoding, np.full(X.shape[1], PLATEAU_LENGTH), float(span**2))
+    means = pool(results).mean
+    thirds = np.digitize(means, means.min() + np.ptp(means) * np.array([1 / 3, 2 / 3]))
+    is_top = thirds == 2
+    if is_top.sum() < PLATEAU_POINTS[is_conservative] or not _is_level(X[is_top], means[is_top]):
+        return None
+    nearest = cdist(encoding.sample(), X).argmin(axis=1)
+    _, middle, top = np.bincount(thirds[nearest], minlength=3)
+    if middle > PLATEAU_SLOPES * inputs.width * top:
+        return None
+    span = np.ptp(pool(likelihood.observations(results)).mean)
+    return _joint(encoding, np.full(inputs.width, PLATEAU_LENGTH), float(span**2))
+
+
+def _is_level(X: Floats, means: Floats) -> bool:
+    """Whether the means scatter as noise does: evenly to both sides, and as much between neighbours as overall."""
+    median = np.median(means)
+    neighbours = cdist(X, X).argpartition(1, axis=1)[:, 1]  # the nearest is the point itself
+    semivariance = np.square(means - means[neighbours]).mean() / 2
+    is_even = median - means.min() <= PLATEAU_SKEW * (means.max() - median)
+    return bool(is_even and semivariance >= PLATEAU_NUGGET * np.var(means - median))
+
+
+def least_amplitude(results: Series, likelihood: Likelihood) -> float:
+    """A standard deviation of f under which the best point is no outlier among the results.
+
+    Where most results lie far below the best, as in a log from a poor region, the fit is to them. Its amplitude would
+    shrink the estimate of the peak by more than its interval allows.
+    """
+    points = pool(likelihood.observations(results))
+    best = (points.mean - LUCK / np.sqrt(points.weight)).max()
+    return float(OF_LEAD * (best - np.median(likelihood.separate_observations(results).values)))
 
 
 def _joint(encoding: Encoding, lengths: Floats, variance: float) -> Mixed:
