@@ -213,9 +213,7 @@ def drifting(name: str, seed: int, rounds: int = 3000) -> float:
 
 def cases(tables: Path | None) -> dict[str, Case]:
     """The regret suite here is all the problems that are not set aside."""
-    set_aside = {*problems.SET_ASIDE, *further_problems.SET_ASIDE}
-    makers = problems.problems(tables) | further_problems.further_problems(tables)
-    suite = {name: make for name, make in makers.items() if name not in set_aside}
+    suite = problems.problems(tables) | further_problems.further_problems(tables)
     lists = {name: make for name, make in suite.items() if isinstance(make(0), Table)}
     limited = outcomes.problems(tables)
 

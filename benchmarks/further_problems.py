@@ -1,4 +1,4 @@
-"""More regret problems, of the kinds in `problems.py`. They show whether a rule helps only where it was chosen.
+"""More regret problems, of the kinds in `problems.py`. The ablation plays both sets.
 
 Seven tables come from the `olymp` package on PyPI (Häse et al. 2021, Olympus). Unzip its wheel in the tables' folder.
 """
@@ -16,7 +16,7 @@ SAMPLES = 4000  # from the best of which a maximum is sought
 STARTS = 8
 
 
-def _maximum(mean: Callable[[np.ndarray], float], dimension: int) -> float:
+def maximum(mean: Callable[[np.ndarray], float], dimension: int) -> float:
     points = np.random.default_rng(0).random((SAMPLES, dimension))
     starts = points[np.argsort(-mean(points))[:STARTS]]
     return max(-minimize(lambda x: -mean(x), start, bounds=[(0, 1)] * dimension).fun for start in starts)
@@ -34,7 +34,7 @@ def _random_function(
 
 def drawn_box(dimension: int, lengthscale: float, nu: float, noise: float, seed: int) -> Box:
     mean = _random_function(dimension, lengthscale, nu, np.random.default_rng([seed, dimension]))
-    return Box(mean, dimension, added(noise), _maximum(mean, dimension))
+    return Box(mean, dimension, added(noise), maximum(mean, dimension))
 
 
 def drawn_grid(levels: int, dimension: int, noise: float, seed: int) -> Table:
@@ -140,12 +140,6 @@ MADE_UP: dict[str, Callable[[int], Problem]] = {
     "cone": partial(placed, cone, 8, added(0.03)),
     "unrelated": unrelated,
 }
-
-SET_ASIDE = (
-    *("alkox", "benzylation", "colors_n9", "photo_wf3", "storm_3d_throughput"),
-    *("rough_4d", "grid_3d", "three_bowls", "rastrigin", "cone", "unrelated"),
-)
-"""The problems that had no part in choosing the default's rules."""
 
 
 def further_problems(tables: Path | None) -> dict[str, Callable[[int], Problem]]:

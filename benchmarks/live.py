@@ -1,14 +1,19 @@
-"""The default policy, with no settings, on a narrow peak, under drift, with a context and in batches."""
+"""The default policy, with no settings, on a narrow peak, under drift, with a context or a category, and in batches."""
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import optuna
 from problems import problems
 from report import mean_and_error, table
 
 import kernelbandits as kb
+from kernelbandits.simulation.experiments.claims.calibration.trials import dropped_category
+from kernelbandits.simulation.experiments.claims.calibration.world import World
 
 
 def bump(x: np.ndarray, centre: np.ndarray | float, width: float) -> np.ndarray:
@@ -62,6 +67,46 @@ def context(seeds: int) -> Iterator[list[str]]:
     yield ["Best dose linear in a context, noise 0.1, 400 rounds", result]
 
 
+def better_category(seeds: int) -> Iterator[list[str]]:
+    rounds = 100
+    for player, play in {"The default": _with_default, "Optuna's TPE": _with_tpe}.items():
+        worlds = [dropped_category(np.random.default_rng([seed, rounds])) for seed in range(seeds)]
+        runs = (play(world, seed, rounds) for seed, world in enumerate(worlds))
+        losses = np.array([[worlds[0].mean(choice, 0) for choice in run] for run in runs]) - worlds[0].optimum(0)
+        tuned = (losses[:, -1] <= worlds[0].tolerance).sum()
+        result = f"it is tuned in {tuned} of {seeds} runs; regret {mean_and_error(losses[:, :-1].sum(axis=1))}"
+        yield [f"{player}, where the better of two optimisers starts poorly, {rounds} rounds", result]
+
+
+def _with_default(world: World, seed: int, rounds: int) -> list:
+    """The trials, and then the point that is recommended."""
+    bandit = kb.Bandit(world.settings["space"], direction="minimize", rng=seed)
+    for t in range(1, rounds + 1):
+        world.play(bandit, t)
+    return [*bandit.trials, bandit.best()]
+
+
+def _with_tpe(world: World, seed: int, rounds: int) -> list:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    distributions = {name: _distribution(parameter) for name, parameter in world.settings["space"].items()}
+    as_bandit = SimpleNamespace(ask=partial(study.ask, distributions), tell=study.tell)
+    for t in range(1, rounds + 1):
+        world.play(as_bandit, t)
+    return [*study.trials, study.best_trial]
+
+
+def _distribution(parameter: kb.Choice | kb.Real | kb.Integer) -> optuna.distributions.BaseDistribution:
+    if isinstance(parameter, kb.Choice):
+        return optuna.distributions.CategoricalDistribution(parameter.values)
+    kind = (
+        optuna.distributions.IntDistribution
+        if isinstance(parameter, kb.Integer)
+        else optuna.distributions.FloatDistribution
+    )
+    return kind(parameter.low, parameter.high, log=parameter.log)
+
+
 def batches(seeds: int, tables: Path | None) -> Iterator[list[str]]:
     if tables is not None:
         barrel = problems(tables)["crossed_barrel"](0)
@@ -78,6 +123,7 @@ def main() -> None:
         "peak": lambda: narrow_peak(10),
         "drift": lambda: drift(3),
         "context": lambda: context(10),
+        "category": lambda: better_category(100),
         "batches": lambda: batches(30, args.tables),
     }
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from problems import Problem, Table, problems
+from set_aside_problems import set_aside_problems
 
 import kernelbandits as kb
 
@@ -56,7 +57,7 @@ def _reading(problem: Problem, bandit: kb.Bandit) -> list[str]:
 
 def _run(player: Player, tables: Path | None, rounds: int, job: tuple[str, int]) -> list[list]:
     name, seed = job
-    problem = problems(tables)[name](seed)
+    problem = (problems(tables) | set_aside_problems(tables))[name](seed)
     regret = 0.0
     rows = []
     for t, (point, bandit) in zip(range(1, rounds + 1), player(problem, seed), strict=False):

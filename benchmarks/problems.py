@@ -248,12 +248,6 @@ MADE_UP: dict[str, Callable[[int], Problem]] = {
     "prices": prices,
 }
 
-SET_ASIDE = (
-    *("buchwald_b", "colors_bob", "storm_3d", "hsqldb", "redis"),
-    *("levy3", "styblinski3", "latency", "ridge", "prices"),
-)
-"""The problems on which nothing was tuned."""
-
 
 def problems(tables: Path | None) -> dict[str, Callable[[int], Problem]]:
     """What makes each problem from a seed. A public table is included if its file is in the folder, or below it."""

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from playing import MARKS, RECORDED, Runs, bandit_with, load, record
-from problems import SET_ASIDE, problems
+from problems import problems
 from report import figure, mean_and_error, table
+from set_aside_problems import set_aside_problems
 
 import kernelbandits as kb
 
@@ -55,14 +56,13 @@ def cells(values: list[float]) -> list[str]:
     return ["" if np.isnan(value) else f"{value:.2f}" for value in values]
 
 
-def print_ratios(players: dict[str, Runs], names: list[str]) -> None:
-    sets = {
-        "problems used for tuning": [name for name in names if name not in SET_ASIDE],
-        "problems set aside": [name for name in names if name in SET_ASIDE],
-    }
-    rows = [(f"**{DEFAULT}**", DEFAULT, names), *((f"… on the {len(s)} {key}", DEFAULT, s) for key, s in sets.items())]
-    rows += [
-        (player, player, names) for player in with_every_problem(players, names) if player not in (DEFAULT, BASELINE)
+def print_ratios(players: dict[str, Runs], names: list[str], aside: list[str]) -> None:
+    sets = {"set aside": aside, "used for tuning": [name for name in names if name not in aside]}
+    rows = [
+        (f"**{player}, on the {len(chosen)} problems {key}**" if player == DEFAULT else player, player, chosen)
+        for key, chosen in sets.items()
+        for player in with_every_problem(players, chosen)
+        if player != BASELINE
     ]
     table(
         [f"Regret ÷ that of {BASELINE}", *(f"Round {t:,}" for t in HORIZONS)],
@@ -77,7 +77,7 @@ def with_every_problem(players: dict[str, Runs], names: list[str]) -> list[str]:
     return [player for player, runs in players.items() if all(runs[name][100]["regret"] for name in names)]
 
 
-def print_problems(players: dict[str, Runs], names: list[str]) -> None:
+def print_problems(players: dict[str, Runs], names: list[str], aside: list[str]) -> None:
     own = players[DEFAULT]
     horizons = HORIZONS[1:]
     rows = []
@@ -86,7 +86,7 @@ def print_problems(players: dict[str, Runs], names: list[str]) -> None:
         ratios = cells([ratio(own, players[BASELINE], [name], t) for t in horizons])
         both = [f"{value} ({share})" if value else "" for value, share in zip(regrets, ratios, strict=True)]
         far_short = np.mean(np.array(own[name][100]["shortfall"]) > FAR_SHORT)
-        rows.append([name + " †" * (name in SET_ASIDE), *both, f"{far_short:.0%}"])
+        rows.append([name + " †" * (name in aside), *both, f"{far_short:.0%}"])
     table(["Problem", *(f"Round {t:,}" for t in horizons), "`best()` far short at 100"], rows)
     far_short = np.concatenate([own[name][100]["shortfall"] for name in names]) > FAR_SHORT
     print(f"At round 100, `best()` is over {FAR_SHORT} short in {far_short.mean():.1%} of all runs.\n")
@@ -118,7 +118,7 @@ def print_intervals(own: Runs, names: list[str]) -> None:
     table(["Round", "Runs", "`best()`'s interval holds", "The gap holds", "Median gap", "Median shortfall"], rows)
 
 
-def draw(players: dict[str, Runs], names: list[str]) -> None:
+def draw(players: dict[str, Runs], names: list[str], aside: list[str]) -> None:
     canvas = Figure(figsize=(13, 2.1 * (len(names) // 5 + 1)), layout="constrained")
     panels = canvas.subplots(len(names) // 5 + 1, 5, sharex=True).ravel()
     marks = [t for t in MARKS if t >= 3]
@@ -126,7 +126,7 @@ def draw(players: dict[str, Runs], names: list[str]) -> None:
         for index, player in enumerate(players):
             style = {"color": "black", "linewidth": 2, "zorder": 3} if player == DEFAULT else {"color": f"C{index - 1}"}
             panel.loglog(marks, [regret(players[player], name, t) for t in marks], ".-", label=player, **style)
-        panel.set_title(name + " †" * (name in SET_ASIDE), fontsize=10)
+        panel.set_title(name + " †" * (name in aside), fontsize=10)
         panel.tick_params(which="minor", labelleft=False)
         panel.tick_params(labelbottom=True)
         panel.set_ylim(0.1, 3000)
@@ -147,7 +147,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="folder in which to keep our own runs, and to resume from")
     parser.add_argument("--baseline", action="store_true", help="record the baseline; put b06ff88 on PYTHONPATH")
     args = parser.parse_args()
-    names = list(problems(args.tables))
+    aside = list(set_aside_problems(args.tables))
+    names = [*aside, *problems(args.tables)]
     if args.baseline:
         play(RECORDED / "baseline.csv", kb.UCB(2.0), args, names, is_main=True)
         return
@@ -159,9 +160,9 @@ def main() -> None:
             players[player] = load(path)
     players |= {player: load(RECORDED / f"{stem}.csv") for player, stem in ({BASELINE: "baseline"} | PEERS).items()}
     players = {player: runs for player, runs in players.items() if runs}
-    draw(players, names)
-    print_ratios(players, names)
-    print_problems(players, names)
+    draw(players, names, aside)
+    print_ratios(players, names, aside)
+    print_problems(players, names, aside)
     if players.keys() >= PEERS.keys():
         print_best_peers(players, names)
     print_intervals(players[DEFAULT], names)
