@@ -3,6 +3,8 @@
 import argparse
 import lzma
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import kernelbandits as kb
@@ -14,12 +16,12 @@ USUAL = {"lc": 3, "lp": 0, "nice": 64, "depth": 48, "finder": "bt4", "mode": "no
 def compress(lc, lp, nice, depth, finder, mode):
     settings = {"id": lzma.FILTER_LZMA2, "lc": lc, "lp": lp, "nice_len": nice, "depth": depth, "dict_size": 2**18}
     settings |= {"mf": getattr(lzma, f"MF_{finder.upper()}"), "mode": getattr(lzma, f"MODE_{mode.upper()}")}
-    start = time.process_time()
-    size = len(lzma.compress(TEXT, filters=[settings]))
-    return {"bytes": size, "ms": 1000 * (time.process_time() - start)}
+    work = partial(lzma.compress, TEXT, filters=[settings])
+    seconds = timeit.repeat(work, timer=time.process_time, repeat=3, number=1)
+    return {"bytes": len(work()), "ms": 1000 * min(seconds)}  # a slower repeat was disturbed by something else
 
 
-allowed = min(compress(**USUAL)["ms"] for _ in range(3)) / 2
+allowed = compress(**USUAL)["ms"] / 2
 bandit = kb.Bandit(
     {
         "lc": kb.Integer(0, 4),
