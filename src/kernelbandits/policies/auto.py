@@ -75,7 +75,7 @@ class AutoInputs(NamedTuple):
 
 @dataclass(frozen=True)
 class AutoUCB(Policy):
-    """The default: play argmax μ(x) + √(ln 2t) σ(x), start near the centre, and now and then test the model.
+    """The default: play argmax μ(x) + √(2 + ½ ln t) σ(x), start near the centre, and now and then test the model.
 
     Under drift it is Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
     """
@@ -146,7 +146,7 @@ class AutoUCB(Policy):
 
 @compilable
 def upper_bounds(belief: Belief) -> Floats:
-    """μ + βσ with β = √(ln 2t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
+    """μ + βσ with β = √(2 + ½ ln t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
 
     A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
     term of β favours the centre with a weight that decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
@@ -176,7 +176,7 @@ def reducible_std(belief: Belief) -> Floats:
 @compilable
 def width(t: int) -> float:
     """It grows without bound, so that no point is ruled out for ever."""
-    return math.sqrt(math.log(2 * t))
+    return math.sqrt(2 + math.log(t) / 2)
 
 
 def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:

@@ -21,9 +21,9 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series, pool
 
 # In a category that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
-CATEGORY_SIZE = 30.0  # with two categories in all; among more, each is less likely to be the best
-CATEGORY_DILUTION = 1.5  # the size is divided by this power of the count of the other categories
-ENOUGH_IN_CATEGORY = 24  # or as many as the most tried category has, so that a study starts without this term
+CATEGORY_SIZE = 45.0  # with two categories in all; among more, each is less likely to be the best
+CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the other categories
+ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
 NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
