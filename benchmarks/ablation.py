@@ -37,7 +37,7 @@ def _by_size(column: Any, codes: np.ndarray) -> np.ndarray:
 
 PARTS = {
     "The policy": [
-        Part("A growing width, and not 2", "policies.auto.width", lambda t: 2.0, "forty suite"),
+        Part("A growing width, and not 2", "policies.auto.width", lambda t: 2.0, "suite"),
         Part("Counting only the reducible σ", "policies.auto.reducible_std", lambda belief: belief.std, "suite few"),
         Part("The boundary penalty", "policies.auto.BOUNDARY_PENALTY", 0.0, "suite BBOB"),
         Part("The weight on the lower bound", "policies.auto.RISK", 0.0, "suite"),
@@ -60,6 +60,8 @@ PARTS = {
         ),
         Part("Main effects of categories", "gp.fitting.families.CATEGORY_EFFECT", ABSENT, "suite"),
         Part("An effect for each arm", "gp.fitting.families.OWN_EFFECT", ABSENT, "gap suite"),
+        Part("Doubt about values seldom tried", "gp.fitting.fit.for_untried_values", lambda *_: None, "forty suite"),
+        Part("Doubt beyond a plateau", "gp.fitting.fit.for_plateau", lambda *_: None, "ledge suite"),
         Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "suite"),
         Part("Scaling columns by rank", "spaces.columns.Numbers.unit", _by_size, "lists"),
         Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite constant"),

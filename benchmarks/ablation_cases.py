@@ -119,6 +119,16 @@ def plateau(seed: int) -> Box:
     return placed(lambda z: np.maximum(1 - (z**2).sum(-1) / 0.12, 0.0), 4, added(0.0), seed)
 
 
+def ledge(seed: int) -> Box:
+    """A small cone, which rises far above a flat ledge in the opposite corner."""
+    peak = np.random.default_rng(seed).uniform(0.6, 0.85, 2)
+
+    def mean(x: np.ndarray) -> float:
+        return np.maximum(0.4 * (x.sum(-1) < 0.8), 1 - np.linalg.norm(x - peak, axis=-1) / 0.15)
+
+    return Box(mean, 2, added(0.02), 1.0)
+
+
 def long_list(seed: int) -> Table:
     """Too many arms to score them all."""
     points = np.random.default_rng(seed).random((50_000, 6))
@@ -245,6 +255,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "peak": on("A narrow peak is found", finds_best, narrow_peak, 5000, 16),
         "steep": on("Regret where costs rise a thousandfold", regret, steep_costs, 400, 16),
         "forty": on("The best of forty categories is found", finds_best, forty_categories, 120, 60),
+        "ledge": on("A cone beside a ledge is found", finds_best, ledge, 150, 40),
         "noisy": on("The best arm is found, though much the noisiest", finds_best, noisy_best_arm, 400, 240),
         "few": on("Regret on six noisy arms", regret, few_noisy_arms, 200, 600, first_seed=200),
         "noiseless": on("The higher of two hills is found, without noise", finds_best, noiseless_hills, 100, 40),

@@ -41,7 +41,8 @@ def test_a_ledge_and_a_log_from_one_corner_do_not_end_the_search():
 
 
 def test_a_log_from_a_poor_corner_does_not_shrink_a_peak_out_of_its_interval():
-    assert claims([run(WORLDS["corner log"].make, [7, trial], 10) for trial in range(20)])["best"] >= 0.9
+    held = claims([run(WORLDS["corner log"].make, [7, trial], 10) for trial in range(40)])["best"]
+    assert 40 * held >= stats.binom.ppf(0.01, 40, 0.95)
 
 
 def test_the_lift_must_hold_at_all_looks_and_the_first_stop_be_right():

@@ -17,6 +17,7 @@ from kernelbandits.gp.posterior.pooling import Series
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
 LEAST_FREEDOM = 0.5  # stands for none, so that an interval is some 80 times as wide, and still finite
 MAX_RATE_INFLATION = 2.0  # with more, every interval would run from never to always
+MAX_BLOCK_INFLATION = 3.0  # two blocks would get over twice that, and their intervals would say nothing
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
 ENOUGH_RESULTS = 8  # with fewer, noise can hardly be told from f
 
@@ -67,8 +68,19 @@ def support_of(results: Series) -> Support:
 
 def replicates(results: Series) -> int:
     """The degrees of freedom that are left once each point and each block has a mean of its own."""
-    blocks = 1 if results.blocks is None else len(np.unique(results.blocks))
-    return len(results.values) - len(np.unique(results.point_ids)) - blocks + 1
+    return len(results.values) - len(np.unique(results.point_ids)) - _blocks(results) + 1
+
+
+def block_inflation(results: Series) -> float:
+    """The factor on the standard deviation of a block's effect. Two days may be alike, and the third a holiday.
+
+    Under a link none is needed, as the prior of that effect has a size of its own.
+    """
+    return min(float(student_factor(_blocks(results) - 1)), MAX_BLOCK_INFLATION) if _blocks(results) > 1 else 1.0
+
+
+def _blocks(results: Series) -> int:
+    return 1 if results.blocks is None else len(np.unique(results.blocks))
 
 
 def freedom_of(model: Model, results: int, pulls: float) -> float:

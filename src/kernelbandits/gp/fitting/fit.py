@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread
 from kernelbandits._phrases import joined
-from kernelbandits.gp.fitting.conservative import Support, replicates, student_factor, support_of
+from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -111,12 +111,13 @@ def _fit(
         kernel = Scaled(problem.spread_inflation**2, kernel)
     mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
     scale = problem.scale
+    block = split.block * (block_inflation(sample.results) ** 2 if is_conservative and not has_link(model) else 1.0)
     if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale, split.block)
+        prior = Prior(kernel, mean + level / scale, block)
     else:  # under a given kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
-        prior = Prior(kernel, level + problem.shift + mean * scale, split.block * scale**2)
+        prior = Prior(kernel, level + problem.shift + mean * scale, block * scale**2)
     likelihood = problem.likelihood(split, kernel)
     prior = replace(prior, blocks_cancel=likelihood.has_tail)
     if model.kernel is None and support.varied:

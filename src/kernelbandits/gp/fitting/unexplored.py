@@ -24,6 +24,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 CATEGORY_SIZE = 45.0  # with two categories in all; among more, each is less likely to be the best
 CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the other categories
 ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
+UNTRIED_SIZE = 1.0  # times points/categories: the least amplitude of one with no point, so that none is left out
 NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
@@ -64,6 +65,8 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
                 enough = np.minimum(enough, np.bincount(encoding.arms[:, i].astype(np.intp), minlength=categories))
             own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
             amplitudes = own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1)
+            is_untried = (tried == 0) & (enough > 0)
+            amplitudes = np.maximum(amplitudes, is_untried * UNTRIED_SIZE * len(X) / sum(counts))
         else:
             continue
         if size * amplitudes.max() > LEAST:
