@@ -1,6 +1,6 @@
-"""Bayes factors for a change in the results at one place, for every time at which it may have come.
+"""Bayes factors for a change in the results at one place, for every time at which it may have come, or for a trend.
 
-Three tests are averaged, as each sees a change that the others would miss:
+For a sudden change three tests are averaged, as each sees a change that the others would miss:
 
 | Test            | Sees                                         | Assumes of the noise             |
 |-----------------|----------------------------------------------|----------------------------------|
@@ -19,6 +19,7 @@ from kernelbandits._numeric import Bools, Floats, Ints
 # The prior variance of a change, over that of the noise.
 SMALL_CHANGE = 2.0
 LARGE_CHANGE = 25.0
+TREND = 4 * SMALL_CHANGE  # over the whole history, whose halves then differ by a small change
 
 MANY_PULLS = 30  # the mean of so many is taken to be normal
 LONGEST_BLIP = 3  # results in a row that may be far off without a change, as on a long weekend
@@ -59,8 +60,7 @@ class ByPlace:
         if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():
             tests.append(np.where(is_normal, self._by_values(values, values[ranked]), 0.0))
         changed = np.logaddexp.reduce(tests) - math.log(len(tests))
-        perhaps_changed = np.logaddexp(changed, 0.0) - math.log(2)  # a change need not reach every place
-        return np.where(may_count & (self.after > 0), perhaps_changed, 0.0)
+        return np.where(may_count & (self.after > 0), _perhaps(changed), 0.0)
 
     def at_one_time(self, log_factors: Floats) -> Floats:
         """For each row, the sum over all places for a change at that time."""
@@ -76,22 +76,35 @@ class ByPlace:
         _, starts, counts = np.unique(self.of[rows], return_index=True, return_counts=True)
         return float((np.logaddexp.reduceat(log_factors[rows], starts) - np.log(counts)).sum())
 
-    def _by_scores(self, values: Floats) -> Floats:
-        """A t-test on normal scores, in which ties share their mean rank.
+    def steadily(self, values: Floats, times: Floats, may_count: Bools) -> float:
+        """The sum over the places for a trend, by a t-test on the slope of the normal scores in time."""
+        order = np.searchsorted(times, times) / len(times)
+        x, scores = self._centred(order), self._scores(values)
+        size = self._total(x**2)
+        slope = self._total(x * scores) / np.where(size > 0, size, np.inf)
+        factors = self._t_test(slope, size, np.fmax(self._total(scores**2), self.count), TREND)
+        return float(_perhaps(factors)[may_count & (self.after == 0)].sum())
 
-        Tied scores, as of rare events, have a small variance and a long tail. So their variance is raised by the range
-        term of Bernstein's inequality, up to that of scores without ties.
-        """
+    def _scores(self, values: Floats) -> Floats:
+        """Normal scores within each place, in which ties share their mean rank."""
         distinct, levels = np.unique(values, return_inverse=True)
         keys = self.of * len(distinct) + levels
         ranked = np.sort(keys)
         ranks = (np.searchsorted(ranked, keys) + np.searchsorted(ranked, keys, "right")) / 2 - self._starts
-        scores = self._centred(special.ndtri(ranks / self.count))
+        return self._centred(special.ndtri(ranks / self.count))
+
+    def _by_scores(self, values: Floats) -> Floats:
+        """A t-test on normal scores.
+
+        Tied scores, as of rare events, have a small variance and a long tail. So their variance is raised by the range
+        term of Bernstein's inequality, up to that of scores without ties.
+        """
+        scores = self._scores(values)
         largest = np.zeros(self.of.max() + 1)
         np.maximum.at(largest, self.of, np.abs(scores))
         fall, squares = self.falls(scores), self._total(scores**2)
         raised = squares + self.count * largest[self.of] * np.abs(fall) / 3
-        return self._t_test(fall, np.minimum(raised, np.fmax(squares, self.count)), SMALL_CHANGE)
+        return self._t_test(fall, self._size, np.minimum(raised, np.fmax(squares, self.count)), SMALL_CHANGE)
 
     def _by_overlap(self, ranks: Ints) -> Floats:
         """By how many of the first k results are among the k lowest, or the k highest.
@@ -114,12 +127,15 @@ class ByPlace:
         )
         within = np.maximum(self._total(self._centred(values) ** 2) - self._size * self.falls(values) ** 2, 0.0)
         is_long = np.minimum(self.before, self.after) > LONGEST_BLIP
-        return np.where(is_long, self._t_test(fall, within + self._size * fall**2, LARGE_CHANGE), 0.0)
+        return np.where(is_long, self._t_test(fall, self._size, within + self._size * fall**2, LARGE_CHANGE), 0.0)
 
-    def _t_test(self, fall: Floats, squares: Floats, variance: float) -> Floats:
-        """The Bayesian one, from the total sum of squares, for a change whose normal prior has this variance."""
-        explained = self._size * fall**2 / np.where(squares > 0, squares, np.inf)
-        kept = 1 / (1 + variance * self._size)  # of the prior's variance
+    def _t_test(self, change: Floats, size: Floats, squares: Floats, variance: float) -> Floats:
+        """The Bayesian one, for an estimated change that is as precise as `size` results.
+
+        `squares` is the total sum of squares, and `variance` is that of the change's normal prior.
+        """
+        explained = size * change**2 / np.where(squares > 0, squares, np.inf)
+        kept = 1 / (1 + variance * size)  # of the prior's variance
         return 0.5 * (np.log(kept) - (self.count - 1) * np.log1p((kept - 1) * explained))  # type: ignore[return-value]
 
     def _centred(self, values: Floats) -> Floats:
@@ -133,6 +149,11 @@ class ByPlace:
         running = np.empty(len(values))
         running[self._order] = sums[1:]
         return running - sums[self._starts]  # type: ignore[no-any-return]
+
+
+def _perhaps(log_factors: Floats) -> Floats:
+    """A change need not reach every place, so each has an even chance of none."""
+    return np.logaddexp(log_factors, 0.0) - math.log(2)
 
 
 def _log_choose(n: Ints, k: Floats | Ints) -> Floats:

@@ -94,7 +94,8 @@ def _tested(results: Series, least_falls: Floats) -> Change:
         own = share * by_place.log_factors(residuals, results.weights, may_count)
         log_posterior = by_place.at_one_time(own)[splits] + log_prior
         jump = np.logaddexp.reduce(log_posterior)
-        evidence = np.logaddexp(jump, by_place.each_at_its_time(own, results.times)) - math.log(2)
+        trend = share * by_place.steadily(residuals, results.times, np.isinf(least_falls[places]))
+        evidence = np.logaddexp.reduce([jump, by_place.each_at_its_time(own, results.times), trend]) - math.log(3)
         last = splits[np.searchsorted(np.exp(log_posterior - jump).cumsum(), LATE)]
         changes.append(Change(math.exp(min(evidence, MAX_EXPONENT)), float(results.times[last + 1])))
     return min(changes)

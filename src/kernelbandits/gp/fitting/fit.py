@@ -25,7 +25,12 @@ from kernelbandits.gp.fitting.fitted import FittedModel, fixed_mean, gaussian_fo
 from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
 from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.gp.fitting.marginal import Drift
-from kernelbandits.gp.fitting.uneven_noise import LEAST_SPREAD, may_hide_rewards, noisier_points, with_unseen_rewards
+from kernelbandits.gp.fitting.uneven_noise import (
+    LEAST_SPREAD,
+    may_hide_rewards,
+    noisier_points,
+    with_unseen_rewards,
+)
 from kernelbandits.gp.fitting.unexplored import for_plateau, for_untried_values, least_amplitude
 from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.gp.kernels import Kernel
@@ -123,7 +128,9 @@ def _fit(
     if model.kernel is None and support.varied:
         prior = _with_unexplored(prior, model, encoding, sample, likelihood, is_conservative)
         if _learns_each_noise(model) and likelihood.is_linear and may_hide_rewards(encoding, sample.results):
-            prior, likelihood = _with_rare_rewards(prior, cast(Gaussian, likelihood), encoding, sample.results)
+            prior, likelihood = _with_rare_rewards(
+                prior, cast(Gaussian, likelihood), encoding, sample.results, is_conservative
+            )
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     parameters = Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
@@ -272,12 +279,12 @@ def _with_unexplored(
 
 
 def _with_rare_rewards(
-    prior: Prior, likelihood: Gaussian, encoding: Encoding, results: Series
+    prior: Prior, likelihood: Gaussian, encoding: Encoding, results: Series, is_conservative: bool
 ) -> tuple[Prior, Gaussian]:
     noise = likelihood.scale * math.sqrt(likelihood.regularizer)
     least = LEAST_SPREAD * float(np.average(results.values, weights=results.weights)) / likelihood.scale
     factor = max(least**2 / prior.kernel.diagonal(encoding.arms).min(), 1.0)
-    noisier = with_unseen_rewards(likelihood.noisier, results, noise)
+    noisier = with_unseen_rewards(likelihood.noisier, results, noise, is_conservative)
     return replace(prior, kernel=Scaled(factor, prior.kernel)), replace(likelihood, noisier=noisier)
 
 

@@ -15,6 +15,7 @@ from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest when none is
 LEAST_ZEROS = 0.2  # of the pulls at points that pay at times, for rewards to count as occasional
 UNSEEN_SIZE = 6.0  # times the largest reward so far
+CONSERVATIVE_UNSEEN_SIZE = 12.0  # which widens answers, and costs no regret
 LEAST_SPREAD = 2.0  # of the prior, in averages of the rewards; a narrower one would overrule that allowance
 FEW_POINTS = 6  # may each hide such a reward; among more, they show each other what rewards are like
 
@@ -42,13 +43,16 @@ def may_hide_rewards(encoding: Encoding, results: Series) -> bool:
     return bool(is_apart) and pays_occasionally(results)
 
 
-def with_unseen_rewards(factors: Mapping[int, float], results: Series, noise: float) -> dict[int, float]:
+def with_unseen_rewards(
+    factors: Mapping[int, float], results: Series, noise: float, is_conservative: bool
+) -> dict[int, float]:
     """The factors, raised for a large reward that each point has not shown yet. `noise` is a pull's standard deviation.
 
     One reward of size b among n pulls adds b²/n to their variance, and so b/n to the standard error of their mean. That
     is the range term of the empirical Bernstein bound. It fades as a point shows the size of its own rewards.
     """
+    size = CONSERVATIVE_UNSEEN_SIZE if is_conservative else UNSEEN_SIZE
     paid = pool(results._replace(values=1.0 * (results.values != 0), blocks=None))
     share = min(FEW_POINTS / len(paid.mean), 1.0) ** 2 / (1 + paid.mean * paid.weight)
-    added = share * (UNSEEN_SIZE * np.abs(results.values).max() / noise) ** 2 / paid.weight
+    added = share * (size * np.abs(results.values).max() / noise) ** 2 / paid.weight
     return {id: factors.get(id, 1.0) + more for id, more in zip(paid.point_ids.tolist(), added.tolist(), strict=True)}
