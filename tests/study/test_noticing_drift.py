@@ -148,3 +148,12 @@ def test_without_a_change_large_factors_are_as_rare_as_markovs_inequality_says(d
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(-1e300, 1e300)), min_size=1, max_size=40))
 def test_any_results_give_a_factor(rows):
     assert factor(*map(np.array, zip(*rows, strict=True))) >= 0
+
+
+def test_a_steady_trend_is_suspected_before_any_one_day_stands_out():
+    days, arms = np.divmod(np.arange(63), 3)
+    factors = []
+    for seed in range(40):
+        rates = np.random.default_rng(seed).normal(0.05 - 0.0007 * days * (arms == 0), 0.0031)
+        factors.append(change_point(Series(arms, rates, np.full(63, 5000.0), 1.0 * days, None, days), arms).factor)
+    assert np.mean(np.array(factors) > 10) > 0.75

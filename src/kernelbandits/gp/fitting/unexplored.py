@@ -25,6 +25,7 @@ CATEGORY_SIZE = 45.0  # with two categories in all; among more, each is less lik
 CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the other categories
 ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
 UNTRIED_SIZE = 1.0  # times points/categories: the least amplitude of one with no point, so that none is left out
+MOST_UNTRIED = 128  # categories of an input; among more, estimates that are not shrunk would let the luckiest win
 NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
@@ -65,7 +66,7 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
                 enough = np.minimum(enough, np.bincount(encoding.arms[:, i].astype(np.intp), minlength=categories))
             own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
             amplitudes = own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1)
-            is_untried = (tried == 0) & (enough > 0)
+            is_untried = (tried == 0) & (enough > 0) & (categories <= MOST_UNTRIED)
             amplitudes = np.maximum(amplitudes, is_untried * UNTRIED_SIZE * len(X) / sum(counts))
         else:
             continue
@@ -94,7 +95,8 @@ def for_plateau(
     if inputs.width > PLATEAU_INPUTS or inputs.is_category.any() or len(X) > MAX_WHOLE:
         return None
     means = pool(results).mean
-    thirds = np.digitize(means, means.min() + np.ptp(means) * np.array([1 / 3, 2 / 3]))
+    means = (means - means.min()) / (np.ptp(means) or 1.0)  # so that no square overflows
+    thirds = np.digitize(means, [1 / 3, 2 / 3])
     is_top = thirds == 2
     if is_top.sum() < PLATEAU_POINTS[is_conservative] or not _is_level(X[is_top], means[is_top]):
         return None
