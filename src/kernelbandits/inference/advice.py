@@ -74,10 +74,11 @@ def advice(
     tolerance = default_tolerance(snapshot, point) if tolerance is None else tolerance
     points = rivals_of(snapshot, point, DELTA)
     fits = [snapshot, snapshot.conservative]
-    gain = float(np.mean([_gain(each, _likeliest(each, points), used, trials) for each in fits]))
+    likeliest = [_likeliest(each, points) for each in fits]
+    gain = float(np.mean([_gain(each, among, used, trials) for each, among in zip(fits, likeliest, strict=True)]))
     gain = min(gain, _headroom(snapshot, point))
     if all(map(_is_settled, metrics)):
-        draws = [shortfalls(snapshot, _likeliest(snapshot, points))]
+        draws = [shortfalls(snapshot, likeliest[0])]
     else:  # the likeliest lie around one peak, and a better one may be anywhere
         draws, risk = [shortfalls(each, points) for each in fits], risk / 2
     probability = max(float((each > tolerance).mean()) for each in draws)

@@ -15,7 +15,7 @@ from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest when none is
 LEAST_ZEROS = 0.2  # of the pulls at points that pay at times, for rewards to count as occasional
 UNSEEN_SIZE = 6.0  # times the largest reward so far
-CONSERVATIVE_UNSEEN_SIZE = 12.0  # which widens answers, and costs no regret
+CONSERVATIVE_UNSEEN_SIZE = 12.0  # for answers, which must hold even where that reward is very rare
 LEAST_SPREAD = 2.0  # of the prior, in averages of the rewards; a narrower one would overrule that allowance
 FEW_POINTS = 6  # may each hide such a reward; among more, they show each other what rewards are like
 

@@ -44,7 +44,7 @@ PLATEAU_SLOPES = 0.2  # at most, the middle's share of the space over the top's,
 PLATEAU_INPUTS = 2  # at most; in more, no search could cover the space
 PLATEAU_LENGTH = 0.12  # of the range
 
-OF_LEAD = 0.8  # the least amplitude of a conservative fit, as a share of the best point's lead over the median result
+LEAST_AMPLITUDE = 0.8  # of a conservative fit, as a share of the best point's lead over the median result
 LUCK = 2.0  # standard errors, which are taken off that lead
 
 
@@ -114,7 +114,7 @@ def _is_level(X: Floats, means: Floats) -> bool:
     neighbours = cdist(X, X).argpartition(1, axis=1)[:, 1]  # the nearest is the point itself
     semivariance = np.square(means - means[neighbours]).mean() / 2
     is_even = median - means.min() <= PLATEAU_SKEW * (means.max() - median)
-    return bool(is_even and semivariance >= PLATEAU_NUGGET * np.var(means - median))
+    return bool(is_even and semivariance >= PLATEAU_NUGGET * means.var())
 
 
 def least_amplitude(results: Series, likelihood: Likelihood) -> float:
@@ -125,7 +125,7 @@ def least_amplitude(results: Series, likelihood: Likelihood) -> float:
     """
     points = pool(likelihood.observations(results))
     best = (points.mean - LUCK / np.sqrt(points.weight)).max()
-    return float(OF_LEAD * (best - np.median(likelihood.separate_observations(results).values)))
+    return float(LEAST_AMPLITUDE * (best - np.median(likelihood.separate_observations(results).values)))
 
 
 def _joint(encoding: Encoding, lengths: Floats, variance: float) -> Mixed:
