@@ -157,3 +157,29 @@ def test_a_steady_trend_is_suspected_before_any_one_day_stands_out():
         rates = np.random.default_rng(seed).normal(0.05 - 0.0007 * days * (arms == 0), 0.0031)
         factors.append(change_point(Series(arms, rates, np.full(63, 5000.0), 1.0 * days, None, days), arms).factor)
     assert np.mean(np.array(factors) > 10) > 0.75
+
+
+def test_a_suspicion_of_drift_never_narrows_an_answer():
+    """A fit with drift has no allowance for a rare large reward, which B may hide."""
+    rng, is_b = np.random.default_rng(0), np.arange(200) % 20 == 0
+    rewards = rng.uniform(5, 15, 200) * (rng.random(200) < np.repeat([0.3, 0.6], 100) * ~is_b)
+    table = {"v": np.where(is_b, "B", "A"), "reward": rewards, "t": range(200)}
+    watching, steady = kb.Bandit(AB, rng=0), kb.Bandit(AB, model=kb.Model(drift=0), rng=0)
+    for bandit in (watching, steady):
+        bandit.observe_table(table, time="t")
+    wide, narrow = watching.predict(), steady.predict()
+    assert not watching.overview().drifts and (wide.upper - wide.lower > narrow.upper - narrow.lower).any()
+    assert (wide.lower <= narrow.lower).all() and (wide.upper >= narrow.upper).all()
+    assert watching.certificate().gap >= steady.certificate().gap
+    assert watching.advice(tolerance=0.5).probability >= steady.advice(tolerance=0.5).probability
+
+
+def test_a_correction_may_move_the_time_of_a_change(caplog):
+    rewards = np.random.default_rng(0).normal([50, 52] * 50, 1) + 6 * (np.arange(100) >= 70)
+    bandit = kb.Bandit(AB, rng=0)
+    typed = rewards + 6 * (np.arange(100) // 10 == 6)
+    bandit.observe_table({"v": ["A", "B"] * 50, "reward": typed, "t": range(100)}, time="t")
+    assert "from trial 60 on" in caplog.messages[-1]
+    for id in range(60, 70):
+        bandit.amend(id, rewards[id])
+    assert "from trial 70 on" in caplog.messages[-1]

@@ -43,7 +43,7 @@ class ByPlace:
         self.count = counts[self.of]
         self.before = self._running(np.ones(len(places))).astype(np.int64)
         self.after = self.count - self.before
-        self._size = self.before * self.after / self.count  # the precision of a fall, in those of one result
+        self._size = self.before * self.after / self.count  # the effective sample size of a difference of means
 
     def falls(self, values: Floats) -> Floats:
         """The mean of the place's values up to and with each row, less the mean of the later ones."""
@@ -60,7 +60,7 @@ class ByPlace:
         if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():
             tests.append(np.where(is_normal, self._by_values(values, values[ranked]), 0.0))
         changed = np.logaddexp.reduce(tests) - math.log(len(tests))
-        return np.where(may_count & (self.after > 0), _perhaps(changed), 0.0)
+        return np.where(may_count & (self.after > 0), _mixed_with_no_change(changed), 0.0)
 
     def at_one_time(self, log_factors: Floats) -> Floats:
         """For each row, the sum over all places for a change at that time."""
@@ -83,7 +83,7 @@ class ByPlace:
         size = self._total(x**2)
         slope = self._total(x * scores) / np.where(size > 0, size, np.inf)
         factors = self._t_test(slope, size, np.fmax(self._total(scores**2), self.count), TREND)
-        return float(_perhaps(factors)[may_count & (self.after == 0)].sum())
+        return float(_mixed_with_no_change(factors)[may_count & (self.after == 0)].sum())
 
     def _scores(self, values: Floats) -> Floats:
         """Normal scores within each place, in which ties share their mean rank."""
@@ -151,7 +151,7 @@ class ByPlace:
         return running - sums[self._starts]  # type: ignore[no-any-return]
 
 
-def _perhaps(log_factors: Floats) -> Floats:
+def _mixed_with_no_change(log_factors: Floats) -> Floats:
     """A change need not reach every place, so each has an even chance of none."""
     return np.logaddexp(log_factors, 0.0) - math.log(2)
 

@@ -30,7 +30,7 @@ from kernelbandits.spaces.points import Point, Points, single
 
 TRIALS = 10  # by default
 MAX_TRIALS = 10**12
-RISK = 0.1  # by default, the greatest chance that advice to stop is wrong
+RISK = 0.1  # by default, the greatest posterior chance of a better choice at which it advises to stop
 MAX_RIVALS = 128  # the likeliest, among which a better choice is sought
 MAX_STEPS = 32  # of the planned batch; a larger one is planned in equal parts
 WIDTH = 2.0  # of the upper bound by which it is planned
@@ -73,7 +73,7 @@ def advice(
 
     tolerance = default_tolerance(snapshot, point) if tolerance is None else tolerance
     points = rivals_of(snapshot, point, DELTA)
-    fits = [snapshot, snapshot.conservative]
+    fits = snapshot.fits
     likeliest = [_likeliest(each, points) for each in fits]
     gain = float(np.mean([_gain(each, among, used, trials) for each, among in zip(fits, likeliest, strict=True)]))
     gain = min(gain, _headroom(snapshot, point))
@@ -88,7 +88,8 @@ def advice(
     chance = as_chance(probability)
     better = f"the chance that another choice is better by over the tolerance of {tolerance:g} is {chance}"
     if not _can_try(points, used).any():
-        stop, text = True, f"Stop: nothing is left to try, and {better}."
+        likely = " that is likely to meet the constraints" if snapshot.goal.outcome_constraints else ""
+        stop, text = True, f"Stop: nothing{likely} is left to try, and {better}."
     elif stop:
         text = f"You can stop: {more}, and {better}."
     else:
@@ -124,7 +125,7 @@ def _why_unknown(snapshot: Snapshot) -> str | None:
 
 
 def _is_settled(metric: MetricPosterior) -> bool:
-    """Whether the main fit can be taken as it is. Until then, both fits must give half the usual chance.
+    """Whether the main fit can be taken as it is. Until then, every fit must give half the usual chance.
 
     That margin allows for asking again and again while the fit is still changing.
     """

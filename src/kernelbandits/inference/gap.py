@@ -56,8 +56,8 @@ def certificate(snapshot: Snapshot, delta: float, of_interest: float = math.inf)
         gap = _from_intervals(snapshot, _other_arms(snapshot, point), delta)
     else:
         points = rivals_of(snapshot, point, delta)
-        fits = snapshot, snapshot.conservative  # which may be the surer, if it takes all differences for noise
-        gap = max(_from_draws(each, points, delta) for each in fits)
+        # A conservative fit may be the surer, if it takes all differences for noise.
+        gap = max(_from_draws(each, points, delta) for each in snapshot.fits)
         caveat = f"with several metrics, the gap on a box {ONLY_SEARCHED}" if snapshot.every_arm is None else None
     reason = snapshot.caveat(delta) or caveat
     return Certificate(*snapshot.named(point), max(gap, 0.0), not reason, reason)
@@ -134,7 +134,7 @@ def shortfalls(snapshot: Snapshot, points: Points, scale: float = 1.0) -> Floats
 
 def rivals_of(snapshot: Snapshot, point: Point, delta: float) -> Points:
     """The point, and then the others that may be better. Each has a chance of at least δ to meet the constraints."""
-    points = _searched(snapshot.conservative, point) if snapshot.every_arm is None else _other_arms(snapshot, point)
+    points = _searched(snapshot.fits[-1], point) if snapshot.every_arm is None else _other_arms(snapshot, point)
     may_be_feasible = snapshot.probability_feasible(points, over=np.maximum) >= delta
     may_be_feasible[0] = True
     return points.take(may_be_feasible)

@@ -110,9 +110,14 @@ class MetricPosterior:
         return self.alternatives if self.coverage.elimination_delta else (self, *self.alternatives)
 
     @property
+    def fits(self) -> tuple["MetricPosterior", ...]:
+        """Itself, and then the alternatives that are conservative fits."""
+        return self, *(each for each in self.alternatives if each.fitted.is_conservative)
+
+    @property
     def conservative(self) -> "MetricPosterior":
-        """Under the conservative fit, if that is among the alternatives; otherwise itself."""
-        return next((each for each in self.alternatives if each.fitted.is_conservative), self)
+        """The last of its `fits`, which has drift if that is suspected."""
+        return self.fits[-1]
 
     def at(self, points: Points) -> "MetricPredictive":
         return MetricPredictive(self, points, self.posterior.at(points, self.context))

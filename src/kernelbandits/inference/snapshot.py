@@ -58,9 +58,13 @@ class Snapshot:
         return OutcomeConstraints(self.goal, {name: self.metrics[name] for name in self.goal.constrained_metrics})
 
     @property
-    def conservative(self) -> "Snapshot":
-        """Under each metric's conservative fit, where it has one."""
-        return replace(self, metrics={name: each.conservative for name, each in self.metrics.items()})
+    def fits(self) -> list["Snapshot"]:
+        """One for each of the metrics' `fits`, in order. A metric that has fewer than another repeats its last."""
+        fits = {name: each.fits for name, each in self.metrics.items()}
+        return [
+            replace(self, metrics={name: own[min(i, len(own) - 1)] for name, own in fits.items()})
+            for i in range(max(map(len, fits.values())))
+        ]
 
     def at(self, points: Points, expression: Expression | None = None) -> Predictive:
         """By default, of the objective."""

@@ -20,7 +20,7 @@ from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.clock import time_of
-from kernelbandits.study.drift import PROOF, DriftWatch, about_drift
+from kernelbandits.study.drift import TO_FOLLOW, DriftWatch, about_drift
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.ledger.trial import Trial, trial_at
@@ -219,7 +219,7 @@ class Cache:
     def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:
         """Its intervals allow for every kernel that the policy has not eliminated, or else for the conservative fit.
 
-        That fit has drift if the results suggest it.
+        If the results suggest drift, they also allow for a second conservative fit, which has drift.
         """
         chooser = self.chooser()
         estimate = chooser.surrogates[name].sync(as_for_ask=False)
@@ -227,10 +227,10 @@ class Cache:
         if not coverage.reason and (candidates := chooser.candidate_kernels(name)):
             coverage = Coverage(None, lapse=coverage.lapse, elimination_delta=candidates.delta)
             others = candidates.left()
-        elif self._watches[name].suspects_drift:
-            others = [chooser.surrogates[name].as_if_drifting()]
         else:
             others = list(filter(None, [estimate.under_conservative_fit(as_for_ask=False)]))
+            if self._watches[name].suspects_drift:
+                others.append(chooser.surrogates[name].as_if_drifting())
         return MetricPosterior.of(estimate, context, time, coverage).allowing_for(others, time)
 
     def _examination(self, metric: str) -> Examination:
@@ -248,7 +248,7 @@ class Cache:
     def _has_unfollowed_change(self, metric: str) -> bool:
         self._current_guarantees()  # which renews the watches too
         follows = self._study.setup.policy._needs.window or self.chooser().surrogates[metric].model_in_use.drift
-        return not follows and self._watches[metric].factor() > PROOF
+        return not follows and self._watches[metric].factor() > TO_FOLLOW
 
     def _verdict(self, metric: str) -> Coverage:
         chooser, guarantee = self.chooser(), self._current_guarantees()[metric]

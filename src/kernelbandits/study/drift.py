@@ -14,11 +14,11 @@ from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
 
 # Bayes factors for a change.
-PROOF = 300.0  # from which the study follows the drift; a false alarm would throw its history away
-SUSPICION = 1.5  # from which answers allow for drift too; a false alarm only widens them for a while
+TO_FOLLOW = 300.0  # from which the study follows the drift; a false alarm would throw its history away
+TO_SUSPECT = 1.5  # from which answers allow for drift too; a false alarm only widens them for a while
 
 FIRST_TEST = 16  # results; fewer could never be evidence enough
-LEAST_TURNS = 3  # for each point on average, in results that are not grouped by point
+LEAST_SWITCHES = 3  # from one point to another, for each point on average, if results are not grouped by point
 LEAST_UNSORTED = 0.05  # of the steps from one result to the next, that must go up, and as many down
 CELLS = 8  # along each range of a box; the points of one cell are taken for one place
 
@@ -27,7 +27,7 @@ class DriftWatch:
     """Of one metric, in one revision of a study. `due` is the count of results at which it next has anything to do."""
 
     def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_corrected: bool = False) -> None:
-        """If the results have just been corrected, it looks at once, and withdraws a finding that no longer holds."""
+        """If the results have just been corrected, it looks at once, and withdraws or moves the recorded change."""
         self._ledger = ledger
         self._metric = metric
         self._is_on = setup.watches_for_drift(metric)
@@ -45,13 +45,13 @@ class DriftWatch:
         if recorded:
             count = min(count, recorded.results)
         change = _change_in(ledger, metric, count)
-        is_proved = change.factor > PROOF
-        return None if is_proved == bool(recorded) else Drift(change.since if is_proved else None, count, metric)
+        since = change.since if change.factor > TO_FOLLOW else None
+        return None if since == (recorded.since if recorded else None) else Drift(since, count, metric)
 
     @property
     def suspects_drift(self) -> bool:
         """Whether the watch is on, and the results favour a change that the study is not following."""
-        return self._is_on and self._metric not in self._ledger.drifts and self.factor() > SUSPICION
+        return self._is_on and self._metric not in self._ledger.drifts and self.factor() > TO_SUSPECT
 
     def factor(self) -> float:
         """The Bayes factor for a change, by all the results but at most the latest 0.4%."""
@@ -101,7 +101,7 @@ def _looks_chronological(ledger: Ledger, results: Series, ids: Ints) -> bool:
     """Whether the blocks follow each other; or with none, whether the points take turns and no metric is sorted."""
     if results.blocks is not None:
         return bool((np.diff(results.blocks[results.blocks != NO_BLOCK]) >= 0).all())
-    if np.count_nonzero(np.diff(results.point_ids)) <= LEAST_TURNS * len(np.unique(results.point_ids)):
+    if np.count_nonzero(np.diff(results.point_ids)) <= LEAST_SWITCHES * len(np.unique(results.point_ids)):
         return False
     told = (np.asarray(metric.values)[ids] for metric in ledger.trials.metrics)
     steps = [np.diff(values) for values in (each[~np.isnan(each)] for each in told) if len(values) > 1]

@@ -15,7 +15,7 @@ from kernelbandits.gp.model import Model, has_link, learns_kernel
 from kernelbandits.gp.posterior.pooling import Series
 
 LEVEL = 0.975  # of the quantiles that are compared: the upper end of the usual interval
-LEAST_FREEDOM = 0.5  # stands for none, so that an interval is some 80 times as wide, and still finite
+LEAST_FREEDOM = 0.5  # in place of 0 degrees of freedom, so that an interval is some 80 times as wide, but finite
 MAX_RATE_INFLATION = 2.0  # with more, every interval would run from never to always
 MAX_BLOCK_INFLATION = 3.0  # two blocks would get over twice that, and their intervals would say nothing
 ENOUGH_POINTS = 4  # with fewer, Student's t more than doubles a size
@@ -40,7 +40,7 @@ class Support(NamedTuple):
 
     @property
     def rate_inflation(self) -> float:
-        """The same under a link, where f has a size of its own."""
+        """The same under a link, whose scale already tells the prior how large f may be."""
         return min(self.spread_inflation, MAX_RATE_INFLATION)
 
     @property
@@ -74,7 +74,7 @@ def replicates(results: Series) -> int:
 def block_inflation(results: Series) -> float:
     """The factor on the standard deviation of a block's effect. Two days may be alike, and the third a holiday.
 
-    Under a link none is needed, as the prior of that effect has a size of its own.
+    Under a link none is needed, as the prior of that effect is on the link's known scale.
     """
     return min(float(student_factor(_blocks(results) - 1)), MAX_BLOCK_INFLATION) if _blocks(results) > 1 else 1.0
 
@@ -89,7 +89,7 @@ def freedom_of(model: Model, results: int, pulls: float) -> float:
 
 
 def quantile(tail: float, freedom: float | None = None) -> float:
-    """The deviations beyond which so much lies on one side; of Student's t, if there is a `freedom`."""
+    """The deviations beyond which so much lies on one side; of Student's t, given its degrees of `freedom`."""
     return -float(special.stdtrit(freedom, tail)) if freedom else -NormalDist().inv_cdf(tail)
 
 

@@ -14,18 +14,18 @@ from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 
 FALSE_ALARM = 1e-3  # the chance that any point is called noisier than the rest when none is
 LEAST_ZEROS = 0.2  # of the pulls at points that pay at times, for rewards to count as occasional
-UNSEEN_SIZE = 6.0  # times the largest reward so far
+UNSEEN_SIZE = 6.0  # of a rare reward that a point has not shown yet, over the largest so far
 CONSERVATIVE_UNSEEN_SIZE = 12.0  # for answers, which must hold even where that reward is very rare
 LEAST_SPREAD = 2.0  # of the prior, in averages of the rewards; a narrower one would overrule that allowance
 FEW_POINTS = 6  # may each hide such a reward; among more, they show each other what rewards are like
 
 
-def noisier_points(groups: Groups, noise: float) -> dict[int, float]:
-    """Those whose repeats scatter beyond the variance `noise`."""
+def noisier_points(groups: Groups, variance: float) -> dict[int, float]:
+    """Those whose repeats scatter beyond this variance of the noise."""
     repeated = groups.take(np.flatnonzero(groups.size > 1))
     freedom = repeated.size - 1
-    is_noisier = special.chdtrc(freedom, repeated.scatter / noise) * len(freedom) < FALSE_ALARM
-    factors = repeated.scatter / freedom / noise * student_factor(freedom) ** 2
+    is_noisier = special.chdtrc(freedom, repeated.scatter / variance) * len(freedom) < FALSE_ALARM
+    factors = repeated.scatter / freedom / variance * student_factor(freedom) ** 2
     return dict(zip(repeated.point_ids[is_noisier].tolist(), factors[is_noisier].tolist(), strict=True))
 
 

@@ -2,8 +2,8 @@
 
 A bandit's results crowd around one peak, and the fitted amplitude is the one that f has there. Taken for the whole
 space, it lets one poor result rule out a category, and lets a log from one corner rule out the rest. So the default
-kernel gets further terms, which are not fitted and which vanish as the space is tried. They are part of the prior, so
-every policy and every answer allows for them. Amplitudes are for standardised rewards.
+kernel gets further terms, which are not fitted. They are part of the prior, so every policy and every answer allows for
+them. Amplitudes are for standardised rewards.
 """
 
 import math
@@ -26,7 +26,7 @@ CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the o
 ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
 UNTRIED_SIZE = 1.0  # times points/categories: the least amplitude of one with no point, so that none is left out
 MOST_UNTRIED = 128  # categories of an input; among more, estimates that are not shrunk would let the luckiest win
-NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; the inputs share its square
+NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; over √d for d inputs
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
 BEYOND = 0.1, 0.4  # of the range, outside that span, between which the term rises; safe play steps no further
@@ -109,7 +109,7 @@ def for_plateau(
 
 
 def _is_level(X: Floats, means: Floats) -> bool:
-    """Whether the means scatter as noise does: evenly to both sides, and as much between neighbours as overall."""
+    """Whether the means scatter as noise does: with no long lower tail, and as much between neighbours as overall."""
     median = np.median(means)
     neighbours = cdist(X, X).argpartition(1, axis=1)[:, 1]  # the nearest is the point itself
     semivariance = np.square(means - means[neighbours]).mean() / 2
