@@ -183,3 +183,6 @@ def test_a_correction_may_move_the_time_of_a_change(caplog):
     for id in range(60, 70):
         bandit.amend(id, rewards[id])
     assert "from trial 70 on" in caplog.messages[-1]
+    clean = kb.Bandit(AB, rng=0)
+    clean.observe_table({"v": ["A", "B"] * 50, "reward": rewards, "t": range(100)}, time="t")
+    np.testing.assert_allclose(bandit.predict().mean, clean.predict().mean)

@@ -175,8 +175,7 @@ class Cache:
         found = list(filter(None, (watch.news() for watch in self._watches.values())))
         if found and self._study.takes_findings:
             with suppress(StorageError, ValueError):
-                self._study.commit(Transaction.record_drifts, found)
-                for event in found:
+                for event in self._study.commit(Transaction.record_drifts, found, dict(self._study.ledger.drifts)):
                     notice(about_drift(event, self._study.ledger))
 
     def _current_guarantees(self) -> dict[str, Guarantee]:

@@ -368,10 +368,12 @@ class Transaction:
         if not self._study.ledger.refuted:
             self.events.append(Refute(reason))
 
-    def record_drifts(self, found: list[Drift]) -> None:
-        """But for those that another worker has recorded meanwhile."""
+    def record_drifts(self, found: list[Drift], known: dict[str, Drift]) -> list[Drift]:
+        """Gives those that it records. One is left out if another worker has changed what was `known` of its metric."""
         recorded = self._study.ledger.drifts
-        self.events += [each for each in found if (each.since is None) == (each.metric in recorded)]
+        news = [each for each in found if recorded.get(each.metric) == known.get(each.metric)]
+        self.events += news
+        return news
 
     def _new_trial(self, event: Ask | Observe) -> int:
         self.events.append(event)
