@@ -245,7 +245,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
         return Case(title, bbob, functions, seeds, is_geometric=True, first_seed=200)
 
     return {
-        "suite": on("Regret on the suite", regret, suite, 100, 12, first_seed=100),
+        "suite": on("Regret on the suite", regret, suite, 100, 8, first_seed=100),
         "lists": on("Regret on the suite's lists", regret, lists, 100, 8),
         "BBOB": on_bbob("Distance from the optimum on BBOB", (2, 5), 24),
         "BBOB10": on_bbob("The same in 10 inputs", (10,), 6),
