@@ -1,4 +1,4 @@
-"""The default policy, with no settings, on a narrow peak, under drift, with a context or a category, and in batches."""
+"""The default policy, with no settings, on a narrow peak, with a context or a category, and in batches."""
 
 import argparse
 from collections.abc import Iterator
@@ -34,22 +34,6 @@ def narrow_peak(seeds: int) -> Iterator[list[str]]:
         regrets.append(sum(means.max() - means[trial.arm] for trial in bandit.trials))
     name = "Narrow peak beside a broad hill, 200 arms, 5,000 rounds"
     yield [name, f"`best()` on the peak in {found} of {seeds} runs; regret {mean_and_error(regrets)}"]
-
-
-def drift(seeds: int) -> Iterator[list[str]]:
-    prices, rounds = np.linspace(0, 1, 50), 20_000
-    centres = {
-        "moves evenly from 0.3 to 0.7": np.linspace(0.3, 0.7, rounds),
-        "jumps from 0.3 to 0.7 half way": np.repeat([0.3, 0.7], rounds // 2),
-        "stays at 0.5": np.full(rounds, 0.5),
-    }
-    for name, centre in centres.items():
-        environment, cells = kb.Environment(kb.Arms(prices), bump(prices, centre[:, None], 0.15), noise=0.1), []
-        for setting in ("auto", None):
-            runs = [kb.simulate(environment, rounds=rounds, model=kb.Model(drift=setting), rng=s) for s in range(seeds)]
-            regret = mean_and_error([run.regret.sum() for run in runs])
-            cells.append(f"`drift={setting!r}`: regret {regret}")
-        yield [f"50 prices, 20,000 rounds; the best {name}", "; ".join(cells)]
 
 
 def context(seeds: int) -> Iterator[list[str]]:
@@ -121,7 +105,6 @@ def main() -> None:
     parser.add_argument("--tables", type=Path, help="folder with the public tables")
     parts = {
         "peak": lambda: narrow_peak(10),
-        "drift": lambda: drift(3),
         "context": lambda: context(10),
         "category": lambda: better_category(100),
         "batches": lambda: batches(30, args.tables),

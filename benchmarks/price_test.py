@@ -121,12 +121,12 @@ def delayed(seed: int, only_successes: bool, rounds: int = 10_000, window: int =
     return sum(rates.max() - rates[trial.arm] for trial in bandit.trials)
 
 
-def in_context(seed: int, model: kb.Model, rounds: int = 10_000) -> tuple[float, float]:
+def in_context(seed: int, rounds: int = 10_000) -> tuple[float, float]:
     """The regret, and that of uniform play. The best price moves with income, and phones convert less."""
     rng = np.random.default_rng([seed, 5])
     place = np.linspace(0, 1, 10)
     context = {"income": kb.Real(0, 1), "device": kb.Choice(["phone", "desk"])}
-    bandit = kb.Bandit(kb.Arms({"price": PRICES[::2]}), context=context, model=model, rng=seed)
+    bandit = kb.Bandit(kb.Arms({"price": PRICES[::2]}), context=context, model=CONVERSION, rng=seed)
     regret = uniform = 0.0
     for _ in range(rounds):
         income = rng.random()
@@ -142,10 +142,8 @@ def in_context(seed: int, model: kb.Model, rounds: int = 10_000) -> tuple[float,
 def one_by_one(seeds: range) -> Iterator[list[str]]:
     told, waited = ([delayed(seed, only_successes) for seed in seeds] for only_successes in (True, False))
     yield beside("Only successes told, with a window of 500 rounds", told, "Every result told 500 rounds late", waited)
-    own, uniform = zip(*(in_context(seed, CONVERSION) for seed in seeds), strict=True)
+    own, uniform = zip(*(in_context(seed) for seed in seeds), strict=True)
     yield beside("Two contexts, and a rate of about 4%", list(own), "Uniform play", list(uniform))
-    gaussian = [in_context(seed, kb.Model())[0] for seed in seeds]
-    yield beside("The same", list(own), "The Gaussian likelihood", gaussian)
 
 
 def main() -> None:

@@ -54,7 +54,8 @@ def measure(progress: Progress, seed: int, rounds: int = 20_000, trials: int = 1
         environment = Environment(Arms(prices), kernel(centre[:, None], prices), noise=NOISE)
         methods = {
             'drift="auto"': (AutoUCB(), Model(drift="auto")),
-            "no forgetting": (AutoUCB(), Model()),
+            "no settings": (AutoUCB(), Model()),
+            "no forgetting": (AutoUCB(), Model(drift=0)),
             "SlidingWindowUCB": (SlidingWindowUCB(window, DELTA), Model(kernel, noise=NOISE, norm_bound=1.0)),
         }
         regret = {name: _regret(environment, *method, trials, seed) for name, method in methods.items()}
