@@ -102,6 +102,19 @@ def test_a_safe_trial_says_when_its_bands_are_not_guaranteed(cause, tmp_path, ca
     assert cause in caplog.text
 
 
+def test_learned_safe_play_seldom_runs_down_a_steep_slope_in_its_first_rounds():
+    """The baseline is 10 times the noise inside the limit, the next arm 4 times, and the one after that outside."""
+    settings = {"objective": "a", "constraints": "b >= 0", "baseline": 0, "safe": True}
+    farthest = []
+    for seed in range(30):
+        rng, bandit = np.random.default_rng(seed), kb.Bandit(line(30), metrics=["a", "b"], rng=seed, **settings)
+        for _ in range(12):
+            trial = bandit.ask()
+            bandit.tell(trial, {"a": rng.normal(trial.arm), "b": rng.normal(10 - 6 * trial.arm)})
+        farthest.append(max(trial.arm for trial in bandit.trials))
+    assert min(farthest) == 1 and np.mean(np.array(farthest) > 1) <= 0.1
+
+
 def test_learned_safe_play_moves_a_parameter_that_has_few_values():
     space = {"x": kb.Real(0, 1), "k": kb.Integer(1, 4)}
     settings = {"objective": "a", "constraints": "b <= 0.8", "baseline": {"x": 0.2, "k": 1}, "safe": True}

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS
+from kernelbandits.gp.model import has_link
 from kernelbandits.gp.posterior.base import deviation
 from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.inference.bounds import Coverage
@@ -125,9 +126,20 @@ class Safety:
             return self._constraints.least_margin(points, self._delta).lower >= 0  # type: ignore[no-any-return]
         if min(self._ledger.dataset(name).total_weight for name in self._learned) < LEAST_RESULTS:
             return np.zeros(len(points), dtype=bool)
-        learned = {name: cautious(self._surrogates[name], self._context, self._time) for name in self._learned}
+        learned = {name: self._learned_posterior(self._surrogates[name]) for name in self._learned}
         constraints = replace(self._constraints, metrics={**self._constraints.metrics, **learned})
         return self._is_a_stride_away(points) & (constraints.least_margin(points, self._delta / LOOKS).lower >= 0)  # type: ignore[no-any-return]
+
+    def _learned_posterior(self, surrogate: Surrogate) -> MetricPosterior:
+        """Until the conservative fit counts, the errors follow Student's t, with a degree of freedom for each repeat.
+
+        With few repeats, a fit may take a steep slope for noise around a safe level.
+        """
+        metric, data = cautious(surrogate, self._context, self._time), surrogate.data
+        is_noise_known = has_link(metric.fitted.model) or surrogate.model.noise is not None or data.has_errors
+        if is_noise_known or not is_early(surrogate):
+            return metric
+        return replace(metric, freedom=max(data.size - len(data.seen), 1))
 
     def _is_a_stride_away(self, points: Points) -> Bools:
         tried = min(len(self._ledger.dataset(name).seen) for name in self._learned)
