@@ -1,5 +1,7 @@
 """A study with no `drift` set notices a change, records it and says so; and what must not pass for one."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from reference import hill, line, quick
 import kernelbandits as kb
 from kernelbandits.gp.change_point import change_point
 from kernelbandits.gp.posterior.pooling import Series
+from kernelbandits.study.transaction import Transaction
 
 X = np.linspace(0, 1, 9)
 AB = kb.Arms({"v": ["A", "B"]})
@@ -66,6 +69,20 @@ def test_a_change_that_was_a_mistake_is_withdrawn_when_that_is_corrected(caplog)
         mistaken.amend(id, rewards[id])
     assert "no change over time" in " ".join(caplog.messages)
     np.testing.assert_allclose(mistaken.predict().upper, clean.predict().upper)
+
+
+def test_a_withdrawal_that_could_not_be_written_is_tried_again(monkeypatch):
+    rewards = np.random.default_rng(0).normal([50, 52] * 50, 1)
+    bandit = kb.Bandit(AB, rng=0)
+    typed = rewards + 6 * (np.arange(100) >= 70)
+    bandit.observe_table({"v": ["A", "B"] * 50, "reward": typed, "t": range(100)}, time="t")
+    with monkeypatch.context() as patched:
+        patched.setattr(Transaction, "record_drifts", Mock(side_effect=kb.StorageError("the disk is full")))
+        for id in range(70, 100):
+            bandit.amend(id, rewards[id])
+    assert bandit.overview().drifts
+    bandit.observe(0, 50.0, time=100)
+    assert not bandit.overview().drifts
 
 
 @pytest.mark.parametrize(

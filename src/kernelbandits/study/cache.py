@@ -170,7 +170,7 @@ class Cache:
         self.record_refutation()
 
     def _watch_for_drift(self) -> None:
-        """If this write fails, the next test tries again."""
+        """If this write fails, the next result tries again."""
         self._current_guarantees()
         found = list(filter(None, (watch.news() for watch in self._watches.values())))
         if found and self._study.takes_findings:

@@ -35,18 +35,20 @@ class DriftWatch:
         self.due = 0.0 if is_corrected and self._is_on else self._next_due()
 
     def news(self) -> Drift | None:
-        """The event to record, if a test is due and its outcome is not the recorded one."""
+        """The event to record, if a test is due and its outcome is not the recorded one. The test then stays due."""
         ledger, metric = self._ledger, self._metric
         count = ledger.dataset(metric).size
         if count < self.due:
             return None
-        self.due = self._next_due()
         recorded = ledger.drifts.get(metric)
         if recorded:
             count = min(count, recorded.results)
         change = _change_in(ledger, metric, count)
         since = change.since if change.factor > TO_FOLLOW else None
-        return None if since == (recorded.since if recorded else None) else Drift(since, count, metric)
+        if since != (recorded.since if recorded else None):
+            return Drift(since, count, metric)
+        self.due = self._next_due()
+        return None
 
     @property
     def suspects_drift(self) -> bool:

@@ -369,7 +369,10 @@ class Transaction:
             self.events.append(Refute(reason))
 
     def record_drifts(self, found: list[Drift], known: dict[str, Drift]) -> list[Drift]:
-        """Gives those that it records. One is left out if another worker has changed what was `known` of its metric."""
+        """Record each finding, unless another worker has recorded one for its metric since the ledger held `known`.
+
+        Gives the findings that were recorded.
+        """
         recorded = self._study.ledger.drifts
         news = [each for each in found if recorded.get(each.metric) == known.get(each.metric)]
         self.events += news

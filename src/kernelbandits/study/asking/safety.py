@@ -131,9 +131,10 @@ class Safety:
         return self._is_a_stride_away(points) & (constraints.least_margin(points, self._delta / LOOKS).lower >= 0)  # type: ignore[no-any-return]
 
     def _learned_posterior(self, surrogate: Surrogate) -> MetricPosterior:
-        """Until the conservative fit counts, the errors follow Student's t, with a degree of freedom for each repeat.
+        """As `cautious`, with a further allowance while that has only the main fit, unless the noise is known.
 
-        With few repeats, a fit may take a steep slope for noise around a safe level.
+        With few repeats, a fit may take a steep slope for noise around a safe level. So its errors follow Student's t,
+        with a degree of freedom for each repeat.
         """
         metric, data = cautious(surrogate, self._context, self._time), surrogate.data
         is_noise_known = has_link(metric.fitted.model) or surrogate.model.noise is not None or data.has_errors
@@ -160,7 +161,7 @@ class Safety:
 
 
 def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> MetricPosterior:
-    """Allowing for the conservative fit, unless it `is_early`, when its intervals would rule out every point."""
+    """Allowing for the conservative fit; but not while the surrogate `is_early`, as it would rule out every point."""
     estimate = surrogate.sync()
     conservative = None if is_early(surrogate) else estimate.under_conservative_fit(as_for_ask=True)
     return MetricPosterior.of(estimate, context, time).allowing_for([conservative] if conservative else [], time)
