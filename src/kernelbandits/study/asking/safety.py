@@ -8,7 +8,6 @@ import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.gp.fitting.conservative import ENOUGH_POINTS
-from kernelbandits.gp.model import has_link
 from kernelbandits.gp.posterior.base import deviation
 from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.inference.bounds import Coverage
@@ -137,7 +136,9 @@ class Safety:
         with a degree of freedom for each repeat.
         """
         metric, data = cautious(surrogate, self._context, self._time), surrogate.data
-        is_noise_known = has_link(metric.fitted.model) or surrogate.model.noise is not None or data.has_errors
+        is_noise_known = (
+            metric.fitted.likelihood.has_known_noise or surrogate.model.noise is not None or data.has_errors
+        )
         if is_noise_known or not is_early(surrogate):
             return metric
         return replace(metric, freedom=max(data.size - len(data.seen), 1))
