@@ -22,10 +22,15 @@ class Columns:
         for name, blank in blanks.items():
             setattr(self, name, [] if blank is None else np.tile(blank, 0).data)
 
-    def grow(self) -> None:
-        """Call this before adding a row if `size` has reached `room`."""
-        added = max(self.room, FIRST_ROOM)
+    def grow(self, least: int = 0) -> None:
+        """Call this before adding a row if `size` has reached `room`, or before adding at `least` so many."""
+        added = max(self.room, FIRST_ROOM, least)
         for name, blank in self._blanks.items():
             old = getattr(self, name)
             setattr(self, name, old + [None] * added if blank is None else np.append(old, np.tile(blank, added)).data)
         self.room += added
+
+    def put(self, **columns: Any) -> None:
+        """Set the first `size` cells of some numeric columns."""
+        for name, cells in columns.items():
+            np.asarray(getattr(self, name))[: self.size] = cells

@@ -75,6 +75,16 @@ def column_norms(matrix: Floats) -> Floats:
     return np.einsum("ij,ij->j", matrix, matrix)  # type: ignore[no-any-return]
 
 
+def firsts_and_places(keys: Ints) -> tuple[Ints, Ints]:
+    """For each distinct key in ascending order, where it first comes; and each key's place in that order."""
+    if not len(keys) or not 0 <= keys.min() <= keys.max() < len(keys):
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    first = np.full(keys.max() + 1, len(keys))  # small keys need no sort
+    np.minimum.at(first, keys, np.arange(len(keys)))
+    is_used = first < len(keys)
+    return first[is_used], (np.cumsum(is_used) - 1)[keys]
+
+
 def row_keys(X: Floats) -> Any:
     """Each row as one value, whose `item` is the row's bytes."""
     return np.ascontiguousarray(X).view(f"V{8 * X.shape[1]}").ravel()

@@ -1,17 +1,18 @@
 """One metric's results in the order received. This is all that its model sees of a study."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kernelbandits._columns import Columns
-from kernelbandits._numeric import Ints
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places
 from kernelbandits.gp.changes import JumpDetector
 from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
-from kernelbandits.spaces.used import Action, UsedPoints
+from kernelbandits.spaces.used import UsedPoints
 
 HUGE = 1e300  # rewards are held within this, so that their differences stay finite
 BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
@@ -35,12 +36,33 @@ class Result(NamedTuple):
     block: int
 
 
+class Told(NamedTuple):
+    """Many results as they were told, in the order received. The columns hold the arguments of `Dataset.append`.
+
+    Attributes:
+        errors: NaN where there is no standard error.
+        blocks: None if no result is in a block.
+        forecasts: The mean and the standard deviation that were expected, by the trial's id.
+    """
+
+    trial_ids: Ints
+    point_ids: Ints
+    values: Floats
+    pulls: Ints
+    errors: Floats
+    blocks: Sequence[object] | None
+    times: Floats
+    asks: Ints
+    is_timed: Bools
+    forecasts: Mapping[int, tuple[float, float]]
+
+
 class Dataset(Columns):
     """It has a column for each field of a `Result`, one for the id of each result's trial, and one of `time_blocks`.
 
     Results that were told the same time have the same number in `time_blocks`, and those told none have `NO_BLOCK`.
 
-    Rows are only added. After a correction the study makes a new dataset, and leaves this one to whoever is reading it.
+    Rows are only added. After a correction the study fills a new dataset, and leaves this one to whoever is reading it.
 
     Attributes:
         points: What the ids of points stand for. All the metrics of a study share them.
@@ -102,7 +124,7 @@ class Dataset(Columns):
         self.fit: Hyperparameters | None = None
         self.jumps = JumpDetector(changed_at)
         self._seen: set[int] = set()
-        self._ranges: dict[Action, tuple[float, float]] = {}
+        self._ranges: dict[int, tuple[float, float]] = {}  # of the rewards, by the index of their action
         self._low, self._high = _NO_RANGE
         self._block_numbers: dict[str, int] = {}
         self._time_numbers: dict[float, int] = {}
@@ -142,7 +164,7 @@ class Dataset(Columns):
             self.grow()
         value, n, sem = measure
         reward = self.sign * value
-        action = self.points.action_of[point_id]
+        action = self.points.action_of[point_id].index
         low, high = self._ranges.get(action, _NO_RANGE)
         is_extreme = not low <= reward <= high
         if is_extreme:
@@ -176,14 +198,43 @@ class Dataset(Columns):
             self.bulk_end = self.size
         return is_extreme
 
-    def compare_with_forecast(self, mean: float, std: float, asked_at: int) -> None:
-        """Watch for a jump by the latest result, given the forecast that was made when `asks` was `asked_at`."""
-        _, reward, weight, time, error, block = self.one(self.size - 1)
-        if block == NO_BLOCK and asked_at > self.jumps.last_found_at:  # a block's effect would pass for a jump
-            lightness = max(self.total_weight / self.size / weight, 1.0)  # a forecast is for a usual result
-            std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
-            if self.jumps.add((reward - mean) / std, time, self._asks):
-                self.surprise_at = self.size
+    def fill(self, told: Told) -> None:
+        """Leave an empty dataset just as `append` and `compare_with_forecast` would, with no loop over the results."""
+        count = len(told.values)
+        if not count:
+            return
+        self.grow(count)
+        self.size = count
+        rewards = self.sign * told.values
+        has_error = ~np.isnan(told.errors) & ((told.errors != 0) | (told.pulls == 1))
+        self.put(
+            trial_ids=told.trial_ids,
+            point_ids=told.point_ids,
+            rewards=rewards.clip(-HUGE, HUGE),
+            weights=told.pulls,
+            times=told.times,
+            errors=np.where(has_error, told.errors, np.nan),
+        )
+        self.seen = told.point_ids[np.sort(firsts_and_places(told.point_ids)[0])].tolist()
+        self._seen = set(self.seen)
+        totals = np.cumsum(told.pulls, dtype=float)
+        self.total_weight = totals.item(-1)
+        is_varied = self._fill_ranges(rewards)
+        self.has_errors = self._follow(np.logical_or.accumulate(has_error))
+        self._fill_binary(told, totals, is_varied)
+        if told.blocks is not None:
+            self.put(blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
+            self.has_blocks = self._follow(np.logical_or.accumulate(np.asarray(self.blocks[:count]) != NO_BLOCK))
+        if told.is_timed.any():
+            self._fill_times(np.flatnonzero(told.is_timed), told.times[told.is_timed])
+        self._fill_runs(told.asks)
+        for row, trial in enumerate(told.trial_ids.tolist()) if told.forecasts else ():
+            if trial in told.forecasts:
+                self._watch_for_jump(row, totals.item(row), told.asks.item(row), *told.forecasts[trial])
+
+    def compare_with_forecast(self, mean: float, std: float) -> None:
+        """Watch for a jump by the latest result, given the forecast that was made when its trial was asked."""
+        self._watch_for_jump(self.size - 1, self.total_weight, self._asks, mean, std)
 
     def one(self, row: int) -> Result:
         columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
@@ -222,7 +273,7 @@ class Dataset(Columns):
             return
         self._timed += 1
         self.time_blocks[self.size - 1] = numbers.setdefault(time, len(numbers))
-        shares_times = self._timed - len(numbers) >= LEAST_SHARED * self._timed and len(numbers) <= MAX_TIMES
+        shares_times = _are_shared(self._timed, len(numbers))
         if shares_times != self.shares_times:
             self.shares_times = shares_times
             self.new_kind_at = self.size
@@ -235,8 +286,89 @@ class Dataset(Columns):
             if not self.has_errors:
                 self.has_errors = True
                 self.new_kind_at = row + 1
-        if block is not None:  # by its text, since a sheet cannot tell plate 7 from plate "7"
-            self.blocks[row] = self._block_numbers.setdefault(str(block), len(self._block_numbers))
+        if block is not None:
+            self.blocks[row] = self._block_number(block)
             if not self.has_blocks:
                 self.has_blocks = True
                 self.new_kind_at = row + 1
+
+    def _block_number(self, block: object) -> int:
+        """By its text, since a sheet cannot tell plate 7 from plate "7"."""
+        return self._block_numbers.setdefault(str(block), len(self._block_numbers))
+
+    def _watch_for_jump(self, row: int, total_weight: float, asks: int, mean: float, std: float) -> None:
+        """`total_weight` and `asks` are as they were just after this row was added."""
+        _, reward, weight, time, error, block = self.one(row)
+        is_news = self.trial_ids[row] >= self.jumps.last_found_at
+        if block == NO_BLOCK and is_news:  # a block's effect would pass for a jump
+            lightness = max(total_weight / (row + 1) / weight, 1.0)  # a forecast is for a usual result
+            std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
+            if self.jumps.add((reward - mean) / std, time, asks):
+                self.surprise_at = max(self.surprise_at, row + 1)
+
+    # The steps of `fill`.
+
+    def _follow(self, flags: Bools, rows: Ints | None = None) -> bool:
+        """Given what a flag was after each of these `rows`, note its last change in `new_kind_at`. Gives its end."""
+        if len(changes := np.flatnonzero(np.diff(flags, prepend=False))):
+            self.new_kind_at = max(self.new_kind_at, 1 + int(changes[-1] if rows is None else rows[changes[-1]]))
+        return bool(flags[-1])
+
+    def _fill_ranges(self, unclipped: Floats) -> Bools:
+        """Gives `varied` as it was after each row."""
+        rewards = np.asarray(self.rewards[: self.size])
+        actions = self.points.action_indices(np.asarray(self.point_ids[: self.size]))
+        order = np.argsort(actions.astype(np.min_scalar_type(actions.max())), kind="stable")  # small types sort quickly
+        actions = actions[order]
+        lows, highs = (side * _running_highest(side * rewards[order], actions) for side in (-1, 1))
+        is_extreme = np.diff(actions, prepend=-1) > 0
+        lasts = np.flatnonzero(np.roll(is_extreme, -1))
+        later = unclipped[order[1:]]
+        is_extreme[1:] |= (later < lows[:-1]) | (later > highs[:-1])
+        self.extremes = np.sort(order[is_extreme]).tolist()
+        ranges = zip(lows[lasts].tolist(), highs[lasts].tolist(), strict=True)
+        self._ranges = dict(zip(actions[lasts].tolist(), ranges, strict=True))
+
+        lows, highs = np.minimum.accumulate(rewards), np.maximum.accumulate(rewards)
+        spans = (highs - lows)[:-1]
+        is_surprise = (rewards[1:] < lows[:-1] - spans) | (rewards[1:] > highs[:-1] + spans)
+        self.surprise_at = 1 + int(np.flatnonzero(np.r_[True, is_surprise])[-1])
+        self._low, self._high = lows.item(-1), highs.item(-1)
+        self.varied = self._low < self._high
+        return lows < highs
+
+    def _fill_binary(self, told: Told, totals: Floats, is_varied: Bools) -> None:
+        events = told.values.clip(0, 1) * told.pulls
+        is_whole = np.abs(events - events.round()) <= WHOLE * (told.pulls > 1)
+        may_be = np.logical_and.accumulate(np.isnan(told.errors) & (told.values >= 0) & (told.values <= 1) & is_whole)
+        is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > np.arange(1, self.size + 1)))
+        self.may_be_binary = bool(may_be[-1])
+        self.is_binary = self._follow(may_be & is_telling)
+
+    def _fill_times(self, rows: Ints, times: Floats) -> None:
+        """Of the rows that were told one."""
+        _, firsts, places = np.unique(times, return_index=True, return_inverse=True)
+        numbers = np.argsort(np.argsort(firsts))[places]
+        firsts.sort()
+        self._timed = len(rows) if len(firsts) <= MAX_TIMES else int(firsts[MAX_TIMES]) + 1
+        rows, numbers = rows[: self._timed], numbers[: self._timed]
+        np.asarray(self.time_blocks)[rows] = numbers
+        self._time_numbers = {time: number for number, time in enumerate(times[firsts[: MAX_TIMES + 1]].tolist())}
+        self.shares_times = self._follow(
+            _are_shared(np.arange(len(rows)) + 1, np.maximum.accumulate(numbers) + 1), rows
+        )
+
+    def _fill_runs(self, asks: Ints) -> None:
+        bounds = np.r_[0, np.flatnonzero(np.diff(asks)) + 1, self.size]
+        self.bulk_end = int(bounds[1:][np.diff(bounds) >= BULK].max(initial=0))
+        self._asks, self._run_start = asks.item(-1), bounds.item(-2)
+
+
+def _are_shared(results: Any, times: Any) -> Any:
+    """Whether so many results, which were told so many distinct times, come in days or batches."""
+    return (results - times >= LEAST_SHARED * results) & (times <= MAX_TIMES)
+
+
+def _running_highest(values: Floats, groups: Ints) -> Floats:
+    """Within each of some ascending groups. Complex numbers are ordered by their real parts first."""
+    return np.maximum.accumulate(groups + 1j * values).imag

@@ -124,6 +124,10 @@ class UsedPoints:
         arms = np.array([actions[id].point.arm for id in ids.tolist()], dtype=np.int64)
         return Points(self._codes.matrix[ids], arms)
 
+    def action_indices(self, ids: Ints) -> Ints:
+        """Of each point's action."""
+        return ids if self.context is None else np.array([action.index for action in self.action_of], np.int64)[ids]
+
     def of_actions(self, actions: list[Action]) -> Points:
         arms = np.array([action.point.arm for action in actions], dtype=np.int64)
         return Points(self._action_codes.matrix[[action.index for action in actions]], arms)

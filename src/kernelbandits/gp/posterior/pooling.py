@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, Ints
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places
 
 # From one stretch of time to the next older one, the count of results grows by the first of these that is enough.
 STRETCH_RATIOS = (1.02, 1.05, 1.1, 1.2, 1.35, 1.6)
@@ -90,7 +90,7 @@ class Groups(NamedTuple):
 
 def pool(series: Series, keys: Ints | None = None) -> Groups:
     """One group for each point; or with the times too, for each distinct key. They are in ascending order."""
-    first, group = _grouped(series.point_ids if keys is None else keys)
+    first, group = firsts_and_places(series.point_ids if keys is None else keys)
     size = np.bincount(group).astype(float)
     weight = np.bincount(group, series.weights).astype(float)
     shares = series.weights / weight[group]
@@ -107,16 +107,6 @@ def pool(series: Series, keys: Ints | None = None) -> Groups:
     times = np.zeros((2, len(size))) if keys is None else moments(series.times)
     groups = Groups(series.point_ids[first], size, weight, mean, scatter, *times)
     return groups if series.blocks is None else _with_blocks(groups, series, group, shares)
-
-
-def _grouped(keys: Ints) -> tuple[Ints, Ints]:
-    """For each distinct key in ascending order, where it first comes; and each key's place in that order."""
-    if not len(keys) or not 0 <= keys.min() <= keys.max() < len(keys):
-        return np.unique(keys, return_index=True, return_inverse=True)[1:]
-    first = np.full(keys.max() + 1, len(keys))  # small keys need no sort
-    np.minimum.at(first, keys, np.arange(len(keys)))
-    is_used = first < len(keys)
-    return first[is_used], (np.cumsum(is_used) - 1)[keys]
 
 
 def _with_blocks(groups: Groups, series: Series, group: Ints, shares: Floats) -> Groups:

@@ -393,7 +393,7 @@ class Ledger:
             bool(trials.is_timed[id]),
         )
         if id in metric.forecasts:
-            data.compare_with_forecast(*metric.forecasts[id], asked_at=id + 1)
+            data.compare_with_forecast(*metric.forecasts[id])
         return is_extreme
 
     def _invalidate_fantasies(self) -> None:
@@ -443,14 +443,14 @@ class Ledger:
     def _recount(self) -> None:
         """Make the datasets again from the results as they now stand, in the order of their arrival."""
         trials = self.trials
-        arrivals = np.column_stack([metric.arrivals for metric in trials.metrics])
-        counts = (arrivals != NEVER) & (np.asarray(trials.states) == TOLD)[:, None]
-        told = np.flatnonzero(counts.any(axis=1)).tolist()
-        self.told = len(told)
-        for action in self.points.actions.values():
-            action.results = 0
-        for id in told:
-            trials.action(id).results += 1
+        is_told = np.asarray(trials.states) == TOLD
+        counts = [is_told & (np.asarray(metric.arrivals) != NEVER) for metric in trials.metrics]
+        point_ids = np.asarray(trials.point_ids)[np.logical_or.reduce(counts)]
+        self.told = len(point_ids)
+        actions = self.points.actions.values()
+        results = np.bincount(self.points.action_indices(point_ids), minlength=len(actions))
+        for action, count in zip(actions, results.tolist(), strict=True):
+            action.results = count
         for place, (name, sign) in enumerate(self.goal.signs.items()):
             changed_at = self.drifts[name].since if name in self.drifts else None
             data, metric = Dataset(self.points, sign, changed_at), trials.metrics[place]
@@ -458,11 +458,11 @@ class Ledger:
                 data.fit = self.datasets[place].fit
             else:
                 metric.forecasts.clear()
-            ids = np.flatnonzero(counts[:, place] & ~np.isnan(metric.values))
-            for id in ids[arrivals[ids, place].argsort()].tolist():
-                self._add_to_dataset(data, metric, id, metric.measure(id))
+            ids = np.flatnonzero(counts[place] & ~np.isnan(metric.values))
+            arrivals = np.asarray(metric.arrivals)[ids]
+            data.fill(trials.told(metric, ids[arrivals.argsort(kind="stable")]))
             if self.turnover.first_expected is not None:
-                data.as_expected_from = int(np.count_nonzero(arrivals[ids, place] < self.turnover.first_expected))
+                data.as_expected_from = int(np.count_nonzero(arrivals < self.turnover.first_expected))
             self.datasets[place] = data
 
     # The clock.
@@ -485,14 +485,18 @@ class Ledger:
     def _reset_clock(self) -> None:
         """Run the clock through the trials again, passing over the times of those that are retracted."""
         trials = self.trials
-        self.now, self.timed, self.in_order, trials.first_timed = 0, False, True, math.inf
-        for id in range(trials.size):
-            if not trials.is_timed[id]:
-                trials.times[id] = self.now
-            if trials.is_timed[id] and trials.states[id] != RETRACTED:
-                self._advance_clock(id)
-            else:
-                self.now += not self.timed
+        times, is_timed, states = (
+            np.asarray(each[: trials.size]) for each in (trials.times, trials.is_timed, trials.states)
+        )
+        counts = is_timed & (states != RETRACTED)
+        latest = np.maximum.accumulate(np.where(counts, times, -math.inf))
+        after = np.where(latest > -math.inf, latest, np.arange(1, trials.size + 1))
+        before = np.r_[0.0, after[:-1]]
+        np.copyto(times, before, where=~is_timed)
+        self.timed = bool(counts.any())
+        self.now = after.item(-1) if self.timed else trials.size
+        self.in_order = not (counts & (times < before))[1:].any()
+        trials.first_timed = int(counts.argmax()) if self.timed else math.inf
 
 
 def _is_one_pull(measure: Any) -> bool:

@@ -6,6 +6,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from kernelbandits._columns import Columns
+from kernelbandits._numeric import Ints
+from kernelbandits.gp.dataset import Told
 from kernelbandits.spaces.used import Action, UsedPoints
 from kernelbandits.study.ledger.measurement import Label, Measure, Measures
 
@@ -83,16 +85,36 @@ class TrialTable(Columns):
         self.points = points
         self.first_timed = math.inf
 
-    def grow(self) -> None:
+    def grow(self, least: int = 0) -> None:
         for metric in self.metrics:
-            metric.grow()
-        super().grow()
+            metric.grow(least)
+        super().grow(least)
 
     def action(self, id: int) -> Action:
         return self.points.action_of[self.point_ids[id]]
 
     def measures(self, id: int) -> Measures:
         return tuple(metric.measure(id) for metric in self.metrics)
+
+    def told(self, metric: MetricColumns, ids: Ints) -> Told:
+        """What these trials were told of a metric."""
+
+        def of(column: Any) -> Any:
+            return np.asarray(column)[ids]
+
+        has_blocks = self.blocks.count(None) < len(self.blocks)
+        return Told(
+            trial_ids=ids,
+            point_ids=of(self.point_ids),
+            values=of(metric.values),
+            pulls=of(metric.pulls),
+            errors=of(metric.errors),
+            blocks=[self.blocks[id] for id in ids.tolist()] if has_blocks else None,
+            times=of(self.times),
+            asks=of(metric.asks),
+            is_timed=of(self.is_timed),
+            forecasts=metric.forecasts,
+        )
 
     def clear_result(self, id: int) -> None:
         self.blocks[id] = None

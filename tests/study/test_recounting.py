@@ -1,0 +1,75 @@
+"""A correction rebuilds the datasets and the clock at once. They must be as if the results had come one by one."""
+
+from unittest.mock import patch
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import line, quick
+
+import kernelbandits as kb
+from kernelbandits.gp import dataset
+from kernelbandits.study.ledger import events
+from kernelbandits.study.ledger.ledger import Ledger
+
+VALUES = {
+    "binary": st.sampled_from([0.0, 1.0]),
+    "rates": st.sampled_from([0.0, 0.5, 1.0]),
+    "any": st.sampled_from([0.0, 1.0, -2.5, 7.0, 90.0, 1e305, -1e307]) | st.floats(-3, 3),
+}
+
+
+@st.composite
+def histories(draw):
+    """Asks, tells in any order, and observations. Each kind of detail is in only some histories."""
+
+    def perhaps(options, usual=None):
+        return st.sampled_from([usual, *options] if draw(st.booleans()) else [usual])
+
+    values, pulls, errors = VALUES[draw(st.sampled_from(list(VALUES)))], perhaps([2, 6], 1), perhaps([0.0, 0.3])
+    blocks, times = perhaps([7, "7", "a"]), perhaps([-3.0, 0.0, 1.0, 2.0, 40.0, 41.0, 42.0])
+    forecasts = perhaps([[(-50.0, 1.0)], [(-60.0, 2.0)], [(50.0, 1.0)]])
+    has_context = draw(st.booleans())
+    contexts = st.sampled_from([[0.0], [0.5]] if has_context else [None])
+    history, pending, count = [], [], 0
+    for kind in draw(st.lists(st.sampled_from(["ask", "tell", "observe"]), min_size=8, max_size=50)):
+        measures = ((draw(values), draw(pulls), draw(errors)),)
+        if kind == "tell" and pending:
+            id = pending.pop(draw(st.integers(0, len(pending) - 1)))
+            history.append(events.Tell(id, measures, block=draw(blocks)))
+            continue
+        arm, context, time = draw(st.integers(0, 3)), draw(contexts), draw(times)
+        if kind == "observe":
+            history.append(events.Observe(arm, measures, context, time, draw(blocks)))
+        else:
+            history.append(events.Ask(arm, context, time, draw(forecasts)))
+            pending.append(count)
+        count += 1
+    context = {"c": kb.Real(0, 1)} if has_context else None
+    bandit = kb.Bandit(line(4), context=context, direction=draw(st.sampled_from(["maximize", "minimize"])))
+    return bandit._study.setup.goal, history
+
+
+def state(ledger):
+    data, trials = ledger.dataset(), ledger.trials
+    fields = {
+        name: list(map(repr, value[: data.size])) if isinstance(value, memoryview) else value
+        for name, value in vars(data).items()
+        if name not in ("points", "room", "_blanks")
+    }
+    clock = ledger.now, ledger.timed, ledger.in_order, trials.first_timed, list(trials.times)
+    counts = ledger.told, [action.results for action in ledger.points.actions.values()]
+    return fields | {"jumps": vars(data.jumps), "clock": clock, "counts": counts}
+
+
+@settings(quick, max_examples=300)
+@given(histories())
+def test_all_at_once_is_as_one_by_one(history):
+    goal, news = history
+    with patch.multiple(dataset, BULK=4, MAX_TIMES=4):  # so that short histories reach them
+        ledger = Ledger(goal)
+        ledger.apply(news)
+        one_by_one, earlier = state(ledger), ledger.dataset()
+        ledger._reset_clock()
+        ledger._recount()
+    assert ledger.dataset() is not earlier
+    assert state(ledger) == one_by_one
