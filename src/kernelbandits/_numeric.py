@@ -85,6 +85,11 @@ def firsts_and_places(keys: Ints) -> tuple[Ints, Ints]:
     return first[is_used], (np.cumsum(is_used) - 1)[keys]
 
 
+def stable_order(keys: Ints) -> Ints:
+    """A stable `argsort` of keys that are not negative. NumPy has a radix sort for the smallest types."""
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+
+
 def row_keys(X: Floats) -> Any:
     """Each row as one value, whose `item` is the row's bytes."""
     return np.ascontiguousarray(X).view(f"V{8 * X.shape[1]}").ravel()

@@ -65,7 +65,7 @@ def state(ledger):
 @given(histories())
 def test_all_at_once_is_as_one_by_one(history):
     goal, news = history
-    with patch.multiple(dataset, BULK=4, MAX_TIMES=4):  # so that short histories reach them
+    with patch.multiple(dataset, BULK=4, MAX_TIMES=4, EARLY=2):  # so that short histories reach them
         ledger = Ledger(goal)
         ledger.apply(news)
         one_by_one, earlier = state(ledger), ledger.dataset()

@@ -14,7 +14,7 @@ import math
 import numpy as np
 from scipy import special
 
-from kernelbandits._numeric import Bools, Floats, Ints
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places, stable_order
 
 # The prior variance of a change, over that of the noise.
 SMALL_CHANGE = 2.0
@@ -36,8 +36,8 @@ class ByPlace:
     """
 
     def __init__(self, places: Ints) -> None:
-        self.of = np.unique(places, return_inverse=True)[1]
-        self._order = np.argsort(self.of, kind="stable")
+        self.of = firsts_and_places(places)[1]
+        self._order = stable_order(self.of)
         counts = np.bincount(self.of)
         self._starts = (counts.cumsum() - counts)[self.of]
         self.count = counts[self.of]

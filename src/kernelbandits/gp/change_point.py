@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Floats, Ints, firsts_and_places, stable_order
 from kernelbandits.gp.change_factors import ByPlace
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool, split_by_block
 
@@ -46,7 +46,7 @@ def change_point(results: Series, places: Ints) -> Change:
         return NO_CHANGE
     order = np.argsort(results.times, kind="stable")
     results = results._replace(values=results.values / size).take(order)  # so that no sum overflows
-    _, firsts, places = np.unique(places[order], return_index=True, return_inverse=True)
+    firsts, places = firsts_and_places(places[order])
     means = np.bincount(places, results.values) / np.bincount(places)
     least_fall = LEAST_FALL * float(np.subtract(*np.quantile(means, special.ndtr([1, -1])))) / 2
     has_several = np.bincount(places, results.point_ids != results.point_ids[firsts][places]) > 0
@@ -62,15 +62,17 @@ def _pooled(results: Series) -> Series:
     places = results.point_ids
     if results.blocks is None:
         length = -(-len(places) // MAX_RUNS)
-        by_place = ByPlace(places)
-        runs = by_place.after // length
-        is_whole = (runs + 1) * length <= by_place.count
+        counts = np.bincount(places)
+        later = np.empty_like(places)  # how many results of its place come after each
+        later[stable_order(places)] = np.repeat(counts.cumsum(), counts) - np.arange(1, len(places) + 1)
+        runs = later // length
+        is_whole = runs < (counts // length)[places]
         groups = pool(results.take(is_whole), (places * MAX_RUNS + runs)[is_whole])
         pooled = Series(groups.point_ids, groups.mean, groups.weight, groups.time)
     else:
         keys = split_by_block(results, places)
         groups = pool(results._replace(blocks=None), keys)
-        firsts = np.unique(keys, return_index=True)[1]
+        firsts, _ = firsts_and_places(keys)
         pooled = results.take(firsts)._replace(values=groups.mean, weights=groups.weight)
     return pooled.take(np.argsort(pooled.times, kind="stable"))
 

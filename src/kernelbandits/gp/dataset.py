@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelbandits._columns import Columns
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places, stable_order
 from kernelbandits.gp.changes import JumpDetector
 from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
@@ -21,6 +21,8 @@ LEAST_PULLS = 10  # before rewards that are all 0 or 1 are taken to stay so
 WHOLE = 1e-6  # the rounding error that is allowed in a count of events, which is a mean times its pulls
 LEAST_SHARED = 1 / 3  # of the results, that must repeat an earlier one's time; fewer are stamps that met by chance
 MAX_TIMES = 1024  # distinct ones that may each have an effect; every ask passes over them all
+
+EARLY = 16  # one row in so many; see `_fill_ranges`
 
 _NO_RANGE = math.inf, -math.inf
 
@@ -219,7 +221,8 @@ class Dataset(Columns):
         self._seen = set(self.seen)
         totals = np.cumsum(told.pulls, dtype=float)
         self.total_weight = totals.item(-1)
-        is_varied = self._fill_ranges(rewards)
+        self._fill_ranges(rewards)
+        is_varied = self._fill_span()
         self.has_errors = self._follow(np.logical_or.accumulate(has_error))
         self._fill_binary(told, totals, is_varied)
         if told.blocks is not None:
@@ -314,21 +317,31 @@ class Dataset(Columns):
             self.new_kind_at = max(self.new_kind_at, 1 + int(changes[-1] if rows is None else rows[changes[-1]]))
         return bool(flags[-1])
 
-    def _fill_ranges(self, unclipped: Floats) -> Bools:
-        """Gives `varied` as it was after each row."""
+    def _fill_ranges(self, unclipped: Floats) -> None:
         rewards = np.asarray(self.rewards[: self.size])
         actions = self.points.action_indices(np.asarray(self.point_ids[: self.size]))
-        order = np.argsort(actions.astype(np.min_scalar_type(actions.max())), kind="stable")  # small types sort quickly
-        actions = actions[order]
-        lows, highs = (side * _running_highest(side * rewards[order], actions) for side in (-1, 1))
+        # Few rows lie outside their action's range over the early ones, and only those few need sorting.
+        early = slice(self.size // EARLY)
+        lows, highs = np.repeat([[math.inf], [-math.inf]], actions.max() + 1, axis=1)
+        np.minimum.at(lows, actions[early], rewards[early])
+        np.maximum.at(highs, actions[early], rewards[early])
+        may_be_extreme = (unclipped < lows[actions]) | (unclipped > highs[actions])
+        may_be_extreme[early] = True
+        rows = np.flatnonzero(may_be_extreme)
+        rows = rows[stable_order(actions[rows])]
+        actions = actions[rows]
+        lows, highs = (side * _running_highest(side * rewards[rows], actions) for side in (-1, 1))
         is_extreme = np.diff(actions, prepend=-1) > 0
         lasts = np.flatnonzero(np.roll(is_extreme, -1))
-        later = unclipped[order[1:]]
+        later = unclipped[rows[1:]]
         is_extreme[1:] |= (later < lows[:-1]) | (later > highs[:-1])
-        self.extremes = np.sort(order[is_extreme]).tolist()
+        self.extremes = np.sort(rows[is_extreme]).tolist()
         ranges = zip(lows[lasts].tolist(), highs[lasts].tolist(), strict=True)
         self._ranges = dict(zip(actions[lasts].tolist(), ranges, strict=True))
 
+    def _fill_span(self) -> Bools:
+        """Gives `varied` as it was after each row."""
+        rewards = np.asarray(self.rewards[: self.size])
         lows, highs = np.minimum.accumulate(rewards), np.maximum.accumulate(rewards)
         spans = (highs - lows)[:-1]
         is_surprise = (rewards[1:] < lows[:-1] - spans) | (rewards[1:] > highs[:-1] + spans)
