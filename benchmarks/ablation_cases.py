@@ -182,12 +182,15 @@ def high_results_after_noise(_: str, seed: int) -> float:
 
 
 def constant_rate(_: str, seed: int) -> float:
-    """The width of the intervals, after 10,000 results at a rate of 4% that no arm or context affects."""
+    """The width of the intervals, after 10,000 visits of which 4% buy, whatever the arm and the context.
+
+    A purchase pays 5, since rewards of 0 and 1 would get the Bernoulli likelihood.
+    """
     rng = np.random.default_rng(seed)
     context = {f"z{i}": kb.Real(0, 1) for i in range(5)}
     bandit = kb.Bandit(kb.Arms({"arm": list("abc")}), context=context, rng=seed)
     table = {name: rng.random(10_000) for name in context}
-    bandit.observe_table(table | {"arm": rng.choice(list("abc"), 10_000), "reward": 1.0 * (rng.random(10_000) < 0.04)})
+    bandit.observe_table(table | {"arm": rng.choice(list("abc"), 10_000), "reward": 5.0 * (rng.random(10_000) < 0.04)})
     rates = bandit.predict(context=dict.fromkeys(context, 0.5))
     return float(np.mean(rates.upper - rates.lower))
 
@@ -260,10 +263,10 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "few": on("Regret on six noisy arms", regret, few_noisy_arms, 200, 600, first_seed=200),
         "noiseless": on("The higher of two hills is found, without noise", finds_best, noiseless_hills, 100, 40),
         "plateau": on("Regret where most rewards are 0", regret, plateau, 100, 900, first_seed=200),
-        "skewed": on("`best()`'s interval holds under skewed noise", interval_holds, skewed_noise, 200, 40),
+        "skewed": on("`best()`'s interval holds under skewed noise", interval_holds, skewed_noise, 200, 200),
         "spike": Case("A spike that was seen once is found", spike_seen_once, [""], 20, is_success=True),
         "penalty": Case("The peak is found beside penalties of −10⁹", beside_penalties, [""], 20, is_success=True),
-        "narrowed": Case("The best point of a narrowed range is named", narrowed, [""], 40, is_success=True),
+        "narrowed": Case("The best point of a narrowed range is named", narrowed, [""], 200, is_success=True),
         "late": Case("Error at five high results after 1,500 of noise", high_results_after_noise, [""], 10),
         "constant": Case("Width of the intervals for a constant rate", constant_rate, [""], 3),
         "drift": Case("Regret under a moving best price", drifting, ["steadily", "in a cycle", "once"], 4),

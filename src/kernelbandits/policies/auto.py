@@ -1,4 +1,4 @@
-"""The default policy: GP-UCB, with the additions that `benchmarks/ablation.py` shows to help.
+"""The default policy: GP-UCB, with some additions. `benchmarks/ablation.py` measures what each one gains.
 
 Scores are standardised rewards. Where the likelihood is nonlinear they are not values of f, so exploration is weighed
 against what a round really pays. t is the round.
