@@ -10,6 +10,7 @@ For a sudden change three tests are averaged, as each sees a change that the oth
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -23,6 +24,21 @@ TREND = 4 * SMALL_CHANGE  # over the whole history, whose halves then differ by 
 
 MANY_PULLS = 30  # the mean of so many is taken to be normal
 LONGEST_BLIP = 3  # results in a row that may be far off without a change, as on a long weekend
+
+
+class Ranked(NamedTuple):
+    """Some `values`, one for each row, and their order within each place.
+
+    Attributes:
+        ascending: The values, sorted by place and then by size.
+        ranks: Each row's, from 0. Ties fall by chance.
+        scores: Normal scores, less their mean, in which ties share their mean rank.
+    """
+
+    values: Floats
+    ascending: Floats
+    ranks: Ints
+    scores: Floats
 
 
 class ByPlace:
@@ -50,15 +66,25 @@ class ByPlace:
         before = self._running(values)
         return before / self.before - (self._total(values) - before) / np.maximum(self.after, 1)  # type: ignore[no-any-return]
 
-    def log_factors(self, values: Floats, pulls: Floats, may_count: Bools) -> Floats:
+    def ranked(self, values: Floats) -> Ranked:
+        order = np.argsort(values)
+        if not np.diff(values[order]).all():
+            order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
+        order = order[stable_order(self.of[order])]
+        ascending = values[order]
+        positions = np.empty_like(order)
+        positions[order] = np.arange(len(order))
+        differs = (ascending[1:] != ascending[:-1]) | (np.diff(self.of[order]) > 0)
+        bounds = np.flatnonzero(np.concatenate([[True], differs, [True]]))  # of the runs of ties
+        middles = np.repeat((bounds[:-1] + bounds[1:]) / 2, np.diff(bounds))[positions]
+        scores = self._centred(special.ndtri((middles - self._starts) / self.count))
+        return Ranked(values, ascending, positions - self._starts, scores)
+
+    def log_factors(self, ranked: Ranked, pulls: Floats, may_count: Bools) -> Floats:
         """For each row, the logarithm of its place's factor; 0 at a place's last row, and unless it `may_count`."""
-        ranked = np.lexsort((np.random.default_rng(0).random(len(values)), values, self.of))  # ties fall by chance
-        ranks = np.empty(len(values), dtype=np.int64)
-        ranks[ranked] = np.arange(len(values))
-        ranks -= self._starts
-        tests = [self._by_scores(values), self._by_overlap(ranks)]
+        tests = [self._by_scores(ranked.scores), self._by_overlap(ranked.ranks)]
         if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():
-            tests.append(np.where(is_normal, self._by_values(values, values[ranked]), 0.0))
+            tests.append(np.where(is_normal, self._by_values(ranked.values, ranked.ascending), 0.0))
         changed = np.logaddexp.reduce(tests) - math.log(len(tests))
         return np.where(may_count & (self.after > 0), _mixed_with_no_change(changed), 0.0)
 
@@ -76,30 +102,20 @@ class ByPlace:
         _, starts, counts = np.unique(self.of[rows], return_index=True, return_counts=True)
         return float((np.logaddexp.reduceat(log_factors[rows], starts) - np.log(counts)).sum())
 
-    def steadily(self, values: Floats, times: Floats, may_count: Bools) -> float:
+    def steadily(self, scores: Floats, times: Floats, may_count: Bools) -> float:
         """The sum over the places for a trend, by a t-test on the slope of the normal scores in time."""
-        order = np.searchsorted(times, times) / len(times)
-        x, scores = self._centred(order), self._scores(values)
+        x = self._centred(np.searchsorted(times, times) / len(times))
         size = self._total(x**2)
         slope = self._total(x * scores) / np.where(size > 0, size, np.inf)
         factors = self._t_test(slope, size, np.fmax(self._total(scores**2), self.count), TREND)
         return float(_mixed_with_no_change(factors)[may_count & (self.after == 0)].sum())
 
-    def _scores(self, values: Floats) -> Floats:
-        """Normal scores within each place, in which ties share their mean rank."""
-        distinct, levels = np.unique(values, return_inverse=True)
-        keys = self.of * len(distinct) + levels
-        ranked = np.sort(keys)
-        ranks = (np.searchsorted(ranked, keys) + np.searchsorted(ranked, keys, "right")) / 2 - self._starts
-        return self._centred(special.ndtri(ranks / self.count))
-
-    def _by_scores(self, values: Floats) -> Floats:
+    def _by_scores(self, scores: Floats) -> Floats:
         """A t-test on normal scores.
 
         Tied scores, as of rare events, have a small variance and a long tail. So their variance is raised by the range
         term of Bernstein's inequality, up to that of scores without ties.
         """
-        scores = self._scores(values)
         largest = np.zeros(self.of.max() + 1)
         np.maximum.at(largest, self.of, np.abs(scores))
         fall, squares = self.falls(scores), self._total(scores**2)
@@ -111,19 +127,24 @@ class ByPlace:
 
         Without a change that count is hypergeometric. With one, it is k − m with the chance 1/((m + 1)(m + 2)).
         """
+        log_factorials = special.gammaln(np.arange(self.count.max() + 1) + 1.0)
+
+        def log_choose(n: Ints, k: Ints) -> Floats:
+            return log_factorials[n] - log_factorials[k] - log_factorials[n - k]  # type: ignore[no-any-return]
+
         k, rest, sides = self.before, self.after, []
         for own in (ranks, self.count - 1 - ranks):
             enters_at = self._order[self._starts + np.maximum(own, k - 1)]  # the row from which each one counts
-            short = k - self._running(np.bincount(enters_at, minlength=len(k)).astype(float))
-            by_chance = _log_choose(k, short) + _log_choose(rest, short) - _log_choose(self.count, k)
+            short = k - self._running(np.bincount(enters_at, minlength=len(k))).astype(np.int64)
+            by_chance = log_choose(k, short) + log_choose(rest, short) - log_choose(self.count, k)
             sides.append(-np.log((short + 1) * (short + 2)) - by_chance)
-        return np.logaddexp(*sides) - math.log(2)
+        return np.logaddexp(*sides) - math.log(2)  # type: ignore[no-any-return]
 
-    def _by_values(self, values: Floats, ranked: Floats) -> Floats:
+    def _by_values(self, values: Floats, ascending: Floats) -> Floats:
         """A t-test in which the few highest and lowest values count towards the noise, but not towards the change."""
         clipped = np.minimum(LONGEST_BLIP, (self.count - 1) // 2)
         fall = self.falls(
-            np.clip(values, ranked[self._starts + clipped], ranked[self._starts + self.count - 1 - clipped])
+            np.clip(values, ascending[self._starts + clipped], ascending[self._starts + self.count - 1 - clipped])
         )
         within = np.maximum(self._total(self._centred(values) ** 2) - self._size * self.falls(values) ** 2, 0.0)
         is_long = np.minimum(self.before, self.after) > LONGEST_BLIP
@@ -144,8 +165,8 @@ class ByPlace:
     def _total(self, values: Floats | Bools) -> Floats:
         return np.bincount(self.of, values).astype(float)[self.of]
 
-    def _running(self, values: Floats) -> Floats:
-        sums = np.r_[0.0, values[self._order].cumsum()]
+    def _running(self, values: Floats | Ints) -> Floats:
+        sums = np.concatenate([[0.0], values[self._order].cumsum()])
         running = np.empty(len(values))
         running[self._order] = sums[1:]
         return running - sums[self._starts]  # type: ignore[no-any-return]
@@ -154,7 +175,3 @@ class ByPlace:
 def _mixed_with_no_change(log_factors: Floats) -> Floats:
     """A change need not reach every place, so each has an even chance of none."""
     return np.logaddexp(log_factors, 0.0) - math.log(2)
-
-
-def _log_choose(n: Ints, k: Floats | Ints) -> Floats:
-    return -np.log1p(n) - special.betaln(n - k + 1, k + 1)  # type: ignore[no-any-return]

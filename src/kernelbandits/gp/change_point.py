@@ -93,10 +93,11 @@ def _tested(results: Series, least_falls: Floats) -> Change:
     log_prior -= np.logaddexp.reduce(log_prior)
     changes = []
     for residuals in _residuals(results, by_place.of):
-        own = share * by_place.log_factors(residuals, results.weights, may_count)
+        ranked = by_place.ranked(residuals)
+        own = share * by_place.log_factors(ranked, results.weights, may_count)
         log_posterior = by_place.at_one_time(own)[splits] + log_prior
         jump = np.logaddexp.reduce(log_posterior)
-        trend = share * by_place.steadily(residuals, results.times, np.isinf(least_falls[places]))
+        trend = share * by_place.steadily(ranked.scores, results.times, np.isinf(least_falls[places]))
         evidence = np.logaddexp.reduce([jump, by_place.each_at_its_time(own, results.times), trend]) - math.log(3)
         last = splits[np.searchsorted(np.exp(log_posterior - jump).cumsum(), LATE)]
         changes.append(Change(math.exp(min(evidence, MAX_EXPONENT)), float(results.times[last + 1])))
