@@ -1,5 +1,6 @@
 """A study opened by one command."""
 
+import gc
 from pathlib import Path
 from typing import Self
 
@@ -7,6 +8,9 @@ from kernelbandits import Bandit
 from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.storage.location import redact, resolve
+
+# What has been imported lives until the command ends, and collecting it then would take a third of a short command.
+gc.freeze()
 
 
 class Session(Schema):

@@ -4,8 +4,6 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-import tenacity
-
 T = TypeVar("T")
 
 
@@ -19,13 +17,15 @@ def retried(
 ) -> T:
     """Repeat `attempt` while it raises an error that `when` accepts. After `at_most` seconds the last one is raised.
 
-    Nearly every first attempt succeeds, so it is made before a `Retrying` is set up.
+    Nearly every first attempt succeeds, so it is made before tenacity is imported and a `Retrying` is set up.
     """
     try:
         return attempt()
     except Exception as error:
         if not when(error) or abort.is_set():
             raise
+    import tenacity
+
     stop = tenacity.stop_after_delay(at_most) | tenacity.stop_when_event_set(abort)
     retry = tenacity.retry_if_exception(when)
     return tenacity.Retrying(retry=retry, wait=tenacity.wait_fixed(every), stop=stop, reraise=True)(attempt)
