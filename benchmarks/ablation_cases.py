@@ -268,7 +268,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "penalty": Case("The peak is found beside penalties of −10⁹", beside_penalties, [""], 20, is_success=True),
         "narrowed": Case("The best point of a narrowed range is named", narrowed, [""], 200, is_success=True),
         "late": Case("Error at five high results after 1,500 of noise", high_results_after_noise, [""], 10),
-        "constant": Case("Width of the intervals for a constant rate", constant_rate, [""], 3),
+        "constant": Case("Width of the intervals for a constant revenue", constant_rate, [""], 3),
         "drift": Case("Regret under a moving best price", drifting, ["steadily", "in a cycle", "once"], 4),
         "steady": Case("Regret under a steadily moving best price", drifting, ["steadily"], 6),
         "limit": Case("Regret under a constraint", under_limit, list(limited), 10),

@@ -75,8 +75,8 @@ def column_norms(matrix: Floats) -> Floats:
     return np.einsum("ij,ij->j", matrix, matrix)  # type: ignore[no-any-return]
 
 
-def firsts_and_places(keys: Ints) -> tuple[Ints, Ints]:
-    """For each distinct key in ascending order, where it first comes; and each key's place in that order."""
+def firsts_and_inverse(keys: Ints) -> tuple[Ints, Ints]:
+    """The index and the inverse that `np.unique` would give."""
     if not len(keys) or not 0 <= keys.min() <= keys.max() < len(keys):
         return np.unique(keys, return_index=True, return_inverse=True)[1:]
     first = np.full(keys.max() + 1, len(keys))  # small keys need no sort

@@ -9,7 +9,8 @@ from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.storage.location import redact, resolve
 
-# What has been imported lives until the command ends, and collecting it then would take a third of a short command.
+# Python's collection at exit would spend a third of a short command on the modules imported so far. Frozen objects may
+# never be finalised, so a command that runs a user's Python, whose files could be open, must not import this module.
 gc.freeze()
 
 

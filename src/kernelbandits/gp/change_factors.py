@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places, stable_order
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, stable_order
 
 # The prior variance of a change, over that of the noise.
 SMALL_CHANGE = 2.0
@@ -52,7 +52,7 @@ class ByPlace:
     """
 
     def __init__(self, places: Ints) -> None:
-        self.of = firsts_and_places(places)[1]
+        self.of = firsts_and_inverse(places)[1]
         self._order = stable_order(self.of)
         counts = np.bincount(self.of)
         self._starts = (counts.cumsum() - counts)[self.of]

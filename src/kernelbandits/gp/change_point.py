@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from kernelbandits._numeric import Floats, Ints, firsts_and_places, stable_order
+from kernelbandits._numeric import Floats, Ints, firsts_and_inverse, stable_order
 from kernelbandits.gp.change_factors import ByPlace
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool, split_by_block
 
@@ -46,7 +46,7 @@ def change_point(results: Series, places: Ints) -> Change:
         return NO_CHANGE
     order = np.argsort(results.times, kind="stable")
     results = results._replace(values=results.values / size).take(order)  # so that no sum overflows
-    firsts, places = firsts_and_places(places[order])
+    firsts, places = firsts_and_inverse(places[order])
     means = np.bincount(places, results.values) / np.bincount(places)
     least_fall = LEAST_FALL * float(np.subtract(*np.quantile(means, special.ndtr([1, -1])))) / 2
     has_several = np.bincount(places, results.point_ids != results.point_ids[firsts][places]) > 0
@@ -72,7 +72,7 @@ def _pooled(results: Series) -> Series:
     else:
         keys = split_by_block(results, places)
         groups = pool(results._replace(blocks=None), keys)
-        firsts, _ = firsts_and_places(keys)
+        firsts, _ = firsts_and_inverse(keys)
         pooled = results.take(firsts)._replace(values=groups.mean, weights=groups.weight)
     return pooled.take(np.argsort(pooled.times, kind="stable"))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelbandits._columns import Columns
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places, stable_order
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, stable_order
 from kernelbandits.gp.changes import JumpDetector
 from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
@@ -158,8 +158,8 @@ class Dataset(Columns):
         """Add a result. Gives whether it is among the `extremes`.
 
         The `measure` is a mean in the user's sign, the count of its pulls, and its standard error or None.
-        `block` is any label, or None. `asks` is any count that each ask raises. Unless the result `is_timed`, its
-        `time` is only the clock's.
+        `block` is any label, or None. `asks` is the count of trials just after the latest ask. Unless the result
+        `is_timed`, its `time` is only the clock's.
         """
         row = self.size
         if row == self.room:
@@ -201,7 +201,10 @@ class Dataset(Columns):
         return is_extreme
 
     def fill(self, told: Told) -> None:
-        """Leave an empty dataset just as `append` and `compare_with_forecast` would, with no loop over the results."""
+        """Leave an empty dataset just as `append` and `compare_with_forecast` would.
+
+        It works on whole arrays, except for the labels of blocks and the forecasts.
+        """
         count = len(told.values)
         if not count:
             return
@@ -217,17 +220,17 @@ class Dataset(Columns):
             times=told.times,
             errors=np.where(has_error, told.errors, np.nan),
         )
-        self.seen = told.point_ids[np.sort(firsts_and_places(told.point_ids)[0])].tolist()
+        self.seen = told.point_ids[np.sort(firsts_and_inverse(told.point_ids)[0])].tolist()
         self._seen = set(self.seen)
         totals = np.cumsum(told.pulls, dtype=float)
         self.total_weight = totals.item(-1)
         self._fill_ranges(rewards)
         is_varied = self._fill_span()
-        self.has_errors = self._follow(np.logical_or.accumulate(has_error))
+        self.has_errors = self._final_flag(np.logical_or.accumulate(has_error))
         self._fill_binary(told, totals, is_varied)
         if told.blocks is not None:
             self.put(blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
-            self.has_blocks = self._follow(np.logical_or.accumulate(np.asarray(self.blocks[:count]) != NO_BLOCK))
+            self.has_blocks = self._final_flag(np.logical_or.accumulate(np.asarray(self.blocks[:count]) != NO_BLOCK))
         if told.is_timed.any():
             self._fill_times(np.flatnonzero(told.is_timed), told.times[told.is_timed])
         self._fill_runs(told.asks)
@@ -302,8 +305,8 @@ class Dataset(Columns):
     def _watch_for_jump(self, row: int, total_weight: float, asks: int, mean: float, std: float) -> None:
         """`total_weight` and `asks` are as they were just after this row was added."""
         _, reward, weight, time, error, block = self.one(row)
-        is_news = self.trial_ids[row] >= self.jumps.last_found_at
-        if block == NO_BLOCK and is_news:  # a block's effect would pass for a jump
+        is_after_last_jump = self.trial_ids[row] >= self.jumps.last_found_at
+        if block == NO_BLOCK and is_after_last_jump:  # a block's effect would pass for a jump
             lightness = max(total_weight / (row + 1) / weight, 1.0)  # a forecast is for a usual result
             std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
             if self.jumps.add((reward - mean) / std, time, asks):
@@ -311,36 +314,38 @@ class Dataset(Columns):
 
     # The steps of `fill`.
 
-    def _follow(self, flags: Bools, rows: Ints | None = None) -> bool:
-        """Given what a flag was after each of these `rows`, note its last change in `new_kind_at`. Gives its end."""
+    def _final_flag(self, flags: Bools, rows: Ints | None = None) -> bool:
+        """The last of a flag's values after each row, or after each of these. Its last change raises `new_kind_at`."""
         if len(changes := np.flatnonzero(np.diff(flags, prepend=False))):
             self.new_kind_at = max(self.new_kind_at, 1 + int(changes[-1] if rows is None else rows[changes[-1]]))
         return bool(flags[-1])
 
     def _fill_ranges(self, unclipped: Floats) -> None:
+        """Set the range of each action's rewards, and the `extremes`."""
         rewards = np.asarray(self.rewards[: self.size])
         actions = self.points.action_indices(np.asarray(self.point_ids[: self.size]))
+
         # Few rows lie outside their action's range over the early ones, and only those few need sorting.
         early = slice(self.size // EARLY)
-        lows, highs = np.repeat([[math.inf], [-math.inf]], actions.max() + 1, axis=1)
-        np.minimum.at(lows, actions[early], rewards[early])
-        np.maximum.at(highs, actions[early], rewards[early])
-        may_be_extreme = (unclipped < lows[actions]) | (unclipped > highs[actions])
+        early_lows, early_highs = np.repeat([[math.inf], [-math.inf]], actions.max() + 1, axis=1)
+        np.minimum.at(early_lows, actions[early], rewards[early])
+        np.maximum.at(early_highs, actions[early], rewards[early])
+        may_be_extreme = (unclipped < early_lows[actions]) | (unclipped > early_highs[actions])
         may_be_extreme[early] = True
         rows = np.flatnonzero(may_be_extreme)
         rows = rows[stable_order(actions[rows])]
-        actions = actions[rows]
-        lows, highs = (side * _running_highest(side * rewards[rows], actions) for side in (-1, 1))
-        is_extreme = np.diff(actions, prepend=-1) > 0
-        lasts = np.flatnonzero(np.roll(is_extreme, -1))
+
+        lows, highs = (side * _running_highest(side * rewards[rows], actions[rows]) for side in (-1, 1))
+        is_first = np.diff(actions[rows], prepend=-1) > 0
         later = unclipped[rows[1:]]
-        is_extreme[1:] |= (later < lows[:-1]) | (later > highs[:-1])
-        self.extremes = np.sort(rows[is_extreme]).tolist()
-        ranges = zip(lows[lasts].tolist(), highs[lasts].tolist(), strict=True)
-        self._ranges = dict(zip(actions[lasts].tolist(), ranges, strict=True))
+        is_outside = np.r_[True, (later < lows[:-1]) | (later > highs[:-1])]
+        self.extremes = np.sort(rows[is_first | is_outside]).tolist()
+        is_last = np.roll(is_first, -1)
+        ranges = zip(lows[is_last].tolist(), highs[is_last].tolist(), strict=True)
+        self._ranges = dict(zip(actions[rows[is_last]].tolist(), ranges, strict=True))
 
     def _fill_span(self) -> Bools:
-        """Gives `varied` as it was after each row."""
+        """Set the range of all the rewards, and `surprise_at`. Gives `varied` as it was after each row."""
         rewards = np.asarray(self.rewards[: self.size])
         lows, highs = np.minimum.accumulate(rewards), np.maximum.accumulate(rewards)
         spans = (highs - lows)[:-1]
@@ -356,10 +361,10 @@ class Dataset(Columns):
         may_be = np.logical_and.accumulate(np.isnan(told.errors) & (told.values >= 0) & (told.values <= 1) & is_whole)
         is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > np.arange(1, self.size + 1)))
         self.may_be_binary = bool(may_be[-1])
-        self.is_binary = self._follow(may_be & is_telling)
+        self.is_binary = self._final_flag(may_be & is_telling)
 
     def _fill_times(self, rows: Ints, times: Floats) -> None:
-        """Of the rows that were told one."""
+        """Set `time_blocks` and `shares_times`, given the rows that were told a time."""
         _, firsts, places = np.unique(times, return_index=True, return_inverse=True)
         numbers = np.argsort(np.argsort(firsts))[places]
         firsts.sort()
@@ -367,7 +372,7 @@ class Dataset(Columns):
         rows, numbers = rows[: self._timed], numbers[: self._timed]
         np.asarray(self.time_blocks)[rows] = numbers
         self._time_numbers = {time: number for number, time in enumerate(times[firsts[: MAX_TIMES + 1]].tolist())}
-        self.shares_times = self._follow(
+        self.shares_times = self._final_flag(
             _are_shared(np.arange(len(rows)) + 1, np.maximum.accumulate(numbers) + 1), rows
         )
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_places
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse
 
 # From one stretch of time to the next older one, the count of results grows by the first of these that is enough.
 STRETCH_RATIOS = (1.02, 1.05, 1.1, 1.2, 1.35, 1.6)
@@ -90,7 +90,7 @@ class Groups(NamedTuple):
 
 def pool(series: Series, keys: Ints | None = None) -> Groups:
     """One group for each point; or with the times too, for each distinct key. They are in ascending order."""
-    first, group = firsts_and_places(series.point_ids if keys is None else keys)
+    first, group = firsts_and_inverse(series.point_ids if keys is None else keys)
     size = np.bincount(group).astype(float)
     weight = np.bincount(group, series.weights).astype(float)
     shares = series.weights / weight[group]

@@ -444,8 +444,8 @@ class Ledger:
         """Make the datasets again from the results as they now stand, in the order of their arrival."""
         trials = self.trials
         is_told = np.asarray(trials.states) == TOLD
-        counts = [is_told & (np.asarray(metric.arrivals) != NEVER) for metric in trials.metrics]
-        point_ids = np.asarray(trials.point_ids)[np.logical_or.reduce(counts)]
+        is_counted = [is_told & (np.asarray(metric.arrivals) != NEVER) for metric in trials.metrics]
+        point_ids = np.asarray(trials.point_ids)[np.logical_or.reduce(is_counted)]
         self.told = len(point_ids)
         actions = self.points.actions.values()
         results = np.bincount(self.points.action_indices(point_ids), minlength=len(actions))
@@ -458,9 +458,9 @@ class Ledger:
                 data.fit = self.datasets[place].fit
             else:
                 metric.forecasts.clear()
-            ids = np.flatnonzero(counts[place] & ~np.isnan(metric.values))
+            ids = np.flatnonzero(is_counted[place] & ~np.isnan(metric.values))
             arrivals = np.asarray(metric.arrivals)[ids]
-            data.fill(trials.told(metric, ids[arrivals.argsort(kind="stable")]))
+            data.fill(trials.results_of(metric, ids[arrivals.argsort(kind="stable")]))
             if self.turnover.first_expected is not None:
                 data.as_expected_from = int(np.count_nonzero(arrivals < self.turnover.first_expected))
             self.datasets[place] = data
@@ -483,20 +483,20 @@ class Ledger:
                 self._drop_fits(event)
 
     def _reset_clock(self) -> None:
-        """Run the clock through the trials again, passing over the times of those that are retracted."""
+        """Work out the clock again. It shows the latest time given so far to a trial not retracted, or else a count."""
         trials = self.trials
         times, is_timed, states = (
             np.asarray(each[: trials.size]) for each in (trials.times, trials.is_timed, trials.states)
         )
-        counts = is_timed & (states != RETRACTED)
-        latest = np.maximum.accumulate(np.where(counts, times, -math.inf))
-        after = np.where(latest > -math.inf, latest, np.arange(1, trials.size + 1))
-        before = np.r_[0.0, after[:-1]]
-        np.copyto(times, before, where=~is_timed)
-        self.timed = bool(counts.any())
-        self.now = after.item(-1) if self.timed else trials.size
-        self.in_order = not (counts & (times < before))[1:].any()
-        trials.first_timed = int(counts.argmax()) if self.timed else math.inf
+        sets_clock = is_timed & (states != RETRACTED)
+        latest = np.maximum.accumulate(np.where(sets_clock, times, -math.inf))
+        clock_after = np.where(latest > -math.inf, latest, np.arange(1, trials.size + 1))
+        clock_before = np.r_[0.0, clock_after[:-1]]
+        np.copyto(times, clock_before, where=~is_timed)
+        self.timed = bool(sets_clock.any())
+        self.now = clock_after.item(-1) if self.timed else trials.size
+        self.in_order = not (sets_clock & (times < clock_before))[1:].any()
+        trials.first_timed = int(sets_clock.argmax()) if self.timed else math.inf
 
 
 def _is_one_pull(measure: Any) -> bool:

@@ -96,7 +96,7 @@ class TrialTable(Columns):
     def measures(self, id: int) -> Measures:
         return tuple(metric.measure(id) for metric in self.metrics)
 
-    def told(self, metric: MetricColumns, ids: Ints) -> Told:
+    def results_of(self, metric: MetricColumns, ids: Ints) -> Told:
         """What these trials were told of a metric."""
 
         def of(column: Any) -> Any:
