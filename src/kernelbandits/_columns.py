@@ -27,18 +27,10 @@ class Columns:
         added = max(self.room, FIRST_ROOM, least)
         for name, blank in self._blanks.items():
             old = getattr(self, name)
-            setattr(self, name, old + [None] * added if blank is None else _extended(old, blank, added))
+            setattr(self, name, old + [None] * added if blank is None else np.append(old, np.tile(blank, added)).data)
         self.room += added
 
     def put(self, **columns: Any) -> None:
         """Set the first `size` cells of some numeric columns."""
         for name, cells in columns.items():
             np.asarray(getattr(self, name))[: self.size] = cells
-
-
-def _extended(cells: memoryview, blank: Any, rows: int) -> memoryview:
-    old = np.asarray(cells)
-    new = np.empty(len(old) + rows * np.size(blank), old.dtype)
-    new[: len(old)] = old
-    new[len(old) :].reshape(rows, -1)[:] = blank
-    return new.data

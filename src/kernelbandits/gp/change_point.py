@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from kernelbandits._numeric import Floats, Ints, firsts_and_inverse, stable_order
+from kernelbandits._numeric import Floats, Ints, firsts_and_inverse
 from kernelbandits.gp.change_factors import ByPlace
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool, split_by_block
 
@@ -62,11 +62,9 @@ def _pooled(results: Series) -> Series:
     places = results.point_ids
     if results.blocks is None:
         length = -(-len(places) // MAX_RUNS)
-        counts = np.bincount(places)
-        later = np.empty_like(places)  # how many results of its place come after each
-        later[stable_order(places)] = np.repeat(counts.cumsum(), counts) - np.arange(1, len(places) + 1)
-        runs = later // length
-        is_whole = runs < (counts // length)[places]
+        by_place = ByPlace(places)
+        runs = by_place.after // length
+        is_whole = (runs + 1) * length <= by_place.count
         groups = pool(results.take(is_whole), (places * MAX_RUNS + runs)[is_whole])
         pooled = Series(groups.point_ids, groups.mean, groups.weight, groups.time)
     else:

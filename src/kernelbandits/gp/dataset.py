@@ -22,7 +22,7 @@ WHOLE = 1e-6  # the rounding error that is allowed in a count of events, which i
 LEAST_SHARED = 1 / 3  # of the results, that must repeat an earlier one's time; fewer are stamps that met by chance
 MAX_TIMES = 1024  # distinct ones that may each have an effect; every ask passes over them all
 
-EARLY = 16  # one row in so many; see `_fill_ranges`
+EARLY = 16  # one row in so many screens the rest in `_fill_ranges`; from 4 to 64 are about as quick, and 1 is slower
 
 _NO_RANGE = math.inf, -math.inf
 

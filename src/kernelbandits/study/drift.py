@@ -103,9 +103,8 @@ def _looks_chronological(ledger: Ledger, results: Series, ids: Ints) -> bool:
     """Whether the blocks follow each other; or with none, whether the points take turns and no metric is sorted."""
     if results.blocks is not None:
         return bool((np.diff(results.blocks[results.blocks != NO_BLOCK]) >= 0).all())
-    if np.count_nonzero(np.diff(results.point_ids)) <= LEAST_SWITCHES * np.count_nonzero(
-        np.bincount(results.point_ids)
-    ):
+    points = np.count_nonzero(np.bincount(results.point_ids))
+    if np.count_nonzero(np.diff(results.point_ids)) <= LEAST_SWITCHES * points:
         return False
     told = (np.asarray(metric.values)[ids] for metric in ledger.trials.metrics)
     steps = [np.diff(values) for values in (each[~np.isnan(each)] for each in told) if len(values) > 1]
