@@ -18,7 +18,8 @@ def distance_from_dense_solve(bandit: kb.Bandit, told: np.ndarray) -> float:
     counts, sums = told
     seen = counts > 0
     gram = fitted.prior.kernel.matrix(fitted.encoding.arms, fitted.encoding.arms)
-    ids = {action.point.arm: id for id, action in enumerate(bandit._study.refresh().points.action_of)}
+    actions = bandit._study.refresh().points.actions
+    ids = {arm: id for id, arm in enumerate(actions.arms[: actions.size])}
     targets, precisions = np.array(
         [
             fitted.likelihood.pseudo(sums[arm] / counts[arm], counts[arm] / fitted.likelihood.noisier.get(ids[arm], 1))

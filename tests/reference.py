@@ -7,6 +7,9 @@ import numpy as np
 from hypothesis import settings
 
 import kernelbandits as kb
+from kernelbandits.spaces.goal import Goal
+from kernelbandits.spaces.space import Space
+from kernelbandits.study import header
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 
@@ -147,3 +150,27 @@ POLICIES = {
     "MaxVariance": kb.MaxVariance(),
     "own": OwnUCB(),
 }
+
+
+def state_of(value):
+    """All that a ledger holds, as plain values. It leaves out spare room, and what only says that a cache is stale."""
+    caches = {"room", "shown", "revision", "invalidations", "last_correction", "first_extreme", "_by_arm", "action_of"}
+    caches |= {"_by_id", "_blanks", "_sorted", "_later", "size"}
+    if isinstance(value, memoryview | np.ndarray):
+        return [None if math.isnan(cell) else cell for cell in value.tolist()]
+    if isinstance(value, list | tuple):
+        return list(map(state_of, value))
+    if isinstance(value, dict):
+        return [(key, state_of(item)) for key, item in value.items()]
+    if isinstance(value, Space):
+        return header.encode(value), [getattr(column, "values", None) for column in value.columns.values()]
+    if isinstance(value, Goal):
+        return state_of([value.space, value.context, value.signs]), value.constraints
+    if not type(value).__module__.startswith("kernelbandits") or isinstance(value, kb.Model | kb.Policy):
+        return value
+    names = vars(value) if hasattr(value, "__dict__") else value.__slots__
+    fields = {name: state_of(getattr(value, name)) for name in names if name not in caches}
+    for name, blank in getattr(value, "_blanks", {}).items():
+        while fields.get(name) and fields[name][-1] == (None if blank is None else state_of(np.ravel(blank))[0]):
+            fields[name].pop()
+    return fields

@@ -1,5 +1,6 @@
 """Array types, the mark for functions that Numba may compile, and the primitives that it replaces with loops."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -126,6 +127,10 @@ def one_thread() -> Iterator[None]:
     finally:
         with _limit_lock:
             held.close()
+
+
+def or_none(number: float) -> float | None:
+    return None if math.isnan(number) else number
 
 
 def last_doubling(count: int, first: int) -> int:

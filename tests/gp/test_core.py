@@ -41,7 +41,7 @@ def dataset_of(space, results=()):
 
 
 def add(data, arm, reward, weight=1):
-    data.append(data.size, data.points.action_at(arm).index, (reward, weight, None), None, 0.0, data.size + 1)
+    data.append(data.size, data.points.action_at(arm), (reward, weight, None), None, 0.0, data.size + 1)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -89,7 +89,7 @@ def test_works_share_one_commit_and_a_bad_one_spoils_no_other(location, monkeypa
 
     with host_of(location, model=stated()) as host:
         writes, write = [], Journal.write
-        monkeypatch.setattr(Journal, "write", lambda *arguments: writes.append(write(*arguments)))
+        monkeypatch.setattr(Journal, "write", lambda *arguments: writes.append(write(*arguments)) or writes[-1])
         asked, refused, told, again = host.record_each(
             [
                 lambda transaction: host.ask_in(transaction, 2, None, None, None),

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import line, quick
+from reference import line, quick, state_of
 
 import kernelbandits as kb
 from kernelbandits.gp import dataset
@@ -49,27 +49,24 @@ def histories(draw):
     return bandit._study.setup.goal, history
 
 
-def state(ledger):
-    data, trials = ledger.dataset(), ledger.trials
-    fields = {
-        name: list(map(repr, value[: data.size])) if isinstance(value, memoryview) else value
-        for name, value in vars(data).items()
-        if name not in ("points", "room", "_blanks")
-    }
-    clock = ledger.now, ledger.timed, ledger.in_order, trials.first_timed, list(trials.times)
-    counts = ledger.told, [action.results for action in ledger.points.actions.values()]
-    return fields | {"jumps": vars(data.jumps), "clock": clock, "counts": counts}
-
-
 @settings(quick, max_examples=300)
 @given(histories())
 def test_all_at_once_is_as_one_by_one(history):
     goal, news = history
-    with patch.multiple(dataset, BULK=4, MAX_TIMES=4, EARLY=2):  # so that short histories reach them
+    with patch.multiple(dataset, BULK=4, MAX_TIMES=4, FIRST_PART=2):  # so that short histories reach them
         ledger = Ledger(goal)
         ledger.apply(news)
-        one_by_one, earlier = state(ledger), ledger.dataset()
-        ledger._reset_clock()
-        ledger._recount()
+        one_by_one, earlier = state_of(ledger), ledger.dataset()
+        ledger.reset_clock()
+        ledger.recount()
     assert ledger.dataset() is not earlier
-    assert state(ledger) == one_by_one
+    assert state_of(ledger) == one_by_one
+
+
+def test_a_replay_gives_a_result_the_clock_as_it_was_corrected(tmp_path):
+    bandit = kb.Bandit(line(4))
+    bandit.amend(bandit.ask(time=900), time=9)
+    bandit.observe(0, 1.0)
+    bandit.save(tmp_path / "study.db")
+    with kb.Bandit.load(tmp_path / "study.db") as stored:
+        assert stored._study.ledger.dataset().times[0] == bandit._study.ledger.dataset().times[0] == 9

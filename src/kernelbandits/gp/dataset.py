@@ -22,9 +22,7 @@ WHOLE = 1e-6  # the rounding error that is allowed in a count of events, which i
 LEAST_SHARED = 1 / 3  # of the results, that must repeat an earlier one's time; fewer are stamps that met by chance
 MAX_TIMES = 1024  # distinct ones that may each have an effect; every ask passes over them all
 
-EARLY = 16  # one row in so many screens the rest in `_fill_ranges`; from 4 to 64 are about as quick, and 1 is slower
-
-_NO_RANGE = math.inf, -math.inf
+FIRST_PART = 4096  # results in `_extend_ranges`; with fewer, Python's time would outweigh the sort
 
 
 class Result(NamedTuple):
@@ -59,10 +57,26 @@ class Told(NamedTuple):
     forecasts: Mapping[int, tuple[float, float]]
 
 
-class Dataset(Columns):
-    """It has a column for each field of a `Result`, one for the id of each result's trial, and one of `time_blocks`.
+class _SoFar(Columns):
+    """Of each point, its `turn`: 1 for the first to get a result, and 0 if it has none. Of each action, its range.
 
-    Results that were told the same time have the same number in `time_blocks`, and those told none have `NO_BLOCK`.
+    There are never more actions than points, so the two can share a table.
+    """
+
+    turns: memoryview
+    lows: "memoryview[float]"
+    highs: "memoryview[float]"
+
+    def __init__(self) -> None:
+        super().__init__(turns=0, lows=math.inf, highs=-math.inf)
+
+
+class Dataset(Columns):
+    """It has a column for each field of a `Result`, and three more.
+
+    `trial_ids` holds the id of each result's trial. Results that were told the same time have the same number in
+    `time_blocks`, and those told none have `NO_BLOCK`. A result `is_extreme` if its reward lay outside the range of all
+    earlier ones of its action.
 
     Rows are only added. After a correction the study fills a new dataset, and leaves this one to whoever is reading it.
 
@@ -77,8 +91,7 @@ class Dataset(Columns):
         is_binary: Whether that is so for `LEAST_PULLS` or more, other than single pulls that are all equal.
         shares_times: Whether many results were told the same time as another, as days or batches are.
         drifts: Whether f has been found to change over time.
-        seen: The ids of the points that have a result, in the order of their first.
-        extremes: The rows whose rewards lay outside the range of all earlier ones of their action.
+        distinct: The count of the points that have a result.
         new_kind_at: The size when `has_errors`, `has_blocks`, `is_binary` or `shares_times` last changed.
         surprise_at: The size when a reward last fell far outside the range of all before, or revealed a jump.
         bulk_end: The size at the end of the last run of `BULK` or more results with no ask between them.
@@ -95,6 +108,7 @@ class Dataset(Columns):
     blocks: memoryview
     trial_ids: memoryview
     time_blocks: memoryview
+    is_extreme: memoryview
 
     def __init__(self, points: UsedPoints, sign: float, changed_at: float | None = None) -> None:
         """`changed_at` is the time at which f was found to have changed, if it was."""
@@ -106,7 +120,7 @@ class Dataset(Columns):
             "errors": np.nan,
             "blocks": NO_BLOCK,
         }
-        super().__init__(**of_results, trial_ids=0, time_blocks=NO_BLOCK)
+        super().__init__(**of_results, trial_ids=0, time_blocks=NO_BLOCK, is_extreme=False)
         self.points = points
         self.sign = sign
         self.total_weight = 0.0
@@ -117,17 +131,15 @@ class Dataset(Columns):
         self.is_binary = False
         self.shares_times = False
         self.drifts = changed_at is not None
-        self.seen: list[int] = []
-        self.extremes: list[int] = []
+        self.distinct = 0
         self.new_kind_at = 0
         self.surprise_at = 0
         self.bulk_end = 0
         self.as_expected_from: int | None = None
         self.fit: Hyperparameters | None = None
         self.jumps = JumpDetector(changed_at)
-        self._seen: set[int] = set()
-        self._ranges: dict[int, tuple[float, float]] = {}  # of the rewards, by the index of their action
-        self._low, self._high = _NO_RANGE
+        self._so_far = _SoFar()
+        self._low, self._high = math.inf, -math.inf
         self._block_numbers: dict[str, int] = {}
         self._time_numbers: dict[float, int] = {}
         self._timed = 0  # results that were told a time
@@ -155,7 +167,7 @@ class Dataset(Columns):
         asks: int,
         is_timed: bool = False,
     ) -> bool:
-        """Add a result. Gives whether it is among the `extremes`.
+        """Add a result. Gives whether it `is_extreme`.
 
         The `measure` is a mean in the user's sign, the count of its pulls, and its standard error or None.
         `block` is any label, or None. `asks` is the count of trials just after the latest ask. Unless the result
@@ -166,16 +178,15 @@ class Dataset(Columns):
             self.grow()
         value, n, sem = measure
         reward = self.sign * value
-        action = self.points.action_of[point_id].index
-        low, high = self._ranges.get(action, _NO_RANGE)
-        is_extreme = not low <= reward <= high
+        so_far, action = self._so_far, self.points.action_of[point_id]
+        if point_id >= so_far.room:
+            so_far.reserve(point_id + 1)
+        is_extreme = not so_far.lows[action] <= reward <= so_far.highs[action]
         if is_extreme:
             reward = min(max(reward, -HUGE), HUGE)
-            self._ranges[action] = min(low, reward), max(high, reward)
-            self._note_extreme(reward)
-        if point_id not in self._seen:
-            self._seen.add(point_id)
-            self.seen.append(point_id)
+            self._note_extreme(action, reward)
+        if not so_far.turns[point_id]:
+            so_far.turns[point_id] = self.distinct = self.distinct + 1
         self.trial_ids[row] = trial
         self.point_ids[row] = point_id
         self.rewards[row] = reward
@@ -200,19 +211,20 @@ class Dataset(Columns):
             self.bulk_end = self.size
         return is_extreme
 
-    def fill(self, told: Told) -> None:
-        """Leave an empty dataset just as `append` and `compare_with_forecast` would.
+    def extend(self, told: Told) -> None:
+        """Add many results, just as `append` and `compare_with_forecast` would.
 
         It works on whole arrays, except for the labels of blocks and the forecasts.
         """
-        count = len(told.values)
-        if not count:
+        if not len(told.values):
             return
-        self.grow(count)
-        self.size = count
+        rows = slice(self.size, self.size + len(told.values))
+        self.reserve(rows.stop)
+        self._so_far.reserve(self.points.size)
         rewards = self.sign * told.values
         has_error = ~np.isnan(told.errors) & ((told.errors != 0) | (told.pulls == 1))
         self.put(
+            rows,
             trial_ids=told.trial_ids,
             point_ids=told.point_ids,
             rewards=rewards.clip(-HUGE, HUGE),
@@ -220,23 +232,24 @@ class Dataset(Columns):
             times=told.times,
             errors=np.where(has_error, told.errors, np.nan),
         )
-        self.seen = told.point_ids[np.sort(firsts_and_inverse(told.point_ids)[0])].tolist()
-        self._seen = set(self.seen)
-        totals = np.cumsum(told.pulls, dtype=float)
-        self.total_weight = totals.item(-1)
-        self._fill_ranges(rewards)
-        is_varied = self._fill_span()
-        self.has_errors = self._final_flag(np.logical_or.accumulate(has_error))
-        self._fill_binary(told, totals, is_varied)
+        totals = self.total_weight + np.cumsum(told.pulls, dtype=float)
+        self._extend_turns(told.point_ids)
+        self._extend_ranges(rows, rewards)
+        self._extend_binary(told, totals, is_varied=self._extend_span(rows))
+        if not self.has_errors:
+            self.has_errors = self._final_flag(False, np.logical_or.accumulate(has_error))
         if told.blocks is not None:
-            self.put(blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
-            self.has_blocks = self._final_flag(np.logical_or.accumulate(np.asarray(self.blocks[:count]) != NO_BLOCK))
+            self.put(rows, blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
+            if not self.has_blocks:
+                in_block = np.asarray(self.blocks[rows]) != NO_BLOCK
+                self.has_blocks = self._final_flag(False, np.logical_or.accumulate(in_block))
         if told.is_timed.any():
-            self._fill_times(np.flatnonzero(told.is_timed), told.times[told.is_timed])
-        self._fill_runs(told.asks)
-        for row, trial in enumerate(told.trial_ids.tolist()) if told.forecasts else ():
+            self._extend_times(np.flatnonzero(told.is_timed), told.times[told.is_timed])
+        self._extend_runs(told.asks)
+        self.size, self.total_weight = rows.stop, totals.item(-1)
+        for i, trial in enumerate(told.trial_ids.tolist()) if told.forecasts else ():
             if trial in told.forecasts:
-                self._watch_for_jump(row, totals.item(row), told.asks.item(row), *told.forecasts[trial])
+                self._watch_for_jump(rows.start + i, totals.item(i), told.asks.item(i), *told.forecasts[trial])
 
     def compare_with_forecast(self, mean: float, std: float) -> None:
         """Watch for a jump by the latest result, given the forecast that was made when its trial was asked."""
@@ -263,10 +276,14 @@ class Dataset(Columns):
 
     def first_seen(self, count: int) -> Ints:
         """The ids, in ascending order, of the first `count` points to get a result."""
-        return np.sort(np.array(self.seen[:count], dtype=np.int64))
+        turns = np.asarray(self._so_far.turns)
+        return np.flatnonzero((turns > 0) & (turns <= count))
 
-    def _note_extreme(self, reward: float) -> None:
-        self.extremes.append(self.size)
+    def _note_extreme(self, action: int, reward: float) -> None:
+        so_far = self._so_far
+        so_far.lows[action] = min(so_far.lows[action], reward)
+        so_far.highs[action] = max(so_far.highs[action], reward)
+        self.is_extreme[self.size] = True
         if not self._low - self.span <= reward <= self._high + self.span:
             self.surprise_at = self.size + 1
         self._low = min(self._low, reward)
@@ -312,73 +329,95 @@ class Dataset(Columns):
             if self.jumps.add((reward - mean) / std, time, asks):
                 self.surprise_at = max(self.surprise_at, row + 1)
 
-    # The steps of `fill`.
+    # The steps of `extend`. While they run, `size` is as it was before.
 
-    def _final_flag(self, flags: Bools, rows: Ints | None = None) -> bool:
-        """The last of a flag's values after each row, or after each of these. Its last change raises `new_kind_at`."""
-        if len(changes := np.flatnonzero(np.diff(flags, prepend=False))):
-            self.new_kind_at = max(self.new_kind_at, 1 + int(changes[-1] if rows is None else rows[changes[-1]]))
+    def _final_flag(self, before: bool, flags: Bools, places: Ints | None = None) -> bool:
+        """The last of a flag's values after each new result, or after those at some `places` among them.
+
+        Its last change raises `new_kind_at`.
+        """
+        if len(changes := np.flatnonzero(np.diff(flags, prepend=before))):
+            last = changes.item(-1) if places is None else places.item(changes[-1])
+            self.new_kind_at = max(self.new_kind_at, self.size + last + 1)
         return bool(flags[-1])
 
-    def _fill_ranges(self, unclipped: Floats) -> None:
-        """Set the range of each action's rewards, and the `extremes`."""
-        rewards = np.asarray(self.rewards[: self.size])
-        actions = self.points.action_indices(np.asarray(self.point_ids[: self.size]))
+    def _extend_turns(self, point_ids: Ints) -> None:
+        turns = np.asarray(self._so_far.turns)
+        in_order = point_ids[np.sort(firsts_and_inverse(point_ids)[0])]
+        new = in_order[turns[in_order] == 0]
+        turns[new] = self.distinct + 1 + np.arange(len(new))
+        self.distinct += len(new)
 
-        # Few rows lie outside their action's range over the early ones, and only those few need sorting.
-        early = slice(self.size // EARLY)
-        early_lows, early_highs = np.repeat([[math.inf], [-math.inf]], actions.max() + 1, axis=1)
-        np.minimum.at(early_lows, actions[early], rewards[early])
-        np.maximum.at(early_highs, actions[early], rewards[early])
-        may_be_extreme = (unclipped < early_lows[actions]) | (unclipped > early_highs[actions])
-        may_be_extreme[early] = True
-        rows = np.flatnonzero(may_be_extreme)
-        rows = rows[stable_order(actions[rows])]
+    def _extend_ranges(self, rows: slice, unclipped: Floats) -> None:
+        """Set the range of each action's rewards, and `is_extreme`.
 
-        lows, highs = (side * _running_highest(side * rewards[rows], actions[rows]) for side in (-1, 1))
-        is_first = np.diff(actions[rows], prepend=-1) > 0
-        later = unclipped[rows[1:]]
-        is_outside = np.r_[True, (later < lows[:-1]) | (later > highs[:-1])]
-        self.extremes = np.sort(rows[is_first | is_outside]).tolist()
-        is_last = np.roll(is_first, -1)
-        ranges = zip(lows[is_last].tolist(), highs[is_last].tolist(), strict=True)
-        self._ranges = dict(zip(actions[rows[is_last]].tolist(), ranges, strict=True))
+        Few results lie outside their action's range so far, and only those few need sorting. So they are taken in parts
+        that double, each of which screens the next.
+        """
+        rewards, is_extreme = np.asarray(self.rewards[rows]), np.asarray(self.is_extreme[rows])
+        actions = self.points.action_indices(np.asarray(self.point_ids[rows]))
+        lows, highs = np.asarray(self._so_far.lows), np.asarray(self._so_far.highs)
+        start = 0
+        while start < len(rewards):
+            part = slice(start, 2 * start + FIRST_PART)
+            is_outside = (unclipped[part] < lows[actions[part]]) | (unclipped[part] > highs[actions[part]])
+            places = start + np.flatnonzero(is_outside)
+            places = places[stable_order(actions[places])]
+            own = actions[places]
+            for side, ends in ((-1, lows), (1, highs)):
+                after = np.maximum(_running_highest(side * rewards[places], own), side * ends[own])
+                before = np.where(np.diff(own, prepend=-1), side * ends[own], np.roll(after, 1))
+                is_extreme[places] |= side * unclipped[places] > before
+                is_last = np.diff(own, append=-1) != 0
+                ends[own[is_last]] = side * after[is_last]
+            start = part.stop
 
-    def _fill_span(self) -> Bools:
-        """Set the range of all the rewards, and `surprise_at`. Gives `varied` as it was after each row."""
-        rewards = np.asarray(self.rewards[: self.size])
-        lows, highs = np.minimum.accumulate(rewards), np.maximum.accumulate(rewards)
+    def _extend_span(self, rows: slice) -> Bools:
+        """Set the range of all the rewards, and `surprise_at`. Gives `varied` as it was after each new result."""
+        rewards = np.asarray(self.rewards[rows])
+        lows, highs = (
+            np.minimum.accumulate(np.r_[self._low, rewards]),
+            np.maximum.accumulate(np.r_[self._high, rewards]),
+        )
         spans = (highs - lows)[:-1]
-        is_surprise = (rewards[1:] < lows[:-1] - spans) | (rewards[1:] > highs[:-1] + spans)
-        self.surprise_at = 1 + int(np.flatnonzero(np.r_[True, is_surprise])[-1])
+        if len(surprises := np.flatnonzero((rewards < lows[:-1] - spans) | (rewards > highs[:-1] + spans))):
+            self.surprise_at = self.size + surprises.item(-1) + 1
         self._low, self._high = lows.item(-1), highs.item(-1)
         self.varied = self._low < self._high
-        return lows < highs
+        return (lows < highs)[1:]
 
-    def _fill_binary(self, told: Told, totals: Floats, is_varied: Bools) -> None:
+    def _extend_binary(self, told: Told, totals: Floats, is_varied: Bools) -> None:
+        if not self.may_be_binary:
+            return
         events = told.values.clip(0, 1) * told.pulls
         is_whole = np.abs(events - events.round()) <= WHOLE * (told.pulls > 1)
         may_be = np.logical_and.accumulate(np.isnan(told.errors) & (told.values >= 0) & (told.values <= 1) & is_whole)
-        is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > np.arange(1, self.size + 1)))
+        is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > self.size + 1 + np.arange(len(totals))))
         self.may_be_binary = bool(may_be[-1])
-        self.is_binary = self._final_flag(may_be & is_telling)
+        self.is_binary = self._final_flag(self.is_binary, may_be & is_telling)
 
-    def _fill_times(self, rows: Ints, times: Floats) -> None:
-        """Set `time_blocks` and `shares_times`, given the rows that were told a time."""
-        _, firsts, places = np.unique(times, return_index=True, return_inverse=True)
-        numbers = np.argsort(np.argsort(firsts))[places]
-        firsts.sort()
-        self._timed = len(rows) if len(firsts) <= MAX_TIMES else int(firsts[MAX_TIMES]) + 1
-        rows, numbers = rows[: self._timed], numbers[: self._timed]
-        np.asarray(self.time_blocks)[rows] = numbers
-        self._time_numbers = {time: number for number, time in enumerate(times[firsts[: MAX_TIMES + 1]].tolist())}
-        self.shares_times = self._final_flag(
-            _are_shared(np.arange(len(rows)) + 1, np.maximum.accumulate(numbers) + 1), rows
-        )
+    def _extend_times(self, places: Ints, times: Floats) -> None:
+        """Set `time_blocks` and `shares_times`, given the places among the new results of those told a time."""
+        known = self._time_numbers
+        if (distinct := len(known)) > MAX_TIMES:
+            return
+        _, firsts, which = np.unique(times, return_index=True, return_inverse=True)
+        numbers = np.zeros(len(firsts), dtype=np.int64)
+        for first in np.sort(firsts)[: MAX_TIMES + 1].tolist():
+            numbers[which[first]] = known.setdefault(times.item(first), len(known))
+            if len(known) > MAX_TIMES:
+                places, which = places[: first + 1], which[: first + 1]
+                break
+        np.asarray(self.time_blocks)[self.size + places] = numbers[which]
+        counts = np.maximum(np.maximum.accumulate(numbers[which]) + 1, distinct)
+        are_shared = _are_shared(self._timed + 1 + np.arange(len(places)), counts)
+        self.shares_times = self._final_flag(self.shares_times, are_shared, places)
+        self._timed += len(places)
 
-    def _fill_runs(self, asks: Ints) -> None:
-        bounds = np.r_[0, np.flatnonzero(np.diff(asks)) + 1, self.size]
-        self.bulk_end = int(bounds[1:][np.diff(bounds) >= BULK].max(initial=0))
+    def _extend_runs(self, asks: Ints) -> None:
+        starts = self.size + np.flatnonzero(np.diff(asks, prepend=self._asks))
+        bounds = np.r_[self._run_start, starts, self.size + len(asks)]
+        self.bulk_end = int(bounds[1:][np.diff(bounds) >= BULK].max(initial=self.bulk_end))
         self._asks, self._run_start = asks.item(-1), bounds.item(-2)
 
 

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from kernelbandits._numeric import one_thread
 from kernelbandits.gp.dataset import BULK, Dataset
 from kernelbandits.gp.fitting.fitted import FittedModel
@@ -121,7 +123,7 @@ class Estimate:
             return data.size
         if self._seeks_mode:
             return max(self.fitted_at, data.bulk_end, last_multiple(data.size, 1))
-        return max(self.fitted_at, self.form.anchor(data.size, len(data.seen), data.bulk_end))
+        return max(self.fitted_at, self.form.anchor(data.size, data.distinct, data.bulk_end))
 
     def build(self, count: int) -> None:
         """Start afresh from the first `count` results. Until the estimate is in use, that needs no lock."""
@@ -174,8 +176,8 @@ class Estimate:
         if self._notable is None:
             points = self.data.points
             groups = pool(self.data.series(self._anchor or 0))
-            actions = (points.action_of[id] for id in groups.point_ids[groups.notable(NOTABLE)])
-            self._notable = points.of_actions([action for action in actions if action.in_space])
+            actions = points.action_indices(groups.point_ids[groups.notable(NOTABLE)])
+            self._notable = points.actions.points(actions[~np.asarray(points.actions.is_outside)[actions]])
         return self._notable
 
     def played(self, lists_arms: bool, distinct: int) -> Points:

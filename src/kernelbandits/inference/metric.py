@@ -78,7 +78,7 @@ class MetricPosterior:
             seed=estimate.use.seed,
             count=estimate.done,
             varied=estimate.data.varied,
-            played=partial(estimate.played, posterior.lists_arms, len(estimate.data.seen)),
+            played=partial(estimate.played, posterior.lists_arms, estimate.data.distinct),
             everywhere=partial(estimate.everywhere, estimate.done),
             coverage=coverage or Coverage.assumed(fitted.model),
             freedom=freedom_of(fitted.model, estimate.done, estimate.data.total_weight)

@@ -1,7 +1,6 @@
 """New results that look like mistakes. They are recorded all the same, as a surprise may be true."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import compress
 
@@ -54,7 +53,7 @@ class Suspects:
 
         `estimate` is from some of the results before those, if one is at hand.
         """
-        extremes = data.extremes[bisect_left(data.extremes, start) :]
+        extremes = start + np.flatnonzero(data.is_extreme[start : data.size])
         if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
             estimate = None
         found: dict[int, str] = {}
@@ -62,7 +61,7 @@ class Suspects:
             found.update(far_from_others(data.series(data.size), data.sign, start))
         missed: dict[int, str] = {}
         if estimate and self._missed < MOST_FORECASTS:
-            latest = extremes[-MOST_CHECKED:]
+            latest = extremes[-MOST_CHECKED:].tolist()
             missed = {i: why for i in latest if i not in found and (why := _off_forecast(estimate, data.one(i)))}
         if model.kernel is None and (found or missed):
             sample = data.sample(data.size)
@@ -72,7 +71,10 @@ class Suspects:
         self._missed += bool(missed)
         found |= missed
         if model.bounds and not has_link(model):
-            found.update((i, why) for i in extremes if (why := _beyond_bounds(model, data, data.one(i), estimate)))
+            low, high = bounds_of(model)
+            rewards = data.sign * np.asarray(data.rewards)[extremes]
+            beyond = extremes[(rewards < low) | (rewards > high)].tolist()
+            found.update((i, why) for i in beyond if (why := _far_beyond_bounds(model, data, data.one(i), estimate)))
         return dict(sorted(found.items())[:MOST_AT_ONCE])
 
 
@@ -122,12 +124,10 @@ def _may_be_compared(point_ids: Ints, far: Ints) -> bool:
     return len(others) >= LEAST_OTHERS or bool(np.isin(point_ids[far], others).all())
 
 
-def _beyond_bounds(model: Model, data: Dataset, result: Result, estimate: Estimate | None) -> str | None:
+def _far_beyond_bounds(model: Model, data: Dataset, result: Result, estimate: Estimate | None) -> str | None:
     low, high = bounds_of(model)
     reward = data.sign * result.reward
     beyond = max(low - reward, reward - high)
-    if beyond <= 0:
-        return None
     width = high - low if math.isfinite(high - low) else data.span
     noise = estimate.fitted.likelihood.scale * estimate.fitted.likelihood.noise if estimate else model.noise or 0.0
     error = noise / math.sqrt(result.weight) if math.isnan(result.error) else result.error

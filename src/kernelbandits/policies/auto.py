@@ -214,7 +214,7 @@ def _may_explore(round: Round, belief: Belief) -> bool:
     """Whether the greatest exploration bonus could win this round, so that the gaps are worth measuring."""
     used = round.objective.estimate.data.points
     gain = gain_from_peak(belief)
-    if not gain or not 0 < len(used.actions) <= MAX_TRIED:
+    if not gain or not 0 < used.actions.size <= MAX_TRIED:
         return False
     bounds = upper_bounds(belief)
     greatest = gain * chance_of_missed_peak(used.space, np.array(MAX_GAP))

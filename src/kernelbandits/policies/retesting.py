@@ -31,11 +31,13 @@ def latest_results(round: Round, points: Points) -> Floats:
     if likelihood.has_known_noise:  # so no fit can have overstated it
         return NO_RESULTS
     rows = []
+    actions = data.points.actions
     for point_id, reward, weight, _, error, _ in map(data.one, data.fresh()):
         action = data.points.action_of[point_id]
-        if action.trials == action.results <= FEW_RESULTS:  # and so no repeat is pending, or has failed
+        results = actions.results[action]
+        if actions.trials[action] == results <= FEW_RESULTS:  # and so no repeat is pending, or has failed
             weight = weight if math.isnan(error) else cast(Gaussian, likelihood).weight_for(error)
-            rows += [(position, reward, weight, action.results) for position in points.positions(action.point)]
+            rows += [(position, reward, weight, results) for position in points.positions(actions.point(action))]
     return np.array(rows).reshape(-1, 4)
 
 

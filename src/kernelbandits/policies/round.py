@@ -137,7 +137,7 @@ class Round:
         if not estimate.done:
             return np.empty(0)
         if not self.context:
-            return self.posterior.at(estimate.played(self.posterior.lists_arms, len(estimate.data.seen))).mean
+            return self.posterior.at(estimate.played(self.posterior.lists_arms, estimate.data.distinct)).mean
         return self.posterior.at(self._latest_actions(RECENT_RESULTS), self.context).mean
 
     @cached_property

@@ -53,7 +53,7 @@ class Refits:
         data, last_surprise = self._data, self._surrogate.schedule.last_surprise
         played = zip(world.arms[data.size : stop].tolist(), world.rewards[data.size : stop].tolist(), strict=True)
         for t, (arm, reward) in enumerate(played, data.size):
-            data.append(t, data.points.action_at(arm).index, (reward, 1, None), None, t, t + 1)
+            data.append(t, data.points.action_at(arm), (reward, 1, None), None, t, t + 1)
             if last_surprise() > t:
                 return t + 1
         return None

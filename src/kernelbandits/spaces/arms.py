@@ -112,13 +112,17 @@ class Arms(Space):
         _check_size(len(ordered[0]), len(ordered))
         _check_size(len(self) + len(ordered[0]), len(ordered))
         wider = self._with_categories(cells)
+        return wider._with_rows(np.vstack([self.rows, [wider.codes(row) for row in zip(*ordered, strict=True)]]))
+
+    def _with_rows(self, rows: Floats) -> "Arms":
+        """Other arms, given their codes in these columns."""
         arms = Arms.__new__(Arms)
         arms._index_digest = self._index_digest
-        arms.rows = np.vstack([self.rows, [wider.codes(row) for row in zip(*ordered, strict=True)]])
+        arms.rows = rows
         arms.rows.flags.writeable = False
         arms.columns = {
             name: Numbers(arms.rows[:, i], column.integer) if isinstance(column, Numbers) else column
-            for i, (name, column) in enumerate(wider.columns.items())
+            for i, (name, column) in enumerate(self.columns.items())
         }
         return arms
 

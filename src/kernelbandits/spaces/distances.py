@@ -41,13 +41,13 @@ class Gaps:
     def of(self, points: Points) -> tuple[Floats, Ints]:
         """Each point's gap, and its count of trials. On a box that is not listed, that is 1 for any point tried."""
         space = self._used.space
-        actions = [action for action in self._used.actions.values() if action.trials][-MAX_TRIED:]
-        tried = self._used.of_actions(actions)
+        actions = self._used.actions.with_trials()[-MAX_TRIED:]
+        tried = self._used.actions.points(actions)
         if space.rows is None:
             gaps = nearest_distances(space, points.codes, tried.codes)
             return gaps, (gaps == 0).astype(np.int64)
         trials = np.zeros(len(space.rows) + 1, dtype=np.int64)  # the last is for NO_ARM
-        trials[tried.arms] = [action.trials for action in actions]
+        trials[tried.arms] = np.asarray(self._used.actions.trials)[actions]
         if len(points.among or points) < len(space.rows):
             return nearest_distances(space, points.codes, tried.codes), trials[points.arms]
         return self.of_arms(tried.codes)[points.arms], trials[points.arms]

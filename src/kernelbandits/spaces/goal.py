@@ -162,13 +162,16 @@ class Goal:
             held &= constraint.value(self.inputs(constraint, codes)) > 0
         return held
 
-    def reward_of(self, metrics: Mapping[str, float], codes: tuple[float, ...]) -> float:
-        """The objective at one result; NaN if there are several, or it has no value there."""
+    def reward_of(self, metrics: Mapping[str, Any], codes: Floats) -> Any:
+        """The objective at one result, or at each of many; NaN if there are several, or it has no value there.
+
+        A metric that was not told is NaN.
+        """
         objective, *others = self.objectives
-        if others or not metrics.keys() >= set(objective.metrics):
+        if others:
             return math.nan
-        value = float(objective.value(self.inputs(objective, np.array(codes)) | dict(metrics)))
-        return value if math.isfinite(value) else math.nan
+        value = objective.value(self.inputs(objective, codes) | dict(metrics))
+        return np.where(np.isfinite(value + sum(0 * metrics[name] for name in objective.metrics)), value, math.nan)
 
     def check_categories(self) -> None:
         for expression in (*self.objectives, *self._statements):

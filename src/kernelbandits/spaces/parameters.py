@@ -32,6 +32,13 @@ class Parameter(Column):
     def from_unit(self, places: Floats) -> Floats:
         """The valid codes at these places between 0 and 1."""
 
+    def code_meant(self, name: str, value: Any, strict: bool) -> float:
+        return self.code(name, self.meant(name, value), strict)
+
+    def evident_codes(self, cells: Any) -> Floats | float:
+        """`code_meant` for those of many cells that need no closer look, and NaN for the others."""
+        return math.nan
+
     def grid(self) -> Floats:
         """Every code of a finite parameter."""
         return np.arange(self.size, dtype=float)
@@ -161,6 +168,12 @@ class Real(_Range):
 
     def from_unit(self, places: Floats) -> Floats:
         return self.snap(super().from_unit(places))
+
+    def evident_codes(self, cells: Any) -> Floats | float:
+        if self.step is not None or (numbers := np.asarray(cells)).dtype.kind not in "iuf" or numbers.ndim != 1:
+            return math.nan
+        numbers = numbers.astype(float) + 0.0
+        return np.where((self.low <= numbers) & (numbers <= self.high), numbers, math.nan)
 
     def grid(self) -> Floats:
         return self.snap(self.low + (self.step or 0.0) * super().grid())

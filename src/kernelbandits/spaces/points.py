@@ -4,7 +4,7 @@ A point's *codes* are its values as floats, a category being its position among 
 listed space. Where a point has a context, the context's codes follow the parameters'.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from kernelbandits.spaces.space import Space
 NO_ARM = -1  # for a point of a box that is not listed, or one off the list
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(NamedTuple):
     """One point."""
 
     codes: tuple[float, ...]

@@ -1,64 +1,64 @@
 """The distinct points that trials have used.
 
-An *action* is a distinct choice of the parameters. A *point* is an action in a context, and has an id. Without
-contexts the two are the same, and an action's index is its point's id.
+An *action* is a distinct choice of the parameters, and has an index. A *point* is an action in a context, and has an
+id. Both count from 0 in the order first used. Without contexts the two are the same.
 """
 
-from dataclasses import dataclass
-from itertools import islice
+import sys
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from kernelbandits._columns import Columns
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Floats, Ints, firsts_and_inverse
 from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces.distinct import DistinctRows
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
 Where: TypeAlias = int | list[Value]
 """An arm's number, or the values of the parameters."""
 
 
-@dataclass(slots=True, eq=False)
-class Action:
-    """A distinct choice of the parameters.
+class Actions(DistinctRows):
+    """A row holds an action's codes, and then on `Arms` its arm, since two arms may have the same codes.
 
     Attributes:
-        index: 0, 1, 2, … in the order first used.
-        point: Its codes and its arm, without any context.
-        row: What its trials show as their `arm`.
-        in_space: False for a result that comes from elsewhere.
+        arms: Its row in a listed space, or `NO_ARM`.
+        is_outside: Whether it lies outside the space, as a result from elsewhere may.
         trials: How many have used it, less those retracted.
         results: How many of those count as results.
     """
 
-    index: int
-    point: Point
-    row: int | None
-    params: dict[str, Value]
-    in_space: bool
-    trials: int = 0
-    results: int = 0
+    arms: memoryview
+    is_outside: memoryview
+    trials: memoryview
+    results: memoryview
+
+    def __init__(self, space: Arms | Box) -> None:
+        self._inputs = len(space.columns)
+        super().__init__(self._inputs + isinstance(space, Arms), arms=NO_ARM, is_outside=False, trials=0, results=0)
+
+    def point(self, index: int) -> Point:
+        start = index * self.width
+        return Point(tuple(self.cells[start : start + self._inputs]), self.arms[index])
+
+    def points(self, indices: Ints | list[int]) -> Points:
+        return Points(self.matrix[indices, : self._inputs], np.asarray(self.arms)[indices])
+
+    def with_trials(self) -> Ints:
+        return np.flatnonzero(self.trials[: self.size])
+
+    def with_results(self) -> Ints:
+        return np.flatnonzero(self.results[: self.size])
 
 
-class _Rows(Columns):
-    """A matrix to which rows are added."""
+class _InContexts(DistinctRows):
+    """A row holds a point's action, and then the codes of its context. `actions` holds the first as an integer."""
 
-    cells: memoryview
+    actions: memoryview
 
-    def __init__(self, width: int) -> None:
-        super().__init__(cells=[0.0] * width)
-        self._width = width
-
-    @property
-    def matrix(self) -> Floats:
-        return np.asarray(self.cells).reshape(-1, self._width)
-
-    def append(self, row: tuple[float, ...]) -> None:
-        if self.size == self.room:
-            self.grow()
-        self.matrix[self.size] = row
-        self.size += 1
+    def __init__(self, context: Box) -> None:
+        super().__init__(1 + len(context.columns), actions=0)
 
 
 class UsedPoints:
@@ -66,96 +66,128 @@ class UsedPoints:
 
     Attributes:
         space: As it is now. Every change to it leaves the codes of all values as they were.
-        actions: By the arm's number on `Arms`, and otherwise by their codes.
-        action_of: Each point's, by the point's id.
+        in_contexts: The points, if there is a context.
+        action_of: The index of each point's action, by the point's id.
         trials_outside: The count of trials whose action is not in the space.
     """
 
     def __init__(self, space: Arms | Box, context: Box | None) -> None:
         self.space = space
         self.context = context
-        self.actions: dict[int | tuple[float, ...], Action] = {}
-        self.action_of: list[Action] = []
+        self.is_by_arm = isinstance(space, Arms)
+        self.actions = Actions(space)
+        self.in_contexts = None if context is None else _InContexts(context)
+        self.action_of: Sequence[int] = range(sys.maxsize)
         self.trials_outside = 0
-        self._is_by_arm = isinstance(space, Arms)
-        self._ids: dict[tuple[float, ...], int] = {}  # by the action's index and the context
-        self._action_codes = _Rows(len(space.columns))
-        self._codes = _Rows(len(space.columns) + len(context.columns)) if context else self._action_codes
+        # Those of `Arms` that have been looked up, since the same few are wanted round after round.
+        self._by_arm: dict[int, int] = {}  # actions
+        self._by_id: dict[int, Point] = {}  # points, if there is no context
 
-    def action_at(self, where: Where) -> Action:
+    @property
+    def size(self) -> int:
+        return (self.in_contexts or self.actions).size
+
+    def action_at(self, where: Where) -> int:
         """It is added if it is new. On `Arms`, values that are none of the arms may add a category to the space."""
         if isinstance(where, int):
-            return self.actions.get(where) or self._new_action(where)
+            if where not in self._by_arm:
+                assert self.space.rows is not None and where >= 0
+                action = self._by_arm[where] = self._action(tuple(self.space.rows[where].tolist()), where)
+                if self.context is None:
+                    self._by_id[action] = self.actions.point(action)
+            return self._by_arm[where]
         if isinstance(self.space, Arms):
             columns = {name: [value] for name, value in zip(self.space.columns, where, strict=True)}
             self.space = self.space._with_categories(columns)
-        codes = self.space.codes(where)
-        return self.actions.get(codes) or self._new_action(codes)
+        return self._action(self.space.codes(where), NO_ARM)
 
-    def id_of(self, action: Action, context: tuple[float, ...]) -> int:
+    def id_of(self, action: int, context: tuple[float, ...]) -> int:
         """The id of an action in a context, which is new if they have not been used together."""
-        if not context:
-            return action.index
-        id = self._ids.setdefault((action.index, *context), len(self.action_of))
-        if id == len(self.action_of):
-            self._codes.append(action.point.codes + context)
-            self.action_of.append(action)
+        if self.in_contexts is None:
+            return action
+        id = self.in_contexts.number_of((action, *context))
+        self.in_contexts.actions[id] = action
+        self.action_of = self.in_contexts.actions
         return id
+
+    def actions_at(self, where: Ints | Floats) -> Ints:
+        """`action_at` for each of many arms, or on a box for each row of codes. All must lie in the space."""
+        if self.is_by_arm:
+            firsts, places = firsts_and_inverse(where)  # type: ignore[arg-type]
+            actions = np.empty(len(firsts), dtype=np.int64)
+            actions[np.argsort(firsts)] = list(map(self.action_at, where[np.sort(firsts)].tolist()))
+            return actions[places]
+        known = self.actions.size
+        actions = self.actions.numbers_of(where)  # type: ignore[arg-type]
+        for index in range(known, self.actions.size) if self.space.rows is not None else ():
+            self._place(index)
+        return actions
+
+    def ids_of(self, actions: Ints, contexts: Floats) -> Ints:
+        """`id_of` for each of many actions, given a row of codes for each one's context."""
+        if self.in_contexts is None:
+            return actions
+        ids = self.in_contexts.numbers_of(np.column_stack([actions, contexts]))
+        np.asarray(self.in_contexts.actions)[ids] = actions
+        self.action_of = self.in_contexts.actions
+        return ids
 
     def move_to(self, box: Box) -> None:
         """Place every action in a box with other ranges."""
         self.space = box
-        for action in self.actions.values():
-            action.point = Point(action.point.codes, box.find(action.point.codes))
-            action.in_space = self._is_in_space(action.point)
-        self.trials_outside = sum(action.trials for action in self.actions.values() if not action.in_space)
+        for index in range(self.actions.size):
+            self._place(index)
+        self.trials_outside = int(np.dot(self.actions.trials, self.actions.is_outside))
 
     def point(self, id: int) -> Point:
         """With its context."""
-        point = self.action_of[id].point
-        return point if self.context is None else Point(tuple(self._codes.matrix[id].tolist()), point.arm)
+        if self.in_contexts is None:
+            return self._by_id.get(id) or self.actions.point(id)
+        codes, arm = self.actions.point(self.action_of[id])
+        return Point(codes + self.context_of(id), arm)
 
     def context_of(self, id: int) -> tuple[float, ...]:
-        return self.point(id).codes[len(self.space.columns) :]
+        return () if self.in_contexts is None else self.in_contexts.row(id)[1:]
 
     def locate(self, ids: Ints) -> Points:
         """With their contexts."""
-        actions = self.action_of
-        arms = np.array([actions[id].point.arm for id in ids.tolist()], dtype=np.int64)
-        return Points(self._codes.matrix[ids], arms)
+        points = self.actions.points(self.action_indices(ids))
+        if self.in_contexts is not None:
+            points.codes = np.hstack([points.codes, self.in_contexts.matrix[ids, 1:]])
+        return points
 
     def action_indices(self, ids: Ints) -> Ints:
         """Of each point's action."""
-        return ids if self.context is None else np.array([action.index for action in self.action_of], np.int64)[ids]
-
-    def of_actions(self, actions: list[Action]) -> Points:
-        arms = np.array([action.point.arm for action in actions], dtype=np.int64)
-        return Points(self._action_codes.matrix[[action.index for action in actions]], arms)
+        return ids if self.in_contexts is None else np.asarray(self.in_contexts.actions)[ids]
 
     def played(self, most: int) -> Points:
         """The latest distinct actions that have results and lie in the space, the newest first."""
-        usable = (action for action in reversed(self.actions.values()) if action.results and action.in_space)
-        return self.of_actions(list(islice(usable, most)))
+        actions = self.actions
+        for start in (max(actions.size - 2 * most, 0), 0):  # the latest will nearly always do
+            rows = slice(start, actions.size)
+            usable = start + np.flatnonzero(
+                np.logical_and(actions.results[rows], ~np.asarray(actions.is_outside[rows]))
+            )
+            if len(usable) >= most or not start:
+                break
+        return actions.points(usable[::-1][:most])
 
     def has_used(self, point: Point) -> bool:
         """Whether any trial that has not been retracted has these parameters."""
-        action = self.actions.get(point.arm if self._is_by_arm else point.codes)
-        return action is not None and action.trials > 0
+        action = self._by_arm.get(point.arm)
+        if action is None:
+            action = self.actions.find((*point.codes, point.arm) if self.is_by_arm else point.codes)
+        return action is not None and self.actions.trials[action] > 0
 
-    def _new_action(self, key: int | tuple[float, ...]) -> Action:
-        space = self.space
-        if isinstance(key, int):
-            assert space.rows is not None and key >= 0
-            point = Point(tuple(space.rows[key].tolist()), key)
-        else:
-            point = Point(key, NO_ARM if self._is_by_arm else space.find(key))
-        row = key if isinstance(key, int) else None
-        action = Action(len(self.actions), point, row, space.params(point.codes), self._is_in_space(point))
-        self.actions[key] = action
-        self._action_codes.append(point.codes)
-        if self.context is None:
-            self.action_of.append(action)
-        return action
+    def _action(self, codes: tuple[float, ...], arm: int) -> int:
+        known = self.actions.size
+        index = self.actions.number_of((*codes, arm) if self.is_by_arm else codes)
+        if index == known:
+            self._place(index)
+        return index
 
-    def _is_in_space(self, point: Point) -> bool:
-        return point.arm != NO_ARM or (self.space.rows is None and self.space.holds(point.codes))
+    def _place(self, index: int) -> None:
+        """Set an action's arm, and whether it lies outside."""
+        space, row = self.space, self.actions.row(index)
+        arm = self.actions.arms[index] = int(row[-1]) if self.is_by_arm else space.find(row)
+        self.actions.is_outside[index] = arm == NO_ARM and (space.rows is not None or not space.holds(row))

@@ -77,6 +77,17 @@ class Database(ABC):
         """Add rows to the table of events."""
 
     @abstractmethod
+    def can_read(self, table: str) -> bool:
+        """Whether a table exists, and may be read."""
+
+    @abstractmethod
+    def add_checkpoints_table(self) -> None:
+        """Unless it exists."""
+
+    def check_pages(self) -> None:  # noqa: B027
+        """Raise StorageError if the database's own structure is damaged, where no server looks after that."""
+
+    @abstractmethod
     def check_writable(self) -> None:
         """Raise StorageError if a write would fail for want of permission or of space. The study is not changed."""
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from . import codec, errors
+from .checkpoints import Checkpoint
 from .codec import Event
 from .database import Database
 from .location import redact, resolve
@@ -43,37 +44,60 @@ class Journal:
         return cls(Log.create(_database(location), encoded, list(events)))
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str]) -> Journal:
-        """Open a study and verify all of it. What is newer, foreign or damaged is refused and left untouched."""
-        return cls(Log.open(_database(location)))
+    def open(cls, location: str | os.PathLike[str], *, trusts_checkpoint: bool = False) -> Journal:
+        """Open a study and verify all of it. What is newer, foreign or damaged is refused and left untouched.
+
+        If it `trusts_checkpoint` and the study has one, events are verified only as they are read.
+        """
+        return cls(Log.open(_database(location), trusts_checkpoint))
+
+    def checkpoint(self) -> Checkpoint | None:
+        """The latest, unless it is damaged or other code wrote it."""
+        log = self._open_log()
+        return log.database.read(log.checkpoints.read)
+
+    def checkpoint_length(self) -> int:
+        """The count of events that the latest stands for; 0 if this code wrote none."""
+        log = self._open_log()
+        return log.database.read(log.checkpoints.length)
+
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        log = self._open_log()
+
+        def replace() -> None:
+            log.head(lock=True)
+            log.checkpoints.write(checkpoint)
+
+        log.database.write(replace)
 
     def read(self, start: int) -> list[Event]:
         """Return the events numbered `start` and later, counting from 0, as of one moment."""
         log, start = self._open_log(), _position(start)
         return log.database.read(lambda: log.read(start, log.head()))
 
-    def write(self, start: int, decide: Callable[[list[Event]], list[Event]]) -> None:
+    def write(self, start: int, decide: Callable[[list[Event]], Iterable[Event]]) -> int:
         """Under the study's lock, pass `read(start)` to `decide` and durably append all that it returns, or nothing.
 
+        Gives the count of events appended.
         An exception from `decide` propagates unchanged. After ConnectionLostError nothing was stored. After another
         StorageError or an interrupt during the commit itself, the next `read` or `write` shows whether it was.
         A study of an older format is marked as being of this one, in the same commit as the first events appended.
         """
         log, start = self._open_log(), _position(start)
-        events: list[Event] = []
 
-        def append() -> Head:
+        def append() -> tuple[Head, Head]:
             head = log.head(lock=True)
             if start > head.length:
                 raise errors.damaged(self.location, f"it holds {head.length} events, but {start} were read earlier")
-            events[:] = decide(log.read(start, head))
-            if events and log.format < FORMAT:
+            new_head = log.append(decide(log.read(start, head)), head)
+            if new_head != head and log.format < FORMAT:
                 log.upgrade()
-            return log.append(events, head)
+            return head, new_head
 
-        log.known = log.database.write(append)
-        if events:
+        before, log.known = log.database.write(append)
+        if log.known != before:
             log.format = FORMAT
+        return log.known.length - before.length
 
     def check_writable(self) -> None:
         """Raise StorageError if the study is read-only or its disk is full. The study is not changed."""
@@ -101,6 +125,7 @@ class Journal:
         source, target = log.database, _database(location, private=True)
         if isinstance(source, SQLite) and isinstance(target, SQLite):
             source.read(log.head)  # refuses a file that has become another study
+            source.read(log.audit)
             source.read(lambda: source.copy_to(target))
         else:
             events = self.patiently(lambda: self.read(0))

@@ -5,11 +5,13 @@ events below it gives a consistent snapshot without a transaction.
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 from . import codec, errors, schema
+from .checkpoints import Checkpoints
 from .codec import Event
 from .database import Database
 
@@ -53,7 +55,7 @@ class Log:
         return log
 
     @classmethod
-    def open(cls, database: Database) -> "Log":
+    def open(cls, database: Database, trusts_checkpoint: bool) -> "Log":
         def check() -> Log:
             format = read_format(database)
             rows = database.execute(schema.GET_STUDY, (database.study,))
@@ -61,10 +63,15 @@ class Log:
             if not isinstance(study_id, int) or not isinstance(header, bytes) or crc32(header) != crc:
                 raise errors.damaged(database.location, "its header fails its checksum")
             log = cls(database, study_id, header, format)
-            log._audit()
+            if not (trusts_checkpoint and log.checkpoints.length()):
+                log.audit()
             return log
 
         return database.open(check)
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.database, self._id, self._crc_before)
 
     @property
     def identity(self) -> str:
@@ -90,19 +97,19 @@ class Log:
                 events += chunk
         return events
 
-    def append(self, events: list[Event], head: Head) -> Head:
+    def append(self, events: Iterable[Event], head: Head) -> Head:
         """Return the new head."""
         length, crc, crc_sum = head
-        for offset in range(0, len(events), _CHUNK):
+        bodies = (codec.encode(event, list) for event in events)
+        while chunk := list(islice(bodies, _CHUNK)):
             rows = []
-            for event in events[offset : offset + _CHUNK]:
-                body = codec.encode(event, list)
+            for body in chunk:
                 crc = crc32(body + b",", crc)
                 rows.append((self._id, length, crc, body))
                 length += 1
                 crc_sum += crc
             self.database.insert(rows)
-        if events:
+        if length > head.length:
             self.database.execute(schema.SET_HEAD, (length, crc, crc_sum, self._id))
         return Head(length, crc, crc_sum)
 
@@ -131,7 +138,7 @@ class Log:
         if crc != head.crc:
             raise self._damaged("its events fail their checksum")
 
-    def _audit(self) -> None:
+    def audit(self) -> None:
         rows = self.database.execute(schema.AUDIT, (self._id,) * 3)
         if not rows:
             raise self._damaged("its count of events is missing")
@@ -143,6 +150,7 @@ class Log:
             raise self._damaged("its checksums have changed")
         for _ in self._chunks(0, head):
             pass
+        self.database.check_pages()
 
     def _as_head(self, values: Sequence[Any]) -> Head:
         if not all(isinstance(value, int) and value >= 0 for value in values):

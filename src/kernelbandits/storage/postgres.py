@@ -152,15 +152,23 @@ class Postgres(Database):
 
         self.write(insert_and_undo)
 
-    def _has_tables(self) -> bool:
+    def can_read(self, table: str) -> bool:
+        return self._has(table) and self.execute("SELECT has_table_privilege(?, 'SELECT')", (table,))[0][0]
+
+    def add_checkpoints_table(self) -> None:
+        if not self._has(schema.CHECKPOINTS):  # or a role that may not create tables would be refused
+            self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
+            self.execute(schema.create_checkpoints("BYTEA"))
+
+    def _has(self, table: str) -> bool:
         # Unlike to_regclass, a query of the catalogue sees tables made while this transaction waited.
         query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY(current_schemas(false))"
-        return bool(self.execute(query, (schema.STUDIES,)))
+        return bool(self.execute(query, (table,)))
 
     def create(self, work: Callable[[], T]) -> T:
         def fill() -> T:
             self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
-            if not self._has_tables():
+            if not self._has(schema.STUDIES):
                 for statement in schema.create_tables("BYTEA"):
                     self.execute(statement)
             return work()
@@ -169,7 +177,7 @@ class Postgres(Database):
 
     def open(self, work: Callable[[], T]) -> T:
         def check() -> T:
-            if not self._has_tables():
+            if not self._has(schema.STUDIES):
                 raise errors.missing(self.location)
             return work()
 

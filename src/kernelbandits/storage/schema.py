@@ -8,6 +8,7 @@ FORMAT = 2
 STUDIES = "kernelbandits_studies"
 HEADS = "kernelbandits_heads"
 EVENTS = "kernelbandits_events"
+CHECKPOINTS = "kernelbandits_checkpoints"  # made when it is first needed
 
 ADD_STUDY = f"INSERT INTO {STUDIES} (name, format, id, crc, header) VALUES (?, ?, ?, ?, ?)"
 GET_STUDY = f"SELECT id, crc, header FROM {STUDIES} WHERE name = ?"
@@ -18,6 +19,10 @@ GET_HEAD = f"SELECT length, crc, crc_sum FROM {HEADS} WHERE study = ?"
 SET_HEAD = f"UPDATE {HEADS} SET length = ?, crc = ?, crc_sum = ? WHERE study = ?"
 ADD_EVENT = f"INSERT INTO {EVENTS} (study, seq, crc, body) VALUES (?, ?, ?, ?)"
 GET_CRC = f"SELECT crc FROM {EVENTS} WHERE study = ? AND seq = ?"
+ADD_CHECKPOINT = f"INSERT INTO {CHECKPOINTS} (study, start, length, version, crc, body) VALUES (?, ?, ?, ?, ?, ?)"
+GET_CHECKPOINT = f"SELECT length, crc, body FROM {CHECKPOINTS} WHERE study = ? AND version = ? ORDER BY start"
+GET_CHECKPOINT_LENGTH = f"SELECT length, version FROM {CHECKPOINTS} WHERE study = ? AND start = 0"
+DROP_CHECKPOINT = f"DELETE FROM {CHECKPOINTS} WHERE study = ?"
 AUDIT = f"""
     SELECT length, crc, crc_sum,
         (SELECT count(*) FROM {EVENTS} WHERE study = ?), (SELECT coalesce(sum(crc), 0) FROM {EVENTS} WHERE study = ?)
@@ -42,6 +47,15 @@ def create_tables(binary: str, options: str = "") -> list[str]:
             PRIMARY KEY (name)
         )""",
     ]
+
+
+def create_checkpoints(binary: str) -> str:
+    """A row holds a part of a checkpoint's body, from the byte `start` on."""
+    return f"""CREATE TABLE IF NOT EXISTS {CHECKPOINTS} (
+        study BIGINT NOT NULL, start BIGINT NOT NULL, length BIGINT NOT NULL, version TEXT NOT NULL,
+        crc BIGINT NOT NULL, body {binary} NOT NULL,
+        PRIMARY KEY (study, start)
+    )"""
 
 
 def get_range(joined_bodies: str) -> str:

@@ -301,8 +301,6 @@ class SQLite(Database):
             if not self.execute(schema.GET_FORMAT, (self.study,)):
                 raise errors.damaged(self.location, "its header is missing")
             answer = work()
-            if self.execute("PRAGMA quick_check(1)")[0][0] != "ok":
-                raise errors.damaged(self.location, "its pages are inconsistent")
             self.execute("COMMIT")
             return answer
 
@@ -313,6 +311,16 @@ class SQLite(Database):
         answer = self.read(check)
         self._is_verified = True
         return answer
+
+    def check_pages(self) -> None:
+        if self.execute("PRAGMA quick_check(1)")[0][0] != "ok":
+            raise errors.damaged(self.location, "its pages are inconsistent")
+
+    def can_read(self, table: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)))
+
+    def add_checkpoints_table(self) -> None:
+        self.execute(schema.create_checkpoints("BLOB"))
 
     def insert(self, rows: list[EventRow]) -> None:
         self._explained(lambda: self._connected().cursor().executemany(schema.ADD_EVENT, rows))

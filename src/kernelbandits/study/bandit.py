@@ -26,7 +26,7 @@ from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.founding import new_setup
-from kernelbandits.study.frames import record_frame, rows_of
+from kernelbandits.study.frames import Frame
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import read_point
 from kernelbandits.study.overview import Overview
@@ -237,7 +237,7 @@ class Bandit:
         roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
 
         def observe_all(transaction: Transaction) -> None:
-            record_frame(transaction, rows_of(table, self._study.ledger.goal, roles, notes), outside)
+            Frame(table, self._study.ledger.goal, roles, notes).record(transaction, outside)
 
         self._record(observe_all)
 
@@ -594,10 +594,7 @@ class Bandit:
     ) -> Advice:
         with self._study.lock:
             snapshot = self._snapshot(context, time)
-            ledger = self._study.ledger
-            actions = () if self._study.setup.repeats else ledger.points.actions.values()
-            awaited = {ledger.points.action_of[id].point.codes for id in ledger.pending.values()}
-            used = frozenset(each.point.codes for each in actions if each.trials) - awaited
+            used = frozenset() if self._study.setup.repeats else self._study.ledger.finished()
             fault = self._cache.fault()
         return advice(snapshot, used, trials, tolerance, risk, fault)
 

@@ -211,7 +211,7 @@ class Cache:
             id = data.trial_ids[row]
             what = f"{metric if trials.names else 'result'} {columns.values[id]:.10g}"
             notice(
-                f"Trial {id} at {settings(trials.action(id).params)} is recorded, but its {what} "
+                f"Trial {id} at {settings(trials.params(id))} is recorded, but its {what} "
                 f"lies far outside {others}. If it is a mistake, amend it (tell --amend) or retract it."
             )
 

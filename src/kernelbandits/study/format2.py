@@ -79,10 +79,14 @@ def decode(stored: list[Any], metrics: tuple[str, ...]) -> Event | None:
     return event
 
 
-def settings_changed(first: dict[str, Any], journal: list[list[Any]]) -> dict[str, Any]:
+def updates_among(journal: list[list[Any]]) -> list[list[Any]]:
+    return [stored for stored in journal if stored[0] == "update"]
+
+
+def settings_changed(first: dict[str, Any], updates: list[list[Any]]) -> dict[str, Any]:
     """The latest value of each setting that was updated since the header `first`, as a header would hold it."""
     changed: dict[str, Any] = {}
-    for update in (stored[1] for stored in journal if stored[0] == "update"):
+    for _, update in updates:
         changed |= update["settings"]
         if "parameters" in update:
             changed |= _boxes_with(dict(update["parameters"]["parameters"]), first | changed)

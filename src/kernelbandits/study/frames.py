@@ -1,71 +1,160 @@
-"""A data frame of past results, read into rows. Its cells are values already, and every row is a new result."""
+"""A data frame of past results. Its cells are values already, and every row is a new result.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+A long frame is read column by column into one event, with the same checks as for one row. Any other is read row by row,
+and so is one that has a fault, since that finds the row to name.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
+
 from kernelbandits._checks import shown
-from kernelbandits.spaces import Arms
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
+from kernelbandits.study.clock import time_of
+from kernelbandits.study.ledger.events import ObserveAll
+from kernelbandits.study.measurement import checked_label
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 
+# The one event costs a pass over the study, so a frame is long if it has …
+LONG = 256  # … so many rows …
+LONG_SHARE = 1 / 64  # … and this share of the study's trials
 
-def record_frame(transaction: Transaction, rows: Iterable[Row], outside: bool) -> None:
-    for number, row in enumerate(rows):
-        try:
-            record_row(transaction, row, outside=outside)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"row {number} of the table: {error}") from None
+CELLS_AT_ONCE = 2**16  # that are held as Python's numbers, or remembered with what they were read as
 
 
-def rows_of(table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> Iterator[Row]:
+class Frame:
     """`roles` names the column, if any, of the reward, the time and so on; or one for each of some metrics."""
-    space, context = goal.space, goal.context
-    columns = named_columns(table, "table")
-    if columns is None:
-        raise TypeError(f"table must be a frame, a mapping of columns or a list of mappings, got {shown.repr(table)}")
-    named = {role: name for role, name in roles.items() if name is not None}
-    if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
-        renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
-        named["reward"] = {name: name for name in goal.named if name in columns} | dict(renamed) or {
-            goal.primary_metric: goal.primary_metric
-        }
-    noted = [notes] if isinstance(notes, str) else [] if notes is None else list(notes)
-    used = [
-        (role, each)
-        for role, name in named.items()
-        for each in (name.values() if isinstance(name, Mapping) else [name])
-    ]
-    for role, name in [*used, *(("each of notes", name) for name in noted)]:
-        if not isinstance(name, str):
-            raise TypeError(f"{role} must be the name of a column, got {shown.repr(name)}")
-    chosen = list(space.columns)
-    seen = list(context.columns) if context else []
-    others = [*seen, *(name for _, name in used), *noted]
-    if isinstance(space, Arms):
-        lacking = space.descriptors.lacking(chosen, columns, others=bool(columns.keys() - {*chosen, *others}))
-        chosen = [name for name in chosen if name in columns or name in lacking]
-    if missing := [name for name in [*chosen, *others] if name not in columns]:
-        raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
 
-    def cells(names: Sequence[str], row: int) -> dict[str, Any]:
-        return {name: columns[name][row] for name in names}
+    def __init__(self, table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> None:
+        space, context = goal.space, goal.context
+        columns = named_columns(table, "table")
+        if columns is None:
+            kinds = "a frame, a mapping of columns or a list of mappings"
+            raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
+        named = {role: name for role, name in roles.items() if name is not None}
+        if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
+            renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
+            named["reward"] = {name: name for name in goal.named if name in columns} | dict(renamed) or {
+                goal.primary_metric: goal.primary_metric
+            }
+        noted = [notes] if isinstance(notes, str) else [] if notes is None else list(notes)
+        used = [
+            (role, each)
+            for role, name in named.items()
+            for each in (name.values() if isinstance(name, Mapping) else [name])
+        ]
+        for role, name in [*used, *(("each of notes", name) for name in noted)]:
+            if not isinstance(name, str):
+                raise TypeError(f"{role} must be the name of a column, got {shown.repr(name)}")
+        chosen = list(space.columns)
+        seen = list(context.columns) if context else []
+        others = [*seen, *(name for _, name in used), *noted]
+        if isinstance(space, Arms):
+            lacking = space.descriptors.lacking(chosen, columns, others=bool(columns.keys() - {*chosen, *others}))
+            chosen = [name for name in chosen if name in columns or name in lacking]
+        if missing := [name for name in [*chosen, *others] if name not in columns]:
+            raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
+        self._goal, self._columns, self._named = goal, columns, named
+        self._chosen, self._seen, self._noted = chosen, seen, noted
+        self._length = len(next(iter(columns.values())))
 
-    def argument(name: str | Mapping[str, str], row: int) -> Any:
-        return (
-            columns[name][row]
-            if isinstance(name, str)
-            else {metric: columns[each][row] for metric, each in name.items()}
+    def record(self, transaction: Transaction, outside: bool) -> None:
+        if self._length >= max(LONG, LONG_SHARE * len(transaction.trials)):
+            with suppress(TypeError, ValueError):
+                return self._record_columns(transaction)
+            transaction.discard()
+        for number, row in enumerate(self._rows()):
+            try:
+                record_row(transaction, row, outside=outside)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"row {number} of the table: {error}") from None
+
+    def _rows(self) -> Iterator[Row]:
+        def cells(names: Sequence[str], row: int) -> dict[str, Any]:
+            return {name: self._columns[name][row] for name in names}
+
+        def argument(name: str | Mapping[str, str], row: int) -> Any:
+            if isinstance(name, str):
+                return self._columns[name][row]
+            return {metric: self._columns[each][row] for metric, each in name.items()}
+
+        for row in range(self._length):
+            details = {role: argument(name, row) for role, name in self._named.items()}
+            yield Row(
+                reward=details.pop("reward"),
+                params=cells(self._chosen, row),
+                context=cells(self._seen, row) or None,
+                time=details.pop("time", None),
+                details=details,
+                notes=cells(self._noted, row) or None,
+            )
+
+    def _record_columns(self, transaction: Transaction) -> None:
+        """Raises an error at any fault, and at a point that lies outside the space."""
+        space, context = self._goal.space, self._goal.context
+        event = ObserveAll(
+            points=self._arms(transaction) if isinstance(space, Arms) else self._codes(space, strict=True),
+            contexts=self._codes(context, strict=False) if context else np.empty((self._length, 0)),
+            measures=self._measures(transaction.setup.measured),
         )
+        if "time" in self._named:
+            event.times = self._numbers(time_of, self._argument("time"))
+        if "block" in self._named:
+            event.blocks = list(map(partial(checked_label, "block"), self._argument("block")))
+        first = transaction.observe_all(event)
+        for id, notes in enumerate(self._by_name({name: name for name in self._noted}), first) if self._noted else ():
+            transaction.note(id, notes)
 
-    for row in range(len(next(iter(columns.values())))):
-        details = {role: argument(name, row) for role, name in named.items()}
-        yield Row(
-            reward=details.pop("reward"),
-            params=cells(chosen, row),
-            context=cells(seen, row) or None,
-            time=details.pop("time", None),
-            details=details,
-            notes=cells(noted, row) or None,
-        )
+    def _arms(self, transaction: Transaction) -> Ints:
+        def arm_at(*cells: Any) -> int:
+            where = transaction.locate(dict(zip(self._chosen, cells, strict=True)))
+            if not isinstance(where, int):
+                raise ValueError("it is none of the arms")
+            return where
+
+        return self._numbers(arm_at, *(_cells(self._columns[name]) for name in self._chosen)).astype(np.int64)
+
+    def _codes(self, box: Box, strict: bool) -> Floats:
+        codes = np.empty((self._length, len(box.columns)))
+        for column, (name, parameter) in zip(codes.T, box.columns.items(), strict=True):
+            cells = self._columns[name]
+            column[:] = parameter.evident_codes(cells)
+            others = np.flatnonzero(np.isnan(column))
+            some = _cells(cells[others]) if isinstance(cells, np.ndarray) else (cells[row] for row in others.tolist())
+            column[others] = self._numbers(partial(parameter.code_meant, name, strict=strict), some)
+        return codes
+
+    def _measures(self, measured: Callable[..., Any]) -> Floats:
+        measures = map(measured, self._argument("reward"), self._argument("n", 1), self._argument("sem"))
+        numbers = chain.from_iterable(each or (None, 1, None) for each in chain.from_iterable(measures))
+        return np.fromiter(numbers, float).reshape(self._length, -1, 3)
+
+    def _numbers(self, read: Callable[..., float | None], *columns: Iterator[Any]) -> Floats:
+        """What each row of cells is read as, with NaN for None. Cells that repeat are read once."""
+        return np.fromiter(map(lru_cache(CELLS_AT_ONCE, typed=True)(read), *columns), float)
+
+    def _argument(self, role: str, default: Any = None) -> Iterator[Any]:
+        name = self._named.get(role)
+        if name is None:
+            return repeat(default)
+        return _cells(self._columns[name]) if isinstance(name, str) else self._by_name(name)
+
+    def _by_name(self, columns: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+        rows = zip(*(_cells(self._columns[each]) for each in columns.values()), strict=True)
+        return (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _cells(column: Any) -> Iterator[Any]:
+    """Python's own numbers are checked much faster than NumPy's."""
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf":
+        return chain(column)
+    parts = (column[start : start + CELLS_AT_ONCE].tolist() for start in range(0, len(column), CELLS_AT_ONCE))
+    return chain.from_iterable(parts)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn, Self, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, NoReturn, Self, TypeVar
 
 from kernelbandits._phrases import notice
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.storage import Journal, StorageError
-from kernelbandits.study import format1, format2
+from kernelbandits.study import checkpoint, format1, format2
 from kernelbandits.study.header import changes_assumptions, decode_settings, require_own_parts, to_header
 from kernelbandits.study.ledger.events import Event
 from kernelbandits.study.ledger.ledger import Ledger
@@ -36,6 +37,8 @@ class StoredStudy(Study):
         self.is_format_1 = journal.format == 1
         self.taken = 0
         self.is_held = False
+        self._updates: list[Stored] = []  # among the events taken
+        self._checkpointed = 0  # the count of events when a checkpoint was last found, written or tried
 
     @classmethod
     def create(cls, setup: Setup, storage: Location) -> Self:
@@ -44,7 +47,7 @@ class StoredStudy(Study):
     @classmethod
     def open(cls, storage: Location, **given: Any) -> Self:
         """`given` holds a model or a policy to use in place of the stored one."""
-        journal = Journal.open(checked_location(storage))
+        journal = Journal.open(checked_location(storage), trusts_checkpoint=True)
         try:
             return cls._from_journal(journal, given)
         except BaseException:
@@ -53,9 +56,9 @@ class StoredStudy(Study):
 
     @classmethod
     def _from_journal(cls, journal: Journal, given: dict[str, Any]) -> Self:
-        events = journal.patiently(partial(journal.read, 0))
+        history = journal.patiently(partial(_History.of, journal))
         try:
-            changed = format2.settings_changed(journal.header, events)
+            changed = format2.settings_changed(journal.header, history.updates)
             replaced = given.keys() - {"metrics"}  # those are given in part, so the stored ones are still needed
             first = decode_settings({name: value for name, value in journal.header.items() if name not in replaced})
             latest = first | decode_settings(changed) | {name: given[name] for name in replaced}
@@ -69,7 +72,7 @@ class StoredStudy(Study):
         setup = Setup(**latest)
         study = cls(setup, journal, partial(Ledger, goal, first.get("default_reward")))
         study._given = given
-        study._take(events)
+        study._resume(study.ledger, history)
         if given.keys() & {"model", "metrics"}:
             check_results_suit(setup.models, study.ledger.trials)
         has_results = study.ledger.told > 0
@@ -96,6 +99,8 @@ class StoredStudy(Study):
         except BaseException:
             self._committing = False
             raise
+        if checkpoint.is_due(self.taken, self._checkpointed) and not self.is_format_1:
+            self._write_checkpoint()
         return answer
 
     def save(self, location: Location) -> None:
@@ -116,25 +121,34 @@ class StoredStudy(Study):
         self._rebuild_if_dirty()
         transaction = Transaction(self)
         answers: list[T] = []
-        stored: list[Stored] = []
+        events: list[Event] = []
 
-        def decide_after(news: list[Stored]) -> list[Stored]:
+        def decide_after(news: list[Stored]) -> Iterator[Stored]:
             self._take(news)
             answers.append(work(transaction, *arguments))
-            stored.extend(self._encoded([*transaction.flushed, *transaction.events]))
-            if stored and self.is_format_1:
-                stored.insert(0, format2.UPGRADE)
-            return stored
+            events.extend([*transaction.flushed, *transaction.events])
+            return chain([format2.UPGRADE] if events and self.is_format_1 else [], self._encoded(events))
 
-        self.journal.write(self.taken, decide_after)
+        written = self.journal.write(self.taken, decide_after)
         self.dirty = True
         self.ledger.apply(transaction.events)  # only now, so that a tell which was not stored changes no trial
-        self.taken += len(stored)
+        self.taken += written
+        self._updates += self._encoded_updates(events)
         self.dirty = False
-        if stored and self.is_format_1:
+        if written and self.is_format_1:
             self.is_format_1 = False
             notice(f"{self.journal.location} was upgraded to format 2, which earlier releases cannot open.")
         return answers[0]
+
+    def _write_checkpoint(self) -> None:
+        """Unless another worker has just done so. If it fails, opening is slower until a later one succeeds."""
+        has_found_one, self._checkpointed = self._checkpointed > 0, self.taken
+        with suppress(StorageError):
+            latest = self.journal.checkpoint_length() if has_found_one else 0  # or it may be a damaged one
+            if checkpoint.is_due(self.taken, latest):
+                self.journal.write_checkpoint(self._checkpoint(self.taken, self._updates))
+            else:
+                self._checkpointed = latest
 
     def _catch_up(self) -> None:
         def read() -> None:
@@ -148,16 +162,24 @@ class StoredStudy(Study):
         self.dirty = True
         self._fold(self.ledger, news)
         self.taken += len(news)
+        self._updates += format2.updates_among(news)
         self.dirty = False
 
     def _folded(self) -> Ledger:
-        ledger, events = self._blank(), self.journal.read(0)
-        self._fold(ledger, events)
-        self.taken = len(events)
+        ledger = self._blank()
+        self._resume(ledger, _History.of(self.journal))
         return ledger
 
-    def _fold(self, ledger: Ledger, events: list[Stored]) -> None:
+    def _resume(self, blank: Ledger, history: "_History") -> None:
+        self._fold(blank, history.later, history.start)
+        self._checkpointed = history.skipped
+        self.taken = history.skipped + len(history.later)
+        self._updates = history.updates
+
+    def _fold(self, ledger: Ledger, events: list[Stored], start: checkpoint.Decoded | None = None) -> None:
         try:
+            if start:
+                start.restore(ledger)
             ledger.apply(self._decoded(events))
         except (LookupError, TypeError, ValueError, AssertionError) as error:
             raise _unreadable(self.journal, error) from None
@@ -171,6 +193,24 @@ class StoredStudy(Study):
                 self.is_format_1 = False
             else:
                 yield format1.decode(stored, self._first)
+
+
+class _History(NamedTuple):
+    """A journal as it is read: any checkpoint to `start` from, the count of events `skipped`, and the `later` ones."""
+
+    start: checkpoint.Decoded | None
+    skipped: int
+    later: list[Stored]
+
+    @classmethod
+    def of(cls, journal: Journal) -> Self:
+        if latest := journal.checkpoint():
+            return cls(checkpoint.Decoded(latest.body), latest.length, journal.read(latest.length))
+        return cls(None, 0, journal.read(0))
+
+    @property
+    def updates(self) -> list[Stored]:
+        return [*(self.start.updates if self.start else ()), *format2.updates_among(self.later)]
 
 
 def _unreadable(journal: Journal, error: Exception) -> Exception:

@@ -3,14 +3,16 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from kernelbandits._checks import shown
-from kernelbandits.storage import Journal
-from kernelbandits.study import format2
+from kernelbandits.storage import Journal, StorageError
+from kernelbandits.storage.checkpoints import Checkpoint
+from kernelbandits.study import checkpoint, format2
 from kernelbandits.study.header import encode_settings, is_own, require_own_parts, to_header
-from kernelbandits.study.ledger.events import Event
+from kernelbandits.study.ledger.events import Event, ObserveAll, Update
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.transaction import Transaction
@@ -109,7 +111,12 @@ class Study:
 
     def save(self, location: Location) -> None:
         """Write the study as of now to a new location."""
-        Journal.create(checked_location(location), to_header(self._first), self._encoded(self._events)).close()
+        self._rebuild_if_dirty()
+        events = list(self._encoded(self._events))
+        with closing(Journal.create(checked_location(location), to_header(self._first), events)) as journal:
+            if checkpoint.is_due(len(events), 0):
+                with suppress(StorageError):
+                    journal.write_checkpoint(self._checkpoint(len(events), self._encoded_updates(self._events)))
 
     def close(self) -> None:
         self.closed = True
@@ -139,7 +146,17 @@ class Study:
         return ledger
 
     def _encoded(self, events: list[Event]) -> Iterator[Stored]:
-        return (format2.encode(event, self.ledger.goal.named) for event in events)
+        goal = self.ledger.goal
+        for event in events:
+            for each in event.each(goal.space, goal.context) if type(event) is ObserveAll else (event,):
+                yield format2.encode(each, goal.named)
+
+    def _encoded_updates(self, events: list[Event]) -> list[Stored]:
+        return [format2.encode(event, self.ledger.goal.named) for event in events if type(event) is Update]
+
+    def _checkpoint(self, length: int, updates: list[Stored]) -> Checkpoint:
+        """Of the ledger, which has taken so many stored events, with these updates among them."""
+        return Checkpoint(length, checkpoint.encode(self.ledger, self._first.space, updates))
 
 
 def checked_location(storage: Any) -> Location:

@@ -24,6 +24,7 @@ from kernelbandits.study.ledger.events import (
     Memo,
     Note,
     Observe,
+    ObserveAll,
     Refute,
     Restore,
     Retime,
@@ -283,6 +284,10 @@ class Transaction:
             self.note(id, notes)
         return id
 
+    def observe_all(self, event: ObserveAll) -> int:
+        """Many such results, which have been checked. Gives the first one's id."""
+        return self._new_trial(event, len(event.points))
+
     def start(self, point: Any, context: Any = None, time: Any = None) -> int:
         """A pending trial at a point that someone else chose, which may lie outside. Gives its id."""
         return self._new_trial(
@@ -378,10 +383,10 @@ class Transaction:
         self.events += news
         return news
 
-    def _new_trial(self, event: Ask | Observe) -> int:
+    def _new_trial(self, event: Ask | Observe | ObserveAll, count: int = 1) -> int:
         self.events.append(event)
-        self._new_trials += 1
-        return self._study.ledger.trials.size + self._new_trials - 1
+        self._new_trials += count
+        return self._study.ledger.trials.size + self._new_trials - count
 
     def _used_instead(self, trial: Trial, params: Any) -> Where | None:
         return used_instead(self.setup, self._study.ledger.goal.space, trial.params, params)

@@ -7,8 +7,7 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.distances import distances
-from kernelbandits.spaces.points import NO_ARM
-from kernelbandits.spaces.used import Action
+from kernelbandits.spaces.points import NO_ARM, Points
 
 FEW_ARMS = 64  # on so few, an arm is judged by its own failures only
 ROWS_AT_ONCE = 4096  # bounds the memory of the distances
@@ -29,17 +28,15 @@ class Failing:
         sound: Actions that have results.
     """
 
-    def __init__(self, space: Arms | Box, excluded: list[Action], doomed: list[Action], sound: list[Action]) -> None:
+    def __init__(self, space: Arms | Box, excluded: Points, doomed: Points, sound: Points) -> None:
         self._space = space
         self._excluded = excluded
         self._clustered = self._sound = np.empty((0, 0))
         if len(doomed) > 1:
-            tried = np.array([action.point.codes for action in doomed + sound])
-            failed = tried[: len(doomed)]
-            apart = distances(space, failed, tried)
+            apart = distances(space, doomed.codes, Points.join(doomed, sound).codes)
             np.fill_diagonal(apart, np.inf)
-            self._clustered = failed[apart.argmin(axis=1) < len(doomed)]
-            self._sound = tried[len(doomed) :]
+            self._clustered = doomed.codes[apart.argmin(axis=1) < len(doomed)]
+            self._sound = sound.codes
 
     @cached_property
     def arms(self) -> Bools:
@@ -47,12 +44,12 @@ class Failing:
         rows = self._space.rows
         assert rows is not None
         avoided = self._near_a_cluster(rows) if len(rows) > FEW_ARMS else np.zeros(len(rows), dtype=bool)
-        avoided[[action.point.arm for action in self._excluded if action.point.arm != NO_ARM]] = True
+        avoided[self._excluded.arms[self._excluded.arms != NO_ARM]] = True
         return avoided
 
     def covers(self, codes: Floats) -> Bools:
         """Which of these points of a box to avoid."""
-        excluded = {action.point.codes for action in self._excluded}
+        excluded = set(map(tuple, self._excluded.codes.tolist()))
         is_excluded = np.array([tuple(row) in excluded for row in codes.tolist()], dtype=bool)
         avoided = self._near_a_cluster(codes)
         avoided[is_excluded] = True

@@ -4,17 +4,16 @@ They meet the constraints, are not retired, unavailable, used up or out of reach
 to failing.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from kernelbandits._numeric import Bools
 from kernelbandits.spaces.feasible.failing import Failing
-from kernelbandits.spaces.points import Points
+from kernelbandits.spaces.points import NO_ARM, Point, Points
 from kernelbandits.spaces.proposals import Proposer
-from kernelbandits.spaces.used import Action
+from kernelbandits.spaces.used import UsedPoints
 
 
 class ArmsExhausted(ValueError):
@@ -35,14 +34,14 @@ class FeasibleSet:
 
     Attributes:
         open_arms: On a listed space, the arms that the user's restrictions allow.
-        used: On a box that is not listed, the actions by their codes. One that has trials is not offered again.
+        used: On a box that is not listed, the points used so far, if none of them is to be offered again.
         failing: What is avoided while anything else is left.
         described: What narrows it, in words.
         restrictions: On a box that is not listed, the parts of it to keep within.
     """
 
     open_arms: Bools | None = None
-    used: Mapping[Any, Action] | None = None
+    used: UsedPoints | None = None
     failing: Failing | None = None
     described: tuple[str, ...] = ()
     restrictions: tuple[Restriction, ...] = ()
@@ -71,8 +70,8 @@ class FeasibleSet:
         """Which of these points of a box that is not listed are on offer."""
         held = np.ones(len(points), dtype=bool)
         if self.used is not None:
-            actions = (self.used.get(tuple(row)) for row in points.codes.tolist())
-            held &= np.array([action is None or not action.trials for action in actions], dtype=bool)
+            is_used = [self.used.has_used(Point(tuple(row), NO_ARM)) for row in points.codes.tolist()]
+            held &= ~np.array(is_used, dtype=bool)
         if self.failing is not None:
             held &= ~self.failing.covers(points.codes)
         for restriction in self.restrictions:

@@ -56,8 +56,9 @@ def keeps_budget(
 
 def _blind_pulls(ledger: Ledger, chosen: Point, baseline: Point) -> int:
     """The count of those at points that have no result, the one proposed among them."""
-    known = {action.point.codes for action in ledger.points.actions.values() if action.results} | {baseline.codes}
-    awaited = (ledger.points.action_of[id].point for id in ledger.pending.values())
+    actions = ledger.points.actions
+    known = {baseline.codes, *map(tuple, actions.points(actions.with_results()).codes.tolist())}
+    awaited = (actions.point(ledger.points.action_of[id]) for id in ledger.pending.values())
     return sum(point.codes not in known for point in (chosen, *awaited))
 
 
@@ -70,9 +71,11 @@ def _pulls(
 ) -> tuple[Counter[Key], Counter[Key]]:
     """The asks so far with the one proposed; and as many of the baseline, in the same contexts."""
     pulls = Counter({(chosen.codes + context, chosen.arm): 1})
-    for id, count in ledger.asked.items():
+    trials = ledger.trials
+    asked = np.bincount(np.asarray(trials.point_ids[: trials.size])[~np.asarray(trials.is_observed[: trials.size])])
+    for id in np.flatnonzero(asked).tolist():
         point = ledger.points.point(id)
-        pulls[point.codes, point.arm] += count
+        pulls[point.codes, point.arm] += asked.item(id)
     baselines: Counter[Key] = Counter()
     for (codes, _), count in pulls.items():
         baselines[baseline.codes + codes[len(baseline.codes) :], baseline.arm] += count

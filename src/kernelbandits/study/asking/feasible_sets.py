@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelbandits._numeric import Bools
+from kernelbandits._numeric import Bools, Ints
 from kernelbandits.spaces.feasible.constraints import ParameterConstraints, uses_context
 from kernelbandits.spaces.feasible.failing import Failing
 from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restriction
@@ -48,7 +48,7 @@ class FeasibleSets:
         described = *(name for name in applies if applies[name]), *restrictions
         if ledger.goal.space.rows is None:
             return FeasibleSet(
-                None, None if repeats else ledger.points.actions, failing, described, tuple(restrictions.values())
+                None, None if repeats else ledger.points, failing, described, tuple(restrictions.values())
             )
         open_arms = np.ones(len(ledger.goal.space.rows), dtype=bool) if available is None else available.copy()
         open_arms[list(ledger.retired)] = False
@@ -77,7 +77,7 @@ class FeasibleSets:
     def reach(self, step: float, by_levels: bool = False) -> StepLimit | None:
         """From the baseline and the points with results; None if there are none."""
         ledger = self._ledger
-        key = step, by_levels, [len(data.seen) for data in ledger.datasets]
+        key = step, by_levels, [data.distinct for data in ledger.datasets]
         if self._reach[0] != key:
             anchors = ledger.points.played(MAX_ANCHORS)
             anchors = Points.join(anchors, single(self.baseline)) if self.baseline else anchors
@@ -93,24 +93,22 @@ class FeasibleSets:
             )
         return kept[1]
 
-    def _used_arms(self) -> list[int]:
+    def _used_arms(self) -> Ints:
         """A point that was off the list when it was used may have been added since."""
-        find = self._ledger.goal.space.find
-        arms = (
-            find(action.point.codes) if action.point.arm == NO_ARM else action.point.arm
-            for action in self._ledger.points.actions.values()
-            if action.trials
-        )
-        return [arm for arm in arms if arm != NO_ARM]
+        actions = self._ledger.points.actions
+        used = actions.points(actions.with_trials())
+        is_off_list = used.arms == NO_ARM
+        used.arms[is_off_list] = list(map(self._ledger.goal.space.find, used.codes[is_off_list]))
+        return np.extract(used.arms != NO_ARM, used.arms)
 
     def _find_failing(self) -> Failing:
         ledger = self._ledger
+        actions = ledger.points.actions
         streaks = ledger.failures.recent(ledger.trials.size)
-        excluded = [streak.action for streak in streaks if streak.condemns]
-        doomed = [streak.action for streak in streaks if not streak.action.results][-MAX_COMPARED:]
-        indices = [action.index for action in excluded], [action.index for action in doomed]
-        key = len(ledger.dataset().seen), indices
+        excluded = [streak.action for streak in streaks if streak.condemns(actions.results[streak.action])]
+        doomed = [streak.action for streak in streaks if not actions.results[streak.action]][-MAX_COMPARED:]
+        key = ledger.dataset().distinct, excluded, doomed
         if self._failing is None or self._failing[0] != key:
-            sound = [action for action in ledger.points.actions.values() if action.results] if len(doomed) > 1 else []
-            self._failing = key, Failing(ledger.goal.space, excluded, doomed, sound[-MAX_COMPARED:])
+            sound = actions.points(actions.with_results()[-MAX_COMPARED:] if len(doomed) > 1 else [])
+            self._failing = key, Failing(ledger.goal.space, actions.points(excluded), actions.points(doomed), sound)
         return self._failing[1]

@@ -78,5 +78,5 @@ class Fantasies:
     def _failed(self) -> list[int]:
         """A point that has only ever failed counts as pending, so that its uncertainty stops attracting trials."""
         ledger = self._ledger
-        streaks = ledger.failures.recent(ledger.trials.size)
-        return [streak.point_id for streak in streaks if not streak.action.results][-MAX_FAILED:]
+        streaks, results = ledger.failures.recent(ledger.trials.size), ledger.points.actions.results
+        return [streak.point_id for streak in streaks if not results[streak.action]][-MAX_FAILED:]

@@ -141,10 +141,10 @@ class Safety:
         )
         if is_noise_known or not is_early(surrogate):
             return metric
-        return replace(metric, freedom=max(data.size - len(data.seen), 1))
+        return replace(metric, freedom=max(data.size - data.distinct, 1))
 
     def _is_a_stride_away(self, points: Points) -> Bools:
-        tried = min(len(self._ledger.dataset(name).seen) for name in self._learned)
+        tried = min(self._ledger.dataset(name).distinct for name in self._learned)
         numbers = max(int((~self._ledger.goal.space.is_category).sum()), 1)
         reach = self._feasible_sets.reach(STRIDE * min(tried / numbers / FULL_STRIDE_POINTS, 1.0), by_levels=True)
         assert reach is not None
@@ -170,4 +170,4 @@ def cautious(surrogate: Surrogate, context: tuple[float, ...], time: float) -> M
 
 def is_early(surrogate: Surrogate) -> bool:
     """Whether too few points have results for a fit to know how far f ranges."""
-    return len(surrogate.data.seen) < ENOUGH_POINTS
+    return surrogate.data.distinct < ENOUGH_POINTS

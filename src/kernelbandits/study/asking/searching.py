@@ -37,7 +37,7 @@ NEIGHBOURS = 16  # the known points that are considered
 
 def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None) -> Search:
     """It sets out from the known points of highest `rank`; by default, of highest mean."""
-    is_crowded = len(round.objective.estimate.data.seen) > FREE_POINTS
+    is_crowded = round.objective.estimate.data.distinct > FREE_POINTS
     kind = _ThriftySearch if is_crowded and repeats and not round.context else _RoundSearch
     return kind(round, proposals, feasible, rank)
 
@@ -82,7 +82,7 @@ class _ThriftySearch(_RoundSearch):
         ranks = self._rank(Points.join(new, nearest)) if self._rank else view.mean
         shortfalls = np.maximum(ranks[0] - ranks, 0.0)
         losses = (deviation_from(view, 0) + shortfalls)[1:]
-        tolerance = FIRST_TOLERANCE + (len(estimate.data.seen) / FREE_POINTS - 1)
+        tolerance = FIRST_TOLERANCE + (estimate.data.distinct / FREE_POINTS - 1)
         if len(losses) and losses.min() <= tolerance * deviation(view.variance[0]):
             return nearest.highest(-losses)
         return found

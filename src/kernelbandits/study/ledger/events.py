@@ -4,11 +4,13 @@ A field that is added later needs a default, which is what the events already st
 An event is never changed; the classes are not frozen only because that would double the cost of making one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import Any, TypeAlias
 
-from kernelbandits.spaces import Box, Value
+from kernelbandits._numeric import Floats, Ints, or_none
+from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.goal import REWARD
 from kernelbandits.spaces.used import Where
 from kernelbandits.study.ledger.measurement import Label, Measures
@@ -54,6 +56,35 @@ class Observe:
     context: list[Value] | None = None
     time: float | None = None
     block: Label | None = None
+
+
+@dataclass(slots=True, eq=False)
+class ObserveAll:
+    """Many such results come in, at points in the space. It does what its `each` would do, and is stored as those.
+
+    Attributes:
+        points: The arms; or on a box, a row of codes for each.
+        contexts: A row of codes for each, which is empty if there is no context.
+        measures: Of shape (results, metrics, 3). A value or a standard error that is missing is NaN.
+        times: NaN for a result that has none.
+    """
+
+    points: Ints | Floats
+    contexts: Floats
+    measures: Floats
+    times: Floats | None = None
+    blocks: list[Label | None] | None = None
+
+    def each(self, space: Arms | Box, context: Box | None) -> Iterator[Observe]:
+        for row, point in enumerate(self.points):
+            measures = self.measures[row].tolist()
+            yield Observe(
+                space.values(point.tolist()) if isinstance(space, Box) else int(point),
+                tuple(None if isnan(value) else (value, int(n), or_none(sem)) for value, n, sem in measures),
+                context.values(self.contexts[row].tolist()) if context else None,
+                None if self.times is None else or_none(self.times.item(row)),
+                None if self.blocks is None else self.blocks[row],
+            )
 
 
 @dataclass(slots=True)
@@ -184,4 +215,4 @@ class Update:
 
 
 OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
-Event: TypeAlias = OfTrial | Key | Memo | Fit | AddArms | RetireArms | Refute | Drift | Update
+Event: TypeAlias = OfTrial | ObserveAll | Key | Memo | Fit | AddArms | RetireArms | Refute | Drift | Update

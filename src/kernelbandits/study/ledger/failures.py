@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from kernelbandits.spaces.used import Action
-
 CONDEMNING = 3  # failures in a row, for an action with no result
 ALLOWED_PER_DOUBLING = 2  # more, for each doubling of its results, as chance alone makes long runs
 
@@ -21,14 +19,14 @@ LAPSE_TRIALS = 500
 class Streak:
     """An action's failures since its last result. `point_id` and the count of `trials` are as of the latest."""
 
-    action: Action
+    action: int
     point_id: int = 0
     trials: int = 0
     length: int = 0
 
-    @property
-    def condemns(self) -> bool:
-        return self.length >= CONDEMNING + ALLOWED_PER_DOUBLING * math.log2(1 + self.action.results)
+    def condemns(self, results: int) -> bool:
+        """Given the action's count of results."""
+        return self.length >= CONDEMNING + ALLOWED_PER_DOUBLING * math.log2(1 + results)
 
 
 class Failures:
@@ -37,34 +35,34 @@ class Failures:
     def __init__(self) -> None:
         self.total = 0
         self.streaks: dict[int, Streak] = {}
-        self._run: list[int] = []  # the actions that failed since the last result of any
+        self.run: list[int] = []  # the actions that failed since the last result of any
 
-    def fail(self, action: Action, point_id: int, trials: int) -> None:
-        streak = self.streaks.pop(action.index, None) or Streak(action)
+    def fail(self, action: int, point_id: int, trials: int) -> None:
+        streak = self.streaks.pop(action, None) or Streak(action)
         streak.point_id = point_id
         streak.trials = trials
         streak.length += 1
-        self.streaks[action.index] = streak
-        self._run.append(action.index)
+        self.streaks[action] = streak
+        self.run.append(action)
         self.total += 1
 
-    def succeed(self, action: Action) -> None:
-        if len(self._run) >= (PROVEN_OUTAGE if action.index in self._run else OUTAGE):
-            for index in self._run:
+    def succeed(self, action: int) -> None:
+        if len(self.run) >= (PROVEN_OUTAGE if action in self.run else OUTAGE):
+            for index in self.run:
                 self.streaks[index].length -= 1
             self.streaks = {index: streak for index, streak in self.streaks.items() if streak.length}
-        self.streaks.pop(action.index, None)
-        self._run.clear()
+        self.streaks.pop(action, None)
+        self.run.clear()
 
-    def withdraw(self, action: Action) -> None:
+    def withdraw(self, action: int) -> None:
         """Take back one failure, which was recorded by mistake."""
         self.total -= 1
-        if streak := self.streaks.get(action.index):
+        if streak := self.streaks.get(action):
             streak.length -= 1
             if not streak.length:
-                del self.streaks[action.index]
-        if action.index in self._run:
-            self._run.remove(action.index)
+                del self.streaks[action]
+        if action in self.run:
+            self.run.remove(action)
 
     def recent(self, trials: int) -> list[Streak]:
         """The streaks that have not lapsed."""

@@ -1,8 +1,8 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.box import boxes_with
 from kernelbandits.spaces.goal import Goal
-from kernelbandits.spaces.used import Action, UsedPoints, Where
+from kernelbandits.spaces.used import UsedPoints, Where
 from kernelbandits.study.ledger import events
 from kernelbandits.study.ledger.events import Event
 from kernelbandits.study.ledger.failures import Failures
@@ -21,7 +21,7 @@ from kernelbandits.study.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RE
 from kernelbandits.study.ledger.turnover import FEW_PENDING, Turnover
 
 
-class _BeforeRetraction(NamedTuple):
+class BeforeRetraction(NamedTuple):
     """What `Restore` must bring back."""
 
     state: int
@@ -30,7 +30,7 @@ class _BeforeRetraction(NamedTuple):
 
 
 class Ledger:
-    """All that is known of a study. It changes only by `apply`.
+    """All that is known of a study. It changes only by `apply`, and `study/checkpoint.py` must keep each attribute.
 
     Attributes:
         revision: Grows whenever what was worked out from the ledger cannot be mended by taking in the new results:
@@ -40,7 +40,7 @@ class Ledger:
         default_reward: If there is one, a trial is held among the pending until it expires, told or not.
         datasets: The results that count, for each metric in the order declared.
         arrivals: How many results have come to count, in all the metrics together.
-        first_extreme: The arrival of the first result that is among the `extremes` of its dataset, since whoever looks
+        first_extreme: The arrival of the first result that `is_extreme` in its dataset, since whoever looks
             for mistakes last set this to None.
         last_correction: The latest event that made the recorded fits obsolete.
         now: The time of a trial that is given none: the latest time given, or else the count of trials.
@@ -51,7 +51,6 @@ class Ledger:
         defaulted: The ids of the trials that have the default reward because nothing was told.
         retracted: The ids of the trials whose results were retracted.
         retired: The arms that are never offered again.
-        asked: How many asks have used each point, by its id.
         told: The count of trials that count as results, in any metric.
         observed: The count of results that nobody asked for.
         late: The count of results that came after their default had counted.
@@ -60,6 +59,8 @@ class Ledger:
         drifts: For each metric that was found to change over time, that finding.
         keys: What the requests that carried one made.
         memos: The values of the `Memo` events by topic, oldest first.
+        asks: The count of trials just after the latest ask.
+        last_untimed: The id of the latest trial that took its time from the clock.
     """
 
     def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
@@ -83,7 +84,6 @@ class Ledger:
         self.defaulted: set[int] = set()
         self.retracted: set[int] = set()
         self.retired: set[int] = set()
-        self.asked: dict[int, int] = defaultdict(int)
         self.told = 0
         self.observed = 0
         self.late = 0
@@ -92,9 +92,9 @@ class Ledger:
         self.drifts: dict[str, events.Drift] = {}
         self.keys: dict[str, events.Key] = {}
         self.memos: dict[str, list[Any]] = {}
-        self._asks = 0  # the count of trials just after the latest ask
-        self._last_untimed = -1  # the id of the latest trial that took its time from the clock
-        self._before_retraction: dict[int, _BeforeRetraction] = {}
+        self.asks = 0
+        self.last_untimed = -1
+        self.before_retraction: dict[int, BeforeRetraction] = {}
         self._deferred: set[str] = set()  # of "clock" and "results": what must be worked out again
 
     def apply(self, news: Iterable[Event]) -> None:
@@ -102,9 +102,9 @@ class Ledger:
             _STEPS[type(event)](self, event)
         if self._deferred:  # each costs a pass over the trials, so it is done once for all the corrections
             if "clock" in self._deferred:
-                self._reset_clock()
+                self.reset_clock()
             if "results" in self._deferred:
-                self._recount()
+                self.recount()
             self._deferred.clear()
 
     def dataset(self, metric: str | None = None) -> Dataset:
@@ -113,6 +113,12 @@ class Ledger:
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.goal.context.codes(context) if self.goal.context and context else ()
+
+    def finished(self) -> frozenset[tuple[float, ...]]:
+        """The codes of the actions that trials have used, and that none is waiting for."""
+        actions = self.points.actions
+        awaited = {actions.point(self.trials.action(id)).codes for id in self.pending}
+        return frozenset(map(tuple, actions.points(actions.with_trials()).codes.tolist())) - awaited
 
     def take_over_from(self, earlier: "Ledger") -> None:
         """Take the place of an abandoned ledger of this study, whose trials users may hold."""
@@ -125,9 +131,8 @@ class Ledger:
     def _ask(self, event: events.Ask) -> None:
         trials = self.trials
         id = trials.size
-        self.pending[id] = point_id = self._open(event)
-        self.asked[point_id] += 1
-        self._asks = trials.size
+        self.pending[id] = self._open(event)
+        self.asks = trials.size
         trials.reasons[id] = event.reason
         if event.expected:
             trials.forecast_means[id], trials.forecast_stds[id] = event.expected
@@ -159,15 +164,71 @@ class Ledger:
         self.observed += 1
         self._enter(id, event.measures, event.block)
 
+    def _observe_all(self, event: events.ObserveAll) -> None:
+        """What `_observe` would do for each result, on whole arrays."""
+        trials, points = self.trials, self.points
+        rows = slice(trials.size, trials.size + len(event.points))
+        actions = points.actions_at(event.points)
+        point_ids = points.ids_of(actions, event.contexts)
+        for counts in (points.actions.trials, points.actions.results):
+            np.add.at(np.asarray(counts), actions, 1)
+        for action in takewhile(lambda _: self.failures.streaks, actions.data):
+            self.failures.succeed(action)
+        self.observed += len(actions)
+        self.told += len(actions)
+
+        trials.reserve(rows.stop)
+        trials.put(rows, point_ids=point_ids, states=TOLD, is_observed=True)
+        values, pulls, errors = event.measures.T
+        if event.times is not None:
+            trials.put(rows, times=event.times, is_timed=~np.isnan(event.times))
+        if event.blocks is not None:
+            trials.blocks[rows] = event.blocks
+        if trials.names:
+            by_name = dict(zip(trials.names, values, strict=True))
+            trials.put(rows, objectives=self.goal.reward_of(by_name, points.locate(point_ids).codes))
+        if len(untimed := np.flatnonzero(~np.asarray(trials.is_timed[rows]))):
+            self.last_untimed = rows.start + untimed.item(-1)
+
+        # The results count in two parts, as only those after the last unexpected one are as expected.
+        is_told = ~np.isnan(values)
+        arrivals = np.where(is_told, self.arrivals + is_told.T.cumsum().reshape(is_told.T.shape).T - 1, NEVER)
+        for place, metric in enumerate(trials.metrics):
+            metric.put(rows, values=values[place], pulls=pulls[place], errors=errors[place], arrivals=arrivals[place])
+            metric.put(rows, asks=self.asks * is_told[place])
+        is_plain = (is_told & (pulls == 1) & np.isnan(errors)).all(axis=0) & (len(self.pending) >= FEW_PENDING)
+        is_plain &= event.blocks is None or np.array([block is None for block in event.blocks])
+        unexpected = rows.start + int(np.flatnonzero(~is_plain).max(initial=-1)) + 1
+        self._count_until(unexpected, self._invalidate_fantasies)
+        self._count_until(rows.stop, self._as_expected)
+
+    def _count_until(self, size: int, before: Callable[[], None]) -> None:
+        """Take in the rows of the table up to `size`, which hold observations. `before` is called if there are any."""
+        trials = self.trials
+        ids, trials.size = np.arange(trials.size, size), size
+        if not len(ids):
+            return
+        before()
+        self.reset_clock()
+        extremes = []
+        for metric, data in zip(trials.metrics, self.datasets, strict=True):
+            arrivals, start = np.asarray(metric.arrivals), data.size
+            data.extend(trials.results_of(metric, ids[arrivals[ids] != NEVER]))
+            self.arrivals += data.size - start
+            if (is_extreme := np.asarray(data.is_extreme[start : data.size])).any():
+                extremes.append(metric.arrivals[data.trial_ids[start + int(is_extreme.argmax())]])
+        if self.first_extreme is None:
+            self.first_extreme = min(extremes, default=None)
+
     def _amend(self, event: events.Amend) -> None:
         self._undo(event)
         self._tell(event)
 
     def _retract(self, event: events.Retract) -> None:
         id, states = event.trial, self.trials.states
-        before = _BeforeRetraction(states[id], id in self.pending, id in self.defaulted)
+        before = BeforeRetraction(states[id], id in self.pending, id in self.defaulted)
         self._undo(event)
-        self._before_retraction[id] = before
+        self.before_retraction[id] = before
         if before.state == TOLD:
             self.retracted.add(id)
         self._count_use(self.trials.action(id), -1)
@@ -176,7 +237,7 @@ class Ledger:
 
     def _restore(self, event: events.Restore) -> None:
         id, trials = event.trial, self.trials
-        before = self._before_retraction[id]
+        before = self.before_retraction[id]
         self._undo(event)
         trials.states[id] = before.state
         if before.is_awaited:
@@ -260,7 +321,7 @@ class Ledger:
             points.move_to(settings["space"])
         self._revise(settings.get("constraints"))
         if "constraints" in settings and [*self.goal.signs.values()] != [data.sign for data in self.datasets]:
-            self._recount()
+            self.recount()
         if settings.keys() & {"space", "context", "model", "metrics"}:
             self._drop_fits(event)
 
@@ -273,16 +334,18 @@ class Ledger:
         if id == trials.room:
             trials.grow()
         action = points.action_at(event.point)
-        action.trials += 1
-        if not action.in_space:
+        points.actions.trials[action] += 1
+        if points.actions.is_outside[action]:
             self._count_outside(1)
-        point_id = points.id_of(action, self.context_codes(event.context)) if event.context else action.index
+        point_id = points.id_of(action, self.context_codes(event.context)) if event.context else action
         trials.point_ids[id] = point_id
         trials.size = id + 1
         if event.time is None:
             trials.times[id] = self.now
-            self._last_untimed = id
+            self.last_untimed = id
             self.now += not self.timed
+            if "clock" in self._deferred:  # so this time is yet to be put right, in the datasets too
+                self._mark_corrected()
         else:
             trials.times[id] = event.time
             trials.is_timed[id] = True
@@ -305,17 +368,13 @@ class Ledger:
         trials.probabilities[id] = trials.forecast_means[id] = math.nan
         for metric in trials.metrics:
             metric.forecasts.pop(id, None)
-        old = trials.point_ids[id]
-        new = trials.point_ids[id] = points.id_of(action, points.context_of(old))
-        if not trials.is_observed[id]:
-            self.asked[old] -= 1
-            self.asked[new] += 1
+        trials.point_ids[id] = points.id_of(action, points.context_of(trials.point_ids[id]))
         if id in self.pending:
-            self.pending[id] = new
+            self.pending[id] = trials.point_ids[id]
 
-    def _count_use(self, action: Action, change: int) -> None:
-        action.trials += change
-        if not action.in_space:
+    def _count_use(self, action: int, change: int) -> None:
+        self.points.actions.trials[action] += change
+        if self.points.actions.is_outside[action]:
             self._count_outside(change)
 
     def _count_outside(self, change: int) -> None:
@@ -351,8 +410,9 @@ class Ledger:
         if block is not None:
             trials.blocks[id] = block
         if trials.names:
-            values = {name: measure[0] for name, measure in zip(trials.names, measures, strict=True) if measure}
-            trials.objectives[id] = self.goal.reward_of(values, self.points.point(trials.point_ids[id]).codes)
+            values = {name: each[0] if each else math.nan for name, each in zip(trials.names, measures, strict=True)}
+            codes = np.array(self.points.point(trials.point_ids[id]).codes)
+            trials.objectives[id] = float(self.goal.reward_of(values, codes))
         counts = is_first = id not in self.pending
         if counts:
             if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
@@ -369,19 +429,19 @@ class Ledger:
                 is_first = False
             elif measure and counts:
                 metric.arrivals[id] = self.arrivals
-                metric.asks[id] = self._asks
+                metric.asks[id] = self.asks
                 if self._add_to_dataset(self.datasets[place], metric, id, measure) and self.first_extreme is None:
                     self.first_extreme = self.arrivals
                 self.arrivals += 1
         if is_first:
-            action = trials.action(id)
-            action.results += 1
+            action = self.points.action_of[trials.point_ids[id]]
+            self.points.actions.results[action] += 1
             self.told += 1
             if self.failures.streaks:
                 self.failures.succeed(action)
 
     def _add_to_dataset(self, data: Dataset, metric: MetricColumns, id: int, measure: Any) -> bool:
-        """Add a result to its dataset. Gives whether it is among the `extremes` there."""
+        """Add a result to its dataset. Gives whether it `is_extreme` there."""
         trials = self.trials
         is_extreme = data.append(
             id,
@@ -420,7 +480,7 @@ class Ledger:
         id, trials = event.trial, self.trials
         if trials.states[id] == RETRACTED:
             self.retracted.discard(id)
-            del self._before_retraction[id]
+            del self.before_retraction[id]
             self._count_use(trials.action(id), 1)
             self._mark_retimed(event)
         if trials.states[id] == FAILED:
@@ -440,17 +500,15 @@ class Ledger:
         for data in self.datasets:
             data.fit = None
 
-    def _recount(self) -> None:
+    def recount(self) -> None:
         """Make the datasets again from the results as they now stand, in the order of their arrival."""
         trials = self.trials
         is_told = np.asarray(trials.states) == TOLD
         is_counted = [is_told & (np.asarray(metric.arrivals) != NEVER) for metric in trials.metrics]
         point_ids = np.asarray(trials.point_ids)[np.logical_or.reduce(is_counted)]
         self.told = len(point_ids)
-        actions = self.points.actions.values()
-        results = np.bincount(self.points.action_indices(point_ids), minlength=len(actions))
-        for action, count in zip(actions, results.tolist(), strict=True):
-            action.results = count
+        actions = self.points.actions
+        np.asarray(actions.results)[:] = np.bincount(self.points.action_indices(point_ids), minlength=actions.room)
         for place, (name, sign) in enumerate(self.goal.signs.items()):
             changed_at = self.drifts[name].since if name in self.drifts else None
             data, metric = Dataset(self.points, sign, changed_at), trials.metrics[place]
@@ -460,7 +518,7 @@ class Ledger:
                 metric.forecasts.clear()
             ids = np.flatnonzero(is_counted[place] & ~np.isnan(metric.values))
             arrivals = np.asarray(metric.arrivals)[ids]
-            data.fill(trials.results_of(metric, ids[arrivals.argsort(kind="stable")]))
+            data.extend(trials.results_of(metric, ids[arrivals.argsort(kind="stable")]))
             if self.turnover.first_expected is not None:
                 data.as_expected_from = int(np.count_nonzero(arrivals < self.turnover.first_expected))
             self.datasets[place] = data
@@ -478,11 +536,11 @@ class Ledger:
         """Note that a trial's time has changed or has ceased to count. Later trials may have taken theirs from it."""
         if self.trials.is_timed[event.trial]:
             self._deferred.add("clock")
-            if self.trials.has_counted(event.trial) or event.trial < self._last_untimed:
+            if self.trials.has_counted(event.trial) or event.trial < self.last_untimed:
                 self._mark_corrected()
                 self._drop_fits(event)
 
-    def _reset_clock(self) -> None:
+    def reset_clock(self) -> None:
         """Work out the clock again. It shows the latest time given so far to a trial not retracted, or else a count."""
         trials = self.trials
         times, is_timed, states = (
@@ -507,6 +565,7 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.Ask: Ledger._ask,
     events.Tell: Ledger._tell,
     events.Observe: Ledger._observe,
+    events.ObserveAll: Ledger._observe_all,
     events.Amend: Ledger._amend,
     events.Retract: Ledger._retract,
     events.Restore: Ledger._restore,

@@ -8,7 +8,8 @@ import numpy as np
 from kernelbandits._columns import Columns
 from kernelbandits._numeric import Ints
 from kernelbandits.gp.dataset import Told
-from kernelbandits.spaces.used import Action, UsedPoints
+from kernelbandits.spaces import Value
+from kernelbandits.spaces.used import UsedPoints
 from kernelbandits.study.ledger.measurement import Label, Measure, Measures
 
 State = Literal["pending", "told", "failed", "expired", "retracted"]
@@ -90,8 +91,11 @@ class TrialTable(Columns):
             metric.grow(least)
         super().grow(least)
 
-    def action(self, id: int) -> Action:
+    def action(self, id: int) -> int:
         return self.points.action_of[self.point_ids[id]]
+
+    def params(self, id: int) -> dict[str, Value]:
+        return self.points.space.params(self.points.actions.point(self.action(id)).codes)
 
     def measures(self, id: int) -> Measures:
         return tuple(metric.measure(id) for metric in self.metrics)

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+from kernelbandits._numeric import or_none
+from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement
 from kernelbandits.study.ledger.table import RETRACTED, STATES, TOLD, State, TrialTable
 
@@ -36,13 +38,14 @@ class Trial:
     @property
     def params(self) -> dict[str, Any]:
         """The parameters, in the order declared."""
-        return dict(self._table.action(self.id).params)
+        return self._table.params(self.id)
 
     @property
     def arm(self) -> int | None:
         """The row of `Arms`; None on a box, or off the list."""
-        table = self._table
-        return table.points.action_of[table.point_ids[self.id]].row
+        points = self._table.points
+        arm = points.actions.arms[points.action_of[self._table.point_ids[self.id]]]
+        return arm if points.is_by_arm and arm != NO_ARM else None
 
     @property
     def context(self) -> dict[str, Any] | None:
@@ -70,7 +73,7 @@ class Trial:
         """
         table = self._table
         rewards = table.objectives if table.names else table.metrics[0].values
-        return _or_none(rewards[self.id]) if table.states[self.id] == TOLD else None
+        return or_none(rewards[self.id]) if table.states[self.id] == TOLD else None
 
     @property
     def metrics(self) -> dict[str, float] | None:
@@ -89,7 +92,7 @@ class Trial:
     def sem(self) -> ByMetric[float] | None:
         """The reward's standard error, or None; with `metrics`, by metric."""
         if not self._table.names:
-            return _or_none(self._table.metrics[0].errors[self.id])
+            return or_none(self._table.metrics[0].errors[self.id])
         return told.sem if (told := self._told) else None
 
     @property
@@ -100,7 +103,7 @@ class Trial:
     @property
     def probability(self) -> float | None:
         """That with which the policy drew this point; None if it does not say."""
-        return _or_none(self._table.probabilities[self.id])
+        return or_none(self._table.probabilities[self.id])
 
     @property
     def reason(self) -> str | None:
@@ -159,7 +162,3 @@ def trial_at(table: TrialTable, id: int) -> Trial:
     if trial is None:
         trial = table.shown[id] = Trial(table, id)
     return trial
-
-
-def _or_none(number: float) -> float | None:
-    return None if math.isnan(number) else number
