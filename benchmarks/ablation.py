@@ -38,10 +38,8 @@ def _by_size(column: Any, codes: np.ndarray) -> np.ndarray:
 PARTS = {
     "The policy": [
         Part("A growing width, and not 2", "policies.auto.width", lambda t: 2.0, "suite"),
-        Part("Counting only the reducible σ", "policies.auto.reducible_std", lambda belief: belief.std, "suite few"),
         Part("The boundary penalty", "policies.auto.BOUNDARY_PENALTY", 0.0, "suite BBOB"),
-        Part("The weight on the lower bound", "policies.auto.RISK", 0.0, "suite"),
-        Part("The exploration bonus", "policies.auto._may_explore", lambda round, belief: False, "peak suite"),
+        Part("The exploration bonus", "policies.auto._may_explore", lambda *_: False, "peak suite"),
         Part("… only in every fourth round", "policies.space_filling.PERIOD", 1, "suite time"),
         Part(
             "… entering gaps from the edge", "policies.space_filling.discounted", partial(np.minimum, MAX_GAP), "steep"

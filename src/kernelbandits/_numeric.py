@@ -86,6 +86,11 @@ def firsts_and_inverse(keys: Ints) -> tuple[Ints, Ints]:
     return first[is_used], (np.cumsum(is_used) - 1)[keys]
 
 
+def unique_ids(ids: Ints) -> Ints:
+    """`np.unique` of numbers that count from 0, without a sort."""
+    return np.flatnonzero(np.bincount(ids))
+
+
 def stable_order(keys: Ints) -> Ints:
     """A stable `argsort` of keys that are not negative. NumPy has a radix sort for the smallest types."""
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")

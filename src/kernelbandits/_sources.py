@@ -10,6 +10,12 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
+def sources_digest(*patterns: str) -> str:
+    """The digest of a few of the source files."""
+    paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern) if path.name[0] != ".")
+    return hashlib.sha256("".join(map(file_digest, paths)).encode()).hexdigest()
+
+
 def package_digest(*versions: str, without: Collection[str] = ()) -> str:
     """The digest of the source files, except the folders in `without`, and of some dependencies' `versions`."""
     root = Path(__file__).parent

@@ -22,7 +22,7 @@ def often(monkeypatch):
 
 def checkpointed(location):
     with closing(Journal.open(location)) as journal:
-        return journal.checkpoint_length()
+        return journal.checkpoint_length(checkpoint.VERSION)
 
 
 def live_randomly(seed, steps):
@@ -98,7 +98,7 @@ def test_a_checkpoint_holds_all_that_the_events_add_up_to(tmp_path, monkeypatch,
     assert checkpointed(tmp_path / "study.db")
     with kb.Bandit.load(tmp_path / "study.db") as resumed:
         assert state_of(resumed._study.ledger) == state_of(bandit._study.ledger)
-    monkeypatch.setattr(checkpoints, "_version", lambda: "of other code")
+    monkeypatch.setattr(checkpoint, "VERSION", "of other code")
     with kb.Bandit.load(tmp_path / "study.db") as replayed:
         assert state_of(replayed._study.ledger) == state_of(bandit._study.ledger)
 

@@ -1,5 +1,6 @@
 """The command line. Modules that define commands import NumPy and Rich inside them, so that --help is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ from kernelbandits.cli import (
 from kernelbandits.cli.output import say
 from kernelbandits.cli.usage import Command, Commands, without_secrets
 from kernelbandits.storage import StorageError
+
+FIRST_COLLECTION = 50_000  # new objects; at Python's usual 700, collecting takes a twentieth of the imports' time
 
 app = typer.Typer(
     name="kernelbandits",
@@ -86,6 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     Set KERNELBANDITS_TRACEBACK=1 to see where an error came from.
     """
+    gc.set_threshold(FIRST_COLLECTION)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

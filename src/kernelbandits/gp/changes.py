@@ -51,21 +51,28 @@ class OutlierRuns:
     def __init__(self) -> None:
         self.last = 0
         self._read = 0
-        self._length = 0  # of the present run
+        self._run = range(0)  # the rows of the latest outliers that followed each other
         self._usual = -math.inf, math.inf
         self._next_estimate = FIRST_ESTIMATE
 
     def read(self, rewards: "memoryview[float]", count: int) -> None:
         """Go on to the first `count` rewards."""
-        for reward in rewards[self._read : count]:
-            self._read += 1
-            self._length = 0 if self._usual[0] <= reward <= self._usual[1] else self._length + 1
-            if self._length == RUN_LENGTH:
-                self.last = self._read
-                self._usual = -math.inf, math.inf
-            if self._read == self._next_estimate:
-                self._usual = _usual_range(np.asarray(rewards[: self._read]))
-                self._next_estimate = int(GROWTH * self._read)
+        while self._read < count:
+            start, stop = self._read, min(count, self._next_estimate)
+            for row in (start,) if stop == start + 1 else self._outliers(rewards, start, stop):
+                if not self._usual[0] <= rewards[row] <= self._usual[1]:
+                    self._run = range(self._run.start if row == self._run.stop else row, row + 1)
+                    if len(self._run) == RUN_LENGTH:
+                        self.last = row + 1
+                        self._usual = -math.inf, math.inf
+            self._read = stop
+            if stop == self._next_estimate:
+                self._usual = _usual_range(np.asarray(rewards[:stop]))
+                self._next_estimate = int(GROWTH * stop)
+
+    def _outliers(self, rewards: "memoryview[float]", start: int, stop: int) -> list[int]:
+        some = np.asarray(rewards[start:stop])
+        return (start + np.flatnonzero((some < self._usual[0]) | (some > self._usual[1]))).tolist()
 
 
 def _usual_range(rewards: Floats) -> tuple[float, float]:

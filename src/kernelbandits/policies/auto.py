@@ -33,9 +33,7 @@ from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
-RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
-UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
-CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
+FEW_ARMS = 256  # whose gaps are quicker to bring up to date than to rule out
 JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
 
@@ -47,30 +45,28 @@ class AutoInputs(NamedTuple):
 
     Attributes:
         spread: The prior standard deviation of f.
-        fitted_std: See `Prior`.
         is_listed: Whether the space is a list of arms.
         off_centre: See the function of that name.
+        log_feasible: The logarithm of the probability of meeting the outcome constraints.
+        worst: What a round that breaks one is taken to pay.
         space_filling: The scores to use in place of the model's, while that has nothing to go by.
         samples: Whether to use Thompson sampling in place of an upper bound.
         missed_peak_chances: For the exploration bonus; see `chance_of_missed_peak`.
         trials: How many have used each candidate.
         latest: The results since the last ask; see `latest_results`.
-        log_feasible: The logarithm of the probability of meeting the outcome constraints.
-        worst: What a round that breaks one is taken to pay.
     """
 
     likelihood: Any
     spread: float
-    fitted_std: float
     is_listed: bool
     off_centre: Floats
+    log_feasible: Floats = NONE
+    worst: float = 0.0
     space_filling: Floats = NONE
     samples: bool = False
     missed_peak_chances: Floats = NONE
     trials: Ints = np.empty(0, dtype=np.int64)
     latest: Floats = NO_RESULTS
-    log_feasible: Floats = NONE
-    worst: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +87,7 @@ class AutoUCB(Policy):
             scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
         else:
             scores = upper_bounds(belief)
-            if len(inputs.missed_peak_chances) and gain_from_peak(belief):
+            if len(inputs.missed_peak_chances) and gain_from_peak(belief.round, inputs):
                 scores = with_exploration(belief, scores)
             scores = with_retests(belief, scores)
         return weighted_by_feasibility(belief, scores) if len(inputs.log_feasible) else scores
@@ -104,15 +100,7 @@ class AutoUCB(Policy):
         distances = off_centre(objective.goal, points, objective.normals) if is_learned else np.zeros(len(points))
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
-        inputs = AutoInputs(
-            fitted.likelihood,
-            fitted.spread,
-            fitted.prior.fitted_std,
-            is_listed,
-            distances,
-            log_feasible=log_feasible,
-            worst=worst,
-        )
+        inputs = AutoInputs(fitted.likelihood, fitted.spread, is_listed, distances, log_feasible, worst)
         if is_nearby:
             return inputs
         if _has_no_signal(round):
@@ -120,12 +108,13 @@ class AutoUCB(Policy):
             return inputs._replace(space_filling=space_filling_scores(*objective.gaps.of(points), round.rng))
         if _variance_never_vanishes(round):
             return inputs._replace(samples=True)
-        if _may_explore(round, belief._replace(inputs=inputs)):
+        if gain_from_peak(belief.round, inputs) and _may_explore(round, belief._replace(inputs=inputs), points):
             gaps, trials = objective.gaps.of(points)
             inputs = inputs._replace(
                 missed_peak_chances=chance_of_missed_peak(objective.goal.space, gaps), trials=trials
             )
-        return inputs._replace(latest=latest_results(round, points))
+        latest = latest_results(round, points)
+        return inputs._replace(latest=latest) if len(latest) else inputs
 
     def _search_from(self, belief: Belief, scores: Floats) -> Floats | None:
         """A point that wins by exploration, and not by its upper bound, is played as it is."""
@@ -146,31 +135,13 @@ class AutoUCB(Policy):
 
 @compilable
 def upper_bounds(belief: Belief) -> Floats:
-    """μ + βσ with β = √(2 + ½ ln t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
+    """μ + βσ with β = √(2 + ½ ln t) − 2 · off_centre / t, as a reward.
 
     A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
     term of β favours the centre with a weight that decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
-
-    The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
-    nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
-    That is left out where σ is far beyond the fitted prior's, or one very poor result would rule out its category.
     """
-    likelihood = belief.inputs.likelihood
-    std = reducible_std(belief)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    risk = RISK * (std < UNEXPLORED * belief.inputs.fitted_std)
-    high = likelihood.standardised_reward(belief.mean + (widths + risk) / (1 - risk) * std)
-    low = likelihood.standardised_reward(belief.mean - std)
-    return (1 - risk) * high + risk * low  # type: ignore[no-any-return]
-
-
-@compilable
-def reducible_std(belief: Belief) -> Floats:
-    """σ²/√(σ² + R²/n), the part of σ that n pulls would resolve. R² is the noise's variance, and n is ½ + t/40."""
-    std = belief.std
-    variance = std * std
-    pulls = 0.5 + belief.round / CONTENDERS
-    return variance / np.sqrt(variance + belief.inputs.likelihood.usual_variance / pulls)  # type: ignore[no-any-return]
+    return belief.inputs.likelihood.standardised_reward(belief.mean + widths * belief.std)  # type: ignore[no-any-return]
 
 
 @compilable
@@ -210,13 +181,14 @@ def _has_no_signal(round: Round) -> bool:
     return estimate.done > 1 or bool(round.objective.goal.parameter_constraints and round.fantasise)
 
 
-def _may_explore(round: Round, belief: Belief) -> bool:
-    """Whether the greatest exploration bonus could win this round, so that the gaps are worth measuring."""
+def _may_explore(round: Round, belief: Belief, points: Points) -> bool:
+    """Whether the gaps are at hand, or the greatest exploration bonus could win, so that they are worth measuring."""
     used = round.objective.estimate.data.points
-    gain = gain_from_peak(belief)
-    if not gain or not 0 < used.actions.size <= MAX_TRIED:
+    if not 0 < used.actions.size <= MAX_TRIED:
         return False
+    if points is round.objective.estimate.every_arm and len(points) <= FEW_ARMS:
+        return True
     bounds = upper_bounds(belief)
-    greatest = gain * chance_of_missed_peak(used.space, np.array(MAX_GAP))
+    greatest = gain_from_peak(belief.round, belief.inputs) * chance_of_missed_peak(used.space, np.array(MAX_GAP))
     explored = with_bonuses(belief, bounds, greatest)
     return bool(weighted_by_feasibility(belief, explored).max() > weighted_by_feasibility(belief, bounds).max())

@@ -4,6 +4,7 @@ A point's *gap* is its distance from the nearest point tried, with each number s
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,17 +27,16 @@ def with_exploration(belief: Belief, bounds: Floats) -> Floats:
     A fit can settle on too long a lengthscale, and an upper bound alone then misses a narrow peak for ever.
     """
     chances = after_trials(belief.inputs.missed_peak_chances, belief.inputs.trials)
-    return with_bonuses(belief, bounds, gain_from_peak(belief) * chances)
+    return with_bonuses(belief, bounds, gain_from_peak(belief.round, belief.inputs) * chances)
 
 
 @compilable
-def gain_from_peak(belief: Belief) -> float:
-    """t · s, or 0 in a round without a bonus.
+def gain_from_peak(t: int, inputs: Any) -> float:
+    """t · s, or 0 in a round without a bonus. The `inputs` are the default's.
 
     A missed peak is taken to be higher than the best so far by s, the prior standard deviation of f, and to pay that
     for as many rounds again as have been played.
     """
-    t, inputs = belief.round, belief.inputs
     if inputs.is_listed and math.sqrt(inputs.likelihood.usual_variance) < NOISELESS * inputs.spread:
         return NOISELESS_FACTOR * t * inputs.spread  # type: ignore[no-any-return]
     return 0.0 if t % PERIOD else t * inputs.spread

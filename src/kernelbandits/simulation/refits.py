@@ -1,11 +1,18 @@
 """The fits of a learned model in a compiled run, which keeps no ledger. They are the ones that a bandit would make."""
 
+import numpy as np
+
 from kernelbandits.gp.adapting import recognises_binary
+from kernelbandits.gp.dataset import Dataset, Told
 from kernelbandits.gp.estimate import Estimate
+from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.simulation.contenders import PolicyContender
 from kernelbandits.simulation.loop import World
 from kernelbandits.simulation.noise import noisy
+from kernelbandits.spaces.used import UsedPoints
 from kernelbandits.study.setup import Setup
+
+AT_ONCE = 128  # rounds; fewer are quicker to take in one by one
 
 
 class Refits:
@@ -14,7 +21,6 @@ class Refits:
     def __init__(self, setup: Setup) -> None:
         self._opener = PolicyContender(setup)
         (self._surrogate,) = self._opener.chooser.surrogates.values()
-        self._data = self._surrogate.data
 
     def open(self, world: World) -> int:
         """Play by ask and tell for as long as the compiled loop cannot. Gives the count of rounds.
@@ -50,16 +56,47 @@ class Refits:
 
     def take(self, world: World, stop: int) -> int | None:
         """Take in the rounds before `stop`. If one is a surprise, take no more, and give the count so far."""
-        data, last_surprise = self._data, self._surrogate.schedule.last_surprise
-        played = zip(world.arms[data.size : stop].tolist(), world.rewards[data.size : stop].tolist(), strict=True)
-        for t, (arm, reward) in enumerate(played, data.size):
+        start = self._surrogate.data.size
+        if stop - start >= AT_ONCE:
+            _extend(self._surrogate.data, world, stop)
+            if self._surrogate.schedule.last_surprise() <= start:
+                return None
+            self._go_back(world, start)
+        data, last_surprise = self._surrogate.data, self._surrogate.schedule.last_surprise
+        played = zip(world.arms[start:stop].tolist(), world.rewards[start:stop].tolist(), strict=True)
+        for t, (arm, reward) in enumerate(played, start):
             data.append(t, data.points.action_at(arm), (reward, 1, None), None, t, t + 1)
             if last_surprise() > t:
                 return t + 1
         return None
 
+    def _go_back(self, world: World, rounds: int) -> None:
+        """A dataset only grows, so it is made again. Surprises are rare once there are many results."""
+        old = self._surrogate
+        data = Dataset(UsedPoints(old.data.points.space, None), old.data.sign)
+        data.fit = old.data.fit
+        _extend(data, world, rounds)
+        self._surrogate = Surrogate(data, old.model, old.use)
+
     def fit(self) -> Estimate:
         """The estimate under the fit that is due. Its posterior is not built."""
         estimate = self._surrogate.refit_if_due()
-        self._data.fit = self._surrogate.fit
+        self._surrogate.data.fit = self._surrogate.fit
         return estimate
+
+
+def _extend(data: Dataset, world: World, stop: int) -> None:
+    rounds = np.arange(data.size, stop)
+    told = Told(
+        trial_ids=rounds,
+        point_ids=data.points.actions_at(world.arms[rounds]),
+        values=world.rewards[rounds],
+        pulls=np.ones_like(rounds),
+        errors=np.full(len(rounds), np.nan),
+        blocks=None,
+        times=rounds.astype(float),
+        asks=rounds + 1,
+        is_timed=np.zeros(len(rounds), dtype=bool),
+        forecasts={},
+    )
+    data.extend(told)

@@ -116,13 +116,15 @@ class Search:
         samples = self._budget.samples
         if not len(self._known):
             return self._anywhere(samples)
-        by_mean = np.argsort(-self._mean_at(self._known), kind="stable")
-        best_known = self._known.take(by_mean[: int(samples * BEST_SHARE)])
+        best_known = self._best_known(int(samples * BEST_SHARE))
         around = self._proposals.near(
             best_known.take(slice(STARTS)), int(samples * AROUND_SHARE), AROUND_RADIUS, self._rng
         )
         promising = Points.join(best_known, around, self._known.take(slice(NEWEST)))
         return Points.join(promising, self._anywhere((samples - len(promising)) * self._budget.breadth))
+
+    def _best_known(self, count: int) -> Points:
+        return self._known.take(np.argsort(-self._mean_at(self._known), kind="stable")[:count])
 
     def _anywhere(self, count: int) -> Points:
         return self._proposals.sample(count, self._rng, self._arms)

@@ -44,22 +44,22 @@ class Journal:
         return cls(Log.create(_database(location), encoded, list(events)))
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str], *, trusts_checkpoint: bool = False) -> Journal:
+    def open(cls, location: str | os.PathLike[str], *, trusted_version: str | None = None) -> Journal:
         """Open a study and verify all of it. What is newer, foreign or damaged is refused and left untouched.
 
-        If it `trusts_checkpoint` and the study has one, events are verified only as they are read.
+        If it has a checkpoint of the `trusted_version`, events are verified only as they are read.
         """
-        return cls(Log.open(_database(location), trusts_checkpoint))
+        return cls(Log.open(_database(location), trusted_version))
 
-    def checkpoint(self) -> Checkpoint | None:
-        """The latest, unless it is damaged or other code wrote it."""
+    def checkpoint(self, version: str) -> Checkpoint | None:
+        """The latest, unless it is damaged or of another version."""
         log = self._open_log()
-        return log.database.read(log.checkpoints.read)
+        return log.database.read(lambda: log.checkpoints.read(version))
 
-    def checkpoint_length(self) -> int:
-        """The count of events that the latest stands for; 0 if this code wrote none."""
+    def checkpoint_length(self, version: str) -> int:
+        """The count of events that the latest stands for; 0 unless it is of this version."""
         log = self._open_log()
-        return log.database.read(log.checkpoints.length)
+        return log.database.read(lambda: log.checkpoints.length(version))
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         log = self._open_log()

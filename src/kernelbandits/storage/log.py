@@ -55,7 +55,7 @@ class Log:
         return log
 
     @classmethod
-    def open(cls, database: Database, trusts_checkpoint: bool) -> "Log":
+    def open(cls, database: Database, trusted_version: str | None) -> "Log":
         def check() -> Log:
             format = read_format(database)
             rows = database.execute(schema.GET_STUDY, (database.study,))
@@ -63,7 +63,7 @@ class Log:
             if not isinstance(study_id, int) or not isinstance(header, bytes) or crc32(header) != crc:
                 raise errors.damaged(database.location, "its header fails its checksum")
             log = cls(database, study_id, header, format)
-            if not (trusts_checkpoint and log.checkpoints.length()):
+            if not (trusted_version and log.checkpoints.length(trusted_version)):
                 log.audit()
             return log
 

@@ -9,7 +9,6 @@ import os
 import sqlite3
 import sys
 import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
@@ -45,21 +44,15 @@ def file_uri(path: PurePath) -> str:
 
 
 class _Connection(sqlite3.Connection):
-    """Frees its locks when it is closed, even if a traceback still refers to a cursor that was interrupted."""
+    """It has one cursor, which it closes with itself. So its locks are freed even if a traceback refers to that."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._cursors: weakref.WeakSet[sqlite3.Cursor] = weakref.WeakSet()
-
-    def cursor(self, *arguments: Any) -> Any:
-        cursor = super().cursor(*arguments)
-        self._cursors.add(cursor)
-        return cursor
+        self.only_cursor = self.cursor()
 
     def close(self) -> None:
         with suppress(sqlite3.Error):
-            for cursor in list(self._cursors):
-                cursor.close()
+            self.only_cursor.close()
             self.rollback()
         super().close()
 
@@ -73,6 +66,7 @@ class SQLite(Database):
     def __init__(self, path: Path, location: str, *, private: bool = False) -> None:
         super().__init__(location, "default", sqlite3.Error)
         self._path = path
+        self._name, self._folder = str(path), str(path.parent)  # for the checks of every call; a Path is slow
         self._is_private = private
         self._mode = "rw"
         self._is_verified = False
@@ -82,7 +76,7 @@ class SQLite(Database):
 
     @property
     def name(self) -> str:
-        return str(self._path)
+        return self._name
 
     def _connect(self) -> sqlite3.Connection:
         stamp = self._stamp()
@@ -136,7 +130,7 @@ class SQLite(Database):
 
     def _run(self, statement: str, parameters: Sequence[Any]) -> Rows:
         return self.when_unlocked(  # type: ignore[no-any-return]
-            lambda: self._connected().cursor().execute(statement, parameters).fetchall(), _is_busy
+            lambda: self._connected().only_cursor.execute(statement, parameters).fetchall(), _is_busy
         )
 
     def _explain(self, error: BaseException) -> StorageError:
@@ -146,12 +140,13 @@ class SQLite(Database):
         return StorageError(f"Cannot use the study at {self.location}: {error}.{hint}")
 
     def _has(self, suffix: str) -> bool:
-        return os.path.exists(f"{self._path}{suffix}")
+        return os.access(self._name + suffix, os.F_OK)
 
     def _stat_inode(self) -> int | None:
-        with suppress(OSError):
-            return self._path.stat().st_ino
-        return None
+        try:
+            return os.stat(self._name).st_ino
+        except OSError:
+            return None
 
     def _is_vacant(self) -> bool:
         with suppress(OSError):
@@ -213,7 +208,7 @@ class SQLite(Database):
             self._mode = mode
 
     def _is_writable(self) -> bool:
-        return os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)
+        return os.access(self._name, os.W_OK) and os.access(self._folder, os.W_OK)
 
     def check_writable(self) -> None:
         if not self._is_writable():
@@ -323,7 +318,7 @@ class SQLite(Database):
         self.execute(schema.create_checkpoints("BLOB"))
 
     def insert(self, rows: list[EventRow]) -> None:
-        self._explained(lambda: self._connected().cursor().executemany(schema.ADD_EVENT, rows))
+        self._explained(lambda: self._connected().only_cursor.executemany(schema.ADD_EVENT, rows))
 
     def disconnect(self) -> None:
         super().disconnect()

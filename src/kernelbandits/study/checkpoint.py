@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._columns import Columns
+from kernelbandits._sources import sources_digest
 from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.columns import Categories
@@ -21,6 +22,9 @@ from kernelbandits.study import format2
 from kernelbandits.study.ledger.events import Drift, Key
 from kernelbandits.study.ledger.failures import Streak
 from kernelbandits.study.ledger.ledger import BeforeRetraction, Ledger
+
+# Other code may draw other conclusions from the same events. This is read now, as an upgrade may replace the files.
+VERSION = sources_digest("_columns.py", "spaces/*.py", "study/checkpoint.py", "study/format?.py", "study/ledger/*.py")
 
 # A checkpoint is due after …
 LEAST_EVENTS = 2048  # … so many events, which take a few hundredths of a second to replay, …

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Ints
+from kernelbandits._numeric import Bools, Ints, firsts_and_inverse, row_keys
 from kernelbandits.gp.adapting import times_are_blocks
-from kernelbandits.gp.change_point import NO_CHANGE, Change, change_point
+from kernelbandits.gp.change_point import MAX_ROWS, NO_CHANGE, Change, change_point
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
 from kernelbandits.study.ledger.events import Drift
@@ -27,12 +27,16 @@ class DriftWatch:
     """Of one metric, in one revision of a study. `due` is the count of results at which it next has anything to do."""
 
     def __init__(self, setup: Setup, ledger: Ledger, metric: str, is_corrected: bool = False) -> None:
-        """If the results have just been corrected, it looks at once, and withdraws or moves the recorded change."""
+        """If the results have just been corrected, it looks at once, and withdraws or moves the recorded change.
+
+        A long history that has shown no change waits for its next test, as it would after a few new results.
+        """
         self._ledger = ledger
         self._metric = metric
         self._is_on = setup.watches_for_drift(metric)
         self._latest = 0, 0.0
-        self.due = 0.0 if is_corrected and self._is_on else self._next_due()
+        may_wait = metric not in ledger.drifts and ledger.dataset(metric).size > MAX_ROWS
+        self.due = 0.0 if is_corrected and self._is_on and not may_wait else self._next_due()
 
     def news(self) -> Drift | None:
         """The event to record, if a test is due and its outcome is not the recorded one. The test then stays due."""
@@ -116,10 +120,10 @@ def _places(ledger: Ledger, point_ids: Ints) -> Ints:
     spaces = [space for space in (ledger.goal.space, ledger.goal.context) if space]
     if all(space.rows is not None for space in spaces):
         return point_ids
-    ids, which = np.unique(point_ids, return_inverse=True)
-    parts = np.hsplit(ledger.points.locate(ids).codes, [len(spaces[0].columns)])
+    firsts, which = firsts_and_inverse(point_ids)
+    parts = np.hsplit(ledger.points.locate(point_ids[firsts]).codes, [len(spaces[0].columns)])
     cells = [
         codes if space.rows is not None else np.floor(CELLS * space.unit_or_code(codes))
         for space, codes in zip(spaces, parts, strict=False)
     ]
-    return np.unique(np.hstack(cells), axis=0, return_inverse=True)[1].ravel()[which]
+    return np.unique(row_keys(np.hstack(cells) + 0.0), return_inverse=True)[1][which]

@@ -47,7 +47,7 @@ class StoredStudy(Study):
     @classmethod
     def open(cls, storage: Location, **given: Any) -> Self:
         """`given` holds a model or a policy to use in place of the stored one."""
-        journal = Journal.open(checked_location(storage), trusts_checkpoint=True)
+        journal = Journal.open(checked_location(storage), trusted_version=checkpoint.VERSION)
         try:
             return cls._from_journal(journal, given)
         except BaseException:
@@ -141,10 +141,13 @@ class StoredStudy(Study):
         return answers[0]
 
     def _write_checkpoint(self) -> None:
-        """Unless another worker has just done so. If it fails, opening is slower until a later one succeeds."""
+        """Unless another worker has just done so. If it fails, opening is slower until a later one succeeds.
+
+        A worker that found none to open from writes one in any case, since the one that is there may be damaged.
+        """
         has_found_one, self._checkpointed = self._checkpointed > 0, self.taken
         with suppress(StorageError):
-            latest = self.journal.checkpoint_length() if has_found_one else 0  # or it may be a damaged one
+            latest = self.journal.checkpoint_length(checkpoint.VERSION) if has_found_one else 0
             if checkpoint.is_due(self.taken, latest):
                 self.journal.write_checkpoint(self._checkpoint(self.taken, self._updates))
             else:
@@ -204,7 +207,7 @@ class _History(NamedTuple):
 
     @classmethod
     def of(cls, journal: Journal) -> Self:
-        if latest := journal.checkpoint():
+        if latest := journal.checkpoint(checkpoint.VERSION):
             return cls(checkpoint.Decoded(latest.body), latest.length, journal.read(latest.length))
         return cls(None, 0, journal.read(0))
 

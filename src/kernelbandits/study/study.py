@@ -156,7 +156,7 @@ class Study:
 
     def _checkpoint(self, length: int, updates: list[Stored]) -> Checkpoint:
         """Of the ledger, which has taken so many stored events, with these updates among them."""
-        return Checkpoint(length, checkpoint.encode(self.ledger, self._first.space, updates))
+        return Checkpoint(length, checkpoint.VERSION, checkpoint.encode(self.ledger, self._first.space, updates))
 
 
 def checked_location(storage: Any) -> Location:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from kernelbandits._numeric import unique_ids
 from kernelbandits.gp.model import Model, has_link, learns_kernel
 from kernelbandits.gp.posterior.pooling import Series
 
@@ -63,12 +64,12 @@ class Support(NamedTuple):
 
 def support_of(results: Series) -> Support:
     rewards = results.values
-    return Support(len(rewards), len(np.unique(results.point_ids)), varied=bool((rewards != rewards[:1]).any()))
+    return Support(len(rewards), len(unique_ids(results.point_ids)), varied=bool((rewards != rewards[:1]).any()))
 
 
 def replicates(results: Series) -> int:
     """The degrees of freedom that are left once each point and each block has a mean of its own."""
-    return len(results.values) - len(np.unique(results.point_ids)) - _blocks(results) + 1
+    return len(results.values) - len(unique_ids(results.point_ids)) - _blocks(results) + 1
 
 
 def block_inflation(results: Series) -> float:

@@ -33,7 +33,9 @@ PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet ma
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
 # A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
-SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0, "gtol": 0.4}
+# With k pieces the curvature is k times as great, and a slope √k times as steep is as near the peak.
+LEAST_SLOPE = 0.4
+SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0}
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -108,6 +110,7 @@ class Evidence:
         self.drift = drift
         self._max_bend = max_bend
         self._pieces = self._cut(X)
+        self._grams = {id(piece): family.gram_on(piece.X) for piece in self._pieces}
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
             priors[self._noise_name] = noise
@@ -177,7 +180,7 @@ class Evidence:
         return self._levels.get(theta.tobytes(), 0.0)
 
     def _terms(self, piece: Piece, part: Groups, split: Split) -> Terms:
-        gram, pullback = self.family.gram(split.own, piece.X)
+        gram, pullback = self._grams[id(piece)](split.own)
         return marginal(part, gram, pullback, split.nuisance(piece), self.free_mean, self.drift)
 
     def _slope_in_bend(self, split: Split, bent: Warped, terms: list[Terms]) -> float:
@@ -211,7 +214,8 @@ class Evidence:
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
-        peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=SEARCH_OPTIONS)
+        options = SEARCH_OPTIONS | {"gtol": LEAST_SLOPE * math.sqrt(len(self._pieces))}
+        peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         return self._flat_or(peak.x, peak.fun)
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,10 +12,14 @@ from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled
 from kernelbandits.gp.kernels.binding import bind, unlearned
 from kernelbandits.gp.kernels.mixed import Mixed
+from kernelbandits.gp.kernels.pairs import Pairs
 from kernelbandits.gp.posterior.encoding import Encoding
 
 Pullback = Callable[[Floats], Floats]
 """Turns a derivative in the kernel's matrix into the derivative in θ."""
+
+Gram = Callable[[Floats], tuple[Floats, Pullback]]
+"""Gives the kernel's matrix on some points, for any θ."""
 
 
 class LogNormal(NamedTuple):
@@ -102,8 +106,7 @@ class Family(Protocol):
     def kernel(self, theta: Floats) -> Kernel:
         """The bound kernel."""
 
-    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
-        """Its matrix on X."""
+    def gram_on(self, X: Floats) -> Gram: ...
 
 
 class UserKernelFamily:
@@ -130,7 +133,10 @@ class UserKernelFamily:
             return Scaled(self._scale**-2, self._with_lengths(np.empty(0)))
         return Scaled(math.exp(theta[-1]) / self._variance, self._with_lengths(self._extents * np.exp(theta[:-1])))
 
-    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
+    def gram_on(self, X: Floats) -> Gram:
+        return partial(self._gram, X)
+
+    def _gram(self, X: Floats, theta: Floats) -> tuple[Floats, Pullback]:
         gram = self.kernel(theta).matrix(X, X)
 
         def pullback(slope: Floats) -> Floats:
@@ -187,13 +193,16 @@ class DefaultFamily:
         own = sizes.item(-1) if self._has_own else 0.0
         return Mixed(self._is_category, np.exp(theta[:inputs]), sizes.item(0), sizes[1 : inputs + 1], own)
 
-    def gram(self, theta: Floats, X: Floats) -> tuple[Floats, Pullback]:
-        gram, by_parts = self.kernel(theta).gram(X)
+    def gram_on(self, X: Floats) -> Gram:
+        return partial(self._gram, Pairs(X, self._is_category))
+
+    def _gram(self, pairs: Pairs, theta: Floats) -> tuple[Floats, Pullback]:
+        gram, by_parts = self.kernel(theta).gram(pairs)
 
         def pullback(slope: Floats) -> Floats:
             by_lengths, by_joint, by_mains, by_own = by_parts(slope)
-            by_sizes = np.hstack([by_joint, by_mains, [by_own] * self._has_own])
-            return np.hstack([by_lengths, by_sizes, by_sizes.sum()])
+            by_sizes = [by_joint, *by_mains.tolist(), *[by_own] * self._has_own]
+            return np.array([*by_lengths.tolist(), *by_sizes, sum(by_sizes)])
 
         return gram, pullback
 

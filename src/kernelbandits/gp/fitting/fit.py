@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
 from kernelbandits._phrases import joined
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
@@ -266,7 +266,7 @@ def _with_unexplored(
     """The prior, widened for what the fitted amplitude may have missed."""
     if encoding.context is not None:
         return prior
-    X = encoding(sample.locate(np.unique(sample.results.point_ids)))
+    X = encoding(sample.locate(unique_ids(sample.results.point_ids)))
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
     terms = [for_untried_values(encoding, X, LINK_UNTRIED if has_link(model) else 1.0, is_conservative)]
     if not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._numeric import unique_ids
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.model import Model
@@ -12,7 +13,7 @@ from kernelbandits.gp.posterior.base import Locate
 from kernelbandits.gp.posterior.drifting import rate_of
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool, pool_by_age, split_by_block
 
-MAX_GROUPS = 16_384  # distinct points in a fit, which then takes seconds
+MAX_GROUPS = 16_384  # distinct points in a fit
 MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
 ENDLESS = 1e30  # the span of results that all share one time, which makes any learned rate nothing
 LEAST_ERROR = 1e-5  # of standardised rewards, so that an exact result has a finite weight
@@ -61,7 +62,7 @@ def _pooled(model: Model, results: Series, jumps: Sequence[float]) -> tuple[Grou
 def _by_latest_blocks(results: Series) -> Groups:
     """A point has a group in each of the latest blocks, and one for all before. That is exact, if less sharp."""
     assert results.blocks is not None
-    points = len(np.unique(results.point_ids))
+    points = len(unique_ids(results.point_ids))
     room = MAX_WHOLE - points if 2 * points <= MAX_WHOLE else 2 * points
     _, firsts = np.unique(split_by_block(results, results.point_ids), return_index=True)
     latest_first = np.sort(results.blocks[firsts])[::-1]

@@ -126,6 +126,10 @@ class Pair(Kernel):
     def matrix(self, X: Floats, Y: Floats) -> Floats:
         return self.combine(self.left.matrix(X, Y), self.right.matrix(X, Y))
 
+    def _against(self, X: Floats) -> Callable[[Floats], Floats]:
+        left, right = self.left._against(X), self.right._against(X)
+        return lambda Y: self.combine(left(Y), right(Y))
+
     def diagonal(self, X: Floats) -> Floats:
         return self.combine(self.left.diagonal(X), self.right.diagonal(X))
 

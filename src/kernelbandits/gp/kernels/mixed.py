@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 
 from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
 from kernelbandits.gp.kernels.base import Kernel
+from kernelbandits.gp.kernels.pairs import Pairs
 from kernelbandits.gp.kernels.stationary import Matern
 
 MATERN = Matern(2.5)
-FAR = 1e4  # ranges outside an input's own; a sum of such squares would lose all the digits of a slope
 HARMONICS = np.arange(1, 200, 2)  # of a number's main effect; the higher ones hold 0.2% of its variance
 OWN_FREQUENCY = 1e3  # so high that points of a list are hardly ever in step
 
@@ -76,37 +76,24 @@ class Mixed(Kernel):
         """The rows without the arm's number, which they end in under a mean for each arm."""
         return X[:, : len(self.mains)]
 
-    def gram(self, X: Floats) -> tuple[Floats, Callable[[Floats], Slopes]]:
-        """The matrix on X, and what turns a loss's slope in that into its slopes in the parameters."""
-        X = self.inputs_of(X)
-        scaled = self._scaled(X)
-        squares, separate = self._squares_and_separate(scaled, scaled)
-        is_same = squares == 0 if self.own else False
+    def gram(self, pairs: Pairs) -> tuple[Floats, Callable[[Floats], Slopes]]:
+        """The matrix on some points, and what turns a loss's slope in that into its slopes in the parameters."""
+        rates = self.lengths**-2.0
+        squares, unlikeness = pairs.over_inputs(rates, self.mains)
+        is_same = squares == 0
         z = np.sqrt(5 * squares)
-        joint = MATERN._profile(squares)
-        joint *= self.joint
+        joint = self.joint * MATERN._profile(squares)
+        values = joint + (self._main_variance - unlikeness) + self.own * is_same
 
-        def pullback(slope: Floats) -> Slopes:
+        def pullback(in_matrix: Floats) -> Slopes:
+            slope = np.bincount(pairs.places.ravel(), in_matrix.ravel()).astype(float, copy=False)
             weighted = slope * joint
             radial = weighted * (1 + z) / (3 + z * (3 + z))  # ∂k/∂(r²) = −(5/2) k (1 + z)/(3 + 3z + z²)
-            near = X.clip(-FAR, FAR)
-            by_squares = (radial.sum(axis=0) + radial.sum(axis=1)) @ near**2 - 2 * (near * (radial @ near)).sum(axis=0)
-            by_unlikeness = np.empty(len(self.mains))
-            unlike = np.empty_like(slope)
-            for i, column in enumerate(np.where(self.is_category, X, X.clip(0.0, 1.0)).T.copy()):
-                if self.is_category[i]:
-                    np.not_equal(column[:, None], column, out=unlike)
-                    by_squares[i] = CATEGORY_SQUARE * np.vdot(radial, unlike)
-                    by_unlikeness[i] = np.vdot(slope, unlike)
-                else:
-                    np.subtract(column[:, None], column, out=unlike)
-                    by_unlikeness[i] = 2 * np.vdot(slope, np.abs(unlike, out=unlike))
+            by_squares, by_unlikeness = pairs.over_pairs(radial, slope)
             by_mains = self.mains * (slope.sum() - by_unlikeness)
-            by_own = self.own * slope.sum(where=is_same)
-            return Slopes(5 * by_squares / self.lengths**2, weighted.sum(), by_mains, by_own)
+            return Slopes(5 * rates * by_squares, weighted.sum(), by_mains, self.own * slope[is_same].sum())
 
-        separate += joint
-        return separate, pullback
+        return values.take(pairs.places), pullback
 
     def frequencies(self, rng: np.random.Generator, count: int) -> Floats:
         """Draws from the spectral density, one per column. Each belongs to one effect, chosen by its variance.

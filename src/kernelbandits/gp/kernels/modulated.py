@@ -1,6 +1,6 @@
 """A kernel whose amplitude varies over the space."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +24,11 @@ class Modulated(Kernel):
     variances: Mapping[int, Floats]
 
     def matrix(self, X: Floats, Y: Floats) -> Floats:
-        return self.amplitude(X)[:, None] * self.kernel.matrix(X, Y) * self.amplitude(Y)
+        return self._against(X)(Y)
+
+    def _against(self, X: Floats) -> Callable[[Floats], Floats]:
+        amplitudes, cross = self.amplitude(X)[:, None], self.kernel._against(X)
+        return lambda Y: amplitudes * cross(Y) * self.amplitude(Y)
 
     def diagonal(self, X: Floats) -> Floats:
         total = np.zeros(len(X))

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, compilable
+from kernelbandits._numeric import Floats, Ints, compilable, firsts_and_inverse
 from kernelbandits.gp.likelihoods.base import LeaveOneOut, Moments, Residuals, Update
 from kernelbandits.gp.likelihoods.tail import MAX_REWARD, NO_TAIL, Tail, compressed
 from kernelbandits.gp.likelihoods.warp import NO_WARP, Warp
@@ -75,7 +75,7 @@ class Gaussian:
         if self.standardises:
             reward = min(max((reward - self.shift) / self.scale, -MAX_STANDARDISED), MAX_STANDARDISED)
         if self.warp.bend:
-            reward = float(self.warp.forward(reward))
+            reward = self.warp.forward_one(reward)
         return reward, weight / self.regularizer
 
     def observations(self, results: Series) -> Series:
@@ -91,8 +91,8 @@ class Gaussian:
         targets = self.warp.forward(targets)
         precisions = results.weights / self.regularizer
         if self.noisier:
-            ids, which = np.unique(results.point_ids, return_inverse=True)
-            precisions /= np.array([self.noisier.get(id, 1.0) for id in ids.tolist()])[which]
+            firsts, which = firsts_and_inverse(results.point_ids)
+            precisions /= np.array([self.noisier.get(id, 1.0) for id in results.point_ids[firsts].tolist()])[which]
         if results.errors is not None:
             by_errors = self.weight_for(results.errors) / self.regularizer
             precisions = np.where(np.isnan(results.errors), precisions, by_errors)
@@ -147,8 +147,10 @@ class Gaussian:
         noise = self.usual_variance
         if self.is_linear:
             return self.shift + self.scale * mean, self.scale * math.sqrt(variance + noise)
-        if self.has_tail:
-            noise *= float(self.tail.noise_share(self.compressed_reward(mean))) ** 2
+        if not self.has_tail:
+            reward, stretch = self.warp.backward_one(mean)
+            return self.shift + self.scale * reward, self.scale * stretch * math.sqrt(variance + noise)
+        noise *= float(self.tail.noise_share(self.compressed_reward(mean))) ** 2
         return float(self.mean_reward(mean)), float(self.slope(mean)) * math.sqrt(variance + noise)
 
     def residuals(self, results: Series, others: LeaveOneOut, width: float) -> Residuals:

@@ -28,6 +28,15 @@ class Warp(NamedTuple):
             return f
         return np.maximum(f, self.top) - np.expm1(self.exponent(f)) / self.bend
 
+    def forward_one(self, mean: float) -> float:
+        """`forward` without NumPy, which takes ten times as long over one number."""
+        return mean if mean >= self.top else self.top - math.log1p(self.bend * (self.top - mean)) / self.bend
+
+    def backward_one(self, f: float) -> tuple[float, float]:
+        """Likewise `backward`, and its slope."""
+        rise = math.expm1(min(self.bend * max(self.top - f, 0.0), MAX_EXPONENT))
+        return max(f, self.top) - rise / self.bend, 1 + rise
+
     def stretch(self, f: Floats) -> Floats:
         """The slope of `backward`."""
         return np.exp(self.exponent(f))  # type: ignore[no-any-return]

@@ -100,12 +100,21 @@ class InducingSet:
         return self.whiten(weights, transposed=True)
 
     def mean_at(self, X: Floats) -> Floats:
-        """Less what the cells say. A member's φ is its row of L, which saves the kernel."""
-        keys = row_keys(X).tolist() if len(X) <= len(self.points) else None
-        if keys is None or not all(key in self._members for key in keys):
+        """Less what the cells say."""
+        if (members := self._positions(X)) is None:
             return self.prior.mean(X) + self.duals(self.weights) @ self.cross(X)
-        features = self._lower[[self._members[key] for key in keys], : len(self.points)]
-        return self.prior.mean(X) + features @ self.weights
+        return self.prior.mean(X) + (self._lower[:, : len(self.points)] @ self.weights)[members]
+
+    def features_of_members(self, X: Floats) -> Floats | None:
+        """φ at each row, as columns; None unless all are members. A member's φ is its row of L."""
+        members = self._positions(X)
+        return None if members is None else self._lower[members, : len(self.points)].T
+
+    def _positions(self, X: Floats) -> list[int] | None:
+        if not len(X) or X[-1].tobytes() not in self._members:  # which settles it for most sets
+            return None
+        positions = list(map(self._members.get, row_keys(X).tolist()))
+        return None if None in positions else positions  # type: ignore[return-value]
 
     def observe(self, x: Floats, target: float | None, precision: float, block: int = NO_BLOCK) -> bool:
         """Condition on a result at x. With no target, the mean stays. True if its cells have changed."""
@@ -233,7 +242,7 @@ class InducingSet:
 
         def misfits(targets: Groups) -> Floats:
             """What the inducing set and the blocks leave unexplained."""
-            rough = targets.mean - level - projection.along(self.weights)
+            rough = targets.mean - level - projection.along(self.weights, self.duals(self.weights))
             if groups.shares is None:
                 return rough
             return rough - self.blocks.effects(groups, rough, 1 / targets.weight + projection.remainder)
@@ -295,7 +304,7 @@ class InducingSet:
 
     def _projection(self, X: Floats) -> Projection:
         whole = self.prior.kernel.diagonal(X)
-        return Projection(lambda rows: self.whiten(self.cross(rows)), len(self.points), X, whole)
+        return Projection(self.cross, self.whiten, len(self.points), X, whole)
 
 
 def _bordered(matrix: Floats, size: int) -> Floats:

@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import Self
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, unique_ids
 from kernelbandits.gp.kernels import Linear
 from kernelbandits.gp.kernels.base import leaves
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.admission import NEGLIGIBLE, Admission
 from kernelbandits.gp.posterior.base import Form, Locate, Posterior, Subset, View, last_multiple
+from kernelbandits.gp.posterior.binning import LEAST_POINTS, binned
 from kernelbandits.gp.posterior.capacity import capacity
 from kernelbandits.gp.posterior.cells import Cells
 from kernelbandits.gp.posterior.cholesky import TILT
@@ -17,7 +18,7 @@ from kernelbandits.gp.posterior.grid import Grid
 from kernelbandits.gp.posterior.inducing import InducingSet
 from kernelbandits.gp.posterior.laplace import Linearised
 from kernelbandits.gp.posterior.lazy import LAZY_ARMS, LazyTracked
-from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool_by_block
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, Series, pool_by_block
 from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.sampler import PriorSampler
 from kernelbandits.gp.posterior.tracked import Tracked
@@ -174,9 +175,19 @@ class InducingForm(Form):
     def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
         inducing = InducingSet(self.prior, self.encoding.width, self.admission, self._no_cells_known())
         if len(series.values):
-            groups = pool_by_block(series)
-            inducing.load(self.encoding(locate(groups.point_ids)), groups, link)
+            inducing.load(*self._groups(series, locate), link)
         return self._posterior_on(inducing)
+
+    def _groups(self, series: Series, locate: Locate) -> tuple[Floats, Groups]:
+        """With the features of each."""
+        encoding = self.encoding
+        may_bin = encoding.inputs.unit and encoding.arm_column is None and not encoding.has_arms
+        if may_bin and len(unique_ids(series.point_ids)) > LEAST_POINTS:
+            series, X = binned(series, encoding(locate(series.point_ids)), encoding.inputs.is_category)
+            groups = pool_by_block(series)
+            return X[groups.point_ids], groups
+        groups = pool_by_block(series)
+        return encoding(locate(groups.point_ids)), groups
 
     def _no_cells_known(self) -> Cells:
         """The categories of an input are cells too, if the inducing set cannot hold a few points of each."""

@@ -38,6 +38,8 @@ class Series(NamedTuple):
         return cls(point_ids, values, weights, times, known_errors, known_blocks)
 
     def take(self, chosen: Bools | Ints) -> "Series":
+        if chosen.dtype == bool and chosen.all():
+            return self
         return Series._make(None if field is None else field[chosen] for field in self)
 
 

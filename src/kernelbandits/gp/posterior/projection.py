@@ -9,7 +9,9 @@ from kernelbandits._numeric import Floats, column_norms
 from kernelbandits.gp.posterior.admission import NEGLIGIBLE
 
 ROWS_AT_ONCE = 2048  # enough to keep BLAS busy, and few enough to stay in the processor's cache
-MAX_KEPT_CELLS = 2**24  # 128 MB of φ; the rest is worked out again in each pass
+MAX_KEPT_CELLS = 2**22  # 32 MB of φ; the rest is worked out again in each pass
+
+Map = Callable[[Floats], Floats]
 
 
 class Part(NamedTuple):
@@ -21,11 +23,12 @@ class Part(NamedTuple):
 
 
 class Projection:
-    """The rows of X, whose k(x,x) is `whole`, on an inducing set of some `size` that gives `features_of` any rows."""
+    """The rows of X, whose k(x,x) is `whole`, on an inducing set of some `size` whose φ is `whiten(cross(rows))`."""
 
-    def __init__(self, features_of: Callable[[Floats], Floats], size: int, X: Floats, whole: Floats) -> None:
+    def __init__(self, cross: Map, whiten: Map, size: int, X: Floats, whole: Floats) -> None:
         self.size = size
-        self._features_of = features_of
+        self._cross = cross
+        self._whiten = whiten
         self._X = X
         self._whole = whole
         self._kept: dict[int, Floats] = {}  # by the first row
@@ -35,7 +38,7 @@ class Projection:
     def parts(self) -> Iterator[Part]:
         for start in range(0, len(self._X), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            features = self._kept[start] if start in self._kept else self._features_of(self._X[rows])
+            features = self._kept[start] if start in self._kept else self._whiten(self._cross(self._X[rows]))
             if start * self.size < MAX_KEPT_CELLS:
                 self._kept[start] = features
             if start == self._known:
@@ -58,9 +61,13 @@ class Projection:
         is_left_out = self.remainder > 0
         return float((self.remainder[is_left_out] / self._whole[is_left_out]).max(initial=0.0))
 
-    def along(self, weights: Floats) -> Floats:
-        """φᵀ weights at every row."""
-        return np.concatenate([weights @ part.features for part in self.parts()])
+    def along(self, weights: Floats, duals: Floats) -> Floats:
+        """φᵀ weights at every row. Where φ was not kept, that is found as the `duals` times the kernel."""
+        values = np.empty(len(self._X))
+        for start in range(0, len(self._X), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            values[rows] = weights @ self._kept[start] if start in self._kept else duals @ self._cross(self._X[rows])
+        return values
 
     def sums(self, shares: Any, weights: Floats) -> Floats:
         """A weighted sum of the φ for each column of a sparse matrix of `shares`, as columns."""

@@ -26,7 +26,6 @@ class InducingView:
     def __init__(self, inducing: InducingSet, X: Floats) -> None:
         self.inducing = inducing
         self.X = X
-        self.cross = inducing.cross(X)
         self.sampler = PriorSampler(inducing.prior.kernel, X)
         remainder = np.maximum(inducing.prior.kernel.diagonal(X) - column_norms(self.features), 0.0)
         self.mean = inducing.prior.mean(X) + inducing.weights @ self.features
@@ -38,9 +37,15 @@ class InducingView:
         self.variance = remainder + column_norms(inducing.root @ self.features)
 
     @cached_property
+    def cross(self) -> Floats:
+        """The kernel between the inducing set and the points."""
+        return self.inducing.cross(self.X)
+
+    @cached_property
     def features(self) -> Floats:
         """φ at each point, as columns."""
-        return self.inducing.whiten(self.cross)
+        features = self.inducing.features_of_members(self.X)
+        return self.inducing.whiten(self.cross) if features is None else features
 
     def covariance(self, index: int) -> Floats:
         inducing = self.inducing

@@ -3,15 +3,17 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kernelbandits._phrases import listed
-from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.scales import Scale
 from kernelbandits.io.sheets.schema import Schema, is_check
 from kernelbandits.io.tables import Table, read_table, write_table
 from kernelbandits.io.tables.table import PERCENT_READINGS
+
+if TYPE_CHECKING:
+    from kernelbandits.io.sheets.importing import Import
 
 Output = Literal["sheet", "export", "predictions", "allocation"]
 
@@ -56,6 +58,8 @@ def _loss(schema: Schema, path: Path, writing: Output) -> str | None:
 
 
 def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | None) -> str | None:
+    from kernelbandits.io.sheets.importing import Import  # slow to import, and seldom wanted here
+
     try:
         table = read_table(path, percent=percent, expect=[schema.id, *schema.inputs, schema.reward])
     except ValueError:
@@ -81,7 +85,7 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
     return f"holds what the study does not: {listed(lost)}. Move it" if lost else None
 
 
-def _not_held(schema: Schema, table: Table, job: Import, writing: Output) -> list[str]:
+def _not_held(schema: Schema, table: Table, job: "Import", writing: Output) -> list[str]:
     """What would be lost with a table, all of whose results the study has."""
     results = job.results
     trials = schema.bandit.trials

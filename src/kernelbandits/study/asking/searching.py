@@ -6,11 +6,12 @@ import numpy as np
 
 from kernelbandits.gp.posterior.base import deviation, deviation_from
 from kernelbandits.policies.round import Round
+from kernelbandits.policies.space_filling import PERIOD
 from kernelbandits.spaces.domain import Score
 from kernelbandits.spaces.feasible.feasible_set import FeasibleSet
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
-from kernelbandits.spaces.search import RADII, Search, SearchBudget, known_points
+from kernelbandits.spaces.search import NEWEST, RADII, Search, SearchBudget, known_points
 
 # One joint draw costs the cube of its points. They grow with the trials, as the posterior gets finer.
 DRAW_SAMPLES = 128
@@ -27,8 +28,10 @@ MAX_LOCAL_STEPS = 160
 ROUGH_RADII = (0.03,)  # one step: the default kernel's peaks are kinks at known points, or too vague to repay a second
 LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
 
-SETTLED = 1000  # results after which the posterior moves so slowly that …
-FULL_SEARCH_EVERY = 4  # … a full search in one of so many rounds will do
+# After many results the posterior moves slowly and few points are new, so a full search is made only now and then.
+SETTLED = 1000  # results; after k times so many, in one of k · `PERIOD` rounds, which is one with an exploration bonus
+MAX_PERIODS = 8  # the most that k counts
+BEST_KNOWN = 32  # points, among which the other rounds choose
 
 FREE_POINTS = 128  # distinct points before any is replayed for being near
 FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_POINTS more
@@ -37,9 +40,18 @@ NEIGHBOURS = 16  # the known points that are considered
 
 def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None) -> Search:
     """It sets out from the known points of highest `rank`; by default, of highest mean."""
-    is_crowded = round.objective.estimate.data.distinct > FREE_POINTS
+    estimate = round.objective.estimate
+    wants_new_points = not repeats or round.fantasise or estimate.use.draws or estimate.fitted.model.drift
+    if _is_between_searches(round) and not wants_new_points:
+        return _AmongKnown(round, proposals, feasible, rank)
+    is_crowded = estimate.data.distinct > FREE_POINTS
     kind = _ThriftySearch if is_crowded and repeats and not round.context else _RoundSearch
     return kind(round, proposals, feasible, rank)
+
+
+def _is_between_searches(round: Round) -> bool:
+    periods = min(round.objective.estimate.done // SETTLED, MAX_PERIODS)
+    return bool(periods and (round.trial + 1) % (periods * PERIOD)) and not round.context
 
 
 def _budget(round: Round) -> SearchBudget:
@@ -47,7 +59,7 @@ def _budget(round: Round) -> SearchBudget:
     if estimate.use.draws:
         return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * round.trial, MAX_DRAW_SAMPLES), 0)
     breadth = 1 if estimate.space.rows is None else LIST_BREADTH
-    if estimate.done > SETTLED and round.trial % FULL_SEARCH_EVERY and not round.context:
+    if _is_between_searches(round):
         return SearchBudget(SAMPLES, 0, breadth)
     inputs = len(estimate.space.columns)
     samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
@@ -65,6 +77,13 @@ class _RoundSearch(Search):
         known = known_points(round.objective.estimate.data.points, round.objective.estimate.notable)
         super().__init__(proposals, feasible, known, mean_at, _budget(round), round.rng)
         self._round = round
+
+
+class _AmongKnown(_RoundSearch):
+    """No search at all, unless none of the best known points is on offer."""
+
+    def _first_guesses(self) -> Points:
+        return Points.join(self._best_known(BEST_KNOWN), self._known.take(slice(NEWEST)))
 
 
 class _ThriftySearch(_RoundSearch):
