@@ -46,13 +46,6 @@ class Normals:
         self._key = (-1, -1)  # the index and the width of the block
         self._block = np.empty((0, 0))
         self._others: dict[int, Normals] = {}
-        self._luck = np.empty(0)
-
-    def per_arm(self, arms: int) -> Floats:
-        """A uniform number for each of so many arms, which it keeps for the whole study."""
-        if len(self._luck) != arms:
-            self._luck = generator(self.seed, Stream.LUCK).random(arms)
-        return self._luck
 
     def beside(self, place: int) -> "Normals":
         """Those of one among several functions that are drawn in a round."""

@@ -8,7 +8,7 @@ from reference import line, quick, state_of
 
 import kernelbandits as kb
 from kernelbandits.gp import dataset
-from kernelbandits.study.ledger import events
+from kernelbandits.study.ledger import events, table
 from kernelbandits.study.ledger.ledger import Ledger
 
 VALUES = {
@@ -53,7 +53,8 @@ def histories(draw):
 @given(histories())
 def test_all_at_once_is_as_one_by_one(history):
     goal, news = history
-    with patch.multiple(dataset, BULK=4, MAX_TIMES=4, FIRST_PART=2):  # so that short histories reach them
+    # The limits are lowered, so that short histories reach them.
+    with patch.multiple(dataset, BULK=4, MAX_TIMES=4, FIRST_PART=2), patch.object(table, "ROWS_AT_ONCE", 11):
         ledger = Ledger(goal)
         ledger.apply(news)
         one_by_one, earlier = state_of(ledger), ledger.dataset()

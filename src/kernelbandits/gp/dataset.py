@@ -343,8 +343,8 @@ class Dataset(Columns):
 
     def _extend_turns(self, point_ids: Ints) -> None:
         turns = np.asarray(self._so_far.turns)
-        in_order = point_ids[np.sort(firsts_and_inverse(point_ids)[0])]
-        new = in_order[turns[in_order] == 0]
+        unseen = point_ids[turns[point_ids] == 0]
+        new = unseen[np.sort(firsts_and_inverse(unseen)[0])]
         turns[new] = self.distinct + 1 + np.arange(len(new))
         self.distinct += len(new)
 

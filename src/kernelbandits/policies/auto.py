@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, compilable
-from kernelbandits._randomness import Normals
 from kernelbandits.gp.likelihoods.base import Likelihood
 from kernelbandits.policies.base import Needs, Policy
 from kernelbandits.policies.belief import Belief
@@ -27,14 +26,11 @@ from kernelbandits.policies.space_filling import (
     with_exploration,
 )
 from kernelbandits.spaces.distances import MAX_TRIED
-from kernelbandits.spaces.feasible.interior import interior_of
-from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 FEW_ARMS = 256  # whose gaps are quicker to bring up to date than to rule out
-JITTER = 0.1  # on the distance from the centre, so that the seed decides between arms that are otherwise alike
 
 
 NONE = np.empty(0)
@@ -46,7 +42,7 @@ class AutoInputs(NamedTuple):
     Attributes:
         spread: The prior standard deviation of f.
         is_listed: Whether the space is a list of arms.
-        off_centre: See the function of that name.
+        off_centre: The squared distance from the `Centre`.
         log_feasible: The logarithm of the probability of meeting the outcome constraints.
         worst: What a round that breaks one is taken to pay.
         space_filling: The scores to use in place of the model's, while that has nothing to go by.
@@ -97,7 +93,7 @@ class AutoUCB(Policy):
         objective = round.objective
         fitted = objective.fitted
         is_learned = fitted.model.kernel is None
-        distances = off_centre(objective.goal, points, objective.normals) if is_learned else np.zeros(len(points))
+        distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
         inputs = AutoInputs(fitted.likelihood, fitted.spread, is_listed, distances, log_feasible, worst)
@@ -148,16 +144,6 @@ def upper_bounds(belief: Belief) -> Floats:
 def width(t: int) -> float:
     """It grows without bound, so that no point is ruled out for ever."""
     return math.sqrt(2 + math.log(t) / 2)
-
-
-def off_centre(goal: Goal, points: Points, normals: Normals) -> Floats:
-    """The squared distance from the centre of the feasible set, which is 1 in a corner. On a list it is jittered."""
-    space = goal.space
-    if goal.parameter_constraints and (interior := interior_of(goal)):
-        distances = interior.off_centre(space.unit(points.codes)[:, ~space.is_category])
-    else:
-        distances = space.off_centre(points.codes) if space.rows is None else space.rows_off_centre[points.arms]
-    return distances if space.rows is None else distances + JITTER * normals.per_arm(len(space.rows))[points.arms]
 
 
 def _variance_never_vanishes(round: Round) -> bool:

@@ -16,6 +16,7 @@ from kernelbandits.gp.posterior.base import Posterior
 from kernelbandits.gp.surrogate import Surrogate
 from kernelbandits.inference.linearised import Linearised
 from kernelbandits.inference.metric import MetricPosterior, MetricPredictive
+from kernelbandits.policies.centre import Centre
 from kernelbandits.spaces.distances import Gaps
 from kernelbandits.spaces.expressions.expression import Expression
 from kernelbandits.spaces.goal import Goal
@@ -38,6 +39,7 @@ class Objective:
         is_metric: Whether it rises with one metric's f, and does not depend on the inputs besides.
         trackers: Of each metric in it.
         normals: For its joint draws.
+        centre: The distances from the centre of the feasible set.
         gaps: The distances from the points tried.
 
     These are as of the last `sync`:
@@ -65,6 +67,7 @@ class Objective:
         self.is_metric = bool(expression.affine and goal.sign * expression.affine[1] * first.sign > 0)
         self.trackers = {name: tracker_for(surrogates[name]) for name in expression.metrics}
         self.normals = normals
+        self.centre = Centre(goal, normals.seed)
         self.gaps = Gaps(first.points)
         self.parts: dict[str, Estimate] = {}
 

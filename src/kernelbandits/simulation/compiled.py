@@ -13,7 +13,8 @@ from kernelbandits.gp.posterior.on_arms import ArmForm
 from kernelbandits.gp.posterior.pooling import Series
 from kernelbandits.inference.recommendation import Penalty, penalty
 from kernelbandits.policies import AutoUCB
-from kernelbandits.policies.auto import AutoInputs, off_centre
+from kernelbandits.policies.auto import AutoInputs
+from kernelbandits.policies.centre import Centre
 from kernelbandits.policies.gain_schedule import GainSchedule
 from kernelbandits.policies.space_filling import chance_of_missed_peak
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
@@ -48,6 +49,7 @@ class _Run:
         self._world = world
         self._gains = GainSchedule(fitted, compiled_greedy_steps)
         self._normals = Normals(setup.seed)
+        self._centre = Centre(setup.goal, setup.seed)
         self._loop = loop_for(setup.policy)
         self._tried = _Tried(setup)
         self._refits = Refits(setup) if setup.model.learned else None
@@ -115,7 +117,7 @@ class _Run:
     def _auto_inputs(self, likelihood: CompiledGaussian, pulls: Ints, latest: Floats) -> AutoInputs:
         setup = self._setup
         arms = Points.every_arm(setup.space)
-        distances = off_centre(setup.goal, arms, self._normals) if setup.model.kernel is None else np.zeros(len(arms))
+        distances = self._centre.squared_distances(arms) if setup.model.kernel is None else np.zeros(len(arms))
         inputs = AutoInputs(likelihood, self._fitted.spread, is_listed=True, off_centre=distances)
         return inputs._replace(missed_peak_chances=self._tried.chances, trials=pulls, latest=latest)
 

@@ -72,11 +72,6 @@ class Space:
         return (offsets**2).sum(axis=1) / max(offsets.shape[1], 1)  # type: ignore[no-any-return]
 
     @cached_property
-    def rows_off_centre(self) -> Floats:
-        assert self.rows is not None
-        return self.off_centre(self.rows)
-
-    @cached_property
     def _row_numbers(self) -> dict[bytes, int]:
         assert self.rows is not None
         keys = row_keys(self.rows[::-1]).tolist()

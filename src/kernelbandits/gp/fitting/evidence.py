@@ -35,7 +35,7 @@ IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the opti
 # A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
 # With k pieces the curvature is k times as great, and a slope √k times as steep is as near the peak.
 LEAST_SLOPE = 0.4
-SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "ftol": 0.0}
+SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0}
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -164,7 +164,7 @@ class Evidence:
             bias = self._bias(bent, split.noise)
             loss += bias - bent.log_slope
             slopes["noise"] += bias
-            slopes["bend"] = self._slope_in_bend(split, bent, terms)
+            slopes["bend"] = self._slope_in_bend(split, bent, parts, terms)
 
         prior_loss, gradient = self._prior(theta)
         gradient[: len(split.own)] += sum(term.by_own for term in terms)
@@ -183,11 +183,11 @@ class Evidence:
         gram, pullback = self._grams[id(piece)](split.own)
         return marginal(part, gram, pullback, split.nuisance(piece), self.free_mean, self.drift)
 
-    def _slope_in_bend(self, split: Split, bent: Warped, terms: list[Terms]) -> float:
+    def _slope_in_bend(self, split: Split, bent: Warped, parts: list[Groups], terms: list[Terms]) -> float:
         """From how a small step moves the groups, which needs no more factorising."""
         moved = warped(self.groups, split.bend * math.exp(STEP))
         change = self._bias(moved, split.noise) - self._bias(bent, split.noise) - (moved.log_slope - bent.log_slope)
-        for before, after, term in zip(self._parts(bent.groups), self._parts(moved.groups), terms, strict=True):
+        for before, after, term in zip(parts, self._parts(moved.groups), terms, strict=True):
             change += float(term.by_means @ (after.mean - before.mean))
             change += (term.by_scatter * (after.scatter - before.scatter)).sum()
         return change / STEP
@@ -204,7 +204,7 @@ class Evidence:
 
     def maximise(self, start: Floats) -> Floats:
         """The θ at which a local search from `start` ends."""
-        from scipy.optimize import minimize
+        from scipy.optimize import fmin_l_bfgs_b
 
         if not self.names:
             return self.centre
@@ -214,9 +214,9 @@ class Evidence:
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
-        options = SEARCH_OPTIONS | {"gtol": LEAST_SLOPE * math.sqrt(len(self._pieces))}
-        peak = minimize(self.evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return self._flat_or(peak.x, peak.fun)
+        least_slope = LEAST_SLOPE * math.sqrt(len(self._pieces))
+        theta, loss, _ = fmin_l_bfgs_b(self.evaluate, start, bounds=bounds, pgtol=least_slope, **SEARCH_OPTIONS)
+        return self._flat_or(theta, loss)
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:
         """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""

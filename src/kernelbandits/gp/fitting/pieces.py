@@ -26,9 +26,9 @@ class Piece(NamedTuple):
 
     def of(self, groups: Groups, most_weight: float = 1.0) -> Groups:
         """The piece's share of the groups. A patch counts as one result, to which no point adds over `most_weight`."""
-        own = groups.take(self.rows)
         if self.sizes is None:
-            return own
+            return groups if len(self.rows) == len(groups.mean) else groups.take(self.rows)
+        own = groups.take(self.rows)
         starts = np.cumsum(self.sizes) - self.sizes
         weights = np.minimum(own.weight, most_weight)
         total = np.add.reduceat(weights, starts)

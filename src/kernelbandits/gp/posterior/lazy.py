@@ -2,8 +2,7 @@
 
 Result j moves an arm's mean by zⱼvⱼ and lowers its variance by vⱼ², where zⱼ is that result's standardised surprise.
 Let Z be the sum of the zⱼ² since the arm had μ and σ. By Cauchy and Schwarz, twice, its score is now at most
-
-    μ + σ √(β² + Z) ≤ μ + σ (β + Z / 2β).
+μ + σ √(β² + Z).
 """
 
 import math
@@ -41,7 +40,7 @@ class LazyTracked(Tracked):
         self._duals = np.zeros((0, 0))
         self._surprises: list[float] = []  # the zⱼ
         self._spent = 0  # values of the kernel, on contenders
-        self._last_known: Floats | None = None  # of each arm: μ, σ, and σ times the sum of the zⱼ² until then
+        self._last_known: Floats | None = None  # of each arm: μ, σ, and the sum of the zⱼ² until then
 
     def copy(self) -> Tracked:
         self.catch_up()  # or each copy would do so again
@@ -115,8 +114,12 @@ class LazyTracked(Tracked):
     def _bounds(self, width: float) -> Floats:
         if self._last_known is None:
             self._last_known = np.array([self.mean, deviation(self.variance), np.zeros(len(self.mean))])
-        factors = np.array([1.0, width + self._energy / (2 * width), -1 / (2 * width)])
-        return np.dot(factors, self._last_known, out=self._scratch)
+        mean, std, energy = self._last_known
+        bounds: Floats = np.subtract(width**2 + self._energy, energy, out=self._scratch)
+        np.sqrt(bounds, out=bounds)
+        bounds *= std
+        bounds += mean
+        return bounds
 
     def _can_afford(self, contenders: int) -> bool:
         """Costs are in values of the kernel."""
@@ -143,7 +146,7 @@ class LazyTracked(Tracked):
             std = deviation(variance)
             known[0, some] = mean
             known[1, some] = std
-            known[2, some] = std * energy
+            known[2, some] = energy
             scores[part] = mean + width * std
 
         in_parts(score, len(arms), PART // max(len(self._joined), 1), len(self.points))

@@ -213,7 +213,7 @@ class Ledger:
         extremes = []
         for metric, data in zip(trials.metrics, self.datasets, strict=True):
             arrivals, start = np.asarray(metric.arrivals), data.size
-            data.extend(trials.results_of(metric, ids[arrivals[ids] != NEVER]))
+            trials.add_results(metric, ids[arrivals[ids] != NEVER], data)
             self.arrivals += data.size - start
             if (is_extreme := np.asarray(data.is_extreme[start : data.size])).any():
                 extremes.append(metric.arrivals[data.trial_ids[start + int(is_extreme.argmax())]])
@@ -518,7 +518,7 @@ class Ledger:
                 metric.forecasts.clear()
             ids = np.flatnonzero(is_counted[place] & ~np.isnan(metric.values))
             arrivals = np.asarray(metric.arrivals)[ids]
-            data.extend(trials.results_of(metric, ids[arrivals.argsort(kind="stable")]))
+            trials.add_results(metric, ids[arrivals.argsort(kind="stable")], data)
             if self.turnover.first_expected is not None:
                 data.as_expected_from = int(np.count_nonzero(arrivals < self.turnover.first_expected))
             self.datasets[place] = data

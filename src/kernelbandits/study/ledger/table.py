@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelbandits._columns import Columns
 from kernelbandits._numeric import Ints
-from kernelbandits.gp.dataset import Told
+from kernelbandits.gp.dataset import Dataset, Told
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.used import UsedPoints
 from kernelbandits.study.ledger.measurement import Label, Measure, Measures
@@ -17,6 +17,7 @@ STATES: tuple[State, ...] = get_args(State)
 PENDING, TOLD, FAILED, EXPIRED, RETRACTED = range(len(STATES))
 
 NEVER = -1  # the arrival of a result that has not counted
+ROWS_AT_ONCE = 2**16  # bounds the memory that adding results to a dataset takes
 
 
 class MetricColumns(Columns):
@@ -100,25 +101,25 @@ class TrialTable(Columns):
     def measures(self, id: int) -> Measures:
         return tuple(metric.measure(id) for metric in self.metrics)
 
-    def results_of(self, metric: MetricColumns, ids: Ints) -> Told:
-        """What these trials were told of a metric."""
-
-        def of(column: Any) -> Any:
-            return np.asarray(column)[ids]
-
+    def add_results(self, metric: MetricColumns, ids: Ints, data: Dataset) -> None:
+        """Add to a metric's dataset what these trials were told of it."""
         has_blocks = self.blocks.count(None) < len(self.blocks)
-        return Told(
-            trial_ids=ids,
-            point_ids=of(self.point_ids),
-            values=of(metric.values),
-            pulls=of(metric.pulls),
-            errors=of(metric.errors),
-            blocks=[self.blocks[id] for id in ids.tolist()] if has_blocks else None,
-            times=of(self.times),
-            asks=of(metric.asks),
-            is_timed=of(self.is_timed),
-            forecasts=metric.forecasts,
-        )
+        data.reserve(data.size + len(ids))
+        for start in range(0, len(ids), ROWS_AT_ONCE):
+            some = ids[start : start + ROWS_AT_ONCE]
+            told = Told(
+                trial_ids=some,
+                point_ids=np.take(self.point_ids, some),
+                values=np.take(metric.values, some),
+                pulls=np.take(metric.pulls, some),
+                errors=np.take(metric.errors, some),
+                blocks=[self.blocks[id] for id in some.tolist()] if has_blocks else None,
+                times=np.take(self.times, some),
+                asks=np.take(metric.asks, some),
+                is_timed=np.take(self.is_timed, some),
+                forecasts=metric.forecasts,
+            )
+            data.extend(told)
 
     def clear_result(self, id: int) -> None:
         self.blocks[id] = None
