@@ -38,7 +38,11 @@ def _by_size(column: Any, codes: np.ndarray) -> np.ndarray:
 PARTS = {
     "The policy": [
         Part("A growing width, and not 2", "policies.auto.width", lambda t: 2.0, "suite"),
+        Part(
+            "Counting only the reducible σ", "policies.auto.reducible_std", lambda belief: belief.std, "suite few noisy"
+        ),
         Part("The boundary penalty", "policies.auto.BOUNDARY_PENALTY", 0.0, "suite BBOB"),
+        Part("The weight on the lower bound", "policies.auto.RISK", 0.0, "suite steep"),
         Part("The exploration bonus", "policies.auto._may_explore", lambda *_: False, "peak suite"),
         Part("… only in every fourth round", "policies.space_filling.PERIOD", 1, "suite time"),
         Part(

@@ -30,6 +30,9 @@ from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
+RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
+UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
+CONTENDERS = 40  # a point may expect one in so many of the rounds ahead; with fewer, near ties get too many
 FEW_ARMS = 256  # whose gaps are quicker to bring up to date than to rule out
 
 
@@ -41,6 +44,7 @@ class AutoInputs(NamedTuple):
 
     Attributes:
         spread: The prior standard deviation of f.
+        fitted_std: See `Prior`.
         is_listed: Whether the space is a list of arms.
         off_centre: The squared distance from the `Centre`.
         log_feasible: The logarithm of the probability of meeting the outcome constraints.
@@ -54,6 +58,7 @@ class AutoInputs(NamedTuple):
 
     likelihood: Any
     spread: float
+    fitted_std: float
     is_listed: bool
     off_centre: Floats
     log_feasible: Floats = NONE
@@ -96,7 +101,9 @@ class AutoUCB(Policy):
         distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
-        inputs = AutoInputs(fitted.likelihood, fitted.spread, is_listed, distances, log_feasible, worst)
+        inputs = AutoInputs(
+            fitted.likelihood, fitted.spread, fitted.prior.fitted_std, is_listed, distances, log_feasible, worst
+        )
         if is_nearby:
             return inputs
         if _has_no_signal(round):
@@ -131,13 +138,31 @@ class AutoUCB(Policy):
 
 @compilable
 def upper_bounds(belief: Belief) -> Floats:
-    """μ + βσ with β = √(2 + ½ ln t) − 2 · off_centre / t, as a reward.
+    """μ + βσ with β = √(2 + ½ ln t) − 2 · off_centre / t, as a reward. σ is the `reducible_std`.
 
     A kernel fitted to few results is least certain in the corners, where real settings are most often bad. The second
     term of β favours the centre with a weight that decays as 1/t, like the user's prior in πBO (Hvarfner et al. 2022).
+
+    The bound is written as a weighted mean of a higher bound and of μ − σ. Under a linear likelihood that changes
+    nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
+    That is left out where σ is far beyond the fitted prior's, or one very poor result would rule out its category.
     """
+    likelihood = belief.inputs.likelihood
+    std = reducible_std(belief)
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    return belief.inputs.likelihood.standardised_reward(belief.mean + widths * belief.std)  # type: ignore[no-any-return]
+    risk = RISK * (std < UNEXPLORED * belief.inputs.fitted_std)
+    high = likelihood.standardised_reward(belief.mean + (widths + risk) / (1 - risk) * std)
+    low = likelihood.standardised_reward(belief.mean - std)
+    return (1 - risk) * high + risk * low  # type: ignore[no-any-return]
+
+
+@compilable
+def reducible_std(belief: Belief) -> Floats:
+    """σ²/√(σ² + R²/n), the part of σ that n pulls would resolve. R² is the noise's variance, and n is ½ + t/40."""
+    std = belief.std
+    variance = std * std
+    pulls = 0.5 + belief.round / CONTENDERS
+    return variance / np.sqrt(variance + belief.inputs.likelihood.usual_variance / pulls)  # type: ignore[no-any-return]
 
 
 @compilable

@@ -118,7 +118,9 @@ class _Run:
         setup = self._setup
         arms = Points.every_arm(setup.space)
         distances = self._centre.squared_distances(arms) if setup.model.kernel is None else np.zeros(len(arms))
-        inputs = AutoInputs(likelihood, self._fitted.spread, is_listed=True, off_centre=distances)
+        inputs = AutoInputs(
+            likelihood, self._fitted.spread, self._fitted.prior.fitted_std, is_listed=True, off_centre=distances
+        )
         return inputs._replace(missed_peak_chances=self._tried.chances, trials=pulls, latest=latest)
 
     def _play_stage(self, player: Player, done: int, end: int) -> int:
