@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
+from kernelbandits.gp.fitting.families import STEP, Family, Gram, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
 from kernelbandits.gp.fitting.pieces import Piece, pieces_of
 from kernelbandits.gp.likelihoods.warp import Warped, warped
@@ -33,9 +33,7 @@ PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet ma
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
 # A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
-# With k pieces the curvature is k times as great, and a slope √k times as steep is as near the peak.
-LEAST_SLOPE = 0.4
-SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0}
+SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0, "pgtol": 0.4}
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -110,7 +108,7 @@ class Evidence:
         self.drift = drift
         self._max_bend = max_bend
         self._pieces = self._cut(X)
-        self._grams = {id(piece): family.gram_on(piece.X) for piece in self._pieces}
+        self._grams = [family.gram_on(piece.X) for piece in self._pieces]
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
             priors[self._noise_name] = noise
@@ -151,7 +149,7 @@ class Evidence:
         bent = warped(self.groups, split.bend) if split.bend else None
         parts = self._parts(bent.groups if bent else self.groups)
         try:
-            terms = [self._terms(piece, part, split) for piece, part in zip(self._pieces, parts, strict=True)]
+            terms = [self._terms(*each, split) for each in zip(self._pieces, self._grams, parts, strict=True)]
         except np.linalg.LinAlgError:
             return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
         loss = sum(term.loss for term in terms)
@@ -179,9 +177,8 @@ class Evidence:
             self.evaluate(theta)
         return self._levels.get(theta.tobytes(), 0.0)
 
-    def _terms(self, piece: Piece, part: Groups, split: Split) -> Terms:
-        gram, pullback = self._grams[id(piece)](split.own)
-        return marginal(part, gram, pullback, split.nuisance(piece), self.free_mean, self.drift)
+    def _terms(self, piece: Piece, gram: Gram, part: Groups, split: Split) -> Terms:
+        return marginal(part, *gram(split.own), split.nuisance(piece), self.free_mean, self.drift)
 
     def _slope_in_bend(self, split: Split, bent: Warped, parts: list[Groups], terms: list[Terms]) -> float:
         """From how a small step moves the groups, which needs no more factorising."""
@@ -214,8 +211,7 @@ class Evidence:
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
-        least_slope = LEAST_SLOPE * math.sqrt(len(self._pieces))
-        theta, loss, _ = fmin_l_bfgs_b(self.evaluate, start, bounds=bounds, pgtol=least_slope, **SEARCH_OPTIONS)
+        theta, loss, _ = fmin_l_bfgs_b(self.evaluate, start, bounds=bounds, **SEARCH_OPTIONS)
         return self._flat_or(theta, loss)
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:
