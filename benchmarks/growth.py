@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from problems import branin
-from report import figure, peak_megabytes, table
+from report import figure, peak_megabytes, span, table
 
 import kernelbandits as kb
 
 MODEL = kb.Model(kb.Matern(2.5, 0.2), noise=0.1, norm_bound=3.0)
+LOOKS = 1000, 10_000, 19_500  # in a long run; each is the middle of 1,000 rounds
 
 
 def timed_rounds(bandit: kb.Bandit, reward: Callable[..., float], rounds: int, context: bool = False) -> np.ndarray:
@@ -53,11 +54,10 @@ def long_run(context: bool) -> list[str]:
     else:
         bandit = kb.Bandit({"a": kb.Real(0, 1), "b": kb.Real(0, 1)}, rng=0)
         times = timed_rounds(bandit, lambda x, rng: branin(x) + rng.normal(), 20_000)
-    early, late = (
-        f"{1e3 * part.mean():.1f} ms (median {1e3 * np.median(part):.1f})" for part in (times[:2000], times[-2000:])
-    )
+    parts = (times[round - 500 : round + 500] for round in LOOKS)
+    looks = [f"{1e3 * part.mean():.1f} ms (median {1e3 * np.median(part):.1f})" for part in parts]
     name = "A dose, with a continuous context" if context else "Noisy Branin"
-    return [name, f"{times.sum():.0f} s", early, late, f"{peak_megabytes():.0f} MB"]
+    return [name, f"{times.sum():.0f} s", *looks, span(times.max()), f"{peak_megabytes():.0f} MB"]
 
 
 SWEEPS = {
@@ -84,13 +84,8 @@ def main() -> None:
                 rows.append([f"{sizes[i]:,} {label}", f"{figure(1e6 * spent[i])} µs", f"{memory[i]:,.0f} MB"])
         canvas.savefig(Path(__file__).parent.parent / "docs" / "figures" / "growth.png", dpi=90)
         table(["Size", "A round", "Peak memory"], rows)
-        header = [
-            "20,000 rounds of the default",
-            "Total",
-            "A round of the first 2,000",
-            "Of the last 2,000",
-            "Peak memory",
-        ]
+        looks = [f"Around round {round:,}" for round in LOOKS]
+        header = ["20,000 rounds of the default", "Total", *looks, "Worst", "Peak memory"]
         table(header, (pool.apply(long_run, (context,)) for context in (False, True)))
 
 

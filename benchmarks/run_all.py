@@ -25,7 +25,7 @@ def main() -> None:
         "price_test": [sys.executable],
         "two_outcomes": [sys.executable, *tables],
         "speed": [args.peers],
-        "since_release": [sys.executable],
+        "time_workloads": [sys.executable],
         "growth": [sys.executable],
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],

@@ -4,9 +4,11 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import optuna
+import rustuna
 import torch
 from botorch.models import SingleTaskGP
 from botorch.sampling.pathwise import draw_matheron_paths
@@ -147,13 +149,15 @@ def default_policy() -> Iterator[list[str]]:
         bandit = kb.Bandit(dict.fromkeys(names, kb.Real(0, 1)), rng=rng)
         return each_timed(lambda: bandit.tell(trial := bandit.ask(), reward(list(trial.params.values()))), 200)
 
-    def tpe() -> None:
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=rng.integers(99)), direction="maximize")
-        study.optimize(lambda trial: reward([trial.suggest_float(name, 0, 1) for name in names]), 200)
+    def tpe(peer: ModuleType) -> float:
+        study = peer.create_study(sampler=peer.samplers.TPESampler(seed=int(rng.integers(99))), direction="maximize")
+        run = partial(study.optimize, lambda trial: reward([trial.suggest_float(name, 0, 1) for name in names]), 200)
+        return seconds(run, 1) / 200
 
     least = 3 * 320 * 200**2 / 3 / flops()  # 320 candidates a round through two m × m matrices, with m up to 200
-    rounds, theirs = in_turns(ours, lambda: seconds(tpe, 1) / 200, 11)
-    yield row("Default policy, 200 rounds of Hartmann-6", rounds, "Optuna TPE", theirs, None, least)
+    for label, peer in (("Optuna TPE", optuna), ("Rustuna TPE", rustuna)):
+        rounds, theirs = in_turns(ours, partial(tpe, peer), 11)
+        yield row("Default policy, 200 rounds of Hartmann-6", rounds, label, theirs, None, least)
 
 
 def serve(seed: int, options: str | None) -> tuple[list[float], float]:

@@ -1,4 +1,4 @@
-"""Work as people run it. It uses only what every release has, so that `since_release.py` can time any of them."""
+"""Work as people run it. It uses only the public API, so that `time_workloads.py` can time other commits too."""
 
 import json
 import logging
@@ -20,11 +20,10 @@ INPUTS = [f"c{i}" for i in range(5)]
 
 
 class Measured(NamedTuple):
-    """The `seconds` of each round, or of the one call; and the process's peak of memory, after and `before`."""
+    """The `seconds` of each round, or of the one call; and the process's peak of memory."""
 
     seconds: list[float]
     megabytes: float
-    before: float = 0.0
 
 
 def each_timed(step: Callable[[], object], count: int) -> list[float]:
@@ -119,15 +118,47 @@ def named(count: int, rounds: int) -> Measured:
     return Measured(each_timed(play, rounds), peak_megabytes())
 
 
-def first_ask(results: int) -> Measured:
+def default_on_arms(rounds: int) -> Measured:
+    """Of the second of two studies, so that imports are left out."""
     rng = np.random.default_rng(0)
-    bandit = kb.Bandit({"dose": kb.Real(0, 1)}, context={"c": kb.Real(0, 1)}, rng=0)
-    for _ in range(results):
-        dose, context = rng.random(2).tolist()
-        reward = np.exp(-4 * (dose - 0.5 * context - 0.3) ** 2) + rng.normal(0, NOISE)
-        bandit.observe({"dose": dose}, reward, context={"c": context})
-    before = peak_megabytes()
-    return Measured(each_timed(lambda: bandit.ask(context={"c": 0.5}), 1), peak_megabytes(), before)
+    points = rng.random(100)
+    means = np.sin(6 * points).tolist()
+
+    def play(bandit: kb.Bandit) -> None:
+        trial = bandit.ask()
+        bandit.tell(trial, means[trial.arm] + rng.normal(0, NOISE))
+
+    runs = [each_timed(partial(play, kb.Bandit(kb.Arms(points), rng=0)), count) for count in (100, rounds)]
+    return Measured(runs[-1], peak_megabytes())
+
+
+def import_and_ask(results: int, is_wide: int) -> Measured:
+    rng = np.random.default_rng(0)
+    inputs = INPUTS if is_wide else INPUTS[:1]
+    space = kb.Arms({"dose": DOSES}) if is_wide else {"dose": kb.Real(0, 1)}
+    bandit = kb.Bandit(space, context=dict.fromkeys(inputs, kb.Real(0, 1)), rng=0)
+    table = {name: rng.random(results) for name in inputs}
+    table["dose"] = rng.choice(DOSES, results) if is_wide else rng.random(results)
+    table["reward"] = np.exp(-4 * (table["dose"] - 0.5 * table["c0"] - 0.3) ** 2) + rng.normal(0, NOISE, results)
+
+    def work() -> None:
+        bandit.observe_table(table)
+        bandit.ask(context=dict.fromkeys(inputs, 0.5))
+
+    return Measured(each_timed(work, 1), peak_megabytes())
+
+
+def correction(results: int) -> Measured:
+    """The median of five, each after an ask."""
+    rng = np.random.default_rng(0)
+    points = rng.random(100)
+    bandit, played = kb.Bandit(kb.Arms({"x": points}), rng=0), rng.choice(points, results)
+    bandit.observe_table({"x": played, "reward": np.sin(6 * played) + rng.normal(0, NOISE, results)})
+    seconds = []
+    for trial in bandit.trials[:5]:
+        bandit.ask()
+        seconds += each_timed(partial(bandit.amend, trial, trial.reward + NOISE), 1)
+    return Measured([float(np.median(seconds))], peak_megabytes())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from reference import OwnMatern, hill, line, matern52, play, quick, stated
 
 import kernelbandits as kb
+from kernelbandits.gp.changes import OutlierRuns
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.estimate import Use
 from kernelbandits.gp.fitting.evidence import Evidence
@@ -176,3 +177,18 @@ def test_a_users_policy_is_played_by_its_score_whatever_else_it_defines(base):
     for arm in range(5):
         bandit.observe(arm, abs(arm - 3) / 10)
     assert bandit.ask().arm == 3
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_runs_of_outliers_are_found_alike_however_the_rewards_are_read(seed):
+    rng = np.random.default_rng(seed)
+    rewards = rng.normal(size=600)
+    for start in rng.integers(64, 590, 4):
+        rewards[start : start + rng.integers(2, 6)] += 30
+    singly, in_parts = OutlierRuns(), OutlierRuns()
+    for count in range(1, 601):
+        singly.read(rewards.data, count)
+        if count % 75 == 0:
+            in_parts.read(rewards.data, count)
+            assert in_parts.last == singly.last
+    assert (rewards[singly.last - 3 : singly.last] > 20).all() and singly.last

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reference import Dense, OwnMatern, OwnUCB, assert_posterior, hill, matern52, quick, stated
 
 import kernelbandits as kb
-from kernelbandits.gp.posterior import lazy, projection
+from kernelbandits.gp.posterior import lazy, on_inducing, projection
 
 POINTS = np.random.default_rng(0).random((5000, 2))
 MEANS = hill(POINTS).prod(axis=1)
@@ -132,3 +132,21 @@ def test_a_build_holds_no_matrix_of_the_basis_by_the_results(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.6 * 8 * 256 * 40_000
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_binning_many_points_changes_the_posterior_by_less_than_its_doubt(monkeypatch, blocks):
+    rng = np.random.default_rng(0)
+    x, kind, day = rng.random(4000), rng.choice(["a", "b"], 4000), rng.integers(3, size=4000)
+    x[:200] = 0.3  # which stay apart
+    reward = hill(x) + 0.3 * (kind == "b") + blocks * day + rng.normal(0, 0.1, len(x))
+    points = {"x": np.tile(np.linspace(0, 1, 21), 2), "kind": np.repeat(["a", "b"], 21)}
+    predictions = []
+    for least in (on_inducing.LEAST_POINTS, 1000):
+        monkeypatch.setattr(on_inducing, "LEAST_POINTS", least)
+        bandit = kb.Bandit({"x": kb.Real(0, 1), "kind": kb.Choice(["a", "b"])}, rng=0)
+        bandit.observe_table({"x": x, "kind": kind, "day": day, "reward": reward}, block="day" if blocks else None)
+        predictions.append(bandit.predict(points))
+    whole, binned = predictions
+    assert 0 < np.abs((binned.mean - whole.mean) / whole.std).max() < 1
+    np.testing.assert_allclose(binned.std, whole.std, rtol=0.2)

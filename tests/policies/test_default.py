@@ -172,3 +172,16 @@ def test_a_best_point_is_not_a_hair_from_one_that_was_run():
     bandit = kb.Bandit({"x": kb.Real(0, 1)}, rng=0)
     bandit.observe_table({"x": [0.0, 0.2, 0.4, 0.6, 0.8], "reward": [0.0, 0.9, 1.3, 0.9, 0.0]})
     assert bandit.best().params == {"x": 0.4}
+
+
+def test_late_on_a_box_most_rounds_replay_and_the_rest_still_find_a_new_peak():
+    rng = np.random.default_rng(0)
+
+    def mean(x):
+        return np.maximum(0.6 * np.exp(-(((x - 0.25) / 0.15) ** 2)), np.exp(-(((x - 0.8) / 0.03) ** 2)))
+
+    bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.6, 40), 2000)
+    bandit.observe_table({"x": known, "reward": mean(known) + rng.normal(0, 0.05, len(known))})
+    bandit.run(lambda x: mean(x) + rng.normal(0, 0.05), 400)
+    assert len({trial.params["x"] for trial in bandit.trials}) <= 40 + 400 // 8
+    assert bandit.best().params["x"] == pytest.approx(0.8, abs=0.01)

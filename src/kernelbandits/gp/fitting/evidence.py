@@ -108,7 +108,7 @@ class Evidence:
         self.drift = drift
         self._max_bend = max_bend
         self._pieces = self._cut(X)
-        self._grams = [family.gram_on(piece.X) for piece in self._pieces]
+        self._grams = family.grams_on([piece.X for piece in self._pieces])
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
             priors[self._noise_name] = noise

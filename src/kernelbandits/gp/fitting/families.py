@@ -90,6 +90,7 @@ USER_NUMBER_LENGTH = 0.25
 USER_LENGTH_SPREAD = 0.7
 
 STEP = 1e-6  # of a finite difference in θ
+KEPT_DIFFERENCES = 2**23  # between two points in one input, for all the sets of a fit: 128 MB
 
 
 class Family(Protocol):
@@ -106,7 +107,8 @@ class Family(Protocol):
     def kernel(self, theta: Floats) -> Kernel:
         """The bound kernel."""
 
-    def gram_on(self, X: Floats) -> Gram: ...
+    def grams_on(self, sets: list[Floats]) -> list[Gram]:
+        """One for each set of points."""
 
 
 class UserKernelFamily:
@@ -133,8 +135,8 @@ class UserKernelFamily:
             return Scaled(self._scale**-2, self._with_lengths(np.empty(0)))
         return Scaled(math.exp(theta[-1]) / self._variance, self._with_lengths(self._extents * np.exp(theta[:-1])))
 
-    def gram_on(self, X: Floats) -> Gram:
-        return partial(self._gram, X)
+    def grams_on(self, sets: list[Floats]) -> list[Gram]:
+        return [partial(self._gram, X) for X in sets]
 
     def _gram(self, X: Floats, theta: Floats) -> tuple[Floats, Pullback]:
         gram = self.kernel(theta).matrix(X, X)
@@ -193,8 +195,8 @@ class DefaultFamily:
         own = sizes.item(-1) if self._has_own else 0.0
         return Mixed(self._is_category, np.exp(theta[:inputs]), sizes.item(0), sizes[1 : inputs + 1], own)
 
-    def gram_on(self, X: Floats) -> Gram:
-        return partial(self._gram, Pairs(X, self._is_category))
+    def grams_on(self, sets: list[Floats]) -> list[Gram]:
+        return [partial(self._gram, Pairs(X, self._is_category, KEPT_DIFFERENCES // len(sets))) for X in sets]
 
     def _gram(self, pairs: Pairs, theta: Floats) -> tuple[Floats, Pullback]:
         gram, by_parts = self.kernel(theta).gram(pairs)

@@ -13,8 +13,6 @@ from kernelbandits.gp.posterior.pooling import Groups
 
 MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs their cube
 MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
-MAX_PIECES = 32  # spread evenly; they show the noise to about 1%, and more would make a fit take seconds
-LATEST = 4  # points whose pieces are fitted besides, as it may be their results that called for the fit
 
 
 class Piece(NamedTuple):
@@ -53,10 +51,7 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
         return [Piece(every_row, X)]
     if are_faint:
         return [_in_patches(X, MAX_WHOLE)]
-    parts = halved(X, every_row, MAX_PIECE)
-    step = -(-len(parts) // MAX_PIECES)
-    fitted = [rows for place, rows in enumerate(parts) if not place % step or rows.max() >= len(X) - LATEST]
-    return [*(Piece(rows, X[rows]) for rows in fitted), _in_patches(X, MAX_PIECE)]
+    return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
 def _in_patches(X: Floats, most: int) -> Piece:

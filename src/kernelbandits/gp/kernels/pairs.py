@@ -1,12 +1,13 @@
 """How the points of one set differ from each other, for a fit that tries many parameters of a `Mixed` kernel on it."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
+from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats, Ints
 
-INPUTS_AT_ONCE = 32  # the differences in more would take too much memory, so they are worked out again each time
+INPUTS_AT_ONCE = 32  # bounds the memory of differences that are not kept
 
 
 class Pairs:
@@ -18,13 +19,12 @@ class Pairs:
         places: The pair that each entry of the kernel's matrix is for.
     """
 
-    def __init__(self, X: Floats, is_category: Bools) -> None:
+    def __init__(self, X: Floats, is_category: Bools, room: int) -> None:
+        """The differences are kept if there is `room` for so many, and otherwise worked out again each time."""
         self._columns = X.T[: len(is_category)].copy()
         self._is_category = is_category
-        self._first, self._second = np.nonzero(np.tri(len(X), dtype=bool))
-        self.places = np.empty((len(X), len(X)), dtype=np.int64)
-        self.places[self._first, self._second] = self.places[self._second, self._first] = np.arange(len(self._first))
-        self._kept = list(self._differences()) if len(is_category) <= INPUTS_AT_ONCE else None
+        self._first, self._second, self.places = _pairs_among(len(X))
+        self._kept = list(self._differences()) if len(is_category) * len(self._first) <= room else None
 
     def over_inputs(self, of_squares: Floats, of_unlikeness: Floats) -> tuple[Floats, Floats]:
         """For each pair, both as weighted sums, given the weights of the inputs."""
@@ -55,3 +55,12 @@ class Pairs:
 
     def _apart(self, columns: Floats) -> Floats:
         return columns.take(self._first, axis=1) - columns.take(self._second, axis=1)
+
+
+@lru_cache(4)  # the pieces of one fit have two or three sizes
+def _pairs_among(count: int) -> tuple[Ints, Ints, Ints]:
+    """The first point of each pair, the second, and `Pairs.places`."""
+    first, second = np.nonzero(np.tri(count, dtype=bool))
+    places = np.empty((count, count), dtype=np.int64)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
