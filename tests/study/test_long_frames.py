@@ -1,6 +1,8 @@
 """A long frame is recorded column by column. The study must be the one that its rows give, one by one."""
 
 import math
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -109,3 +111,19 @@ def test_changing_a_frame_afterwards_changes_no_result(tmp_path):
     bandit.save(tmp_path / "study.db")
     with kb.Bandit.load(tmp_path / "study.db") as stored:
         assert (stored.trials[-1].params, stored.trials[-1].reward) == ({"x": 1.0}, 1.0)
+
+
+def test_the_hour_that_comes_twice_is_two_times():
+    first = datetime(2024, 11, 3, 1, 30, tzinfo=ZoneInfo("America/New_York"))
+    bandit = kb.Bandit({"x": kb.Real(0, 1)})
+    bandit.observe_table({"x": [0.5] * 300, "reward": [1] * 300, "t": [first, first.replace(fold=1)] * 150}, time="t")
+    assert bandit.trials[1].time - bandit.trials[0].time == pytest.approx(1 / 24)
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+@pytest.mark.parametrize("column", ["x", "reward"])
+def test_a_masked_cell_is_missing(rows, column):
+    table = {"x": np.full(rows, 0.5), "reward": np.ones(rows)}
+    table[column] = np.ma.masked_array(table[column], np.arange(rows) == 2)
+    with pytest.raises(TypeError, match=f"row 2 of the table: {column} must be a real number, got None"):
+        kb.Bandit({"x": kb.Real(0, 1)}).observe_table(table)

@@ -59,7 +59,8 @@ class OutlierRuns:
         """Go on to the first `count` rewards."""
         while self._read < count:
             start, stop = self._read, min(count, self._next_estimate)
-            for row in (start,) if stop == start + 1 else self._outliers(rewards, start, stop):
+            rows = (start,) if stop == start + 1 else self._outliers(rewards, start, stop)  # one is not worth screening
+            for row in rows:
                 if not self._usual[0] <= rewards[row] <= self._usual[1]:
                     self._run = range(self._run.start if row == self._run.stop else row, row + 1)
                     if len(self._run) == RUN_LENGTH:

@@ -237,12 +237,12 @@ class Dataset(Columns):
         self._extend_ranges(rows, rewards)
         self._extend_binary(told, totals, is_varied=self._extend_span(rows))
         if not self.has_errors:
-            self.has_errors = self._final_flag(False, np.logical_or.accumulate(has_error))
+            self.has_errors = self._track_flag(False, np.logical_or.accumulate(has_error))
         if told.blocks is not None:
             self.put(rows, blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
             if not self.has_blocks:
                 in_block = np.asarray(self.blocks[rows]) != NO_BLOCK
-                self.has_blocks = self._final_flag(False, np.logical_or.accumulate(in_block))
+                self.has_blocks = self._track_flag(False, np.logical_or.accumulate(in_block))
         if told.is_timed.any():
             self._extend_times(np.flatnonzero(told.is_timed), told.times[told.is_timed])
         self._extend_runs(told.asks)
@@ -331,10 +331,10 @@ class Dataset(Columns):
 
     # The steps of `extend`. While they run, `size` is as it was before.
 
-    def _final_flag(self, before: bool, flags: Bools, places: Ints | None = None) -> bool:
+    def _track_flag(self, before: bool, flags: Bools, places: Ints | None = None) -> bool:
         """The last of a flag's values after each new result, or after those at some `places` among them.
 
-        Its last change raises `new_kind_at`.
+        `new_kind_at` is moved up to its last change.
         """
         if len(changes := np.flatnonzero(np.diff(flags, prepend=before))):
             last = changes.item(-1) if places is None else places.item(changes[-1])
@@ -365,6 +365,7 @@ class Dataset(Columns):
             places = places[stable_order(actions[places])]
             own = actions[places]
             for side, ends in ((-1, lows), (1, highs)):
+                # The end of its action's range on this side, after each result and before it.
                 after = np.maximum(_running_highest(side * rewards[places], own), side * ends[own])
                 before = np.where(np.diff(own, prepend=-1), side * ends[own], np.roll(after, 1))
                 is_extreme[places] |= side * unclipped[places] > before
@@ -394,7 +395,7 @@ class Dataset(Columns):
         may_be = np.logical_and.accumulate(np.isnan(told.errors) & (told.values >= 0) & (told.values <= 1) & is_whole)
         is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > self.size + 1 + np.arange(len(totals))))
         self.may_be_binary = bool(may_be[-1])
-        self.is_binary = self._final_flag(self.is_binary, may_be & is_telling)
+        self.is_binary = self._track_flag(self.is_binary, may_be & is_telling)
 
     def _extend_times(self, places: Ints, times: Floats) -> None:
         """Set `time_blocks` and `shares_times`, given the places among the new results of those told a time."""
@@ -411,7 +412,7 @@ class Dataset(Columns):
         np.asarray(self.time_blocks)[self.size + places] = numbers[which]
         counts = np.maximum(np.maximum.accumulate(numbers[which]) + 1, distinct)
         are_shared = _are_shared(self._timed + 1 + np.arange(len(places)), counts)
-        self.shares_times = self._final_flag(self.shares_times, are_shared, places)
+        self.shares_times = self._track_flag(self.shares_times, are_shared, places)
         self._timed += len(places)
 
     def _extend_runs(self, asks: Ints) -> None:

@@ -11,10 +11,10 @@ Row = tuple[float, ...]
 
 
 class DistinctRows(Columns):
-    """A subclass may have further columns. The rows that are added must hold no −0, as bytes are compared.
+    """Gives each row its number. A subclass may have further columns, with a cell for each row.
 
     Rows that came one by one are found through a dict. Those that came many at once are found by bisection, which takes
-    longer, but needs a twentieth of the memory.
+    longer, but needs far less memory. It compares bytes, so the rows that are added must hold no −0.
     """
 
     cells: "memoryview[float]"
@@ -22,8 +22,8 @@ class DistinctRows(Columns):
     def __init__(self, width: int, **blanks: Any) -> None:
         super().__init__(cells=[0.0] * width, **blanks)
         self.width = width
-        self._sorted = np.empty(0, dtype=np.int64)  # the first so many numbers, in the order of their rows' bytes
-        self._later: dict[Row, int] = {}
+        self._sorted = np.empty(0, dtype=np.int64)  # the numbers as of the last `numbers_of`, by their rows' bytes
+        self._later: dict[Row, int] = {}  # the numbers of the rows that have come since
 
     @property
     def matrix(self) -> Floats:

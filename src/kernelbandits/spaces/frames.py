@@ -46,6 +46,8 @@ def _cells(column: Any) -> Any:
     kind = getattr(column, "dtype", None)
     if getattr(kind, "name", None) == "category" and not kind.ordered:  # type: ignore[union-attr]
         return Labels(column.tolist())
+    if isinstance(column, np.ma.MaskedArray):
+        return column.tolist()  # with None where a cell is masked
     if hasattr(column, "to_numpy"):
         array = column.to_numpy()
         return array if array.dtype.kind in "biuf" else list(column)  # in an array, dates would lose their zone

@@ -79,9 +79,9 @@ class UsedPoints:
         self.in_contexts = None if context is None else _InContexts(context)
         self.action_of: Sequence[int] = range(sys.maxsize)
         self.trials_outside = 0
-        # Those of `Arms` that have been looked up, since the same few are wanted round after round.
-        self._by_arm: dict[int, int] = {}  # actions
-        self._by_id: dict[int, Point] = {}  # points, if there is no context
+        # On `Arms` the same few are looked up round after round, so these two remember what was found.
+        self._by_arm: dict[int, int] = {}  # each arm's action
+        self._by_id: dict[int, Point] = {}  # each id's point, if there is no context
 
     @property
     def size(self) -> int:
@@ -119,8 +119,9 @@ class UsedPoints:
             return actions[places]
         known = self.actions.size
         actions = self.actions.numbers_of(where)  # type: ignore[arg-type]
-        for index in range(known, self.actions.size) if self.space.rows is not None else ():
-            self._place(index)
+        if self.space.rows is not None:
+            for index in range(known, self.actions.size):
+                self._place(index)
         return actions
 
     def ids_of(self, actions: Ints, contexts: Floats) -> Ints:

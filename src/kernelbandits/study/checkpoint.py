@@ -7,6 +7,7 @@ study's updates, and the clock and the datasets from the table of trials.
 
 import io
 from dataclasses import astuple
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ from kernelbandits.study.ledger.failures import Streak
 from kernelbandits.study.ledger.ledger import BeforeRetraction, Ledger
 
 # Other code may draw other conclusions from the same events. This is read now, as an upgrade may replace the files.
-VERSION = sources_digest("_columns.py", "spaces/*.py", "study/checkpoint.py", "study/format?.py", "study/ledger/*.py")
+VERSION = sources_digest(
+    "_columns.py", "spaces/**/*.py", "study/checkpoint.py", "study/format?.py", "study/ledger/*.py"
+)
 
 # A checkpoint is due after …
 LEAST_EVENTS = 2048  # … so many events, which take a few hundredths of a second to replay, …
@@ -40,6 +43,7 @@ def is_due(events: int, checkpointed: int) -> bool:
 def encode(ledger: Ledger, first_space: object, updates: list[list[Any]]) -> bytes:
     """`updates` are the study's events of that kind, as they are stored."""
     trials, space = ledger.trials, ledger.points.space
+    # A metric has a row for each trial, and does not count them itself.
     sizes = [(trials if table in trials.metrics else table).size for table in _tables(ledger)]
     arrays = {
         f"{place} {name}": _compact(column)
@@ -59,7 +63,7 @@ def encode(ledger: Ledger, first_space: object, updates: list[list[Any]]) -> byt
             each[: trials.size] if each.count(None) < len(each) else [] for each in (trials.blocks, trials.notes)
         ],
         "forecasts": [list(metric.forecasts.items()) for metric in trials.metrics],
-        "fits": [data.fit for data in ledger.datasets],
+        "fits": [data.fit and data.fit._asdict() for data in ledger.datasets],
         "pending": list(ledger.pending.items()),
         "before retraction": list(ledger.before_retraction.items()),
         "streaks": list(map(astuple, ledger.failures.streaks.values())),
@@ -106,7 +110,7 @@ class Decoded:
             trials.metrics, ledger.datasets, state["forecasts"], state["fits"], strict=True
         ):
             metric.forecasts = dict(forecasts)
-            data.fit = fit and Hyperparameters(*fit)
+            data.fit = fit and Hyperparameters(**fit)
 
         for (owner, names), values in zip(_plain_attributes(ledger), state["plain"], strict=True):
             for name, value in zip(names, values, strict=True):
@@ -115,9 +119,9 @@ class Decoded:
             setattr(ledger, name, set(arrays[name].tolist()))
         ledger.pending = dict(state["pending"])
         ledger.before_retraction = {id: BeforeRetraction(*before) for id, before in state["before retraction"]}
-        ledger.failures.streaks = {fields[0]: Streak(*fields) for fields in state["streaks"]}
-        ledger.drifts = {fields[-1]: Drift(*fields) for fields in state["drifts"]}
-        ledger.keys = {fields[0]: Key(*fields) for fields in state["keys"]}
+        ledger.failures.streaks = {each.action: each for each in starmap(Streak, state["streaks"])}
+        ledger.drifts = {each.metric: each for each in starmap(Drift, state["drifts"])}
+        ledger.keys = {each.key: each for each in starmap(Key, state["keys"])}
         ledger.reset_clock()
         ledger.recount()
 
@@ -138,7 +142,7 @@ def _plain_attributes(ledger: Ledger) -> list[tuple[object, tuple[str, ...]]]:
 
 
 def _compact(column: Any) -> Any:
-    """Integers in the smallest type that holds them."""
+    """Integers in the smallest signed type that holds them. One that holds −1 − n holds n too."""
     if column.dtype.kind != "i":
         return column
     return column.astype(np.min_scalar_type(-1 - np.abs(column).max(initial=0)))

@@ -42,9 +42,8 @@ class Frame:
         named = {role: name for role, name in roles.items() if name is not None}
         if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
             renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
-            named["reward"] = {name: name for name in goal.named if name in columns} | dict(renamed) or {
-                goal.primary_metric: goal.primary_metric
-            }
+            by_metric = {name: name for name in goal.named if name in columns} | dict(renamed)
+            named["reward"] = by_metric or {goal.primary_metric: goal.primary_metric}
         noted = [notes] if isinstance(notes, str) else [] if notes is None else list(notes)
         used = [
             (role, each)
@@ -106,12 +105,13 @@ class Frame:
             measures=self._measures(transaction.setup.measured),
         )
         if "time" in self._named:
-            event.times = self._numbers(time_of, self._argument("time"))
+            event.times = np.fromiter(map(time_of, self._argument("time")), float)  # equal dates may be an hour apart
         if "block" in self._named:
             event.blocks = list(map(partial(checked_label, "block"), self._argument("block")))
         first = transaction.observe_all(event)
-        for id, notes in enumerate(self._by_name({name: name for name in self._noted}), first) if self._noted else ():
-            transaction.note(id, notes)
+        if self._noted:
+            for id, notes in enumerate(self._by_name({name: name for name in self._noted}), first):
+                transaction.note(id, notes)
 
     def _arms(self, transaction: Transaction) -> Ints:
         def arm_at(*cells: Any) -> int:
@@ -133,12 +133,13 @@ class Frame:
         return codes
 
     def _measures(self, measured: Callable[..., Any]) -> Floats:
+        """As `ObserveAll` holds them. NumPy takes None for NaN."""
         measures = map(measured, self._argument("reward"), self._argument("n", 1), self._argument("sem"))
         numbers = chain.from_iterable(each or (None, 1, None) for each in chain.from_iterable(measures))
         return np.fromiter(numbers, float).reshape(self._length, -1, 3)
 
-    def _numbers(self, read: Callable[..., float | None], *columns: Iterator[Any]) -> Floats:
-        """What each row of cells is read as, with NaN for None. Cells that repeat are read once."""
+    def _numbers(self, read: Callable[..., float], *columns: Iterator[Any]) -> Floats:
+        """What each row of cells is read as. Cells that repeat are read once."""
         return np.fromiter(map(lru_cache(CELLS_AT_ONCE, typed=True)(read), *columns), float)
 
     def _argument(self, role: str, default: Any = None) -> Iterator[Any]:

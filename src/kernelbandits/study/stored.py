@@ -143,11 +143,11 @@ class StoredStudy(Study):
     def _write_checkpoint(self) -> None:
         """Unless another worker has just done so. If it fails, opening is slower until a later one succeeds.
 
-        A worker that found none to open from writes one in any case, since the one that is there may be damaged.
+        A worker that found none to open from writes its first in any case, since the one that is there may be damaged.
         """
-        has_found_one, self._checkpointed = self._checkpointed > 0, self.taken
+        is_first, self._checkpointed = not self._checkpointed, self.taken
         with suppress(StorageError):
-            latest = self.journal.checkpoint_length(checkpoint.VERSION) if has_found_one else 0
+            latest = 0 if is_first else self.journal.checkpoint_length(checkpoint.VERSION)
             if checkpoint.is_due(self.taken, latest):
                 self.journal.write_checkpoint(self._checkpoint(self.taken, self._updates))
             else:

@@ -14,6 +14,7 @@ class Pairs:
     """The unordered pairs of some points, each point with itself among them.
 
     In each input, a pair has a squared difference, and an *unlikeness*: one less the correlation of the main effect.
+    That is 2|x − x′| within a number's range, and 1 for different categories.
 
     Attributes:
         places: The pair that each entry of the kernel's matrix is for.
@@ -27,14 +28,14 @@ class Pairs:
         self._kept = list(self._differences()) if len(is_category) * len(self._first) <= room else None
 
     def over_inputs(self, of_squares: Floats, of_unlikeness: Floats) -> tuple[Floats, Floats]:
-        """For each pair, both as weighted sums, given the weights of the inputs."""
+        """Each pair's sum of squares and of unlikeness, given a weight for each input in either sum."""
         sums = np.zeros(len(self._first)), np.zeros(len(self._first))
         for some, squares, unlikeness in self._parts():
             sums = sums[0] + of_squares[some] @ squares, sums[1] + of_unlikeness[some] @ unlikeness
         return sums
 
     def over_pairs(self, of_squares: Floats, of_unlikeness: Floats) -> tuple[Floats, Floats]:
-        """For each input, both as weighted sums, given the weights of the pairs."""
+        """Each input's sum of squares and of unlikeness, given a weight for each pair in either sum."""
         sums = np.empty(len(self._columns)), np.empty(len(self._columns))
         for some, squares, unlikeness in self._parts():
             sums[0][some], sums[1][some] = squares @ of_squares, unlikeness @ of_unlikeness

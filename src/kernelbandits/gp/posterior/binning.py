@@ -10,9 +10,10 @@ BINS = 128  # along each number's range; an inducing set resolves hardly more, e
 
 
 def binned(series: Series, X: Floats, is_category: Bools) -> tuple[Series, Floats]:
-    """The results with their bins for points, and the features of each bin. X has the default kernel's of each result.
+    """The results with their bins for points, and the features of each bin.
 
-    The results in one bin and block move to their weighted centre. A point that has several results stays where it is.
+    X holds the features of each result under the default kernel. A bin's are the weighted mean of its results'. A point
+    that has several results is a bin by itself, and results in different blocks never share one.
     With more than three or four numbers among the inputs, few results share a bin, and little is gained.
     """
     is_repeated = np.bincount(series.point_ids)[series.point_ids] > 1
@@ -23,7 +24,6 @@ def binned(series: Series, X: Floats, is_category: Bools) -> tuple[Series, Float
     shares = series.weights / np.bincount(keys, series.weights)[keys]
     centres = X[firsts]
     for centre, column in zip(centres.T, X.T, strict=True):
-        centre += np.bincount(
-            keys, shares * (column - centre[keys])
-        )  # which leaves a category or a lone point as it is
+        # By offsets, so that a category, or a point that is alone in its bin, stays exactly as it is.
+        centre += np.bincount(keys, shares * (column - centre[keys]))
     return series._replace(point_ids=keys), centres

@@ -185,7 +185,7 @@ class Chooser:
             return listed
         if listed and len(on_offer := _on_offer(listed.shortlist, feasible, round.objective.estimate)):
             return Listed(on_offer)
-        return search_for(round, self.feasible_sets.proposals, feasible, self.setup.repeats, rank)
+        return search_for(round, self.feasible_sets.proposals, feasible, self.setup.repeats, rank, self.ledger.asks)
 
     def _forecasts(self, round: Round, chosen: Point) -> list[tuple[float, float] | None] | None:
         forecasts = [

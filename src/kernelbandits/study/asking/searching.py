@@ -29,8 +29,9 @@ ROUGH_RADII = (0.03,)  # one step: the default kernel's peaks are kinks at known
 LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
 
 # After many results the posterior moves slowly and few points are new, so a full search is made only now and then.
-SETTLED = 1000  # results; after k times so many, in one of k · `PERIOD` rounds, which is one with an exploration bonus
-MAX_PERIODS = 8  # the most that k counts
+# The rounds from one to the next are a multiple of `PERIOD`, so that each falls in a round with an exploration bonus.
+SETTLED = 1000  # results, for each `PERIOD` rounds between two full searches
+MAX_PERIODS = 8
 BEST_KNOWN = 32  # points, among which the other rounds choose
 
 FREE_POINTS = 128  # distinct points before any is replayed for being near
@@ -38,28 +39,35 @@ FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_
 NEIGHBOURS = 16  # the known points that are considered
 
 
-def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None) -> Search:
-    """It sets out from the known points of highest `rank`; by default, of highest mean."""
+def search_for(
+    round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None, last_asked: int
+) -> Search:
+    """It sets out from the known points of highest `rank`; by default, of highest mean.
+
+    `last_asked` is the round of the previous ask.
+    """
+    is_short = _is_between_searches(round, last_asked)
     estimate = round.objective.estimate
     wants_new_points = not repeats or round.fantasise or estimate.use.draws or estimate.fitted.model.drift
-    if _is_between_searches(round) and not wants_new_points:
-        return _AmongKnown(round, proposals, feasible, rank)
+    if is_short and not wants_new_points:
+        return _AmongKnown(round, proposals, feasible, rank, _budget(round, is_short))
     is_crowded = estimate.data.distinct > FREE_POINTS
     kind = _ThriftySearch if is_crowded and repeats and not round.context else _RoundSearch
-    return kind(round, proposals, feasible, rank)
+    return kind(round, proposals, feasible, rank, _budget(round, is_short))
 
 
-def _is_between_searches(round: Round) -> bool:
-    periods = min(round.objective.estimate.done // SETTLED, MAX_PERIODS)
-    return bool(periods and (round.trial + 1) % (periods * PERIOD)) and not round.context
+def _is_between_searches(round: Round, last_asked: int) -> bool:
+    """Observations use up rounds too, so a search is due in the first ask since its round came."""
+    step = PERIOD * min(round.objective.estimate.done // SETTLED, MAX_PERIODS)
+    return bool(step) and (round.trial + 1) // step == last_asked // step and not round.context
 
 
-def _budget(round: Round) -> SearchBudget:
+def _budget(round: Round, is_short: bool) -> SearchBudget:
     estimate = round.objective.estimate
     if estimate.use.draws:
         return SearchBudget(min(DRAW_SAMPLES + DRAW_SAMPLES_PER_TRIAL * round.trial, MAX_DRAW_SAMPLES), 0)
     breadth = 1 if estimate.space.rows is None else LIST_BREADTH
-    if _is_between_searches(round):
+    if is_short:
         return SearchBudget(SAMPLES, 0, breadth)
     inputs = len(estimate.space.columns)
     samples = min(SAMPLES + SAMPLES_PER_INPUT * inputs, MAX_SAMPLES)
@@ -71,11 +79,13 @@ def _budget(round: Round) -> SearchBudget:
 class _RoundSearch(Search):
     """A search by one round's posterior."""
 
-    def __init__(self, round: Round, proposals: Proposals, feasible: FeasibleSet, rank: Score | None) -> None:
+    def __init__(
+        self, round: Round, proposals: Proposals, feasible: FeasibleSet, rank: Score | None, budget: SearchBudget
+    ) -> None:
         self._rank = rank
         mean_at = rank or partial(round.posterior.mean_at, context=round.context)
         known = known_points(round.objective.estimate.data.points, round.objective.estimate.notable)
-        super().__init__(proposals, feasible, known, mean_at, _budget(round), round.rng)
+        super().__init__(proposals, feasible, known, mean_at, budget, round.rng)
         self._round = round
 
 

@@ -190,25 +190,27 @@ class Ledger:
         if len(untimed := np.flatnonzero(~np.asarray(trials.is_timed[rows]))):
             self.last_untimed = rows.start + untimed.item(-1)
 
-        # The results count in two parts, as only those after the last unexpected one are as expected.
-        is_told = ~np.isnan(values)
-        arrivals = np.where(is_told, self.arrivals + is_told.T.cumsum().reshape(is_told.T.shape).T - 1, NEVER)
+        is_told = ~np.isnan(values)  # a row for each metric
+        counts = is_told.ravel("F").cumsum().reshape(is_told.shape, order="F")  # they arrive trial by trial
+        arrivals = np.where(is_told, self.arrivals + counts - 1, NEVER)
         for place, metric in enumerate(trials.metrics):
             metric.put(rows, values=values[place], pulls=pulls[place], errors=errors[place], arrivals=arrivals[place])
             metric.put(rows, asks=self.asks * is_told[place])
+
+        # As in `_enter`, a result that is not plain invalidates the fantasies. Only the last such result matters.
         is_plain = (is_told & (pulls == 1) & np.isnan(errors)).all(axis=0) & (len(self.pending) >= FEW_PENDING)
         is_plain &= event.blocks is None or np.array([block is None for block in event.blocks])
-        unexpected = rows.start + int(np.flatnonzero(~is_plain).max(initial=-1)) + 1
-        self._count_until(unexpected, self._invalidate_fantasies)
+        plain_from = rows.start + int(np.flatnonzero(~is_plain).max(initial=-1)) + 1
+        self._count_until(plain_from, self._invalidate_fantasies)
         self._count_until(rows.stop, self._as_expected)
 
-    def _count_until(self, size: int, before: Callable[[], None]) -> None:
-        """Take in the rows of the table up to `size`, which hold observations. `before` is called if there are any."""
+    def _count_until(self, size: int, note_turnover: Callable[[], None]) -> None:
+        """Take in the rows of the table up to `size`, which hold observations."""
         trials = self.trials
         ids, trials.size = np.arange(trials.size, size), size
         if not len(ids):
             return
-        before()
+        note_turnover()
         self.reset_clock()
         extremes = []
         for metric, data in zip(trials.metrics, self.datasets, strict=True):
