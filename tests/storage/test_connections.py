@@ -20,7 +20,7 @@ from reference import hill, line, play, stated
 from serving import Server, eventually
 
 import kernelbandits as kb
-from kernelbandits.storage import Journal
+from kernelbandits.storage import Journal, schema
 
 COMMIT = b"COMMIT\0"  # the whole statement, as BEGIN has the word too
 SERVERS = pytest.mark.parametrize("server", ["UNSTEADY", "PGBOUNCER"])
@@ -227,3 +227,15 @@ def test_workers_share_a_pooler_and_leave_nothing_behind(new_study_on):
         for connection in (first, second):
             assert connection.execute("SHOW lock_timeout").fetchall() == [("0",)]
             assert connection.execute("SELECT name FROM pg_prepared_statements").fetchall() == []
+
+
+def test_a_role_that_may_not_use_checkpoints_goes_on_without_them(role, monkeypatch):
+    monkeypatch.setattr("kernelbandits.study.checkpoint.LEAST_EVENTS", 2)
+    role.sql(schema.create_checkpoints("BYTEA"))
+    role.sql("REVOKE ALL ON kernelbandits_checkpoints FROM {}")
+    for _ in range(2):
+        with kb.Bandit.load(role.location) as bandit:
+            for _ in range(3):
+                bandit.observe(0, 1.0)
+    assert len(trials(role.location)) == 6
+    assert not role.admin.execute("SELECT 1 FROM kernelbandits_checkpoints").fetchall()
