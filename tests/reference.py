@@ -10,6 +10,7 @@ import kernelbandits as kb
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.space import Space
 from kernelbandits.study import header
+from kernelbandits.study.ledger.table import MetricColumns
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 
@@ -155,9 +156,10 @@ POLICIES = {
 def state_of(value):
     """All that a ledger holds, as plain values. It leaves out spare room, and what only says that a cache is stale."""
     caches = {"room", "shown", "revision", "invalidations", "last_correction", "first_extreme", "_by_arm", "action_of"}
-    caches |= {"_by_id", "_blanks", "_sorted", "_later", "size"}
+    caches |= {"_by_id", "_blanks", "_sorted", "_later"}
+    caches |= {"size"} if isinstance(value, MetricColumns) else set()  # which goes by the table's
     if isinstance(value, memoryview | np.ndarray):
-        return [None if math.isnan(cell) else cell for cell in value.tolist()]
+        return list(map(repr, value.tolist()))
     if isinstance(value, list | tuple):
         return list(map(state_of, value))
     if isinstance(value, dict):
@@ -170,6 +172,8 @@ def state_of(value):
         return value
     names = vars(value) if hasattr(value, "__dict__") else value.__slots__
     fields = {name: state_of(getattr(value, name)) for name in names if name not in caches}
+    for name in fields.keys() & {"lows", "highs"}:  # they are only compared, so either zero will do
+        fields[name] = state_of(np.asarray(getattr(value, name)) + 0.0)
     for name, blank in getattr(value, "_blanks", {}).items():
         while fields.get(name) and fields[name][-1] == (None if blank is None else state_of(np.ravel(blank))[0]):
             fields[name].pop()

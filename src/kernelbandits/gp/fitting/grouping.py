@@ -13,9 +13,7 @@ from kernelbandits.gp.posterior.base import Locate
 from kernelbandits.gp.posterior.drifting import rate_of
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool, pool_by_age, split_by_block
 
-MAX_GROUPS = (
-    16_384  # distinct points in a fit, which then takes seconds; fewer would misjudge the noise of rare rewards
-)
+MAX_GROUPS = 16_384  # distinct points in a fit, which then takes seconds; fewer misjudge the noise of rare rewards
 MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
 ENDLESS = 1e30  # the span of results that all share one time, which makes any learned rate nothing
 LEAST_ERROR = 1e-5  # of standardised rewards, so that an exact result has a finite weight
