@@ -61,6 +61,20 @@ def test_most_arms_are_left_behind_and_the_choices_are_those_of_scoring_all(batc
     assert 0 < sum(scored) < 0.1 * 600 * len(POINTS)
 
 
+@pytest.mark.parametrize("reads", [False, True])
+def test_runs_of_repeats_among_many_arms_give_the_posterior_of_a_dense_solve(reads):
+    bandit, rng = kb.Bandit(kb.Arms(POINTS), model=stated(), policy=kb.UCB(2.0)), np.random.default_rng(0)
+    for arm, repeats in [(3, 1), (4, 12), (3, 2), (5, 7), (4, 9), (6, 1)]:
+        for _ in range(repeats):
+            bandit.observe(arm, MEANS[arm] + rng.normal(0, 0.1))
+            mean, std = dense(bandit, POINTS)
+            assert bandit.preview().arm == (mean + 2 * std).argmax()
+        if reads:
+            np.testing.assert_allclose(bandit.predict().std, std, atol=1e-8)
+    prediction = bandit.predict()
+    np.testing.assert_allclose([prediction.mean, prediction.std], [mean, std], atol=1e-8)
+
+
 def test_reading_many_arms_changes_no_choice():
     points = np.linspace(0, 1, 5000)  # evenly spaced, so that there are ties
     runs = []

@@ -2,6 +2,7 @@
 
 With LLᵀ the kernel's matrix on those points, φ(x) = L⁻¹k(x) and f(x) = φ(x)ᵀw + a *remainder* that no result has
 touched, of variance k(x,x) − ‖φ(x)‖². The weights' posterior is N(θ, SᵀS). A round costs O(m²).
+Playing a member again only shrinks its Sφ and SᵀSφ, so they are not computed again.
 
 Once the inducing set is full, a new point's remainder is left to `cells.py`, and the posterior is no longer `exact`.
 """
@@ -18,6 +19,7 @@ from kernelbandits.gp.posterior.blocks import Blocks, Observation, shared_covari
 from kernelbandits.gp.posterior.cells import Cells
 from kernelbandits.gp.posterior.cholesky import upper_root
 from kernelbandits.gp.posterior.laplace import Linearised, linearised
+from kernelbandits.gp.posterior.lazy import LazyTracked
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups
 from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.projection import Projection
@@ -31,13 +33,22 @@ GROWTH = 64  # so they grow by this many rows at a time
 
 
 class _Look(NamedTuple):
-    """One point, by its bytes: φ, Sφ, k(x,x) and the variance of its remainder."""
+    """One point, by its bytes: φ, Sφ, k(x,x), the variance of its remainder, and SᵀSφ if that is known."""
 
     key: bytes
     features: Floats
     direction: Floats
     whole: float
     remainder: float
+    column: Floats | None = None
+
+
+class _Held(NamedTuple):
+    """An update that S is yet to get: a point's Sφ and SᵀSφ, and the share of its variance that is kept."""
+
+    direction: Floats
+    column: Floats
+    kept: float
 
 
 class InducingSet:
@@ -66,12 +77,15 @@ class InducingSet:
         self._lower = np.empty((0, 0))  # L, perhaps bordered by an identity to grow into
         self._root = np.empty((0, 0))  # S, likewise
         self._last_look: _Look | None = None  # since S last changed
+        self._last_observed: _Look | None = None  # the member that changed it, whose own products only shrank
+        self._held: _Held | None = None
 
     def _rest_on(self, points: Floats) -> None:
         self.points = points
         self.cross = self.prior.kernel._against(points)
 
     def copy(self) -> "InducingSet":
+        self._apply_held()
         other = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
         other.weights = self.weights.copy()
         other.cells = self.cells.copy()
@@ -89,7 +103,15 @@ class InducingSet:
     @property
     def root(self) -> Floats:
         """S."""
+        self._apply_held()
         return self._root[: len(self.points), : len(self.points)]
+
+    def _apply_held(self) -> None:
+        if self._held:
+            direction, column, kept = self._held
+            factor = potter(float(direction @ direction), kept)
+            add_outer(self._root[: len(column)], factor, direction, _padded(column, len(self._root)))
+            self._held = None
 
     def whiten(self, right: Floats, transposed: bool = False) -> Floats:
         """L⁻¹ right, or L⁻ᵀ right."""
@@ -103,7 +125,9 @@ class InducingSet:
         """Less what the cells say."""
         if (members := self._positions(X)) is None:
             return self.prior.mean(X) + self.duals(self.weights) @ self.cross(X)
-        return self.prior.mean(X) + (self._lower[:, : len(self.points)] @ self.weights)[members]
+        lower = self._lower[:, : len(self.points)]
+        are_few = 2 * len(members) < len(lower)  # so that copying their rows is quicker than using all
+        return self.prior.mean(X) + (lower[members] @ self.weights if are_few else (lower @ self.weights)[members])
 
     def features_of_members(self, X: Floats) -> Floats | None:
         """φ at each row, as columns; None unless all are members. A member's φ is its row of L."""
@@ -118,7 +142,8 @@ class InducingSet:
 
     def observe(self, x: Floats, target: float | None, precision: float, block: int = NO_BLOCK) -> bool:
         """Condition on a result at x. With no target, the mean stays. True if its cells have changed."""
-        features, direction, remainder = self._admit(x)
+        look = self._admit(x)
+        key, features, direction, _, remainder, column = look
         level = float(self.prior.mean(x)[0])
         noise = 1.0 / precision
         if remainder and self.cells.touch(x):
@@ -127,18 +152,20 @@ class InducingSet:
             noise += remainder * left.item()
         else:
             noise += remainder
-        key = x.tobytes()
         if target is not None and block != NO_BLOCK:
             own = Observation(features.copy(), target - level, noise)
             features, residual, noise = self.blocks.contrast(block, own)
             self.blocks = self.blocks.including(block, own)
-            direction = self.root @ features
+            key, direction, column = b"", self.root @ features, None
             target = level + residual
-            key = b""
         surprise = 0.0 if target is None else target - (level + float(features @ self.weights))
-        total = self._update(direction, surprise, noise, key)
+        column = direction @ self.root if column is None else column
+        total = self._update(direction, column, surprise, noise, key)
         if remainder:
             self.cells.observe(x, remainder, surprise, total)
+        elif key in self._members:
+            kept = noise / total
+            self._last_observed = _Look(key, features, math.sqrt(kept) * direction, look.whole, 0.0, kept * column)
         return remainder > 0
 
     def expect(self, X: Floats, precisions: Floats) -> None:
@@ -151,7 +178,7 @@ class InducingSet:
         _, shrinkage, gain = solve(projection.size, parts)
         self._root = shrinkage @ self.root
         self._left_out = max(self._left_out, projection.left_out)
-        self._last_look = None
+        self._last_look = self._last_observed = None
         self.gain += gain
         self.cells.expect(X, projection.remainder, 1 / precisions + projection.remainder)
 
@@ -159,19 +186,22 @@ class InducingSet:
         """Shrink the variance as if the blocks' effects added up to nothing, and give that of the level."""
         features, residual, noise = self.blocks.level(len(self.points))
         surprise = residual - float(features @ self.weights) if self.prior.blocks_cancel else 0.0
-        variance = self._update(self.root @ features, surprise, noise, key=b"") - noise
+        direction = self.root @ features
+        variance = self._update(direction, direction @ self.root, surprise, noise, key=b"") - noise
         return max(variance, self.blocks.variance / len(self.blocks.means))
 
-    def _update(self, direction: Floats, surprise: float, noise: float, key: bytes) -> float:
-        """Condition on an observation of φᵀw that lies `surprise` above its mean, given Sφ. Gives its variance."""
-        self._last_look = None
-        column = direction @ self.root
+    def _update(self, direction: Floats, column: Floats, surprise: float, noise: float, key: bytes) -> float:
+        """Condition on an observation of φᵀw, given Sφ, SᵀSφ and its excess over the mean. Gives its variance."""
+        self._last_look = self._last_observed = None
         variance = float(direction @ direction)
         total = variance + noise
         self.weights += column * (surprise / total)
-        add_outer(
-            self._root[: len(column)], potter(variance, noise / total), direction, _padded(column, len(self._root))
-        )
+        if self._held:  # so S has not been read since, and this is the same point again
+            self._held = self._held._replace(kept=self._held.kept * noise / total)
+        else:
+            self._held = _Held(direction, column, noise / total)
+        if not isinstance(self.tracked, LazyTracked):  # only its choices allow for rounding that depends on the reads
+            self._apply_held()
         self.gain += information(variance, noise)
         if self.tracked:
             self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)
@@ -185,6 +215,8 @@ class InducingSet:
 
     def _look_at(self, x: Floats) -> _Look:
         key = x.tobytes()
+        if self._last_observed and self._last_observed.key == key:
+            return self._last_observed
         if self._last_look is None or self._last_look.key != key:
             member = self._members.get(key)
             whole = self.prior.kernel.diagonal(x).item()
@@ -193,17 +225,17 @@ class InducingSet:
             self._last_look = _Look(key, features, self.root @ features, whole, remainder)
         return self._last_look
 
-    def _admit(self, x: Floats) -> tuple[Floats, Floats, float]:
-        """φ(x), Sφ(x) and the remainder's variance, once x has joined the inducing set if it may."""
-        key, features, direction, whole, remainder = self._look_at(x)
+    def _admit(self, x: Floats) -> _Look:
+        """The point, once it has joined the inducing set if it may."""
+        key, features, direction, whole, remainder, _ = look = self._look_at(x)
         is_new = key not in self._members and whole > 0
         if is_new and self.admission.lets_in(remainder / whole, len(self.points), self._left_out):
             pivot = math.sqrt(remainder + NUGGET * whole)
-            return self._grow(x, features, pivot), np.append(direction, pivot), 0.0
+            return _Look(key, self._grow(x, features, pivot), np.append(direction, pivot), whole, 0.0)
         if remainder <= NEGLIGIBLE * whole:
-            return features, direction, 0.0
+            return look._replace(remainder=0.0) if remainder else look
         self._left_out = max(self._left_out, remainder / whole)
-        return features, direction, remainder
+        return look
 
     def _grow(self, x: Floats, features: Floats, pivot: float) -> Floats:
         size = len(self.points)
@@ -226,7 +258,7 @@ class InducingSet:
         covariance = kept * (self.root.T @ self.root)
         covariance.flat[:: len(covariance) + 1] += 1 - kept
         self._root = upper_root(covariance)
-        self._last_look = None
+        self._last_look = self._last_observed = None
         self.weights = self.weights * math.sqrt(kept)
         if self.tracked:
             self.tracked.forget(kept)

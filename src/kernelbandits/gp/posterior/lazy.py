@@ -3,6 +3,9 @@
 Result j moves an arm's mean by zⱼvⱼ and lowers its variance by vⱼ², where zⱼ is that result's standardised surprise.
 Let Z be the sum of the zⱼ² since the arm had μ and σ. By Cauchy and Schwarz, twice, its score is now at most
 μ + σ √(β² + Z).
+
+Catching up all the arms also gives their covariance with the point played last. For as long as that point is played
+again, each result then costs O(N), and no arm falls behind.
 """
 
 import math
@@ -14,10 +17,11 @@ from kernelbandits._numeric import Floats, Ints, column_norms
 from kernelbandits._parts import in_parts
 from kernelbandits.gp.posterior.base import deviation, first_best, least_tied
 from kernelbandits.gp.posterior.prior import Prior
-from kernelbandits.gp.posterior.tracked import PART, Tracked
+from kernelbandits.gp.posterior.tracked import PART, Pull, Tracked
 
 LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the contenders
 MAX_BEHIND = 512  # updates after which all the arms catch up, since each makes that slower for a contender
+MAX_REPEATS = 4  # of one point in a row, after which they do too, since more repeats are then likely
 PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
 READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
 SAMPLE = 2048  # bounds, whose ranks stand for those of all
@@ -39,6 +43,8 @@ class LazyTracked(Tracked):
         # vⱼ as a sum of kernels on the inducing set, a row for each update; perhaps bordered.
         self._duals = np.zeros((0, 0))
         self._surprises: list[float] = []  # the zⱼ
+        self._last_update = b"", 0.0  # its point, and the factor from its vⱼ to that point's covariance now
+        self._repeats = 0  # of that point, in a row
         self._spent = 0  # values of the kernel, on contenders
         self._last_known: Floats | None = None  # of each arm: μ, σ, and the sum of the zⱼ² until then
 
@@ -59,24 +65,34 @@ class LazyTracked(Tracked):
         return len(inducing_points) <= self.room
 
     def observe(self, key: bytes, duals: Callable[[], Floats], surprise: float, total: float, noise: float) -> None:
+        if self._latest_at(key):
+            super().observe(key, duals, surprise, total, noise)
+            self._last_known = None
+            return
+        self._latest = None
+        self._repeats = self._repeats + 1 if key == self._last_update[0] != b"" else 0
+        self._last_update = key, noise / math.sqrt(total)
         count = len(self._surprises)
         row = duals() / math.sqrt(total)
         if count == len(self._duals) or len(row) > self._duals.shape[1]:
             self._duals = np.pad(self._duals[:count], ((0, SPARE), (0, len(row) + SPARE - self._duals.shape[1])))
         self._duals[count, : len(row)] = row
         self._surprises.append(surprise / math.sqrt(total))
-        if count + 1 == MAX_BEHIND:
+        if count + 1 == MAX_BEHIND or self._repeats == MAX_REPEATS:
             self.catch_up()
 
     def catch_up(self) -> None:
         if not self._surprises:
             return
         super().grow(self._joined)
+        last_move = np.empty(len(self.points))
 
         def update(part: slice) -> None:
-            self.mean[part], self.variance[part] = self._now(part, self.cross[:, part])
+            self.mean[part], self.variance[part], last_move[part] = self._now(part, self.cross[:, part])
 
         in_parts(update, len(self.points), PART // len(self._surprises), len(self.points))
+        key, factor = self._last_update
+        self._latest = Pull(key, last_move, factor)
         self._clear()
 
     def highest(self, width: float, arms: Ints | None) -> int:
@@ -142,7 +158,7 @@ class LazyTracked(Tracked):
 
         def score(part: slice) -> None:
             some = arms[part]
-            mean, variance = self._now(some, cross(self.points.take(some, axis=0)))
+            mean, variance, _ = self._now(some, cross(self.points.take(some, axis=0)))
             std = deviation(variance)
             known[0, some] = mean
             known[1, some] = std
@@ -152,7 +168,7 @@ class LazyTracked(Tracked):
         in_parts(score, len(arms), PART // max(len(self._joined), 1), len(self.points))
         return scores
 
-    def _now(self, arms: Ints | slice, cross: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of some arms, given the kernel between the inducing set and them."""
+    def _now(self, arms: Ints | slice, cross: Floats) -> tuple[Floats, Floats, Floats]:
+        """The mean, the variance and the last vⱼ of some arms, given the kernel between the inducing set and them."""
         moves = self._duals[: len(self._surprises), : len(cross)] @ cross
-        return self.mean[arms] + self._surprises @ moves, self.variance[arms] - column_norms(moves)
+        return self.mean[arms] + self._surprises @ moves, self.variance[arms] - column_norms(moves), moves[-1]

@@ -27,12 +27,12 @@ class _Buffer:
     pinned: int = 0
 
 
-class _Pull(NamedTuple):
-    """The latest point observed, its covariance with the arms before that, and the share of it which remains."""
+class Pull(NamedTuple):
+    """The latest point observed. Its covariance with the arms is now `factor` times the `direction`."""
 
     key: bytes
-    covariance: Floats
-    kept: float
+    direction: Floats
+    factor: float
 
 
 class Tracked:
@@ -55,7 +55,7 @@ class Tracked:
         self.variance = self._whole.copy()
         self.left: Floats | None = None
         self._buffer = _Buffer(np.empty((self.room, len(points))))  # pages are taken only as rows fill
-        self._latest: _Pull | None = None
+        self._latest: Pull | None = None
 
     @property
     def size(self) -> int:
@@ -118,12 +118,15 @@ class Tracked:
 
         `total` is its variance with noise. The `key` names the point, and is empty for what is no one point.
         """
-        latest = self._latest
-        is_repeat = latest is not None and latest.key == key != b""
-        covariance = latest.covariance * latest.kept if latest and is_repeat else self._combined(duals())
+        latest = self._latest_at(key)
+        covariance = latest.direction * latest.factor if latest else self._combined(duals())
         axpy(covariance, self.mean, len(covariance), surprise / total)
         self.variance -= covariance * (covariance / total)
-        self._latest = _Pull(key, covariance, noise / total)
+        self._latest = Pull(key, covariance, noise / total)
+
+    def _latest_at(self, key: bytes) -> Pull | None:
+        """The latest pull, if it was of this point."""
+        return self._latest if self._latest and self._latest.key == key != b"" else None
 
     def _combined(self, duals: Floats) -> Floats:
         combined = np.empty(len(self.points))
