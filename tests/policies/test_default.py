@@ -181,19 +181,28 @@ def test_late_on_a_box_most_rounds_replay_and_the_rest_still_find_a_new_peak():
         return np.maximum(0.6 * np.exp(-(((x - 0.25) / 0.15) ** 2)), np.exp(-(((x - 0.8) / 0.03) ** 2)))
 
     bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.6, 40), 2000)
-    bandit.observe_table({"x": known, "reward": mean(known) + rng.normal(0, 0.05, len(known))})
+    for trial, x in zip(bandit.ask_batch(len(known)), known, strict=True):
+        bandit.tell(trial, mean(x) + rng.normal(0, 0.05), params={"x": x})
     bandit.run(lambda x: mean(x) + rng.normal(0, 0.05), 400)
     assert len({trial.params["x"] for trial in bandit.trials}) <= 40 + 400 // 8
     assert bandit.best().params["x"] == pytest.approx(0.8, abs=0.01)
 
 
-@pytest.mark.parametrize("count", [2000, 2001])
-def test_observations_between_asks_do_not_stop_the_search_for_new_points(count):
+def test_after_a_long_imported_log_every_ask_still_searches():
     rng = np.random.default_rng(0)
-    bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.3, 10), count)
-    bandit.observe_table({"x": known, "reward": known + rng.normal(0, 0.05, count)})
-    for _ in range(20):
-        trial = bandit.ask()
-        bandit.tell(trial, trial.params["x"] + rng.normal(0, 0.05))
-        bandit.observe({"x": 0.0}, rng.normal(0, 0.05))
-    assert max(trial.params["x"] for trial in bandit.trials) > 0.4
+    bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.3, 10), 8000)
+    bandit.observe_table({"x": known, "reward": known + rng.normal(0, 0.05, len(known))})
+    bandit.run(lambda x: min(x, 1.4 - x) + rng.normal(0, 0.05), 8)
+    assert len({trial.params["x"] for trial in bandit.trials} - set(known)) >= 4
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_exploration_bonus_comes_though_observations_alternate_with_asks(first):
+    rng, bandit = np.random.default_rng(0), kb.Bandit(SIX, rng=0)
+    means = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    for t in range(first, 1200):
+        if t % 2:
+            bandit.observe(0, rng.normal(1, 0.05))
+        else:
+            play_arms(bandit, lambda arm: rng.normal(means[arm], 0.05), 1)
+    assert np.bincount([trial.arm for trial in bandit.trials]).min() >= 4

@@ -47,6 +47,7 @@ class AutoInputs(NamedTuple):
         fitted_std: See `Prior`.
         is_listed: Whether the space is a list of arms.
         off_centre: The squared distance from the `Centre`.
+        unasked: See `Round`.
         log_feasible: The logarithm of the probability of meeting the outcome constraints.
         worst: What a round that breaks one is taken to pay.
         space_filling: The scores to use in place of the model's, while that has nothing to go by.
@@ -61,6 +62,7 @@ class AutoInputs(NamedTuple):
     fitted_std: float
     is_listed: bool
     off_centre: Floats
+    unasked: int = 0
     log_feasible: Floats = NONE
     worst: float = 0.0
     space_filling: Floats = NONE
@@ -101,9 +103,8 @@ class AutoUCB(Policy):
         distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
-        inputs = AutoInputs(
-            fitted.likelihood, fitted.spread, fitted.prior.fitted_std, is_listed, distances, log_feasible, worst
-        )
+        of_model = fitted.likelihood, fitted.spread, fitted.prior.fitted_std
+        inputs = AutoInputs(*of_model, is_listed, distances, round.unasked, log_feasible, worst)
         if is_nearby:
             return inputs
         if _has_no_signal(round):

@@ -34,6 +34,7 @@ class Round:
 
     Attributes:
         trial: The id of the trial being chosen.
+        unasked: How many of the earlier trials were results that nobody asked for.
         fantasise: None while no trial is pending or has failed.
         observed: The objective's posterior by the results received.
         posterior: The same with the pending trials counted, which is what a policy sees.
@@ -52,6 +53,7 @@ class Round:
         policy: Policy,
         objective: Objective,
         trial: int,
+        unasked: int,
         context: tuple[float, ...],
         time: float,
         planned: float,
@@ -60,6 +62,7 @@ class Round:
         self.policy = policy
         self.objective = objective
         self.trial = trial
+        self.unasked = unasked
         self.context = context
         self.time = time
         self.planned = planned
@@ -73,7 +76,9 @@ class Round:
 
     def of(self, objective: Objective) -> "Round":
         """The same round for another objective, and with no constraints."""
-        return Round(self.policy, objective, self.trial, self.context, self.time, self.planned, self.fantasise)
+        return Round(
+            self.policy, objective, self.trial, self.unasked, self.context, self.time, self.planned, self.fantasise
+        )
 
     def expecting(self, estimate: Estimate) -> Posterior:
         """Any estimate's posterior, with the pending trials counted."""

@@ -13,7 +13,7 @@ from kernelbandits.policies.belief import Belief
 from kernelbandits.spaces.space import Space
 
 MAX_GAP = 0.15  # the radius of the widest peak that a model can miss; it would notice a wider one from its slopes
-PERIOD = 4  # the bonus applies in one of so many rounds, so that the model follows up each pull before the next
+PERIOD = 4  # the bonus applies in one of so many asks, so that the model follows up each pull before the next
 
 # On a list with no noise a repeat teaches nothing, so the bonus is larger there, and applies in every round.
 NOISELESS = 0.003  # of the prior standard deviation of f; less noise than this counts as none
@@ -39,7 +39,7 @@ def gain_from_peak(t: int, inputs: Any) -> float:
     """
     if inputs.is_listed and math.sqrt(inputs.likelihood.usual_variance) < NOISELESS * inputs.spread:
         return NOISELESS_FACTOR * t * inputs.spread  # type: ignore[no-any-return]
-    return 0.0 if t % PERIOD else t * inputs.spread
+    return 0.0 if (t - inputs.unasked) % PERIOD else t * inputs.spread
 
 
 def chance_of_missed_peak(space: Space, gaps: Floats) -> Floats:

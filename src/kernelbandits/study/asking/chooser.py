@@ -150,7 +150,8 @@ class Chooser:
             self._prepare()
         trial = ledger.trials.size
         fantasise = self._fantasise if ledger.pending or ledger.failures.streaks else None
-        return Round(self.setup.policy, objective, trial, context, time, self._planned[trial + 1], fantasise)
+        planned = self._planned[trial + 1]
+        return Round(self.setup.policy, objective, trial, ledger.observed, context, time, planned, fantasise)
 
     def _prepare(self) -> None:
         """What all the asks under one fit share."""
@@ -185,7 +186,7 @@ class Chooser:
             return listed
         if listed and len(on_offer := _on_offer(listed.shortlist, feasible, round.objective.estimate)):
             return Listed(on_offer)
-        return search_for(round, self.feasible_sets.proposals, feasible, self.setup.repeats, rank, self.ledger.asks)
+        return search_for(round, self.feasible_sets.proposals, feasible, self.setup.repeats, rank)
 
     def _forecasts(self, round: Round, chosen: Point) -> list[tuple[float, float] | None] | None:
         forecasts = [

@@ -29,8 +29,8 @@ ROUGH_RADII = (0.03,)  # one step: the default kernel's peaks are kinks at known
 LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken from anywhere
 
 # After many results the posterior moves slowly and few points are new, so a full search is made only now and then.
-# The rounds from one to the next are a multiple of `PERIOD`, so that each falls in a round with an exploration bonus.
-SETTLED = 1000  # results, for each `PERIOD` rounds between two full searches
+# The asks from one to the next are a multiple of `PERIOD`, so that each falls in an ask with an exploration bonus.
+SETTLED = 1000  # asks and results, for each `PERIOD` asks between two full searches
 MAX_PERIODS = 8
 BEST_KNOWN = 32  # points, among which the other rounds choose
 
@@ -39,14 +39,9 @@ FIRST_TOLERANCE = 0.25  # of σ at the new point; it grows by 1 with every FREE_
 NEIGHBOURS = 16  # the known points that are considered
 
 
-def search_for(
-    round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None, last_asked: int
-) -> Search:
-    """It sets out from the known points of highest `rank`; by default, of highest mean.
-
-    `last_asked` is the round of the previous ask.
-    """
-    is_short = _is_between_searches(round, last_asked)
+def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeats: bool, rank: Score | None) -> Search:
+    """It sets out from the known points of highest `rank`; by default, of highest mean."""
+    is_short = _is_between_searches(round)
     estimate = round.objective.estimate
     wants_new_points = not repeats or round.fantasise or estimate.use.draws or estimate.fitted.model.drift
     if is_short and not wants_new_points:
@@ -56,10 +51,11 @@ def search_for(
     return kind(round, proposals, feasible, rank, _budget(round, is_short))
 
 
-def _is_between_searches(round: Round, last_asked: int) -> bool:
-    """Observations use up rounds too, so a search is due in the first ask since its round came."""
-    step = PERIOD * min(round.objective.estimate.done // SETTLED, MAX_PERIODS)
-    return bool(step) and (round.trial + 1) // step == last_asked // step and not round.context
+def _is_between_searches(round: Round) -> bool:
+    """Only asks count. However long an imported log is, it says nothing of where a search would lead."""
+    asked = round.trial - round.unasked
+    step = PERIOD * min(min(asked, round.objective.estimate.done) // SETTLED, MAX_PERIODS)
+    return bool(step and (asked + 1) % step) and not round.context
 
 
 def _budget(round: Round, is_short: bool) -> SearchBudget:
