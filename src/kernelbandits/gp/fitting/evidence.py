@@ -13,6 +13,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, Gram, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
 from kernelbandits.gp.fitting.pieces import Piece, pieces_of
+from kernelbandits.gp.fitting.quasi_newton import minimise
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
 
@@ -32,8 +33,10 @@ REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 
 PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
-# A slope of 0.4 in the logarithm is far inside the parameters' own uncertainty, and the next fit goes on from here.
-SEARCH_OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0, "pgtol": 0.4}
+# A search is preconditioned by a share of the Fisher information. With all of it, it would stop too early.
+NOISE_INFORMATION_SHARE = 1 / 64  # of that on the noise, which is ½ for each result
+INFORMATION_SHARE = 1 / 4  # of that on the kernel's parameters
+LEAST_PIECES = 8  # for the latter to be estimated
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -42,10 +45,17 @@ FLAT_FAVOUR = 6.0  # of the loss: the priors' penalty for so small an f, and a s
 
 
 class Evaluation(NamedTuple):
-    """The negative log posterior of one θ, and its gradient."""
+    """The negative log posterior of one θ, and its gradient.
+
+    Attributes:
+        level: The constant mean that goes with θ.
+        by_piece: Each piece's share of the gradient in the family's parameters.
+    """
 
     loss: float
     gradient: Floats
+    level: float
+    by_piece: list[Floats]
 
 
 class Split(NamedTuple):
@@ -124,7 +134,7 @@ class Evidence:
         self.centre = np.array([prior.centre + is_conservative * prior.lean for prior in priors.values()])
         push = is_conservative * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
         self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
-        self._levels: dict[bytes, float] = {}  # of each θ that was evaluated
+        self._evaluations: dict[bytes, Evaluation] = {}  # by θ
         self.spread = np.array([prior.spread for prior in priors.values()])
 
     def _cut(self, X: Floats) -> list[Piece]:
@@ -145,13 +155,18 @@ class Evidence:
         return Split(theta[:own], noise, rate, *others)
 
     def evaluate(self, theta: Floats) -> Evaluation:
+        if (key := theta.tobytes()) not in self._evaluations:
+            self._evaluations[key] = self._evaluated(theta)
+        return self._evaluations[key]
+
+    def _evaluated(self, theta: Floats) -> Evaluation:
         split = self.split(theta)
         bent = warped(self.groups, split.bend) if split.bend else None
         parts = self._parts(bent.groups if bent else self.groups)
         try:
             terms = [self._terms(*each, split) for each in zip(self._pieces, self._grams, parts, strict=True)]
         except np.linalg.LinAlgError:
-            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)))
+            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)), 0.0, [])
         loss = sum(term.loss for term in terms)
         slopes = dict.fromkeys((self._noise_name, "patch noise", "block effect", "drift"), 0.0)
         for piece, term in zip(self._pieces, terms, strict=True):
@@ -165,17 +180,15 @@ class Evidence:
             slopes["bend"] = self._slope_in_bend(split, bent, parts, terms)
 
         prior_loss, gradient = self._prior(theta)
-        gradient[: len(split.own)] += sum(term.by_own for term in terms)
+        by_piece = [term.by_own for term in terms]
+        gradient[: len(split.own)] += sum(by_piece)
         gradient[len(split.own) :] += [slopes[name] for name in self.names[len(split.own) :]]
         level = sum(term.level * term.level_precision for term in terms) / sum(term.level_precision for term in terms)
-        self._levels[theta.tobytes()] = float(level)
-        return Evaluation(float(loss + prior_loss), gradient)
+        return Evaluation(float(loss + prior_loss), gradient, float(level), by_piece)
 
     def level(self, theta: Floats) -> float:
         """The constant mean that goes with θ; 0 if that is impossible."""
-        if theta.tobytes() not in self._levels:
-            self.evaluate(theta)
-        return self._levels.get(theta.tobytes(), 0.0)
+        return self.evaluate(theta).level
 
     def _terms(self, piece: Piece, gram: Gram, part: Groups, split: Split) -> Terms:
         return marginal(part, *gram(split.own), split.nuisance(piece), self.free_mean, self.drift)
@@ -201,8 +214,6 @@ class Evidence:
 
     def maximise(self, start: Floats) -> Floats:
         """The θ at which a local search from `start` ends."""
-        from scipy.optimize import fmin_l_bfgs_b
-
         if not self.names:
             return self.centre
         bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
@@ -211,8 +222,25 @@ class Evidence:
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
-        theta, loss, _ = fmin_l_bfgs_b(self.evaluate, start, bounds=bounds, **SEARCH_OPTIONS)
-        return self._flat_or(theta, loss)
+        is_cold = np.array_equal(start, self.centre)  # where the curvature says nothing of that near the peak
+        start = start.clip(*bounds.T)
+        curvature = np.eye(len(start)) if is_cold else self._curvature(start)
+        return self._flat_or(*minimise(lambda theta: self.evaluate(theta)[:2], start, bounds, curvature))
+
+    def _curvature(self, theta: Floats) -> Floats:
+        """A rough Hessian of the loss: the identity for the priors, and what many results add to that.
+
+        Pieces count as independent, so the scatter of their gradients estimates the Fisher information (BHHH).
+        """
+        curvature = np.eye(len(theta))
+        if "noise" in self.names:
+            noise = self.names.index("noise")
+            curvature[noise, noise] = max(NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2, 1.0)
+        if len(of_neighbours := self.evaluate(theta).by_piece[:-1]) >= LEAST_PIECES:
+            offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)
+            own = slice(len(self.family.priors))
+            curvature[own, own] += INFORMATION_SHARE * offsets.T @ offsets
+        return curvature
 
     def _flat_or(self, theta: Floats, loss: float) -> Floats:
         """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""

@@ -22,7 +22,7 @@ from kernelbandits.gp.fitting.families import (
     UserKernelFamily,
 )
 from kernelbandits.gp.fitting.fitted import FittedModel, fixed_mean, gaussian_for
-from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
+from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped, thinned
 from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.uneven_noise import (
@@ -46,6 +46,7 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 from kernelbandits.gp.posterior.prior import Prior
 
+PILOT_POINTS = 1024  # to which a search from scratch is first made, where there are many more
 FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
 MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
@@ -108,6 +109,10 @@ def _fit(
     problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
     has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
+    is_cold = last is None or last.family != evidence.family.name
+    if is_cold and has_evidence and refit is not Refit.PROVISIONAL and len(evidence.groups.mean) > 2 * PILOT_POINTS:
+        last = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), refit, None, is_conservative)[1]
+        refit = Refit.SEARCH
     theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
@@ -295,8 +300,8 @@ def _added_drift(drift: Drift | None, count: int) -> float:
 
 
 def _caveat(model: Model, support: Support) -> str | None:
-    thinned = f"the fit sees {MAX_GROUPS:,} of the {support.points:,} distinct points"
-    return joined(support.caveat(model), thinned if support.points > MAX_GROUPS and not model.drift else None)
+    seen = f"the fit sees {MAX_GROUPS:,} of the {support.points:,} distinct points"
+    return joined(support.caveat(model), seen if support.points > MAX_GROUPS and not model.drift else None)
 
 
 def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:

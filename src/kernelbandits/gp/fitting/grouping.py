@@ -27,6 +27,13 @@ class Sample(NamedTuple):
     jumps: Sequence[float]
 
 
+def thinned(sample: Sample, points: int) -> Sample:
+    """The results at so many points, which are spread evenly over the order of their first use."""
+    ids = unique_ids(sample.results.point_ids)
+    kept = ids[np.linspace(0, len(ids) - 1, points).astype(np.int64)]
+    return sample._replace(results=sample.results.take(np.isin(sample.results.point_ids, kept)))
+
+
 def grouped(model: Model, sample: Sample) -> tuple[Groups, Drift | None]:
     """Results with standard errors are pooled apart from the rest, into groups whose variance is `given`."""
     results = sample.results

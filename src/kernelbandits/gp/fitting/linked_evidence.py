@@ -63,7 +63,7 @@ class LinkedEvidence(Evidence):
     def _linearise(self, theta: Floats) -> None:
         split = self.split(theta)
         self._targets = [self._targets_of(piece, split) for piece in self._pieces]
-        self._levels.clear()
+        self._evaluations.clear()
 
     def _targets_of(self, piece: Piece, split: Split) -> Groups:
         """Less the given mean. The noise of a patch is what f does within it."""
