@@ -13,7 +13,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, Gram, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
 from kernelbandits.gp.fitting.pieces import Piece, pieces_of
-from kernelbandits.gp.fitting.quasi_newton import minimise
+from kernelbandits.gp.fitting.quasi_newton import minimise, refine
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
 
@@ -33,10 +33,14 @@ REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 
 PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
-# A search is preconditioned by a share of the Fisher information. With all of it, it would stop too early.
+# A search from near the peak is preconditioned by a share of the Fisher information. With all, it would stop too soon.
 NOISE_INFORMATION_SHARE = 1 / 64  # of that on the noise, which is ½ for each result
 INFORMATION_SHARE = 1 / 4  # of that on the kernel's parameters
 LEAST_PIECES = 8  # for the latter to be estimated
+
+# A start was near the peak if the loss falls by no more than the sum of these.
+NEAR_GAIN = 10.0  # about what a dozen parameters can gain by chance
+NEAR_GAIN_PER_RESULT = 0.005  # what is gained by correcting the noise's variance by 15%
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -212,20 +216,34 @@ class Evidence:
         """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
         return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
 
-    def maximise(self, start: Floats) -> Floats:
-        """The θ at which a local search from `start` ends."""
+    def maximise(self, start: Floats, guess: Floats | None = None) -> Floats:
+        """The θ at which a local search ends: from the `guess` if that proves near a peak, or else from `start`."""
         if not self.names:
             return self.centre
+        near = None if guess is None else self._refine(guess)
+        return self._flat_or(minimise(self._loss, start, self._bounds()) if near is None else near)
+
+    def _refine(self, guess: Floats) -> Floats | None:
+        """A preconditioned search. None if the results are too few for that to matter, or the guess proves far off."""
+        results = self.groups.size.sum()
+        if NOISE_INFORMATION_SHARE * results / 2 <= 1:
+            return None
+        bounds = self._bounds()
+        guess = guess.clip(*bounds.T)
+        least = self.evaluate(guess).loss - NEAR_GAIN - NEAR_GAIN_PER_RESULT * results
+        return refine(self._loss, guess, bounds, self._curvature(guess), least)
+
+    def _loss(self, theta: Floats) -> tuple[float, Floats]:
+        return self.evaluate(theta)[:2]
+
+    def _bounds(self) -> Floats:
         bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
         if "noise" in self.names:
             bounds[self.names.index("noise")] = NOISE_BOUNDS
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
-        is_cold = np.array_equal(start, self.centre)  # where the curvature says nothing of that near the peak
-        start = start.clip(*bounds.T)
-        curvature = np.eye(len(start)) if is_cold else self._curvature(start)
-        return self._flat_or(*minimise(lambda theta: self.evaluate(theta)[:2], start, bounds, curvature))
+        return bounds
 
     def _curvature(self, theta: Floats) -> Floats:
         """A rough Hessian of the loss: the identity for the priors, and what many results add to that.
@@ -235,19 +253,20 @@ class Evidence:
         curvature = np.eye(len(theta))
         if "noise" in self.names:
             noise = self.names.index("noise")
-            curvature[noise, noise] = max(NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2, 1.0)
-        if len(of_neighbours := self.evaluate(theta).by_piece[:-1]) >= LEAST_PIECES:
+            curvature[noise, noise] = NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2
+        of_neighbours = self.evaluate(theta).by_piece[:-1]  # the last piece, of patches, is unlike the others
+        if len(of_neighbours) >= LEAST_PIECES:
             offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)
             own = slice(len(self.family.priors))
             curvature[own, own] += INFORMATION_SHARE * offsets.T @ offsets
         return curvature
 
-    def _flat_or(self, theta: Floats, loss: float) -> Floats:
+    def _flat_or(self, theta: Floats) -> Floats:
         """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
         if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
             return theta
         count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
         values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)}
         flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
-        is_likelier = self.split(theta).noise > MOSTLY_NOISE and self.evaluate(flat).loss < loss + FLAT_FAVOUR
-        return flat if is_likelier else theta
+        is_noisy = self.split(theta).noise > MOSTLY_NOISE
+        return flat if is_noisy and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR else theta

@@ -46,7 +46,7 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 from kernelbandits.gp.posterior.prior import Prior
 
-PILOT_POINTS = 1024  # to which a search from scratch is first made, where there are many more
+PILOT_POINTS = 1024  # a fit to so many gives the first guess for one to over twice as many, if no earlier fit does
 FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
 MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
@@ -109,11 +109,12 @@ def _fit(
     problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
     has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
-    is_cold = last is None or last.family != evidence.family.name
-    if is_cold and has_evidence and refit is not Refit.PROVISIONAL and len(evidence.groups.mean) > 2 * PILOT_POINTS:
-        last = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), refit, None, is_conservative)[1]
-        refit = Refit.SEARCH
-    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
+    is_cold = refit is not Refit.PROVISIONAL and (last is None or last.family != evidence.family.name)
+    if is_cold and has_evidence and min(support.points, len(evidence.groups.mean)) > 2 * PILOT_POINTS:
+        pilot = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), refit, None, is_conservative)[1]
+        theta = evidence.maximise(evidence.centre, _theta_of(pilot, evidence))
+    else:
+        theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
     kernel = evidence.family.kernel(split.own)
@@ -307,10 +308,15 @@ def _caveat(model: Model, support: Support) -> str | None:
 def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
     if last is None or last.family != evidence.family.name:
         return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre)
-    start = np.array([last.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
+    start = _theta_of(last, evidence)
     if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
-    return evidence.maximise(start)
+    return evidence.maximise(start, start)
+
+
+def _theta_of(found: Hyperparameters, evidence: Evidence) -> Floats:
+    """With the prior's centre for any parameter that was not in that fit."""
+    return np.array([found.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
 
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:

@@ -49,12 +49,11 @@ class LinkedEvidence(Evidence):
     def _parts(self, groups: Groups) -> list[Groups]:
         return self._targets
 
-    def maximise(self, start: Floats) -> Floats:
-        theta = start
+    def maximise(self, start: Floats, guess: Floats | None = None) -> Floats:
         for _ in range(SEARCHES):
-            self._linearise(theta)
-            theta = super().maximise(theta)
-        return theta
+            self._linearise(start if guess is None else guess)
+            start = guess = super().maximise(start, guess)
+        return start
 
     def level(self, theta: Floats) -> float:
         self._linearise(theta)

@@ -1,10 +1,12 @@
-"""L-BFGS-B, preconditioned by an estimate of the loss's curvature.
+"""L-BFGS-B, from afar as it is, and from near the minimum preconditioned by an estimate of the loss's curvature.
 
 Many results fix some directions of θ to a hundredth, and leave others as loose as their priors. L-BFGS-B starts from
-equal curvature in all directions, and would spend most of its steps learning otherwise.
+equal curvature in all directions, and would spend most of its steps learning otherwise. But the curvature far from the
+minimum says nothing of that near it, and a search that goes by it can stop much too soon.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,25 +19,39 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 """Gives its value at some θ, and its gradient."""
 
 
-def minimise(loss: Loss, start: Floats, bounds: Floats, curvature: Floats) -> tuple[Floats, float]:
-    """The θ at which a local search ends, and its loss. `bounds` has a row for each parameter, and holds the `start`.
+class _FarFromMinimum(Exception):
+    pass
 
-    The search is in u, where θ = start + curvature^(−½) u. It knows the exact bounds of a parameter whose row of
-    `curvature` is 0 off the diagonal. The others are clipped to theirs, which should therefore be far away.
-    """
+
+def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
+    """The θ at which a local search ends. `bounds` has a row for each parameter."""
     from scipy.optimize import fmin_l_bfgs_b
 
+    return fmin_l_bfgs_b(loss, start, bounds=bounds, **OPTIONS)[0]  # type: ignore[no-any-return]
+
+
+def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, least: float) -> Floats | None:
+    """The same from a `start` near the minimum. None if the loss falls below `least`, which shows that it was not near.
+
+    The search is in u, where θ = start + curvature^(−½) u. It knows the exact bounds of a parameter whose row of
+    `curvature` is 0 off the diagonal. Those of the others hold too, but may stop it early, so they should be far away.
+    """
     values, vectors = np.linalg.eigh(curvature)
     steps = vectors / np.sqrt(values) @ vectors.T
     lowest, highest = bounds.T
 
-    def theta_at(u: Floats) -> Floats:
-        return np.minimum(np.maximum(start + steps @ u, lowest), highest)  # type: ignore[no-any-return]
+    def theta_at(u: Floats) -> Any:
+        return np.minimum(np.maximum(start + steps @ u, lowest), highest)
 
     def loss_at(u: Floats) -> tuple[float, Floats]:
         value, gradient = loss(theta_at(u))
+        if value < least:
+            raise _FarFromMinimum
         return value, steps @ gradient
 
-    reach = (bounds - start[:, None]) / np.diagonal(steps)[:, None]
-    u, value, _ = fmin_l_bfgs_b(loss_at, np.zeros(len(start)), bounds=reach, **OPTIONS)
-    return theta_at(u), value
+    reach = (bounds - start[:, None]) * np.sqrt(np.diagonal(curvature))[:, None]
+    try:
+        u = minimise(loss_at, np.zeros(len(start)), reach)
+    except _FarFromMinimum:
+        return None
+    return theta_at(u)  # type: ignore[no-any-return]
