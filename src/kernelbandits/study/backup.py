@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from kernelbandits.storage import Journal
+from kernelbandits.study import checkpoint
 
 
 class Backup(NamedTuple):
@@ -15,7 +16,7 @@ class Backup(NamedTuple):
 
 
 def back_up(study: str, copy: str) -> Backup:
-    with closing(Journal.open(study)) as original:
+    with closing(Journal.open(study, trusted_version=checkpoint.VERSION)) as original:  # copying verifies it all
         original.copy(copy)
     with closing(Journal.open(copy)) as verified:
         trials = sum(event[0] in ("ask", "observe") for event in verified.read(0))  # so named in every format
