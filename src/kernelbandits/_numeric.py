@@ -77,13 +77,13 @@ def column_norms(matrix: Floats) -> Floats:
 
 
 def firsts_and_inverse(keys: Ints) -> tuple[Ints, Ints]:
-    """The index and the inverse that `np.unique` would give."""
-    if not len(keys) or not 0 <= keys.min() <= keys.max() < len(keys):
+    """The index and the inverse that `np.unique` would give. The inverse may be `keys` itself."""
+    if not len(keys) or keys.min() < 0 or (highest := keys.max()) >= len(keys):
         return np.unique(keys, return_index=True, return_inverse=True)[1:]
-    first = np.full(keys.max() + 1, len(keys))  # small keys need no sort
+    first = np.full(highest + 1, len(keys))  # small keys need no sort
     np.minimum.at(first, keys, np.arange(len(keys)))
     is_used = first < len(keys)
-    return first[is_used], (np.cumsum(is_used) - 1)[keys]
+    return (first, keys) if is_used.all() else (first[is_used], (is_used.cumsum() - 1).take(keys))
 
 
 def unique_ids(ids: Ints) -> Ints:

@@ -47,10 +47,10 @@ def change_point(results: Series, places: Ints) -> Change:
     order = np.argsort(results.times, kind="stable")
     results = results._replace(values=results.values / size).take(order)  # so that no sum overflows
     firsts, places = firsts_and_inverse(places[order])
-    means = np.bincount(places, results.values) / np.bincount(places)
-    least_fall = LEAST_FALL * float(np.subtract(*np.quantile(means, special.ndtr([1, -1])))) / 2
-    has_several = np.bincount(places, results.point_ids != results.point_ids[firsts][places]) > 0
-    least_falls = np.where(has_several, least_fall, -np.inf)
+    least_falls = np.full(len(firsts), -np.inf)
+    if (has_several := np.bincount(places, results.point_ids != results.point_ids[firsts][places]) > 0).any():
+        means = np.bincount(places, results.values) / np.bincount(places)
+        least_falls[has_several] = LEAST_FALL * float(np.subtract(*np.quantile(means, special.ndtr([1, -1])))) / 2
 
     results = results._replace(point_ids=places)
     latest = _tested(results.take(np.arange(len(places))[-MAX_ROWS:]), least_falls)

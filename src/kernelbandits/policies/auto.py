@@ -112,7 +112,7 @@ class AutoUCB(Policy):
             return inputs._replace(space_filling=space_filling_scores(*objective.gaps.of(points), round.rng))
         if _variance_never_vanishes(round):
             return inputs._replace(samples=True)
-        if gain_from_peak(belief.round, inputs) and _may_explore(round, belief._replace(inputs=inputs), points):
+        if gain_from_peak(belief.round, inputs) and _may_explore(round, belief, inputs, points):
             gaps, trials = objective.gaps.of(points)
             inputs = inputs._replace(
                 missed_peak_chances=chance_of_missed_peak(objective.goal.space, gaps), trials=trials
@@ -148,10 +148,20 @@ def upper_bounds(belief: Belief) -> Floats:
     nothing. Where rewards span decades the lower one is a very bad reward, so a pull that may be ruinous scores less.
     That is left out where σ is far beyond the fitted prior's, or one very poor result would rule out its category.
     """
-    likelihood = belief.inputs.likelihood
+    inputs = belief.inputs
     std = reducible_std(belief)
-    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    risk = RISK * (std < UNEXPLORED * belief.inputs.fitted_std)
+    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * inputs.off_centre
+    if inputs.likelihood.is_linear:
+        return belief.mean + widths * std  # type: ignore[no-any-return]
+    if inputs.fitted_std == math.inf:
+        return _with_risk(belief, widths, std, RISK)
+    return _with_risk(belief, widths, std, RISK * (std < UNEXPLORED * inputs.fitted_std))
+
+
+@compilable
+def _with_risk(belief: Belief, widths: Floats, std: Floats, risk: Any) -> Floats:
+    """`risk` is the weight of the lower bound: one number, or one for each candidate."""
+    likelihood = belief.inputs.likelihood
     high = likelihood.standardised_reward(belief.mean + (widths + risk) / (1 - risk) * std)
     low = likelihood.standardised_reward(belief.mean - std)
     return (1 - risk) * high + risk * low  # type: ignore[no-any-return]
@@ -160,8 +170,7 @@ def upper_bounds(belief: Belief) -> Floats:
 @compilable
 def reducible_std(belief: Belief) -> Floats:
     """σ²/√(σ² + R²/n), the part of σ that n pulls would resolve. R² is the noise's variance, and n is ½ + t/40."""
-    std = belief.std
-    variance = std * std
+    variance = np.abs(belief.posterior.variance)
     pulls = 0.5 + belief.round / CONTENDERS
     return variance / np.sqrt(variance + belief.inputs.likelihood.usual_variance / pulls)  # type: ignore[no-any-return]
 
@@ -193,14 +202,15 @@ def _has_no_signal(round: Round) -> bool:
     return estimate.done > 1 or bool(round.objective.goal.parameter_constraints and round.fantasise)
 
 
-def _may_explore(round: Round, belief: Belief, points: Points) -> bool:
+def _may_explore(round: Round, belief: Belief, inputs: AutoInputs, points: Points) -> bool:
     """Whether the gaps are at hand, or the greatest exploration bonus could win, so that they are worth measuring."""
     used = round.objective.estimate.data.points
     if not 0 < used.actions.size <= MAX_TRIED:
         return False
     if points is round.objective.estimate.every_arm and len(points) <= FEW_ARMS:
         return True
+    belief = belief._replace(inputs=inputs)
     bounds = upper_bounds(belief)
-    greatest = gain_from_peak(belief.round, belief.inputs) * chance_of_missed_peak(used.space, np.array(MAX_GAP))
+    greatest = gain_from_peak(belief.round, inputs) * chance_of_missed_peak(used.space, np.array(MAX_GAP))
     explored = with_bonuses(belief, bounds, greatest)
     return bool(weighted_by_feasibility(belief, explored).max() > weighted_by_feasibility(belief, bounds).max())

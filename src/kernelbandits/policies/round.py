@@ -106,10 +106,11 @@ class Round:
             view = self.posterior.at(points, self.context)
             if self._means_shown is None:
                 self._means_shown = view.mean
-        fields = view.mean, self.trial + 1, objective.gain, *objective.constants, self.planned, None, view, self
-        belief = tuple.__new__(Belief, fields)  # the usual way takes twice as long
-        gather = self.policy._inputs
-        return belief._replace(inputs=gather(self, belief, points, is_nearby)) if gather else belief
+        public = view.mean, self.trial + 1, objective.gain, *objective.constants, self.planned
+        belief = tuple.__new__(Belief, (*public, None, view, self))  # the usual way takes twice as long
+        if gather := self.policy._inputs:
+            return tuple.__new__(Belief, (*public, gather(self, belief, points, is_nearby), view, self))
+        return belief
 
     def _score_nearby(self, points: Points) -> Floats:
         belief = self.belief(points, is_nearby=True)

@@ -33,6 +33,8 @@ def pays_occasionally(results: Series) -> bool:
     """Whether most rewards come from points whose other pulls often pay exactly 0, as visitors who may buy do."""
     pulls = results.take(results.weights == 1)
     is_zero = pulls.values == 0
+    if not is_zero.any():
+        return False
     is_mixed = np.isin(pulls.point_ids, np.intersect1d(pulls.point_ids[is_zero], pulls.point_ids[~is_zero]))
     return bool(is_mixed.any() and is_mixed[~is_zero].mean() >= 0.5 and is_zero[is_mixed].mean() >= LEAST_ZEROS)
 

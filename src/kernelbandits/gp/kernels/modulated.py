@@ -27,8 +27,18 @@ class Modulated(Kernel):
         return self._against(X)(Y)
 
     def _against(self, X: Floats) -> Callable[[Floats], Floats]:
-        amplitudes, cross = self.amplitude(X)[:, None], self.kernel._against(X)
-        return lambda Y: amplitudes * cross(Y) * self.amplitude(Y)
+        """X is mostly points that have been played, and at most of those the amplitude is 0."""
+        amplitudes = self.amplitude(X)
+        rows = np.flatnonzero(amplitudes)
+        cross = self.kernel._against(X[rows])
+
+        def between(Y: Floats) -> Floats:
+            matrix = np.zeros((len(X), len(Y)))
+            if len(rows):
+                matrix[rows] = amplitudes[rows, None] * cross(Y) * self.amplitude(Y)
+            return matrix
+
+        return between
 
     def diagonal(self, X: Floats) -> Floats:
         total = np.zeros(len(X))

@@ -26,7 +26,8 @@ class Warp(NamedTuple):
     def backward(self, f: Any) -> Any:
         if not self.bend:
             return f
-        return np.maximum(f, self.top) - np.expm1(self.exponent(f)) / self.bend
+        above = np.maximum(f, self.top)
+        return above - np.expm1(np.minimum(self.bend * (above - f), MAX_EXPONENT)) / self.bend
 
     def forward_one(self, mean: float) -> float:
         """`forward` without NumPy, which takes ten times as long over one number."""
@@ -39,10 +40,7 @@ class Warp(NamedTuple):
 
     def stretch(self, f: Floats) -> Floats:
         """The slope of `backward`."""
-        return np.exp(self.exponent(f))  # type: ignore[no-any-return]
-
-    def exponent(self, f: Any) -> Any:
-        return np.minimum(self.bend * np.maximum(self.top - f, 0.0), MAX_EXPONENT)
+        return np.exp(np.minimum(self.bend * np.maximum(self.top - f, 0.0), MAX_EXPONENT))
 
 
 NO_WARP = Warp()
@@ -63,18 +61,18 @@ class Warped(NamedTuple):
 
 def warped(groups: Groups, bend: float) -> Warped:
     """Each point's mean is warped, and not each reward, so that the best point is still that of the best mean."""
-    warp = Warp(float(groups.mean.max()), bend)
-    means = warp.forward(groups.mean)
-    slopes = 1 / warp.stretch(means)
-    scatter = groups.scatter * slopes**2
-    shift = float(means.sum()) / len(means)  # `mean` takes three times as long, and this is called in every step
-    means -= shift
+    top = groups.mean.item(groups.mean.argmax())
+    depths = bend * (top - groups.mean)
+    log_stretches = np.log1p(depths)
+    scatter = groups.scatter / np.square(1 + depths)
+    usual = float(log_stretches.sum()) / len(depths)  # `mean` takes three times as long, and this is in every step
+    means = (usual - log_stretches) / bend
     scale = math.sqrt((means @ means + (scatter / groups.weight).sum()) / len(means))
     counts = np.where(groups.scatter > 0, groups.size, 1.0)  # exact repeats have no density to gain
     return Warped(
         groups._replace(mean=means / scale, scatter=scatter / scale**2),
-        Warp((warp.top - shift) / scale, bend * scale),
-        shift,
+        Warp(usual / bend / scale, bend * scale),
+        top - usual / bend,
         scale,
-        float(counts @ np.log(slopes / scale)),
+        -float(counts @ (log_stretches + math.log(scale))),
     )

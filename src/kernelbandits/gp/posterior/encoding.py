@@ -64,7 +64,7 @@ class Encoding:
 
     def sample(self, most: int = TYPICAL_POINTS) -> Floats:
         """The features of the `typical_points`."""
-        return self._encode(self.typical_points(most))
+        return self.arms if self.has_arms and len(self.arms) <= most else self._encode(self.typical_points(most))
 
     def typical_points(self, most: int) -> Points:
         """A fixed sample of the domain, with contexts: every arm, if there are no more than `most`."""
