@@ -113,7 +113,7 @@ def test_a_fit_made_apart_and_recorded_afterwards_is_the_one_that_an_ask_would_m
 
     expected = straight.ask()
     with monkeypatch.context() as patch:
-        patch.setattr(Evidence, "maximise", lambda *_: pytest.fail("the ask searched for parameters"))
+        patch.setattr(Evidence, "maximise", lambda *_, **__: pytest.fail("the ask searched for parameters"))
         assert apart.ask() == expected
     assert apart.predict().mean.tolist() == straight.predict().mean.tolist()
 

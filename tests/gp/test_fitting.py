@@ -166,7 +166,7 @@ def test_partly_stated_models_find_the_top(model):
 
 def test_refits_follow_a_geometric_schedule(monkeypatch):
     counts, maximise = [], Evidence.maximise
-    monkeypatch.setattr(Evidence, "maximise", lambda *a: counts.append(len(bandit.trials)) or maximise(*a))
+    monkeypatch.setattr(Evidence, "maximise", lambda *a, **k: counts.append(len(bandit.trials)) or maximise(*a, **k))
     bandit = kb.Bandit(line(10), rng=0)
     play(bandit, hill, 800, noise=0.1)
     assert 1 <= sum(count >= 400 for count in counts) <= 12
@@ -185,10 +185,10 @@ def test_a_preconditioned_search_finds_the_minimum_of_a_steep_bowl_within_its_bo
         steps.append(theta)
         return (theta - centre) @ hessian @ (theta - centre) / 2, hessian @ (theta - centre)
 
-    found = refine(loss, np.ones(5), bounds, hessian, least=-np.inf)
+    found = refine(loss, np.ones(5), bounds, hessian, give_up_below=-np.inf)
     assert len(steps) < 8
     assert found[4] >= lowest and loss(found)[0] < loss(np.r_[centre[:4], max(centre[4], lowest)])[0] + 0.4
-    assert refine(loss, np.ones(5), bounds, hessian, least=loss(np.ones(5))[0] - 10) is None
+    assert refine(loss, np.ones(5), bounds, hessian, give_up_below=loss(np.ones(5))[0] - 10) is None
 
 
 def searched(monkeypatch, tables, plainly):

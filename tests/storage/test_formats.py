@@ -63,7 +63,9 @@ def format_1(tmp_path):
 def searches(monkeypatch):
     """The starts of each search for a model's parameters."""
     starts, maximise = [], Evidence.maximise
-    monkeypatch.setattr(Evidence, "maximise", lambda self, given: starts.append(given) or maximise(self, given))
+    monkeypatch.setattr(
+        Evidence, "maximise", lambda self, given, **k: starts.append(given) or maximise(self, given, **k)
+    )
     return starts
 
 

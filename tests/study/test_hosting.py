@@ -51,9 +51,9 @@ def searches(monkeypatch):
     """The thread of each search for a model's parameters."""
     threads, maximise = [], Evidence.maximise
 
-    def spy(evidence, starts):
+    def spy(evidence, start, guess=None):
         threads.append(threading.current_thread())
-        return maximise(evidence, starts)
+        return maximise(evidence, start, guess)
 
     monkeypatch.setattr(Evidence, "maximise", spy)
     return threads
@@ -65,11 +65,11 @@ def refitting(host):
     begun, released, maximise = threading.Event(), threading.Event(), Evidence.maximise
     thread = threading.Thread(target=host.refit)
 
-    def stalled(evidence, starts):
+    def stalled(evidence, start, guess=None):
         if threading.current_thread() is thread:
             begun.set()
             assert released.wait(60)
-        return maximise(evidence, starts)
+        return maximise(evidence, start, guess)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Evidence, "maximise", stalled)

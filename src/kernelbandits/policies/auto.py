@@ -47,7 +47,7 @@ class AutoInputs(NamedTuple):
         fitted_std: See `Prior`.
         is_listed: Whether the space is a list of arms.
         off_centre: The squared distance from the `Centre`.
-        unasked: See `Round`.
+        imported: See `Round`.
         log_feasible: The logarithm of the probability of meeting the outcome constraints.
         worst: What a round that breaks one is taken to pay.
         space_filling: The scores to use in place of the model's, while that has nothing to go by.
@@ -62,7 +62,7 @@ class AutoInputs(NamedTuple):
     fitted_std: float
     is_listed: bool
     off_centre: Floats
-    unasked: int = 0
+    imported: int = 0
     log_feasible: Floats = NONE
     worst: float = 0.0
     space_filling: Floats = NONE
@@ -104,7 +104,7 @@ class AutoUCB(Policy):
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
         of_model = fitted.likelihood, fitted.spread, fitted.prior.fitted_std
-        inputs = AutoInputs(*of_model, is_listed, distances, round.unasked, log_feasible, worst)
+        inputs = AutoInputs(*of_model, is_listed, distances, round.imported, log_feasible, worst)
         if is_nearby:
             return inputs
         if _has_no_signal(round):
@@ -153,7 +153,7 @@ def upper_bounds(belief: Belief) -> Floats:
     widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * inputs.off_centre
     if inputs.likelihood.is_linear:
         return belief.mean + widths * std  # type: ignore[no-any-return]
-    if inputs.fitted_std == math.inf:
+    if inputs.fitted_std == math.inf:  # no region is unexplored, so one weight serves all
         return _with_risk(belief, widths, std, RISK)
     return _with_risk(belief, widths, std, RISK * (std < UNEXPLORED * inputs.fitted_std))
 

@@ -34,7 +34,7 @@ class Round:
 
     Attributes:
         trial: The id of the trial being chosen.
-        unasked: How many of the earlier trials were results that nobody asked for.
+        imported: How many of the earlier trials were added by `observe` or from a table, and not by an ask.
         fantasise: None while no trial is pending or has failed.
         observed: The objective's posterior by the results received.
         posterior: The same with the pending trials counted, which is what a policy sees.
@@ -53,7 +53,7 @@ class Round:
         policy: Policy,
         objective: Objective,
         trial: int,
-        unasked: int,
+        imported: int,
         context: tuple[float, ...],
         time: float,
         planned: float,
@@ -62,7 +62,7 @@ class Round:
         self.policy = policy
         self.objective = objective
         self.trial = trial
-        self.unasked = unasked
+        self.imported = imported
         self.context = context
         self.time = time
         self.planned = planned
@@ -77,7 +77,7 @@ class Round:
     def of(self, objective: Objective) -> "Round":
         """The same round for another objective, and with no constraints."""
         return Round(
-            self.policy, objective, self.trial, self.unasked, self.context, self.time, self.planned, self.fantasise
+            self.policy, objective, self.trial, self.imported, self.context, self.time, self.planned, self.fantasise
         )
 
     def expecting(self, estimate: Estimate) -> Posterior:

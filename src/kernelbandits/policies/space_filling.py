@@ -39,7 +39,7 @@ def gain_from_peak(t: int, inputs: Any) -> float:
     """
     if inputs.is_listed and math.sqrt(inputs.likelihood.usual_variance) < NOISELESS * inputs.spread:
         return NOISELESS_FACTOR * t * inputs.spread  # type: ignore[no-any-return]
-    return 0.0 if (t - inputs.unasked) % PERIOD else t * inputs.spread
+    return 0.0 if (t - inputs.imported) % PERIOD else t * inputs.spread
 
 
 def chance_of_missed_peak(space: Space, gaps: Floats) -> Floats:

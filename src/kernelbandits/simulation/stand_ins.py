@@ -77,7 +77,7 @@ for _owner, _original, _names in (
     (Belief, Belief, ("std", "incumbent", "draw", "covariance")),
     (CompiledRound, CompiledRound, ("draw_from", "covariance_in", "incumbent_or_highest")),
     (CompiledGaussian, Gaussian, ("pseudo", "standardised_reward")),
-    (Warp, Warp, ("forward_one", "backward")),
+    (Warp, Warp, ("forward_one", "backward", "exponent")),
     (Tail, Tail, ("compress", "slope", "noise_share")),
 ):
     for _name in _names:

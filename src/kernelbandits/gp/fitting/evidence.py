@@ -33,14 +33,14 @@ REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 
 PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
 IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
-# A search from near the peak is preconditioned by a share of the Fisher information. With all, it would stop too soon.
-NOISE_INFORMATION_SHARE = 1 / 64  # of that on the noise, which is ½ for each result
-INFORMATION_SHARE = 1 / 4  # of that on the kernel's parameters
-LEAST_PIECES = 8  # for the latter to be estimated
+# A search is preconditioned by these shares of the Fisher information. Larger shares would make it stop too soon.
+NOISE_INFORMATION_SHARE = 1 / 64  # for the noise, on which each result has an information of ½
+INFORMATION_SHARE = 1 / 4  # for the kernel's parameters
+LEAST_PIECES = 8  # with fewer, the information on the kernel's parameters is not estimated
 
-# A start was near the peak if the loss falls by no more than the sum of these.
-NEAR_GAIN = 10.0  # about what a dozen parameters can gain by chance
-NEAR_GAIN_PER_RESULT = 0.005  # what is gained by correcting the noise's variance by 15%
+# A guess was near the peak if a search from it lowers the loss by no more than the sum of these.
+NEAR_FALL = 10.0  # about what a dozen parameters can explain by chance
+NEAR_FALL_PER_RESULT = 0.005  # what correcting the noise's variance by 15% explains
 
 # A flat f, beside noise that is all there is to the rewards.
 MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
@@ -217,21 +217,21 @@ class Evidence:
         return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
 
     def maximise(self, start: Floats, guess: Floats | None = None) -> Floats:
-        """The θ at which a local search ends: from the `guess` if that proves near a peak, or else from `start`."""
+        """The θ at which a plain local search from `start` ends. A quicker search from the `guess` is tried first."""
         if not self.names:
             return self.centre
         near = None if guess is None else self._refine(guess)
         return self._flat_or(minimise(self._loss, start, self._bounds()) if near is None else near)
 
     def _refine(self, guess: Floats) -> Floats | None:
-        """A preconditioned search. None if the results are too few for that to matter, or the guess proves far off."""
-        results = self.groups.size.sum()
-        if NOISE_INFORMATION_SHARE * results / 2 <= 1:
-            return None
+        """A preconditioned search. None if there is nothing to precondition by, or the guess proves far off."""
         bounds = self._bounds()
         guess = guess.clip(*bounds.T)
-        least = self.evaluate(guess).loss - NEAR_GAIN - NEAR_GAIN_PER_RESULT * results
-        return refine(self._loss, guess, bounds, self._curvature(guess), least)
+        loss, curvature = self.evaluate(guess).loss, self._curvature(guess)
+        if loss == IMPOSSIBLE or curvature.max() == 1:
+            return None
+        most_fall = NEAR_FALL + NEAR_FALL_PER_RESULT * self.groups.size.sum()
+        return refine(self._loss, guess, bounds, curvature, give_up_below=loss - most_fall)
 
     def _loss(self, theta: Floats) -> tuple[float, Floats]:
         return self.evaluate(theta)[:2]
@@ -246,14 +246,14 @@ class Evidence:
         return bounds
 
     def _curvature(self, theta: Floats) -> Floats:
-        """A rough Hessian of the loss: the identity for the priors, and what many results add to that.
+        """A rough Hessian of the loss: the identity, except where many results make it steeper.
 
-        Pieces count as independent, so the scatter of their gradients estimates the Fisher information (BHHH).
+        Pieces count as independent, so the outer products of their gradients estimate the Fisher information.
         """
         curvature = np.eye(len(theta))
         if "noise" in self.names:
             noise = self.names.index("noise")
-            curvature[noise, noise] = NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2
+            curvature[noise, noise] = max(NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2, 1.0)
         of_neighbours = self.evaluate(theta).by_piece[:-1]  # the last piece, of patches, is unlike the others
         if len(of_neighbours) >= LEAST_PIECES:
             offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)

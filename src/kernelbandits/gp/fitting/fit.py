@@ -46,7 +46,7 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 from kernelbandits.gp.posterior.prior import Prior
 
-PILOT_POINTS = 1024  # a fit to so many gives the first guess for one to over twice as many, if no earlier fit does
+PILOT_POINTS = 1024  # a first fit to over twice as many points takes its guess from a pilot fit to so many
 FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
 MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
@@ -311,7 +311,7 @@ def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> F
     start = _theta_of(last, evidence)
     if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
-    return evidence.maximise(start, start)
+    return evidence.maximise(start, guess=start)
 
 
 def _theta_of(found: Hyperparameters, evidence: Evidence) -> Floats:

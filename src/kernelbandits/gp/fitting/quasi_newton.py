@@ -1,4 +1,4 @@
-"""L-BFGS-B, from afar as it is, and from near the minimum preconditioned by an estimate of the loss's curvature.
+"""L-BFGS-B: plain, or for a start near the minimum, preconditioned by an estimate of the loss's curvature.
 
 Many results fix some directions of θ to a hundredth, and leave others as loose as their priors. L-BFGS-B starts from
 equal curvature in all directions, and would spend most of its steps learning otherwise. But the curvature far from the
@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 
-# A slope of 0.4 is far inside the parameters' own uncertainty, and the next fit goes on from here.
+# A slope of 0.4, in the coordinates of the search, is well inside the parameters' own uncertainty.
 OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0, "pgtol": 0.4}
 
 Loss = Callable[[Floats], tuple[float, Floats]]
@@ -30,11 +30,11 @@ def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
     return fmin_l_bfgs_b(loss, start, bounds=bounds, **OPTIONS)[0]  # type: ignore[no-any-return]
 
 
-def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, least: float) -> Floats | None:
-    """The same from a `start` near the minimum. None if the loss falls below `least`, which shows that it was not near.
+def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, give_up_below: float) -> Floats | None:
+    """A preconditioned search. It gives None once the loss falls so low that the `start` was not near the minimum.
 
-    The search is in u, where θ = start + curvature^(−½) u. It knows the exact bounds of a parameter whose row of
-    `curvature` is 0 off the diagonal. Those of the others hold too, but may stop it early, so they should be far away.
+    The search is in u, where θ = start + curvature^(−½) u. Bounds on θ are bounds on u only for a parameter whose row
+    of `curvature` is 0 off the diagonal. Any other is clipped, and the search may stop early if it reaches its bound.
     """
     values, vectors = np.linalg.eigh(curvature)
     steps = vectors / np.sqrt(values) @ vectors.T
@@ -45,7 +45,7 @@ def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, least: 
 
     def loss_at(u: Floats) -> tuple[float, Floats]:
         value, gradient = loss(theta_at(u))
-        if value < least:
+        if value < give_up_below:
             raise _FarFromMinimum
         return value, steps @ gradient
 

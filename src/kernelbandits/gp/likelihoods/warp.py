@@ -26,8 +26,7 @@ class Warp(NamedTuple):
     def backward(self, f: Any) -> Any:
         if not self.bend:
             return f
-        above = np.maximum(f, self.top)
-        return above - np.expm1(np.minimum(self.bend * (above - f), MAX_EXPONENT)) / self.bend
+        return np.maximum(f, self.top) - np.expm1(self.exponent(f)) / self.bend
 
     def forward_one(self, mean: float) -> float:
         """`forward` without NumPy, which takes ten times as long over one number."""
@@ -40,7 +39,10 @@ class Warp(NamedTuple):
 
     def stretch(self, f: Floats) -> Floats:
         """The slope of `backward`."""
-        return np.exp(np.minimum(self.bend * np.maximum(self.top - f, 0.0), MAX_EXPONENT))
+        return np.exp(self.exponent(f))  # type: ignore[no-any-return]
+
+    def exponent(self, f: Any) -> Any:
+        return np.minimum(self.bend * np.maximum(self.top - f, 0.0), MAX_EXPONENT)
 
 
 NO_WARP = Warp()
@@ -65,14 +67,14 @@ def warped(groups: Groups, bend: float) -> Warped:
     depths = bend * (top - groups.mean)
     log_stretches = np.log1p(depths)
     scatter = groups.scatter / np.square(1 + depths)
-    usual = float(log_stretches.sum()) / len(depths)  # `mean` takes three times as long, and this is in every step
-    means = (usual - log_stretches) / bend
+    mean_log = float(log_stretches.sum()) / len(depths)  # `mean` takes three times as long
+    means = (mean_log - log_stretches) / bend
     scale = math.sqrt((means @ means + (scatter / groups.weight).sum()) / len(means))
     counts = np.where(groups.scatter > 0, groups.size, 1.0)  # exact repeats have no density to gain
     return Warped(
         groups._replace(mean=means / scale, scatter=scatter / scale**2),
-        Warp(usual / bend / scale, bend * scale),
-        top - usual / bend,
+        Warp(mean_log / bend / scale, bend * scale),
+        top - mean_log / bend,
         scale,
         -float(counts @ (log_stretches + math.log(scale))),
     )

@@ -43,8 +43,8 @@ class _Look(NamedTuple):
     column: Floats | None = None
 
 
-class _Held(NamedTuple):
-    """An update that S is yet to get: a point's Sφ and SᵀSφ, and the share of its variance that is kept."""
+class _Deferred(NamedTuple):
+    """A deferred rank-one update of S: a point's Sφ and SᵀSφ, and the share of its variance that is left."""
 
     direction: Floats
     column: Floats
@@ -77,15 +77,15 @@ class InducingSet:
         self._lower = np.empty((0, 0))  # L, perhaps bordered by an identity to grow into
         self._root = np.empty((0, 0))  # S, likewise
         self._last_look: _Look | None = None  # since S last changed
-        self._last_observed: _Look | None = None  # the member that changed it, whose own products only shrank
-        self._held: _Held | None = None
+        self._last_observed: _Look | None = None  # the member that changed it, with its Sφ and SᵀSφ rescaled
+        self._deferred: _Deferred | None = None
 
     def _rest_on(self, points: Floats) -> None:
         self.points = points
         self.cross = self.prior.kernel._against(points)
 
     def copy(self) -> "InducingSet":
-        self._apply_held()
+        self.apply_deferred()
         other = copy.copy(self)  # points and members are replaced when they change, and so is L unless it has a border
         other.weights = self.weights.copy()
         other.cells = self.cells.copy()
@@ -103,15 +103,16 @@ class InducingSet:
     @property
     def root(self) -> Floats:
         """S."""
-        self._apply_held()
+        self.apply_deferred()
         return self._root[: len(self.points), : len(self.points)]
 
-    def _apply_held(self) -> None:
-        if self._held:
-            direction, column, kept = self._held
+    def apply_deferred(self) -> None:
+        """Reading `root` does this too, so call it before several threads read."""
+        if self._deferred:
+            direction, column, kept = self._deferred
             factor = potter(float(direction @ direction), kept)
             add_outer(self._root[: len(column)], factor, direction, _padded(column, len(self._root)))
-            self._held = None
+            self._deferred = None
 
     def whiten(self, right: Floats, transposed: bool = False) -> Floats:
         """L⁻¹ right, or L⁻ᵀ right."""
@@ -196,12 +197,13 @@ class InducingSet:
         variance = float(direction @ direction)
         total = variance + noise
         self.weights += column * (surprise / total)
-        if self._held:  # so S has not been read since, and this is the same point again
-            self._held = self._held._replace(kept=self._held.kept * noise / total)
+        if self._deferred:  # so S has not been read since, and this is the same point again
+            self._deferred = self._deferred._replace(kept=self._deferred.kept * noise / total)
         else:
-            self._held = _Held(direction, column, noise / total)
-        if not isinstance(self.tracked, LazyTracked):  # only its choices allow for rounding that depends on the reads
-            self._apply_held()
+            self._deferred = _Deferred(direction, column, noise / total)
+        # Deferring makes rounding depend on when S is read, and only `LazyTracked` breaks ties with a tolerance.
+        if not isinstance(self.tracked, LazyTracked):
+            self.apply_deferred()
         self.gain += information(variance, noise)
         if self.tracked:
             self.tracked.observe(key, lambda: self.duals(column), surprise, total, noise)

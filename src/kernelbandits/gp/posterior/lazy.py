@@ -21,7 +21,7 @@ from kernelbandits.gp.posterior.tracked import PART, Pull, Tracked
 
 LAZY_ARMS = 4096  # on fewer, one pass over them all is quicker than finding the contenders
 MAX_BEHIND = 512  # updates after which all the arms catch up, since each makes that slower for a contender
-MAX_REPEATS = 4  # of one point in a row, after which they do too, since more repeats are then likely
+MAX_REPEATS = 4  # in a row after a point's first result; all the arms then catch up, since more repeats are likely
 PATIENCE = 3  # times the cost of catching up all the arms, which may be spent on contenders before they do
 READS_PER_KERNEL = 25  # values of the kernel that are read from memory in the time that one is computed
 SAMPLE = 2048  # bounds, whose ranks stand for those of all

@@ -28,10 +28,10 @@ class _Buffer:
 
 
 class Pull(NamedTuple):
-    """The latest point observed. Its covariance with the arms is now `factor` times the `direction`."""
+    """The latest point observed. Its covariance with the arms is now `factor` times the `vector`."""
 
     key: bytes
-    direction: Floats
+    vector: Floats
     factor: float
 
 
@@ -119,7 +119,7 @@ class Tracked:
         `total` is its variance with noise. The `key` names the point, and is empty for what is no one point.
         """
         latest = self._latest_at(key)
-        covariance = latest.direction * latest.factor if latest else self._combined(duals())
+        covariance = latest.vector * latest.factor if latest else self._combined(duals())
         axpy(covariance, self.mean, len(covariance), surprise / total)
         self.variance -= covariance * (covariance / total)
         self._latest = Pull(key, covariance, noise / total)

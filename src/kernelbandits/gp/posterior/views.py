@@ -103,6 +103,7 @@ class ChunkedView:
         self.X = X
         self.mean = np.empty(len(X))
         self.variance = np.empty(len(X))
+        inducing.apply_deferred()
         in_parts(self._read, len(X), _step(inducing), len(X))
 
     def _read(self, part: slice) -> None:
@@ -141,6 +142,7 @@ def track(inducing: InducingSet, arms: Floats, kind: type[Tracked] = Tracked) ->
         tracked.cross[:, part] = view.cross
         tracked.put(part, view.mean, view.variance, view.left)
 
+    inducing.apply_deferred()
     in_parts(fill, len(arms) if tracked.size else 0, _step(inducing), len(arms))
     inducing.tracked = tracked
 

@@ -30,7 +30,7 @@ LIST_BREADTH = 8  # local steps are coarse among listed arms, so more are taken 
 
 # After many results the posterior moves slowly and few points are new, so a full search is made only now and then.
 # The asks from one to the next are a multiple of `PERIOD`, so that each falls in an ask with an exploration bonus.
-SETTLED = 1000  # asks and results, for each `PERIOD` asks between two full searches
+SETTLED = 1000  # the interval between full searches grows by `PERIOD` with each so many asks and results
 MAX_PERIODS = 8
 BEST_KNOWN = 32  # points, among which the other rounds choose
 
@@ -52,8 +52,8 @@ def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeat
 
 
 def _is_between_searches(round: Round) -> bool:
-    """Only asks count. However long an imported log is, it says nothing of where a search would lead."""
-    asked = round.trial - round.unasked
+    """It takes many asks as well as many results, since an imported log says nothing of where a search leads."""
+    asked = round.trial - round.imported
     step = PERIOD * min(min(asked, round.objective.estimate.done) // SETTLED, MAX_PERIODS)
     return bool(step and (asked + 1) % step) and not round.context
 

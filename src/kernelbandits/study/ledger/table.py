@@ -17,7 +17,7 @@ STATES: tuple[State, ...] = get_args(State)
 PENDING, TOLD, FAILED, EXPIRED, RETRACTED = range(len(STATES))
 
 NEVER = -1  # the arrival of a result that has not counted
-ROWS_AT_ONCE = 2**14  # that are added to a dataset; so few stay in the processor's cache
+ROWS_AT_ONCE = 2**14  # results are added to a dataset in parts that fit in the processor's cache
 
 
 class MetricColumns(Columns):
