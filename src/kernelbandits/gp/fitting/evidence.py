@@ -36,7 +36,7 @@ IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the opti
 # A search is preconditioned by these shares of the Fisher information. Larger shares would make it stop too soon.
 NOISE_INFORMATION_SHARE = 1 / 64  # for the noise, on which each result has an information of ½
 INFORMATION_SHARE = 1 / 4  # for the kernel's parameters
-LEAST_PIECES = 8  # with fewer, the information on the kernel's parameters is not estimated
+LEAST_PIECES = 8  # with fewer, the information cannot be estimated, and a plain search is quick
 
 # A guess was near the peak if a search from it lowers the loss by no more than the sum of these.
 NEAR_FALL = 10.0  # about what a dozen parameters can explain by chance
@@ -224,14 +224,15 @@ class Evidence:
         return self._flat_or(minimise(self._loss, start, self._bounds()) if near is None else near)
 
     def _refine(self, guess: Floats) -> Floats | None:
-        """A preconditioned search. None if there is nothing to precondition by, or the guess proves far off."""
+        """A preconditioned search. None if the pieces are few, or the guess proves far off."""
+        if len(self._pieces) <= LEAST_PIECES:
+            return None
         bounds = self._bounds()
         guess = guess.clip(*bounds.T)
-        loss, curvature = self.evaluate(guess).loss, self._curvature(guess)
-        if loss == IMPOSSIBLE or curvature.max() == 1:
+        if (loss := self.evaluate(guess).loss) == IMPOSSIBLE:
             return None
         most_fall = NEAR_FALL + NEAR_FALL_PER_RESULT * self.groups.size.sum()
-        return refine(self._loss, guess, bounds, curvature, give_up_below=loss - most_fall)
+        return refine(self._loss, guess, bounds, self._curvature(guess), give_up_below=loss - most_fall)
 
     def _loss(self, theta: Floats) -> tuple[float, Floats]:
         return self.evaluate(theta)[:2]
@@ -253,12 +254,11 @@ class Evidence:
         curvature = np.eye(len(theta))
         if "noise" in self.names:
             noise = self.names.index("noise")
-            curvature[noise, noise] = max(NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2, 1.0)
+            curvature[noise, noise] = NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2
         of_neighbours = self.evaluate(theta).by_piece[:-1]  # the last piece, of patches, is unlike the others
-        if len(of_neighbours) >= LEAST_PIECES:
-            offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)
-            own = slice(len(self.family.priors))
-            curvature[own, own] += INFORMATION_SHARE * offsets.T @ offsets
+        offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)
+        own = slice(len(self.family.priors))
+        curvature[own, own] += INFORMATION_SHARE * offsets.T @ offsets
         return curvature
 
     def _flat_or(self, theta: Floats) -> Floats:
