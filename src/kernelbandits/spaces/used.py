@@ -46,7 +46,7 @@ class Actions(DistinctRows):
         return Points(self.matrix[indices, : self._inputs], np.asarray(self.arms)[indices])
 
     def with_trials(self) -> Ints:
-        return np.asarray(self.trials[: self.size]).nonzero()[0]
+        return np.flatnonzero(self.trials[: self.size])
 
     def with_results(self) -> Ints:
         return np.flatnonzero(self.results[: self.size])

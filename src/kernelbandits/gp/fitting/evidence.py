@@ -148,6 +148,10 @@ class Evidence:
         """What each piece has to explain."""
         return [piece.of(groups) for piece in self._pieces]
 
+    def theta_of(self, values: dict[str, float]) -> Floats:
+        """With the prior's centre for any parameter that is not named."""
+        return np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
+
     def split(self, theta: Floats) -> Split:
         own = len(self.family.priors)
         free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
@@ -266,7 +270,6 @@ class Evidence:
         if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
             return theta
         count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
-        values = {"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)}
-        flat = np.array([values.get(*default) for default in zip(self.names, self.centre, strict=True)])
+        flat = self.theta_of({"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)})
         is_noisy = self.split(theta).noise > MOSTLY_NOISE
         return flat if is_noisy and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR else theta

@@ -1,6 +1,7 @@
 """From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -109,12 +110,14 @@ def _fit(
     problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
     has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
-    is_cold = refit is not Refit.PROVISIONAL and (last is None or last.family != evidence.family.name)
-    if is_cold and has_evidence and min(support.points, len(evidence.groups.mean)) > 2 * PILOT_POINTS:
-        pilot = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), refit, None, is_conservative)[1]
-        theta = evidence.maximise(evidence.centre, _theta_of(pilot, evidence))
-    else:
-        theta = _search(evidence, refit, last) if has_evidence else evidence.centre
+
+    def pilot() -> Floats | None:
+        if min(support.points, len(evidence.groups.mean)) <= 2 * PILOT_POINTS:
+            return None
+        _, found = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), Refit.SEARCH, None, is_conservative)
+        return evidence.theta_of(found.values)
+
+    theta = _search(evidence, refit, last, pilot) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
     kernel = evidence.family.kernel(split.own)
@@ -305,18 +308,16 @@ def _caveat(model: Model, support: Support) -> str | None:
     return joined(support.caveat(model), seen if support.points > MAX_GROUPS and not model.drift else None)
 
 
-def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
+def _search(
+    evidence: Evidence, refit: Refit, last: Hyperparameters | None, pilot: Callable[[], Floats | None]
+) -> Floats:
+    """`pilot` may give a guess, where there is no last fit to start from."""
     if last is None or last.family != evidence.family.name:
-        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre)
-    start = _theta_of(last, evidence)
+        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre, guess=pilot())
+    start = evidence.theta_of(last.values)
     if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
     return evidence.maximise(start, guess=start)
-
-
-def _theta_of(found: Hyperparameters, evidence: Evidence) -> Floats:
-    """With the prior's centre for any parameter that was not in that fit."""
-    return np.array([found.values.get(*default) for default in zip(evidence.names, evidence.centre, strict=True)])
 
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:

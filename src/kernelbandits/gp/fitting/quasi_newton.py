@@ -6,7 +6,6 @@ minimum says nothing of that near it, and a search that goes by it can stop much
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -38,10 +37,9 @@ def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, give_up
     """
     values, vectors = np.linalg.eigh(curvature)
     steps = vectors / np.sqrt(values) @ vectors.T
-    lowest, highest = bounds.T
 
-    def theta_at(u: Floats) -> Any:
-        return np.minimum(np.maximum(start + steps @ u, lowest), highest)
+    def theta_at(u: Floats) -> Floats:
+        return (start + steps @ u).clip(*bounds.T)  # type: ignore[no-any-return]
 
     def loss_at(u: Floats) -> tuple[float, Floats]:
         value, gradient = loss(theta_at(u))
@@ -54,4 +52,4 @@ def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, give_up
         u = minimise(loss_at, np.zeros(len(start)), reach)
     except _FarFromMinimum:
         return None
-    return theta_at(u)  # type: ignore[no-any-return]
+    return theta_at(u)
