@@ -202,7 +202,9 @@ def searched(monkeypatch, tables, plainly):
 
     with monkeypatch.context() as patch:
         patch.setattr(Evidence, "maximise", noted)
-        bandit = kb.Bandit(dict.fromkeys("ab", kb.Real(0, 1)), model=kb.Model(drift=0), rng=0)
+        bandit = kb.Bandit(
+            {name: kb.Real(0, 1) for name in tables[0] if name != "reward"}, model=kb.Model(drift=0), rng=0
+        )
         for table in tables:
             bandit.observe_table(table)
             bandit.ask()
@@ -220,8 +222,8 @@ def test_a_first_fit_to_many_points_is_as_good_in_fewer_steps_after_a_pilot(monk
 def test_a_refit_is_as_good_as_a_plain_search_when_the_last_fit_is_far_off(monkeypatch):
     rng = np.random.default_rng(0)
     tables = [
-        {"a": a, "b": b, "reward": a + rng.normal(0, 0.01 + (b > 0.7))}
-        for a, b in (0.15 * rng.random((2, 800)), rng.random((2, 400)))
+        {"a": a, "b": b, "c": c, "reward": a + rng.normal(0, 0.01 + (b > 0.7))}
+        for a, b, c in (0.15 * rng.random((800, 3)).T, rng.random((400, 3)).T)
     ]
     assert searched(monkeypatch, tables, plainly=False)[0] < searched(monkeypatch, tables, plainly=True)[0] + 20
 

@@ -188,6 +188,19 @@ def test_late_on_a_box_most_rounds_replay_and_the_rest_still_find_a_new_peak():
     assert bandit.best().params["x"] == pytest.approx(0.8, abs=0.01)
 
 
+@pytest.mark.parametrize("count", [2000, 2001])
+def test_observations_between_asks_do_not_stop_the_search_for_new_points(count):
+    rng = np.random.default_rng(0)
+    bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.3, 10), count)
+    for trial, x in zip(bandit.ask_batch(count), known, strict=True):
+        bandit.tell(trial, x + rng.normal(0, 0.05), params={"x": x})
+    for _ in range(20):
+        trial = bandit.ask()
+        bandit.tell(trial, trial.params["x"] + rng.normal(0, 0.05))
+        bandit.observe({"x": 0.0}, rng.normal(0, 0.05))
+    assert max(trial.params["x"] for trial in bandit.trials) > 0.4
+
+
 def test_after_a_long_imported_log_every_ask_still_searches():
     rng = np.random.default_rng(0)
     bandit, known = kb.Bandit({"x": kb.Real(0, 1)}, rng=0), rng.choice(np.linspace(0, 0.3, 10), 8000)
