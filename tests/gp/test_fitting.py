@@ -12,7 +12,6 @@ from kernelbandits.gp.fitting.evidence import NOISE, Evidence
 from kernelbandits.gp.fitting.families import DefaultFamily, UserKernelFamily
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.pieces import pieces_of
-from kernelbandits.gp.fitting.quasi_newton import refine
 from kernelbandits.gp.likelihoods.warp import Warp
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series, pool
@@ -172,63 +171,7 @@ def test_refits_follow_a_geometric_schedule(monkeypatch):
     assert 1 <= sum(count >= 400 for count in counts) <= 12
 
 
-@quick
-@given(seed=st.integers(0, 99), lowest=st.sampled_from([-9.0, 0.5]))
-def test_a_preconditioned_search_finds_the_minimum_of_a_steep_bowl_within_its_bounds(seed, lowest):
-    rng, steps = np.random.default_rng(seed), []
-    hessian = np.eye(5)
-    hessian[:4, :4] += 1e4 * np.cov(rng.normal(size=(4, 3)))
-    hessian[4, 4] = 1e4
-    centre, bounds = rng.normal(0, 0.1, 5), np.array([*[[-9.0, 9.0]] * 4, [lowest, 9.0]])
-
-    def loss(theta):
-        steps.append(theta)
-        return (theta - centre) @ hessian @ (theta - centre) / 2, hessian @ (theta - centre)
-
-    found = refine(loss, np.ones(5), bounds, hessian, give_up_below=-np.inf)
-    assert len(steps) < 8
-    assert found[4] >= lowest and loss(found)[0] < loss(np.r_[centre[:4], max(centre[4], lowest)])[0] + 0.4
-    assert refine(loss, np.ones(5), bounds, hessian, give_up_below=loss(np.ones(5))[0] - 10) is None
-
-
-def searched(monkeypatch, tables, plainly):
-    """The loss at which the last search ends, and the count of its evaluations, after an ask on each table in turn."""
-    searches, maximise = [], Evidence.maximise
-
-    def noted(evidence, start, guess=None):
-        theta = maximise(evidence, start, None if plainly else guess)
-        searches.append((evidence.evaluate(theta).loss, len(evidence._evaluations)))
-        return theta
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Evidence, "maximise", noted)
-        bandit = kb.Bandit(
-            {name: kb.Real(0, 1) for name in tables[0] if name != "reward"}, model=kb.Model(drift=0), rng=0
-        )
-        for table in tables:
-            bandit.observe_table(table)
-            bandit.ask()
-    return searches[-1]
-
-
-def test_a_first_fit_to_many_points_is_as_good_in_fewer_steps_after_a_pilot(monkeypatch):
-    rng = np.random.default_rng(0)
-    a, b = rng.random((2, 6000))
-    tables = [{"a": a, "b": b, "reward": np.exp(-4 * (a - b / 2 - 0.3) ** 2) + rng.normal(0, 0.1, len(a))}]
-    (loss, steps), (plain_loss, plain_steps) = (searched(monkeypatch, tables, plainly) for plainly in (False, True))
-    assert loss < plain_loss + 2 and steps < 0.6 * plain_steps
-
-
-def test_a_refit_is_as_good_as_a_plain_search_when_the_last_fit_is_far_off(monkeypatch):
-    rng = np.random.default_rng(0)
-    tables = [
-        {"a": a, "b": b, "c": c, "reward": a + rng.normal(0, 0.01 + (b > 0.7))}
-        for a, b, c in (0.15 * rng.random((800, 3)).T, rng.random((400, 3)).T)
-    ]
-    assert searched(monkeypatch, tables, plainly=False)[0] < searched(monkeypatch, tables, plainly=True)[0] + 20
-
-
-def test_a_first_fit_to_few_points_in_many_blocks_makes_no_pilot():
+def test_a_first_fit_to_few_points_in_many_blocks_finds_the_top():
     x, rng = np.tile(np.linspace(0, 1, 900), 3), np.random.default_rng(0)
     bandit = kb.Bandit({"x": kb.Real(0, 1)}, model=kb.Model(drift=0), rng=0)
     table = {"x": x, "reward": x + rng.normal(0, 0.1, len(x)), "day": np.repeat([1, 2, 3], 900)}

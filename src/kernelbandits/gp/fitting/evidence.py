@@ -5,15 +5,16 @@ A free constant mean is not in θ: it is integrated out.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.gp.fitting.families import STEP, Family, Gram, LogNormal
+from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
-from kernelbandits.gp.fitting.pieces import Piece, pieces_of
-from kernelbandits.gp.fitting.quasi_newton import minimise, refine
+from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, pieces_of, subsample
+from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
 
@@ -31,35 +32,26 @@ BIAS_LOSS = 6.0  # per point, for a bend of one over the noise: more than skewed
 NOISE_BOUNDS = math.log(1e-9), 3.0  # from all but exact to far more than standardised rewards can show
 REACH = 12.0  # of the other logarithms from their priors' centres: a factor of 160,000
 PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet many results overrule them entirely
-IMPOSSIBLE = 1e100  # the loss where the covariance cannot be factored; the optimiser needs it finite
 
-# A search is preconditioned by these shares of the Fisher information. Larger shares would make it stop too soon.
-NOISE_INFORMATION_SHARE = 1 / 64  # for the noise, on which each result has an information of ½
-INFORMATION_SHARE = 1 / 4  # for the kernel's parameters
-LEAST_PIECES = 8  # with fewer, the information cannot be estimated, and a plain search is quick
+# A search on many pieces is made on a subsample first, and goes on with all of them for a limited time.
+SUBSAMPLE = 8  # pieces of neighbours
+MAX_PIECE_EVALUATIONS = 1400  # after the subsample: ten steps on the largest fit. The next fit goes on from there.
+FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rests on a guess of the curvature at first
+LATER_LEAST_FALL = 0.2
 
-# A guess was near the peak if a search from it lowers the loss by no more than the sum of these.
-NEAR_FALL = 10.0  # about what a dozen parameters can explain by chance
-NEAR_FALL_PER_RESULT = 0.005  # what correcting the noise's variance by 15% explains
-
-# A flat f, beside noise that is all there is to the rewards.
-MOSTLY_NOISE = 0.9  # of their variance; with less, f is plainly not flat
+# On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
+SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
+FLAT_BIAS = 0.5  # the loss for its bend, which so much noise leaves no room for
 FLAT_SIZE = 5.0  # over the count of results: the variance of effects that so many could not have shown
 FLAT_FAVOUR = 6.0  # of the loss: the priors' penalty for so small an f, and a search gains by chance
 
 
 class Evaluation(NamedTuple):
-    """The negative log posterior of one θ, and its gradient.
-
-    Attributes:
-        level: The constant mean that goes with θ.
-        by_piece: Each piece's share of the gradient in the family's parameters.
-    """
+    """The negative log posterior of one θ, its gradient, and the constant mean that goes with θ."""
 
     loss: float
     gradient: Floats
     level: float
-    by_piece: list[Floats]
 
 
 class Split(NamedTuple):
@@ -122,6 +114,7 @@ class Evidence:
         self.drift = drift
         self._max_bend = max_bend
         self._pieces = self._cut(X)
+        self._all = every_piece(self._pieces)
         self._grams = family.grams_on([piece.X for piece in self._pieces])
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
@@ -144,9 +137,9 @@ class Evidence:
     def _cut(self, X: Floats) -> list[Piece]:
         return pieces_of(X)
 
-    def _parts(self, groups: Groups) -> list[Groups]:
-        """What each piece has to explain."""
-        return [piece.of(groups) for piece in self._pieces]
+    def _part(self, index: int, groups: Groups) -> Groups:
+        """What a piece has to explain."""
+        return self._pieces[index].of(groups)
 
     def theta_of(self, values: dict[str, float]) -> Floats:
         """With the prior's centre for any parameter that is not named."""
@@ -164,50 +157,57 @@ class Evidence:
 
     def evaluate(self, theta: Floats) -> Evaluation:
         if (key := theta.tobytes()) not in self._evaluations:
-            self._evaluations[key] = self._evaluated(theta)
+            self._evaluations[key] = self._evaluated(theta, self._all)
         return self._evaluations[key]
 
-    def _evaluated(self, theta: Floats) -> Evaluation:
+    def _evaluated(self, theta: Floats, selection: Selection) -> Evaluation:
         split = self.split(theta)
-        bent = warped(self.groups, split.bend) if split.bend else None
-        parts = self._parts(bent.groups if bent else self.groups)
+        bent = warped(self.groups, split.bend, selection.of_groups) if split.bend else None
+        parts = {index: self._part(index, bent.groups if bent else self.groups) for index in selection.weights}
         try:
-            terms = [self._terms(*each, split) for each in zip(self._pieces, self._grams, parts, strict=True)]
+            terms = {index: self._terms(index, part, split) for index, part in parts.items()}
         except np.linalg.LinAlgError:
-            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)), 0.0, [])
-        loss = sum(term.loss for term in terms)
+            return Evaluation(IMPOSSIBLE, np.zeros(len(theta)), 0.0)
+        loss, by_own = 0.0, np.zeros(len(split.own))
         slopes = dict.fromkeys((self._noise_name, "patch noise", "block effect", "drift"), 0.0)
-        for piece, term in zip(self._pieces, terms, strict=True):
-            slopes[self._noise_name if piece.sizes is None else "patch noise"] += term.by_noise
-            slopes["block effect"] += term.by_block
-            slopes["drift"] += term.by_rate
+        for index, term in terms.items():
+            weight = selection.weights[index]
+            loss += weight * term.loss
+            by_own += weight * term.by_own
+            slopes[self._noise_name if self._pieces[index].sizes is None else "patch noise"] += weight * term.by_noise
+            slopes["block effect"] += weight * term.by_block
+            slopes["drift"] += weight * term.by_rate
         if bent:
             bias = self._bias(bent, split.noise)
             loss += bias - bent.log_slope
             slopes["noise"] += bias
-            slopes["bend"] = self._slope_in_bend(split, bent, parts, terms)
+            slopes["bend"] = self._slope_in_bend(split, bent, selection, parts, terms)
 
         prior_loss, gradient = self._prior(theta)
-        by_piece = [term.by_own for term in terms]
-        gradient[: len(split.own)] += sum(by_piece)
+        gradient[: len(split.own)] += by_own
         gradient[len(split.own) :] += [slopes[name] for name in self.names[len(split.own) :]]
-        level = sum(term.level * term.level_precision for term in terms) / sum(term.level_precision for term in terms)
-        return Evaluation(float(loss + prior_loss), gradient, float(level), by_piece)
+        precision = sum(term.level_precision for term in terms.values())
+        level = sum(term.level * term.level_precision for term in terms.values()) / precision
+        return Evaluation(float(loss + prior_loss), gradient, float(level))
 
     def level(self, theta: Floats) -> float:
         """The constant mean that goes with θ; 0 if that is impossible."""
         return self.evaluate(theta).level
 
-    def _terms(self, piece: Piece, gram: Gram, part: Groups, split: Split) -> Terms:
-        return marginal(part, *gram(split.own), split.nuisance(piece), self.free_mean, self.drift)
+    def _terms(self, index: int, part: Groups, split: Split) -> Terms:
+        nuisance = split.nuisance(self._pieces[index])
+        return marginal(part, *self._grams[index](split.own), nuisance, self.free_mean, self.drift)
 
-    def _slope_in_bend(self, split: Split, bent: Warped, parts: list[Groups], terms: list[Terms]) -> float:
+    def _slope_in_bend(
+        self, split: Split, bent: Warped, selection: Selection, parts: dict[int, Groups], terms: dict[int, Terms]
+    ) -> float:
         """From how a small step moves the groups, which needs no more factorising."""
-        moved = warped(self.groups, split.bend * math.exp(STEP))
+        moved = warped(self.groups, split.bend * math.exp(STEP), selection.of_groups)
         change = self._bias(moved, split.noise) - self._bias(bent, split.noise) - (moved.log_slope - bent.log_slope)
-        for before, after, term in zip(parts, self._parts(moved.groups), terms, strict=True):
-            change += float(term.by_means @ (after.mean - before.mean))
-            change += (term.by_scatter * (after.scatter - before.scatter)).sum()
+        for index, weight in selection.weights.items():
+            before, after, term = parts[index], self._part(index, moved.groups), terms[index]
+            change += weight * float(term.by_means @ (after.mean - before.mean))
+            change += weight * (term.by_scatter * (after.scatter - before.scatter)).sum()
         return change / STEP
 
     def _prior(self, theta: Floats) -> tuple[float, Floats]:
@@ -220,26 +220,34 @@ class Evidence:
         """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
         return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
 
-    def maximise(self, start: Floats, guess: Floats | None = None) -> Floats:
-        """The θ at which a plain local search from `start` ends. A quicker search from the `guess` is tried first."""
+    def maximise(self, start: Floats) -> Floats:
+        """The θ at which a local search from `start` ends."""
         if not self.names:
             return self.centre
-        near = None if guess is None else self._refine(guess)
-        return self._flat_or(minimise(self._loss, start, self._bounds()) if near is None else near)
+        if len(self._pieces) == 1:
+            return minimise(partial(self._loss, self._all), start, self._bounds())
+        theta, flat = self._maximise_in_pieces(start.clip(*self._bounds().T)), self._flat()
+        return theta if flat is None or self.evaluate(flat).loss > self.evaluate(theta).loss + FLAT_FAVOUR else flat
 
-    def _refine(self, guess: Floats) -> Floats | None:
-        """A preconditioned search. None if the pieces are few, or the guess proves far off."""
-        if len(self._pieces) <= LEAST_PIECES:
-            return None
-        bounds = self._bounds()
-        guess = guess.clip(*bounds.T)
-        if (loss := self.evaluate(guess).loss) == IMPOSSIBLE:
-            return None
-        most_fall = NEAR_FALL + NEAR_FALL_PER_RESULT * self.groups.size.sum()
-        return refine(self._loss, guess, bounds, self._curvature(guess), give_up_below=loss - most_fall)
+    def _maximise_in_pieces(self, start: Floats) -> Floats:
+        """Search on a subsample, and go on with all the pieces from the best θ that is known by then."""
+        selection = subsample(self._pieces, SUBSAMPLE) if len(self._pieces) > SUBSAMPLE + 1 else self._all
 
-    def _loss(self, theta: Floats) -> tuple[float, Floats]:
-        return self.evaluate(theta)[:2]
+        def on_subsample(theta: Floats) -> tuple[Floats, TrustRegion]:
+            search = TrustRegion(self._bounds())
+            return search.minimise(partial(self._loss, selection), theta, FIRST_LEAST_FALL), search
+
+        found, search = on_subsample(start)
+        guesses = [(found, search), (start, search)]
+        flat, slight_gain = self._flat(), SLIGHT_GAIN * self.groups.size.sum()
+        if flat is not None and self.evaluate(flat).loss < self.evaluate(found).loss + slight_gain:
+            guesses.append(on_subsample(flat))
+        best, search = min(guesses, key=lambda guess: self.evaluate(guess[0]).loss)
+        evaluations = min(MAX_PIECE_EVALUATIONS // len(self._pieces), MAX_EVALUATIONS)
+        return search.minimise(partial(self._loss, self._all), best, LATER_LEAST_FALL, evaluations)
+
+    def _loss(self, selection: Selection, theta: Floats) -> tuple[float, Floats]:
+        return (self.evaluate(theta) if selection is self._all else self._evaluated(theta, selection))[:2]
 
     def _bounds(self) -> Floats:
         bounds = np.column_stack([self.centre - REACH, self.centre + REACH])
@@ -250,26 +258,11 @@ class Evidence:
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
         return bounds
 
-    def _curvature(self, theta: Floats) -> Floats:
-        """A rough Hessian of the loss: the identity, except where many results make it steeper.
-
-        Pieces count as independent, so the outer products of their gradients estimate the Fisher information.
-        """
-        curvature = np.eye(len(theta))
-        if "noise" in self.names:
-            noise = self.names.index("noise")
-            curvature[noise, noise] = NOISE_INFORMATION_SHARE * self.groups.size.sum() / 2
-        of_neighbours = self.evaluate(theta).by_piece[:-1]  # the last piece, of patches, is unlike the others
-        offsets = np.array(of_neighbours) - np.mean(of_neighbours, axis=0)
-        own = slice(len(self.family.priors))
-        curvature[own, own] += INFORMATION_SHARE * offsets.T @ offsets
-        return curvature
-
-    def _flat_or(self, theta: Floats) -> Floats:
-        """On many points of pure noise, a search ends at an f so rough that it passes for noise. None is likelier."""
-        if len(self._pieces) == 1 or not {"all effects", "noise"} <= set(self.names):
-            return theta
+    def _flat(self) -> Floats | None:
+        """The θ of a flat f under noise, if the model can express that."""
+        if not {"all effects", "noise"} <= set(self.names):
+            return None
         count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
-        flat = self.theta_of({"noise": 0.0, "patch noise": 0.0, "all effects": math.log(FLAT_SIZE / count)})
-        is_noisy = self.split(theta).noise > MOSTLY_NOISE
-        return flat if is_noisy and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR else theta
+        bend = math.sqrt(FLAT_BIAS / BIAS_LOSS / len(self.groups.mean))
+        sizes = {"noise": 1.0, "patch noise": 1.0, "all effects": FLAT_SIZE / count, "bend": bend}
+        return self.theta_of({name: math.log(size) for name, size in sizes.items()}).clip(*self._bounds().T)

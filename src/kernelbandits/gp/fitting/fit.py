@@ -1,7 +1,6 @@
 """From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -23,7 +22,7 @@ from kernelbandits.gp.fitting.families import (
     UserKernelFamily,
 )
 from kernelbandits.gp.fitting.fitted import FittedModel, fixed_mean, gaussian_for
-from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped, thinned
+from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample, grouped
 from kernelbandits.gp.fitting.linked_evidence import LinkedEvidence
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.uneven_noise import (
@@ -47,7 +46,6 @@ from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 from kernelbandits.gp.posterior.prior import Prior
 
-PILOT_POINTS = 1024  # a first fit to over twice as many points takes its guess from a pilot fit to so many
 FEW_ARMS = 32  # so few are each simply tried, and a warp might mistake a noisy one for a bad one
 MAX_BEND = 5.0  # the warp is then nearly linear within a fifth of a standard deviation of the best mean
 EVEN_WEIGHTS = 10  # the greatest ratio of weights under a warp, whose top a thin result must not set
@@ -110,14 +108,7 @@ def _fit(
     problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
     has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
-
-    def pilot() -> Floats | None:
-        if min(support.points, len(evidence.groups.mean)) <= 2 * PILOT_POINTS:
-            return None
-        _, found = _fit(model, encoding, sign, thinned(sample, PILOT_POINTS), Refit.SEARCH, None, is_conservative)
-        return evidence.theta_of(found.values)
-
-    theta = _search(evidence, refit, last, pilot) if has_evidence else evidence.centre
+    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
 
     split = evidence.split(theta)
     kernel = evidence.family.kernel(split.own)
@@ -308,16 +299,13 @@ def _caveat(model: Model, support: Support) -> str | None:
     return joined(support.caveat(model), seen if support.points > MAX_GROUPS and not model.drift else None)
 
 
-def _search(
-    evidence: Evidence, refit: Refit, last: Hyperparameters | None, pilot: Callable[[], Floats | None]
-) -> Floats:
-    """`pilot` may give a guess, where there is no last fit to start from."""
+def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
     if last is None or last.family != evidence.family.name:
-        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre, guess=pilot())
+        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre)
     start = evidence.theta_of(last.values)
     if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
         return start
-    return evidence.maximise(start, guess=start)
+    return evidence.maximise(start)
 
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:

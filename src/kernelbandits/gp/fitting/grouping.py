@@ -13,7 +13,7 @@ from kernelbandits.gp.posterior.base import Locate
 from kernelbandits.gp.posterior.drifting import rate_of
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool, pool_by_age, split_by_block
 
-MAX_GROUPS = 16_384  # distinct points in a fit, which then takes seconds; fewer misjudge the noise of rare rewards
+MAX_GROUPS = 16_384  # distinct points in a fit; fewer misjudge the noise of rare rewards
 MAX_DRIFT_GROUPS = 176  # fewer, as a drifting model is refitted more often
 ENDLESS = 1e30  # the span of results that all share one time, which makes any learned rate nothing
 LEAST_ERROR = 1e-5  # of standardised rewards, so that an exact result has a finite weight
@@ -25,13 +25,6 @@ class Sample(NamedTuple):
     results: Series
     locate: Locate
     jumps: Sequence[float]
-
-
-def thinned(sample: Sample, points: int) -> Sample:
-    """The results at so many points, which are spread evenly over the order of their first use."""
-    ids = unique_ids(sample.results.point_ids)
-    kept = ids[np.linspace(0, len(ids) - 1, points).astype(np.int64)]
-    return sample._replace(results=sample.results.take(np.isin(sample.results.point_ids, kept)))
 
 
 def grouped(model: Model, sample: Sample) -> tuple[Groups, Drift | None]:

@@ -46,13 +46,13 @@ class LinkedEvidence(Evidence):
     def _cut(self, X: Floats) -> list[Piece]:
         return pieces_of(X, are_faint=bool(len(X)) and self.groups.weight.mean() < FAINT * self._link.regularizer)
 
-    def _parts(self, groups: Groups) -> list[Groups]:
-        return self._targets
+    def _part(self, index: int, groups: Groups) -> Groups:
+        return self._targets[index]
 
-    def maximise(self, start: Floats, guess: Floats | None = None) -> Floats:
+    def maximise(self, start: Floats) -> Floats:
         for _ in range(SEARCHES):
-            self._linearise(start if guess is None else guess)
-            start = guess = super().maximise(start, guess)
+            self._linearise(start)
+            start = super().maximise(start)
         return start
 
     def level(self, theta: Floats) -> float:

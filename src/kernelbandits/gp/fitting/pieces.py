@@ -13,6 +13,7 @@ from kernelbandits.gp.posterior.pooling import Groups
 
 MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs their cube
 MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Piece(NamedTuple):
@@ -42,6 +43,36 @@ class Piece(NamedTuple):
             averaging = sparse.csr_array((parts, np.arange(len(parts)), np.r_[starts, len(parts)]))
             patches = patches._replace(shares=averaging @ own.shares)
         return patches
+
+
+class Selection(NamedTuple):
+    """Some pieces that stand for all, and how many times each counts.
+
+    Attributes:
+        weights: By the index of the piece.
+        of_groups: The weight of each group's piece of neighbours, or 0 if that is left out.
+    """
+
+    weights: dict[int, float]
+    of_groups: Floats | float
+
+
+def every_piece(pieces: list[Piece]) -> Selection:
+    return Selection(dict.fromkeys(range(len(pieces)), 1.0), 1.0)
+
+
+def subsample(pieces: list[Piece], count: int) -> Selection:
+    """So many pieces of neighbours from all over the space, and the piece of patches.
+
+    An even stride would take the same corner of each part that `halved` makes, so they are a golden ratio apart.
+    """
+    *of_neighbours, patches = pieces
+    indices = np.unique((np.arange(count) * GOLDEN_RATIO + 0.5) % 1 * len(of_neighbours) // 1).astype(int).tolist()
+    weight = len(of_neighbours) / len(indices)
+    of_groups = np.zeros(len(patches.rows))
+    for index in indices:
+        of_groups[pieces[index].rows] = weight
+    return Selection(dict.fromkeys(indices, weight) | {len(of_neighbours): 1.0}, of_groups)
 
 
 def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:

@@ -1,9 +1,4 @@
-"""L-BFGS-B: plain, or for a start near the minimum, preconditioned by an estimate of the loss's curvature.
-
-Many results fix some directions of θ to a hundredth, and leave others as loose as their priors. L-BFGS-B starts from
-equal curvature in all directions, and would spend most of its steps learning otherwise. But the curvature far from the
-minimum says nothing of that near it, and a search that goes by it can stop much too soon.
-"""
+"""Two local searches within bounds: L-BFGS-B for a cheap loss, and a trust region for a costly one."""
 
 from collections.abc import Callable
 
@@ -11,45 +6,68 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 
-# A slope of 0.4, in the coordinates of the search, is well inside the parameters' own uncertainty.
-OPTIONS = {"maxiter": 40, "maxfun": 60, "factr": 0.0, "pgtol": 0.4}
+IMPOSSIBLE = 1e100  # the loss where it cannot be computed; L-BFGS-B needs it finite
+MAX_EVALUATIONS = 60
+
+# A slope of 0.4 is well inside the parameters' own uncertainty.
+OPTIONS = {"maxiter": 40, "maxfun": MAX_EVALUATIONS, "factr": 0.0, "pgtol": 0.4}
+
+FIRST_RADIUS = 1.0  # in each parameter, which is a logarithm
+FIRST_CURVATURE = 10.0  # in a direction that no step has taken yet
+LEAST_CURVATURE = 1e-3  # rounding can leave the BFGS matrix with none
 
 Loss = Callable[[Floats], tuple[float, Floats]]
 """Gives its value at some θ, and its gradient."""
 
 
-class _FarFromMinimum(Exception):
-    pass
-
-
 def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
-    """The θ at which a local search ends. `bounds` has a row for each parameter."""
+    """The θ at which L-BFGS-B ends. `bounds` has a row for each parameter."""
     from scipy.optimize import fmin_l_bfgs_b
 
     return fmin_l_bfgs_b(loss, start, bounds=bounds, **OPTIONS)[0]  # type: ignore[no-any-return]
 
 
-def refine(loss: Loss, start: Floats, bounds: Floats, curvature: Floats, give_up_below: float) -> Floats | None:
-    """A preconditioned search. It gives None once the loss falls so low that the `start` was not near the minimum.
+class TrustRegion:
+    """BFGS in a trust region that is a box (Nocedal and Wright 2006, algorithm 4.1).
 
-    The search is in u, where θ = start + curvature^(−½) u. Bounds on θ are bounds on u only for a parameter whose row
-    of `curvature` is 0 off the diagonal. Any other is clipped, and the search may stop early if it reaches its bound.
+    Many results fix some directions of θ to a hundredth and leave others as loose as their priors, so most steps of a
+    search go into learning the curvature. It is kept from one search to the next. After a search on a cheap estimate of
+    a loss, a few steps on the loss itself are enough.
     """
-    values, vectors = np.linalg.eigh(curvature)
-    steps = vectors / np.sqrt(values) @ vectors.T
 
-    def theta_at(u: Floats) -> Floats:
-        return (start + steps @ u).clip(*bounds.T)  # type: ignore[no-any-return]
+    def __init__(self, bounds: Floats) -> None:
+        from scipy.optimize import BFGS
 
-    def loss_at(u: Floats) -> tuple[float, Floats]:
-        value, gradient = loss(theta_at(u))
-        if value < give_up_below:
-            raise _FarFromMinimum
-        return value, steps @ gradient
+        self._bounds = bounds
+        self._hessian = BFGS("damp_update", init_scale=FIRST_CURVATURE)
+        self._hessian.initialize(len(bounds), "hess")
 
-    reach = (bounds - start[:, None]) * np.sqrt(np.diagonal(curvature))[:, None]
-    try:
-        u = minimise(loss_at, np.zeros(len(start)), reach)
-    except _FarFromMinimum:
-        return None
-    return theta_at(u)
+    def minimise(self, loss: Loss, start: Floats, least_fall: float, evaluations: int = MAX_EVALUATIONS) -> Floats:
+        """The best θ after so many `evaluations`, or once the next step is expected to gain under `least_fall`."""
+        theta, radius = start, FIRST_RADIUS
+        value, gradient = loss(theta)
+        for _ in range(evaluations - 1):
+            step, expected_fall = self._step(theta, gradient, radius)
+            if expected_fall < least_fall:
+                break
+            new_value, new_gradient = loss(theta + step)
+            if value - new_value < expected_fall / 4:
+                radius = np.abs(step).max() / 2
+            elif value - new_value > expected_fall * 3 / 4:
+                radius = max(radius, 2 * np.abs(step).max())
+            if new_value < IMPOSSIBLE:
+                self._hessian.update(step, new_gradient - gradient)
+            if new_value < value:
+                theta, value, gradient = theta + step, new_value, new_gradient
+        return theta
+
+    def _step(self, theta: Floats, gradient: Floats, radius: float) -> tuple[Floats, float]:
+        """The s that minimises gᵀs + ½ sᵀHs within the radius and the bounds, and how far that falls."""
+        from scipy.optimize import lsq_linear
+
+        values, vectors = np.linalg.eigh(self._hessian.get_matrix())
+        scales = np.sqrt(np.maximum(values, LEAST_CURVATURE))
+        target = -(gradient @ vectors) / scales
+        reach = (self._bounds.T - theta).clip(-radius, radius)
+        solved = lsq_linear((vectors * scales).T, target, tuple(reach), method="bvls")
+        return solved.x, target @ target / 2 - solved.cost

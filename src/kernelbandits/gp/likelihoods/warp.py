@@ -61,8 +61,11 @@ class Warped(NamedTuple):
     log_slope: float
 
 
-def warped(groups: Groups, bend: float) -> Warped:
-    """Each point's mean is warped, and not each reward, so that the best point is still that of the best mean."""
+def warped(groups: Groups, bend: float, weights: Floats | float = 1.0) -> Warped:
+    """Each point's mean is warped, and not each reward, so that the best point is still that of the best mean.
+
+    `weights` says how many times each group counts in `log_slope`.
+    """
     top = groups.mean.item(groups.mean.argmax())
     depths = bend * (top - groups.mean)
     log_stretches = np.log1p(depths)
@@ -70,7 +73,7 @@ def warped(groups: Groups, bend: float) -> Warped:
     mean_log = float(log_stretches.sum()) / len(depths)  # `mean` takes three times as long
     means = (mean_log - log_stretches) / bend
     scale = math.sqrt((means @ means + (scatter / groups.weight).sum()) / len(means))
-    counts = np.where(groups.scatter > 0, groups.size, 1.0)  # exact repeats have no density to gain
+    counts = weights * np.where(groups.scatter > 0, groups.size, 1.0)  # exact repeats have no density to gain
     return Warped(
         groups._replace(mean=means / scale, scatter=scatter / scale**2),
         Warp(mean_log / bend / scale, bend * scale),
