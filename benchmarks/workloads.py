@@ -132,6 +132,31 @@ def default_on_arms(rounds: int) -> Measured:
     return Measured(runs[-1], peak_megabytes())
 
 
+def curved(x: np.ndarray) -> np.ndarray:
+    """Of four or more inputs, along the last axis."""
+    return np.sin(4 * x[..., :3]).sum(axis=-1) * x[..., -1]
+
+
+def on_a_box(inputs: int, rounds: int) -> Measured:
+    rng = np.random.default_rng(0)
+    bandit = kb.Bandit({f"x{i}": kb.Real(0, 1) for i in range(inputs)}, rng=0)
+
+    def play() -> None:
+        trial = bandit.ask()
+        bandit.tell(trial, curved(np.array(list(trial.params.values()))) + rng.normal(0, NOISE))
+
+    return Measured(each_timed(play, rounds), peak_megabytes())
+
+
+def first_ask(inputs: int, results: int) -> Measured:
+    """It makes a fit with no earlier one to start from, and builds the posterior."""
+    rng = np.random.default_rng(0)
+    names, points = [f"x{i}" for i in range(inputs)], rng.random((results, inputs))
+    bandit = kb.Bandit(dict.fromkeys(names, kb.Real(0, 1)), rng=0)
+    bandit.observe_table(dict(zip(names, points.T, strict=True), reward=curved(points) + rng.normal(0, NOISE, results)))
+    return Measured(each_timed(bandit.ask, 1), peak_megabytes())
+
+
 def import_and_ask(results: int, is_wide: int) -> Measured:
     rng = np.random.default_rng(0)
     inputs = INPUTS if is_wide else INPUTS[:1]

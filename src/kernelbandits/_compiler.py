@@ -1,4 +1,4 @@
-"""Compiles functions marked `compilable`. Importing this module imports Numba, so only long jobs do."""
+"""Compiles a function with the `compilable` ones that it calls. This module imports Numba, so only long jobs use it."""
 
 import hashlib
 import math

@@ -8,7 +8,7 @@ from reference import quick
 from sklearn.gaussian_process.kernels import Matern
 
 from kernelbandits.gp.kernels.mixed import Mixed
-from kernelbandits.gp.kernels.pairs import Pairs
+from kernelbandits.gp.kernels.pairs import Pairs, Room
 
 KERNEL = Mixed(np.array([False, True, False]), np.array([0.3, 2.0, 1.0]), 0.7, np.array([0.2, 0.5, 0.1]), 0.15)
 
@@ -55,7 +55,7 @@ def test_the_matrix_from_pairs_is_the_matrix_and_its_slopes_are_finite_differenc
         return Mixed(is_category, inputs**0.5 * values[:inputs], values[inputs], values[inputs + 1 : -1], values[-1])
 
     logs = rng.normal(0, 0.3, 2 * inputs + 2)
-    gram, pullback = kernel(logs).gram(Pairs(X, is_category, room))
+    gram, pullback = kernel(logs).gram(Pairs(X, is_category, Room(room)))
     np.testing.assert_allclose(gram, kernel(logs).matrix(X, X), atol=1e-12)
     moved = [kernel(logs + step).matrix(X, X) - kernel(logs - step).matrix(X, X) for step in 1e-5 * np.eye(len(logs))]
     np.testing.assert_allclose(np.hstack(pullback(weights)), np.tensordot(moved, weights) / 2e-5, atol=1e-6)

@@ -12,7 +12,7 @@ from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled
 from kernelbandits.gp.kernels.binding import bind, unlearned
 from kernelbandits.gp.kernels.mixed import Mixed
-from kernelbandits.gp.kernels.pairs import Pairs
+from kernelbandits.gp.kernels.pairs import Pairs, Room
 from kernelbandits.gp.posterior.encoding import Encoding
 
 Pullback = Callable[[Floats], Floats]
@@ -196,7 +196,8 @@ class DefaultFamily:
         return Mixed(self._is_category, np.exp(theta[:inputs]), sizes.item(0), sizes[1 : inputs + 1], own)
 
     def grams_on(self, sets: list[Floats]) -> list[Gram]:
-        return [partial(self._gram, Pairs(X, self._is_category, KEPT_DIFFERENCES // len(sets))) for X in sets]
+        room = Room(KEPT_DIFFERENCES)
+        return [partial(self._gram, Pairs(X, self._is_category, room)) for X in sets]
 
     def _gram(self, pairs: Pairs, theta: Floats) -> tuple[Floats, Pullback]:
         gram, by_parts = self.kernel(theta).gram(pairs)

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from kernelbandits._distances import manhattan_distances, squared_distances
 from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
 from kernelbandits.gp.kernels.base import Kernel
 from kernelbandits.gp.kernels.pairs import Pairs
@@ -123,8 +123,8 @@ class Mixed(Kernel):
 
     def _squares_and_separate(self, left: _Scaled, right: _Scaled) -> tuple[Floats, Floats]:
         """The squared distances in lengthscales, and the covariance of the main effects and of a point's own."""
-        squares = cdist(left.joint, right.joint, "sqeuclidean")
-        separate = cdist(left.mains, right.mains, "cityblock")
+        squares = squared_distances(left.joint, right.joint)
+        separate = manhattan_distances(left.mains, right.mains)
         for place, i in enumerate(self._categories):
             differs = (left.categories[place, :, None] != right.categories[place]).astype(float)
             squares += CATEGORY_SQUARE / self.lengths.item(i) ** 2 * differs

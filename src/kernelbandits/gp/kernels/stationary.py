@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
-from scipy.spatial.distance import cdist
 
 from kernelbandits._checks import finite_array, positive
+from kernelbandits._distances import squared_distances
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels.base import Kernel, column_names, seeing
 from kernelbandits.gp.kernels.layout import Layout
@@ -42,7 +42,7 @@ class Stationary(Kernel):
 
     def matrix(self, X: Floats, Y: Floats) -> Floats:
         origin = X[0] if len(X) else 0.0  # differences first, so that a large offset costs no digits
-        return self._profile(cdist((X - origin) / self._lengths, (Y - origin) / self._lengths, "sqeuclidean"))
+        return self._profile(squared_distances((X - origin) / self._lengths, (Y - origin) / self._lengths))
 
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
