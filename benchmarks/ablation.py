@@ -73,7 +73,7 @@ PARTS = {
         Part("… left out on few arms", "gp.fitting.fit.FEW_ARMS", 0, "noisy"),
         Part("Compressing extreme results", "gp.fitting.units.find_tail", lambda results: NO_TAIL, "penalty"),
         Part("A noise level for a noisy point", "gp.fitting.fit.noisier_points", lambda *_: {}, "noisy"),
-        Part("Preferring a constant f", "gp.fitting.evidence.MOSTLY_NOISE", np.inf, "constant"),
+        Part("Preferring a constant f", "gp.fitting.evidence.Evidence._flat", lambda _: None, "constant"),
         Part("A refit after three outliers", "gp.changes.RUN_LENGTH", -1, "late"),
         Part("Adding to the learned drift", "gp.fitting.fit.ADDED_DRIFT", 0.0, "steady"),
         Part("A smoother prior for rates in a context", "gp.fitting.fit.OF_RATES_IN_CONTEXT", OF_RATES, "revenue"),

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from kernelbandits._jit import replaced_when_hot
 from kernelbandits._numeric import Floats, Ints, compilable
 
-FEW_ROWS = 16  # too few for an inner loop to gain from the processor's vector instructions
+FEW_ROWS = 16  # if Y has fewer, the inner loop runs over X instead, so that it fills the processor's vectors
 
 
 @compilable
@@ -31,7 +31,7 @@ def _sums_of_powers(X: Floats, Y: Floats, power: int) -> Floats:
     return sums.T.copy() if is_swapped else sums
 
 
-def _pair_differences(rows: Floats) -> Floats:
+def _subtract_in_pairs(rows: Floats) -> Floats:
     count = rows.shape[1]
     differences = np.empty((len(rows), count * (count + 1) // 2))
     for k in range(len(rows)):
@@ -53,9 +53,9 @@ def manhattan_distances(X: Floats, Y: Floats) -> Floats:
     return cdist(X, Y, "cityblock")  # type: ignore[no-any-return]
 
 
-@replaced_when_hot(_pair_differences)
+@replaced_when_hot(_subtract_in_pairs)
 def pair_differences(rows: Floats) -> Floats:
-    """Within each row, for the `pairs_among` its entries."""
+    """For each row, the difference of each pair of its entries, in the order of `pairs_among`."""
     first, second, _ = pairs_among(rows.shape[1])
     differences = rows.take(first, axis=1)
     differences -= rows.take(second, axis=1)

@@ -1,4 +1,4 @@
-"""Replaces a function by a compiled loop, once it has used so much time that loading Numba would have paid.
+"""Replaces a function by a compiled loop, once it has used so much time that loading Numba would have paid off.
 
 When that happens depends on the process and the clock. So the loop must give the same bits as the function, or a
 reopened study could make other choices than one that was never closed. That rules out exponentials, logarithms and
@@ -14,7 +14,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import LOGGER
 
-HOT_SECONDS = 1.0  # a loop would have saved two thirds of that, and takes about half a second to load
+HOT_SECONDS = 1.0  # a loop takes about a third of the time, and about half a second to load
 PROBE_SHAPE = 37, 67  # of the matrices on which a loop is checked; primes leave a remainder under any unrolling
 
 OfMatrices = Callable[..., Floats]
@@ -45,17 +45,20 @@ class HotFunction:
         return answer
 
     def load(self) -> OfMatrices | None:
-        """None if Numba fails, or if the loop rounds otherwise, as where SciPy was built to fuse multiply and add."""
+        """The compiled loop; None if Numba fails, or if the loop rounds differently on some random matrices."""
         name = self.original.__name__
-        probe = np.random.default_rng(0).standard_normal((self.original.__code__.co_argcount, *PROBE_SHAPE))
+        *firsts, last = np.random.default_rng(0).standard_normal((self.original.__code__.co_argcount, *PROBE_SHAPE))
         try:
             from kernelbandits._compiler import compiled
 
             loop = partial(_on_copies, compiled(name, lambda: self._loop))
-            return loop if np.array_equal(loop(*probe), self.original(*probe)) else None
+            for probe in ([*firsts, last], [*firsts, last[:1]]):
+                if not np.array_equal(loop(*probe), self.original(*probe)):
+                    raise ArithmeticError("it rounds differently, perhaps as SciPy was built to fuse multiply and add")
         except Exception:  # an ask does not need the loop, so it must not fail for want of it
-            LOGGER.debug("%s could not be compiled.", name, exc_info=True)
+            LOGGER.debug("The compiled loop of %s is not used.", name, exc_info=True)
             return None
+        return loop
 
 
 def replaced_when_hot(loop: OfMatrices) -> Callable[[OfMatrices], HotFunction]:
@@ -63,5 +66,5 @@ def replaced_when_hot(loop: OfMatrices) -> Callable[[OfMatrices], HotFunction]:
 
 
 def _on_copies(loop: OfMatrices, *matrices: Floats) -> Floats:
-    """Numba would compile it again for a matrix that is strided, or read-only."""
+    """Call the loop on copies, since Numba would compile it again for a matrix that is strided or read-only."""
     return loop(*[np.array(matrix, dtype=float, order="C") for matrix in matrices])

@@ -11,7 +11,7 @@ import kernelbandits as kb
 from kernelbandits.gp.fitting import evidence as evidence_module
 from kernelbandits.gp.fitting.evidence import NOISE, Evidence
 from kernelbandits.gp.fitting.families import DefaultFamily
-from kernelbandits.gp.fitting.pieces import pieces_of, subsample
+from kernelbandits.gp.fitting.pieces import Selection, pieces_of, subsample
 from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, TrustRegion, minimise
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series, pool
@@ -81,13 +81,21 @@ def test_a_subsample_weighs_as_much_as_all_the_points_and_is_spread_over_them(po
     assert len(np.unique(X[selection.of_groups > 0] > 0.5, axis=0)) == 4
 
 
-def test_the_gradient_on_a_subsample_is_that_of_its_loss_which_is_near_the_whole_loss():
+def test_the_gradient_on_a_subsample_is_that_of_its_loss():
     evidence = evidence_of("ridge", 2000)
     selection, theta = subsample(evidence._pieces, 8), evidence.centre + 0.2
-    loss, gradient = evidence._loss(selection, theta)
     numerical = approx_fprime(theta, lambda at: evidence._loss(selection, at)[0], 1e-6)
-    np.testing.assert_allclose(gradient, numerical, rtol=1e-3, atol=0.01)
-    assert loss == pytest.approx(evidence.evaluate(theta).loss, abs=0.1 * 2000)
+    np.testing.assert_allclose(evidence._loss(selection, theta)[1], numerical, rtol=1e-3, atol=0.01)
+
+
+def test_half_of_the_pieces_and_the_other_half_give_the_whole_loss_on_average():
+    evidence = evidence_of("ridge", 2000)
+    half, theta = subsample(evidence._pieces, 8), evidence.centre + 0.2
+    others = {index: 2.0 for index in range(16) if index not in half.weights}
+    rest = Selection(others | {16: 1.0}, 2 - half.of_groups)
+    losses = [evidence._loss(selection, theta)[0] for selection in (half, rest)]
+    assert losses[0] != pytest.approx(losses[1])
+    assert np.mean(losses) == pytest.approx(evidence.evaluate(theta).loss, rel=1e-12)
 
 
 @pytest.mark.parametrize("points", [600, 3000])

@@ -51,9 +51,9 @@ def searches(monkeypatch):
     """The thread of each search for a model's parameters."""
     threads, maximise = [], Evidence.maximise
 
-    def spy(evidence, start, guess=None):
+    def spy(evidence, start):
         threads.append(threading.current_thread())
-        return maximise(evidence, start, guess)
+        return maximise(evidence, start)
 
     monkeypatch.setattr(Evidence, "maximise", spy)
     return threads
@@ -65,11 +65,11 @@ def refitting(host):
     begun, released, maximise = threading.Event(), threading.Event(), Evidence.maximise
     thread = threading.Thread(target=host.refit)
 
-    def stalled(evidence, start, guess=None):
+    def stalled(evidence, start):
         if threading.current_thread() is thread:
             begun.set()
             assert released.wait(60)
-        return maximise(evidence, start, guess)
+        return maximise(evidence, start)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Evidence, "maximise", stalled)

@@ -35,15 +35,15 @@ PRIOR_FREEDOM = 4  # of the priors, which are Student's t: nearly normal, yet ma
 
 # A search on many pieces is made on a subsample first, and goes on with all of them for a limited time.
 SUBSAMPLE = 8  # pieces of neighbours
-MAX_PIECE_EVALUATIONS = 1400  # after the subsample: ten steps on the largest fit. The next fit goes on from there.
+BUDGET = 1400  # evaluations of one piece, after the subsample; the largest fit can evaluate all its pieces ten times
 FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rests on a guess of the curvature at first
 LATER_LEAST_FALL = 0.2
 
 # On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
 SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
-FLAT_BIAS = 0.5  # the loss for its bend, which so much noise leaves no room for
-FLAT_SIZE = 5.0  # over the count of results: the variance of effects that so many could not have shown
-FLAT_FAVOUR = 6.0  # of the loss: the priors' penalty for so small an f, and a search gains by chance
+FLAT_BEND = 0.3  # divided by √points, it is a bend whose `_bias` is about ½; the prior's bend would cost far more
+FLAT_SIZE = 5.0  # divided by the count of results, it is the variance of effects too small for them to show
+FLAT_FAVOUR = 6.0  # of the loss; the priors penalise so small an f, and a search gains a little by chance
 
 
 class Evaluation(NamedTuple):
@@ -226,24 +226,27 @@ class Evidence:
             return self.centre
         if len(self._pieces) == 1:
             return minimise(partial(self._loss, self._all), start, self._bounds())
-        theta, flat = self._maximise_in_pieces(start.clip(*self._bounds().T)), self._flat()
-        return theta if flat is None or self.evaluate(flat).loss > self.evaluate(theta).loss + FLAT_FAVOUR else flat
+        flat = self._flat()
+        theta = self._maximise_in_pieces(start.clip(*self._bounds().T), flat)
+        if flat is not None and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR:
+            return flat
+        return theta
 
-    def _maximise_in_pieces(self, start: Floats) -> Floats:
-        """Search on a subsample, and go on with all the pieces from the best θ that is known by then."""
+    def _maximise_in_pieces(self, start: Floats, flat: Floats | None) -> Floats:
+        """Search on a subsample, if there are many pieces, and go on with all from the best θ that is known by then."""
         selection = subsample(self._pieces, SUBSAMPLE) if len(self._pieces) > SUBSAMPLE + 1 else self._all
 
-        def on_subsample(theta: Floats) -> tuple[Floats, TrustRegion]:
+        def first_stage(theta: Floats) -> tuple[Floats, TrustRegion]:
             search = TrustRegion(self._bounds())
             return search.minimise(partial(self._loss, selection), theta, FIRST_LEAST_FALL), search
 
-        found, search = on_subsample(start)
-        guesses = [(found, search), (start, search)]
-        flat, slight_gain = self._flat(), SLIGHT_GAIN * self.groups.size.sum()
+        found, search = first_stage(start)
+        guesses = [(found, search), (start, search)]  # the subsample may mislead, and a fit must not end worse
+        slight_gain = SLIGHT_GAIN * self.groups.size.sum()
         if flat is not None and self.evaluate(flat).loss < self.evaluate(found).loss + slight_gain:
-            guesses.append(on_subsample(flat))
+            guesses.append(first_stage(flat))
         best, search = min(guesses, key=lambda guess: self.evaluate(guess[0]).loss)
-        evaluations = min(MAX_PIECE_EVALUATIONS // len(self._pieces), MAX_EVALUATIONS)
+        evaluations = min(BUDGET // len(self._pieces), MAX_EVALUATIONS)
         return search.minimise(partial(self._loss, self._all), best, LATER_LEAST_FALL, evaluations)
 
     def _loss(self, selection: Selection, theta: Floats) -> tuple[float, Floats]:
@@ -259,10 +262,10 @@ class Evidence:
         return bounds
 
     def _flat(self) -> Floats | None:
-        """The θ of a flat f under noise, if the model can express that."""
+        """The θ under which f is all but constant and the rewards are noise, if the model can express that."""
         if not {"all effects", "noise"} <= set(self.names):
             return None
-        count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # see `grouping.grouped`
-        bend = math.sqrt(FLAT_BIAS / BIAS_LOSS / len(self.groups.mean))
+        count = np.where(np.isfinite(self.groups.weight), self.groups.weight, 1.0).sum()  # infinite under a `sem`
+        bend = FLAT_BEND / math.sqrt(len(self.groups.mean))
         sizes = {"noise": 1.0, "patch noise": 1.0, "all effects": FLAT_SIZE / count, "bend": bend}
         return self.theta_of({name: math.log(size) for name, size in sizes.items()}).clip(*self._bounds().T)

@@ -50,7 +50,8 @@ class Selection(NamedTuple):
 
     Attributes:
         weights: By the index of the piece.
-        of_groups: The weight of each group's piece of neighbours, or 0 if that is left out.
+        of_groups: For the warp's Jacobian, the weight of each group's piece of neighbours; 0 if that is left out.
+            It is one number if all are the same.
     """
 
     weights: dict[int, float]
@@ -62,13 +63,14 @@ def every_piece(pieces: list[Piece]) -> Selection:
 
 
 def subsample(pieces: list[Piece], count: int) -> Selection:
-    """So many pieces of neighbours from all over the space, and the piece of patches.
+    """One piece of neighbours from each of `count` parts of the space, and the piece of patches.
 
-    An even stride would take the same corner of each part that `halved` makes, so they are a golden ratio apart.
+    An even stride would take the same corner of each part. Multiples of the golden ratio vary the place within it.
     """
     *of_neighbours, patches = pieces
-    indices = np.unique((np.arange(count) * GOLDEN_RATIO + 0.5) % 1 * len(of_neighbours) // 1).astype(int).tolist()
-    weight = len(of_neighbours) / len(indices)
+    parts = np.array_split(np.arange(len(of_neighbours)), count)
+    indices = [part.item(int(i * GOLDEN_RATIO % 1 * len(part))) for i, part in enumerate(parts)]
+    weight = len(of_neighbours) / count
     of_groups = np.zeros(len(patches.rows))
     for index in indices:
         of_groups[pieces[index].rows] = weight

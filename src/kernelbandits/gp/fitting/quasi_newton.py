@@ -13,7 +13,7 @@ MAX_EVALUATIONS = 60
 OPTIONS = {"maxiter": 40, "maxfun": MAX_EVALUATIONS, "factr": 0.0, "pgtol": 0.4}
 
 FIRST_RADIUS = 1.0  # in each parameter, which is a logarithm
-FIRST_CURVATURE = 10.0  # in a direction that no step has taken yet
+FIRST_CURVATURE = 10.0  # from the second step on, in each direction that no step has taken; SciPy starts with 1
 LEAST_CURVATURE = 1e-3  # rounding can leave the BFGS matrix with none
 
 Loss = Callable[[Floats], tuple[float, Floats]]
@@ -31,8 +31,8 @@ class TrustRegion:
     """BFGS in a trust region that is a box (Nocedal and Wright 2006, algorithm 4.1).
 
     Many results fix some directions of θ to a hundredth and leave others as loose as their priors, so most steps of a
-    search go into learning the curvature. It is kept from one search to the next. After a search on a cheap estimate of
-    a loss, a few steps on the loss itself are enough.
+    search go into learning the curvature. That is kept from one call of `minimise` to the next. So after a search on a
+    cheap estimate of a loss, a few steps on the loss itself are enough.
     """
 
     def __init__(self, bounds: Floats) -> None:
@@ -43,7 +43,7 @@ class TrustRegion:
         self._hessian.initialize(len(bounds), "hess")
 
     def minimise(self, loss: Loss, start: Floats, least_fall: float, evaluations: int = MAX_EVALUATIONS) -> Floats:
-        """The best θ after so many `evaluations`, or once the next step is expected to gain under `least_fall`."""
+        """The best θ found. It stops after the `evaluations`, or if it expects a step to fall by under `least_fall`."""
         theta, radius = start, FIRST_RADIUS
         value, gradient = loss(theta)
         for _ in range(evaluations - 1):
@@ -51,10 +51,8 @@ class TrustRegion:
             if expected_fall < least_fall:
                 break
             new_value, new_gradient = loss(theta + step)
-            if value - new_value < expected_fall / 4:
-                radius = np.abs(step).max() / 2
-            elif value - new_value > expected_fall * 3 / 4:
-                radius = max(radius, 2 * np.abs(step).max())
+            share, length = (value - new_value) / expected_fall, np.abs(step).max()
+            radius = max(radius, 2 * length) if share > 3 / 4 else radius if share > 1 / 4 else length / 2
             if new_value < IMPOSSIBLE:
                 self._hessian.update(step, new_gradient - gradient)
             if new_value < value:

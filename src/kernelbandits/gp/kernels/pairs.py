@@ -14,7 +14,7 @@ INPUTS_AT_ONCE = 32  # bounds the memory of differences that are not kept
 
 @dataclass
 class Room:
-    """For so many more `differences`. The sets of a fit share it, and those that the search starts with get it."""
+    """How many more `differences` may be kept. The pieces of a fit share it, and the first to be evaluated get it."""
 
     differences: int
 
