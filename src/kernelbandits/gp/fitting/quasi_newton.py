@@ -28,7 +28,7 @@ def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
 
 
 class TrustRegion:
-    """BFGS in a trust region that is a box (Nocedal and Wright 2006, algorithm 4.1).
+    """BFGS in a trust region that is a box.
 
     Many results fix some directions of θ to a hundredth and leave others as loose as their priors, so most steps of a
     search go into learning the curvature. That is kept from one call of `minimise` to the next. So after a search on a
