@@ -130,3 +130,44 @@ def test_a_refit_recovers_when_the_last_fit_saw_only_a_corner():
         bandit.ask()
     a, b = rng.random((2, 200))
     assert np.std(bandit.predict({"a": a, "b": b}).mean - np.sin(9 * a) * np.sin(9 * b)) < 0.05
+
+
+def last_search(monkeypatch, tables):
+    """After an ask on each table in turn: its loss and its evaluations of one piece, and those of L-BFGS-B instead."""
+    calls, searches, marginal, maximise = [], [], evidence_module.marginal, Evidence.maximise
+
+    def noted(evidence, start):
+        calls.clear()
+        theta = maximise(evidence, start)
+        searches.append((evidence, start, len(calls), evidence.evaluate(theta).loss))
+        return theta
+
+    monkeypatch.setattr(evidence_module, "marginal", lambda *given: calls.append(None) or marginal(*given))
+    monkeypatch.setattr(Evidence, "maximise", noted)
+    bandit = kb.Bandit({name: kb.Real(0, 1) for name in tables[0] if name != "reward"}, model=kb.Model(drift=0), rng=0)
+    for table in tables:
+        bandit.observe_table(table)
+        bandit.ask()
+    evidence, start, work, loss = searches[-1]
+    evidence._evaluations.clear()
+    calls.clear()
+    plain = minimise(lambda theta: evidence.evaluate(theta)[:2], start, evidence._bounds())
+    return (loss, work), (evidence.evaluate(plain).loss, len(calls))
+
+
+def test_a_first_fit_to_many_points_is_as_good_as_a_plain_search_with_less_work(monkeypatch):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 6000))
+    tables = [{"a": a, "b": b, "reward": REWARDS["ridge"](a, b, rng)}]
+    (loss, work), (plain_loss, plain_work) = last_search(monkeypatch, tables)
+    assert loss < plain_loss + 2 and work < 0.6 * plain_work
+
+
+def test_a_refit_is_as_good_as_a_plain_search_when_the_last_fit_is_far_off(monkeypatch):
+    rng = np.random.default_rng(0)
+    tables = [
+        {"a": a, "b": b, "c": c, "reward": a + rng.normal(0, 0.01 + (b > 0.7))}
+        for a, b, c in (0.15 * rng.random((800, 3)).T, rng.random((400, 3)).T)
+    ]
+    (loss, _), (plain_loss, _) = last_search(monkeypatch, tables)
+    assert loss < plain_loss + 20
