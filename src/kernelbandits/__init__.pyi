@@ -40,6 +40,7 @@ from .spaces import Arms as Arms
 from .spaces import Choice as Choice
 from .spaces import Integer as Integer
 from .spaces import Real as Real
+from .spaces import Vector as Vector
 from .spaces.feasible.feasible_set import ArmsExhausted as ArmsExhausted
 from .storage import StorageError as StorageError
 from .study.bandit import Bandit as Bandit

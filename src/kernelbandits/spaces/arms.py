@@ -10,10 +10,11 @@ import numpy as np
 
 from kernelbandits._checks import finite_array, shown
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.columns import Categories, Column, Numbers, Value, identity, plain_cell
+from kernelbandits.spaces.columns import Categories, Column, Numbers, identity, plain_cell
 from kernelbandits.spaces.descriptors import Descriptors
 from kernelbandits.spaces.frames import Labels, index_digest, is_index, named_columns
 from kernelbandits.spaces.space import Space
+from kernelbandits.spaces.vectors import Vector, is_vector, numbered, read_vectors
 
 MAX_ARMS = 1_000_000
 MAX_CELLS = 50_000_000
@@ -25,7 +26,8 @@ class Arms(Space):
     Args:
         table: An (N, d) array, whose columns are named `x0`, `x1`, …; a mapping of columns; a list of mappings;
             or a pandas or Polars frame. A column that holds anything but numbers is a set of categories, and so is
-            an unordered pandas `Categorical`. Arms are numbered by position, whatever the frame's index.
+            an unordered pandas `Categorical`. A column of lists or arrays is a vector, such as an embedding.
+            Arms are numbered by position, whatever the frame's index.
     """
 
     rows: Floats
@@ -34,6 +36,7 @@ class Arms(Space):
         cells = _columns_of(table)
         count = len(next(iter(cells.values()), ()))
         _check_size(count, len(cells))
+        cells, self.vectors = _with_vectors_unfolded(cells)
         read = {name: _read(name, column) for name, column in cells.items()}
         self.columns = {name: column for name, (column, _) in read.items()}
         self.rows = np.column_stack([codes for _, codes in read.values()])
@@ -43,17 +46,21 @@ class Arms(Space):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, arm: int) -> dict[str, Value]:
+    def __getitem__(self, arm: int) -> dict[str, Any]:
         return self.params(self.rows[arm].tolist())
 
     def __repr__(self) -> str:
-        return f"Arms({len(self):,} rows of {shown.repr(list(self.columns))})"
+        return f"Arms({len(self):,} rows of {shown.repr(list(self.inputs))})"
 
-    def table(self) -> dict[str, list[Value]]:
+    def table(self) -> dict[str, list[Any]]:
         """The arms as a mapping of columns."""
         table = {}
-        for (name, column), codes in zip(self.columns.items(), self.rows.T, strict=True):
-            table[name] = (Labels if column.categories else list)(map(column.value, codes.tolist()))
+        for name, part in self.inputs.items():
+            if column := self.columns.get(name):
+                values = map(column.value, self.rows[:, part.start].tolist())
+                table[name] = (Labels if column.categories else list)(values)
+            else:
+                table[name] = self.rows[:, part].tolist()
         return table
 
     @cached_property
@@ -92,7 +99,7 @@ class Arms(Space):
 
     def _all_meant(self, table: Any, what: str) -> dict[str, Any]:
         """The columns of a user's table of points, with any descriptors that it leaves out. See `Column.meant`."""
-        cells = _columns_of(table, list(self.columns))
+        cells = self.unfolded_table(_columns_of(table, list(self.columns)))
         _check_size(len(next(iter(cells.values()), ())), len(cells))
         if len(cells) < len(self.columns):
             points = (self._completed(dict(zip(cells, row, strict=True))) for row in zip(*cells.values(), strict=True))
@@ -102,12 +109,13 @@ class Arms(Space):
         return {name: column.all_meant(name, values) for (name, column), values in ordered}
 
     def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The point, with any descriptors that it leaves out."""
+        """The point, unfolded, with any descriptors that it leaves out."""
+        point = self.unfolded(point)
         return point if len(point) >= len(self.columns) else {**self.descriptors.implied(point), **point}
 
     def _extended(self, table: Any) -> "Arms":
         """These arms followed by the rows of `table`."""
-        cells = _columns_of(table, list(self.columns))
+        cells = self.unfolded_table(_columns_of(table, list(self.columns)))
         ordered = self.ordered(cells, "the table of new arms")
         _check_size(len(ordered[0]), len(ordered))
         _check_size(len(self) + len(ordered[0]), len(ordered))
@@ -118,6 +126,7 @@ class Arms(Space):
         """Other arms, given their codes in these columns."""
         arms = Arms.__new__(Arms)
         arms._index_digest = self._index_digest
+        arms.vectors = self.vectors
         arms.rows = rows
         arms.rows.flags.writeable = False
         arms.columns = {
@@ -151,6 +160,24 @@ def _columns_of(table: Any, names: list[str] | None = None) -> dict[str, Any]:
     _check_size(*array.shape)
     names = names if names and len(names) == array.shape[1] else [f"x{i}" for i in range(array.shape[1])]
     return dict(zip(names, array.T, strict=True))
+
+
+def _with_vectors_unfolded(cells: dict[str, Any]) -> tuple[dict[str, Any], dict[str, slice]]:
+    """The columns, with one for each number of a vector; and the columns of each vector."""
+    columns: dict[str, Any] = {}
+    vectors = {}
+    for name, column in cells.items():
+        if not is_vector(column[0]):
+            columns[name] = column
+            continue
+        size = Vector(len(column[0])).size
+        vectors[name] = slice(len(columns), len(columns) + size)
+        _check_size(len(column), vectors[name].stop)
+        own = dict(zip(numbered(name, size), read_vectors(name, column, size).T, strict=True))
+        if taken := [each for each in own if each in cells]:
+            raise ValueError(f"{taken[0]!r} names both a column and a number of the vector {name!r}; rename one")
+        columns |= own
+    return columns, vectors
 
 
 def _read(name: str, cells: Any) -> tuple[Column, Floats]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,9 +10,13 @@ from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.parameters import Choice, Parameter, Real
 from kernelbandits.spaces.space import Space
+from kernelbandits.spaces.vectors import Vector, numbered
 
 MAX_PARAMETERS = 100
+MAX_COLUMNS = 10_000  # with each number of a vector
 MAX_LISTED = 20_000
+
+Declared: TypeAlias = Parameter | Vector
 
 
 def product(axes: list[Floats]) -> Floats:
@@ -26,14 +30,18 @@ def product(axes: list[Floats]) -> Floats:
 def _plain_ranges(parameters: list[Parameter]) -> tuple[Floats, Floats, Floats] | None:
     """The lows, the highs and the spans, if all are continuous and linear, and so need no loop over the columns."""
     plain = [each for each in parameters if isinstance(each, Real) and not each.log and each.size == math.inf]
-    if len(plain) < len(parameters):
+    if len(plain) < len(parameters) or any(each.is_open for each in plain):
         return None
     low, high = np.array([[each.low for each in plain], [each.high for each in plain]])
     return low, high, high - low
 
 
 class Box(Space):
-    """The product of some parameters. A small finite one is listed, so that every point of it can be scored."""
+    """The product of some parameters. A small finite one is listed, so that every point of it can be scored.
+
+    Attributes:
+        declared: The parameters as they were given. `columns` has a `Real` for each number of a `Vector`.
+    """
 
     columns: dict[str, Parameter]
 
@@ -44,12 +52,13 @@ class Box(Space):
         if not 1 <= len(parameters) <= MAX_PARAMETERS:
             raise ValueError(f"{what} must have 1 to {MAX_PARAMETERS} parameters, got {len(parameters)}")
         for name, parameter in parameters.items():
-            if not isinstance(name, str) or not isinstance(parameter, Parameter):
+            if not isinstance(name, str) or not isinstance(parameter, Parameter | Vector):
                 raise TypeError(
                     f"{what} must map names to Real, Integer or Choice, got {name!r}: {shown.repr(parameter)}; "
                     "wrap a table of arms in Arms(...)"
                 )
-        self.columns = dict(parameters)
+        self.declared: dict[str, Declared] = dict(parameters)
+        self.columns, self.vectors = _columns_of(self.declared, what)
         self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
         self._plain = _plain_ranges(list(self.columns.values()))
         self.rows = product([each.grid() for each in self.columns.values()]) if self.size <= MAX_LISTED else None
@@ -73,19 +82,35 @@ class Box(Space):
         return self.from_unit(rng.random((count, len(self.columns))))
 
     def __repr__(self) -> str:
-        return repr(self.columns)
+        return repr(self.declared)
+
+
+def _columns_of(declared: Mapping[str, Declared], what: str) -> tuple[dict[str, Parameter], dict[str, slice]]:
+    columns: dict[str, Parameter] = {}
+    vectors = {}
+    for name, parameter in declared.items():
+        if isinstance(parameter, Parameter):
+            columns[name] = parameter
+            continue
+        vectors[name] = slice(len(columns), len(columns) + parameter.size)
+        if vectors[name].stop > MAX_COLUMNS:
+            raise ValueError(f"{what} is limited to {MAX_COLUMNS:,} numbers, in all its vectors together")
+        own = dict.fromkeys(numbered(name, parameter.size), Real())
+        if taken := [each for each in own if each in declared]:
+            raise ValueError(f"{taken[0]!r} names both an input and a number of the vector {name!r}; rename one")
+        columns |= own
+    return columns, vectors
 
 
 def boxes_with(changes: Box, **spaces: Space | None) -> dict[str, Box]:
     """Those of the boxes that have any of the changed parameters, with these. A `Choice` gains the values given."""
 
-    def changed(name: str, old: Parameter) -> Parameter:
-        new = changes.columns.get(name, old)
-        is_extended = new is not old and isinstance(old, Choice) and isinstance(new, Choice)
-        return Choice([*old.values, *new.values]) if is_extended else new  # type: ignore[attr-defined]
+    def changed(name: str, old: Declared) -> Declared:
+        new = changes.declared.get(name, old)
+        return old.extended(new) if new is not old and isinstance(old, Choice) and isinstance(new, Choice) else new
 
     return {
-        kind: Box({name: changed(name, old) for name, old in box.columns.items()})
+        kind: type(box)({name: changed(name, old) for name, old in box.declared.items()})
         for kind, box in spaces.items()
         if isinstance(box, Box) and changes.columns.keys() & box.columns.keys()
     }

@@ -1,5 +1,6 @@
 """How one input is held. A point is a row of codes: a number stands for itself, a category for its position."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from decimal import Decimal
@@ -18,6 +19,7 @@ Value: TypeAlias = float | int | str | bool | None
 
 MAX_REACH = 1e50  # how far a number may lie outside its range, in widths of it; kernels raise that to powers
 MAX_NUMBER = 1e300  # leaves room to scale a number, and to take a difference
+MISSING = -math.inf  # the code of a context's missing value; unlike NaN, it is equal to itself
 
 
 class UnknownCategory(ValueError):
@@ -92,6 +94,11 @@ def is_missing(value: Any) -> bool:
     if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(value != value)
     return type(value).__name__ in ("NAType", "NaTType")
+
+
+def is_absent(value: Any) -> bool:
+    """Whether this is None in any spelling."""
+    return value is None or is_missing(value)
 
 
 def identity(value: Value) -> tuple[bool, Value]:

@@ -34,7 +34,7 @@ def named_columns(table: Any, what: str) -> dict[str, Any] | None:
     else:
         return None
     for name, column in columns.items():
-        if not isinstance(column, list | range) and np.ndim(column) != 1:
+        if not isinstance(column, list | range) and np.ndim(column) not in (1, 2):  # a row may be a vector
             raise TypeError(f"{what}: column {name!r} must be a list of values, got {shown.repr(column)}")
     if len({len(column) for column in columns.values()}) > 1:
         lengths = {name: len(column) for name, column in columns.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces import Arms, Box, Context
 from kernelbandits.spaces.columns import Column
 from kernelbandits.spaces.expressions.checking import Scope
 from kernelbandits.spaces.expressions.evaluating import values_at
@@ -40,7 +40,7 @@ class Goal:
     """
 
     space: Arms | Box
-    context: Box | None
+    context: Context | None
     sign: float
     named: tuple[str, ...] = ()
     objective: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class Goal:
             settings.get("labels", {}).get("reward", REWARD),
         )
 
-    def now(self, space: Arms | Box, context: Box | None, constraints: Sequence[str] | None = None) -> "Goal":
+    def now(self, space: Arms | Box, context: Context | None, constraints: Sequence[str] | None = None) -> "Goal":
         """After the space has changed, and perhaps the constraints."""
         texts = self.constraints if constraints is None else tuple(constraints)
         return replace(self, space=space, context=context, constraints=texts)
@@ -144,6 +144,12 @@ class Goal:
     def columns(self) -> dict[str, Column]:
         """The parameters, and then the context."""
         return {**self.space.columns, **(self.context.columns if self.context else {})}
+
+    @cached_property
+    def named_inputs(self) -> frozenset[str]:
+        """Those that an objective or a constraint names."""
+        names = (name for each in (*self.objectives, *self._statements) for name in each.names)
+        return frozenset(name for name in names if name in self.columns)
 
     def inputs(self, expression: Expression, codes: Floats) -> dict[str, Any]:
         """What it needs of some points, which include their context."""

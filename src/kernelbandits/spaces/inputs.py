@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.arms import MAX_CELLS
-from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.space import Space
 
 MAX_FEATURES = 10_000
@@ -45,9 +45,12 @@ class Inputs:
                 matrix[:, own] = space.unit_or_code(codes[:, own])
                 start = own.stop
             return matrix
-        for i, column in enumerate(self.columns.values()):
+        for i, (name, column) in enumerate(self.columns.items()):
             if column.categories:
-                matrix[np.arange(len(codes)), self.starts[i] + codes[:, i].astype(np.intp)] = 1.0
+                rows = np.flatnonzero(codes[:, i] != MISSING)
+                matrix[rows, self.starts[i] + np.minimum(codes[rows, i], column.categories - 1).astype(np.intp)] = 1.0
+            elif (codes[:, i] == MISSING).any():
+                raise ValueError(f"{name} is missing in a result, and a kernel that you give cannot take that")
             else:
                 matrix[:, self.starts[i]] = column.features(codes[:, i])
         return matrix

@@ -1,5 +1,6 @@
 """The parameters from which a search space is declared."""
 
+import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Set
@@ -7,17 +8,29 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from kernelbandits._checks import finite, flag, positive, shown, whole
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.columns import Categories, Column, Value, plain, within_reach
+from kernelbandits.spaces.columns import (
+    MAX_NUMBER,
+    MISSING,
+    Categories,
+    Column,
+    Value,
+    identity,
+    plain,
+    plain_cell,
+    within_reach,
+)
 from kernelbandits.spaces.rounding import is_rounding
 
 MAX_CHOICES = 10_000  # a given kernel sees each as a feature of its own, and takes no more
 ON_STEP = 1e-4  # the share of a step by which a number may miss it, as when its last digits were dropped
+FIRST_OTHER = 2**52  # the codes of the values that a `Choice` does not list run from here to twice this
+NORMAL_REACH = 1e-12  # the least quantile of the normal distribution that stands in for a range
 
 
 class Parameter(Column):
@@ -31,6 +44,11 @@ class Parameter(Column):
     @abstractmethod
     def from_unit(self, places: Floats) -> Floats:
         """The valid codes at these places between 0 and 1."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it takes values that cannot be enumerated or searched, so that it suits only a context."""
+        return False
 
     def code_meant(self, name: str, value: Any, strict: bool) -> float:
         return self.code(name, self.meant(name, value), strict)
@@ -113,7 +131,7 @@ class _Range(Parameter):
 
 @dataclass(frozen=True)
 class Real(_Range):
-    """A number from `low` to `high`, both included.
+    """A number from `low` to `high`, both included. As a context it needs no range.
 
     Args:
         low: The least value.
@@ -122,12 +140,17 @@ class Real(_Range):
         step: Allow only `low`, `low + step`, `low + 2·step` and so on.
     """
 
-    low: float
-    high: float
+    low: float = -math.inf
+    high: float = math.inf
     log: bool = False
     step: float | None = None
 
     def __post_init__(self) -> None:
+        if (self.low, self.high) == (-math.inf, math.inf):
+            object.__setattr__(self, "log", flag("log", self.log))
+            if self.step is not None:
+                raise ValueError("step needs a range: give low and high too")
+            return
         object.__setattr__(self, "low", finite("low", self.low))
         object.__setattr__(self, "high", finite("high", self.high))
         self._check_range()
@@ -135,6 +158,25 @@ class Real(_Range):
             object.__setattr__(self, "step", positive("step", self.step))
             if (self.high - self.low) / self.step > 2**52:
                 raise ValueError(f"step={self.step!r} is too fine for this range; leave it out")
+
+    @property
+    def has_range(self) -> bool:
+        return self.high < math.inf
+
+    @property
+    def is_open(self) -> bool:
+        return not self.has_range
+
+    def __repr__(self) -> str:
+        ends = f"low={self.low!r}, high={self.high!r}, " if self.has_range else ""
+        return f"Real({ends}log={self.log!r}, step={self.step!r})"
+
+    def meant(self, name: str, value: Any) -> Any:
+        if self.has_range:
+            return super().meant(name, value)
+        if abs(number := finite(name, value)) > MAX_NUMBER:
+            raise ValueError(f"{name} must lie within ±{MAX_NUMBER:g}, got {number!r}")
+        return positive(name, number) if self.log else number
 
     @cached_property
     def size(self) -> float:
@@ -166,14 +208,28 @@ class Real(_Range):
             return number, self.step  # `code` puts it on its step
         return float(self.snap(np.array([inside]))[0]), self.step
 
+    def unit(self, codes: Floats) -> Floats:
+        """With no range, the standard normal distribution stands in for one, here and in `from_unit`."""
+        if self.has_range:
+            return super().unit(codes)
+        from scipy import special
+
+        return special.ndtr(self.features(codes))  # type: ignore[no-any-return]
+
     def from_unit(self, places: Floats) -> Floats:
-        return self.snap(super().from_unit(places))
+        if self.has_range:
+            return self.snap(super().from_unit(places))
+        from scipy import special
+
+        numbers: Floats = special.ndtri(places.clip(NORMAL_REACH, 1 - NORMAL_REACH))
+        return np.exp(numbers) if self.log else numbers
 
     def evident_codes(self, cells: Any) -> Floats | float:
         if self.step is not None or (numbers := np.asarray(cells)).dtype.kind not in "iuf" or numbers.ndim != 1:
             return math.nan
         numbers = numbers.astype(float) + 0.0
-        return np.where((self.low <= numbers) & (numbers <= self.high), numbers, math.nan)
+        is_inside = (self.low <= numbers) & (numbers <= self.high) & (np.abs(numbers) <= MAX_NUMBER)
+        return np.where(is_inside & (numbers > 0) if self.log else is_inside, numbers, math.nan)
 
     def grid(self) -> Floats:
         return self.snap(self.low + (self.step or 0.0) * super().grid())
@@ -230,30 +286,98 @@ class Integer(_Range):
 
 
 class Choice(Categories, Parameter):
-    """One of some unordered values: text, numbers, bools or None. Each keeps its type."""
+    """One of some unordered values: text, numbers, bools or None. Each keeps its type.
 
-    def __init__(self, values: Iterable[Value]) -> None:
+    Args:
+        values: Those that are known.
+        other: Accept any other value too, and learn about each by itself. It is for a context, such as a shop's id.
+
+    Attributes:
+        others: The other values that have been met, by their codes. A code is a hash of the value's text, so it is
+            the same in every process, and shop 7 is shop "7", which a sheet could not tell apart.
+    """
+
+    def __init__(self, values: Iterable[Value], other: bool = False) -> None:
         if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
             raise TypeError(f"values must be a list, such as ['grid', 'list'], got {shown.repr(values)}")
         first = list(islice(values, MAX_CHOICES + 1))
         if len(first) > MAX_CHOICES:
-            raise ValueError(f"a Choice is limited to {MAX_CHOICES:,} values; for whole numbers, use Integer")
+            raise ValueError(
+                f"a Choice is limited to {MAX_CHOICES:,} values; for whole numbers, use Integer, and for ids in a "
+                "context, Choice([], other=True)"
+            )
         super().__init__([plain("each of a Choice's values", value) for value in first])
-        if not self.values or len(self.positions) < len(self.values):
+        self.other = flag("other", other)
+        self.others: dict[float, Value] = {}
+        if not (self.values or self.other) or len(self.positions) < len(self.values):
             raise ValueError(f"values must hold one value or more, none of them twice, got {shown.repr(values)}")
 
     @property
     def size(self) -> float:
-        return len(self.values)
+        return math.inf if self.other else len(self.values)
+
+    @property
+    def categories(self) -> int:
+        """The other values count as one."""
+        return len(self.values) + self.other
+
+    @property
+    def is_open(self) -> bool:
+        return self.other
+
+    def extended(self, more: "Choice") -> "Choice":
+        """With the values of another after its own. That one's `other` and `others` hold for it."""
+        longer = Choice([*self.values, *more.values], more.other)
+        longer.others = more.others
+        return longer
+
+    def position_of(self, value: Any) -> float | None:
+        """The code of a listed value that needs no closer look; otherwise None."""
+        position = self.positions.get((False, value)) if value is None or type(value) in (str, int) else None
+        return None if position is None else float(position)
+
+    def code(self, name: str, value: Any, strict: bool) -> float:
+        if (position := self.position_of(value)) is not None:
+            return position
+        if not self.other or identity(value := plain_cell(name, value)) in self.positions:
+            return super().code(name, value, strict)
+        text = _text_of(value)
+        if text in self._by_text:
+            return self._by_text[text]
+        digest = hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+        code = float(FIRST_OTHER + int.from_bytes(digest) % FIRST_OTHER)
+        self.others.setdefault(code, value)
+        return code
+
+    @cached_property
+    def _by_text(self) -> dict[str, float]:
+        return {_text_of(value): float(position) for position, value in enumerate(self.values)}
+
+    def value(self, code: float) -> Value:
+        return self.others[code] if code >= FIRST_OTHER else self.values[int(code)]
+
+    def unit(self, codes: Floats) -> Floats:
+        return (np.minimum(codes, len(self.values)) + 0.5) / self.categories
 
     def from_unit(self, places: Floats) -> Floats:
-        return np.clip(np.floor(places * self.size), 0, self.size - 1)
+        """Only values that are listed."""
+        count = len(self.values)
+        return np.clip(np.floor(places * count), 0, count - 1) if count else np.full(len(places), MISSING)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Choice) and self.positions == other.positions
+        return isinstance(other, Choice) and (self.positions, self.other) == (other.positions, other.other)
 
     def __hash__(self) -> int:
         return hash(self.values)
 
     def __repr__(self) -> str:
-        return f"Choice({list(self.values)!r})"
+        return f"Choice({list(self.values)!r}{', other=True' * self.other})"
+
+
+def takes_others(column: object) -> TypeGuard[Choice]:
+    return isinstance(column, Choice) and column.other
+
+
+def _text_of(value: Value) -> str:
+    """A frame holds whole numbers as floats if any is missing."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -8,24 +8,65 @@ import numpy as np
 
 from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Bools, Floats, row_keys
+from kernelbandits._phrases import listed
 from kernelbandits.spaces.columns import Column, Value
+from kernelbandits.spaces.vectors import numbered, read_vector, unfolded_table
 
 
 class Space:
-    """`rows` holds every point's codes where the space is small enough to list, and is None otherwise."""
+    """Each column holds one number or one category.
+
+    Attributes:
+        rows: Every point's codes where the space is small enough to list, and otherwise None.
+        vectors: The columns of each vector. Users see those *folded* into one list, under the vector's name.
+    """
 
     columns: Mapping[str, Column]
     rows: Floats | None
+    vectors: Mapping[str, slice]
+
+    @property
+    def vector_sizes(self) -> dict[str, int]:
+        return {name: part.stop - part.start for name, part in self.vectors.items()}
+
+    @cached_property
+    def inputs(self) -> dict[str, slice]:
+        """The columns of each input as users name it, in order."""
+        starts = {part.start: name for name, part in self.vectors.items()}
+        names, inputs, place = list(self.columns), {}, 0
+        while place < len(names):
+            name = starts.get(place, names[place])
+            inputs[name] = self.vectors.get(name, slice(place, place + 1))
+            place = inputs[name].stop
+        return inputs
+
+    def is_one_point(self, given: Any) -> bool:
+        """Whether it is a mapping of values, and not of columns."""
+        return isinstance(given, Mapping) and all(np.ndim(given[name]) <= (name in self.vectors) for name in given)
+
+    def unfolded(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A point with a value for each column of its vectors."""
+        for name, size in self.vector_sizes.items():
+            if name in point:
+                numbers = [None if n != n else n for n in read_vector(name, point[name], size).tolist()]
+                rest = {key: value for key, value in point.items() if key != name}
+                point = dict(zip(numbered(name, size), numbers, strict=True)) | rest
+        return point
+
+    def unfolded_table(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        """The same for a table, whose numbered columns may be spelled in other ways."""
+        return unfolded_table(columns, self.vector_sizes, list(self.inputs))
 
     def ordered(self, point: Any, what: str) -> list[Any]:
         """A mapping's values in the order of the columns."""
         if not isinstance(point, Mapping):
-            raise TypeError(f"{what} must be a mapping with the keys {list(self.columns)}, got {shown.repr(point)}")
+            raise TypeError(f"{what} must be a mapping with the keys {list(self.inputs)}, got {shown.repr(point)}")
+        point = self.unfolded(point)
         for name in point:
             if name not in self.columns:
-                raise ValueError(f"{what} has the unknown name {name!r}; {hint(name, self.columns)}")
-        if missing := [name for name in self.columns if name not in point]:
-            raise ValueError(f"{what} lacks a value for {', '.join(map(repr, missing))}")
+                raise ValueError(f"{what} has the unknown name {name!r}; {hint(name, self.inputs)}")
+        if missing := [repr(name) for name in self.columns if name not in point]:
+            raise ValueError(f"{what} lacks a value for {listed(missing)}")
         return [point[name] for name in self.columns]
 
     def meant(self, point: Any, what: str) -> list[Any]:
@@ -47,8 +88,15 @@ class Space:
     def values(self, codes: Iterable[float]) -> list[Value]:
         return [column.value(code) for column, code in zip(self.columns.values(), codes, strict=True)]
 
-    def params(self, codes: Iterable[float]) -> dict[str, Value]:
-        return dict(zip(self.columns, self.values(codes), strict=True))
+    def params(self, codes: Iterable[float]) -> dict[str, Any]:
+        """A point as users see it. A vector is a list, or None if all of it is missing."""
+        values = self.values(codes)
+        if not self.vectors:
+            return dict(zip(self.columns, values, strict=True))
+        return {
+            name: values[part] if name in self.vectors and set(values[part]) != {None} else values[part.start]
+            for name, part in self.inputs.items()
+        }
 
     @cached_property
     def is_category(self) -> Bools:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, firsts_and_inverse
-from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces import Arms, Box, Context, Value
 from kernelbandits.spaces.distinct import DistinctRows
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
@@ -57,7 +57,7 @@ class _InContexts(DistinctRows):
 
     actions: memoryview
 
-    def __init__(self, context: Box) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__(1 + len(context.columns), actions=0)
 
 
@@ -71,7 +71,7 @@ class UsedPoints:
         trials_outside: The count of trials whose action is not in the space.
     """
 
-    def __init__(self, space: Arms | Box, context: Box | None) -> None:
+    def __init__(self, space: Arms | Box, context: Context | None) -> None:
         self.space = space
         self.context = context
         self.is_by_arm = isinstance(space, Arms)

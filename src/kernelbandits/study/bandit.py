@@ -21,7 +21,7 @@ from kernelbandits.inference.diagnosis import diagnose
 from kernelbandits.inference.records import Advice, Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.policies import Policy
-from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
+from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
 from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
@@ -60,11 +60,12 @@ class Bandit:
         model: What is assumed. By default everything is learned.
         policy: The rule for choosing; by default `AutoUCB()`.
         direction: `"maximize"` or `"minimize"`.
-        context: A dict of `Real`, `Integer` and `Choice`: inputs that are seen but not chosen.
+        context: A dict of `Real`, `Integer`, `Choice` and `Vector`: inputs that are seen but not chosen.
         repeats: If false, no point is offered twice.
         storage: A new SQLite file's path, or a database URL. Reopen it with `Bandit.load`.
         rng: A seed or a NumPy generator.
-        expire_after: A trial still pending after this much time (or so many trials) expires.
+        expire_after: A trial still pending after this much time (or so many trials) expires. With a `timedelta`, an
+            ask that is given no time takes the present.
         baseline: The arm or the parameters in use now. It is played first, and `lift` compares with it.
         default_reward: Makes `expire_after` a window: a trial counts only once that has closed, and with this reward
             if it was told none.
@@ -83,11 +84,11 @@ class Bandit:
         model: Model | None = None,
         policy: Policy | None = None,
         direction: Literal["maximize", "minimize"] = "maximize",
-        context: Mapping[str, Parameter] | None = None,
+        context: ContextLike | None = None,
         repeats: bool = True,
         storage: Location | None = None,
         rng: Seed = None,
-        expire_after: float | None = None,
+        expire_after: float | datetime.timedelta | None = None,
         baseline: int | Values | None = None,
         default_reward: Reward | None = None,
         metrics: Metrics | None = None,
@@ -150,7 +151,7 @@ class Bandit:
         """The next point to try.
 
         Args:
-            context: The values of the declared context.
+            context: The values of the declared context. One that is None, NaN or left out is missing.
             available: The arms on offer this round, as indices or a mask.
             time: For drift and expiry: a number, or a date, which counts in days. Without it the clock counts trials.
 
@@ -292,12 +293,12 @@ class Bandit:
         self,
         *,
         space: SpaceLike | None = None,
-        context: Mapping[str, Parameter] | None = None,
+        context: ContextLike | None = None,
         model: Model | None = None,
         policy: Policy | None = None,
         repeats: bool | None = None,
         baseline: int | Values | None = None,
-        expire_after: float | None = None,
+        expire_after: float | datetime.timedelta | None = None,
         default_reward: Reward | None = None,
         metrics: Metrics | None = None,
         constraints: str | Sequence[str] | None = None,
@@ -350,7 +351,7 @@ class Bandit:
         If the objective raises, the trial is marked as failed and the error is passed on. A storage error fails none.
         """
         setup = self._study.setup
-        names = [*setup.space.columns, *(setup.context.columns if setup.context else ())]
+        names = [*setup.space.inputs, *(setup.context.inputs if setup.context else ())]
         tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
         if tolerance is not None and len(setup.goal.objectives) > 1:
             raise ValueError("with several objectives there is no gap, so run takes no tolerance")

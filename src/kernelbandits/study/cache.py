@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from kernelbandits._numeric import Bools, Floats, one_thread
 from kernelbandits._phrases import notice, settings
@@ -19,7 +19,7 @@ from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
 from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
 from kernelbandits.study.asking.refitting import Refitting
-from kernelbandits.study.clock import time_of
+from kernelbandits.study.clock import time_of, time_of_ask
 from kernelbandits.study.drift import TO_FOLLOW, DriftWatch, about_drift
 from kernelbandits.study.guarantee import Guarantee
 from kernelbandits.study.ledger.ledger import Ledger
@@ -54,10 +54,10 @@ class Cache:
             available = transaction.arms(available, "available")
         if context is not None or setup.context is not None:
             context = setup.checked_context(context)
-        if time is not None:
-            time = time_of(time)
+        if time is not None or setup.expire_after:
+            time = time_of_ask(time, setup.expire_after)
         if setup.expire_after and is_first:  # or a batch could expire its own trials
-            if transaction.expire_overdue(setup.expire_after, time):
+            if transaction.expire_overdue(cast(float, time_of(setup.expire_after)), time):
                 # A refusal after the expiries are applied would cost a replay of the whole journal.
                 self._require_arms(1, context, available, within_max_step=setup.default_reward is None)
             transaction.flush()

@@ -15,9 +15,10 @@ import numpy as np
 from kernelbandits._columns import Columns
 from kernelbandits._sources import sources_digest
 from kernelbandits.gp.fitting.fit import Hyperparameters
-from kernelbandits.spaces import Arms
+from kernelbandits.spaces import Arms, Choice
 from kernelbandits.spaces.columns import Categories
 from kernelbandits.spaces.distinct import DistinctRows
+from kernelbandits.spaces.parameters import takes_others
 from kernelbandits.storage import codec
 from kernelbandits.study import format2
 from kernelbandits.study.ledger.events import Drift, Key
@@ -68,6 +69,7 @@ def encode(ledger: Ledger, first_space: object, updates: list[list[Any]]) -> byt
         "before retraction": list(ledger.before_retraction.items()),
         "streaks": list(map(astuple, ledger.failures.streaks.values())),
         "drifts": list(map(astuple, ledger.drifts.values())),
+        "others": {name: list(choice.others.values()) for name, choice in _open_choices(ledger).items()},
         "keys": [(each.key, each.request, each.trial, each.count) for each in ledger.keys.values()],
     }
     if isinstance(space, Arms) and space is not first_space:
@@ -93,6 +95,9 @@ class Decoded:
             points.space = points.space._with_categories(state["categories"])._with_rows(arrays["arms"])
             ledger.goal = ledger.goal.now(points.space, points.context)
         ledger.apply(filter(None, (format2.decode(update, trials.names) for update in self.updates)))
+        for name, choice in _open_choices(ledger).items():
+            for value in state["others"][name]:
+                choice.code(name, value, strict=False)
 
         for place, (table, size) in enumerate(zip(_tables(ledger), state["sizes"], strict=True)):
             columns = {key.split()[1]: arrays[key] for key in arrays if key.startswith(f"{place} ")}
@@ -129,6 +134,12 @@ class Decoded:
 def _tables(ledger: Ledger) -> list[Columns]:
     trials, points = ledger.trials, ledger.points
     return [trials, *trials.metrics, points.actions, *filter(None, [points.in_contexts])]
+
+
+def _open_choices(ledger: Ledger) -> dict[str, Choice]:
+    """Those that take other values, whose codes are hashes."""
+    columns = ledger.points.context.columns if ledger.points.context else {}
+    return {name: column for name, column in columns.items() if takes_others(column)}
 
 
 def _plain_attributes(ledger: Ledger) -> list[tuple[object, tuple[str, ...]]]:

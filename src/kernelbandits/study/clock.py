@@ -5,13 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernelbandits._checks import finite, shown
+from kernelbandits._checks import finite, positive, shown
 from kernelbandits.spaces.columns import is_missing
 
 Time: TypeAlias = float | datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64 | str
 
 SECONDS_A_DAY = 86_400
 MAX_TIME = 1e100  # drift works with the squares of lags, which must stay finite
+MAX_DAYS = 3e6  # since 1970, which is past the year 9999; a later time is in seconds or less
 
 
 def time_of(time: Any) -> float | None:
@@ -30,6 +31,25 @@ def time_of(time: Any) -> float | None:
     if abs(number) > MAX_TIME:
         raise ValueError(f"time must lie within ±{MAX_TIME:g}, got {number!r}")
     return number
+
+
+def checked_window(name: str, length: Any) -> float | datetime.timedelta:
+    """A positive number or duration."""
+    if not isinstance(length, datetime.timedelta | np.timedelta64):
+        return positive(name, length)
+    if is_missing(length) or not (days := time_of(length)) or days < 0:
+        raise ValueError(f"{name} must be positive, got {length!r}")
+    return datetime.timedelta(days=days)
+
+
+def time_of_ask(time: Any, window: float | datetime.timedelta | None) -> float | None:
+    """Where the window is a duration, an ask that is given no time takes the present."""
+    if not isinstance(window, datetime.timedelta):
+        return None if time is None else time_of(time)
+    days = time_of(datetime.datetime.now(datetime.UTC) if time is None else time)
+    if days and abs(days) > MAX_DAYS:
+        raise ValueError(f"expire_after is a duration, so time counts in days, and {time!r} is too many; pass a date")
+    return days
 
 
 def _days(date: datetime.date | np.datetime64 | str) -> float:

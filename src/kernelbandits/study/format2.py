@@ -98,7 +98,7 @@ def _boxes_with(changes: dict[str, Any], settings: dict[str, Any]) -> dict[str, 
 
     def changed(name: str, old: dict[str, Any]) -> dict[str, Any]:
         new: dict[str, Any] = changes.get(name, old)
-        return old | {"values": old["values"] + new["values"]} if name in changes and "values" in old else new
+        return new | {"values": old["values"] + new["values"]} if name in changes and "values" in old else new
 
     return {
         kind: box | {"parameters": [[name, changed(name, old)] for name, old in box["parameters"]]}

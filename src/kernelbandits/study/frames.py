@@ -14,6 +14,7 @@ import numpy as np
 
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits._phrases import listed
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
@@ -27,6 +28,7 @@ from kernelbandits.study.transaction import Transaction
 LONG = 256  # … so many rows …
 LONG_SHARE = 1 / 64  # … and this share of the study's trials
 
+MOST_NAMED = 40  # columns, in a message
 CELLS_AT_ONCE = 2**16  # that are held as Python's numbers, or remembered with what they were read as
 
 
@@ -39,6 +41,7 @@ class Frame:
         if columns is None:
             kinds = "a frame, a mapping of columns or a list of mappings"
             raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
+        columns = space.unfolded_table(context.unfolded_table(columns) if context else columns)
         named = {role: name for role, name in roles.items() if name is not None}
         if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
             renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
@@ -60,7 +63,8 @@ class Frame:
             lacking = space.descriptors.lacking(chosen, columns, others=bool(columns.keys() - {*chosen, *others}))
             chosen = [name for name in chosen if name in columns or name in lacking]
         if missing := [name for name in [*chosen, *others] if name not in columns]:
-            raise ValueError(f"table has no column {missing[0]!r}; its columns are {list(columns)}")
+            present = listed(list(map(repr, columns)), MOST_NAMED)
+            raise ValueError(f"table has no column {missing[0]!r}; its columns are [{present}]")
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
         self._length = len(next(iter(columns.values())))
@@ -100,10 +104,11 @@ class Frame:
         """Raises an error at any fault, and at a point that lies outside the space."""
         space, context = self._goal.space, self._goal.context
         event = ObserveAll(
-            points=self._arms(transaction) if isinstance(space, Arms) else self._codes(space, strict=True),
-            contexts=self._codes(context, strict=False) if context else np.empty((self._length, 0)),
+            points=self._arms(transaction) if isinstance(space, Arms) else self._codes(space, partial(_code_in, space)),
+            contexts=self._codes(context, context.code_at) if context else np.empty((self._length, 0)),
             measures=self._measures(transaction.setup.measured),
         )
+        transaction.setup.require_context(event.contexts)
         if "time" in self._named:
             event.times = np.fromiter(map(time_of, self._argument("time")), float)  # equal dates may be an hour apart
         if "block" in self._named:
@@ -122,14 +127,14 @@ class Frame:
 
         return self._numbers(arm_at, *(_cells(self._columns[name]) for name in self._chosen)).astype(np.int64)
 
-    def _codes(self, box: Box, strict: bool) -> Floats:
+    def _codes(self, box: Box, code_of: Callable[[str, Any], float]) -> Floats:
         codes = np.empty((self._length, len(box.columns)))
         for column, (name, parameter) in zip(codes.T, box.columns.items(), strict=True):
             cells = self._columns[name]
             column[:] = parameter.evident_codes(cells)
             others = np.flatnonzero(np.isnan(column))
             some = _cells(cells[others]) if isinstance(cells, np.ndarray) else (cells[row] for row in others.tolist())
-            column[others] = self._numbers(partial(parameter.code_meant, name, strict=strict), some)
+            column[others] = self._numbers(partial(code_of, name), some)
         return codes
 
     def _measures(self, measured: Callable[..., Any]) -> Floats:
@@ -151,6 +156,10 @@ class Frame:
     def _by_name(self, columns: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         rows = zip(*(_cells(self._columns[each]) for each in columns.values()), strict=True)
         return (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _code_in(box: Box, name: str, value: Any) -> float:
+    return box.columns[name].code_meant(name, value, strict=True)
 
 
 def _cells(column: Any) -> Iterator[Any]:

@@ -2,19 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from kernelbandits import policies
 from kernelbandits.gp.kernels import Linear, Matern, Precomputed, SquaredExponential
 from kernelbandits.gp.kernels.base import Product, Scaled, Sum
 from kernelbandits.gp.model import Model
-from kernelbandits.spaces import Arms, Box, Choice, Integer, Real
+from kernelbandits.spaces import Arms, Box, Choice, Context, Integer, Real, Vector
 from kernelbandits.spaces.frames import Labels
 from kernelbandits.study.setup import Setup
 
 _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
-_CLASSES: dict[str, Any] = {c.__name__: c for c in [Real, Integer, Choice, Arms, Model, *_KERNELS, *_POLICIES]}
+_PARAMETERS = [Real, Integer, Choice, Vector]
+_CLASSES: dict[str, Any] = {c.__name__: c for c in [*_PARAMETERS, Arms, Model, timedelta, *_KERNELS, *_POLICIES]}
 _FIELDS = [field.name for field in dataclasses.fields(Setup)]
 _PLAIN_JSON = ("labels", "default_reward")
 
@@ -35,14 +37,18 @@ def encode(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
     if isinstance(value, Box):
-        return {"type": "Box", "parameters": [[name, encode(p)] for name, p in value.columns.items()]}
+        return {"type": "Box", "parameters": [[name, encode(p)] for name, p in value.declared.items()]}
     name = type(value).__name__
     if _CLASSES.get(name) is not type(value):
         raise _NotStorable(getattr(value, "__name__", name))
     if isinstance(value, Arms):
         return _encode_arms(value)
     if isinstance(value, Choice):
-        return {"type": name, "values": list(value.values)}
+        return {"type": name, "values": list(value.values)} | ({"other": True} if value.other else {})
+    if isinstance(value, Real) and not value.has_range:
+        return {"type": name, "log": value.log}
+    if isinstance(value, timedelta):
+        return {"type": name, "seconds": value.total_seconds()}
     if isinstance(value, Precomputed):
         return {"type": name, "matrix": value.values.tolist()}
     return {"type": name} | {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
@@ -104,6 +110,8 @@ def _decode_setting(name: str, value: Any) -> Any:
         return [(metric, _decode_setting("model", model)) for metric, model in value]
     if name in _PLAIN_JSON:
         return value
+    if name == "context" and value:
+        return Context(dict(decode(value["parameters"])))
     return Own(value["own"]) if is_own(name, value) else decode(value)
 
 

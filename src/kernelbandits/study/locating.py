@@ -74,6 +74,7 @@ def used_instead(setup: Setup, space: Arms | Box, asked: dict[str, Value], param
 
 def _changed(space: Arms | Box, asked: dict[str, Value], params: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters with some changed. A name takes its descriptors along, and rounding is no change."""
+    asked, params = dict(space.unfolded(asked)), space.unfolded(params)
     changes = {name: value for name, value in params.items() if not _is_same(value, asked.get(name, ()))}
     if isinstance(space, Arms):
         descriptors = space.descriptors

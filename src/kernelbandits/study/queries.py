@@ -54,7 +54,7 @@ def read_points(space: Arms | Box, points: Any, only_arms: bool) -> Points:
             return arms
         is_text = array.dtype.kind == "U"  # which NumPy makes of rows that hold both text and numbers
         columns = _columns_of_array(space, np.array(points, dtype=object) if is_text else array)
-    codes = _codes(space, columns)
+    codes = _codes(space, space.unfolded_table(columns))
     if space.rows is None:
         return Points.unlisted(codes)
     found = np.array([space.find(row) for row in codes], dtype=np.int64)
@@ -67,7 +67,7 @@ def _columns(space: Arms | Box, points: Any) -> Mapping[str, Any] | None:
     """The columns by name, if the points have names."""
     if isinstance(points, Arms):
         return points.table()
-    if isinstance(points, Mapping) and not any(np.ndim(value) for value in points.values()):
+    if space.is_one_point(points):
         point = space._completed(points) if isinstance(space, Arms) else points
         space.ordered(point, "points")  # refuses a wrong name, which a table may have among its other columns
         points = [point]

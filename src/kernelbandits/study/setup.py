@@ -1,11 +1,15 @@
 """A bandit's settings, checked as a whole when it is built, and the checks on values that depend on them alone."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+
 from kernelbandits._checks import flag, positive, shown
+from kernelbandits._numeric import Floats
 from kernelbandits.gp.adapting import watches_for_drift
 from kernelbandits.gp.kernels import Precomputed
 from kernelbandits.gp.kernels.base import leaves
@@ -15,11 +19,12 @@ from kernelbandits.gp.posterior.encoding import Encoding, indexed_by_arm
 from kernelbandits.inference.allocation import checked_floor
 from kernelbandits.policies import AutoUCB, Policy
 from kernelbandits.policies.proportional import Proportional
-from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces import Arms, Box, Context, Value
 from kernelbandits.spaces.box import MAX_LISTED
-from kernelbandits.spaces.columns import UnknownCategory
+from kernelbandits.spaces.columns import MISSING, UnknownCategory
 from kernelbandits.spaces.goal import REWARD, Goal
 from kernelbandits.spaces.used import Where
+from kernelbandits.study.clock import checked_window
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.ledger.measurement import ByMetric, Measurement, Measures
 from kernelbandits.study.measurement import checked_measure
@@ -41,12 +46,12 @@ class Setup:
     """
 
     space: Arms | Box
-    context: Box | None = None
+    context: Context | None = None
     model: Model = field(default_factory=Model)
     policy: Policy = field(default_factory=AutoUCB)
     direction: str = "maximize"
     repeats: bool = True
-    expire_after: float | None = None
+    expire_after: float | timedelta | None = None
     seed: int = 0
     labels: dict[str, Any] = field(default_factory=dict)
     baseline: Where | None = None
@@ -67,7 +72,7 @@ class Setup:
             raise ValueError(f"direction must be 'maximize' or 'minimize', got {self.direction!r}")
         object.__setattr__(self, "repeats", flag("repeats", self.repeats))
         if self.expire_after is not None:
-            object.__setattr__(self, "expire_after", positive("expire_after", self.expire_after))
+            object.__setattr__(self, "expire_after", checked_window("expire_after", self.expire_after))
         self._check_goal()
         self._check_caution()
         if self.default_reward is not None:
@@ -145,24 +150,46 @@ class Setup:
         return Measurement.of(self.goal.named, self.measured(reward)).reward
 
     def checked_context(self, context: Any) -> list[Value] | None:
-        """A context's values. They are seen, not chosen, so a number may lie outside its declared range."""
+        """A context's values, one for each of its columns."""
         declared = self.context
         if declared is None:
             if context is not None:
                 raise ValueError(f"context={shown.repr(context)} was given, but the bandit was built without context=")
             return None
         if context is None:
-            raise ValueError(f"this bandit has a context: pass context= with the keys {list(declared.columns)}")
+            raise ValueError(f"this bandit has a context: pass context= with the keys {list(declared.inputs)}")
         try:
-            return declared.values(declared.codes(declared.meant(context, "context")))
+            values = declared.checked(context)
         except UnknownCategory as error:
-            raise ValueError(f"{error} (if it is a new one, add it with update)") from None
+            raise ValueError(f"{error} (if it is a new one, add it with update, or declare other=True)") from None
+        if self._needed_context and None in values:
+            self.require_context(np.array([declared.codes(values)]))
+        return values
+
+    def require_context(self, codes: Floats) -> None:
+        """Refuse rows of a context's codes in which a value is missing that cannot be done without."""
+        for place, (name, user) in self._needed_context.items():
+            if (codes[:, place] == MISSING).any():
+                raise ValueError(f"the context lacks a value for {name!r}, and {user} needs one")
+
+    @cached_property
+    def _needed_context(self) -> dict[int, tuple[str, str]]:
+        """The name of each such column and what needs it, by its place."""
+        needed = {}
+        has_own_kernel = any(model.kernel is not None for model in self._models)
+        for place, (name, column) in enumerate(self.context.columns.items()) if self.context else ():
+            if name in self.goal.named_inputs:
+                needed[place] = name, "the objective or a constraint"
+            elif has_own_kernel and not column.categories:
+                needed[place] = name, "a kernel that you give"
+        return needed
 
     def _check_goal(self) -> None:
         object.__setattr__(self, "metrics", named_metrics(self.metrics))
         object.__setattr__(self, "objective", _texts("objective", self.objective, MAX_OBJECTIVES))
         object.__setattr__(self, "constraints", _texts("constraints", self.constraints, MAX_CONSTRAINTS))
-        if taken := [name for name in self.goal.named if name in self.goal.columns]:
+        vectors = {*self.space.vectors, *(self.context.vectors if self.context else ())}
+        if taken := [name for name in self.goal.named if name in self.goal.columns or name in vectors]:
             raise ValueError(f"{taken[0]!r} names both a metric and an input")
         self.goal.signs  # noqa: B018, which reads every expression
 

@@ -336,7 +336,7 @@ class Transaction:
             raise ValueError("adding arms needs a space of Arms, and this bandit's is a dict of parameters")
         if self.setup.indexed_by_arm:
             raise ValueError("arms cannot be added, as the model is indexed by arm (Precomputed, or a mean per arm)")
-        if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
+        if space.is_one_point(table):
             table = [table]
         grown = space._extended(space._all_meant(table, "the table of new arms"))
         self.setup.check_width(grown)

@@ -104,7 +104,7 @@ class Trials(Sequence[Trial]):
         trials = list(self)
         points, metrics = self._table.points, self._table.names
         rows = [trial.params | (trial.context or {}) for trial in trials]
-        names = [*points.space.columns, *(points.context.columns if points.context else ())]
+        names = [*points.space.inputs, *(points.context.inputs if points.context else ())]
         inputs = {name: [row[name] for row in rows] for name in names}
         given = inputs | reward_columns(trials, metrics)
 

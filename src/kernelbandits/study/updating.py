@@ -6,8 +6,8 @@ from typing import Any
 
 from kernelbandits._checks import hint, shown
 from kernelbandits._phrases import listed, notice
-from kernelbandits.spaces import Arms, Box, Choice, Integer, Parameter, Real
-from kernelbandits.spaces.box import boxes_with
+from kernelbandits.spaces import Arms, Box, Choice, Integer, Real, Vector, check_searchable
+from kernelbandits.spaces.box import Declared, boxes_with
 from kernelbandits.spaces.columns import identity
 from kernelbandits.study.founding import check_playable
 from kernelbandits.study.ledger.events import Update
@@ -35,6 +35,9 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple
         settings["metrics"] = with_models(setup.metrics, settings["metrics"])
     new = replace(setup, **settings)
     new.check_width(space)
+    check_searchable(space)
+    if ledger.points.in_contexts:
+        new.require_context(ledger.points.in_contexts.matrix[:, 1:])
     if settings.keys() & {"model", "metrics"}:
         check_results_suit(new.models, ledger.trials)
     if settings.keys() & {"constraints", "space", "context", "baseline"}:
@@ -75,12 +78,12 @@ def _changed_parameters(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]
         name: parameter
         for box in (setup.space, setup.context)
         if isinstance(box, Box)
-        for name, parameter in box.columns.items()
+        for name, parameter in box.declared.items()
     }
     changed = {}
     for kind in ("space", "context"):
-        for name, new in Box(changes[kind], kind).columns.items() if kind in changes else ():
-            if name in setup.space.columns and name not in known:
+        for name, new in Box(changes[kind], kind).declared.items() if kind in changes else ():
+            if name in setup.space.inputs and name not in known:
                 raise ValueError(f"{name!r} is a column of the arms; pass the new table as Arms(...), or use add_arms")
             if name not in known:
                 raise ValueError(
@@ -92,18 +95,22 @@ def _changed_parameters(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]
     return Box(changed) if changed else None
 
 
-def _change_of(ledger: Ledger, name: str, old: Parameter, new: Parameter) -> Parameter | None:
+def _change_of(ledger: Ledger, name: str, old: Declared, new: Declared) -> Declared | None:
     """The new range, or a `Choice` of the new values; None if nothing changes. Every value so far keeps its code."""
     if type(new) is not type(old):
         raise ValueError(f"{name} is declared as {type(old).__name__}, and cannot become {type(new).__name__}")
+    if isinstance(old, Vector) and new != old:
+        raise ValueError(f"{name} has {old.size:,} numbers, and that cannot change")
     if isinstance(old, Choice) and isinstance(new, Choice):
+        if old.other and not new.other:
+            raise ValueError(f"{name} takes other values, and must go on doing so; pass other=True")
         if dropped := [value for value in old.values if identity(value) not in new.positions]:
             raise ValueError(f"{name} can gain values but not lose them; list {shown.repr(dropped)} too")
         gained = [value for value in new.values if identity(value) not in old.positions]
-        return Choice(gained) if gained else None
+        return Choice(gained, new.other) if not old.other and (gained or new.other) else None
     if _is_log(new) and not _is_log(old):
         for trial in Trials(ledger.trials):
-            if (value := (trial.params | (trial.context or {}))[name]) <= 0:
+            if (value := (trial.params | (trial.context or {}))[name]) is not None and value <= 0:
                 raise ValueError(f"{name} cannot take log=True, as trial {trial.id} has it at {value!r}")
     return None if new == old else new
 

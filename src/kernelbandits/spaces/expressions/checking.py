@@ -10,6 +10,7 @@ from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import Categories, Column
 from kernelbandits.spaces.expressions.evaluating import evaluate, is_number
 from kernelbandits.spaces.expressions.syntax import Call, Constant, Mistake, Name, Node, names_in
+from kernelbandits.spaces.parameters import takes_others
 
 _CONSTANTS: dict[str, Value] = {"True": True, "true": True, "False": False, "false": False, "None": None}
 _LOGICAL = ("and", "or", "not")
@@ -47,6 +48,8 @@ class Scope:
         if isinstance(node, Constant):
             return _kind_of((node.value,))
         column = self.columns.get(node.name)
+        if takes_others(column):
+            return Kind.CATEGORY
         return _kind_of(column.values) if isinstance(column, Categories) else Kind.NUMBER
 
     def has_metric(self, node: Node) -> bool:
@@ -60,7 +63,9 @@ class Scope:
             self.check_categories(operand)
         for name, other in (node.operands, node.operands[::-1]) if node.operator == "==" else ():
             column = self.columns.get(name.name) if isinstance(name, Name) else None
-            if isinstance(column, Categories) and isinstance(other, Constant) and other.value not in column.values:
+            if not isinstance(column, Categories) or takes_others(column):
+                continue
+            if isinstance(other, Constant) and other.value not in column.values:
                 problem = f"{names_in(name)[0]} has no value {shown.repr(other.value)}"
                 raise Mistake(f"{problem}; {hint(other.value, column.values)}", other.at)
 

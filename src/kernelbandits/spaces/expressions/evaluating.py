@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.spaces.columns import Categories, Column
+from kernelbandits.spaces.columns import MISSING, Categories, Column
 from kernelbandits.spaces.expressions.syntax import Constant, Name, Node
+from kernelbandits.spaces.parameters import takes_others
 
 ROUNDING = 1e-12  # as a share; numbers that differ by less are equal, as 0.1 + 0.2 and 0.3 are meant to be
 SURE = 1e150  # the margin of a statement that no metric bears on; its square is finite
@@ -29,6 +30,10 @@ def values_at(columns: Mapping[str, Column], codes: Floats, names: tuple[str, ..
 def _decoded(column: Column, codes: Floats) -> Any:
     if not isinstance(column, Categories):
         return codes
+    if takes_others(column):
+        distinct, which = np.unique(codes, return_inverse=True)
+        values = [None if code == MISSING else column.value(code) for code in distinct.tolist()]
+        return np.array(values, dtype=object)[which].reshape(codes.shape)
     kind = float if all(map(is_number, column.values)) else object
     return np.array(column.values, dtype=kind)[codes.astype(np.intp)]
 

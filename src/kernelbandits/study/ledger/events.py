@@ -10,7 +10,7 @@ from math import isnan
 from typing import Any, TypeAlias
 
 from kernelbandits._numeric import Floats, Ints, or_none
-from kernelbandits.spaces import Arms, Box, Value
+from kernelbandits.spaces import Arms, Box, Context, Value
 from kernelbandits.spaces.goal import REWARD
 from kernelbandits.spaces.used import Where
 from kernelbandits.study.ledger.measurement import Label, Measures
@@ -75,7 +75,7 @@ class ObserveAll:
     times: Floats | None = None
     blocks: list[Label | None] | None = None
 
-    def each(self, space: Arms | Box, context: Box | None) -> Iterator[Observe]:
+    def each(self, space: Arms | Box, context: Context | None) -> Iterator[Observe]:
         for row, point in enumerate(self.points):
             measures = self.measures[row].tolist()
             yield Observe(
