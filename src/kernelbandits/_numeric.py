@@ -91,6 +91,11 @@ def unique_ids(ids: Ints) -> Ints:
     return np.flatnonzero(np.bincount(ids))
 
 
+def spaced(count: int, most: int) -> Ints:
+    """At `most` so many of the positions up to `count`, evenly spaced."""
+    return np.arange(count) if count <= most else np.linspace(0, count - 1, most).astype(np.int64)
+
+
 def stable_order(keys: Ints) -> Ints:
     """A stable `argsort` of keys that are not negative. NumPy has a radix sort for the smallest types."""
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")

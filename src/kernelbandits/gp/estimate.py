@@ -107,7 +107,8 @@ class Estimate:
         self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
         self._bulk = 0
         is_even = fitted.likelihood.has_even_noise and not fitted.prior.block_variance
-        self._keeps_checkpoint = is_even and not fitted.model.drift and not use.window
+        self._built_so_far: Checkpoint | None = None  # if the form builds by chunks, at the end of the latest whole one
+        self._keeps_checkpoint = (is_even or bool(self.form.chunk)) and not fitted.model.drift and not use.window
 
     def catch_up(self, as_for_ask: bool) -> None:
         """Take in every result. Unless `as_for_ask`, a rebuild that is due may wait, which changes only rounding."""
@@ -132,7 +133,9 @@ class Estimate:
         self.done = self._anchor = count
         self._notable: Points | None = None
         self._checkpoint: Checkpoint | None = None
-        self._update = self.fitted.likelihood.updates(partial(self.data.series, count), self.moments)
+        self._update = self.fitted.likelihood.updates(
+            partial(self.data.series, count, self.form.chunk or None), self.moments
+        )
 
     def advance(self, count: int) -> None:
         """Take in results one by one, up to `count`."""
@@ -211,6 +214,27 @@ class Estimate:
     def _built(self, form: Form, count: int, since: int) -> Posterior:
         data, likelihood = self.data, self.fitted.likelihood
         memory = count - since if since else memory_of(self.fitted.model, self.use.window)
+        if form.chunk:
+            return self._by_chunks(form, count, 0 if memory is None else max(count - memory, 0))
         results = data.series(count, memory, self.by_time)
         last_jump = max(data.jumps.times, default=-math.inf)
         return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)
+
+    def _by_chunks(self, form: Form, count: int, start: int) -> Posterior:
+        """From the results between two counts. A build of them all goes on from the last one."""
+        is_whole = form is self.form and not start
+        so_far = self._built_so_far if is_whole else None
+        if so_far is None or so_far.results > count:
+            so_far = Checkpoint(self._extended(form, None, start, start), start)
+        while (stop := so_far.results + form.chunk) <= count:
+            so_far = Checkpoint(self._extended(form, so_far.posterior, so_far.results, stop), stop)
+        if is_whole:
+            self._built_so_far = so_far
+        return self._extended(form, so_far.posterior, so_far.results, count)
+
+    def _extended(self, form: Form, earlier: Posterior | None, start: int, stop: int) -> Posterior:
+        likelihood, locate = self.fitted.likelihood, self.data.points.locate
+        results = likelihood.observations(self.data.series(stop, stop - start, self.by_time))
+        if earlier is None:
+            return form.build(results, locate, -math.inf, likelihood.laplace)
+        return form.extended(earlier, results, locate, likelihood.laplace)

@@ -8,6 +8,7 @@ from kernelbandits.gp.changes import OutlierRuns
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.fitting.fit import Hyperparameters, Refit
 from kernelbandits.gp.model import Model
+from kernelbandits.gp.posterior.encoding import is_contextual
 
 # A fit is due each time that the results have grown by a share, so that all together cost a fixed amount per result.
 EARLY_GROWTH = 10  # a tenth
@@ -16,15 +17,16 @@ LATE_GROWTH = 3  # … a third will do; with more, a reopened study would replay
 MOST_RESULTS = 10**15  # more than any study will have
 
 
-def _refit_counts(settled: float) -> list[int]:
+def _refit_counts(early: int, settled: float, late: int) -> list[int]:
     counts = [0]
     while (count := counts[-1]) < MOST_RESULTS:
-        counts.append(count + 1 + count // (EARLY_GROWTH if count < settled else LATE_GROWTH))
+        counts.append(count + 1 + count // (early if count < settled else late))
     return counts
 
 
-REFIT_COUNTS = _refit_counts(SETTLED)
-DRIFT_REFIT_COUNTS = _refit_counts(math.inf)  # as its parameters never settle
+REFIT_COUNTS = _refit_counts(EARLY_GROWTH, SETTLED, LATE_GROWTH)
+DRIFT_REFIT_COUNTS = _refit_counts(EARLY_GROWTH, math.inf, LATE_GROWTH)  # as its parameters never settle
+CONTEXT_REFIT_COUNTS = _refit_counts(2, 128, 1)  # a half, and then as many again, as its priors do more of the work
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
 DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
 
@@ -47,6 +49,8 @@ class Schedule:
         self._data = data
         self._drifts = bool(model.drift)
         self._counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
+        if data.points.context and is_contextual(model, data.points.space, data.points.context) and not model.drift:
+            self._counts = CONTEXT_REFIT_COUNTS
         self._outliers = OutlierRuns()
 
     def plan(self) -> Plan:

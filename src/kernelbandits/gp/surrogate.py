@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._numeric import one_thread, spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.estimate import Estimate, Use
@@ -10,9 +10,11 @@ from kernelbandits.gp.fitting.fit import Hyperparameters, Refit, fit, fit_conser
 from kernelbandits.gp.fitting.fitted import FittedModel, with_fixed_hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.model import Model
-from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.encoding import Encoding, is_contextual
 from kernelbandits.gp.posterior.grid import stage_of
 from kernelbandits.gp.schedule import NO_FIT, Plan, Schedule, memory_of
+
+SEEN_POINTS = 512  # that set the scales of a context's inputs
 
 
 @dataclass(frozen=True)
@@ -105,10 +107,14 @@ class Surrogate:
 
     def _job(self, model: Model, plan: Plan) -> FitJob:
         sample = self.data.sample(plan.results, memory_of(model, self.use.window), times_are_blocks(model, self.data))
-        return FitJob(model, self._encoding(model), self.data.sign, sample, plan)
+        return FitJob(model, self._encoding(model, sample), self.data.sign, sample, plan)
 
-    def _encoding(self, model: Model) -> Encoding:
-        return Encoding(model, self.data.points.space, self.data.points.context)
+    def _encoding(self, model: Model, sample: Sample | None = None) -> Encoding:
+        points, seen = self.data.points, None
+        if sample and is_contextual(model, points.space, points.context):
+            ids = unique_ids(sample.results.point_ids)
+            seen = points.locate(ids[spaced(len(ids), SEEN_POINTS)])
+        return Encoding(model, points.space, points.context, seen)
 
     def _plan(self) -> Plan:
         if self._needs_fitting:

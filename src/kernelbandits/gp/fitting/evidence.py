@@ -13,7 +13,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
-from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, pieces_of, subsample
+from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, neighbourhoods, pieces_of, subsample
 from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
@@ -38,6 +38,8 @@ SUBSAMPLE = 8  # pieces of neighbours
 BUDGET = 1400  # evaluations of one piece, after the subsample; the largest fit can evaluate all its pieces ten times
 FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rests on a guess of the curvature at first
 LATER_LEAST_FALL = 0.2
+
+WARM_EVALUATIONS, COLD_EVALUATIONS = 6, 20  # of a brief fit
 
 # On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
 SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
@@ -113,7 +115,7 @@ class Evidence:
         self.free_mean = free_mean
         self.drift = drift
         self._max_bend = max_bend
-        self._pieces = self._cut(X)
+        self._pieces = neighbourhoods(X) if family.is_brief and not drift else self._cut(X)
         self._all = every_piece(self._pieces)
         self._grams = family.grams_on([piece.X for piece in self._pieces])
         priors = dict(family.priors)
@@ -224,6 +226,8 @@ class Evidence:
         """The θ at which a local search from `start` ends."""
         if not self.names:
             return self.centre
+        if self.family.is_brief:
+            return self._maximise_briefly(start)
         if len(self._pieces) == 1:
             return minimise(partial(self._loss, self._all), start, self._bounds())
         flat = self._flat()
@@ -231,6 +235,11 @@ class Evidence:
         if flat is not None and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR:
             return flat
         return theta
+
+    def _maximise_briefly(self, start: Floats) -> Floats:
+        """The next fit goes on from this one, so only one that starts from the prior's centre takes many steps."""
+        evaluations = COLD_EVALUATIONS if (start == self.centre).all() else WARM_EVALUATIONS
+        return minimise(partial(self._loss, self._all), start, self._bounds(), evaluations)
 
     def _maximise_in_pieces(self, start: Floats, flat: Floats | None) -> Floats:
         """Search on a subsample, if there are many pieces, and go on with all from the best θ that is known by then."""

@@ -99,9 +99,11 @@ class Family(Protocol):
     Attributes:
         name: Stored with each fit. It ends in a version, to be raised when a stored parameter changes its meaning.
         priors: The free parameters by name, in the order of θ.
+        is_brief: Whether a fit takes only a few steps, about a mean that is fixed beforehand.
     """
 
     name: str
+    is_brief: bool
     priors: dict[str, LogNormal]
 
     def kernel(self, theta: Floats) -> Kernel:
@@ -115,6 +117,7 @@ class UserKernelFamily:
     """A user's kernel, for rewards in units of `scale`. The lengthscales left out are free, and with them its size."""
 
     name = "stated 1"
+    is_brief = False
 
     def __init__(self, kernel: Kernel, encoding: Encoding, scale: float, sizes: Sizes = OF_REWARDS) -> None:
         self._template = kernel
@@ -171,6 +174,7 @@ class DefaultFamily:
     """
 
     name = "default 2"
+    is_brief = False
 
     def __init__(self, encoding: Encoding, sizes: Sizes = OF_REWARDS) -> None:
         columns = encoding.inputs.columns

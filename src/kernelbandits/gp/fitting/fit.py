@@ -11,6 +11,7 @@ import numpy as np
 from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
 from kernelbandits._phrases import joined
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
+from kernelbandits.gp.fitting.contextual import ContextualFamily, fitted_rows
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -114,7 +115,7 @@ def _fit(
     kernel = evidence.family.kernel(split.own)
     if is_conservative and len(split.own):
         kernel = Scaled(problem.spread_inflation**2, kernel)
-    mean = evidence.level(theta) if evidence.free_mean and support.results else 0.0
+    mean = evidence.level(theta) if evidence.free_mean and support.results else problem.pooled_mean
     scale = problem.scale
     block = split.block * (block_inflation(sample.results) ** 2 if is_conservative and not has_link(model) else 1.0)
     if model.kernel is None:
@@ -139,7 +140,10 @@ def _fit(
 class _Plain:
     """A fit under the Gaussian likelihood. The `evidence` is of rewards less `shift`, in units of `scale`."""
 
+    pooled_mean = 0.0
+
     def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
+        sample = _subsample(model, encoding, sample)
         self._model = model
         self._encoding = encoding
         self._is_conservative = is_conservative
@@ -159,7 +163,7 @@ class _Plain:
             groups,
             encoding(sample.locate(groups.point_ids)),
             noise=_noise(model, results, self._units),
-            free_mean="mean" in model.learned,
+            free_mean=_has_free_mean(model, encoding),
             drift=drift,
             block=_block(results, self._units.between),
             max_bend=_max_bend(self._told) if warps else 0.0,
@@ -187,6 +191,7 @@ class _Linked:
     shift = 0.0
 
     def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
+        whole, sample = sample.results, _subsample(model, encoding, sample)
         results = sample.results
         self._is_in_users_units = model.kernel is not None
         self.scale = LINK_SIZE
@@ -194,6 +199,11 @@ class _Linked:
         self.spread_inflation = self.support.rate_inflation
         groups, drift = grouped(model, sample)
         self._link = Link(model.likelihood, sign, self.scale, usual_weight=usual_weight(results)).centred_on(groups)
+        levels = _levels(model, sign, sample, groups.point_ids) / self.scale
+        link, self.pooled_mean = self._link, 0.0
+        if "mean" in model.learned and not _has_free_mean(model, encoding):
+            self._link = link.centred_on(pool(whole._replace(point_ids=0 * whole.point_ids, blocks=None)))
+            levels, self.pooled_mean = link.usual, self._link.usual
         freedom = replicates(results)
         can_show = freedom > 0 or not encoding.has_arms  # or else a result's effect is no different from its arm's
         is_dispersed = model.kernel is None and can_show and self._link.may_be_overdispersed(results)
@@ -202,11 +212,11 @@ class _Linked:
             _family(model, encoding, self.scale),
             groups,
             encoding(sample.locate(groups.point_ids)),
-            self._link,
-            np.broadcast_to(_levels(model, sign, sample, groups.point_ids) / self.scale, groups.mean.shape),
+            link,
+            np.broadcast_to(levels, groups.mean.shape),
             grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean,
             noise=DISPERSION if is_dispersed else 0.0,
-            free_mean="mean" in model.learned,
+            free_mean=_has_free_mean(model, encoding),
             drift=drift,
             block=_block(results),
             is_conservative=is_conservative,
@@ -217,6 +227,19 @@ class _Linked:
         return replace(link, size=1.0, usual=link.usual * link.size) if self._is_in_users_units else link
 
 
+def _subsample(model: Model, encoding: Encoding, sample: Sample) -> Sample:
+    """The results that a fit takes. One under drift pools them by age instead."""
+    if encoding.context is None or not encoding.standardisers or model.drift:
+        return sample
+    rows = fitted_rows(sample.results, is_binary=model.likelihood == "bernoulli" and "mean" in model.learned)
+    return sample._replace(results=sample.results.take(rows))
+
+
+def _has_free_mean(model: Model, encoding: Encoding) -> bool:
+    """A `Contextual` kernel has a constant term, so its mean is simply that of all the results."""
+    return "mean" in model.learned and not encoding.standardisers
+
+
 def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float | Floats:
     """The given mean at these points."""
     level = fixed_mean(model, sign)
@@ -224,6 +247,8 @@ def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float
 
 
 def _family(model: Model, encoding: Encoding, scale: float) -> Family:
+    if encoding.standardisers:
+        return ContextualFamily(encoding, has_link(model))
     of_rates = OF_RATES_IN_CONTEXT if encoding.has_continuous_context else OF_RATES
     sizes = of_rates if has_link(model) else OF_REWARDS
     return UserKernelFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
@@ -264,7 +289,7 @@ def _with_unexplored(
     prior: Prior, model: Model, encoding: Encoding, sample: Sample, likelihood: Likelihood, is_conservative: bool
 ) -> Prior:
     """The prior, widened for what the fitted amplitude may have missed."""
-    if encoding.context is not None:
+    if encoding.context is not None or encoding.standardisers:
         return prior
     X = encoding(sample.locate(unique_ids(sample.results.point_ids)))
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
@@ -315,7 +340,9 @@ def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
     learns_all = {"kernel", "noise", "mean"} <= set(model.learned) and model.regularizer is None
     is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
     is_plain = is_even and results.errors is None and results.blocks is None
-    return learns_all and is_plain and not model.drift and not encoding.has_continuous_context
+    return (
+        learns_all and is_plain and not model.drift and not (encoding.has_continuous_context or encoding.standardisers)
+    )
 
 
 def _max_bend(results: Series) -> float:

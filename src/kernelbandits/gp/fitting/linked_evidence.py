@@ -50,7 +50,7 @@ class LinkedEvidence(Evidence):
         return self._targets[index]
 
     def maximise(self, start: Floats) -> Floats:
-        for _ in range(SEARCHES):
+        for _ in range(1 if self.family.is_brief and (start != self.centre).any() else SEARCHES):
             self._linearise(start)
             start = super().maximise(start)
         return start

@@ -87,6 +87,11 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
     return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
+def neighbourhoods(X: Floats) -> list[Piece]:
+    """Without a piece of patches, which is not needed where all the pieces have one fixed mean."""
+    return [Piece(rows, X[rows]) for rows in halved(X, np.arange(len(X)), MAX_PIECE)]
+
+
 def _in_patches(X: Floats, most: int) -> Piece:
     patches = halved(X, np.arange(len(X)), -(-len(X) // most))
     centres = np.array([np.sort(X[rows], axis=0)[len(rows) // 2] for rows in patches])  # a median suits categories too

@@ -10,7 +10,7 @@ IMPOSSIBLE = 1e100  # the loss where it cannot be computed; L-BFGS-B needs it fi
 MAX_EVALUATIONS = 60
 
 # A slope of 0.4 is well inside the parameters' own uncertainty.
-OPTIONS = {"maxiter": 40, "maxfun": MAX_EVALUATIONS, "factr": 0.0, "pgtol": 0.4}
+OPTIONS = {"maxiter": 40, "factr": 0.0, "pgtol": 0.4}
 
 FIRST_RADIUS = 1.0  # in each parameter, which is a logarithm
 FIRST_CURVATURE = 10.0  # from the second step on, in each direction that no step has taken; SciPy starts with 1
@@ -20,11 +20,11 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 """Gives its value at some θ, and its gradient."""
 
 
-def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
+def minimise(loss: Loss, start: Floats, bounds: Floats, evaluations: int = MAX_EVALUATIONS) -> Floats:
     """The θ at which L-BFGS-B ends. `bounds` has a row for each parameter."""
     from scipy.optimize import fmin_l_bfgs_b
 
-    return fmin_l_bfgs_b(loss, start, bounds=bounds, **OPTIONS)[0]  # type: ignore[no-any-return]
+    return fmin_l_bfgs_b(loss, start, bounds=bounds, maxfun=evaluations, **OPTIONS)[0]  # type: ignore[no-any-return]
 
 
 class TrustRegion:

@@ -155,6 +155,8 @@ class Form(ABC):
     """Whether `Posterior.highest` costs much less than reading every arm."""
     step = 1
     """The anchor moves only with the bulk, and at multiples of so many results."""
+    chunk = 0
+    """If it is set, a build takes so many results at most, and is `extended` by as many at a time."""
 
     @abstractmethod
     def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
@@ -162,6 +164,10 @@ class Form(ABC):
 
         If f drifts, `since` is when it last jumped.
         """
+
+    def extended(self, earlier: Posterior, series: Series, locate: Locate, link: Linearised | None) -> Posterior:
+        """A new posterior, from one that has only been built or extended, and from the results that follow."""
+        raise NotImplementedError
 
     @abstractmethod
     def anchor(self, count: int, distinct: int, bulk: int) -> int:

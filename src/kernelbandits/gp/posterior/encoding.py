@@ -4,13 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, spaced
 from kernelbandits.gp.kernels.binding import needs_arm_numbers
+from kernelbandits.gp.kernels.contextual import NO_ID
 from kernelbandits.gp.model import Model
-from kernelbandits.spaces import Arms, Box, Inputs
+from kernelbandits.gp.posterior.standardising import NO_CONTEXT, Standardiser
+from kernelbandits.spaces import Arms, Box, Context, Inputs
 from kernelbandits.spaces.points import NO_ARM, Point, Points, single
 
 TYPICAL_POINTS = 256  # enough to judge the size of a kernel and the extent of the inputs
+FEW_CONTEXTS = 32  # combinations of categories, which the usual kernel takes as more inputs
 
 
 def indexed_by_arm(model: Model) -> bool:
@@ -18,20 +21,41 @@ def indexed_by_arm(model: Model) -> bool:
     return needs_arm_numbers(model.kernel) or isinstance(model.mean, tuple)
 
 
+def is_contextual(model: Model, space: Arms | Box, context: Context | None) -> bool:
+    """Whether the model learns a `Contextual` kernel. That is so for vectors, and for all but a few named contexts."""
+    if model.kernel is not None or context is None:
+        return model.kernel is None and bool(space.vectors)
+    return bool(space.vectors) or context.size > FEW_CONTEXTS or not context.is_category.all()
+
+
 class Encoding:
     """The features of points under one model. The last column is the arm's number if the model is indexed by it.
 
     Attributes:
-        sizes: The number of features of each input, by name.
+        sizes: The number of features of each input, by name; one for each, unless the kernel is given.
+        seen: Some distinct points that have results, with their contexts.
+        standardisers: If the model `is_contextual`, that of the parameters and that of the context. The features of
+            listed parameters are followed by the arm's number as one more id.
     """
 
-    def __init__(self, model: Model, space: Arms | Box, context: Box | None) -> None:
+    def __init__(self, model: Model, space: Arms | Box, context: Context | None, seen: Points | None = None) -> None:
         self.space = space
         self.context = context
         self.inputs = Inputs(space, context, unit=model.kernel is None)
         self.sizes = dict(zip(self.inputs.columns, self.inputs.sizes, strict=True))
-        self.arm_column = self.inputs.width if indexed_by_arm(model) else None
-        self.width = self.inputs.width + (self.arm_column is not None)
+        self.seen = seen
+        self.standardisers = self._standardisers() if seen is not None else None
+        width = self.inputs.width
+        if self.standardisers:
+            width = sum(len(each.shares) for each in self.standardisers) + (space.rows is not None)
+        self.arm_column = width if indexed_by_arm(model) else None
+        self.width = width + (self.arm_column is not None)
+
+    def _standardisers(self) -> tuple[Standardiser, Standardiser]:
+        assert self.seen is not None
+        contexts = self.seen.codes[:, len(self.space.columns) :]
+        actions = self._typical_actions(TYPICAL_POINTS, np.random.default_rng(0)).codes
+        return Standardiser(self.space, actions, False), Standardiser(self.context or NO_CONTEXT, contexts, True)
 
     @property
     def has_arms(self) -> bool:
@@ -39,9 +63,14 @@ class Encoding:
         return self.space.rows is not None and self.context is None
 
     @property
+    def is_on_unit_scale(self) -> bool:
+        """Whether each input is one feature, as the `Mixed` kernel takes them."""
+        return self.inputs.unit and not self.standardisers
+
+    @property
     def has_continuous_context(self) -> bool:
-        """If so, no point is likely to be played twice."""
-        return self.context is not None and self.context.rows is None
+        """Or one of very many values. If so, no point is likely to be played twice."""
+        return self.context is not None and (self.context.rows is None or self.standardisers is not None)
 
     @cached_property
     def arms(self) -> Floats:
@@ -57,10 +86,42 @@ class Encoding:
         return self._encode(single(point))
 
     def _encode(self, points: Points) -> Floats:
-        features = self.inputs.features(points.codes, self.width - self.inputs.width)
+        spare = self.arm_column is not None
+        if self.standardisers:
+            contexts = self.of_contexts(points.codes[:, len(self.space.columns) :])
+            features = np.hstack([self.of_actions(points), contexts, np.empty((len(points), int(spare)))])
+        else:
+            features = self.inputs.features(points.codes, spare)
         if self.arm_column is not None:
             features[:, self.arm_column] = points.arms
         return features
+
+    def of_actions(self, points: Points) -> Floats:
+        """The first of the `standardisers`' features."""
+        assert self.standardisers
+        features = self.standardisers[0](points.codes[:, : len(self.space.columns)])
+        if self.space.rows is None:
+            return features
+        return np.column_stack([features, np.where(points.arms == NO_ARM, NO_ID, points.arms)])
+
+    def of_contexts(self, codes: Floats) -> Floats:
+        """The second one's."""
+        assert self.standardisers
+        return self.standardisers[1](codes)
+
+    def typical_actions(self, most: int) -> Floats:
+        """The features of every arm, if there are no more than `most`; or else mostly of actions that have results."""
+        assert self.seen is not None
+        rng = np.random.default_rng(0)
+        if self.space.rows is not None and len(self.space.rows) <= most:
+            return self.of_actions(Points.every_arm(self.space))
+        played = self.seen.without_context(self.space).take(spaced(len(self.seen), most - most // 4))
+        return np.unique(self.of_actions(Points.join(played, self._typical_actions(most // 4, rng))), axis=0)
+
+    def typical_contexts(self, most: int) -> Floats:
+        """The features of some that were `seen`."""
+        assert self.seen is not None
+        return self.of_contexts(self.seen.codes[spaced(len(self.seen), most), len(self.space.columns) :])
 
     def sample(self, most: int = TYPICAL_POINTS) -> Floats:
         """The features of the `typical_points`."""
@@ -69,13 +130,19 @@ class Encoding:
     def typical_points(self, most: int) -> Points:
         """A fixed sample of the domain, with contexts: every arm, if there are no more than `most`."""
         rng = np.random.default_rng(0)
+        points = self._typical_actions(most, rng)
+        if self.context is None:
+            return points
+        if not self.seen:
+            return Points(np.hstack([points.codes, self.context.sample(len(points), rng)]), points.arms)
+        points = points.take(np.arange(most) % len(points))
+        contexts = rng.choice(self.seen.codes[:, len(self.space.columns) :], most)
+        return Points(np.hstack([points.codes, contexts]), points.arms)
+
+    def _typical_actions(self, most: int, rng: np.random.Generator) -> Points:
         rows = self.space.rows
         if rows is None:
             assert isinstance(self.space, Box)
-            points = Points.unlisted(self.space.sample(most, rng))
-        else:
-            arms = np.arange(len(rows)) if len(rows) <= most else rng.choice(len(rows), most, replace=False)
-            points = Points(rows[arms], arms)
-        if self.context is not None:
-            points = Points(np.hstack([points.codes, self.context.sample(len(points), rng)]), points.arms)
-        return points
+            return Points.unlisted(self.space.sample(most, rng))
+        arms = np.arange(len(rows)) if len(rows) <= most else rng.choice(len(rows), most, replace=False)
+        return Points(rows[arms], arms)

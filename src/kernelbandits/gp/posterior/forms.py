@@ -6,8 +6,11 @@ from kernelbandits.gp.posterior.drifting import DriftingForm
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.grid import Grid
 from kernelbandits.gp.posterior.on_arms import ArmForm
+from kernelbandits.gp.posterior.on_basis import BasisForm
 from kernelbandits.gp.posterior.on_inducing import InducingForm
 from kernelbandits.gp.posterior.prior import Prior
+
+EXACT_POINTS = 128  # with a context; until the next fit, these and those to come fit in an inducing set
 
 
 def choose_form(
@@ -37,10 +40,18 @@ def choose_form(
     """
     if model.drift:
         return DriftingForm(model, prior, encoding, seed, rate)
+    if _suits_basis(encoding):
+        return BasisForm(prior, encoding)
     on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
     return on_arms or InducingForm(model, prior, encoding, seed, grid=grid, for_bounds=for_bounds)
 
 
 def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:
     """For one prediction at points that the chosen form does not cover. It spends nothing on the arms."""
+    if _suits_basis(encoding):
+        return BasisForm(prior, encoding)
     return InducingForm(model, prior, encoding, seed, tracks=False, grid=grid)
+
+
+def _suits_basis(encoding: Encoding) -> bool:
+    return encoding.context is not None and encoding.seen is not None and len(encoding.seen) > EXACT_POINTS

@@ -10,6 +10,7 @@ approximation, and for 0/1 rewards it is close to that. The shift vanishes as ev
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +21,11 @@ from kernelbandits.gp.posterior.pooling import Groups
 MAX_STEPS = 50  # five to ten are usual
 MAX_STEP = 2.0  # in units of f; a full step from a flat part of the link can overshoot for ever
 SETTLED = 1e-4  # the last step's size
+MAX_SWEEPS = 4
+SWEPT = 0.02  # the mean square by which a sweep moves f, in variances of a target
+
+Moments = tuple[Floats, Floats]
+"""The mean and the variance of f at each group."""
 
 
 class Linearised(Protocol):
@@ -56,3 +62,33 @@ def linearised(groups: Groups, link: Linearised | None, solve: Solve) -> Groups:
             break
         f, shift = f + np.clip(step, -MAX_STEP, MAX_STEP), shift + change
     return targets
+
+
+def propagated(
+    groups: Groups, link: Linearised | None, prior: Moments, solve: Callable[[Groups], Callable[[], Moments]]
+) -> Groups:
+    """The same in fewer solves, given the `prior` at each group. Here `solve` gives its moments only if they are called.
+
+    As in expectation propagation, each group is linearised by itself under what the others say of it.
+    """
+    if link is None:
+        solve(groups)
+        return groups
+    others = prior
+    for sweep in range(1, MAX_SWEEPS + 1):
+        targets = linearised(groups, link, partial(_conditioned, others))
+        moments = solve(targets)
+        if sweep == MAX_SWEEPS:
+            break
+        mean, variance = moments()
+        if np.mean((mean - _conditioned(others, targets)[0]) ** 2 * targets.weight) < SWEPT:
+            break
+        precision = np.maximum(1 / variance - targets.weight, 1 / prior[1])
+        others = mean + (mean - targets.mean) * targets.weight / precision, 1 / precision
+    return targets
+
+
+def _conditioned(prior: Moments, targets: Groups) -> Moments:
+    """Each f given its own target alone."""
+    left = prior[1] / (1 + prior[1] * targets.weight)
+    return prior[0] + (targets.mean - prior[0]) * left * targets.weight, left

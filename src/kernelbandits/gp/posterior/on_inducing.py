@@ -181,7 +181,7 @@ class InducingForm(Form):
     def _groups(self, series: Series, locate: Locate) -> tuple[Floats, Groups]:
         """With the features of each."""
         encoding = self.encoding
-        may_bin = encoding.inputs.unit and encoding.arm_column is None and not encoding.has_arms
+        may_bin = encoding.is_on_unit_scale and encoding.arm_column is None and not encoding.has_arms
         if may_bin and len(unique_ids(series.point_ids)) > LEAST_POINTS:
             series, X = binned(series, encoding(locate(series.point_ids)), encoding.inputs.is_category)
             groups = pool_by_block(series)
@@ -192,7 +192,7 @@ class InducingForm(Form):
     def _no_cells_known(self) -> Cells:
         """The categories of an input are cells too, if the inducing set cannot hold a few points of each."""
         inputs = self.encoding.inputs
-        if not inputs.unit or inputs.width == 1:
+        if not self.encoding.is_on_unit_scale or inputs.width == 1:
             return Cells.by_point_and([])
         counts = [column.categories for column in inputs.columns.values()]
         return Cells.by_point_and([i for i, count in enumerate(counts) if 2 * count > self.admission.capacity])

@@ -1,0 +1,204 @@
+"""Weights of which only each one's mean and variance are kept, since there are too many for a covariance matrix.
+
+They are those of a long vector's minor directions, of ids, and of many arms. After each result the posterior is
+projected back on independent weights, which is assumed density filtering, as in TrueSkill (Herbrich et al. 2007).
+"""
+
+import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kernelbandits._numeric import Floats, Ints
+from kernelbandits.gp.kernels.contextual import NO_ID
+from kernelbandits.gp.posterior.basis import LINEAR, MAX_ID_ARMS, Actions, Basis, Contexts
+from kernelbandits.spaces.points import NO_ARM
+
+MAX_OWN = 2**22  # weights in one table for all the arms: 64 MB
+
+
+class Contribution(NamedTuple):
+    """What some weights add to f at n points, which are in one context or each in its own.
+
+    Attributes:
+        shared: The variance of the total weight on each action feature, with a row for each context.
+        own: The variance that is due to each point's arm.
+    """
+
+    mean: Floats
+    shared: Floats
+    own: Floats
+
+
+class _Weights:
+    """Those of the products of one part's action features, and of the arms, with some features of the context.
+
+    A *table* stacks means on variances. It has a row for each action feature and then for each arm, and a column for
+    each context feature. Arms that have no rows keep their prior.
+    """
+
+    def __init__(self, basis: Basis, part: int, shared: Floats, own: Floats, has_arms: bool) -> None:
+        """`shared` are the prior's variances. `own` is a factor for each column on an arm's own variance."""
+        self.part = part
+        self.features = slice(*np.searchsorted(basis.action_parts, [part, part + 1]).tolist())
+        self._first_arm = len(shared)
+        self._own = own
+        self._has_arms = has_arms and bool(own.any())
+        of_arms = [np.outer(basis.every_arm().own[:, part], own)] if self._has_arms else []
+        variances = np.vstack([shared, *of_arms])
+        self.prior = np.array([np.zeros_like(variances), variances])
+
+    def _read(self, table: Floats, actions: Actions, values: Floats) -> Contribution:
+        """Given a row of the context's `values` for each point, or one for all."""
+        powers = np.array([values, values**2])
+        means, variances = powers @ table[:, : self._first_arm].transpose(0, 2, 1)
+        mean = (actions.features[:, self.features] * means).sum(axis=1)
+        own = actions.own[:, self.part] * (powers[1] @ self._own)
+        if self._has_arms:
+            rows = self._first_arm + actions.arms
+            if len(values) == 1 and len(rows) >= table.shape[1] // 4:  # so that copying their rows would take longer
+                of_arms = (table @ powers.transpose(0, 2, 1))[:, rows, 0]
+            else:
+                of_arms = (table[:, rows] * powers).sum(axis=2)
+            is_listed = actions.arms != NO_ARM
+            mean += of_arms[0] * is_listed
+            own = np.where(is_listed, of_arms[1], own)
+        return Contribution(mean, variances, own)
+
+    def _moments(self, table: Floats, features: Floats, own: Floats, arm: int, values: Floats) -> "_Touched":
+        loadings = features[self.features]
+        rows: Ints | slice = slice(self._first_arm)
+        unlearned = 0.0
+        if self._has_arms and arm != NO_ARM:
+            rows, loadings = np.append(np.arange(self._first_arm), self._first_arm + arm), np.append(loadings, 1.0)
+        else:
+            unlearned = own.item(self.part) * float(values**2 @ self._own)
+        design = loadings[:, None] * values
+        touched = table[:, rows]
+        covariances = touched[1] * design
+        variance = float(np.vdot(covariances, design)) + unlearned
+        return _Touched(table, rows, covariances, float(np.vdot(touched[0], design)), variance)
+
+
+class _Touched(NamedTuple):
+    """The `rows` of a `table` that one point depends on, each weight's covariance with f there, and their sum's moments."""
+
+    table: Floats
+    rows: Ints | slice
+    covariances: Floats
+    mean: float
+    variance: float
+
+    def observe(self, surprise: float, total: float) -> None:
+        gains = self.covariances / total
+        self.table[0, self.rows] += gains * surprise
+        self.table[1, self.rows] -= gains * self.covariances
+
+
+class _OfFeatures(_Weights):
+    """On some `columns` of the context features; or with None, on what those leave of the linear part."""
+
+    def __init__(self, basis: Basis, part: int, columns: Ints | None) -> None:
+        rows = basis.action_parts == part
+        if columns is None:
+            own = np.ones(len(basis.kernel.context.scales))
+            shared = np.ones((np.count_nonzero(rows), len(own)))
+        else:
+            own, shared = 1.0 * (columns >= basis.own_dense), 1.0 * basis.is_left_over[rows][:, columns]
+        super().__init__(basis, part, shared, own, has_arms=0 < basis.arm_count * len(own) <= MAX_OWN)
+        self._columns = columns
+        self._table = self.prior
+        self._is_shared = True  # with a copy, so that it must not be written to
+
+    def copy(self) -> Self:
+        self._is_shared = True
+        return copy.copy(self)
+
+    def read(self, actions: Actions, contexts: Contexts) -> Contribution | None:
+        values = self._values(contexts)
+        return None if values is None else self._read(self._table, actions, values)
+
+    def touched(self, actions: Actions, contexts: Contexts, row: int) -> _Touched | None:
+        if (values := self._values(contexts, row)) is None:
+            return None
+        if self._is_shared:
+            self._table, self._is_shared = self._table.copy(), False
+        return self._moments(self._table, actions.features[row], actions.own[row], actions.arms.item(row), values)
+
+    def _values(self, contexts: Contexts, row: int | slice = slice(None)) -> Floats | None:
+        if self._columns is None:
+            return None if contexts.rest is None else contexts.rest[row]
+        return contexts.features[row, self._columns]
+
+
+class _OfIds(_Weights):
+    """On the values of one of the context's ids. Each value that has a result has a table, of one column."""
+
+    def __init__(self, basis: Basis, place: int) -> None:
+        variance = basis.kernel.context.id_variances[place : place + 1]
+        shared = np.tile(variance, (np.count_nonzero(basis.action_parts == LINEAR), 1))
+        super().__init__(basis, LINEAR, shared, variance, has_arms=0 < basis.arm_count <= MAX_ID_ARMS)
+        self._place = place
+        self._tables: dict[float, Floats] = {}  # which are replaced, and never written to
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other._tables = self._tables.copy()
+        return other
+
+    def read(self, actions: Actions, contexts: Contexts) -> Contribution | None:
+        ids, places = np.unique(contexts.ids[:, self._place], return_inverse=True)
+        tables = np.concatenate([self._tables.get(id, self.prior) for id in ids.tolist()], axis=2)
+        if len(ids) == 1:
+            return None if ids.item() == NO_ID else self._read(tables, actions, np.ones((1, 1)))
+        tables *= ids != NO_ID
+        means, variances = tables[:, : self._first_arm, places].transpose(0, 2, 1)
+        mean = (actions.features[:, self.features] * means).sum(axis=1)
+        own = actions.own[:, LINEAR] * self._own * (ids != NO_ID)[places]
+        if self._has_arms:
+            of_arms, is_listed = tables[:, self._first_arm + actions.arms, places], actions.arms != NO_ARM
+            mean += of_arms[0] * is_listed
+            own = np.where(is_listed, of_arms[1], own)
+        return Contribution(mean, variances, own)
+
+    def touched(self, actions: Actions, contexts: Contexts, row: int) -> _Touched | None:
+        if (id := contexts.ids.item(row, self._place)) == NO_ID:
+            return None
+        table = self._tables[id] = self._tables.get(id, self.prior).copy()
+        return self._moments(table, actions.features[row], actions.own[row], actions.arms.item(row), np.ones(1))
+
+
+class Independent:
+    """All such weights of one basis."""
+
+    def __init__(self, basis: Basis) -> None:
+        self._sets: list[_OfFeatures | _OfIds] = [_OfFeatures(basis, LINEAR, None)]
+        is_needed = basis.is_left_over.any(axis=0) | (np.arange(len(basis.context_parts)) >= basis.own_dense)
+        for part in range(3):
+            if len(columns := np.flatnonzero(is_needed & (basis.context_parts == part))):
+                self._sets.append(_OfFeatures(basis, part, columns))
+        self._sets += [_OfIds(basis, place) for place in range(len(basis.kernel.context.id_variances))]
+
+    def copy(self) -> "Independent":
+        other = copy.copy(self)
+        other._sets = [each.copy() for each in self._sets]
+        return other
+
+    def bear_on(self, contexts: Contexts) -> bool:
+        return len(self._sets) > 1 or contexts.rest is not None
+
+    def add_to(self, total: Contribution, actions: Actions, contexts: Contexts) -> None:
+        """Add their contribution, in place."""
+        for each in self._sets:
+            if part := each.read(actions, contexts):
+                total.mean[:] += part.mean
+                total.shared[:, each.features] += part.shared
+                total.own[:] += part.own
+
+    def observe(self, actions: Actions, contexts: Contexts, row: int, target: float | None, noise: float) -> None:
+        """Condition on their sum at one row being the `target`, give or take noise of this variance."""
+        touched = [found for each in self._sets if (found := each.touched(actions, contexts, row))]
+        surprise = 0.0 if target is None else target - sum(each.mean for each in touched)
+        total = noise + sum(each.variance for each in touched)
+        for each in touched:
+            each.observe(surprise, total)
