@@ -26,9 +26,13 @@ def _refit_counts(early: int, settled: float, late: int) -> list[int]:
 
 REFIT_COUNTS = _refit_counts(EARLY_GROWTH, SETTLED, LATE_GROWTH)
 DRIFT_REFIT_COUNTS = _refit_counts(EARLY_GROWTH, math.inf, LATE_GROWTH)  # as its parameters never settle
-CONTEXT_REFIT_COUNTS = _refit_counts(2, 128, 1)  # a half, and then as many again, as its priors do more of the work
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
 DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
+
+# Under a `Contextual` kernel the results must grow by half, and then double. A large fit comes into use after a notice,
+# in which each round does a step of its work: one for each evaluation, and one for each chunk of its build.
+CONTEXT_REFIT_COUNTS = _refit_counts(2, 128, 1)
+CONTEXT_USE_COUNTS = [count + (count > 128) * (24 + count // 512) for count in CONTEXT_REFIT_COUNTS]
 
 
 class Plan(NamedTuple):
@@ -48,17 +52,26 @@ class Schedule:
     def __init__(self, model: Model, data: Dataset) -> None:
         self._data = data
         self._drifts = bool(model.drift)
-        self._counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
-        if data.points.context and is_contextual(model, data.points.space, data.points.context) and not model.drift:
-            self._counts = CONTEXT_REFIT_COUNTS
+        self._counts = self._use_counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
+        points = data.points
+        self.has_notice = bool(points.context and is_contextual(model, points.space, points.context) and not model.drift)
+        if self.has_notice:
+            self._counts, self._use_counts = CONTEXT_REFIT_COUNTS, CONTEXT_USE_COUNTS
         self._outliers = OutlierRuns()
 
     def plan(self) -> Plan:
         count, last = self._data.size, self._data.fit
-        due = max(self._counts[bisect.bisect_right(self._counts, count) - 1], self.last_surprise())
+        due = max(self._counts[bisect.bisect_right(self._use_counts, count) - 1], self.last_surprise())
         if self._drifts:
             due = max(due, count - count % DRIFT_REFIT_STEP)
+        if self.has_notice and self._data.bulk_end > due:  # or the fit might see only half of an imported log
+            due = max(due, REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, self._data.bulk_end) - 1])
         return Plan(due, Refit.REUSE if last and last.results == due else Refit.SEARCH, last)
+
+    def coming(self, present: Plan) -> Plan | None:
+        """The plan that will follow the `present` one, once that is recorded and while the notice runs."""
+        count = self._counts[bisect.bisect_right(self._counts, self._data.size) - 1]
+        return Plan(count, Refit.SEARCH, present.last) if count > present.results and present.refit is Refit.REUSE else None
 
     def last_surprise(self) -> int:
         """The count of results when they last stopped looking like those before, or began to be of a new kind."""

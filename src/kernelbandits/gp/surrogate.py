@@ -1,12 +1,14 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kernelbandits._numeric import one_thread, spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.estimate import Estimate, Use
-from kernelbandits.gp.fitting.fit import Hyperparameters, Refit, fit, fit_conservatively
+from kernelbandits.gp.fitting.fit import Fitting, Hyperparameters, Refit, fit_conservatively
 from kernelbandits.gp.fitting.fitted import FittedModel, with_fixed_hyperparameters
 from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.model import Model
@@ -27,10 +29,49 @@ class FitJob:
     sample: Sample
     plan: Plan
 
+    @cached_property
+    def fitting(self) -> Fitting:
+        return Fitting(self.model, self.encoding, self.sign, self.sample, self.plan.refit, self.plan.last)
+
     def run(self) -> tuple[FittedModel, Hyperparameters]:
         with one_thread():
-            fitted, found = fit(self.model, self.encoding, self.sign, self.sample, self.plan.refit, self.plan.last)
+            fitted, found = self.fitting.result()
         return fitted, found._replace(results=self.plan.results)
+
+
+class _Preparation:
+    """The estimate under a fit that is not yet due. Its work is spread over the rounds until then, so that none is slow.
+
+    What comes of it does not depend on how many steps were taken, so a reopened study gets the same.
+    """
+
+    def __init__(self, job: FitJob, data: Dataset, use: Use) -> None:
+        self.job = job
+        self._data = data
+        self._use = use
+        self._steps = self._work()
+
+    def step(self) -> None:
+        with one_thread():
+            next(self._steps)
+
+    @cached_property
+    def outcome(self) -> tuple[Estimate, Hyperparameters]:
+        fitted, found = self.job.run()
+        return Estimate(self._data, fitted, self._use, self.job.plan.results), found
+
+    def _work(self) -> Iterator[None]:
+        yield
+        rehearsal = self.job.fitting.rehearse()
+        yield
+        yield from rehearsal
+        estimate, _ = self.outcome
+        for count in range(0, self.job.plan.results, estimate.form.chunk) if estimate.form.chunk else ():
+            estimate.build(count)
+            yield
+        while True:
+            estimate.catch_up(as_for_ask=True)
+            yield
 
 
 class Surrogate:
@@ -49,6 +90,7 @@ class Surrogate:
         self.estimate: Estimate | None = None
         self.fit: Hyperparameters | None = None
         self._drifting: Estimate | None = None
+        self._preparation: _Preparation | None = None
         self._learns = bool(model.learned)
         self._plans: tuple[Plan, ...] = ()  # under which the estimate is the right one
 
@@ -69,6 +111,8 @@ class Surrogate:
         plan = self._plan()
         if self.estimate is None or plan not in self._plans:
             self.estimate = self._provisional(plan) if self.use.defers and self._needs_fitting else self._follow(plan)
+        elif self.schedule.has_notice and not self.use.defers and (coming := self.schedule.coming(plan)):
+            self._prepared(coming).step()
         return self.estimate
 
     def as_if_drifting(self) -> Estimate:
@@ -125,10 +169,15 @@ class Surrogate:
         if not self._needs_fitting:
             self._plans = (plan,)
             return Estimate(self.data, self.fixed(self.model), self.use, plan.results)
-        fitted, self.fit = self.job(plan).run()
-        estimate = Estimate(self.data, fitted, self.use, plan.results)
+        estimate, self.fit = self._prepared(plan).outcome
+        self._preparation = None
         self.adopt(estimate, plan, self.fit)
         return estimate
+
+    def _prepared(self, plan: Plan) -> _Preparation:
+        if self._preparation is None or self._preparation.job.plan != plan:
+            self._preparation = _Preparation(self.job(plan), self.data, self.use)
+        return self._preparation
 
     def _provisional(self, plan: Plan) -> Estimate:
         """Until a plan's fit is done: the last estimate, unless results have come that its units do not suit."""

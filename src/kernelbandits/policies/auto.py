@@ -70,6 +70,7 @@ class AutoInputs(NamedTuple):
     missed_peak_chances: Floats = NONE
     trials: Ints = np.empty(0, dtype=np.int64)
     latest: Floats = NO_RESULTS
+    is_new_context: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class AutoUCB(Policy):
             scores = inputs.space_filling
         elif inputs.samples:
             scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
+        elif inputs.is_new_context:
+            scores = ctx(belief)
         else:
             scores = upper_bounds(belief)
             if len(inputs.missed_peak_chances) and gain_from_peak(belief.round, inputs):
@@ -105,6 +108,8 @@ class AutoUCB(Policy):
         is_listed = objective.estimate.every_arm is not None
         of_model = fitted.likelihood, fitted.spread, fitted.prior.fitted_std
         inputs = AutoInputs(*of_model, is_listed, distances, round.imported, log_feasible, worst)
+        if fitted.encoding.has_continuous_context and objective.is_metric and not round.constraints and not fitted.model.drift and is_learned and (is_nearby or not _has_no_signal(round)):
+            return inputs._replace(is_new_context=True)
         if is_nearby:
             return inputs
         if _has_no_signal(round):
@@ -124,7 +129,7 @@ class AutoUCB(Policy):
         """A point that wins by exploration, and not by its upper bound, is played as it is."""
         if len(belief.inputs.space_filling):
             return None
-        if belief.inputs.samples:
+        if belief.inputs.samples or belief.inputs.is_new_context:
             return scores
         plain = weighted_by_feasibility(belief, upper_bounds(belief))
         return None if scores.max() > plain.max() else plain
@@ -135,6 +140,11 @@ class AutoUCB(Policy):
     @property
     def _needs(self) -> Needs:
         return Needs(weighs_constraints=True)
+
+
+@compilable
+def ctx(belief):
+    return belief.mean + width(belief.round) * reducible_std(belief)
 
 
 @compilable

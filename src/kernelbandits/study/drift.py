@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Ints, firsts_and_inverse, row_keys
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, row_keys
 from kernelbandits.gp.adapting import times_are_blocks
 from kernelbandits.gp.change_point import MAX_ROWS, NO_CHANGE, Change, change_point
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
+from kernelbandits.spaces import Real
+from kernelbandits.spaces.columns import MISSING
+from kernelbandits.spaces.space import Space
 from kernelbandits.study.ledger.events import Drift
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.setup import Setup
@@ -21,6 +24,7 @@ FIRST_TEST = 16  # results; fewer could never be evidence enough
 LEAST_SWITCHES = 3  # from one point to another, for each point on average, if results are not grouped by point
 LEAST_UNSORTED = 0.05  # of the steps from one result to the next, that must go up, and as many down
 CELLS = 8  # along each range of a box; the points of one cell are taken for one place
+MAX_CONTEXT_NUMBERS = 3  # with more, hardly any two results share a place
 
 
 class DriftWatch:
@@ -33,7 +37,7 @@ class DriftWatch:
         """
         self._ledger = ledger
         self._metric = metric
-        self._is_on = setup.watches_for_drift(metric)
+        self._is_on = setup.watches_for_drift(metric) and _may_repeat(ledger)
         self._latest = 0, 0.0
         may_wait = metric not in ledger.drifts and ledger.dataset(metric).size > MAX_ROWS
         self.due = 0.0 if is_corrected and self._is_on and not may_wait else self._next_due()
@@ -90,11 +94,19 @@ def about_drift(event: Drift, ledger: Ledger) -> str:
 
 def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
     """Among a metric's first `count` results."""
+    if not _may_repeat(ledger):
+        return NO_CHANGE
     data = ledger.dataset(metric)
     results = data.series(count, by_time=times_are_blocks(Model(), data))
     ids = np.asarray(data.trial_ids[:count])
     results = results.take(_has_known_time(ledger, results, ids))
     return change_point(results, _places(ledger, results.point_ids)) if len(results.values) >= FIRST_TEST else NO_CHANGE
+
+
+def _may_repeat(ledger: Ledger) -> bool:
+    """Whether places come often enough for a change to show."""
+    context = ledger.goal.context
+    return not context or context.rows is not None or np.count_nonzero(~context.is_category) <= MAX_CONTEXT_NUMBERS
 
 
 def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:
@@ -122,8 +134,16 @@ def _places(ledger: Ledger, point_ids: Ints) -> Ints:
         return point_ids
     firsts, which = firsts_and_inverse(point_ids)
     parts = np.hsplit(ledger.points.locate(point_ids[firsts]).codes, [len(spaces[0].columns)])
-    cells = [
-        codes if space.rows is not None else np.floor(CELLS * space.unit_or_code(codes))
-        for space, codes in zip(spaces, parts, strict=False)
-    ]
+    cells = [_cells(space, codes) for space, codes in zip(spaces, parts, strict=False)]
     return np.unique(row_keys(np.hstack(cells) + 0.0), return_inverse=True)[1][which]
+
+
+def _cells(space: Space, codes: Floats) -> Floats:
+    """A number that has no range is cut at its quantiles. A value that is missing has a cell of its own."""
+    cells = codes.copy()
+    for column, own in zip(space.columns.values(), cells.T, strict=True) if space.rows is None else ():
+        if not column.categories and len(numbers := own[own != MISSING]):
+            is_open = isinstance(column, Real) and not column.has_range
+            places = np.sort(numbers).searchsorted(numbers) / len(numbers) if is_open else column.unit(numbers)
+            own[own != MISSING] = np.floor(CELLS * places)
+    return cells

@@ -11,67 +11,77 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, row_keys, spaced
 from kernelbandits.gp.fitting.families import Gram, LogNormal, Pullback
+from kernelbandits.gp.fitting.pieces import FIRST_POINTS, MAX_BRIEF_WHOLE
 from kernelbandits.gp.kernels.contextual import Contextual, Side
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series
 
-# s₀ to s₄ of the kernel, for standardised rewards.
+# s₀ to s₄ of the kernel, for standardised rewards. A long vector's linear effect is the slowest to show, and is lost if
+# its prior is too narrow, so that one is held most firmly.
 SIZES = {
-    "choice": LogNormal(math.log(0.15), 1.2),
-    "shared linear": LogNormal(math.log(0.1), 1.5),
-    "own linear": LogNormal(math.log(0.1), 1.2),
-    "shared smooth": LogNormal(math.log(0.1), 1.5),
-    "own smooth": LogNormal(math.log(0.15), 1.2),
+    "choice": LogNormal(math.log(0.1), 1.2),
+    "shared linear": LogNormal(math.log(0.1), 1.2),
+    "own linear": LogNormal(math.log(0.2), 1.2, lean=0.7),
+    "shared smooth": LogNormal(math.log(0.05), 1.2),
+    "own smooth": LogNormal(math.log(0.1), 1.2),
 }
-LINEAR_IN_CHOICE = LogNormal(0.0, 1.2)
-ALL_EFFECTS = LogNormal(0.0, 0.7, lean=0.3)
-ALL_EFFECTS_ON_RATES = LogNormal(math.log(10.0), 1.5, lean=1.0)
+RATE_FACTOR = 10.0  # on all of those under a link, for which the logit's standard deviation is then about 1.5
 
-# Typical points are √2 apart.
-CHOICE_LENGTH = LogNormal(math.log(1.5), 0.7, lean=-0.3)
-CONTEXT_LENGTH = LogNormal(math.log(1.6), 0.5, lean=-0.3)
+# All sizes are multiplied by 1 + this. It cannot shrink them, or a term that is ruled out would take the others along.
+GROWTH = LogNormal(math.log(0.5), 2.5, lean=1.0)
+
+LINEAR_IN_CHOICE = LogNormal(0.0, 1.0)
+OWN_EFFECT = LogNormal(math.log(0.02), 1.3, lean=1.0)
 RELEVANCE = LogNormal(0.0, 1.0)
 ID_RELEVANCE = LogNormal(0.0, 1.0, lean=0.7)
-OWN_EFFECT = LogNormal(math.log(0.02), 1.3, lean=1.0)
 
-# A fit takes a share of the results, within limits. What more would add to the hyperparameters, the posterior learns.
-FITTED_SHARE = 1 / 2
-FITTED = 192, 768
+# Lengthscales. Two typical points are √2 apart.
+LENGTHS = {"choice": LogNormal(math.log(1.5), 0.6, lean=-0.3), "context": LogNormal(math.log(1.6), 0.5, lean=-0.3)}
+
+# The work of a fit grows with the results, so that all fits together cost a fixed amount for each, up to a limit.
+RESULTS_PER_PIECE = 200
+PIECES = 2, 32
+MAX_ROWS = 4096  # among which the pieces are chosen
+MAX_CELLS = 2**21  # of those rows' features
+CONTROLS = 2  # results of the commoner kind for each of the rarer, where rewards are 0 or 1
 
 
 class ContextualFamily:
-    """θ holds the kernel's `sizes`, its `linear_weight` and a factor on all sizes; and then a part for each side.
+    """For a fit to so many `results`.
 
-    That part is the side's length and the relevance of each input. With one input, the length alone serves.
+    θ holds the kernel's `sizes`, their growth and the `linear_weight`; an arm's own effect, on a list; and then for each
+    side its length and the relevance of each input. A side with one input needs no relevance.
     """
 
-    name = "contextual 1"
-    is_brief = True
-
-    def __init__(self, encoding: Encoding, has_link: bool) -> None:
+    def __init__(self, encoding: Encoding, has_link: bool, results: int) -> None:
         assert encoding.standardisers
+        self.name = "contextual rates 1" if has_link else "contextual 1"
+        self.most_pieces = int(np.clip(results // RESULTS_PER_PIECE, *PIECES))
         self._sides = encoding.standardisers
+        self._factor = RATE_FACTOR if has_link else 1.0
         self._has_own = encoding.space.rows is not None
-        self.priors = SIZES | {"linear in the choice": LINEAR_IN_CHOICE}
-        self.priors["all effects"] = ALL_EFFECTS_ON_RATES if has_link else ALL_EFFECTS
+        self.priors = SIZES | {"growth": GROWTH, "linear in the choice": LINEAR_IN_CHOICE}
+        self._own = slice(len(self.priors), len(self.priors) + self._has_own)
         if self._has_own:
             self.priors["own effect"] = OWN_EFFECT
-        self._starts = []
-        for side, kind, length in zip(self._sides, ("choice", "context"), (CHOICE_LENGTH, CONTEXT_LENGTH), strict=True):
-            self._starts.append(len(self.priors))
+        self._places = []  # of each side's length, and of its relevances
+        for side, (kind, length) in zip(self._sides, LENGTHS.items(), strict=True):
+            start = len(self.priors)
             self.priors[f"lengthscale of the {kind}"] = length
             with_ids = set(side.input_of[side.numbers :].tolist())
-            for place, name in enumerate(side.inputs):
+            for place, name in enumerate(side.inputs if len(side.inputs) > 1 else ()):
                 self.priors[f"relevance {name}"] = ID_RELEVANCE if place in with_ids else RELEVANCE
+            self._places.append((start, slice(start + 1, len(self.priors))))
 
     def kernel(self, theta: Floats) -> Contextual:
         values = np.exp(theta)
         sides = []
-        for side, start, own in zip(self._sides, self._starts, (values[7 : 7 + self._has_own], []), strict=True):
-            variances = side.shares * values[start + 1 + side.input_of]
-            ids = np.append(variances[side.numbers :], own)
-            sides.append(Side(np.sqrt(variances[: side.numbers]), ids, values.item(start)))
-        return Contextual(sides[0], sides[1], values[:5] * values[6], values.item(5))
+        for side, (length, relevances), own in zip(self._sides, self._places, (self._own, slice(0)), strict=True):
+            variances = side.shares * values[relevances][side.input_of] if len(side.inputs) > 1 else side.shares
+            ids = np.concatenate([variances[side.numbers :], values[own]])
+            sides.append(Side(np.sqrt(variances[: side.numbers]), ids, values.item(length)))
+        growth, linear_weight = values[len(SIZES) : len(SIZES) + 2].tolist()
+        return Contextual(sides[0], sides[1], self._factor * (1 + growth) * values[: len(SIZES)], linear_weight)
 
     def grams_on(self, sets: list[Floats]) -> list[Gram]:
         width = len(self._sides[0].shares) + self._has_own
@@ -85,25 +95,32 @@ class ContextualFamily:
         gram, by_parts = self.kernel(theta).gram(actions, which, contexts)
 
         def pullback(slope: Floats) -> Floats:
-            sizes, *of_sides = by_parts(slope)
-            parts = [sizes, [sizes[:5].sum()], of_sides[0][0][len(self._sides[0].shares) :]]
-            for side, (by_features, by_length) in zip(self._sides, of_sides, strict=True):
-                parts += [[by_length], np.bincount(side.input_of, by_features[: len(side.shares)], len(side.inputs))]
-            return np.concatenate(parts)
+            by_sizes, by_weight, *by_sides = by_parts(slope)
+            gradient = np.empty(len(theta))
+            by_growth = by_sizes.sum() / (1 + math.exp(-theta[len(SIZES)]))
+            gradient[: len(SIZES) + 2] = *by_sizes, by_growth, by_weight
+            gradient[self._own] = by_sides[0][0][len(self._sides[0].shares) :]
+            for side, (length, relevances), (by_features, by_length) in zip(
+                self._sides, self._places, by_sides, strict=True
+            ):
+                gradient[length] = by_length
+                if len(side.inputs) > 1:
+                    gradient[relevances] = np.bincount(side.input_of, by_features[: len(side.shares)])
+            return gradient
 
         return gram, pullback
 
 
-def fitted_rows(results: Series, is_binary: bool) -> Ints:
-    """Evenly spaced rows; or of single 0/1 rewards, as many of each kind as there are room for.
+def fitted_rows(results: Series, width: int, is_binary: bool) -> Ints:
+    """The first rows, and evenly spaced later ones, for points with so many features.
 
-    That is case-control sampling, which changes only the intercept of a logistic model. A rare outcome is then seen
-    about as well as if all the results were fitted.
+    Of single 0/1 rewards, only some of the commoner kind are taken. That is case-control sampling, which changes only
+    the intercept of a logistic model, and shows a rare outcome about as well as all the results would.
     """
-    count = len(results.values)
-    room = int(np.clip(FITTED_SHARE * count, *FITTED))
-    if not (is_binary and count > room and (results.weights == 1).all()):
-        return spaced(count, room)
-    rare, common = sorted((np.flatnonzero(results.values == 0), np.flatnonzero(results.values)), key=len)
-    rare = rare[spaced(len(rare), room // 2)]
-    return np.sort(np.r_[rare, common[spaced(len(common), room - len(rare))]])
+    rows = np.arange(len(results.values))
+    if is_binary and (results.weights == 1).all():
+        rare, common = sorted((np.flatnonzero(results.values == 0), np.flatnonzero(results.values)), key=len)
+        kept = max(CONTROLS * len(rare), MAX_BRIEF_WHOLE - len(rare))
+        rows = np.sort(np.r_[rare, common[spaced(len(common), kept)]])
+    first, later = np.split(rows, [FIRST_POINTS])
+    return np.r_[first, later[spaced(len(later), min(MAX_ROWS, MAX_CELLS // width))]]

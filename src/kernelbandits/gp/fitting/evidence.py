@@ -5,6 +5,7 @@ A free constant mean is not in θ: it is integrated out.
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
-from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, neighbourhoods, pieces_of, subsample
+from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, given_the_first, pieces_of, subsample
 from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise
+from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
 
@@ -39,7 +41,7 @@ BUDGET = 1400  # evaluations of one piece, after the subsample; the largest fit 
 FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rests on a guess of the curvature at first
 LATER_LEAST_FALL = 0.2
 
-WARM_EVALUATIONS, COLD_EVALUATIONS = 6, 20  # of a brief fit
+WARM_EVALUATIONS, COLD_EVALUATIONS = 12, 30  # of a brief fit
 
 # On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
 SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
@@ -115,8 +117,11 @@ class Evidence:
         self.free_mean = free_mean
         self.drift = drift
         self._max_bend = max_bend
-        self._pieces = neighbourhoods(X) if family.is_brief and not drift else self._cut(X)
-        self._all = every_piece(self._pieces)
+        if family.most_pieces and not drift:
+            self._pieces, self._all = given_the_first(X, family.most_pieces)
+        else:
+            self._pieces = self._cut(X)
+            self._all = every_piece(self._pieces)
         self._grams = family.grams_on([piece.X for piece in self._pieces])
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
@@ -156,6 +161,9 @@ class Evidence:
             rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
         others = (free.get(name, 0.0) for name in ("bend", "patch noise", "block effect"))
         return Split(theta[:own], noise, rate, *others)
+
+    def kernel(self, theta: Floats) -> Kernel:
+        return self.family.kernel(theta[: len(self.family.priors)])
 
     def evaluate(self, theta: Floats) -> Evaluation:
         if (key := theta.tobytes()) not in self._evaluations:
@@ -226,8 +234,8 @@ class Evidence:
         """The θ at which a local search from `start` ends."""
         if not self.names:
             return self.centre
-        if self.family.is_brief:
-            return self._maximise_briefly(start)
+        if self.family.most_pieces:
+            return minimise(partial(self._loss, self._all), start, self._bounds(), self._brief_evaluations(start))
         if len(self._pieces) == 1:
             return minimise(partial(self._loss, self._all), start, self._bounds())
         flat = self._flat()
@@ -236,10 +244,15 @@ class Evidence:
             return flat
         return theta
 
-    def _maximise_briefly(self, start: Floats) -> Floats:
-        """The next fit goes on from this one, so only one that starts from the prior's centre takes many steps."""
-        evaluations = COLD_EVALUATIONS if (start == self.centre).all() else WARM_EVALUATIONS
-        return minimise(partial(self._loss, self._all), start, self._bounds(), evaluations)
+    def rehearse(self, start: Floats) -> Iterator[None]:
+        """Do the work of a brief `maximise` beforehand, a step at a time. Each step replays the evaluations so far."""
+        for evaluations in range(self._brief_evaluations(start) + 1):
+            minimise(partial(self._loss, self._all), start, self._bounds(), evaluations)
+            yield
+
+    def _brief_evaluations(self, start: Floats) -> int:
+        """The next fit goes on from this one, so only one that starts from the prior's centre needs many."""
+        return COLD_EVALUATIONS if (start == self.centre).all() else WARM_EVALUATIONS
 
     def _maximise_in_pieces(self, start: Floats, flat: Floats | None) -> Floats:
         """Search on a subsample, if there are many pieces, and go on with all from the best θ that is known by then."""

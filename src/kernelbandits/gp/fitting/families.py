@@ -44,15 +44,11 @@ class Sizes(NamedTuple):
         amplitude: Of a given kernel.
         all_effects: A factor on every part of the default one, by which rewards that are all noise can say so.
         number_effect: Shared among the inputs, and wide, as a few of them usually matter most.
-        joint_effect: That of all the inputs together.
-        is_smooth: Whether f is expected to be little more than a slope and a bend in each number.
     """
 
     amplitude: LogNormal
     all_effects: LogNormal
     number_effect: LogNormal
-    joint_effect: LogNormal = LogNormal(math.log(0.7), 1.1)
-    is_smooth: bool = False
 
 
 OF_REWARDS = Sizes(
@@ -69,18 +65,14 @@ OF_RATES = Sizes(
     number_effect=LogNormal(math.log(0.2), 1.6),
 )
 
-# Where no point comes twice and each pull says less than a bit, nothing rougher could be learned. So smooth an effect
-# needs a large variance to have any slope.
-OF_RATES_IN_CONTEXT = OF_RATES._replace(joint_effect=LogNormal(math.log(10.0), 1.1), is_smooth=True)
-
 # The other variances.
+JOINT_EFFECT = LogNormal(math.log(0.7), 1.1)
 CATEGORY_EFFECT = LogNormal(math.log(1.2), 0.7)  # firm, or a few dull categories would speak for those not yet tried
 OWN_EFFECT = LogNormal(math.log(0.018), 1.3, lean=2.0)  # small until repeats show otherwise
 
 # Lengthscales.
 CATEGORY_LENGTH = 3.0  # two categories are √2 apart, so they are expected to have much in common
 NUMBER_LENGTH = 0.15  # of the range, for one input; distances grow as √d, so lengthscales are expected to as well
-SMOOTH_LENGTH = 0.3  # for each input
 LENGTH_SPREAD = 0.9
 LENGTH_LEAN = -0.5  # towards a rougher f
 
@@ -99,11 +91,11 @@ class Family(Protocol):
     Attributes:
         name: Stored with each fit. It ends in a version, to be raised when a stored parameter changes its meaning.
         priors: The free parameters by name, in the order of θ.
-        is_brief: Whether a fit takes only a few steps, about a mean that is fixed beforehand.
+        most_pieces: If it is not 0, a fit is *brief*: it takes a few steps, on so many pieces `given_the_first`.
     """
 
     name: str
-    is_brief: bool
+    most_pieces: int
     priors: dict[str, LogNormal]
 
     def kernel(self, theta: Floats) -> Kernel:
@@ -117,7 +109,7 @@ class UserKernelFamily:
     """A user's kernel, for rewards in units of `scale`. The lengthscales left out are free, and with them its size."""
 
     name = "stated 1"
-    is_brief = False
+    most_pieces = 0
 
     def __init__(self, kernel: Kernel, encoding: Encoding, scale: float, sizes: Sizes = OF_REWARDS) -> None:
         self._template = kernel
@@ -174,7 +166,7 @@ class DefaultFamily:
     """
 
     name = "default 2"
-    is_brief = False
+    most_pieces = 0
 
     def __init__(self, encoding: Encoding, sizes: Sizes = OF_REWARDS) -> None:
         columns = encoding.inputs.columns
@@ -182,8 +174,8 @@ class DefaultFamily:
         self._has_own = encoding.has_arms
         self.priors = {}
         for name, column in columns.items():
-            self.priors[f"lengthscale {name}"] = _default_length(len(columns), bool(column.categories), sizes)
-        self.priors["joint effect"] = sizes.joint_effect
+            self.priors[f"lengthscale {name}"] = _default_length(len(columns), bool(column.categories))
+        self.priors["joint effect"] = JOINT_EFFECT
         for name, column in columns.items():
             if column.categories:
                 self.priors[f"effect {name}"] = CATEGORY_EFFECT.shared(self._is_category.sum())
@@ -214,9 +206,8 @@ class DefaultFamily:
         return gram, pullback
 
 
-def _default_length(inputs: int, is_category: bool, sizes: Sizes) -> LogNormal:
-    length = SMOOTH_LENGTH * inputs if sizes.is_smooth else NUMBER_LENGTH * math.sqrt(inputs)
-    length = CATEGORY_LENGTH if is_category else length
+def _default_length(inputs: int, is_category: bool) -> LogNormal:
+    length = CATEGORY_LENGTH if is_category else NUMBER_LENGTH * math.sqrt(inputs)
     return LogNormal(math.log(length), LENGTH_SPREAD, LENGTH_LEAN)
 
 

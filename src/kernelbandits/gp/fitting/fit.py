@@ -1,6 +1,7 @@
 """From a model and some results to a fitted model: standardise, find the peak of the evidence, and convert back."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -10,12 +11,12 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
 from kernelbandits._phrases import joined
+from kernelbandits.gp.fitting.binary_evidence import BinaryEvidence
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
 from kernelbandits.gp.fitting.contextual import ContextualFamily, fitted_rows
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
-    OF_RATES_IN_CONTEXT,
     OF_REWARDS,
     DefaultFamily,
     Family,
@@ -80,39 +81,60 @@ class Hyperparameters(NamedTuple):
     results: int = 0
 
 
-def fit(
-    model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Hyperparameters | None
-) -> tuple[FittedModel, Hyperparameters]:
-    """Learn what `model` leaves out. Hyperparameters of another family are ignored, and the search starts afresh."""
-    fitted, parameters = _fit(model, encoding, sign, sample, refit, last, is_conservative=False)
-    if learns_scales(model):
-        fitted = replace(fitted, fit_conservatively=partial(fit_conservatively, model, encoding, sign, sample))
-    return fitted, parameters
+class Fitting:
+    """Learns what a model leaves out. Hyperparameters of another family are ignored, and the search starts afresh."""
+
+    def __init__(
+        self, model: Model, encoding: Encoding, sign: float, sample: Sample, refit: Refit, last: Hyperparameters | None
+    ) -> None:
+        self._given = model, encoding, sign, sample
+        self._problem = _problem(*self._given, is_conservative=False)
+        self._start, self._searches = _start(self._problem.evidence, refit, last)
+        if not self._problem.support.results:
+            self._start, self._searches = self._problem.evidence.centre, False
+
+    def rehearse(self) -> Iterator[None]:
+        """Do most of the work of a brief fit's `result` beforehand, a step at a time."""
+        return self._problem.evidence.rehearse(self._start) if self._searches else iter(())
+
+    def result(self) -> tuple[FittedModel, Hyperparameters]:
+        evidence = self._problem.evidence
+        theta = evidence.maximise(self._start) if self._searches else self._start
+        fitted = _fitted(*self._given, self._problem, theta, is_conservative=False)
+        if learns_scales(fitted.model):
+            fitted = replace(fitted, fit_conservatively=partial(fit_conservatively, *self._given))
+        return fitted, Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
 
 
 def fit_conservatively(model: Model, encoding: Encoding, sign: float, sample: Sample) -> FittedModel:
     """Its parameters are not recorded, so it starts afresh, and depends on the results alone."""
     with one_thread():
-        return _fit(model, encoding, sign, sample, Refit.SEARCH, None, is_conservative=True)[0]
+        problem = _problem(model, encoding, sign, sample, is_conservative=True)
+        evidence, support = problem.evidence, problem.support
+        has_evidence = support.varied if "noise" in model.learned else support.results > 0
+        theta = evidence.maximise(evidence.centre) if has_evidence else evidence.centre
+        return _fitted(model, encoding, sign, sample, problem, theta, is_conservative=True)
 
 
-def _fit(
+def _problem(
+    model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool
+) -> "_Plain | _Linked":
+    return (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
+
+
+def _fitted(
     model: Model,
     encoding: Encoding,
     sign: float,
     sample: Sample,
-    refit: Refit,
-    last: Hyperparameters | None,
+    problem: "_Plain | _Linked",
+    theta: Floats,
     is_conservative: bool,
-) -> tuple[FittedModel, Hyperparameters]:
+) -> FittedModel:
     level = fixed_mean(model, sign)
-    problem = (_Linked if has_link(model) else _Plain)(model, encoding, sign, sample, is_conservative)
     evidence, support = problem.evidence, problem.support
-    has_evidence = support.varied if is_conservative and "noise" in model.learned else support.results > 0
-    theta = _search(evidence, refit, last) if has_evidence else evidence.centre
-
     split = evidence.split(theta)
-    kernel = evidence.family.kernel(split.own)
+    kernel = evidence.kernel(theta)
     if is_conservative and len(split.own):
         kernel = Scaled(problem.spread_inflation**2, kernel)
     mean = evidence.level(theta) if evidence.free_mean and support.results else problem.pooled_mean
@@ -133,8 +155,7 @@ def _fit(
                 prior, cast(Gaussian, likelihood), encoding, sample.results, is_conservative
             )
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
-    parameters = Hyperparameters(evidence.family.name, dict(zip(evidence.names, theta.tolist(), strict=True)))
-    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative), parameters
+    return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative)
 
 
 class _Plain:
@@ -143,7 +164,7 @@ class _Plain:
     pooled_mean = 0.0
 
     def __init__(self, model: Model, encoding: Encoding, sign: float, sample: Sample, is_conservative: bool) -> None:
-        sample = _subsample(model, encoding, sample)
+        count, sample = len(sample.results.values), _subsample(model, encoding, sample)
         self._model = model
         self._encoding = encoding
         self._is_conservative = is_conservative
@@ -159,7 +180,7 @@ class _Plain:
             groups = in_average_block(groups)
         warps = _may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2
         self.evidence = Evidence(
-            _family(model, encoding, self.scale),
+            _family(model, encoding, self.scale, count),
             groups,
             encoding(sample.locate(groups.point_ids)),
             noise=_noise(model, results, self._units),
@@ -194,6 +215,7 @@ class _Linked:
         whole, sample = sample.results, _subsample(model, encoding, sample)
         results = sample.results
         self._is_in_users_units = model.kernel is not None
+        self._matches_moments = model.likelihood == "bernoulli" and encoding.standardisers is not None
         self.scale = LINK_SIZE
         self.support = support_of(results)._replace(results=int(results.weights.sum()))  # each pull is known
         self.spread_inflation = self.support.rate_inflation
@@ -208,22 +230,24 @@ class _Linked:
         can_show = freedom > 0 or not encoding.has_arms  # or else a result's effect is no different from its arm's
         is_dispersed = model.kernel is None and can_show and self._link.may_be_overdispersed(results)
         self._inflation = min(student_factor(freedom), MAX_DISPERSION_INFLATION) if is_conservative else 1.0
-        self.evidence = LinkedEvidence(
-            _family(model, encoding, self.scale),
-            groups,
-            encoding(sample.locate(groups.point_ids)),
-            link,
-            np.broadcast_to(levels, groups.mean.shape),
-            grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean,
-            noise=DISPERSION if is_dispersed else 0.0,
-            free_mean=_has_free_mean(model, encoding),
-            drift=drift,
-            block=_block(results),
-            is_conservative=is_conservative,
-        )
+        family = _family(model, encoding, self.scale, len(whole.values))
+        shown = family, groups, encoding(sample.locate(groups.point_ids)), link
+        rest = {"drift": drift, "block": _block(results), "is_conservative": is_conservative}
+        self.evidence: Evidence
+        if self._matches_moments and "mean" in model.learned and not self._link.may_be_overdispersed(results):
+            self.evidence = BinaryEvidence(*shown, **rest)
+        else:
+            self.evidence = LinkedEvidence(
+                *shown,
+                np.broadcast_to(levels, groups.mean.shape),
+                grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean,
+                noise=DISPERSION if is_dispersed else 0.0,
+                free_mean=_has_free_mean(model, encoding),
+                **rest,
+            )
 
     def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
-        link = replace(self._link, dispersion=split.noise * self._inflation**2)
+        link = replace(self._link, dispersion=split.noise * self._inflation**2, matches_moments=self._matches_moments)
         return replace(link, size=1.0, usual=link.usual * link.size) if self._is_in_users_units else link
 
 
@@ -231,7 +255,8 @@ def _subsample(model: Model, encoding: Encoding, sample: Sample) -> Sample:
     """The results that a fit takes. One under drift pools them by age instead."""
     if encoding.context is None or not encoding.standardisers or model.drift:
         return sample
-    rows = fitted_rows(sample.results, is_binary=model.likelihood == "bernoulli" and "mean" in model.learned)
+    may_balance = model.likelihood == "bernoulli" and "mean" in model.learned
+    rows = fitted_rows(sample.results, encoding.width, may_balance)
     return sample._replace(results=sample.results.take(rows))
 
 
@@ -246,11 +271,10 @@ def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float
     return level if isinstance(level, float) else level[sample.locate(point_ids).arms]
 
 
-def _family(model: Model, encoding: Encoding, scale: float) -> Family:
+def _family(model: Model, encoding: Encoding, scale: float, results: int) -> Family:
     if encoding.standardisers:
-        return ContextualFamily(encoding, has_link(model))
-    of_rates = OF_RATES_IN_CONTEXT if encoding.has_continuous_context else OF_RATES
-    sizes = of_rates if has_link(model) else OF_REWARDS
+        return ContextualFamily(encoding, has_link(model), results)
+    sizes = OF_RATES if has_link(model) else OF_REWARDS
     return UserKernelFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
 
 
@@ -324,13 +348,12 @@ def _caveat(model: Model, support: Support) -> str | None:
     return joined(support.caveat(model), seen if support.points > MAX_GROUPS and not model.drift else None)
 
 
-def _search(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> Floats:
+def _start(evidence: Evidence, refit: Refit, last: Hyperparameters | None) -> tuple[Floats, bool]:
+    """The first θ, and whether to search from there."""
     if last is None or last.family != evidence.family.name:
-        return evidence.centre if refit is Refit.PROVISIONAL else evidence.maximise(evidence.centre)
-    start = evidence.theta_of(last.values)
-    if refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names)):
-        return start
-    return evidence.maximise(start)
+        return evidence.centre, refit is not Refit.PROVISIONAL
+    is_final = refit is Refit.PROVISIONAL or (refit is Refit.REUSE and last.values.keys() == set(evidence.names))
+    return evidence.theta_of(last.values), not is_final
 
 
 def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:

@@ -4,6 +4,7 @@ The mode moves with θ, so a search is made again from the targets of the θ tha
 Overdispersion takes the place of the noise: it is a variance that each result has besides the known one.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class LinkedEvidence(Evidence):
         self._pulls = pulls
         self._fixed = groups._replace(mean=levels)
         self._targets: list[Groups] = []
+        self._linearised_at: bytes | None = None
         super().__init__(family, groups, X, **rest)
 
     def _cut(self, X: Floats) -> list[Piece]:
@@ -50,16 +52,25 @@ class LinkedEvidence(Evidence):
         return self._targets[index]
 
     def maximise(self, start: Floats) -> Floats:
-        for _ in range(1 if self.family.is_brief and (start != self.centre).any() else SEARCHES):
+        is_warm_and_brief = self.family.most_pieces and (start != self.centre).any()
+        for _ in range(1 if is_warm_and_brief else SEARCHES):
             self._linearise(start)
             start = super().maximise(start)
         return start
+
+    def rehearse(self, start: Floats) -> Iterator[None]:
+        self._linearise(start)
+        yield
+        yield from super().rehearse(start)
 
     def level(self, theta: Floats) -> float:
         self._linearise(theta)
         return super().level(theta)
 
     def _linearise(self, theta: Floats) -> None:
+        if self._linearised_at == theta.tobytes():
+            return
+        self._linearised_at = theta.tobytes()
         split = self.split(theta)
         self._targets = [self._targets_of(piece, split) for piece in self._pieces]
         self._evaluations.clear()

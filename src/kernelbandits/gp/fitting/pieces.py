@@ -13,6 +13,8 @@ from kernelbandits.gp.posterior.pooling import Groups
 
 MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs their cube
 MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
+MAX_BRIEF_WHOLE = 160  # as `MAX_WHOLE`, for a fit that must be brief
+FIRST_POINTS = 48  # on which each of its pieces is conditioned
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -63,13 +65,9 @@ def every_piece(pieces: list[Piece]) -> Selection:
 
 
 def subsample(pieces: list[Piece], count: int) -> Selection:
-    """One piece of neighbours from each of `count` parts of the space, and the piece of patches.
-
-    An even stride would take the same corner of each part. Multiples of the golden ratio vary the place within it.
-    """
+    """One piece of neighbours from each of `count` parts of the space, and the piece of patches."""
     *of_neighbours, patches = pieces
-    parts = np.array_split(np.arange(len(of_neighbours)), count)
-    indices = [part.item(int(i * GOLDEN_RATIO % 1 * len(part))) for i, part in enumerate(parts)]
+    indices = _one_from_each(len(of_neighbours), count)
     weight = len(of_neighbours) / count
     of_groups = np.zeros(len(patches.rows))
     for index in indices:
@@ -87,9 +85,30 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
     return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
-def neighbourhoods(X: Floats) -> list[Piece]:
-    """Without a piece of patches, which is not needed where all the pieces have one fixed mean."""
-    return [Piece(rows, X[rows]) for rows in halved(X, np.arange(len(X)), MAX_PIECE)]
+def given_the_first(X: Floats, most: int) -> tuple[list[Piece], Selection]:
+    """At `most` so many pieces of neighbours, whose likelihoods are conditioned on the first points, and those points.
+
+    A bandit chose its later points by what the first ones paid. Without them, a piece in which every choice pays well
+    would seem to show that f hardly varies. There is no piece of patches, so the mean must be fixed beforehand.
+    """
+    if len(X) <= MAX_BRIEF_WHOLE:
+        pieces = [Piece(np.arange(len(X)), X)]
+        return pieces, every_piece(pieces)
+    first, size = np.arange(FIRST_POINTS), MAX_PIECE - FIRST_POINTS
+    in_order = np.concatenate(halved(X, np.arange(FIRST_POINTS, len(X)), size))
+    later = np.array_split(in_order, -(-len(in_order) // size))
+    chosen = [np.r_[first, later[index]] for index in _one_from_each(len(later), min(most, len(later)))]
+    weights = dict.fromkeys(range(len(chosen)), 1.0) | {len(chosen): 1.0 - len(chosen)}
+    return [Piece(rows, X[rows]) for rows in [*chosen, first]], Selection(weights, 1.0)
+
+
+def _one_from_each(total: int, count: int) -> list[int]:
+    """Of `count` runs of the numbers up to `total`.
+
+    An even stride would take the same corner of each part. Multiples of the golden ratio vary the place within it.
+    """
+    parts = np.array_split(np.arange(total), count)
+    return [part.item(int(i * GOLDEN_RATIO % 1 * len(part))) for i, part in enumerate(parts)]
 
 
 def _in_patches(X: Floats, most: int) -> Piece:

@@ -47,7 +47,7 @@ class Side:
 
     def embedded(self, X: Floats) -> Embedded:
         numbers = X[:, : len(self.scales)] * self.scales
-        return Embedded(numbers, np.einsum("ij,ij->i", numbers, numbers), X[:, len(self.scales) : self.width])
+        return Embedded(numbers, np.vecdot(numbers, numbers), X[:, len(self.scales) : self.width])
 
     def distances(self, left: Embedded, right: Embedded, products: Floats) -> Floats:
         """√5 r/ℓ for each pair, given the `products` of their numbers."""
@@ -98,9 +98,10 @@ class Side:
 
 
 class Slopes(NamedTuple):
-    """Of a loss, in the logarithms of a `Contextual` kernel's `sizes`, and of each side's variances and length."""
+    """Of a loss, in the logarithms of a `Contextual` kernel's parameters. A side has those of its variances and length."""
 
     sizes: Floats
+    linear_weight: float
     action: tuple[Floats, float]
     context: tuple[Floats, float]
 
@@ -158,7 +159,7 @@ class Contextual(Kernel):
         """The matrix on some points, and what turns a loss's slope in that into its slopes in the parameters.
 
         The points have these `contexts`. Their `actions` are given once each, and `which` has a one-hot row for each
-        point. The last of the `Slopes.sizes` is that in the `linear_weight`.
+        point.
         """
         s0, s1, s2, s3, s4 = self._sizes
         action_linear, action_smooth, of_actions = self.action.gram(actions)
@@ -171,7 +172,8 @@ class Contextual(Kernel):
             weighted = slope * alike
             sums = [weighted.sum(), *(np.vdot(each, part) for part in (linear, smooth) for each in (slope, weighted))]
             return Slopes(
-                np.append(self.sizes * sums, self.linear_weight * np.vdot(in_alike, action_linear)),
+                self.sizes * sums,
+                self.linear_weight * float(np.vdot(in_alike, action_linear)),
                 of_actions(self.linear_weight * in_alike, in_alike),
                 of_contexts(s1 * slope + s2 * weighted, s3 * slope + s4 * weighted),
             )

@@ -21,6 +21,8 @@ from kernelbandits.gp.posterior.laplace import linearised
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 
 MAX_ETA = 60.0  # past any real rate, and far from overflow
+FLOOR=1e-9
+SURE_ETA = 25.0  # which a matched result's η levels off towards, so that its chance is never rounded to 0 or 1
 PRIOR_EVENTS = 0.5  # added to a total, as by Jeffreys' prior, so that the η of no events is finite
 
 
@@ -68,6 +70,8 @@ class Link:
     Attributes:
         usual: The typical value of f.
         dispersion: The variance of a result's own effect on f.
+        matches_moments: Whether a single 0 or 1 is linearised as in expectation propagation. That is much quicker, and
+            more accurate where f is as uncertain as it is at a context that never comes twice.
     """
 
     name: str
@@ -76,6 +80,7 @@ class Link:
     usual: float = 0.0
     usual_weight: float = 1.0
     dispersion: float = 0.0
+    matches_moments: bool = False
 
     has_known_noise = True
     has_even_noise = False
@@ -93,7 +98,7 @@ class Link:
         return CURVES[self.name]
 
     def _eta(self, f: Any) -> Any:
-        return np.clip(self.sign * self.size * f, -MAX_ETA, MAX_ETA)
+        return np.minimum(np.maximum(self.sign * self.size * f, -MAX_ETA), MAX_ETA)
 
     def start(self, groups: Groups) -> Floats:
         """Each group's own rate, drawn towards that of all by about one event's worth of pulls."""
@@ -109,6 +114,26 @@ class Link:
 
     def curvature(self, f: Floats) -> Any:
         return self.sign * self.size * self._curve.curvature(self._eta(f))
+
+    def over(self, groups: Groups, mean: Floats, variance: Floats) -> Groups:
+        if self.name != "bernoulli":
+            return self.near(groups, mean)
+        kappa = (1 + math.pi / 8 * self.size**2 * variance) ** -0.5
+        f = kappa * mean
+        slope = kappa * np.maximum(self.slope(f), self.size*FLOOR)
+        return groups._replace(mean=mean + (groups.mean - self.mean_reward(f)) / slope, weight=groups.weight * slope * self.size)
+
+    def _matched(self, reward: Any, mean: Any, variance: Any, exp: Callable[[Any], Any]) -> tuple[Any, Any]:
+        """The target and the precision that give f the mean and the variance that it has after a 0 or a 1.
+
+        They follow from the first two derivatives in μ of the logarithm of the result's probability. The chance of a 1
+        is taken to be that at κη, with κ = (1 + πσ²/8)^(−1/2) for the variance σ² of η (MacKay 1992).
+        """
+        slope = self.sign * self.size / (1 + math.pi / 8 * self.size**2 * variance) ** 0.5
+        eta = slope * mean
+        chance = 1 / (1 + exp(-eta * (1 + (eta / SURE_ETA) ** 4) ** -0.25))
+        second = slope**2 * chance * (1 - chance)
+        return mean + slope * (self.sign * reward - chance) / second, second / (1 - variance * second)
 
     def may_be_overdispersed(self, results: Series) -> bool:
         return bool((results.weights > self._curve.exact_pulls).any())
@@ -135,6 +160,8 @@ class Link:
 
         def update(point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
             mean, variance = moments(point_id, block)
+            if self.matches_moments and weight == 1:
+                return *self._matched(reward, mean, variance, math.exp), block
             one = np.ones(1)
             pulls = self.effective_pulls(weight, mean) * one
             result = Groups(np.zeros(1, dtype=np.int64), one, pulls, reward * one, 0 * one, one, 0 * one)

@@ -12,10 +12,21 @@ weights and m shared ones a round costs O(Kp(p + m) + Km²). The full covariance
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from kernelbandits._numeric import Floats, Ints, add_outer
+from kernelbandits._numeric import Floats, Ints, axpy, stable_order
 from kernelbandits.gp.posterior.update import information, potter
+from kernelbandits.spaces.points import NO_ARM
+
+
+ByArm = list[tuple[int, Ints]]
+
+
+def rows_by_arm(arms: Ints) -> ByArm:
+    """The positions of each listed arm among these."""
+    order = stable_order(arms - NO_ARM)
+    starts = np.flatnonzero(np.diff(arms[order], prepend=NO_ARM))
+    return list(zip(arms[order[starts]].tolist(), np.split(order, starts)[1:], strict=True))
 
 
 class Design(NamedTuple):
@@ -23,7 +34,7 @@ class Design(NamedTuple):
 
     shared: Floats
     own: Floats
-    by_arm: list[tuple[int, Ints]]
+    by_arm: ByArm
 
 
 class Reading(NamedTuple):
@@ -44,7 +55,7 @@ class Reading(NamedTuple):
 
     @property
     def variance(self) -> Floats:
-        return np.einsum("ij,ij->i", self.factor, self.factor) + self.own_variance  # type: ignore[no-any-return]
+        return np.vecdot(self.factor, self.factor) + self.own_variance
 
 
 class Arrowhead:
@@ -63,35 +74,35 @@ class Arrowhead:
         """Given the `products` of each point. `own` may have one row for all."""
         p = own.shape[1]
         effective = shared - products[:, p:-1]
-        own_variance = products[:, :p] @ own[0] if len(own) == 1 else np.einsum("ij,ij->i", products[:, :p], own)
         mean = effective @ self.weights + products[:, -1]
-        return Reading(mean, effective @ self.root.T, products, effective, own_variance)
+        return Reading(mean, effective @ self.root.T, products, effective, np.vecdot(products[:, :p], own))
 
-    def products_in(self, own: Floats, arms: Ints | slice) -> Floats:
-        """For some arms, and one φ."""
-        stacked = self.arms[arms]
-        count, rows, p = stacked.shape
-        return (stacked.reshape(count * rows, p) @ own).reshape(count, rows)
+    def products_of_all(self, own: Floats) -> Floats:
+        """For every arm, and one φ."""
+        count, rows, p = self.arms.shape
+        return (self.arms.reshape(count * rows, p) @ own).reshape(count, rows)
 
-    def products_of(self, design: Design) -> Floats:
-        products = np.zeros((len(design.own), self.arms.shape[1]))
-        for arm, rows in design.by_arm:
-            products[rows] = design.own[rows] @ self.arms[arm].T
+    def products_of(self, own: Floats, by_arm: ByArm, count: int) -> Floats:
+        """For so many points. They are 0 where there is no arm."""
+        products = np.zeros((count, self.arms.shape[1]))
+        for arm, rows in by_arm:
+            products[rows] = (own[rows] if len(own) == count else own) @ self.arms[arm].T
         return products
 
-    def observe(self, reading: Reading, arm: int | None, surprise: float, noise: float) -> None:
-        """Condition on one result, which lay `surprise` above the mean of its `reading`."""
-        direction, effective = reading.factor[0], reading.effective[0]
-        given_shared = noise + reading.own_variance.item()
+    def observe(self, reading: Reading, row: int, arm: int, surprise: float, noise: float) -> None:
+        """Condition on one result, which lay `surprise` above the mean at its row of the present `reading`."""
+        direction = reading.factor[row]
+        given_shared = noise + reading.own_variance.item(row)
         of_shared = float(direction @ direction)
-        if arm is not None:
-            spread = reading.products[0, : self.arms.shape[2]]
-            change = np.concatenate([-spread, effective, [surprise + float(effective @ self.weights)]])
-            add_outer(self.arms[arm], 1 / given_shared, change, spread)
+        if arm != NO_ARM:
+            p, change = self.arms.shape[2], -reading.products[row]
+            change[p:-1] = reading.effective[row]
+            change[-1] += surprise + reading.mean.item(row)
+            _add_outer(self.arms[arm], 1 / given_shared, change, reading.products[row, :p])
         total = given_shared + of_shared
         column = direction @ self.root
-        self.weights += column * (surprise / total)
-        add_outer(self.root, potter(of_shared, given_shared / total), direction, column)
+        axpy(column, self.weights, len(column), surprise / total)
+        _add_outer(self.root, potter(of_shared, given_shared / total), direction, column)
         self.gain += information(total - noise, noise)
 
 
@@ -157,7 +168,12 @@ class Information(NamedTuple):
             schur = schur - (borders.T @ borders)[:-1]
         root = _inverse_root(schur[:, :-1])
         volume -= float(np.log(np.diagonal(root)).sum())
-        return Arrowhead((root @ schur[:, -1]) @ root, root, arms, volume - self.prior_volume)
+        return Arrowhead((root @ schur[:, -1]) @ root, np.ascontiguousarray(root), arms, volume - self.prior_volume)
+
+
+def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:
+    """As `add_outer`, which takes twice as long on matrices of this size. BLAS is held to one thread here."""
+    blas.dger(factor, right, left, 1, 1, matrix.T, 1, 1, 1)
 
 
 def _inverse_root(precision: Floats) -> Floats:

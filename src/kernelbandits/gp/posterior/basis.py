@@ -17,21 +17,24 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits.gp.kernels.base import Kernel, Scaled
 from kernelbandits.gp.kernels.contextual import Contextual, matern
 from kernelbandits.gp.posterior.encoding import Encoding
+from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.spaces.points import NO_ARM, Points
 
 CONSTANT, LINEAR, SMOOTH = range(3)  # the parts
 
 LANDMARKS = 160  # of the contexts, and of the actions; their eigenvectors take a few milliseconds
 LINEAR_FEATURES = 64
-SMOOTH_FEATURES = 96
+SMOOTH_FEATURES = 48, 96  # as many as the arms have room for, within these limits
 SHARED_WEIGHTS = 192  # that are dense
 OWN_CELLS = 2**18  # of the matrices of the arms' dense weights, which a round reads once: 2 MB
+FEW_ARMS = 64  # can each learn what they do not share of a dense feature, and each has a weight for every id
 MAX_KEPT_ARMS = 20_000  # whose features are worked out beforehand
-MAX_ID_ARMS = 64  # with more, an id has no weight of its own for each arm
 NEGLIGIBLE = 1e-9  # of the largest eigenvalue, or of a squared norm
-SLIGHT = 1e-4  # of the largest prior variance of a product of features; a smaller one is not worth a dense weight
+SLIGHT = 1e-4  # of the largest prior variance of a feature; a smaller one is not worth a shared weight
+LEAST_NOISE = 1e-8  # of the prior's variance, since a precision matrix loses twice the digits that a root does
 
 
 class Actions(NamedTuple):
@@ -41,20 +44,15 @@ class Actions(NamedTuple):
         features: ψ, as rows.
         loadings: The ψ of each dense shared weight.
         own: For each part, the variance that ψ leaves out.
+        smooth: The whole variance of the smooth part.
         arms: The numbers of those that are listed, and `NO_ARM` for the others.
-        rows: The same as a slice, if they follow each other in the list.
     """
 
     features: Floats
     loadings: Floats
     own: Floats
+    smooth: Floats
     arms: Ints
-    rows: slice | None = None
-
-    def take(self, rows: Ints | slice) -> "Actions":
-        """Of every arm."""
-        fields = self.features[rows], self.loadings[rows], self.own[rows], self.arms[rows]
-        return Actions(*fields, rows if isinstance(rows, slice) else None)
 
 
 class Contexts(NamedTuple):
@@ -74,97 +72,85 @@ class Contexts(NamedTuple):
 
 
 class Basis:
-    """For one fit. Context features are in order of their prior variance.
+    """For one fit. The context features are the constant, the linear ones and the smooth ones, each by falling variance.
 
     Attributes:
-        arm_count: The number of listed arms; 0 on a box.
-        own_dense: How many of the first context features have a dense weight for each arm.
-        shared: The context feature of each dense shared weight.
+        arms: The codes of every arm; None on a box.
+        arm_count: Their number; 0 on a box.
+        kept_arms: Their `Actions`, unless they are too many.
+        parameters: The number of codes in a point before those of its context.
+        least_noise: A variance that is added to that of every result.
         action_parts: The part of each action feature.
         context_parts: That of each context feature.
-        is_left_over: For each pair of those two, whether their product needs a weight and has no dense one.
-        own_variances: The prior's, of each arm's dense weights.
+        shared: The context feature of each dense shared weight.
+        own_dense: How many of the first context features have a dense weight for each arm.
+        own_variances: The prior's, of those weights.
+        is_left_over: For each action feature and context feature, whether their product needs an independent weight.
     """
 
-    def __init__(self, kernel: Contextual, encoding: Encoding) -> None:
-        self.kernel = kernel
+    def __init__(self, prior: Prior, encoding: Encoding) -> None:
+        self.prior = prior
+        self.kernel = _unscaled(prior.kernel)
         self._encoding = encoding
-        rows = encoding.space.rows
-        self.arm_count = 0 if rows is None else len(rows)
-        s0, s1, s2, s3, s4 = kernel.sizes.tolist()
+        self.arms = encoding.space.rows
+        self.arm_count = 0 if self.arms is None else len(self.arms)
+        self.parameters = len(encoding.space.columns)
+        self.least_noise = LEAST_NOISE * float(self.kernel.sizes.sum())
+        s0, s1, s2, s3, s4 = self.kernel.sizes.tolist()
         self._common, self._varying = np.array([0.0, s1, s3]), np.array([s0, s2, s4])  # C_g = common + varying · A
 
-        action_variances = self._factor_actions()
-        context_variances = self._factor_contexts()
-        dense = len(context_variances)
-
+        variances = np.outer(self._factor_actions(), self._factor_contexts())
         is_product = self.action_parts[:, None] == self.context_parts
-        variances = (np.outer(action_variances, context_variances) * is_product).ravel()
+        variances = (variances * is_product).ravel()
         kept = np.argsort(-variances, kind="stable")[:SHARED_WEIGHTS]
-        self._loaded, self.shared = np.divmod(kept[variances[kept] > SLIGHT * variances.max()], dense)
+        self._loaded, self.shared = np.divmod(kept[variances[kept] > SLIGHT * variances.max()], is_product.shape[1])
         is_product[self._loaded, self.shared] = False
 
-        # Each arm has p(p + m) cells, for p weights of its own and m shared ones.
-        cells, shared = OWN_CELLS / max(self.arm_count, 1), len(self.shared)
-        fitting = int((math.sqrt(shared**2 + 4 * cells) - shared) / 2)
-        self.own_dense = min(fitting, dense) if self.arm_count else 0
-
-        # Few arms can each learn what the shared weights leave of their dense features.
-        self._is_lumped = is_product[:, : self.own_dense] & (self.arm_count <= MAX_ID_ARMS)
+        # To keep every feature dense is worth twice the room, as a round then has no independent weights to visit.
+        self.own_dense = is_product.shape[1] if self.arm_count else 0
+        if self._room(2 * OWN_CELLS, len(self.shared)) < self.own_dense:
+            self.own_dense = self._room(OWN_CELLS, len(self.shared))
+        self._is_lumped = is_product[:, : self.own_dense] & (self.arm_count <= FEW_ARMS)
         is_product[:, : self.own_dense] &= ~self._is_lumped
         self.is_left_over = is_product
 
-        self._every_arm: Actions | None = None
+        self.kept_arms: Actions | None = None
         if 0 < self.arm_count <= MAX_KEPT_ARMS:
-            self._every_arm = self.every_arm()._replace(rows=slice(None))
-        self.own_variances = self._own_variances(self.every_arm()) if self.own_dense else np.empty((0, 0))
-        self._is_smooth = 1.0 * (self.action_parts == SMOOTH)
+            self.kept_arms = self.every_arm
+        self.own_variances = self._own_variances(self.every_arm) if self.own_dense else np.empty((0, 0))
         self._latest: tuple[tuple[float, ...], Contexts] | None = None
 
+    @property
     def every_arm(self) -> Actions:
-        return self.actions(Points.every_arm(self._encoding.space))
+        return self.kept_arms or self.actions(Points.every_arm(self._encoding.space))
 
-    def remainder(self, actions: Actions, contexts: Contexts) -> tuple[Floats, Floats]:
-        """The variance of its weight on each action feature in each context, and that which is each point's own."""
-        own = actions.own[:, SMOOTH] * contexts.left
-        if self.own_dense and actions.rows is None and NO_ARM in actions.arms:
-            of_arms = (self._own_variances(actions) * contexts.features[:, : self.own_dense] ** 2).sum(axis=1)
-            own += of_arms * (actions.arms == NO_ARM)
-        return contexts.left[:, None] * self._is_smooth, own
-
-    def _own_variances(self, actions: Actions) -> Floats:
-        return actions.own[:, self.context_parts[: self.own_dense]] + actions.features**2 @ self._is_lumped
+    def level(self, arms: Ints) -> float | Floats:
+        """The prior's mean."""
+        level = self.prior.level
+        return level[arms] if isinstance(level, np.ndarray) else level
 
     def actions(self, points: Points) -> Actions:
         """Of points that may have a context too."""
-        if self._every_arm is not None:
-            if points.codes is self._encoding.space.rows:
-                return self._every_arm
-            if NO_ARM not in points.arms:
-                return self._every_arm.take(points.arms)
+        if self.kept_arms and NO_ARM not in points.arms:
+            return Actions._make(field[points.arms] for field in self.kept_arms)
         embedded = self.kernel.action.embedded(self._encoding.of_actions(points))
         features = self._offsets + self.kernel.of_actions(embedded, self._action_landmarks) @ self._to_actions
         whole = self._common + self.kernel.action_variance(embedded)[:, None] * self._varying
-        own = whole - features**2 @ (self.action_parts[:, None] == np.arange(3))
-        return Actions(features, features[:, self._loaded], np.maximum(own, NEGLIGIBLE * whole), points.arms)
-
-    def action(self, codes: tuple[float, ...], arm: int) -> Actions:
-        if self._every_arm is not None and arm != NO_ARM:
-            return self._every_arm.take(slice(arm, arm + 1))
-        return self.actions(Points(np.array([codes]), np.array([arm])))
+        own = np.maximum(whole - features**2 @ (self.action_parts[:, None] == np.arange(3)), NEGLIGIBLE * whole)
+        return Actions(features, features[:, self._loaded], own, whole[:, SMOOTH].copy(), points.arms)
 
     def contexts(self, codes: Floats) -> Contexts:
         side = self.kernel.context
         points = side.embedded(self._encoding.of_contexts(codes))
-        products = points.numbers @ self._directions
-        linear, with_landmarks = products[:, : self._linear], products[:, self._linear :]
-        smooth = matern(side.distances(points, self._landmarks, with_landmarks)) @ self._to_smooth
-        features = np.empty((len(codes), len(self._places)))
-        features[:, self._places] = np.concatenate([np.ones((len(codes), 1)), linear, smooth], axis=1)
+        features = np.empty((len(codes), len(self.context_parts)))
+        features[:, 0] = 1.0
+        linear = features[:, 1 : 1 + self._directions.shape[1]] = points.numbers @ self._directions
+        distances = side.distances(points, self._landmarks, points.numbers @ self._landmarks.numbers.T)
+        smooth = features[:, 1 + linear.shape[1] :] = matern(distances) @ self._to_smooth
         rest = None
-        if (np.einsum("ij,ij->i", linear, linear) < (1 - NEGLIGIBLE) * points.norms).any():
-            rest = points.numbers - linear @ self._directions[:, : self._linear].T
-        return Contexts(features, rest, np.abs(1 - np.einsum("ij,ij->i", smooth, smooth)), points.ids)
+        if np.vdot(linear, linear) < (1 - NEGLIGIBLE) * np.vdot(points.numbers, points.numbers):
+            rest = points.numbers - linear @ self._directions.T
+        return Contexts(features, rest, abs(1 - np.vecdot(smooth, smooth)), points.ids)
 
     def context(self, codes: tuple[float, ...]) -> Contexts:
         """One. A round reads it several times, so the latest is remembered."""
@@ -172,6 +158,25 @@ class Basis:
         if latest is None or latest[0] != codes:
             latest = self._latest = codes, self.contexts(np.array([codes]))
         return latest[1]
+
+    def remainder(self, actions: Actions, contexts: Contexts) -> Floats:
+        """Its variance. At a point that is none of the arms, it includes what an arm would have dense weights for."""
+        variance = actions.smooth * contexts.left
+        if self.own_dense and actions is not self.kept_arms and NO_ARM in actions.arms:
+            own = np.vecdot(self._own_variances(actions), contexts.features[:, : self.own_dense] ** 2)
+            variance += own * (actions.arms == NO_ARM)
+        return variance
+
+    def shared_remainder(self, contexts: Contexts) -> Floats:
+        """In each context, the variance of the remainder's weight on each action feature."""
+        return contexts.left[:, None] * (self.action_parts == SMOOTH)  # type: ignore[no-any-return]
+
+    def _own_variances(self, actions: Actions) -> Floats:
+        return actions.own[:, self.context_parts[: self.own_dense]] + actions.features**2 @ self._is_lumped
+
+    def _room(self, cells: int, shared: int) -> int:
+        """The p for which each arm's p(p + m) cells add up to so many, beside m `shared` weights."""
+        return int((math.sqrt(shared**2 + 4 * cells / max(self.arm_count, 1)) - shared) / 2)
 
     def _factor_actions(self) -> Floats:
         """Gives the mean square of each ψ.
@@ -201,17 +206,21 @@ class Basis:
         landmarks = self._landmarks = side.embedded(self._encoding.typical_contexts(LANDMARKS))
         products = landmarks.numbers @ landmarks.numbers.T
         linear_values, vectors = _leading(products, LINEAR_FEATURES)
-        self._linear = len(linear_values)
-        self._directions = landmarks.numbers.T @ np.hstack([vectors / np.sqrt(linear_values), np.eye(len(products))])
-        smooth_values, vectors = _leading(matern(side.distances(landmarks, landmarks, products)), SMOOTH_FEATURES)
+        self._directions = landmarks.numbers.T @ (vectors / np.sqrt(linear_values))
+        room = self._room(OWN_CELLS, SHARED_WEIGHTS) - len(linear_values)
+        gram = matern(side.distances(landmarks, landmarks, products))
+        smooth_values, vectors = _leading(gram, int(np.clip(room, *SMOOTH_FEATURES)))
         self._to_smooth = vectors / np.sqrt(smooth_values)
+        self.context_parts = np.repeat(np.arange(3), [1, len(linear_values), len(smooth_values)])
+        return np.r_[len(products), linear_values, smooth_values] / len(products)  # type: ignore[no-any-return]
 
-        variances = np.r_[1.0, linear_values / len(products), smooth_values / len(products)]
-        parts = np.repeat(np.arange(3), [1, len(linear_values), len(smooth_values)])
-        order = np.argsort(np.where(parts == CONSTANT, -np.inf, -variances * self._varying[parts]), kind="stable")
-        self._places = np.argsort(order)
-        self.context_parts = parts[order]
-        return variances[order]  # type: ignore[no-any-return]
+
+def _unscaled(kernel: Kernel) -> Contextual:
+    """With any factor taken into its sizes."""
+    if isinstance(kernel, Scaled):
+        return _unscaled(kernel.kernel).scaled(kernel.factor)
+    assert isinstance(kernel, Contextual)
+    return kernel
 
 
 def _leading(matrix: Floats, most: int) -> tuple[Floats, Floats]:

@@ -11,10 +11,12 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.contextual import NO_ID
-from kernelbandits.gp.posterior.basis import LINEAR, MAX_ID_ARMS, Actions, Basis, Contexts
+from kernelbandits.gp.posterior.basis import LINEAR, FEW_ARMS, Actions, Basis, Contexts
 from kernelbandits.spaces.points import NO_ARM
 
 MAX_OWN = 2**22  # weights in one table for all the arms: 64 MB
+
+_Action = tuple[Floats, Floats, int]  # one row of the `features`, the `own` variances and the `arms` of `Actions`
 
 
 class Contribution(NamedTuple):
@@ -28,6 +30,22 @@ class Contribution(NamedTuple):
     mean: Floats
     shared: Floats
     own: Floats
+
+
+class Touched(NamedTuple):
+    """The `rows` of a `table` that bear on one point: each weight's covariance with f there, and their sum's moments."""
+
+    table: Floats
+    rows: Ints | slice
+    covariances: Floats
+    mean: float
+    variance: float
+
+    def observe(self, surprise: float, total: float) -> None:
+        """Condition on a result that lay `surprise` above its forecast, whose variance was `total`."""
+        gains = self.covariances / total
+        self.table[0, self.rows] += gains * surprise
+        self.table[1, self.rows] -= gains * self.covariances
 
 
 class _Weights:
@@ -44,7 +62,7 @@ class _Weights:
         self._first_arm = len(shared)
         self._own = own
         self._has_arms = has_arms and bool(own.any())
-        of_arms = [np.outer(basis.every_arm().own[:, part], own)] if self._has_arms else []
+        of_arms = [np.outer(basis.every_arm.own[:, part], own)] if self._has_arms else []
         variances = np.vstack([shared, *of_arms])
         self.prior = np.array([np.zeros_like(variances), variances])
 
@@ -52,7 +70,7 @@ class _Weights:
         """Given a row of the context's `values` for each point, or one for all."""
         powers = np.array([values, values**2])
         means, variances = powers @ table[:, : self._first_arm].transpose(0, 2, 1)
-        mean = (actions.features[:, self.features] * means).sum(axis=1)
+        mean = np.vecdot(actions.features[:, self.features], means)
         own = actions.own[:, self.part] * (powers[1] @ self._own)
         if self._has_arms:
             rows = self._first_arm + actions.arms
@@ -65,7 +83,8 @@ class _Weights:
             own = np.where(is_listed, of_arms[1], own)
         return Contribution(mean, variances, own)
 
-    def _moments(self, table: Floats, features: Floats, own: Floats, arm: int, values: Floats) -> "_Touched":
+    def _moments(self, table: Floats, action: _Action, values: Floats) -> Touched:
+        features, own, arm = action
         loadings = features[self.features]
         rows: Ints | slice = slice(self._first_arm)
         unlearned = 0.0
@@ -77,22 +96,7 @@ class _Weights:
         touched = table[:, rows]
         covariances = touched[1] * design
         variance = float(np.vdot(covariances, design)) + unlearned
-        return _Touched(table, rows, covariances, float(np.vdot(touched[0], design)), variance)
-
-
-class _Touched(NamedTuple):
-    """The `rows` of a `table` that one point depends on, each weight's covariance with f there, and their sum's moments."""
-
-    table: Floats
-    rows: Ints | slice
-    covariances: Floats
-    mean: float
-    variance: float
-
-    def observe(self, surprise: float, total: float) -> None:
-        gains = self.covariances / total
-        self.table[0, self.rows] += gains * surprise
-        self.table[1, self.rows] -= gains * self.covariances
+        return Touched(table, rows, covariances, float(np.vdot(touched[0], design)), variance)
 
 
 class _OfFeatures(_Weights):
@@ -118,12 +122,12 @@ class _OfFeatures(_Weights):
         values = self._values(contexts)
         return None if values is None else self._read(self._table, actions, values)
 
-    def touched(self, actions: Actions, contexts: Contexts, row: int) -> _Touched | None:
+    def touched(self, action: _Action, contexts: Contexts, row: int) -> Touched | None:
         if (values := self._values(contexts, row)) is None:
             return None
         if self._is_shared:
             self._table, self._is_shared = self._table.copy(), False
-        return self._moments(self._table, actions.features[row], actions.own[row], actions.arms.item(row), values)
+        return self._moments(self._table, action, values)
 
     def _values(self, contexts: Contexts, row: int | slice = slice(None)) -> Floats | None:
         if self._columns is None:
@@ -137,7 +141,7 @@ class _OfIds(_Weights):
     def __init__(self, basis: Basis, place: int) -> None:
         variance = basis.kernel.context.id_variances[place : place + 1]
         shared = np.tile(variance, (np.count_nonzero(basis.action_parts == LINEAR), 1))
-        super().__init__(basis, LINEAR, shared, variance, has_arms=0 < basis.arm_count <= MAX_ID_ARMS)
+        super().__init__(basis, LINEAR, shared, variance, has_arms=0 < basis.arm_count <= FEW_ARMS)
         self._place = place
         self._tables: dict[float, Floats] = {}  # which are replaced, and never written to
 
@@ -147,13 +151,14 @@ class _OfIds(_Weights):
         return other
 
     def read(self, actions: Actions, contexts: Contexts) -> Contribution | None:
+        if len(contexts.ids) == 1:
+            id = contexts.ids.item(0, self._place)
+            return None if id == NO_ID else self._read(self._tables.get(id, self.prior), actions, np.ones((1, 1)))
         ids, places = np.unique(contexts.ids[:, self._place], return_inverse=True)
         tables = np.concatenate([self._tables.get(id, self.prior) for id in ids.tolist()], axis=2)
-        if len(ids) == 1:
-            return None if ids.item() == NO_ID else self._read(tables, actions, np.ones((1, 1)))
         tables *= ids != NO_ID
         means, variances = tables[:, : self._first_arm, places].transpose(0, 2, 1)
-        mean = (actions.features[:, self.features] * means).sum(axis=1)
+        mean = np.vecdot(actions.features[:, self.features], means)
         own = actions.own[:, LINEAR] * self._own * (ids != NO_ID)[places]
         if self._has_arms:
             of_arms, is_listed = tables[:, self._first_arm + actions.arms, places], actions.arms != NO_ARM
@@ -161,11 +166,11 @@ class _OfIds(_Weights):
             own = np.where(is_listed, of_arms[1], own)
         return Contribution(mean, variances, own)
 
-    def touched(self, actions: Actions, contexts: Contexts, row: int) -> _Touched | None:
+    def touched(self, action: _Action, contexts: Contexts, row: int) -> Touched | None:
         if (id := contexts.ids.item(row, self._place)) == NO_ID:
             return None
         table = self._tables[id] = self._tables.get(id, self.prior).copy()
-        return self._moments(table, actions.features[row], actions.own[row], actions.arms.item(row), np.ones(1))
+        return self._moments(table, action, np.ones(1))
 
 
 class Independent:
@@ -184,21 +189,20 @@ class Independent:
         other._sets = [each.copy() for each in self._sets]
         return other
 
-    def bear_on(self, contexts: Contexts) -> bool:
-        return len(self._sets) > 1 or contexts.rest is not None
-
-    def add_to(self, total: Contribution, actions: Actions, contexts: Contexts) -> None:
-        """Add their contribution, in place."""
+    def contribution(self, actions: Actions, contexts: Contexts) -> Contribution | None:
+        """That of them all; None if none bears on these points."""
+        total = None
         for each in self._sets:
             if part := each.read(actions, contexts):
-                total.mean[:] += part.mean
+                if total is None:
+                    total = Contribution(part.mean, np.zeros((len(part.shared), actions.features.shape[1])), part.own)
+                else:
+                    total = Contribution(total.mean + part.mean, total.shared, total.own + part.own)
                 total.shared[:, each.features] += part.shared
-                total.own[:] += part.own
+        return total
 
-    def observe(self, actions: Actions, contexts: Contexts, row: int, target: float | None, noise: float) -> None:
-        """Condition on their sum at one row being the `target`, give or take noise of this variance."""
-        touched = [found for each in self._sets if (found := each.touched(actions, contexts, row))]
-        surprise = 0.0 if target is None else target - sum(each.mean for each in touched)
-        total = noise + sum(each.variance for each in touched)
-        for each in touched:
-            each.observe(surprise, total)
+    def touched(self, actions: Actions, contexts: Contexts, row: int) -> list[Touched]:
+        """The weights that bear on one of some points, ready to be updated."""
+        action = actions.features[row], actions.own[row], actions.arms.item(row)
+        place = row if len(contexts.left) > 1 else 0
+        return [found for each in self._sets if (found := each.touched(action, contexts, place))]

@@ -10,7 +10,6 @@ approximation, and for 0/1 rewards it is close to that. The shift vanishes as ev
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +39,9 @@ class Linearised(Protocol):
     def curvature(self, f: Floats) -> Any:
         """The second derivative of the mean reward, over the first."""
 
+    def over(self, groups: Groups, mean: Floats, variance: Floats) -> Groups:
+        """As `near`, with the mean reward and its slope averaged over a normal f."""
+
 
 Solve = Callable[[Groups], tuple[Floats, Any]]
 """From targets, the posterior's mean and variance at each. A variance of 0 gives Laplace's approximation."""
@@ -64,31 +66,26 @@ def linearised(groups: Groups, link: Linearised | None, solve: Solve) -> Groups:
     return targets
 
 
-def propagated(
+def averaged(
     groups: Groups, link: Linearised | None, prior: Moments, solve: Callable[[Groups], Callable[[], Moments]]
 ) -> Groups:
-    """The same in fewer solves, given the `prior` at each group. Here `solve` gives its moments only if they are called.
+    """The same in a few solves, for results of which each says little. `solve` gives its moments only if they are called.
 
-    As in expectation propagation, each group is linearised by itself under what the others say of it.
+    It starts from the `prior` at each group, and the likelihood is averaged over the posterior so far.
     """
     if link is None:
         solve(groups)
         return groups
-    others = prior
+    mean, variance = prior
     for sweep in range(1, MAX_SWEEPS + 1):
-        targets = linearised(groups, link, partial(_conditioned, others))
+        targets = link.over(groups, mean, variance)
         moments = solve(targets)
         if sweep == MAX_SWEEPS:
             break
-        mean, variance = moments()
-        if np.mean((mean - _conditioned(others, targets)[0]) ** 2 * targets.weight) < SWEPT:
+        new_mean, new_variance = moments()
+        variance = new_variance if sweep == 1 else np.sqrt(variance * new_variance)
+        if np.mean((new_mean - mean) ** 2 * targets.weight) < SWEPT:
             break
-        precision = np.maximum(1 / variance - targets.weight, 1 / prior[1])
-        others = mean + (mean - targets.mean) * targets.weight / precision, 1 / precision
+        reach = MAX_STEP + np.abs(mean - prior[0]) + np.sqrt(variance)
+        mean = mean + np.clip(new_mean - mean, -reach, reach)
     return targets
-
-
-def _conditioned(prior: Moments, targets: Groups) -> Moments:
-    """Each f given its own target alone."""
-    left = prior[1] / (1 + prior[1] * targets.weight)
-    return prior[0] + (targets.mean - prior[0]) * left * targets.weight, left

@@ -48,7 +48,7 @@ class Standardiser:
         self._numeric = np.flatnonzero([not column.categories for column in columns])
         self._transforms = _transforms(space, is_context)
         self._centre, spread = _centre_and_spread(self._transformed(seen), [columns[i] for i in self._numeric])
-        self._rate = 1 / spread
+        self._rate, self._reach = 1 / spread, LINEAR_REACH * spread
 
         indicators = [(i, code) for i, column in enumerate(columns) for code in _common_codes(column, seen[:, i])]
         if is_context:
@@ -68,18 +68,27 @@ class Standardiser:
     def __call__(self, codes: Floats) -> Floats:
         """A row of features for each row of codes."""
         features = np.empty((len(codes), len(self.shares)))
-        if count := len(self._numeric):
-            numbers = self._transformed(codes)
-            with np.errstate(over="ignore"):
-                scores = (numbers - self._centre) * self._rate
-            features[:, :count] = scores if np.abs(scores).max(initial=0) <= LINEAR_REACH else _tamed(scores, numbers)
-        features[:, count : self.numbers] = (codes.take(self._indicated, axis=1) == self._codes) - self._frequencies
+        count = len(self._numeric)
+        numbers = self._transformed(codes)
+        is_usual = not np.count_nonzero(abs(numbers - self._centre) > self._reach) if count else True
+        if count:
+            features[:, :count] = (numbers - self._centre) * self._rate if is_usual else self._tamed(numbers)
+        is_indicated = False if is_usual and count == codes.shape[1] else codes[:, self._indicated] == self._codes
+        features[:, count : self.numbers] = is_indicated - self._frequencies
         for place, (i, indicated) in enumerate(self._ids.items(), self.numbers):
             features[:, place] = np.where((codes[:, i, None] == indicated).any(axis=1), NO_ID, codes[:, i])
         return features
 
+    def _tamed(self, numbers: Floats) -> Floats:
+        """Their scores, with 0 for what is missing, and far ones drawn in so that a long tail does not rule the fit."""
+        with np.errstate(over="ignore"):
+            scores = np.where(numbers == MISSING, 0.0, (numbers - self._centre) * self._rate)
+        sizes = np.minimum(np.abs(scores), MAX_DEVIATIONS)
+        return np.copysign(np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0)), scores)
+
     def _transformed(self, codes: Floats) -> Floats:
-        numbers = codes.take(self._numeric, axis=1)
+        is_whole = len(self._numeric) == codes.shape[1] and not self._transforms
+        numbers = codes if is_whole else codes.take(self._numeric, axis=1)
         for place, transform in self._transforms:
             is_there = numbers[:, place] != MISSING
             numbers[is_there, place] = transform(numbers[is_there, place])
@@ -136,13 +145,6 @@ def _centre_and_spread(numbers: Floats, columns: list[Column]) -> tuple[Floats, 
         if isinstance(column, Real | Integer) and not column.is_open and column.size > 1:
             spread[place] = np.ptp(column.features(column.ends())) / math.sqrt(12)
     return size * centre, np.maximum(spread, np.finfo(float).tiny)
-
-
-def _tamed(scores: Floats, numbers: Floats) -> Floats:
-    """With 0 for what is missing, and far values drawn in, so that a long tail does not rule the linear part."""
-    scores = np.where(numbers == MISSING, 0.0, scores)
-    sizes = np.minimum(np.abs(scores), MAX_DEVIATIONS)
-    return np.copysign(np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0)), scores)
 
 
 def _has_id(column: Column) -> bool:

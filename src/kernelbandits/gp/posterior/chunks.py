@@ -1,0 +1,95 @@
+"""Many results, taken into the `Weights` of a basis at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.posterior.arrowhead import Design, Reading, rows_by_arm
+from kernelbandits.gp.posterior.laplace import Linearised, Moments, averaged
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, Series, pool
+from kernelbandits.gp.posterior.weights import Weights
+from kernelbandits.spaces.points import Points
+
+
+class Chunk:
+    """Results at some points, which follow weights that have taken in nothing but chunks.
+
+    The dense weights take them in together, as if the independent weights were noise. Then those take them in one by
+    one. The effects of their blocks are found together with the dense weights, and are then taken as known.
+    """
+
+    def __init__(self, earlier: Weights, series: Series, points: Points) -> None:
+        basis = earlier.basis
+        self._earlier = earlier
+        self._results = pool(series._replace(blocks=None), np.arange(len(points)))
+        actions, contexts = basis.actions(points), basis.contexts(points.codes[:, basis.parameters :])
+        self._before = before = earlier.marginals(actions, contexts)
+        self._noise = before.noise + basis.least_noise
+
+        blocks = np.full(len(points), NO_BLOCK) if series.blocks is None else series.blocks
+        self._blocks = np.unique(blocks[blocks != NO_BLOCK]).tolist()
+        self._in_block = 1.0 * (blocks[:, None] == self._blocks)
+        self._effects, self._effect_variances = np.reshape(list(map(earlier.effect_of, self._blocks)), (-1, 2)).T
+        self._offsets = before.mean - before.dense.mean + self._in_block @ self._effects
+
+        # The change in each block's effect is one more shared weight.
+        self._design = Design(
+            np.hstack([actions.loadings * contexts.features[:, basis.shared], self._in_block]),
+            contexts.features[:, : basis.own_dense],
+            rows_by_arm(points.arms) if basis.own_dense else [],
+        )
+        self._information = earlier.information.widened(self._effect_variances) if self._blocks else earlier.information
+
+    def weights(self, link: Linearised | None) -> Weights:
+        """After these results. With a `link` they are rewards, and otherwise targets."""
+        earlier, before = self._earlier, self._before
+        prior = before.dense.mean + self._offsets, before.variance
+        targets = averaged(self._results, link, prior, self._solve)
+        later = Weights(earlier.basis, self._solved, self._dense, earlier.independent.copy(), earlier.blocks.copy())
+        if before.independent:
+            self._teach_independent(later, targets, before.independent.mean)
+        if self._blocks:
+            self._fix_blocks(later, targets)
+        return later
+
+    def _solve(self, targets: Groups) -> Callable[[], Moments]:
+        residuals = targets.mean - self._offsets
+        self._solved = self._information.plus(self._design, residuals, self._precisions(targets))
+        self._dense = self._solved.solved()
+
+        def moments() -> Moments:
+            reading, kept = self._reading(), 1 / (1 + targets.weight * self._noise)
+            return targets.mean - kept * (residuals - reading.mean), kept * self._noise + kept**2 * reading.variance
+
+        return moments
+
+    def _precisions(self, targets: Groups) -> Floats:
+        return 1 / (1 / targets.weight + self._noise)
+
+    def _reading(self) -> Reading:
+        shared, own, by_arm = self._design
+        return self._dense.read(shared, own, self._dense.products_of(own, by_arm, len(own)))
+
+    def _teach_independent(self, later: Weights, targets: Groups, means_before: Floats) -> None:
+        actions, contexts, basis = self._before.actions, self._before.contexts, later.basis
+        dense = self._reading()
+        sums = targets.mean - self._offsets + means_before - dense.mean
+        noises = 1 / targets.weight + basis.least_noise + basis.remainder(actions, contexts) + dense.variance
+        for row, (surprise, total) in enumerate(zip(sums.tolist(), noises.tolist(), strict=True)):
+            weights = later.independent.touched(actions, contexts, row)
+            for touched in weights:
+                surprise, total = surprise - touched.mean, total + touched.variance
+            for touched in weights:
+                touched.observe(surprise, total)
+
+    def _fix_blocks(self, later: Weights, targets: Groups) -> None:
+        """Note their effects, and solve again without weights for them."""
+        shared = len(later.basis.shared)
+        changes, variances = self._dense.weights[shared:], (self._dense.root[:, shared:] ** 2).sum(axis=0)
+        moments = zip((self._effects + changes).tolist(), variances.tolist(), strict=True)
+        later.blocks.update(zip(self._blocks, moments, strict=True))
+        design = self._design._replace(shared=self._design.shared[:, :shared])
+        residuals = targets.mean - self._offsets - self._in_block @ changes
+        later.information = self._earlier.information.plus(design, residuals, self._precisions(targets))
+        later.dense = later.information.solved()

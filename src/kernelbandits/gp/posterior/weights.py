@@ -1,0 +1,104 @@
+"""The posterior of all the weights of a `Basis`: the dense ones, the independent ones, and the effects of blocks."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelbandits._numeric import Floats
+from kernelbandits.gp.posterior.arrowhead import Arrowhead, Information, Reading, rows_by_arm
+from kernelbandits.gp.posterior.basis import Actions, Basis, Contexts
+from kernelbandits.gp.posterior.independent import Contribution, Independent
+from kernelbandits.gp.posterior.pooling import NO_BLOCK
+from kernelbandits.spaces.points import NO_ARM
+
+
+class Marginals(NamedTuple):
+    """The posterior of f at some actions, which are in one context or each in its own.
+
+    Attributes:
+        dense: That of the dense weights' part.
+        independent: The contribution of the independent weights; None if there is none.
+        noise: The variance of all but the dense weights' part, which those weights take for noise.
+    """
+
+    actions: Actions
+    contexts: Contexts
+    dense: Reading
+    independent: Contribution | None
+    noise: Floats
+    mean: Floats
+    variance: Floats
+
+
+@dataclass(eq=False)
+class Weights:
+    """The three kinds are taken to be independent of each other. A result moves each by its share of the variance.
+
+    Attributes:
+        information: The dense weights as of the last build.
+        blocks: The mean and the variance of each block's effect.
+    """
+
+    basis: Basis
+    information: Information
+    dense: Arrowhead
+    independent: Independent
+    blocks: dict[int, tuple[float, float]]
+
+    @classmethod
+    def of_prior(cls, basis: Basis) -> "Weights":
+        information = Information.of_prior(len(basis.shared), basis.own_variances)
+        return cls(basis, information, information.at_prior(), Independent(basis), {})
+
+    def copy(self) -> "Weights":
+        return replace(self, dense=self.dense.copy(), independent=self.independent.copy(), blocks=self.blocks.copy())
+
+    def effect_of(self, block: int) -> tuple[float, float]:
+        return self.blocks.get(block, (0.0, self.basis.prior.block_variance))
+
+    def marginals(self, actions: Actions, contexts: Contexts) -> Marginals:
+        basis = self.basis
+        own = contexts.features[:, : basis.own_dense]
+        if actions is basis.kept_arms and len(own) == 1 and basis.own_dense:
+            products = self.dense.products_of_all(own[0])
+        else:
+            products = self.dense.products_of(own, rows_by_arm(actions.arms) if basis.own_dense else [], len(actions.arms))
+        dense = self.dense.read(actions.loadings * contexts.features.take(basis.shared, axis=1), own, products)
+        mean, noise = dense.mean + basis.level(actions.arms), basis.remainder(actions, contexts)
+        if independent := self.independent.contribution(actions, contexts):
+            mean += independent.mean
+            noise = noise + independent.own + np.vecdot(actions.features**2, independent.shared)
+        return Marginals(actions, contexts, dense, independent, noise, mean, dense.variance + noise)
+
+    def observe(self, marginals: Marginals, row: int, target: float | None, precision: float, block: int) -> None:
+        """Condition on a result at one row of the present `marginals`. With no target, the means stay."""
+        surprise = 0.0 if target is None else target - marginals.mean.item(row)
+        noise, variance = 1 / precision + self.basis.least_noise, marginals.variance.item(row)
+        if block != NO_BLOCK and target is not None:
+            effect, of_effect = self.effect_of(block)
+            surprise -= effect
+            noise += of_effect
+            gain = of_effect / (noise + variance)
+            self.blocks[block] = effect + gain * surprise, of_effect * (1 - gain)
+        if marginals.independent:
+            for touched in self.independent.touched(marginals.actions, marginals.contexts, row):
+                touched.observe(surprise, noise + variance)
+        arm = marginals.actions.arms.item(row) if self.basis.own_dense else NO_ARM
+        self.dense.observe(marginals.dense, row, arm, surprise, noise + marginals.noise.item(row))
+
+    def factored(self, marginals: Marginals) -> tuple[Floats, Floats]:
+        """Rows whose products are the covariances due to shared weights; and the part of the `noise` that is not."""
+        variances = self.basis.shared_remainder(marginals.contexts)
+        if marginals.independent:
+            variances = variances + marginals.independent.shared
+        loadings = marginals.actions.features * np.sqrt(np.abs(variances))
+        return np.hstack([marginals.dense.factor, loadings]), marginals.noise - np.vecdot(loadings, loadings)
+
+    def covariance(self, marginals: Marginals, one: Marginals) -> Floats:
+        """Of some points with `one` that is not among them."""
+        (factor, own), (one_factor, one_own) = self.factored(marginals), self.factored(one)
+        dense = self.basis.own_dense
+        of_arm = marginals.contexts.features[:, :dense] @ one.dense.products[0, :dense] + np.sqrt(np.abs(own * one_own))
+        arm = one.actions.arms.item()
+        return factor @ one_factor[0] + of_arm * ((marginals.actions.arms == arm) & (arm != NO_ARM))  # type: ignore[no-any-return]
