@@ -1,12 +1,17 @@
 """The evidence of 0/1 rewards at points that seldom repeat, by marginal quasi-likelihood (Breslow and Clayton 1993).
 
 Laplace's approximation takes one such reward to say that f lies near its mean, and so finds far too small an f. Here the
-rewards are taken to be jointly normal, with the means and the covariances that they have under the logistic model. Let
-p be their rate and V the prior variance of η. Then a share κ = (1 + 2p(1 − p)V)^(−1/2) of their variance is noise, and
-the rest is correlated as η is. That is exact to first order in V, and κ falls to 0 as the rewards become certain.
+rewards are taken to be jointly normal, with about the covariances that they have under the logistic model. Let p be
+their rate, and V the prior variance of the logit. Then the share κ = (1 + 2p(1 − p)V)^(−1/2) of their variance is noise,
+and the rest is correlated as the logit is. That is exact to first order in V.
+
+It is rough where the context all but decides the reward, and three corrections follow from that. Some noise always
+stays. The variance of the logit is limited. And since a normal model takes a sharp boundary for a bump, though its logit
+may be linear, the arms' linear part gets at least the variance of their smooth part.
 """
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,44 +19,48 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.evidence import Evidence, Split
 from kernelbandits.gp.fitting.families import Family
 from kernelbandits.gp.fitting.marginal import Nuisance, Terms, marginal
-from kernelbandits.gp.kernels.base import Kernel, Scaled
+from kernelbandits.gp.kernels.contextual import Contextual
 from kernelbandits.gp.likelihoods.link import Link
 from kernelbandits.gp.posterior.pooling import Groups
 
-LEAST_NOISE = 0.1
-MAX_VARIANCE = 100.0
+LEAST_NOISE = 0.1  # of the rewards' variance
+MAX_VARIANCE = 200.0  # of the logit
 
 
 class BinaryEvidence(Evidence):
-    """The `groups` hold rewards, whose mean is that of the `link`'s usual f. The rest is as for `Evidence`."""
+    """For a family of `Contextual` kernels, and `groups` of rewards whose rate is that of the `link`'s usual f."""
 
     def __init__(self, family: Family, groups: Groups, X: Floats, link: Link, **rest: Any) -> None:
         variance = link.scale / link.size  # p(1 − p)
-        self._rate = variance * link.size**2  # of u, in the variance of f
+        self._rate = variance * link.size**2  # p(1 − p)V, for a unit of the variance of f
         self._max_variance = MAX_VARIANCE / link.size**2
+        self._X = X
         residuals = (groups.mean - link.mean_reward(link.usual)) / variance**0.5
         standardised = groups._replace(mean=residuals, scatter=groups.scatter / variance)
         super().__init__(family, standardised, X, noise=0.0, free_mean=False, **rest)
 
-    def kernel(self, theta: Floats) -> Kernel:
-        kernel = super().kernel(theta)
-        variance = np.mean([kernel.diagonal(piece.X).mean() for piece in self._pieces if len(piece.X)] or 1.0)
-        return kernel if variance <= self._max_variance else Scaled(self._max_variance / float(variance), kernel)
+    def kernel(self, theta: Floats) -> Contextual:
+        kernel = cast(Contextual, super().kernel(theta))
+        s0, s1, s2, s3, s4 = kernel.sizes
+        kernel = replace(kernel, sizes=np.array([s0, s1, s2 + s4, s3, s4]))
+        variance = float(kernel.diagonal(self._X).mean()) if len(self._X) else 1.0
+        return kernel.scaled(min(self._max_variance / variance, 1.0))
 
     def _terms(self, index: int, part: Groups, split: Split) -> Terms:
         gram, pullback = self._grams[index](split.own)
         variance = float(np.diagonal(gram).mean()) + split.block
-        u = self._rate * variance
-        noise = LEAST_NOISE + (1 - LEAST_NOISE) * (kept := (1 + 2 * u) ** -0.5)
-        factor = (1 - noise) / variance
+        kappa = (1 + 2 * self._rate * variance) ** -0.5
+        noise = LEAST_NOISE + (1 - LEAST_NOISE) * kappa
+        factor = (1 - LEAST_NOISE) * 2 * self._rate * kappa**2 / (1 + kappa)  # (1 − noise)/variance
         gram *= factor
         nuisance = Nuisance(noise, factor * split.block, split.rate)
         terms = marginal(part, gram, lambda slope: slope, nuisance, False, self.drift)
 
+        # The factor and the noise both follow from the variance, and so from the diagonal of the kernel's matrix.
         slope = terms.by_own
         by_factor = float(np.vdot(slope, gram)) + terms.by_block
-        fall = self._rate * (1 - LEAST_NOISE) * kept**3 / noise  # of ln κ, with the variance
-        by_variance = by_factor * (fall * noise / (1 - noise) - 1 / variance) - terms.by_noise * fall
+        by_kappa = by_factor * (2 + kappa) / (1 + kappa) + terms.by_noise * (1 - LEAST_NOISE / noise)
+        by_variance = -self._rate * kappa**2 * by_kappa
         slope *= factor
         slope.flat[:: len(slope) + 1] += by_variance / len(slope)
         return terms._replace(by_own=pullback(slope), by_block=terms.by_block + by_variance * split.block)

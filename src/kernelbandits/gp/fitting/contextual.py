@@ -25,7 +25,7 @@ SIZES = {
     "shared smooth": LogNormal(math.log(0.05), 1.2),
     "own smooth": LogNormal(math.log(0.1), 1.2),
 }
-RATE_FACTOR = 10.0  # on all of those under a link, for which the logit's standard deviation is then about 1.5
+RATE_FACTOR = 15.0  # on all of those under a link, which gives η a standard deviation of about 2
 
 # All sizes are multiplied by 1 + this. It cannot shrink them, or a term that is ruled out would take the others along.
 GROWTH = LogNormal(math.log(0.5), 2.5, lean=1.0)
