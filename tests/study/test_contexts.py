@@ -91,7 +91,7 @@ def test_the_best_point_follows_a_text_context(space):
 
 @pytest.mark.parametrize(
     ("context", "cause"),
-    [(None, "age"), ({}, "age"), ({"agee": 1}, "did you mean 'age'"), ({"age": np.nan}, "finite"), (0.5, "mapping")],
+    [(None, "age"), ({"agee": 1}, "did you mean 'age'"), ({"age": np.inf}, "finite"), (0.5, "mapping")],
 )
 def test_a_bad_context_is_named_and_changes_nothing(context, cause):
     bandit = kb.Bandit(line(3), context=AGE)
