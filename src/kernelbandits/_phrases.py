@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_NUMBERS_SHOWN = 4  # of a vector that is shown whole
 
 
 def printable(text: str) -> str:
@@ -48,8 +49,27 @@ def silenced() -> Iterator[None]:
         LOGGER.setLevel(level)
 
 
-def settings(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {f'{v:.10g}' if isinstance(v, float) else v}" for name, v in values.items())
+def settings(values: Mapping[str, Any], digits: int = 10) -> str:
+    return ", ".join(
+        f"{name} = {f'{v:.{digits}g}' if isinstance(v, float) else abridged(v)}" for name, v in values.items()
+    )
+
+
+class _Unquoted(str):
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def abridged(value: Any) -> Any:
+    """The value with each long vector in it cut down to its start and its length, for people to read."""
+    if isinstance(value, dict):
+        return {name: abridged(each) for name, each in value.items()}
+    if not isinstance(value, list) or len(value) <= _NUMBERS_SHOWN:
+        return value
+    start = ", ".join(f"{each:.4g}" if isinstance(each, float) else str(each) for each in value[:3])
+    return _Unquoted(f"[{start}, … {len(value):,} numbers]")
 
 
 def as_chance(probability: float) -> str:

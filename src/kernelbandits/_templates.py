@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from kernelbandits._phrases import as_chance
+from kernelbandits._phrases import abridged, as_chance
 
 MAX_TEXT = 200  # characters of one value
 
@@ -37,7 +37,7 @@ def _cell(value: object) -> str:
     """A value as it was given, short of a float's last digits and a long text's end."""
     if isinstance(value, float):
         return f"{value:.{15 if abs(value) >= 1e5 else 6}g}"
-    text = str(value)
+    text = str(abridged(value))
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import datetime
-from collections.abc import Mapping, Sized
+from collections.abc import Collection, Mapping, Sized
 from functools import cached_property
 from typing import Any
 
@@ -65,7 +65,7 @@ class Arms(Space):
 
     @cached_property
     def descriptors(self) -> Descriptors:
-        return Descriptors(self.columns, self.rows)
+        return Descriptors(self)
 
     def _check_positions(self, chosen: Any, what: str) -> None:
         """Refuse a pandas Index or mask that may mean other rows by its labels than it does by position."""
@@ -111,7 +111,11 @@ class Arms(Space):
     def _completed(self, point: Mapping[str, Any]) -> Mapping[str, Any]:
         """The point, unfolded, with any descriptors that it leaves out."""
         point = self.unfolded(point)
-        return point if len(point) >= len(self.columns) else {**self.descriptors.implied(point), **point}
+        return point if len(point) >= len(self.columns) else {**self.unfolded(self.descriptors.implied(point)), **point}
+
+    def _lacking(self, columns: Collection[str], *, others: bool) -> list[str]:
+        """`Descriptors.lacking` for a table that has been unfolded."""
+        return self.descriptors.lacking(self.inputs, set(map(self.input_of, columns)), others=others)
 
     def _extended(self, table: Any) -> "Arms":
         """These arms followed by the rows of `table`."""

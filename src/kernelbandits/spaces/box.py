@@ -76,7 +76,10 @@ class Box(Space):
         if self._plain is not None:
             low, high, span = self._plain
             return np.where(places >= 1, high, np.minimum(low + span * places, high))
-        return np.column_stack([p.from_unit(places[:, i]) for i, p in enumerate(self.columns.values())])
+        columns = list(self.columns.values())  # those of a vector are alike
+        parts = (part if name in self.vectors else part.start for name, part in self.inputs.items())
+        firsts = (columns[part.start] for part in self.inputs.values())
+        return np.column_stack([first.from_unit(places[:, part]) for first, part in zip(firsts, parts, strict=True)])
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return self.from_unit(rng.random((count, len(self.columns))))

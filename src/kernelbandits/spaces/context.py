@@ -54,7 +54,12 @@ class Context(Box):
         column = self.columns[name]
         if isinstance(column, Choice) and (position := column.position_of(value)) is not None:
             return position
-        return _code_of_missing(column) if is_absent(value) else column.code_meant(name, value, strict=False)
+        is_blank_id = isinstance(value, str) and not value and takes_others(column)  # as a sheet would read it back
+        return (
+            _code_of_missing(column)
+            if is_blank_id or is_absent(value)
+            else column.code_meant(name, value, strict=False)
+        )
 
     def value_at(self, name: str, code: float) -> Value:
         return None if code == MISSING else self.columns[name].value(code)

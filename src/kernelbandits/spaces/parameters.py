@@ -341,17 +341,25 @@ class Choice(Categories, Parameter):
             return position
         if not self.other or identity(value := plain_cell(name, value)) in self.positions:
             return super().code(name, value, strict)
-        text = _text_of(value)
+        if (code := self._code_by_text(value)) >= FIRST_OTHER:
+            self.others.setdefault(code, value)
+        return code
+
+    def as_held(self, value: Value) -> Value:
+        """The value of the same text that is listed or has been met; otherwise this one."""
+        code = self._code_by_text(value)
+        return self.others.get(code, value) if code >= FIRST_OTHER else self.value(code)
+
+    def _code_by_text(self, value: Value) -> float:
+        text = text_of_id(value)
         if text in self._by_text:
             return self._by_text[text]
         digest = hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-        code = float(FIRST_OTHER + int.from_bytes(digest) % FIRST_OTHER)
-        self.others.setdefault(code, value)
-        return code
+        return float(FIRST_OTHER + int.from_bytes(digest) % FIRST_OTHER)
 
     @cached_property
     def _by_text(self) -> dict[str, float]:
-        return {_text_of(value): float(position) for position, value in enumerate(self.values)}
+        return {text_of_id(value): float(position) for position, value in enumerate(self.values)}
 
     def value(self, code: float) -> Value:
         return self.others[code] if code >= FIRST_OTHER else self.values[int(code)]
@@ -378,6 +386,6 @@ def takes_others(column: object) -> TypeGuard[Choice]:
     return isinstance(column, Choice) and column.other
 
 
-def _text_of(value: Value) -> str:
+def text_of_id(value: Value) -> str:
     """A frame holds whole numbers as floats if any is missing."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

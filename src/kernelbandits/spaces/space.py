@@ -10,7 +10,7 @@ from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Bools, Floats, row_keys
 from kernelbandits._phrases import listed
 from kernelbandits.spaces.columns import Column, Value
-from kernelbandits.spaces.vectors import numbered, read_vector, unfolded_table
+from kernelbandits.spaces.vectors import Vector, numbered, read_vector, unfolded_table
 
 
 class Space:
@@ -40,6 +40,17 @@ class Space:
             place = inputs[name].stop
         return inputs
 
+    @property
+    def kinds(self) -> dict[str, Column | Vector]:
+        """What each of the `inputs` is."""
+        sizes = self.vector_sizes
+        return {name: Vector(sizes[name]) if name in sizes else self.columns[name] for name in self.inputs}
+
+    def input_of(self, column: str) -> str:
+        """The name by which users know a column, which is its vector's if it has one."""
+        name = column.rpartition("_")[0]
+        return name if name in self.vectors and column in self.columns and column not in self.inputs else column
+
     def is_one_point(self, given: Any) -> bool:
         """Whether it is a mapping of values, and not of columns."""
         return isinstance(given, Mapping) and all(np.ndim(given[name]) <= (name in self.vectors) for name in given)
@@ -53,9 +64,9 @@ class Space:
                 point = dict(zip(numbered(name, size), numbers, strict=True)) | rest
         return point
 
-    def unfolded_table(self, columns: Mapping[str, Any]) -> dict[str, Any]:
-        """The same for a table, whose numbered columns may be spelled in other ways."""
-        return unfolded_table(columns, self.vector_sizes, list(self.inputs))
+    def unfolded_table(self, columns: Mapping[str, Any], others: Iterable[str] = ()) -> dict[str, Any]:
+        """The same for a table, whose numbered columns may be spelled in other ways. The `others` are not such."""
+        return unfolded_table(columns, self.vector_sizes, [*self.inputs, *others])
 
     def ordered(self, point: Any, what: str) -> list[Any]:
         """A mapping's values in the order of the columns."""
@@ -65,8 +76,10 @@ class Space:
         for name in point:
             if name not in self.columns:
                 raise ValueError(f"{what} has the unknown name {name!r}; {hint(name, self.inputs)}")
-        if missing := [repr(name) for name in self.columns if name not in point]:
-            raise ValueError(f"{what} lacks a value for {listed(missing)}")
+        if missing := [name for name in self.columns if name not in point]:
+            given = set(map(self.input_of, point))
+            names = dict.fromkeys(name if self.input_of(name) in given else self.input_of(name) for name in missing)
+            raise ValueError(f"{what} lacks a value for {listed(list(map(repr, names)))}")
         return [point[name] for name in self.columns]
 
     def meant(self, point: Any, what: str) -> list[Any]:

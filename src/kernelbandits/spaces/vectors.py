@@ -1,7 +1,7 @@
 """Vectors, such as embeddings. Inside a space, a vector `user` of n numbers is the n columns `user_0`, `user_1`, …"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import is_absent
 
 MAX_VECTOR = 4096
+_NUMBERED = re.compile(r"[_. \-\[]?([0-9]{1,9})\]?")
 
 
 @dataclass(frozen=True)
@@ -56,33 +57,38 @@ def read_vectors(name: str, cells: Any, size: int) -> Floats:
     return matrix
 
 
-def numbered_among(headers: Iterable[str], name: str, size: int) -> list[str]:
+def place_in(name: str, header: str) -> int | None:
+    """The number in a header that is spelled as `user_0`, `user0`, `user.0`, `user 0` or `user[0]`."""
+    match = _NUMBERED.fullmatch(header, len(name)) if header.startswith(name) else None
+    return int(match[1]) if match else None
+
+
+def numbered_among(headers: Collection[str], name: str, size: int) -> list[str]:
     """The headers of a vector's numbers in a table, in order; none if it has no such columns.
 
-    They may be spelled as `user_0`, `user0`, `user.0`, `user 0` or `user[0]`, and may count from 0 or from 1.
+    They may count from 0 or from 1. If all are there, a column of the vector's own name is something else, as an id.
     """
-    pattern = re.compile(re.escape(name) + r"[_. \-\[]?([0-9]{1,9})\]?")
-    found = sorted((int(match[1]), header) for header in headers if (match := pattern.fullmatch(header)))
-    numbers = [number for number, _ in found]
-    if found and numbers not in (list(range(size)), list(range(1, size + 1))):
+    found = sorted((place, header) for header in headers if (place := place_in(name, header)) is not None)
+    if [place for place, _ in found] in (list(range(size)), list(range(1, size + 1))):
+        return [header for _, header in found]
+    if found and name not in headers:
         raise ValueError(
             f"{name} has {size:,} numbers, so its columns must run from {name}_0 to {name}_{size - 1}, or count from "
             f"1; got {len(found):,} columns, from {found[0][1]!r} to {found[-1][1]!r}"
         )
-    return [header for _, header in found]
+    return []
 
 
-def unfolded_table(columns: Mapping[str, Any], sizes: Mapping[str, int], own: Sequence[str] = ()) -> dict[str, Any]:
+def unfolded_table(columns: Mapping[str, Any], sizes: Mapping[str, int], own: Collection[str] = ()) -> dict[str, Any]:
     """A table in which each of some vectors has its `numbered` columns, whether it had a list column or its own.
 
     The `own` names are those of other inputs, which are never taken for a vector's numbers.
     """
     table = dict(columns)
     for name, size in sizes.items():
-        if name in table:
+        parts = [table.pop(header) for header in numbered_among(table.keys() - (set(own) - {name}), name, size)]
+        if not parts and name in table:
             parts = list(read_vectors(name, table.pop(name), size).T)
-        else:
-            parts = [table.pop(header) for header in numbered_among(table.keys() - own, name, size)]
         table.update(zip(numbered(name, size), parts, strict=False))
     return table
 

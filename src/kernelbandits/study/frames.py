@@ -41,7 +41,6 @@ class Frame:
         if columns is None:
             kinds = "a frame, a mapping of columns or a list of mappings"
             raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
-        columns = space.unfolded_table(context.unfolded_table(columns) if context else columns)
         named = {role: name for role, name in roles.items() if name is not None}
         if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
             renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
@@ -56,15 +55,18 @@ class Frame:
         for role, name in [*used, *(("each of notes", name) for name in noted)]:
             if not isinstance(name, str):
                 raise TypeError(f"{role} must be the name of a column, got {shown.repr(name)}")
+        apart = [*space.inputs, *(context.inputs if context else ()), *(name for _, name in used), *noted]
+        columns = space.unfolded_table(context.unfolded_table(columns, apart) if context else columns, apart)
         chosen = list(space.columns)
         seen = list(context.columns) if context else []
         others = [*seen, *(name for _, name in used), *noted]
         if isinstance(space, Arms):
-            lacking = space.descriptors.lacking(chosen, columns, others=bool(columns.keys() - {*chosen, *others}))
-            chosen = [name for name in chosen if name in columns or name in lacking]
+            lacking = space._lacking(columns, others=bool(columns.keys() - {*chosen, *others}))
+            chosen = [name for name in chosen if name in columns or space.input_of(name) in lacking]
         if missing := [name for name in [*chosen, *others] if name not in columns]:
             present = listed(list(map(repr, columns)), MOST_NAMED)
-            raise ValueError(f"table has no column {missing[0]!r}; its columns are [{present}]")
+            name = space.input_of(context.input_of(missing[0]) if context else missing[0])
+            raise ValueError(f"table has no column {name!r}; its columns are [{present}]")
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
         self._length = len(next(iter(columns.values())))

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import shown, whole
+from kernelbandits._phrases import abridged
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point
 from kernelbandits.spaces.rounding import is_rounding
 from kernelbandits.spaces.used import Where
+from kernelbandits.spaces.vectors import read_vector
 from kernelbandits.study.setup import Setup
 
 
@@ -34,7 +36,7 @@ def locate(setup: Setup, space: Arms | Box, point: Any, what: str = "point", out
     if (arm := space.find(codes)) != NO_ARM:
         return arm
     if setup.indexed_by_arm:
-        raise ValueError(f"{what} {dict(point)} is none of the arms, and this model is indexed by arm")
+        raise ValueError(f"{what} {abridged(dict(point))} is none of the arms, and this model is indexed by arm")
     return space.values(codes)
 
 
@@ -74,14 +76,15 @@ def used_instead(setup: Setup, space: Arms | Box, asked: dict[str, Value], param
 
 def _changed(space: Arms | Box, asked: dict[str, Value], params: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters with some changed. A name takes its descriptors along, and rounding is no change."""
-    asked, params = dict(space.unfolded(asked)), space.unfolded(params)
+    sizes = space.vector_sizes
+    params = {n: read_vector(n, value, sizes[n]).tolist() if n in sizes else value for n, value in params.items()}
     changes = {name: value for name, value in params.items() if not _is_same(value, asked.get(name, ()))}
     if isinstance(space, Arms):
         descriptors = space.descriptors
-        evident = {name: value for name, value in changes.items() if descriptors.are_evident(name)}
-        changes |= descriptors.following(evident, params)
+        evident = {each for name in changes for each in descriptors.evident(name)}
+        changes |= descriptors.following(changes, [*map(space.input_of, params), *(space.inputs.keys() - evident)])
         for name, value in descriptors.implied(changes).items():
-            if name not in changes and name not in params and value != asked[name]:
+            if name not in changes and name not in map(space.input_of, params) and value != asked[name]:
                 raise ValueError(
                     f"{name} was asked at {asked[name]!r}, and the arm of the new name has {value!r}; "
                     "give it too, to say which was used"

@@ -99,7 +99,7 @@ def _codes(space: Arms | Box, columns: Mapping[str, Any]) -> Floats:
     given = {name: columns[name] for name in space.columns if name in columns}
     is_partial = 0 < len(given) < len(space.columns)
     if isinstance(space, Arms) and is_partial:
-        lacking = space.descriptors.lacking(space.columns, given, others=len(given) < len(columns))
+        lacking = space._lacking(given, others=len(given) < len(columns))
         given = given if lacking else space._all_meant(given, "points")
     cells = space.ordered(given, "points")
     codes = np.empty((len(cells[0]), len(cells)))

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+from kernelbandits._phrases import abridged
 from kernelbandits.inference.records import Certificate, Outcome
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
 from kernelbandits.storage import StorageError
@@ -108,4 +109,4 @@ class _Judge:
 
 
 def _in_context(context: Any) -> str:
-    return f" in the context {context!r}" if context else ""
+    return f" in the context {abridged(context)!r}" if context else ""

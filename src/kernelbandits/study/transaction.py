@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import Bools
+from kernelbandits._phrases import abridged
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.used import Where
 from kernelbandits.study.clock import time_of
@@ -123,7 +124,9 @@ class Transaction:
             raise ValueError(f"there is no trial {id}; {known}")
         own = trial_at(table, id)
         if given is not None and own.state != "told" and own.params != given.params:
-            raise ValueError(f"{given!r} belongs to another bandit; here trial {id} has the parameters {own.params}")
+            raise ValueError(
+                f"{given!r} belongs to another bandit; here trial {id} has the parameters {abridged(own.params)}"
+            )
         return own
 
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
@@ -407,7 +410,7 @@ def _refusal(trial: Trial, event: Tell) -> str:
     ways = "record another measurement as a new result (observe), or correct this one (amend)"
     if trial.state != "told":
         return f"trial {trial.id} was {'marked as failed' if trial.state == 'failed' else 'retracted'}; {ways}"
-    told = f"{result_in_words(trial)} at {trial.params}"
+    told = f"{result_in_words(trial)} at {abridged(trial.params)}"
     result = Measurement.of(trial._table.names, event.measures, event.block)
     elsewhere = "" if event.point is None else " at other parameters"
     return f"trial {trial.id} was already told {told}, so it cannot be told {result}{elsewhere}; {ways}"

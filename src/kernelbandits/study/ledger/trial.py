@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from kernelbandits._numeric import or_none
+from kernelbandits._phrases import abridged
 from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement
 from kernelbandits.study.ledger.table import RETRACTED, STATES, TOLD, State, TrialTable
@@ -142,7 +143,8 @@ class Trial:
         names = ["id", "params", "arm", "context", "state", "reward", "metrics"]
         names += [name for name, plain in DETAILS.items() if getattr(self, name) != plain]
         names += ["notes"] if self.notes else []
-        return f"Trial({', '.join(f'{n}={getattr(self, n)!r}' for n in names if getattr(self, n) is not None)})"
+        values = abridged({name: getattr(self, name) for name in names})
+        return f"Trial({', '.join(f'{name}={value!r}' for name, value in values.items() if value is not None)})"
 
 
 class _Copy(Trial):
