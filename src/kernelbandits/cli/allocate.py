@@ -41,7 +41,8 @@ def allocate(
         block = _new_period(session) if block is None else block or None
         if out is not None or not as_json:
             points = [arm["params"] | (seen or {}) for arm in arms]
-            put_table(*allocation_of(session, points, [arm["share"] for arm in arms], block), out, session.file)
+            table = allocation_of(session, points, [arm["share"] for arm in arms], block)
+            put_table(*table, out, session.file, vectors=session.vectors)
     if as_json:
         answer([], arms, True)
     if out is not None:

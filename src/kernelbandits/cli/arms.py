@@ -57,5 +57,7 @@ def arms(
     if as_json:
         answer([], [{"arm": arm, "params": space[arm], "retired": arm in retired} for arm in numbers], True)
     else:
-        rows = [[i, *(to_cell(space.columns[n], v) for n, v in space[i].items()), i in retired] for i in numbers]
-        put_table([session.unused("arm", "arm_"), *space.columns, session.unused("retired", "arm_")], rows, None)
+        kinds = session.parameters
+        rows = [[i, *(to_cell(kinds[n], v) for n, v in space[i].items()), i in retired] for i in numbers]
+        names = [session.unused("arm", "arm_"), *kinds, session.unused("retired", "arm_")]
+        put_table(names, rows, None, vectors=session.vectors)

@@ -48,7 +48,7 @@ def ask(
             trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when)
         if out is not None or not as_json:
             try:
-                put_table(*sheet_of(session, trials, explain), out, session.file)
+                put_table(*sheet_of(session, trials, explain), out, session.file, vectors=session.vectors)
             except ValueError as error:
                 raise ValueError(f"{error} The trials are kept: get them with ask --pending.") from None
         if as_json:

@@ -61,6 +61,7 @@ def new(
     from kernelbandits.io.sheets.design import describe, read_design
     from kernelbandits.io.sheets.fields import Format
     from kernelbandits.io.sheets.scales import TOPIC, Scale
+    from kernelbandits.io.sheets.values import window_from
     from kernelbandits.io.tables.cells import fold
     from kernelbandits.io.tables.units import Unit
     from kernelbandits.spaces import Arms, SpaceLike, as_spaces
@@ -92,13 +93,11 @@ def new(
     else:
         form = Format(sheet, decimal, encoding, percent)
         formulas = str([objective or file.get("objective"), constraints or file.get("constraints")])
-        design = read_design(
-            arms, form, rewards, ignore or [], inputs or [], context or [], list(seen), details, formulas
-        )
+        design = read_design(arms, form, rewards, ignore or [], inputs or [], context or [], seen, details, formulas)
         choices, columns, units, texts, scales, left_out, filled = design
         seen |= columns
     options = {
-        "expire_after": expire_after,
+        "expire_after": window_from(expire_after, "--expire-after"),
         "default_reward": default_reward,
         "objective": objective or None,
         "constraints": constraints or None,
@@ -111,7 +110,7 @@ def new(
     try:
         box, contextual = as_spaces(choices, seen or None)
         setup = new_setup(
-            baseline_of(baseline, file, box.columns, units.get),
+            baseline_of(baseline, file, box.kinds, units.get),
             space=box,
             context=contextual,
             model=model,
@@ -125,7 +124,7 @@ def new(
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{space}: {error}" if space else str(error)) from None
-    parameters = {name: describe(column, units.get(name)) for name, column in setup.space.columns.items()}
+    parameters = {name: describe(column, units.get(name)) for name, column in setup.space.kinds.items()}
     contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
     for each in rewards:
         if not fold(each) or fold(each) in map(fold, parameters | contexts):

@@ -11,7 +11,9 @@ Out = Annotated[Path | None, Option(metavar="TABLE", help="Write a .csv, .tsv or
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out even if it holds what the study does not.")]
 Explain = Annotated[bool, Option("--explain", help="Add each trial's forecast, and why it was chosen.")]
 Title = Annotated[str | None, Option(metavar="TEXT", help="The page's heading; by default the study's name.")]
-Context = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value of the context. Repeat for each.")]
+Context = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="A value of the context, blank if missing. Repeat for each.")
+]
 Time = Annotated[
     str | None, Option(metavar="WHEN", help="For drift and expiry: a number, or in days: 2031-05-17 or 'now'.")
 ]
@@ -35,7 +37,7 @@ Likelihood = Annotated[
 ]
 Drift = Annotated[str | None, Option(metavar="RATE|auto", help="The rewards change as time passes.")]
 ExpireAfter = Annotated[
-    float | None, Option(metavar="TIME", help="Stop waiting for a trial after this time, or so many trials.")
+    str | None, Option(metavar="TIME", help="Stop waiting for a trial after this time, such as 2h, or so many trials.")
 ]
 DefaultReward = Annotated[
     float | None, Option(metavar="Y", help="A trial counts only when it expires, and with this if it was told nothing.")

@@ -3,11 +3,11 @@
 import io
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelbandits._phrases import printable
+from kernelbandits._phrases import abridged, printable
 
 _SCREENFUL = 200
 
@@ -36,14 +36,21 @@ def put_table(
     out: Path | None,
     source: Path | None = None,
     *,
+    vectors: Mapping[str, int] | None = None,
     draw: bool = True,
 ) -> None:
     """To a file, which is as private as `source`, or as UTF-8 CSV to standard output.
 
-    With `draw`, a terminal gets a short table drawn.
+    Each of the `vectors` gets a column for each number. With `draw`, a terminal gets them abridged, and a short table
+    drawn.
     """
+    from kernelbandits.io.sheets.writing import spread
     from kernelbandits.io.tables import write_table
 
+    if vectors and out is None and draw and sys.stdout.isatty():
+        rows = [list(map(abridged, row)) for row in rows]
+    elif vectors:
+        names, rows = spread(names, rows, vectors)
     if out is not None:
         write_table(out, names, rows, made_from=source)
     elif draw and sys.stdout.isatty() and len(rows) <= _SCREENFUL:

@@ -27,7 +27,7 @@ def export(
         check_target(session, out, overwrite, "export")
         trials = session.bandit.trials
         if out is not None or not as_json:
-            put_table(*export_of(session, trials, explain), out, session.file, draw=False)
+            put_table(*export_of(session, trials, explain), out, session.file, vectors=session.vectors, draw=False)
         if as_json:
             answer([], [record_of(trial, explain) for trial in trials], True)
         if out is not None:
@@ -74,7 +74,7 @@ def predict(
             [*(to_cell(columns[name], value) for name, value in point["params"].items()), *map(point.get, parts)]
             for point in prediction["points"]
         ]
-        put_table([*columns, *parts.values()], rows, out, session.file)
+        put_table([*columns, *parts.values()], rows, out, session.file, vectors=session.vectors)
         say(
             "The intervals are guaranteed if the given model is true."
             if band.guaranteed

@@ -124,7 +124,7 @@ def _needed(session: "Session", passed: set[str], omitted: list[str]) -> list[st
             raise ValueError(f"--omit: unknown parameter {name!r}; {hint(name, session.parameters)}")
     excused = {*omitted, *session.descriptors.of_any(passed)}
     if (rows := session.space.rows) is not None:
-        excused |= {name for name, codes in zip(session.parameters, rows.T, strict=True) if (codes == codes[0]).all()}
+        excused |= {name for name, part in session.space.inputs.items() if (rows[:, part] == rows[0, part]).all()}
     excused |= {
         name
         for name, column in session.parameters.items()

@@ -8,9 +8,8 @@ from typing import Any
 from kernelbandits._checks import whole
 from kernelbandits.gp.model import Model
 from kernelbandits.io import config
-from kernelbandits.io.sheets.values import assignments, number_from
+from kernelbandits.io.sheets.values import Kind, assignments, number_from, window_from
 from kernelbandits.io.tables.units import Unit
-from kernelbandits.spaces.columns import Column
 
 _KEYS = (
     "parameters",
@@ -33,14 +32,19 @@ _KEYS = (
 
 
 def read_file(path: Path | None) -> dict[str, Any]:
-    """A space file's keys, with its parameters, its context and its policy built."""
+    """A space file's keys, with its parameters, its context, its policy and any duration built."""
     file = config.read_toml(path) if path else {}
     try:
         config.check_keys(file, _KEYS, str(path))
     except ValueError as error:
         raise ValueError(f"{error} Parameters go under [parameters], and drift under [model].") from None
     whole(f"{path}: seed", file.get("seed", 0), 0)
-    builders = {"parameters": config.parameters_from, "context": config.parameters_from, "policy": config.policy_from}
+    builders: dict[str, Callable[[Any, str], Any]] = {
+        "parameters": config.parameters_from,
+        "context": config.parameters_from,
+        "policy": config.policy_from,
+        "expire_after": window_from,
+    }
     return file | {key: build(file[key], f"{path}: {key}") for key, build in builders.items() if key in file}
 
 
@@ -82,7 +86,7 @@ def chosen(options: Mapping[str, Any], file: Mapping[str, Any]) -> dict[str, Any
 def baseline_of(
     pairs: list[str] | None,
     file: Mapping[str, Any],
-    columns: Mapping[str, Column],
+    columns: Mapping[str, Kind],
     unit_of: Callable[[str], Unit | None],
 ) -> Any:
     """From --baseline, or else from the file; None if neither gives one."""

@@ -51,6 +51,7 @@ class Single:
         results = _results(schema, reward, metrics)
         inputs = _quantities(used, list(schema.parameters), "--set")
         inputs |= _quantities(context, list(schema.contexts), "--context")
+        inputs = {name: given for name, given in inputs.items() if name not in schema.vectors}
         table = OptionTable(results | inputs, form.decimal, form.percent)
         self.rewards = {
             metric: Rewards(table, name, None, schema.scale(name), None)

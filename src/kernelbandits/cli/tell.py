@@ -174,7 +174,7 @@ def tell(
         data = {name: counts[name] for name in _COUNTS} | {"pending": waiting, "dry_run": dry_run}
         answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
-            put_table(*table_of(session, rows), None)
+            put_table(*table_of(session, rows), None, vectors=session.vectors)
 
 
 def _notes(pairs: list[str]) -> "dict[str, Cell]":

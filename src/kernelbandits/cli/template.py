@@ -1,14 +1,15 @@
 """A command's arguments with {name} in them."""
 
+import json
 import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from kernelbandits._checks import hint
-from kernelbandits.spaces import Value
 
 _WORD = re.compile(r"(?<![{$])\{(\w+)(?::[^{}]*)?\}")
 _ALONE = re.compile(r"(?:-[\w.-]+=?)?\{(\w+)\}")
@@ -21,9 +22,19 @@ class _Positional(float):
         return np.format_float_positional(self, trim="0")
 
 
-def positional(values: Mapping[str, Value]) -> dict[str, Value]:
-    """The same values, of which the numbers are written in positional digits wherever they are turned into text."""
-    return {name: _Positional(value) if isinstance(value, float) else value for name, value in values.items()}
+def positional(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The same values, of which the numbers are written in positional digits wherever they are turned into text.
+
+    A vector becomes a list in JSON.
+    """
+    return {
+        name: _Positional(value)
+        if isinstance(value, float)
+        else json.dumps(value)
+        if isinstance(value, list)
+        else value
+        for name, value in values.items()
+    }
 
 
 class Template:

@@ -52,8 +52,10 @@ def update(
     from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.io import config
     from kernelbandits.io.sheets.schema import Schema
+    from kernelbandits.io.sheets.values import window_from
 
-    given: dict[str, Any] = {"repeats": repeats, "expire_after": expire_after, "default_reward": default_reward}
+    window = window_from(expire_after, "--expire-after")
+    given: dict[str, Any] = {"repeats": repeats, "expire_after": window, "default_reward": default_reward}
     given |= {"constraints": constraints or None, "safe": safe, "conservative": conservative, "max_step": max_step}
     if not (space or policy or baseline or likelihood or drift) and not chosen(given, {}):
         raise ValueError("say what to change, with --space SPACE.toml or an option; see update --help")
@@ -88,6 +90,7 @@ def _described(schema: "Schema") -> dict[tuple[str, str], str]:
 
     setup, space = schema.setup, schema.space
     words = {name: repr(getattr(setup, name)) for name in _SHOWN}
+    words["expire_after"] = str(setup.expire_after)
     words["baseline"] = "" if setup.baseline is None else settings(space.params(point_at(space, setup.baseline).codes))
     inputs = {("input", name): describe(column, schema.unit(name)) for name, column in schema.inputs.items()}
     return inputs | {("setting", name): text for name, text in words.items()}

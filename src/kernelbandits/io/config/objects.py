@@ -13,11 +13,12 @@ from kernelbandits.gp.kernels import Kernel, Linear, Matern, Precomputed, Square
 from kernelbandits.gp.model import Model
 from kernelbandits.io.config.files import check_keys, choices
 from kernelbandits.policies import Policy
-from kernelbandits.spaces import Choice, Integer, Parameter, Real
+from kernelbandits.spaces import Choice, Integer, Real, Vector
+from kernelbandits.spaces.box import Declared
 
 T = TypeVar("T")
 
-_PARAMETERS: dict[str, Callable[..., Parameter]] = {"real": Real, "integer": Integer, "choice": Choice}
+_PARAMETERS: dict[str, Callable[..., Declared]] = {"real": Real, "integer": Integer, "choice": Choice, "vector": Vector}
 _KERNELS: dict[str, Callable[..., Kernel]] = {c.__name__: c for c in (SquaredExponential, Matern, Linear, Precomputed)}
 _POLICIES: dict[str, Callable[..., Policy]] = {
     name: getattr(policies, name) for name in policies.__all__ if name not in ("Belief", "Policy")
@@ -25,18 +26,24 @@ _POLICIES: dict[str, Callable[..., Policy]] = {
 _ABBREVIATIONS = {"ei": "expectedimprovement", "pi": "probabilityofimprovement"}
 
 
-def parameters_from(table: Any, where: str) -> dict[str, Parameter]:
+def parameters_from(table: Any, where: str) -> dict[str, Any]:
     """Each value is a list of choices, or a table such as `{type = "integer", low = 1, high = 9}`; real by default."""
     if not isinstance(table, Mapping) or not table:
         raise ValueError(f"{where} must name parameters, such as x = {{low = 0, high = 1}}, got {shown.repr(table)}.")
     return {name: _parameter(value, f"{where}.{name}") for name, value in table.items()}
 
 
-def _parameter(value: Any, where: str) -> Parameter:
+def _parameter(value: Any, where: str) -> Declared:
     value = {"values": value} if isinstance(value, list) else value
     if not isinstance(value, Mapping):
         raise ValueError(f"{where} must be a list of choices or {{low = …, high = …}}, got {shown.repr(value)}.")
-    kind, settings = _named({"type": "choice" if "values" in value else "real", **value}, _PARAMETERS, where)
+    usual = "choice" if value.keys() & {"values", "other"} else "vector" if "size" in value else "real"
+    kind, settings = _named({"type": usual, **value}, _PARAMETERS, where)
+    if kind is Choice and settings.get("other"):
+        settings.setdefault("values", [])
+    if kind is Real and len(lacking := {"low", "high"} - settings.keys()) == 1:
+        check_keys(settings, inspect.signature(Real).parameters, where)
+        raise ValueError(f"{where} lacks the key {lacking.pop()!r}.")
     return _build(kind, settings, where)
 
 

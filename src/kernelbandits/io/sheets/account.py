@@ -19,6 +19,10 @@ def notices_of(job: Import) -> list[str]:
     notices = job.changes[:_CHANGES_SHOWN]
     if absent and any(taken.trial is None and taken.inputs for taken in job.effects.values()):
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
+    past = (row for row, taken in job.effects.items() if taken.trial is None and taken.inputs)
+    if missing := Counter(name for row in past for name in results.missing_in(row)):
+        counts = [f"{name} in {counted(count, 'row')}" for name, count in missing.items()]
+        notices.append(f"Blank, and so taken as missing: {listed(counts)}.")
     if results.replicates:
         notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
     if results.detail_columns:

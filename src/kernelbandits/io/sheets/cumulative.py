@@ -10,9 +10,9 @@ from kernelbandits import Trial
 from kernelbandits._phrases import settings
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.dates import date_in
-from kernelbandits.io.sheets.likeness import Rows, point_of
+from kernelbandits.io.sheets.likeness import Rows
 from kernelbandits.io.sheets.results import Results
-from kernelbandits.io.sheets.schema import inputs_of
+from kernelbandits.io.sheets.schema import inputs_of, point_of
 from kernelbandits.io.tables import Cell
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import detail_of, last_reward

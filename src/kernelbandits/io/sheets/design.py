@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
 from kernelbandits.io.sheets.fields import Format
@@ -14,12 +14,16 @@ from kernelbandits.io.sheets.replicates import replicates_in
 from kernelbandits.io.sheets.results import states_in
 from kernelbandits.io.sheets.scales import Scale, scale_shown, unit_shown
 from kernelbandits.io.sheets.schema import BY_METRIC, DETAILS
-from kernelbandits.io.sheets.values import is_quantity
-from kernelbandits.io.tables import Cell, Table
+from kernelbandits.io.sheets.values import Kind, is_quantity
+from kernelbandits.io.sheets.vectors import headers_of, is_list_column, vectors_in
+from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.io.tables.cells import fold, one_unicode_form
 from kernelbandits.io.tables.units import PERCENT, Unit
-from kernelbandits.spaces import Arms, Choice, Integer, Parameter, Real
-from kernelbandits.spaces.columns import Categories, Column, Numbers
+from kernelbandits.spaces import Arms, Choice, Integer, Real, Vector
+from kernelbandits.spaces.box import Declared
+from kernelbandits.spaces.columns import Categories, Numbers
+from kernelbandits.spaces.parameters import takes_others
+from kernelbandits.spaces.vectors import place_in
 
 _NOTES_NAME = re.compile(r"(note|comment|remark)s?")
 
@@ -31,7 +35,7 @@ class Design(NamedTuple):
     """
 
     arms: Arms
-    contexts: dict[str, Parameter]
+    contexts: dict[str, Declared]
     units: dict[str, Unit]
     texts: dict[str, list[tuple[Cell, Cell]]]
     scales: dict[str, Scale]
@@ -46,15 +50,15 @@ def read_design(
     ignore: Sequence[str],
     inputs: Sequence[str],
     context: Sequence[str],
-    declared: Sequence[str],
+    declared: Mapping[str, Declared],
     details: Mapping[str, str],
     formulas: str,
 ) -> Design:
     """The columns of `context` become parameters that are seen but not chosen.
 
-    `declared` names contexts from a space file, which are no part of an arm either. Nor are the columns of
+    `declared` holds contexts from a space file, which are no part of an arm either. Nor are the columns of
     `details`, such as each result's n. Those of `inputs` are inputs as they stand, whatever they look like.
-    `formulas` is the text of the objectives and the constraints.
+    `formulas` is the text of the objectives and the constraints. Any other column of lists is a vector.
     """
     table = form.read(path, [*rewards, *ignore, *inputs, *context])
     reward = next((name for name in rewards if name in table), rewards[0])
@@ -67,7 +71,9 @@ def read_design(
     replicates = [] if reward in table else replicates_in(table, reward)
     if replicates:
         table = table.stacked(replicates)
-    seen = [table.find(name) for name in context]
+    apart = [*rewards, *context, *declared, *left_out, *confirmed]
+    wide = {name: parts for name in context if (parts := _vector_headers(table, name, apart))}
+    seen = [table.find(name) for name in context if name not in wide]
     outcome = table.names[-1] if replicates else table.find(reward) if reward in table else None
     left_out += [name for name in _details_in(table, outcome, details) if name not in (*left_out, *seen, outcome)]
     measured = {name: table.find(name) for name in rewards if name != reward and name in table}
@@ -75,6 +81,8 @@ def read_design(
     left_out += [name for name in table.names if _NOTES_NAME.fullmatch(fold(name)) and name not in (*left_out, *seen)]
     left_out = [name for name in left_out if name not in confirmed]
     others = {outcome, *measured.values(), *left_out, *seen, *(table.find(name) for name in declared if name in table)}
+    others.update(*wide.values())
+    others.update(*(headers_of(table, n, each.size, apart) for n, each in declared.items() if isinstance(each, Vector)))
     names = [name for name in table.names if name not in others]
     unconfirmed = [name for name in names if name not in confirmed]
     for name in rewards:
@@ -85,17 +93,23 @@ def read_design(
         names = [name for name in names if name not in left_out]
     if not names or not len(table):
         raise ValueError(f"{table.source}: {'no column is left as an input' if len(table) else 'there are no rows'}.")
-    columns = {name: one_unicode_form(table.values(name)) for name in [*names, *seen]}
-    rows = [row for row in range(len(table)) if any(columns[name][row] is not None for name in names)]
+    vectors = {name: lists for name in unconfirmed if name in names and (lists := _vectors(table, name))}
+    columns = {name: one_unicode_form(table.values(name)) for name in names if name not in vectors}
+    rows = [row for row in range(len(table)) if any((vectors.get(n) or columns[n])[row] is not None for n in names)]
+    columns |= {name: _context_values(table, name) for name in seen}
     kept = {name: [cells[row] for row in rows] for name, cells in columns.items()}
     results = measured | {reward: outcome} if outcome else measured
-    if rows:
+    if rows and kept:
         check_inputs(table, kept, seen, list(results.values()), confirmed, formulas)
-    for name, values in kept.items():
+    chosen: dict[str, list[Any]] = {name: [(vectors.get(name) or columns[name])[row] for row in rows] for name in names}
+    for name, values in chosen.items():
         _check_filled(table, name, values, rows)
-    distinct = dict.fromkeys(tuple(columns[name][row] for name in names) for row in rows)
+    distinct = dict.fromkeys(zip(*chosen.values(), strict=True))
     arms = Arms(dict(zip(names, map(list, zip(*distinct, strict=True)), strict=True)))
-    contexts = {name: _parameter(kept[name]) for name in seen}
+    contexts: dict[str, Declared] = {name: _parameter(kept[name]) for name in seen}
+    for name, parts in wide.items():
+        first = next(filter(None, vectors_in(table, parts, None)), parts)
+        contexts[name if len(parts) > 1 else parts[0]] = Vector(len(first))
     units = {name: unit for name, cells in columns.items() if (unit := _unit_of(table, name, cells))}
     with_signs = [name for name in columns if str not in map(type, kept[name]) and _has_percentages(table, name)]
     scales = {name: Scale(percent="number") for name in with_signs if table.percent_in(name) == "number"}
@@ -106,6 +120,35 @@ def read_design(
     suffixed = [name for name in columns if name in units and table.unit(name)]
     texts = {name: list(dict(zip(columns[name], table.cells(name), strict=True)).items()) for name in suffixed}
     return Design(arms, contexts, units, texts, scales, left_out, outcome is not None and not table.is_empty(outcome))
+
+
+def _vector_headers(table: Table, name: str, apart: Sequence[str]) -> list[str]:
+    """The columns of a context that is a vector: its list column, or if it has none of its own, numbered ones."""
+    if name in table:
+        return [table.find(name)] if is_list_column(table, name) else []
+    size = sum(place_in(fold(name), fold(header)) is not None for header in table.names if header not in apart)
+    return headers_of(table, name, size, apart) if size > 1 else []
+
+
+def _vectors(table: Table, name: str) -> list[Any]:
+    """Those of the arms as tuples, if this is a column of lists."""
+    if not is_list_column(table, name):
+        return []
+    try:
+        vectors = vectors_in(table, [name], None)
+        for row in (row for row, vector in enumerate(vectors) if vector and None in vector):
+            raise ValueError(f"{table.where(row, name)}: an arm's vector needs all of its numbers")
+    except ValueError as error:
+        raise ValueError(f"{error}. To take its cells as categories, add --input {shlex.quote(name)}.") from None
+    return [vector and tuple(vector) for vector in vectors]
+
+
+def _context_values(table: Table, name: str) -> list[Any]:
+    """Among numbers, a word such as NA is a blank."""
+    texts = {str(cell).lower() for cell in table.values(name) if isinstance(cell, str)}
+    if texts & (MISSING - {"none"}) and texts - MISSING and all(map(is_quantity, texts - MISSING)):
+        return table.numbers(name, missing=MISSING)
+    return one_unicode_form(table.values(name))
 
 
 def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) -> list[str]:
@@ -183,28 +226,33 @@ def _check_filled(table: Table, name: str, values: list[Cell], rows: list[int]) 
         raise ValueError(f"{place}: the cell is blank. Fill it in, or add --ignore {name!r} if this is no input.")
 
 
-def _parameter(values: list[Cell]) -> Parameter:
+def _parameter(values: list[Cell]) -> Declared:
+    """Of a context, whose numbers may be missing."""
     numbers = [value for value in values if isinstance(value, int | float)]
-    if len(numbers) < len(values):
+    if len(numbers) + values.count(None) < len(values):
         return Choice(list(dict.fromkeys(values)))
-    return Real(min(numbers), max(numbers))
+    return Real(min(numbers), max(numbers)) if numbers else Real()
 
 
-def describe(column: Column, unit: Unit | None) -> str:
+def describe(column: Kind, unit: Unit | None) -> str:
     if unit is None:
         return _describe(column)
     return f"{_describe(column)}, {'where 100% is 1' if unit == PERCENT else f'in {unit}'}"
 
 
-def _describe(column: Column) -> str:
+def _describe(column: Kind) -> str:
+    if isinstance(column, Vector):
+        return f"a vector of {counted(column.size, 'number')}"
     if isinstance(column, Categories):
         shown = [text if len(text := repr(value)) <= 30 else text[:29] + "…" for value in column.values]
-        return f"{counted(len(shown), 'choice')}: {listed(shown, 5)}"
+        known = f"{counted(len(shown), 'choice')}: {listed(shown, 5)}"
+        return known if not takes_others(column) else f"{known}, or any other value" if shown else "any value"
     if isinstance(column, Numbers):
         levels = column.levels
         kind = "whole numbers" if column.integer else "numbers"
         return f"{kind} from {levels[0]:.10g} to {levels[-1]:.10g}, {counted(len(levels), 'level')}"
     assert isinstance(column, Real | Integer)
     text = f"{'whole ' if isinstance(column, Integer) else ''}numbers from {column.low:.10g} to {column.high:.10g}"
+    text = "numbers with no range" if column.is_open else text
     step = getattr(column, "step", None)
     return text + (f" in steps of {step:.10g}" if step else "") + (", on a log scale" if column.log else "")

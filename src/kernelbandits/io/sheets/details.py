@@ -90,6 +90,7 @@ class Details:
         self._check_roles()
         self._numbers = {role: self._read(role) for role in ("n", "sem", "sd") if role in self.columns}
         self._blocks = table.as_saved(self.columns["block"])[0] if "block" in self.columns else None
+        self._written_blocks = self._blocks
         if self._blocks and given.fill_down:
             self._blocks = filled_down(self._blocks)
         self.spellings: dict[Cell, Cell] = {}
@@ -146,6 +147,10 @@ class Details:
     def is_filled(self, row: int) -> bool:
         """Whether a row gives a count or an error."""
         return any(numbers[row] for numbers in self._numbers.values())
+
+    def is_filled_down(self, row: int) -> bool:
+        """Whether a row takes its block from above."""
+        return bool(self._blocks and self._written_blocks and self._blocks[row] != self._written_blocks[row])
 
     def written_block(self, row: int) -> Cell:
         label = None if self._blocks is None else label_from(self._blocks[row])

@@ -9,21 +9,27 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median_high
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelbandits._numeric import Floats
 from kernelbandits._phrases import notice
 from kernelbandits.io.sheets.input_scales import input_on_scale
+from kernelbandits.io.sheets.precision import Precision
 from kernelbandits.io.sheets.scales import known_unit
 from kernelbandits.io.sheets.schema import Schema
-from kernelbandits.io.sheets.values import category
+from kernelbandits.io.sheets.values import Kind, category, says_missing
+from kernelbandits.io.sheets.vectors import headers_of, vectors_in
 from kernelbandits.io.tables import Number, Table, read_table
 from kernelbandits.io.tables.cells import is_moment
 from kernelbandits.io.tables.units import Unit
-from kernelbandits.spaces import Real, Value
+from kernelbandits.spaces import Real, Value, Vector
 from kernelbandits.spaces.columns import Categories, Column, Numbers, identity
+from kernelbandits.spaces.parameters import takes_others
 
 _DATE = re.compile(r"\d\d?[-. ]+[A-Z][a-z]{2}|[A-Z][a-z]{2}[- ]\d\d")  # what Excel makes of 1-2
+_SHORTENED = re.compile(r"\d([.,]\d+)?E\+\d\d")  # and of a long id
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,24 @@ class Format:
 class Field:
     """One column of a table, as one input of a study. `unit` is the study's for that input.
 
-    With `any_case`, a cell stands for the category from which it differs only in case or padding.
+    With `any_case`, a cell stands for the category from which it differs only in case or padding. In the column
+    of a context, a word such as NA is a blank.
     """
 
-    def __init__(self, table: Table, header: str, column: Column, unit: Unit | None, any_case: bool = True) -> None:
+    def __init__(
+        self,
+        table: Table,
+        header: str,
+        column: Column,
+        unit: Unit | None,
+        any_case: bool = True,
+        is_context: bool = False,
+    ) -> None:
         self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
+        self.headers = [header]
+        if is_context:
+            words = {cell for cell in set(self.cells) if says_missing(column, cell)}
+            self.cells = [None if cell in words else cell for cell in self.cells]
         self._forms = table.forms(header)
         self._unit = unit
         self._any_case = any_case
@@ -77,6 +96,8 @@ class Field:
         return self.value(row)
 
     def _number(self, row: int) -> Number | None:
+        if self.cells[row] is None:
+            return None
         if isinstance(self.column, Categories):
             return self.table.number(row, self.header)
         return input_on_scale(self.table, row, self.header, self.column, self._unit, self._unit_is_known)
@@ -84,7 +105,13 @@ class Field:
     def _read(self, row: int, is_text: bool) -> Value:
         if isinstance(self.column, Categories):
             value = category(self.column, self.cells[row], is_text, lambda: self._number(row), self._any_case)
-            if not self._is_category(value) and (is_moment(value) or _DATE.fullmatch(str(value))):
+            if takes_others(self.column):
+                if not is_text and _SHORTENED.fullmatch(str(value)):
+                    raise ValueError(
+                        f"{self.table.where(row, self.header)}: {value!r} is an id that a spreadsheet has shortened. "
+                        "Save the file again with that column as text."
+                    )
+            elif not self._is_category(value) and (is_moment(value) or _DATE.fullmatch(str(value))):
                 raise ValueError(
                     f"{self.table.where(row, self.header)}: {value!r} is none of the study's values. "
                     "If a spreadsheet turned it into a date, type it again after an apostrophe."
@@ -112,7 +139,9 @@ class Field:
         return self._levels[bisect_left(self._levels, value) :][:1] == [value]
 
     def _is_slight(self, value: float, exact: float) -> bool:
-        """Within a hundredth of the input's range."""
+        """Within a hundredth of the input's range; or if it has none, of the value."""
+        if isinstance(self.column, Real) and not self.column.has_range:
+            return math.isclose(value, exact, rel_tol=0.01)
         with np.errstate(all="ignore"):
             return bool(abs(np.diff(self.column.unit(np.array([value, exact], dtype=float))).item()) <= 0.01)
 
@@ -146,36 +175,99 @@ class Field:
         return padded.is_rounding_of(exact) and (padded.decimals >= 2 or self._is_slight(number.value, exact))
 
 
+class VectorField:
+    """The same for a vector, in a list column or in numbered ones. `known` holds those of the arms, if it is theirs."""
+
+    def __init__(self, table: Table, headers: list[str], column: Vector, known: Floats | None) -> None:
+        self.table, self.headers, self.header, self.column = table, headers, headers[0], column
+        self.cells = vectors_in(table, headers, column.size)
+        self._known = known
+        self._seen: dict[tuple[float, ...], list[float]] = {}
+
+    def is_blank(self, row: int) -> bool:
+        return self.cells[row] is None
+
+    def value(self, row: int) -> Any:
+        """A vector that is an arm's, rounded, becomes the arm's."""
+        vector = self.cells[row]
+        if self._known is None or vector is None:
+            return vector
+        if None in vector:
+            raise ValueError(f"{self.table.where(row, self.header)}: an arm's vector needs all of its numbers.")
+        if (key := tuple(vector)) not in self._seen:
+            nearest = self._known[(self._squares - 2 * self._known @ vector).argmin()].tolist()
+            self._seen[key] = nearest if self.shows(row, nearest) else vector
+        return self._seen[key]
+
+    @cached_property
+    def _squares(self) -> Floats:
+        assert self._known is not None
+        return np.einsum("ij,ij->i", self._known, self._known)  # type: ignore[no-any-return]
+
+    def required(self, row: int, advice: str = "") -> Any:
+        if self.is_blank(row):
+            where = self.table.where(row, self.header)
+            raise ValueError(f"{where}: the vector is blank. Fill it in, or delete the row.{advice}")
+        return self.value(row)
+
+    @cached_property
+    def _precision(self) -> Precision:
+        return Precision.of(self.cells)
+
+    def shows(self, row: int, exact: Any, *, asked: bool = True) -> bool:
+        """Whether the cells hold `exact`, perhaps rounded. If it was `asked` of this row, a blank changes nothing."""
+        if (vector := self.cells[row]) == exact:
+            return True
+        if asked and vector and exact:
+            vector = [own if number is None else number for number, own in zip(vector, exact, strict=True)]
+        return self._precision.is_close(vector, exact)
+
+
+AnyField: TypeAlias = Field | VectorField
+
+
 def fields_of(
     schema: Schema,
     table: Table,
-    columns: Mapping[str, Column],
+    columns: Mapping[str, Kind],
     headers: Mapping[str, str],
     as_written: Collection[str] = (),
-) -> dict[str, Field]:
+) -> dict[str, AnyField]:
     """Those of a study's inputs that the table has. `headers` names those that it calls something else.
 
     In the table's columns that are named in `as_written`, the case of a category counts.
     """
-    found = {name: table.find(headers.get(name, name)) for name in columns if name in headers or name in table}
-    return {
-        name: Field(table, header, columns[name], schema.unit(name), any_case=header not in as_written)
-        for name, header in found.items()
-        if header == name or name in headers or header not in columns  # T is not t, where the study has both
-    }
+    fields: dict[str, AnyField] = {}
+    others = [*schema.inputs, *schema.rewards.values(), *headers.values()]
+    for name, column in columns.items():
+        header = headers.get(name, name)
+        if isinstance(column, Vector):
+            if own := headers_of(table, header, column.size, others) or (name in headers and [table.find(header)]):
+                rows, part = schema.space.rows, schema.space.vectors.get(name)
+                fields[name] = VectorField(table, own, column, rows[:, part] if part and rows is not None else None)
+        elif name in headers or name in table:
+            header = table.find(header)
+            if header == name or name in headers or header not in columns:  # T is not t, where the study has both
+                any_case = header not in as_written
+                fields[name] = Field(table, header, column, schema.unit(name), any_case, name in schema.contexts)
+    return fields
 
 
 def filled_in(
-    schema: Schema, fields: Mapping[str, Field], row: int, fixed: Mapping[str, Value], *, has_options: bool = False
+    schema: Schema, fields: Mapping[str, AnyField], row: int, fixed: Mapping[str, Value], *, has_options: bool = False
 ) -> dict[str, Value]:
-    """A row's values, with the `fixed` ones and any descriptors that it leaves out. Another blank is refused.
+    """A row's values, with the `fixed` ones and any descriptors that it leaves out.
 
+    Another blank is a missing value in a context, and is refused in a parameter.
     If the command `has_options` that give the `fixed` values, the refusal names them.
     """
     given = {**fixed, **{name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}}
     implied = schema.descriptors.implied(given)
     for name, field in fields.items():
         if name not in given and name not in implied:
-            option = f"{'--context' if name in schema.contexts else '--set'} {shlex.quote(f'{name}=VALUE')}"
+            if name in schema.contexts:
+                given[name] = None
+                continue
+            option = f"--set {shlex.quote(f'{name}=VALUE')}"
             field.required(row, f" If all its blanks stand for one value, such as 0, add {option}." * has_options)
     return implied | given

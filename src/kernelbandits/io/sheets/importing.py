@@ -5,14 +5,14 @@ A row with a trial's id is that trial. Of the others, a `Plan` says which the st
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 from typing import Literal, NamedTuple, cast
 
 from kernelbandits import Trial
-from kernelbandits._phrases import counted, settings
+from kernelbandits._phrases import abridged, counted, settings
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
 from kernelbandits.io.sheets.dates import Order
@@ -24,10 +24,11 @@ from kernelbandits.io.sheets.periods import settle_dates
 from kernelbandits.io.sheets.plan import Plan, key_in_force
 from kernelbandits.io.sheets.results import Values
 from kernelbandits.io.sheets.reward_scales import check_scales
-from kernelbandits.io.sheets.schema import Schema, inputs_of, is_check
+from kernelbandits.io.sheets.schema import Schema, inputs_of, is_check, point_of
 from kernelbandits.io.tables import Table
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Categories, Numbers
+from kernelbandits.spaces.used import Where
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
@@ -76,6 +77,7 @@ class Import:
         self.trial_ids: dict[int, int] = {}  # of each row that has a result
         self.are_increments = False  # whether running totals were read as what each period added
         self._differences: list[str] = []
+        self._located: dict[Hashable, Where] = {}  # each distinct choice of parameters
 
     def run(self, *, dry_run: bool = False) -> None:
         self.schema.bandit.record(self.fill, dry_run=dry_run, notices="thorough")
@@ -385,11 +387,13 @@ class Import:
         for name in params:
             for descriptor, value in descriptors.implied({name: params[name]}).items():
                 written = params[descriptor]
-                if value != written and (descriptors.are_evident(name) or self._is_an_arms(descriptor, written)):
+                if value != written and (
+                    descriptor in descriptors.evident(name) or self._is_an_arms(descriptor, written)
+                ):
                     field = self.results.fields.get(descriptor)
                     place = self.results.table.where(row, field.header if field else None)
                     raise ValueError(
-                        f"{place}: the arms give {params[name]} the {descriptor} {value}. "
+                        f"{place}: the arms give {params[name]} the {descriptor} {abridged(value)}. "
                         f"Clear the cell to use that. {_AS_WRITTEN}"
                     )
 
@@ -412,7 +416,10 @@ class Import:
         seen = {name: inputs[name] for name in self.schema.contexts} or None
         new = self._as_read(row)._replace(params=params, context=seen, time=results.time(row))
         with self._at(row):
-            is_an_arm = isinstance(transaction.locate(params, "the row", outside=True), int)
+            if (point := point_of(params)) not in self._located:
+                self._located[point] = transaction.locate(params, "the row", outside=True)
+            if is_an_arm := isinstance(where := self._located[point], int):
+                new = new._replace(params=where)
             self.trial_ids[row], _ = record_row(transaction, new, outside=True)
         if not is_an_arm:
             if self.ids[row] is None or not results.replicates:  # a trial's replicate is run where the trial was

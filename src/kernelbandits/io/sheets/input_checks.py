@@ -54,6 +54,8 @@ def check_inputs(
             doubts.append(
                 f"{table.where(None, name)}: {reason}. Add {drop} to leave it out, or {keep} if you choose its values."
             )
+        elif name in contexts and str not in map(type, inputs[name]):
+            continue  # any words in it stand for missing numbers
         elif problem := _misspelt_number(table, name):
             doubts.append(f"{problem} Correct it, or add {keep} to take its cells as categories.")
         elif problem := spelling_variants(table, name, inputs[name]):

@@ -1,15 +1,16 @@
 """A number with a unit or a % sign as the value of an input, and what that shows of how the input is written."""
 
+import math
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from kernelbandits import Trial
 from kernelbandits.io.sheets.scales import MOST_A_FRACTION, Scale, rows_with_unit, unit_shown
-from kernelbandits.io.tables import Number, Table
+from kernelbandits.io.tables import MISSING, Number, Table
 from kernelbandits.io.tables.table import PERCENT_ADVICE
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit
-from kernelbandits.spaces import Integer, Real
+from kernelbandits.spaces import Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories, Column, Numbers
 
 
@@ -47,23 +48,23 @@ def _first_percentage(table: Table, row: int, header: str, column: Column, fract
     if of_fractions and not _is_level(column, whole) and (_holds(column, fraction) or not _holds(column, whole)):
         return fraction
     low, high = _ends(column)
-    raise ValueError(
-        f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as the study's values run from {low:g} to "
-        f"{high:g}. {PERCENT_ADVICE}"
-    )
+    why = f"the study's values run from {low:g} to {high:g}" if high < math.inf else "this input has no range"
+    raise ValueError(f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as {why}. {PERCENT_ADVICE}")
 
 
-def check_input(table: Table, header: str, name: str, column: Column, known: Scale, trials: Sequence[Trial]) -> Scale:
+def check_input(
+    table: Table, header: str, name: str, column: Column | Vector, known: Scale, trials: Sequence[Trial]
+) -> Scale:
     """What a table's column shows of how an input is written. A change from what is `known` is refused.
 
     A column that holds one of the study's own values for the input is on the study's scale, however it is written.
     """
-    if isinstance(column, Categories):
+    if isinstance(column, Categories | Vector):
         return Scale()
 
     def is_familiar(rows: Iterable[int]) -> bool:
         held = _values_held(name, column, trials)
-        return not held or any(_is_among(table.number(row, header), held) for row in rows)
+        return not held or any(_is_among(table.number(row, header, missing=MISSING), held) for row in rows)
 
     if (unit := table.unit(header)) and not known.unit and not is_familiar(rows := rows_with_unit(table, header)):
         raise ValueError(
@@ -82,7 +83,7 @@ def check_input(table: Table, header: str, name: str, column: Column, known: Sca
                 return shown._replace(percent="fraction" if is_fraction else "number")
     elif known.percent == "fraction" and not known.plain:
         plain = [row for row in distinct if not table.is_percentage(row, header)]
-        doubtful = [row for row in plain if _fits_both_ways(column, table.number(row, header))]
+        doubtful = [row for row in plain if _fits_both_ways(column, table.number(row, header, missing=MISSING))]
         if doubtful and table.percent_in(header) == "fraction":
             return shown._replace(plain="literal")
         if doubtful and not is_familiar(doubtful):

@@ -4,7 +4,6 @@ A row and a trial are each described by their fields. The *values* are the input
 *labels* are the block, the time, and the notes that hold dates or ids. Only the fields that both have are compared.
 """
 
-import math
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -13,8 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from kernelbandits import Trial
 from kernelbandits.io.sheets.dates import Order, date_in, order_in, readings
+from kernelbandits.io.sheets.precision import MOST_DIGITS, ROUNDED_DIGITS, Precision
 from kernelbandits.io.sheets.results import BLOCK_NOTE, Results
-from kernelbandits.io.sheets.schema import inputs_of
+from kernelbandits.io.sheets.schema import inputs_of, point_of
 from kernelbandits.io.tables import Cell
 from kernelbandits.io.tables.cells import fold
 from kernelbandits.io.tables.numerals import is_numeral
@@ -27,8 +27,6 @@ Rows: TypeAlias = Mapping[int, dict[str, Value]]
 
 _PERIOD = re.compile(r"(.*[\W_])?(date|day|weekday|week|month|time|timestamp)([\W_].*)?", re.IGNORECASE)
 _WEEKDAY = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?", re.IGNORECASE)
-_MOST_DIGITS = 15  # beyond these, floats differ by their own rounding
-_ROUNDED_DIGITS = 3  # the fewest with which one number alone is taken for a rounded copy of another
 _ONE_DIGIT = 0.5  # the chance that two results of one digit agree, as they may be 0s and 1s
 _folded = lru_cache(maxsize=1024)(fold)
 
@@ -54,38 +52,6 @@ class Key(NamedTuple):
 
 Fields: TypeAlias = dict[Key, Any]
 _FAILED, _COUNT, _TIME = Key("outcome", form="failed"), Key("n"), Key("time")
-
-
-class Precision(NamedTuple):
-    """The most decimals, and the most significant digits, that any number in a column shows."""
-
-    decimals: int
-    digits: int
-
-    @classmethod
-    def of(cls, numbers: Iterable[float]) -> "Precision":
-        decimals = digits = 0
-        for number in numbers:
-            figures, _, exponent = f"{abs(number):.{_MOST_DIGITS - 1}e}".partition("e")
-            significant = len(figures.rstrip("0")) - 1
-            decimals = max(decimals, significant - 1 - int(exponent))
-            digits = max(digits, significant, int(exponent) + 1)
-        return cls(decimals, digits)
-
-    def places(self, number: float) -> int:
-        """The decimals that such a column shows of a number. A single digit is too little to know a number by."""
-        size = math.floor(math.log10(abs(number))) if number else 0
-        places = max(min(self.decimals, self.digits - 1 - size), 0)
-        return places if places + size > 0 else _MOST_DIGITS - 1 - size
-
-    def rounded(self, number: float) -> float:
-        return round(number, self.places(number))
-
-    def coarser(self, other: "Precision") -> "Precision":
-        return Precision(min(self.decimals, other.decimals), min(self.digits, other.digits))
-
-    def is_close(self, first: float, second: float) -> bool:
-        return abs(first - second) <= 0.5001 * 10.0 ** -self.places(max(first, second, key=abs))
 
 
 _Shape: TypeAlias = tuple[tuple[Key, ...], Precision | None]
@@ -164,7 +130,7 @@ class Likeness:
             key
             for key in own.keys() & told.keys()
             if own[key] != told[key]
-            and not (_are_floats(own[key], told[key]) and self._coarser(key, shown).is_close(own[key], told[key]))
+            and not (_are_numbers(own[key], told[key]) and self._coarser(key, shown).is_close(own[key], told[key]))
         }
 
     def is_rounded_copy(self, row: int, trial: Trial) -> bool:
@@ -172,7 +138,7 @@ class Likeness:
         own, told = self.of_row(row), self.of_trial(trial)
         return not any(column.are_totals for column in self._results.rewards.values()) and all(
             own[key] == told[key]
-            or (_are_floats(own[key], told[key]) and self._precision(key)[0].is_close(own[key], told[key]))
+            or (_are_numbers(own[key], told[key]) and self._precision(key)[0].is_close(own[key], told[key]))
             for key in own.keys() & told.keys()
             if not key.is_label
         )
@@ -258,7 +224,7 @@ class Likeness:
         """That of a field in the table, and the coarser of that and the study's."""
         if key not in self._precisions:
             own, told = (
-                Precision.of({value for fields in side if isinstance(value := fields.get(key), float)})
+                Precision.of(fields.get(key) for fields in side)
                 for side in (map(self.of_row, self._rows), map(self.of_trial, self._trials))
             )
             self._precisions[key] = own, own.coarser(told)
@@ -268,10 +234,6 @@ class Likeness:
         """The precision to which a field is compared with that of a trial, whose outcome is `shown` so precisely."""
         columns = self._precision(key)[1]
         return columns.coarser(shown) if shown and key.role == "outcome" else columns
-
-
-def point_of(inputs: Mapping[str, Value]) -> Hashable:
-    return frozenset((name, identity(value)) for name, value in inputs.items())
 
 
 def is_bare(trial: Trial) -> bool:
@@ -284,7 +246,7 @@ def chance_by_digits(trial: Trial) -> float:
     n = trial.n if isinstance(trial.n, int) else 1
     totals = [float(f"{value * n:.10g}") for value in _numbers_of(trial)]  # a mean of 1/3 is 1 in 3
     digits = len(str(n).rstrip("0")) - 1 + sum(Precision.of([total]).digits - 1 for total in totals)
-    return min(_ONE_DIGIT, 10.0 ** -min(digits, _MOST_DIGITS))
+    return min(_ONE_DIGIT, 10.0 ** -min(digits, MOST_DIGITS))
 
 
 def is_distinctive(trial: Trial) -> bool:
@@ -300,7 +262,7 @@ def is_same_label(first: Cell, second: Cell) -> bool:
 def _shown_by(trial: Trial) -> Precision | None:
     """The precision of an outcome that may have been rounded before it was told, though the study's others were not."""
     shown = Precision.of(_numbers_of(trial))
-    return shown if shown.digits >= _ROUNDED_DIGITS else None
+    return shown if shown.digits >= ROUNDED_DIGITS else None
 
 
 def _numbers_of(trial: Trial) -> Iterable[float]:
@@ -309,10 +271,7 @@ def _numbers_of(trial: Trial) -> Iterable[float]:
 
 
 def _rounded(fields: Fields, precisions: Mapping[Key, Precision | None]) -> Hashable:
-    return tuple(
-        precision.rounded(fields[key]) if precision and isinstance(fields[key], float) else fields[key]
-        for key, precision in precisions.items()
-    )
+    return tuple(precision.rounded(fields[key]) if precision else fields[key] for key, precision in precisions.items())
 
 
 def _outcome_in(fields: Fields) -> list[Any]:
@@ -329,15 +288,19 @@ def _outcome_of(trial: Trial) -> Hashable:
     return frozenset(reward.items()) if isinstance(reward, dict) else reward
 
 
-def _are_floats(first: object, second: object) -> bool:
-    return isinstance(first, float) and isinstance(second, float)
+def _are_numbers(first: object, second: object) -> bool:
+    return isinstance(first, float | tuple) and isinstance(second, float | tuple)
+
+
+def _comparable(value: Any) -> Hashable:
+    """A number as a float, and a vector as a tuple. Anything else is wrapped, so that it is taken for neither."""
+    if isinstance(value, list):
+        return tuple(value)
+    return float(value) if type(value) in (int, float) and abs(value) < 2**53 else frozenset([identity(value)])
 
 
 def _values(inputs: Mapping[str, Value], reward: Any, n: Any) -> Fields:
-    fields: Fields = {
-        Key("input", name): float(value) if type(value) in (int, float) and abs(value) < 2**53 else identity(value)  # type: ignore[arg-type]
-        for name, value in inputs.items()
-    }
+    fields: Fields = {Key("input", name): _comparable(value) for name, value in inputs.items()}
     fields[_FAILED] = reward is None
     if reward is not None:
         metrics = reward if isinstance(reward, dict) else {"": reward}

@@ -9,6 +9,7 @@ from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.scales import Scale
 from kernelbandits.io.sheets.schema import Schema, is_check
+from kernelbandits.io.sheets.writing import spread
 from kernelbandits.io.tables import Table, read_table, write_table
 from kernelbandits.io.tables.table import PERCENT_READINGS
 
@@ -64,7 +65,8 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
         table = read_table(path, percent=percent, expect=[schema.id, *schema.inputs, schema.reward])
     except ValueError:
         return _FOREIGN
-    if writing == "predictions" and table.names == (*schema.parameters, *schema.predicted.values()):
+    predicted = [*schema.parameters, *schema.predicted.values()] if writing == "predictions" else []
+    if predicted and list(table.names) == spread(predicted, [], schema.vectors)[0]:
         lost = list(table.extras)
     elif schema.reward not in table or (writing == "sheet" and schema.id not in table):
         return _FOREIGN

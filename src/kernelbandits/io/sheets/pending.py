@@ -4,9 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping, Sequence
 
 from kernelbandits import Trial
-from kernelbandits.io.sheets.likeness import Precision, Rows, point_of
+from kernelbandits.io.sheets.likeness import Rows
+from kernelbandits.io.sheets.precision import Precision
 from kernelbandits.io.sheets.results import Results
-from kernelbandits.io.sheets.schema import inputs_of
+from kernelbandits.io.sheets.schema import inputs_of, point_of
 from kernelbandits.spaces import Value
 
 
@@ -14,18 +15,10 @@ def pending_matches(results: Results, rows: Rows, trials: Sequence[Trial]) -> di
     """Pair rows with pending trials whose settings they show, perhaps rounded; in order and each trial once."""
     if not trials:
         return {}
-    precisions = {
-        name: Precision.of({value for inputs in rows.values() if isinstance(value := inputs[name], float)})
-        for name in results.fields
-    }
+    precisions = {name: Precision.of(inputs[name] for inputs in rows.values()) for name in results.fields}
 
     def rounded(inputs: Mapping[str, Value]) -> Hashable:
-        return point_of(
-            {
-                name: precisions[name].rounded(value) if name in precisions and isinstance(value, float) else value
-                for name, value in inputs.items()
-            }
-        )
+        return point_of({name: precisions[name].rounded(v) if name in precisions else v for name, v in inputs.items()})
 
     waiting: dict[Hashable, deque[Trial]] = defaultdict(deque)
     for trial in trials:

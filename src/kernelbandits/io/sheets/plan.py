@@ -13,10 +13,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from kernelbandits import Trial
 from kernelbandits._phrases import counted
 from kernelbandits.io.sheets.continuing import Alignment, File, pair_off
-from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows, point_of
+from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows
 from kernelbandits.io.sheets.logs import Log, logs_of
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.results import Results
+from kernelbandits.io.sheets.schema import point_of
 from kernelbandits.study.transaction import Transaction
 
 _TOPIC = "key"

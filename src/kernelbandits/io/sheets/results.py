@@ -103,6 +103,7 @@ class Results:
             self._time_rows = filled_down(
                 [None if cell is None else row for row, cell in enumerate(self.written_times)]
             )
+        self._fills_down = given.fill_down
         self.has_times = bool(self._clock) or time is not None
         found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
         self.rewards = {
@@ -113,7 +114,8 @@ class Results:
         }
         self._wanted = list(schema.inputs)
         used = {self._id, self._check, self._clock, state if self.states else None}
-        used |= {field.header for field in self.fields.values()} | {column.header for column in self.rewards.values()}
+        used |= {header for field in self.fields.values() for header in field.headers}
+        used |= {column.header for column in self.rewards.values()}
         used |= {table.find(name) for name in self._replicated if name in table and table.is_empty(table.find(name))}
         used.add(header(schema.probability) if self.is_export else None)
         explanation = list(map(header, schema.explanation.values()))
@@ -125,7 +127,8 @@ class Results:
             name: role for each in self.rewards.values() for role, name in each.details.columns.items()
         }
         self.outcomes = [self._outcome(row) for row in range(len(table))]
-        self.unread = [name for name in table.names if name not in {*used, *self.detail_columns}]
+        used.update(self.detail_columns)
+        self.unread = [name for name in table.names if name not in used]
         self.notes = Notes(schema, table, self.unread, given)
         self._lacking = schema.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
         filled = [row for row, outcome in enumerate(self.outcomes) if outcome not in (None, "failed")]
@@ -205,7 +208,7 @@ class Results:
     def role_of(self, header: str) -> tuple[str, str]:
         """What a column of a key is to a trial: an input or a note, with its name; or its block or its time."""
         header = self.table.find(header)
-        roles = {field.header: ("input", name) for name, field in self.fields.items()}
+        roles = {own: ("input", name) for name, field in self.fields.items() for own in field.headers}
         if header in roles:
             return roles[header]
         if header in (self._clock, self.details.columns.get("block")):
@@ -283,7 +286,21 @@ class Results:
             if name not in inputs or name in self._lacking:
                 _required(self.table, name, name)
                 raise ValueError(f"{self.table.source}: there is no column {name!r}.")
+        if self._fills_down and (blank := self.missing_in(row)) and self._is_filled_down(row):
+            raise ValueError(
+                f"{self.table.where(row, self.fields[blank[0]].header)}: the cell is blank, in a row that takes its "
+                "block or time from above, so it may be missing or the same as above. Fill it in, or if such values "
+                f"are missing, add --context {shlex.quote(f'{blank[0]}=')}."
+            )
         return inputs
+
+    def missing_in(self, row: int) -> list[str]:
+        """The contexts that a row leaves blank, and no option gives."""
+        names = (name for name in self.schema.contexts if name in self.fields and name not in self.fixed)
+        return [name for name in names if self.fields[name].is_blank(row)]
+
+    def _is_filled_down(self, row: int) -> bool:
+        return self.details.is_filled_down(row) or bool(self._clock and self._time_rows[row] not in (row, None))
 
     def changes(self, row: int, asked: Mapping[str, Value]) -> dict[str, Value]:
         """The inputs that a row sets otherwise than was asked. A blank cell changes nothing, unless it is `fixed`."""

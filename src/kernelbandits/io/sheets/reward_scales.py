@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from kernelbandits import Trial
-from kernelbandits.io.sheets.fields import Field
+from kernelbandits.io.sheets.fields import AnyField
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.rewards import Rewards
@@ -27,7 +27,7 @@ def check_scales(transaction: Transaction, results: Results) -> None:
 def check_columns(
     transaction: Transaction,
     schema: Schema,
-    fields: Mapping[str, Field],
+    fields: Mapping[str, AnyField],
     rewards: Mapping[str, Rewards],
     trials: Sequence[Trial],
 ) -> None:

@@ -4,19 +4,21 @@ import copy
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from kernelbandits import Bandit, Trial
-from kernelbandits._phrases import notice, settings
+from kernelbandits._phrases import listed, notice, settings
 from kernelbandits.io.sheets.scales import TOPIC, Scale, scale_of
-from kernelbandits.io.sheets.values import assignments, split
+from kernelbandits.io.sheets.values import Kind, assignments, split
 from kernelbandits.io.tables.cells import fold
 from kernelbandits.io.tables.units import Unit
-from kernelbandits.spaces import Arms, Value
-from kernelbandits.spaces.columns import Column
+from kernelbandits.spaces import Arms, Value, Vector
+from kernelbandits.spaces.columns import identity
 from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
+from kernelbandits.spaces.parameters import takes_others, text_of_id
+from kernelbandits.spaces.vectors import place_in
 from kernelbandits.study.trials import EXPLANATION
 
 DETAILS = ("n", "sem", "sd", "block")
@@ -31,6 +33,7 @@ class Schema:
 
     `rewards` names that of each metric, of which `reward` is the first in the objective, and `aim` says what that is.
     `details` names those of a result's n, sem, sd and block, and `explanation` those of an ask's forecast and reason.
+    `inputs` are named as users name them, so each of the `vectors` is one, with its size there.
     `space` is the bandit's when the schema was made. `assumed` is what options have said of how columns are written.
     """
 
@@ -39,9 +42,10 @@ class Schema:
         self.bandit = bandit
         self.setup = overview.setup
         self.space = overview.space
-        self.parameters: dict[str, Column] = dict(self.space.columns)
-        self.contexts: dict[str, Column] = dict(self.setup.context.columns) if self.setup.context else {}
+        self.parameters: dict[str, Kind] = self.space.kinds
+        self.contexts: dict[str, Kind] = self.setup.context.kinds if self.setup.context else {}
         self.inputs = self.parameters | self.contexts
+        self.vectors = {name: kind.size for name, kind in self.inputs.items() if isinstance(kind, Vector)}
         self.assumed: dict[str, Scale] = {}
         self._taken = set(map(fold, self.inputs))
         goal = self.setup.goal
@@ -78,7 +82,8 @@ class Schema:
 
     def _is_reserved(self, name: str) -> bool:
         """With any number of prefixes."""
-        return fold(re.sub(f"^({NOTE_PREFIX})+", "", name)) in self._reserved
+        bare = fold(re.sub(f"^({NOTE_PREFIX})+", "", name))
+        return bare in self._reserved or any(place_in(fold(vector), bare) is not None for vector in self.vectors)
 
     def unused(self, name: str, prefix: str = "trial_") -> str:
         """Reserve a column's name, with a prefix if it is taken."""
@@ -135,37 +140,48 @@ class Schema:
                 )
         return self.assuming({name: Scale(unit) for name, unit in units.items()})
 
-    def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str) -> dict[str, Value]:
-        return assignments(pairs, columns, option, self.unit)
+    def assignments(self, pairs: Iterable[str] | None, columns: Mapping[str, Kind], option: str) -> dict[str, Any]:
+        return assignments(pairs, columns, option, self.unit, are_contexts=columns is self.contexts)
 
     def context(
         self, pairs: Iterable[str] | None, option: str = "--context", *, or_latest: bool = False
     ) -> dict[str, Value] | None:
-        """The whole context from NAME=VALUE. With `or_latest`, what is left out is as in the latest trial."""
+        """The context from NAME=VALUE. What is left out is missing, or with `or_latest` as in the latest trial."""
         values = self.assignments(pairs, self.contexts, option)
         missing = [name for name in self.contexts if name not in values]
         if missing and or_latest and (trials := self.bandit.trials):
             latest = trials[-1].context or {}
             notice(f"Using the latest context, {settings({name: latest[name] for name in missing})}; see {option}.")
             return latest | values
-        if missing:
+        if missing and not values:
             raise ValueError(f"this study has a context; add {' '.join(f'{option} {name}=VALUE' for name in missing)}")
-        return values or None
+        if missing:
+            notice(f"Not given with {option}, and so taken as missing: {listed(missing)}.")
+        return {name: values.get(name) for name in self.contexts} or None
 
     @cached_property
     def _texts(self) -> dict[str, dict[Value, Value]]:
         return {name: dict(pairs) for name, pairs in self.setup.labels.get("texts", {}).items()}
 
-    def as_written(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    def as_written(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Inputs as a program is passed them: with their units, if the cells of the table of arms had those."""
         written = dict(inputs)
         for name, texts in self._texts.items():
-            written[name] = texts.get(inputs[name]) or Unit(*self.setup.labels["units"][name]).around(inputs[name])
+            if (value := inputs[name]) is not None:
+                written[name] = texts.get(value) or Unit(*self.setup.labels["units"][name]).around(value)
         return written
+
+    def context_of(self, trial: Trial) -> dict[str, Any] | None:
+        """With its ids as text, since one process may have met a shop as 7 and another as "7"."""
+        context = trial.context
+        return context and {
+            name: text_of_id(value) if takes_others(self.contexts[name]) else value for name, value in context.items()
+        }
 
     def check_of(self, trial: Trial) -> str:
         """Letters that tie a sheet's row to this study's seed and to the trial as it was asked."""
-        digest = hashlib.sha256(json.dumps([self.setup.seed, trial.id, trial.params, trial.context]).encode()).digest()
+        asked = [self.setup.seed, trial.id, trial.params, self.context_of(trial)]
+        digest = hashlib.sha256(json.dumps(asked).encode()).digest()
         return "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:CHECK_LENGTH])
 
 
@@ -174,5 +190,11 @@ def is_check(cell: object) -> bool:
     return isinstance(cell, str) and len(cell) == CHECK_LENGTH and cell.islower() and not set(cell) & set("aeiou")
 
 
-def inputs_of(trial: Trial) -> dict[str, Value]:
+def inputs_of(trial: Trial) -> dict[str, Any]:
     return trial.params | (trial.context or {})
+
+
+def point_of(inputs: Mapping[str, Any]) -> Hashable:
+    return frozenset(
+        (name, tuple(value) if isinstance(value, list | tuple) else identity(value)) for name, value in inputs.items()
+    )

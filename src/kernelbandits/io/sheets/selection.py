@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kernelbandits._numeric import Bools
-from kernelbandits.io.sheets.fields import Field, Format, fields_of, filled_in
+from kernelbandits.io.sheets.fields import AnyField, Format, fields_of, filled_in
 from kernelbandits.io.sheets.input_checks import spelling_variants
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.schema import Schema
@@ -44,13 +45,14 @@ def arms_to_add(schema: Schema, path: Path, form: Format, confirmed: Iterable[st
     return [dict(zip(schema.parameters, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _points(schema: Schema, table: Table, fields: Mapping[str, Field]) -> list[dict[str, Value]]:
+def _points(schema: Schema, table: Table, fields: Mapping[str, AnyField]) -> list[dict[str, Value]]:
     if not len(table):
         raise ValueError(f"{table.source}: the table has no rows.")
     points = [filled_in(schema, fields, row, {}) for row in range(len(table))]
     for name, field in fields.items():
         check_input(table, field.header, name, field.column, schema.scale(name), schema.bandit.trials)
-    lacking = schema.descriptors.lacking(schema.parameters, fields, others=len(fields) < len(table.names))
+    read = sum(len(field.headers) for field in fields.values())
+    lacking = schema.descriptors.lacking(schema.parameters, fields, others=read < len(table.names))
     for name in schema.parameters:
         if name in lacking or any(name not in point for point in points):
             table.find(name)
@@ -63,12 +65,12 @@ def select(schema: Schema, path: Path | None, pairs: Iterable[str] | None, form:
     if path is None and not pairs:
         return None
     arms = arms_of(schema, "choosing among arms")
-    names, mask = list(arms.columns), np.ones(len(arms), dtype=bool)
-    wanted: dict[str, list[float]] = {}
-    for name, value in (assignment(pair, arms.columns, option, schema.unit) for pair in pairs or ()):
-        wanted.setdefault(name, []).append(arms.columns[name].code(name, value, True))
+    mask = np.ones(len(arms), dtype=bool)
+    wanted: dict[str, list[tuple[float, ...]]] = {}
+    for name, value in (assignment(pair, schema.parameters, option, schema.unit) for pair in pairs or ()):
+        wanted.setdefault(name, []).append(_codes(arms, {name: value}))
     for name, codes in wanted.items():
-        mask &= np.isin(arms.rows[:, names.index(name)], codes)
+        mask &= np.any([(arms.rows[:, arms.inputs[name]] == each).all(axis=1) for each in codes], axis=0)
     if path is not None:
         mask &= _matching(schema, arms, path, form)
     if not mask.any():
@@ -76,17 +78,23 @@ def select(schema: Schema, path: Path | None, pairs: Iterable[str] | None, form:
     return mask
 
 
+def _codes(arms: Arms, values: Mapping[str, Any]) -> tuple[float, ...]:
+    """Of some inputs, in the order given."""
+    parts = (arms.unfolded({name: value}) for name, value in values.items())
+    return tuple(arms.columns[name].code(name, value, True) for part in parts for name, value in part.items())
+
+
 def _matching(schema: Schema, arms: Arms, path: Path, form: Format) -> Bools:
-    table = form.read(path, arms.columns)
-    fields = fields_of(schema, table, arms.columns, {})
+    table = form.read(path, arms.inputs)
+    fields = fields_of(schema, table, schema.parameters, {})
     if not fields:
-        raise ValueError(f"{table.source} has none of the columns {list(arms.columns)}")
-    own = list(map(tuple, arms.rows[:, [list(arms.columns).index(name) for name in fields]].tolist()))
+        raise ValueError(f"{table.source} has none of the columns {list(arms.inputs)}")
+    own = list(map(tuple, np.hstack([arms.rows[:, arms.inputs[name]] for name in fields]).tolist()))
     known, wanted = set(own), set()
     for row in range(len(table)):
         values = {name: field.required(row) for name, field in fields.items()}
         try:
-            codes = tuple(arms.columns[name].code(name, value, True) for name, value in values.items())
+            codes = _codes(arms, values)
         except ValueError as error:
             raise ValueError(f"{table.where(row)}: {error}") from None
         if codes not in known:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelbandits import ArmsExhausted, Bandit, Diagnosis, NoBest
-from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.schema import Schema, point_of
 from kernelbandits.spaces import Value
 
 _DIAGNOSIS = ("verdict", "trusted", "coverage", "explained", "noise", "suspects", "importance", "findings")
@@ -65,7 +65,7 @@ def _points_run(bandit: Bandit) -> list[dict[str, Value]]:
     """The distinct parameters that have a result and may be used again."""
     study = bandit.overview()
     told = (trial for trial in bandit.trials if trial.state == "told" and trial.arm not in study.retired)
-    distinct = {tuple(trial.params.values()): trial.params for trial in told}
+    distinct = {point_of(params): params for params in (trial.params for trial in told)}
     return list(distinct.values())
 
 

@@ -2,24 +2,40 @@
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any, TypeAlias
 
 from kernelbandits._checks import hint
 from kernelbandits.io.sheets.input_scales import input_on_scale
 from kernelbandits.io.sheets.scales import known_unit
-from kernelbandits.io.tables import Cell, Number
+from kernelbandits.io.sheets.vectors import vector_from
+from kernelbandits.io.tables import MISSING, Cell, Number
 from kernelbandits.io.tables.cells import Verbatim, fold
 from kernelbandits.io.tables.numerals import is_numeral, parse
 from kernelbandits.io.tables.typed import OptionTable
 from kernelbandits.io.tables.units import Unit, split_unit
-from kernelbandits.spaces import Value
+from kernelbandits.spaces import Choice, Value, Vector
 from kernelbandits.spaces.columns import Categories, Column, identity
+from kernelbandits.spaces.parameters import takes_others
 from kernelbandits.study.clock import time_of
 
+Kind: TypeAlias = Column | Vector
+"""What an input is. The value of a `Vector` is a list."""
 
-def to_cell(column: Column, value: Value) -> Cell:
+_WHOLE = re.compile(r"(-?[1-9][0-9]{0,14}|0)(\.0+)?")  # pandas writes 7.0 in a column that has a gap
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 604_800),
+}
+
+
+def to_cell(column: Kind, value: Any) -> Any:
     """Text is marked as such where another of the column's values would be written the same way."""
     if isinstance(column, Categories) and isinstance(value, str):
         twin = {"True": True, "False": False, "": None}.get(value, value)
@@ -40,6 +56,8 @@ def category(
     column: Categories, cell: Cell, is_text: bool, read: Callable[[], Number | None], any_case: bool = True
 ) -> Value:
     """The value that a cell stands for, or the cell itself if there is none. `read` gives the cell as a number."""
+    if takes_others(column) and cell is not None:
+        return _id(column, cell, is_text)
     text, forms = str(cell), list[Value]()
     if cell is None:
         forms = [None, ""]
@@ -61,6 +79,24 @@ def category(
     known = (column.positions[identity(form)] for form in forms if identity(form) in column.positions)
     position = next(known, None)
     return (None if cell is None else text) if position is None else column.values[position]
+
+
+def _id(column: Choice, cell: Cell, is_text: bool) -> Value:
+    """Any text may be another id here, so case and leading zeros count."""
+    if isinstance(cell, str) and not is_text:
+        if whole := _WHOLE.fullmatch(cell):
+            cell = int(whole[1])
+        elif cell.lower() in ("true", "false") and identity(truth := cell.lower() == "true") in column.positions:
+            return truth
+    return column.as_held(cell)
+
+
+def says_missing(column: Kind, cell: Cell) -> bool:
+    """Whether a context's cell is a word such as NA. Among categories, only one that can be none of them is."""
+    word = str(cell).lower()
+    if not isinstance(column, Categories):
+        return word in MISSING
+    return word in MISSING and word != "none" and not takes_others(column) and word not in _spellings(column)
 
 
 def _only(values: list[Value] | list[int | float] | list[str]) -> list[Value]:
@@ -93,6 +129,17 @@ def time_from(text: str | None, what: str = "--time") -> float | None:
     raise ValueError(f"{what} must be a number, a date such as 2031-05-17 09:30, or now; got {text!r}")
 
 
+def window_from(given: Any, what: str) -> Any:
+    """A duration such as 2h as a `timedelta`, and other text as a number. What is no text stays as it is."""
+    if not isinstance(given, str):
+        return given
+    number, unit = re.fullmatch(r"(.*?)\s*([a-z]*)", given.strip().lower(), re.DOTALL).groups()  # type: ignore[union-attr]
+    with suppress(ValueError, KeyError, OverflowError):
+        length = number_from(number, what)
+        return datetime.timedelta(seconds=length * _SECONDS[unit]) if unit else length
+    raise ValueError(f"{what} must be a number, or a duration such as 90s, 30min, 2h, 3d or 1w; got {given!r}")
+
+
 def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
     """NAME=VALUE, where either side may itself hold an equals sign."""
     known = list(names)
@@ -110,11 +157,16 @@ def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
 
 
 def assignments(
-    pairs: Iterable[str] | None, columns: Mapping[str, Column], option: str, unit_of: Callable[[str], Unit | None]
-) -> dict[str, Value]:
+    pairs: Iterable[str] | None,
+    columns: Mapping[str, Kind],
+    option: str,
+    unit_of: Callable[[str], Unit | None],
+    *,
+    are_contexts: bool = False,
+) -> dict[str, Any]:
     """The values of a repeatable NAME=VALUE option."""
-    values: dict[str, Value] = {}
-    for name, value in (assignment(pair, columns, option, unit_of) for pair in pairs or ()):
+    values: dict[str, Any] = {}
+    for name, value in (assignment(pair, columns, option, unit_of, is_context=are_contexts) for pair in pairs or ()):
         if name in values:
             raise ValueError(f"{option} gives {name} twice")
         values[name] = value
@@ -122,11 +174,20 @@ def assignments(
 
 
 def assignment(
-    pair: str, columns: Mapping[str, Column], option: str, unit_of: Callable[[str], Unit | None]
-) -> tuple[str, Value]:
-    """One NAME=VALUE. A number may have the unit that the study counts it in."""
+    pair: str,
+    columns: Mapping[str, Kind],
+    option: str,
+    unit_of: Callable[[str], Unit | None],
+    *,
+    is_context: bool = False,
+) -> tuple[str, Any]:
+    """One NAME=VALUE. A number may have the unit that the study counts it in, and a context's value may be missing."""
     name, text = split(pair, columns, option)
     column, unit = columns[name], unit_of(name)
+    if isinstance(column, Vector):
+        return name, vector_from(text, column.size, f"{option} {name}")
+    if is_context and (says_missing(column, text) or not (text or isinstance(column, Categories))):
+        return name, None
     if isinstance(column, Categories):
         return name, category(column, text or None, False, lambda: parse(text, "."))
     if unit and is_quantity(text) and "," not in text:

@@ -1,6 +1,7 @@
 """Trials as tables."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from kernelbandits import Trial
 from kernelbandits._phrases import to_precision
@@ -8,9 +9,23 @@ from kernelbandits.io.sheets.schema import Schema, inputs_of
 from kernelbandits.io.sheets.values import to_cell
 from kernelbandits.io.tables import Cell
 from kernelbandits.spaces import Value
+from kernelbandits.spaces.vectors import numbered
 from kernelbandits.study.trials import detail_columns, explanation_columns, note_names, reward_columns
 
-Rows = tuple[list[str], list[list[Cell]]]
+Rows = tuple[list[str], list[list[Any]]]
+"""Names and rows. A vector is one cell, until it is `spread` for a file."""
+
+
+def spread(names: Sequence[str], rows: Sequence[Sequence[Any]], vectors: Mapping[str, int]) -> Rows:
+    """The table with a column for each number of the `vectors`, which are given with their sizes."""
+    wide = list(map(list, rows))
+    headers = list(names)
+    for place, name in reversed(list(enumerate(names))):
+        if size := vectors.get(name):
+            headers[place : place + 1] = numbered(name, size)
+            for row in wide:
+                row[place : place + 1] = row[place] or [None] * size
+    return headers, wide
 
 
 def sheet_of(schema: Schema, trials: Sequence[Trial], explain: bool = False) -> Rows:
