@@ -594,3 +594,42 @@ def test_the_options_of_tell_are_on_the_page_and_a_percentage_is_corrected_as_on
         page.fill("#correction .reward", "87%")
         expect(press(page, "#correct", "Save")).to_contain_text("yield 87%")
         assert rewards(lab) == [0.87, 0.85]
+
+
+def test_every_kind_of_context_is_served_and_has_one_field(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    arms = kb.Arms({"item": ["a", "b", "c"], "emb": rng.normal(size=(3, 8))})
+    context = {"user": kb.Vector(384), "age": kb.Real(), "shop": kb.Choice([], other=True), "tier": kb.Choice(["new"])}
+    kb.Bandit(arms, context=context, storage=tmp_path / "s.db", rng=0).close()
+    user = rng.normal(size=384).tolist()
+    with Server(tmp_path / "s.db") as server, visit(server) as page:
+        seen = {"user": [None, *user[1:]], "age": None, "shop": 7}
+        trial = server.post("observe", params={"item": "b"}, reward=1, context=seen)["trial"]
+        assert (trial["params"], trial["context"]) == (arms[1], seen | {"tier": None})
+        assert "384 numbers, got 2" in server.post("ask", 422, context={"user": [1, 2]})["detail"]
+        assert "'user', at index 1" in server.post("ask", 422, context={"user": [1, "x"]})["detail"]
+        assert server.get("status", context=["shop=007", "age="])["context"]["shop"] == "007"
+        assert len(server.post("predict", points=[{"item": "c"}], context=seen)["points"]) == 1
+
+        expect(page.locator("[data-context]")).to_have_count(4)
+        page.fill("[data-context=user]", json.dumps(user))
+        page.fill("[data-context=shop]", "007")
+        page.select_option("[data-context=tier]", "null")
+        page.click("#ask button")
+        card = page.locator(".card")
+        expect(card).to_contain_text("384 numbers] age missing shop 007 tier missing")
+        assert len(card.evaluate("card => card.outerHTML")) < 2000
+        card.locator(".reward").fill("2.5")
+        page.click("#type button.main")
+        expect(page.locator("#type .outcome")).to_contain_text("Recorded 1 result")
+        trial = server.get("trials")["trials"][1]
+        assert trial["context"] == {"user": user, "age": None, "shop": "007", "tier": None}
+
+        other = (trial["arm"] + 1) % 3
+        page.fill("#find [name=trial]", "1")
+        page.click("#find button")
+        page.fill("#correction [data-column=item]", arms[other]["item"])
+        page.click("#correction button.main")
+        expect(page.locator("#correct .outcome")).to_contain_text("Corrected 1 result")
+        assert server.get("trials")["trials"][1]["arm"] == other
+        assert "user_383" in server.client.get("/api/export").text

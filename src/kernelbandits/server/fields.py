@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from kernelbandits.io.sheets.values import time_from
 from kernelbandits.server.refusal import about
+from kernelbandits.spaces.vectors import MAX_VECTOR
 from kernelbandits.study.bandit import MAX_BATCH
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.measurement import MAX_ERROR, MAX_PULLS, MAX_TEXT
@@ -25,7 +26,8 @@ BatchSize = Annotated[int, Field(ge=1, le=MAX_BATCH), Whole]
 Pulls = Annotated[int, Field(ge=1, le=MAX_PULLS), Whole]
 Error = Annotated[float, Field(ge=0, le=MAX_ERROR)]
 Label = Annotated[str, Field(max_length=MAX_TEXT)] | int | float
-Values = dict[str, str | int | float | bool | None]
+Numbers = Annotated[list[float | None], Field(max_length=MAX_VECTOR, fail_fast=True)]
+Values = dict[str, str | int | float | bool | Numbers | None]
 Time = float | str
 Key = Annotated[str, Field(min_length=1, max_length=MAX_KEY)]
 Delta = Annotated[float, Field(gt=0, lt=1, description="The chance allowed for an interval or the gap to be wrong.")]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from kernelbandits.io.sheets.records import record_of, record_of_prediction, records_of_shares
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.status import status_of
-from kernelbandits.io.sheets.writing import Rows, export_of
+from kernelbandits.io.sheets.writing import Rows, export_of, spread
 from kernelbandits.io.tables import write_table
 from kernelbandits.server.fields import TIME, Body, Delta, Index, Time, Values, moment
 from kernelbandits.server.refusal import about
@@ -119,11 +119,11 @@ class Export(Query):
         trials = schema.bandit.trials
         if self.format == "json":
             return as_json([record_of(trial, self.explain) for trial in trials])
-        return file_of(export_of(schema, trials, self.explain), self.format)
+        return file_of(schema, export_of(schema, trials, self.explain), self.format)
 
 
-def file_of(rows: Rows, format: TableFormat) -> bytes:
+def file_of(schema: Schema, rows: Rows, format: TableFormat) -> bytes:
     with tempfile.TemporaryDirectory() as folder, about("format", HTTPStatus.CONFLICT):
         path = Path(folder, f"trials.{format}")
-        write_table(path, *rows)
+        write_table(path, *spread(*rows, schema.vectors))
         return path.read_bytes()

@@ -67,4 +67,8 @@ def _invalid(error: RequestValidationError) -> Refusal:
     if len(fault["loc"]) == 1:
         return Refusal("The body must be a JSON object with the request's fields.")
     message = "there is no such field" if fault["type"] == "extra_forbidden" else fault["msg"]
+    inside = fault["loc"][2:]
+    if fault["loc"][1] in ("context", "params") and inside:
+        index = f", at index {inside[-1]}" if isinstance(inside[-1], int) else ""
+        message = f"In {str(inside[0])[:_SHOWN]!r}{index}: {message[0].lower()}{message[1:]}"
     return Refusal(message[0].lower() + message[1:], str(fault["loc"][1])[:_SHOWN])

@@ -13,7 +13,7 @@ from kernelbandits.server.page.versions import (
     text_of,
     version_of,
 )
-from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces import Arms, Value, Vector
 from kernelbandits.spaces.columns import Categories, Numbers, identity
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
@@ -72,7 +72,7 @@ class Change(Body):
 
     def _is_done(self, study: Schema, now: Version) -> bool:
         """Whether the trial is already as the user wants it, as when the reply to a first attempt was lost."""
-        state = now[study.state]
+        state = str(now[study.state])
         return {
             "edit": not self.edits or (state == "told" and not differing(self.edits, now)),
             "fail": state == "failed",
@@ -179,6 +179,8 @@ def standing(study: Schema, version: Version) -> str:
 def fault_of(study: Schema, name: str, value: Value) -> str | None:
     """Why a setting is none of the declared values, as a sentence."""
     column = study.parameters[name]
+    if isinstance(column, Vector):
+        return None
     if isinstance(column, Categories):
         is_known = identity(value) in column.positions
         return None if is_known else f"The study has no {name} “{text_of(value)}”."

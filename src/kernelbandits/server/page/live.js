@@ -183,8 +183,16 @@ function optionsIn(selector) {
 
 let unanswered = {}; // the last ask that got no reply, whose key a second try must carry
 
+// A word that is no finite number is sent as it is, so that the server names it.
+function vectorFrom(text) {
+  const words = text.replace(/^[[(]\s*|\s*[\])]$/g, "").split(/\s*,\s*|\s+/);
+  return words.map((word) => (/^(null|none|nan?)$/i.test(word) ? null : word && Number.isFinite(+word) ? +word : word));
+}
+
+const READERS = { choice: JSON.parse, number: Number, id: String, vector: vectorFrom };
+
 onSubmit("#ask", async (form) => {
-  const valueOf = (field) => (field.type === "number" ? field.valueAsNumber : JSON.parse(field.value));
+  const valueOf = (field) => (field.value.trim() ? READERS[field.dataset.type](field.value.trim()) : null);
   const context = all("[data-context]").map((field) => [field.dataset.context, valueOf(field)]);
   const request = {
     n: form.n.valueAsNumber,

@@ -192,7 +192,7 @@ def _conflict(study: HeldStudy, job: Import, row: int, id: int) -> Conflict:
     for metric, column in results.rewards.items():
         if isinstance(value := column.outcomes[row], float):
             mine |= {study.rewards[metric]: value} | details_in(study, results, row, metric)
-    mine |= differing(job.effects[row].inputs, now)
+    mine |= differing(job.effects[row].inputs, inputs_of(trial))
     theirs = {name: now[name] for name in mine or study.rewards.values() if name in now}
     return Conflict(
         id,

@@ -5,15 +5,17 @@ It holds nothing of other trials, so traffic elsewhere in the study never makes 
 
 from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
 from kernelbandits import Trial
+from kernelbandits._phrases import abridged
 from kernelbandits.io.sheets.results import Results
-from kernelbandits.io.sheets.schema import Schema, inputs_of
+from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
 from kernelbandits.study.trials import detail_of, last_reward
 
-Version = dict[str, Value]
+Version = dict[str, Any]
 """By the names of the study's columns, which are all distinct."""
 
 STATES = {"pending": "waiting for its result", "failed": "marked as failed", "retracted": "taken back"}
@@ -31,7 +33,8 @@ def version_of(study: Schema, trial: Trial) -> Version:
         if value is not None:
             values = value, detail_of(trial, "n", metric), detail_of(trial, "sem", metric)
             version.update(zip(columns_of(study, metric), values, strict=True))
-    return version | inputs_of(trial) | {study.details["block"]: trial.block}
+    inputs: Version = abridged(trial.params | (study.context_of(trial) or {}))  # the page edits no vector
+    return version | inputs | {study.details["block"]: trial.block}
 
 
 def columns_of(study: Schema, metric: str) -> tuple[str, str, str]:
@@ -47,7 +50,7 @@ def details_in(study: Schema, results: Results, row: int, metric: str) -> Versio
     return {names[role]: value for role, value in results.rewards[metric].details.of(row).items()}
 
 
-def differing(values: Mapping[str, Value], version: Version) -> Version:
+def differing(values: Mapping[str, Any], version: Version) -> Version:
     """Those of the values that a version does not have."""
     return {name: value for name, value in values.items() if identity(value) != identity(version.get(name))}
 
@@ -77,4 +80,4 @@ def as_percentage(study: Schema, name: str, value: Value) -> str | None:
 
 
 def text_of(value: Value) -> str:
-    return "blank" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    return "blank" if value is None else f"{value:.15g}" if isinstance(value, float) else str(abridged(value))

@@ -8,14 +8,16 @@ from typing import NamedTuple
 from kernelbandits import Trial
 from kernelbandits._templates import fill
 from kernelbandits.gp.model import has_link
+from kernelbandits.io.sheets.values import Kind
 from kernelbandits.io.sheets.writing import sheet_of
 from kernelbandits.server.follower import HeldStudy
 from kernelbandits.server.page.changes import Change
 from kernelbandits.server.page.versions import STATES, as_percentage, version_of
 from kernelbandits.server.reads import TableFormat, file_of
 from kernelbandits.server.refusal import about
-from kernelbandits.spaces import Value
+from kernelbandits.spaces import Value, Vector
 from kernelbandits.spaces.columns import Categories
+from kernelbandits.spaces.parameters import takes_others
 
 MAX_WAITING = 100  # trials whose results can be typed; a 96-well plate, and more is a job for the sheet
 
@@ -30,13 +32,22 @@ class Part(NamedTuple):
 def frame(title: str, study: HeldStudy) -> str:
     """The page without its report."""
     setup = study.setup
-    contexts = {
-        name: [(json.dumps(value), value) for value in column.values] if isinstance(column, Categories) else None
-        for name, column in study.contexts.items()
-    }
+    contexts = {name: _context_field(kind) for name, kind in study.contexts.items()}
     has_clock = bool(setup.forgets or setup.expire_after or study.bandit.overview().timed)
     of_study = {"title": title, "seed": setup.seed, "contexts": contexts, "has_clock": has_clock}
     return fill(__package__, "live.html", **of_study, **_of_waiting(study))
+
+
+def _context_field(kind: Kind) -> dict[str, object]:
+    """The `type` of a context's field. A list of choices ends with None, for a value that is missing."""
+    if isinstance(kind, Vector):
+        return {"type": "vector", "size": kind.size}
+    if not isinstance(kind, Categories):
+        return {"type": "number"}
+    if takes_others(kind):
+        return {"type": "id", "choices": [value for value in kind.values if value is not None]}
+    choices = [(json.dumps(value), value) for value in kind.values]
+    return {"type": "choice", "choices": choices if None in kind.values else [*choices, ("null", "(missing)")]}
 
 
 def waiting(known: int, study: HeldStudy) -> Part | None:
@@ -73,7 +84,7 @@ def correction(id: int, study: HeldStudy) -> str:
         state=STATES.get(str(seen[study.state])),
         seen=json.dumps(seen),
         rewards=shown({header: seen.get(header) for header in study.rewards.values()}),
-        params=shown(trial.params),
+        params=shown({name: value for name, value in trial.params.items() if name not in study.vectors}),
         details=shown({study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}),
         retraction=Change(id=id, seen=seen, action="retract"),
     )
@@ -86,7 +97,7 @@ def account(study: HeldStudy, summary: Sequence[str], notices: Sequence[str], **
 
 
 def sheet(format: TableFormat, study: HeldStudy) -> bytes:
-    return file_of(sheet_of(study, study.bandit.overview().pending, explain=True), format)
+    return file_of(study, sheet_of(study, study.bandit.overview().pending, explain=True), format)
 
 
 def _trial(id: int, study: HeldStudy) -> Trial:
