@@ -203,3 +203,22 @@ def test_long_labels_keep_what_tells_them_apart():
         bandit.observe({"catalyst": name}, cost)
     labels = [text.strip("… ") for text in page_of(bandit).images[1].itertext()]
     assert {"Q", "R", "S"} <= set(labels)
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+def test_vectors_ids_and_missing_values_take_little_room(has_names):
+    rng = np.random.default_rng(0)
+    table = ({"item": ["a", "b", "c"]} if has_names else {}) | {"emb": rng.normal(size=(3, 30))}
+    context = {"user": kb.Vector(384), "age": kb.Real(), "shop": kb.Choice([], other=True), "income": kb.Real()}
+    bandit = kb.Bandit(kb.Arms(table), context=context, rng=0)
+    assert "age = 0" in Page(render(bandit, title="Shop", reward="y")).text
+    for number in range(12):
+        seen = {"user": rng.normal(size=384), "age": 5000 if number < 3 else None, "shop": f"{min(number, 7):03}"}
+        bandit.observe(number % 3, number % 3 + rng.normal(0, 0.1), context=seen)
+    html = render(bandit, title="Shop", reward="y")
+    assert "384 numbers], age = 5000, shop = 007, income = missing." in Page(html).text
+    assert html.count("<figcaption>") == has_names
+    assert html.count("<th>user</th>") == 2
+    assert not re.search(r"<(th|dt)>(user|emb)_\d", html)
+    with pytest.raises(ValueError, match="emb is a vector"):
+        kb.plot.slices(bandit, "emb" if has_names else None)

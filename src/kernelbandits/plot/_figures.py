@@ -45,7 +45,8 @@ def posterior(
         draw_curves([ax], scene, [cut])
     else:
         draw_map(ax, scene, cut, show)
-    held = {name: value for name, value in scene.space.params(scene.centre.tolist()).items() if name not in names}
+    centre = scene.space.params(scene.centre.tolist())
+    held = {name: centre[name] for name in scene.parameters if name not in names}
     title = ["the best arm at each place"] if held and scene.by_arm else [settings(held)] if held else []
     _title(ax, [settings(scene.context), *title] if scene.context else title, 70, pad=6 if len(names) == 1 else 22)
     legend(ax, above=len(names) == 2)

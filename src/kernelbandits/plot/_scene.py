@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
+from kernelbandits.spaces.columns import MISSING
 from kernelbandits.study.bandit import Bandit
 
 MAX_DOTS = 2000
@@ -47,10 +48,18 @@ class Record:
         if not len(self.codes):
             return declared.params(declared.from_unit(np.full((1, len(declared.columns)), 0.5))[0].tolist())
         seen = self.codes[:, len(self.space.columns) :].T
-        return declared.params(
-            float(np.bincount(codes.astype(np.intp)).argmax() if column.categories else np.sort(codes)[len(codes) // 2])
-            for column, codes in zip(declared.columns.values(), seen, strict=True)
-        )
+        return declared.params(map(_typical, seen, declared.is_category))
+
+
+def _typical(codes: Floats, is_category: bool) -> float:
+    """It is missing only if all are."""
+    known = codes[codes != MISSING]
+    if not len(known):
+        return MISSING
+    if is_category:
+        distinct, counts = np.unique(known, return_counts=True)
+        return float(distinct[counts.argmax()])
+    return float(np.sort(known)[len(known) // 2])
 
 
 def thinned(indices: Ints) -> tuple[Ints, str]:
@@ -82,7 +91,8 @@ class Scene(Record):
         self.delta = probability("delta", delta)
         space, setup = self.space, self.setup
         values = setup.checked_context(self.typical_context() if context is None else context)
-        self.context = dict(zip(setup.context.columns, values, strict=True)) if setup.context and values else None
+        self.context = setup.context.params(setup.context.codes(values)) if setup.context and values else None
+        self.parameters = [name for name in space.inputs if name not in space.vectors]  # those that have an axis
         self.by_arm = setup.indexed_by_arm
         self.best: Best | None
         self.why_no_best: str | None = None
@@ -94,18 +104,20 @@ class Scene(Record):
         except NoBest as error:
             self.best, self.why_no_best = None, str(error)
         if self.best:
-            self.centre = np.array(space.codes(self.best.params.values()))
+            self.centre = np.array(space.codes(space.ordered(self.best.params, "best")))
         elif isinstance(space, Arms):
             self.centre = space.rows[len(space) // 2]
         else:
             self.centre = space.from_unit(np.full((1, len(space.columns)), 0.5))[0]
 
     def names(self, parameters: str | Sequence[str] | None) -> list[str]:
-        known = list(self.space.columns)
+        known = self.parameters
         if not isinstance(parameters, str | Sequence | None):
             raise TypeError(f"parameters must be a name or a list of names, got {shown.repr(parameters)}")
         names = known if parameters is None else [parameters] if isinstance(parameters, str) else list(parameters)
-        for name in names:
+        for name in names if known or parameters is not None else self.space.vectors:
+            if isinstance(name, str) and name in self.space.vectors:
+                raise ValueError(f"{name} is a vector, which has no axis; draw a column that names the arms instead")
             if name not in known:
                 raise ValueError(f"parameters has the unknown name {shown.repr(name)}; {hint(name, known)}")
         if not names or len(set(names)) < len(names):
@@ -118,6 +130,16 @@ class Scene(Record):
         if self.drifts and len(everything) > RECENT:
             return everything[-RECENT:], f"latest {RECENT} results"
         return thinned(everything)
+
+    def _follow_names(self, codes: Floats, names: Sequence[str]) -> None:
+        """Give each point the vectors of the arm that it names, since a name with another's vector means nothing."""
+        space = self.space
+        for name in names if isinstance(space, Arms) and space.vectors else ():
+            for point in codes:
+                named = {name: space.columns[name].value(point.item(space.inputs[name].start))}
+                for each, value in cast(Arms, space).descriptors.implied(named).items():
+                    if each in space.vectors:
+                        point[space.vectors[each]] = value
 
     def cut(self, names: Sequence[str], count: int) -> Cut:
         """The posterior over a grid of these parameters, with the others held at the centre.
@@ -137,6 +159,7 @@ class Scene(Record):
             grids = np.meshgrid(*(scale.codes for scale in scales), indexing="ij")
             codes, kept = np.tile(self.centre, (grids[0].size, 1)), np.arange(grids[0].size)
             codes[:, indices] = np.column_stack([grid.ravel() for grid in grids])
+            self._follow_names(codes, names)
             table = {n: list(map(c.value, codes[:, i].tolist())) for i, (n, c) in enumerate(space.columns.items())}
             at = self.bandit.predict(table, delta=self.delta, context=self.context)
         places = np.column_stack([scale.place(codes[:, scale.index]) for scale in scales])

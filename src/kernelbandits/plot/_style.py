@@ -6,6 +6,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from kernelbandits import _phrases
+
 MODEL, RESULT, BEST, FAILED = "#0072b2", "#555555", "#e69f00", "#d55e00"
 STAR: dict[str, Any] = {
     "marker": "*",
@@ -34,7 +36,7 @@ def literal(value: object, width: int = 40, lines: int = 2) -> str:
 
 
 def settings(values: Mapping[str, object]) -> str:
-    return ", ".join(f"{name} = {f'{v:.4g}' if isinstance(v, float) else v}" for name, v in values.items())
+    return _phrases.settings(values, digits=4)
 
 
 def dots(count: int) -> dict[str, Any]:

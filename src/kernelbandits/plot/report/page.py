@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelbandits import ArmsExhausted, Diagnosis, Trial
-from kernelbandits._phrases import as_changes, silenced
+from kernelbandits._phrases import abridged, as_changes, silenced
 from kernelbandits._templates import fill, give_or_take
 from kernelbandits.plot._scene import Scene
 from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
@@ -56,6 +56,7 @@ def _findings(bandit: Bandit, reward: str, context: Mapping[str, Any] | None) ->
         "scene": scene,
         "setup": scene.setup,
         "reward": scene.label,
+        "context": _as_shown(scene, scene.context),
         "typical": context is None,
         "level": f"{1 - DELTA:.0%}",
         "max_rows": MAX_ROWS,
@@ -123,14 +124,23 @@ def _next_trial(scene: Scene) -> Trial | None:
         return None
 
 
+def _as_shown(scene: Scene, context: Mapping[str, Any] | None) -> dict[str, Any]:
+    """None is a missing value, unless a `Choice` lists it."""
+    columns = scene.setup.context.columns if scene.setup.context else {}
+    return {
+        name: "missing" if value is None and None not in getattr(columns.get(name), "values", ()) else value
+        for name, value in (context or {}).items()
+    }
+
+
 def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
     """Of a table of trials, each with its heading. None may be a category, and is blank only outside the inputs."""
     goal = scene.setup.goal
     columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials])]
     columns += [("Time", [trial.time for trial in trials])] if scene.timed else []
     columns.append(("State", [trial.state for trial in trials]))
-    points = [trial.params | (trial.context or {}) for trial in trials]
-    columns += [(name, [point[name] for point in points]) for name in goal.columns]
+    points = [abridged(trial.params | _as_shown(scene, trial.context)) for trial in trials]
+    columns += [(name, [point[name] for point in points]) for name in (*scene.space.inputs, *(scene.context or ()))]
     own_label = goal.label if goal.objective else scene.label
     optional: list[tuple[str, list[Any]]] = [
         (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()

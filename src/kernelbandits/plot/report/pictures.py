@@ -53,7 +53,7 @@ class Pictures:
 
 def pictures(scene: Scene, ranking: Sequence[str]) -> Pictures:
     """The parameters come in the order of a `ranking` of the inputs, or without one by the size of their effects."""
-    cuts = {name: scene.cut([name], CURVE_POINTS) for name in scene.space.columns}
+    cuts = {name: scene.cut([name], CURVE_POINTS) for name in scene.parameters}
     names = [name for name in ranking if name in cuts] or sorted(cuts, key=lambda name: -np.ptp(cuts[name].mean))
     names = names[:MAX_EFFECTS]
     pair = names[:2] if len(names) > 1 else []
