@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelbandits._checks import shown, whole
 from kernelbandits.gp.model import Model
-from kernelbandits.simulation.contenders import Context, Pull
+from kernelbandits.simulation.contenders import Context, Pull, key_of
 from kernelbandits.spaces import Arms, Box, SpaceLike
 from kernelbandits.spaces.points import NO_ARM, Point
 
@@ -56,7 +56,7 @@ class AgentContender:
         point = self._point(said, "the agent's ask()")
         self._waiting[self._asked] = said
         self._asked += 1
-        self._plays[tuple(context.values()), point] += 1
+        self._plays[key_of(context), point] += 1
         return Pull.at(point, self._space)
 
     def tell(self, index: int, reward: float) -> None:
@@ -66,7 +66,8 @@ class AgentContender:
         """Among points played equally often, the latest to be tried."""
         if callable(best := getattr(self._player, "best", None)):
             return Pull.at(self._point(_call(best, context), "the agent's best()"), self._space)
-        plays = {point: count for (seen, point), count in self._plays.items() if seen == tuple(context.values())}
+        key = key_of(context)
+        plays = {point: count for (seen, point), count in self._plays.items() if seen == key}
         return Pull.at(max(reversed(plays), key=plays.__getitem__), self._space)
 
     def _point(self, said: Any, what: str) -> Point:

@@ -1,5 +1,6 @@
 """What the simulator asks of whoever plays, and a policy in that part."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +19,14 @@ from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.setup import Setup
 
 Context = Mapping[str, Any]  # empty if the environment has none
+
+
+def key_of(context: Context) -> tuple[Any, ...]:
+    """Equal for equal contexts. A vector is held as a digest, since a run keeps a key for each round."""
+    return tuple(
+        hashlib.blake2b(np.array(value, dtype=float).tobytes()).digest() if isinstance(value, list) else value
+        for value in context.values()
+    )
 
 
 class Pull(NamedTuple):
@@ -56,7 +65,7 @@ class PolicyContender:
 
     def ask(self, context: Context) -> Trial:
         with nullcontext() if self.chooser.is_small else one_thread():
-            self.ledger.apply(self.chooser.ask(list(context.values()) or None, None, None))
+            self.ledger.apply(self.chooser.ask(self._setup.checked_context(context) if context else None, None, None))
         return trial_at(self.ledger.trials, self.ledger.trials.size - 1)
 
     def tell(self, index: int, reward: float) -> None:
@@ -67,7 +76,7 @@ class PolicyContender:
 
     def best(self, context: Context) -> Pull:
         ledger = self.ledger
-        codes = ledger.context_codes(list(context.values()) or None)
+        codes = ledger.context_codes(self._setup.checked_context(context or None))
         with one_thread():
             estimate = self.chooser.surrogates[ledger.goal.primary_metric].sync(as_for_ask=False)
             snapshot = self.chooser.snapshot(

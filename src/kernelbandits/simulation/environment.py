@@ -10,7 +10,8 @@ from kernelbandits._calling import by_name
 from kernelbandits._checks import finite, finite_array, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.simulation.noise import Noise, noisy
-from kernelbandits.spaces import Arms, Parameter, SpaceLike, as_spaces
+from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
+from kernelbandits.spaces.parameters import takes_others
 from kernelbandits.spaces.points import Points
 from kernelbandits.spaces.proposals import Proposals
 
@@ -23,7 +24,10 @@ class Environment:
         means: One per arm, (N,); a row per round, (T, N), when they drift; or a function of the parameters and context.
         noise: A Gaussian's standard deviation, or one for each arm; `"bernoulli"` for rewards of 0 or 1; a frozen
             SciPy distribution; or a function `(rng, size)`.
-        context: Inputs that are seen but not chosen, drawn uniformly each round.
+        context: Inputs that are seen but not chosen, drawn uniformly each round. A `Vector`'s numbers, and a `Real`
+            with no range, are standard normal.
+        draw_context: A function of a NumPy generator that gives each round's context instead. It may give values that
+            are missing, or that a `Choice` does not list.
         optimum: The best mean on a box: a number, or a function of the context. Left out, it is searched for.
     """
 
@@ -33,11 +37,14 @@ class Environment:
         means: Any,
         *,
         noise: Any,
-        context: Mapping[str, Parameter] | None = None,
+        context: ContextLike | None = None,
+        draw_context: Callable[[np.random.Generator], Mapping[str, Any]] | None = None,
         optimum: float | Callable[..., float] | None = None,
     ) -> None:
         self._space, self._context = as_spaces(space, context)
         self.space, self.context, self._optimum = space, context, optimum
+        self._draw_context = draw_context
+        self._check_context()
         self.noise = noise
         self._measurements: list[Floats] | None = None
         self.means = means
@@ -77,7 +84,7 @@ class Environment:
 
     @property
     def _names(self) -> list[str]:
-        return [*self._space.columns, *(self.context or ())]
+        return [*self._space.inputs, *(self.context or ())]
 
     @cached_property
     def _mean(self) -> Callable[[Mapping[str, Any]], Any]:
@@ -85,6 +92,22 @@ class Environment:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_mean"}
+
+    def _check_context(self) -> None:
+        if self._draw_context is None:
+            for name, kind in (self.context or {}).items():
+                if takes_others(kind) and not kind.values:
+                    raise ValueError(f"{name} lists no values to draw from; list some, or pass draw_context=")
+        elif not callable(self._draw_context) or self._context is None:
+            raise ValueError("draw_context must be a function of a generator, and needs context= to declare its keys")
+
+    def _next_context(self, rng: np.random.Generator) -> dict[str, Any]:
+        """Empty if there is none."""
+        if (context := self._context) is None:
+            return {}
+        if self._draw_context is None:
+            return context.params(context.sample(1, rng)[0].tolist())
+        return context.params(context.codes(context.checked(self._draw_context(rng))))
 
     def _evaluate(self, codes: Floats, context: Mapping[str, Any]) -> Floats:
         return finite_array("means", [self._mean({**self._space.params(row), **context}) for row in codes.tolist()], 1)

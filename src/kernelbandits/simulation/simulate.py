@@ -127,7 +127,6 @@ def _ask_and_tell(
     contender: Contender, environment: Environment, seed: int, errors: Floats, batch: int, delay: int
 ) -> Run:
     truth = Truth(environment)
-    contexts = environment._context
     rng = generator(seed, Stream.CONTEXTS)
     rounds = len(errors)
     arms = np.empty(rounds, dtype=np.int64)
@@ -139,7 +138,7 @@ def _ask_and_tell(
         while t % batch == 0 and t - told > delay:
             contender.tell(told, rewards.item(told))
             told += 1
-        seen = contexts.params(contexts.sample(1, rng)[0].tolist()) if contexts else {}
+        seen = environment._next_context(rng)
         pull = contender.ask(seen)
         arms[t] = arm = NO_ARM if pull.arm is None else pull.arm
         mean, regret[t] = truth.mean_and_regret(pull, t, seen)

@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits.simulation.contenders import Context, Pull
+from kernelbandits.simulation.contenders import Context, Pull, key_of
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.study.ledger.trial import Trial
 
@@ -27,7 +27,7 @@ class Truth:
             mean = self._rows.item(row, cast(int, pull.arm))
             return mean, self._maxima.item(row) - mean
         mean = environment._mean_of({**pull.params, **context})
-        key = tuple(context.values())
+        key = key_of(context)
         if key not in self._optima:
             self._optima[key] = environment._best(context)
         return mean, max(self._optima[key] - mean, 0.0)
