@@ -54,7 +54,9 @@ class Schedule:
         self._drifts = bool(model.drift)
         self._counts = self._use_counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
         points = data.points
-        self.has_notice = bool(points.context and is_contextual(model, points.space, points.context) and not model.drift)
+        self.has_notice = bool(
+            points.context and is_contextual(model, points.space, points.context) and not model.drift
+        )
         if self.has_notice:
             self._counts, self._use_counts = CONTEXT_REFIT_COUNTS, CONTEXT_USE_COUNTS
         self._outliers = OutlierRuns()
@@ -71,12 +73,17 @@ class Schedule:
     def coming(self, present: Plan) -> Plan | None:
         """The plan that will follow the `present` one, once that is recorded and while the notice runs."""
         count = self._counts[bisect.bisect_right(self._counts, self._data.size) - 1]
-        return Plan(count, Refit.SEARCH, present.last) if count > present.results and present.refit is Refit.REUSE else None
+        return (
+            Plan(count, Refit.SEARCH, present.last)
+            if count > present.results and present.refit is Refit.REUSE
+            else None
+        )
 
     def last_surprise(self) -> int:
         """The count of results when they last stopped looking like those before, or began to be of a new kind."""
         data = self._data
-        self._outliers.read(data.rewards, data.size)
+        if not self.has_notice:  # with a context, a few odd results in a row are nothing new
+            self._outliers.read(data.rewards, data.size)
         return max(data.surprise_at, data.new_kind_at, self._outliers.last)
 
     def next_count(self) -> int:

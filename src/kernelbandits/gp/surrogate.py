@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from kernelbandits._numeric import one_thread, spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
@@ -29,13 +28,12 @@ class FitJob:
     sample: Sample
     plan: Plan
 
-    @cached_property
-    def fitting(self) -> Fitting:
+    def begin(self) -> Fitting:
         return Fitting(self.model, self.encoding, self.sign, self.sample, self.plan.refit, self.plan.last)
 
-    def run(self) -> tuple[FittedModel, Hyperparameters]:
+    def run(self, begun: Fitting | None = None) -> tuple[FittedModel, Hyperparameters]:
         with one_thread():
-            fitted, found = self.fitting.result()
+            fitted, found = (begun or self.begin()).result()
         return fitted, found._replace(results=self.plan.results)
 
 
@@ -46,27 +44,31 @@ class _Preparation:
     """
 
     def __init__(self, job: FitJob, data: Dataset, use: Use) -> None:
-        self.job = job
+        self.plan = job.plan
+        self._job = job
+        self._fitting: Fitting | None = None
         self._data = data
         self._use = use
+        self._outcome: tuple[Estimate, Hyperparameters] | None = None
         self._steps = self._work()
 
     def step(self) -> None:
         with one_thread():
             next(self._steps)
 
-    @cached_property
     def outcome(self) -> tuple[Estimate, Hyperparameters]:
-        fitted, found = self.job.run()
-        return Estimate(self._data, fitted, self._use, self.job.plan.results), found
+        if self._outcome is None:
+            fitted, found = self._job.run(self._fitting)
+            self._outcome = Estimate(self._data, fitted, self._use, self.plan.results), found
+        return self._outcome
 
     def _work(self) -> Iterator[None]:
         yield
-        rehearsal = self.job.fitting.rehearse()
+        self._fitting = self._job.begin()
         yield
-        yield from rehearsal
-        estimate, _ = self.outcome
-        for count in range(0, self.job.plan.results, estimate.form.chunk) if estimate.form.chunk else ():
+        yield from self._fitting.rehearse()
+        estimate, _ = self.outcome()
+        for count in range(0, self.plan.results, estimate.form.chunk) if estimate.form.chunk else ():
             estimate.build(count)
             yield
         while True:
@@ -169,13 +171,13 @@ class Surrogate:
         if not self._needs_fitting:
             self._plans = (plan,)
             return Estimate(self.data, self.fixed(self.model), self.use, plan.results)
-        estimate, self.fit = self._prepared(plan).outcome
+        estimate, self.fit = self._prepared(plan).outcome()
         self._preparation = None
         self.adopt(estimate, plan, self.fit)
         return estimate
 
     def _prepared(self, plan: Plan) -> _Preparation:
-        if self._preparation is None or self._preparation.job.plan != plan:
+        if self._preparation is None or self._preparation.plan != plan:
             self._preparation = _Preparation(self.job(plan), self.data, self.use)
         return self._preparation
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
+from kernelbandits._numeric import Floats
 from kernelbandits.gp.posterior.base import Posterior
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.spaces.points import Points
@@ -25,12 +26,22 @@ def importance(encoding: Encoding, posterior: Posterior, everywhere: Callable[[]
     first, second = (typical[rng.permutation(PAIRS) % len(typical)] for _ in range(2))
     if not posterior.covers(Points.unlisted(first)):
         posterior = everywhere()
-    before = posterior.mean_at(Points.unlisted(first))
+
+    def mean_at(codes: Floats) -> Floats:
+        """A `Contextual` kernel knows arms by their numbers too."""
+        if not encoding.standardisers:
+            return posterior.mean_at(Points.unlisted(codes))
+        arms = list(map(encoding.space.find, codes[:, : len(encoding.space.columns)]))
+        return posterior.mean_at(Points(codes, np.array(arms)))
+
+    before = mean_at(first)
     changes = {}
-    for place, name in enumerate(encoding.sizes):
-        mixed = first.copy()
-        mixed[:, place] = second[:, place]
-        changes[name] = float(linalg.norm(posterior.mean_at(Points.unlisted(mixed)) - before))
+    for space, start in ((encoding.space, 0), (encoding.context, len(encoding.space.columns))):
+        for name, part in space.inputs.items() if space else ():
+            columns = slice(start + part.start, start + part.stop)
+            mixed = first.copy()
+            mixed[:, columns] = second[:, columns]
+            changes[name] = float(linalg.norm(mean_at(mixed) - before))
     total = math.hypot(*changes.values())
     largest_first = sorted(changes, key=lambda name: -changes[name])
     return {name: (changes[name] / total) ** 2 for name in largest_first} if total else {}

@@ -36,15 +36,13 @@ class Prediction:
     @property
     def params(self) -> list[dict[str, Any]]:
         """The parameters of each point."""
-        columns, codes = self._inputs
-        return [
-            {name: columns[name].value(code) for name, code in zip(columns, row, strict=True)} for row in codes.tolist()
-        ]
+        space, codes = self._inputs
+        return list(map(space.params, codes.tolist()))
 
     def to_frame(self, library: str = "pandas") -> Any:
         """A `"pandas"` or `"polars"` frame of the parameters, mean, std, lower and upper."""
-        columns, codes = self._inputs
-        inputs = {name: list(map(c.value, codes[:, i].tolist())) for i, (name, c) in enumerate(columns.items())}
+        points = self.params
+        inputs = {name: [point[name] for point in points] for name in self._inputs[0].inputs}
         own = {f"predicted_{n}" if n in inputs else n: getattr(self, n) for n in ("mean", "std", "lower", "upper")}
         return to_frame(inputs | own, library, inputs)
 

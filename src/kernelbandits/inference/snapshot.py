@@ -80,7 +80,7 @@ class Snapshot:
         expression = Expression.of_metric(metric) if metric else self.objective
         at = snapshot.at(points, expression)
         reason = snapshot.metrics[metric].coverage.caveat(delta) if metric else snapshot.caveat(delta, [expression])
-        inputs = self.goal.space.columns, points.codes
+        inputs = self.goal.space, points.codes
         return Prediction(at.mean, at.std, *at.interval(delta), not reason, reason, inputs)
 
     def caveat(self, delta: float, expressions: list[Expression] | None = None) -> str | None:

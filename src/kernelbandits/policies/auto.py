@@ -29,6 +29,7 @@ from kernelbandits.spaces.distances import MAX_TRIED
 from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
+CONTEXT_WIDTH = 0.65  # of the usual one
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
 UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
@@ -55,6 +56,7 @@ class AutoInputs(NamedTuple):
         missed_peak_chances: For the exploration bonus; see `chance_of_missed_peak`.
         trials: How many have used each candidate.
         latest: The results since the last ask; see `latest_results`.
+        is_contextual: Whether to score by `bounds_in_context`.
     """
 
     likelihood: Any
@@ -70,7 +72,7 @@ class AutoInputs(NamedTuple):
     missed_peak_chances: Floats = NONE
     trials: Ints = np.empty(0, dtype=np.int64)
     latest: Floats = NO_RESULTS
-    is_new_context: bool = False
+    is_contextual: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,8 @@ class AutoUCB(Policy):
             scores = inputs.space_filling
         elif inputs.samples:
             scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
-        elif inputs.is_new_context:
-            scores = ctx(belief)
+        elif inputs.is_contextual:
+            scores = bounds_in_context(belief)
         else:
             scores = upper_bounds(belief)
             if len(inputs.missed_peak_chances) and gain_from_peak(belief.round, inputs):
@@ -108,15 +110,16 @@ class AutoUCB(Policy):
         is_listed = objective.estimate.every_arm is not None
         of_model = fitted.likelihood, fitted.spread, fitted.prior.fitted_std
         inputs = AutoInputs(*of_model, is_listed, distances, round.imported, log_feasible, worst)
-        if fitted.encoding.has_continuous_context and objective.is_metric and not round.constraints and not fitted.model.drift and is_learned and (is_nearby or not _has_no_signal(round)):
-            return inputs._replace(is_new_context=True)
+        is_contextual = is_learned and fitted.encoding.has_continuous_context and not round.constraints
         if is_nearby:
-            return inputs
+            return inputs._replace(is_contextual=is_contextual)
         if _has_no_signal(round):
             round.is_joint = True
             return inputs._replace(space_filling=space_filling_scores(*objective.gaps.of(points), round.rng))
         if _variance_never_vanishes(round):
             return inputs._replace(samples=True)
+        if is_contextual:
+            return inputs._replace(is_contextual=True)
         if gain_from_peak(belief.round, inputs) and _may_explore(round, belief, inputs, points):
             gaps, trials = objective.gaps.of(points)
             inputs = inputs._replace(
@@ -129,7 +132,7 @@ class AutoUCB(Policy):
         """A point that wins by exploration, and not by its upper bound, is played as it is."""
         if len(belief.inputs.space_filling):
             return None
-        if belief.inputs.samples or belief.inputs.is_new_context:
+        if belief.inputs.samples or belief.inputs.is_contextual:
             return scores
         plain = weighted_by_feasibility(belief, upper_bounds(belief))
         return None if scores.max() > plain.max() else plain
@@ -140,11 +143,6 @@ class AutoUCB(Policy):
     @property
     def _needs(self) -> Needs:
         return Needs(weighs_constraints=True)
-
-
-@compilable
-def ctx(belief):
-    return belief.mean + width(belief.round) * reducible_std(belief)
 
 
 @compilable
@@ -166,6 +164,17 @@ def upper_bounds(belief: Belief) -> Floats:
     if inputs.fitted_std == math.inf:  # no region is unexplored, so one weight serves all
         return _with_risk(belief, widths, std, RISK)
     return _with_risk(belief, widths, std, RISK * (std < UNEXPLORED * inputs.fitted_std))
+
+
+@compilable
+def bounds_in_context(belief: Belief) -> Floats:
+    """μ + βσ with a smaller β, as a value of f. It is for a context that will not come again.
+
+    Varied contexts make even a greedy policy try every arm (Bastani et al. 2021), so less need be spent on exploring.
+    Where a reward is all but certain under a link, values of f still tell the arms apart, and rewards would not.
+    """
+    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
+    return belief.mean + CONTEXT_WIDTH * widths * belief.std  # type: ignore[no-any-return]
 
 
 @compilable

@@ -21,8 +21,7 @@ from kernelbandits.gp.posterior.laplace import linearised
 from kernelbandits.gp.posterior.pooling import Groups, Series, pool
 
 MAX_ETA = 60.0  # past any real rate, and far from overflow
-FLOOR=1e-9
-SURE_ETA = 25.0  # which a matched result's η levels off towards, so that its chance is never rounded to 0 or 1
+SURE_ETA = 25.0  # beyond which a chance would be rounded to 1
 PRIOR_EVENTS = 0.5  # added to a total, as by Jeffreys' prior, so that the η of no events is finite
 
 
@@ -39,6 +38,10 @@ class Curve(NamedTuple):
     curvature: Callable[[Any], Any]
     eta: Callable[[Any, Any], Any]
     exact_pulls: int
+
+
+def _chance(eta: float) -> float:
+    return 1 / (1 + math.exp(-min(max(eta, -SURE_ETA), SURE_ETA)))
 
 
 def _logistic_slope(eta: Any) -> Any:
@@ -70,8 +73,8 @@ class Link:
     Attributes:
         usual: The typical value of f.
         dispersion: The variance of a result's own effect on f.
-        matches_moments: Whether a single 0 or 1 is linearised as in expectation propagation. That is much quicker, and
-            more accurate where f is as uncertain as it is at a context that never comes twice.
+        matches_moments: Whether rewards of 0 or 1 are linearised by averaging over f, in closed form. That is much
+            quicker, and more accurate where f is as uncertain as it is in a context that never comes twice.
     """
 
     name: str
@@ -116,22 +119,23 @@ class Link:
         return self.sign * self.size * self._curve.curvature(self._eta(f))
 
     def over(self, groups: Groups, mean: Floats, variance: Floats) -> Groups:
-        if self.name != "bernoulli":
+        if not self.matches_moments:
             return self.near(groups, mean)
-        kappa = (1 + math.pi / 8 * self.size**2 * variance) ** -0.5
-        f = kappa * mean
-        slope = kappa * np.maximum(self.slope(f), self.size*FLOOR)
-        return groups._replace(mean=mean + (groups.mean - self.mean_reward(f)) / slope, weight=groups.weight * slope * self.size)
+        kappa = self._kappa(variance)
+        near = self.near(groups, kappa * mean)
+        return near._replace(mean=mean + (near.mean - kappa * mean) / kappa, weight=kappa * near.weight)
 
-    def _matched(self, reward: Any, mean: Any, variance: Any, exp: Callable[[Any], Any]) -> tuple[Any, Any]:
+    def _kappa(self, variance: Any) -> Any:
+        """The chance of a 1 under a normal f is about that at κμ, with κ = (1 + πσ²/8)^(−1/2) in η (MacKay 1992)."""
+        return (1 + math.pi / 8 * self.size**2 * variance) ** -0.5
+
+    def _matched(self, reward: float, mean: float, variance: float) -> tuple[float, float]:
         """The target and the precision that give f the mean and the variance that it has after a 0 or a 1.
 
-        They follow from the first two derivatives in μ of the logarithm of the result's probability. The chance of a 1
-        is taken to be that at κη, with κ = (1 + πσ²/8)^(−1/2) for the variance σ² of η (MacKay 1992).
+        They follow from the first two derivatives in μ of the logarithm of the result's probability.
         """
-        slope = self.sign * self.size / (1 + math.pi / 8 * self.size**2 * variance) ** 0.5
-        eta = slope * mean
-        chance = 1 / (1 + exp(-eta * (1 + (eta / SURE_ETA) ** 4) ** -0.25))
+        slope = self.sign * self.size * self._kappa(variance)
+        chance = _chance(slope * mean)
         second = slope**2 * chance * (1 - chance)
         return mean + slope * (self.sign * reward - chance) / second, second / (1 - variance * second)
 
@@ -161,7 +165,7 @@ class Link:
         def update(point_id: int, reward: float, weight: float, error: float, block: int) -> tuple[float, float, int]:
             mean, variance = moments(point_id, block)
             if self.matches_moments and weight == 1:
-                return *self._matched(reward, mean, variance, math.exp), block
+                return *self._matched(reward, mean, variance), block
             one = np.ones(1)
             pulls = self.effective_pulls(weight, mean) * one
             result = Groups(np.zeros(1, dtype=np.int64), one, pulls, reward * one, 0 * one, one, 0 * one)
@@ -211,6 +215,9 @@ class Link:
         return self.regularizer / float(self.effective_pulls(self.usual_weight, self.usual))
 
     def forecast(self, mean: float, variance: float) -> tuple[float, float]:
+        if self.matches_moments and self.usual_weight == 1:
+            chance = _chance(self.sign * self.size * self._kappa(variance) * mean)
+            return self.sign * chance, math.sqrt(chance * (1 - chance))
         slope = float(self.slope(mean))
         of_pulls = slope / self.size / self.effective_pulls(self.usual_weight, mean)
         return float(self.mean_reward(mean)), math.sqrt(slope**2 * variance + of_pulls)

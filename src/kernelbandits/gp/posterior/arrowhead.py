@@ -18,7 +18,6 @@ from kernelbandits._numeric import Floats, Ints, axpy, stable_order
 from kernelbandits.gp.posterior.update import information, potter
 from kernelbandits.spaces.points import NO_ARM
 
-
 ByArm = list[tuple[int, Ints]]
 
 

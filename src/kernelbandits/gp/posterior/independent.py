@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.contextual import NO_ID
-from kernelbandits.gp.posterior.basis import LINEAR, FEW_ARMS, Actions, Basis, Contexts
+from kernelbandits.gp.posterior.basis import FEW_ARMS, LINEAR, Actions, Basis, Contexts
 from kernelbandits.spaces.points import NO_ARM
 
 MAX_OWN = 2**22  # weights in one table for all the arms: 64 MB

@@ -69,9 +69,10 @@ def linearised(groups: Groups, link: Linearised | None, solve: Solve) -> Groups:
 def averaged(
     groups: Groups, link: Linearised | None, prior: Moments, solve: Callable[[Groups], Callable[[], Moments]]
 ) -> Groups:
-    """The same in a few solves, for results of which each says little. `solve` gives its moments only if they are called.
+    """The same in a few solves, for many results of which each says little. It starts from the `prior` at each group.
 
-    It starts from the `prior` at each group, and the likelihood is averaged over the posterior so far.
+    The likelihood is averaged over the posterior so far, as in the variational Gaussian approximation. Here `solve`
+    gives a function for its moments, since they cost as much again and are not always needed.
     """
     if link is None:
         solve(groups)
@@ -83,7 +84,7 @@ def averaged(
         if sweep == MAX_SWEEPS:
             break
         new_mean, new_variance = moments()
-        variance = new_variance if sweep == 1 else np.sqrt(variance * new_variance)
+        variance = new_variance if sweep == 1 else np.sqrt(variance * new_variance)  # or it would swing
         if np.mean((new_mean - mean) ** 2 * targets.weight) < SWEPT:
             break
         reach = MAX_STEP + np.abs(mean - prior[0]) + np.sqrt(variance)

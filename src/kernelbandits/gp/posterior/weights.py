@@ -63,7 +63,9 @@ class Weights:
         if actions is basis.kept_arms and len(own) == 1 and basis.own_dense:
             products = self.dense.products_of_all(own[0])
         else:
-            products = self.dense.products_of(own, rows_by_arm(actions.arms) if basis.own_dense else [], len(actions.arms))
+            products = self.dense.products_of(
+                own, rows_by_arm(actions.arms) if basis.own_dense else [], len(actions.arms)
+            )
         dense = self.dense.read(actions.loadings * contexts.features.take(basis.shared, axis=1), own, products)
         mean, noise = dense.mean + basis.level(actions.arms), basis.remainder(actions, contexts)
         if independent := self.independent.contribution(actions, contexts):

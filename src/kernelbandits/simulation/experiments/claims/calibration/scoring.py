@@ -61,16 +61,16 @@ def run(make: Maker, seed: list[int], rounds: int | None = None) -> Run:
 
 def _look(world: World, bandit: Bandit, t: int) -> Look:
     try:
-        best = bandit.best()
+        best = bandit.best(context=world.context)
     except NoBest:
         return Look(t, t in world.blind)
     sign = bandit.overview().setup.sign
     mean = world.mean(best, t)
     shortfall = sign * (world.optimum(t) - mean)
-    lift = bandit.lift(best.params)
+    lift = bandit.lift(best.params, context=world.context)
     baseline = world.settings["baseline"]
     true_lift = mean - world.mean(Pull(baseline if isinstance(baseline, int) else None, lift.over), t)
-    gap_holds = shortfall <= bandit.certificate().gap
+    gap_holds = shortfall <= bandit.certificate(context=world.context).gap
     trusted = bandit.diagnose().trusted
     excludes_zero = not lift.lower <= 0 <= lift.upper
     return Look(
@@ -80,7 +80,7 @@ def _look(world: World, bandit: Bandit, t: int) -> Look:
         lift_holds=lift.lower <= true_lift <= lift.upper,
         gap_holds=gap_holds,
         verdict_holds=gap_holds if trusted else not excludes_zero,
-        stops=bandit.advice(tolerance=world.tolerance).stop,
+        stops=bandit.advice(tolerance=world.tolerance, context=world.context).stop,
         is_within_tolerance=shortfall <= world.tolerance,
         shows_lift=excludes_zero and trusted,
         probability=math.nan if best.probability is None else best.probability,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits.simulation.experiments.claims.calibration import traffic, trials
+from kernelbandits.simulation.experiments.claims.calibration import contexts, traffic, trials
 from kernelbandits.simulation.experiments.claims.calibration.scoring import Look, Maker, Run, run
 from kernelbandits.simulation.experiments.claims.findings import Findings, Panel
 from kernelbandits.simulation.plan import Progress
@@ -70,6 +70,14 @@ GROUPS = {
         Entry(trials.limit),
         Entry(trials.safe_play),
         Entry(trials.budget, is_set_aside=True),
+    ],
+    "Contexts": [
+        Entry(contexts.dose_by_weight),
+        Entry(contexts.ten_doses),
+        Entry(contexts.clicks),
+        Entry(contexts.wide_log),
+        Entry(contexts.idle_context),
+        Entry(contexts.shops),
     ],
 }
 WORLDS = {entry.make.__name__.replace("_", " "): entry for group in GROUPS.values() for entry in group}

@@ -42,6 +42,7 @@ class World:
         tolerance: A shortfall from the optimum that does not matter.
         blind: The looks at which no method could know the truth.
         is_feasible: Whether a choice really meets the outcome constraints, if there are any.
+        context: That in which the answers are read, and to which `mean` and `optimum` refer.
     """
 
     settings: Mapping[str, Any]
@@ -53,6 +54,7 @@ class World:
     tolerance: float
     blind: Sequence[int] = ()
     is_feasible: Callable[[Choice], Any] | None = None
+    context: Mapping[str, Any] | None = None
 
     def studies(self, seed: np.random.Generator, rounds: int | None = None) -> Iterator[tuple[int, Bandit]]:
         """The time and the study at each look; or at the first, and at those within so many `rounds`."""
