@@ -28,7 +28,7 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - Quick starts: [start-engineer.md, start-price-test.md, start-lab.md, start-researcher.md]
+  - Quick starts: [start-engineer.md, start-price-test.md, start-personalise.md, start-lab.md, start-researcher.md]
   - User guide:
       - models.md
       - results.md

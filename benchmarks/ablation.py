@@ -13,7 +13,7 @@ import numpy as np
 from ablation_cases import Case, cases
 from report import table
 
-from kernelbandits.gp.fitting.families import OF_RATES, OF_REWARDS, LogNormal
+from kernelbandits.gp.fitting.families import OF_REWARDS, LogNormal
 from kernelbandits.gp.likelihoods.tail import NO_TAIL
 from kernelbandits.policies.space_filling import MAX_GAP
 
@@ -76,7 +76,6 @@ PARTS = {
         Part("Preferring a constant f", "gp.fitting.evidence.Evidence._flat", lambda _: None, "constant"),
         Part("A refit after three outliers", "gp.changes.RUN_LENGTH", -1, "late"),
         Part("Adding to the learned drift", "gp.fitting.fit.ADDED_DRIFT", 0.0, "steady"),
-        Part("A smoother prior for rates in a context", "gp.fitting.fit.OF_RATES_IN_CONTEXT", OF_RATES, "revenue"),
     ],
     "The search": [
         Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB BBOB10"),

@@ -25,6 +25,7 @@ def main() -> None:
         "price_test": [sys.executable],
         "two_outcomes": [sys.executable, *tables],
         "speed": [args.peers],
+        "contexts": [args.peers, *tables],
         "time_workloads": [sys.executable],
         "growth": [sys.executable],
         "soak": [sys.executable],

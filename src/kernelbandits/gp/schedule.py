@@ -32,7 +32,7 @@ DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
 # Under a `Contextual` kernel the results must grow by half, and then double. A large fit comes into use after a notice,
 # in which each round does a step of its work: one for each evaluation, and one for each chunk of its build.
 CONTEXT_REFIT_COUNTS = _refit_counts(2, 128, 1)
-CONTEXT_USE_COUNTS = [count + (count > 128) * (24 + count // 512) for count in CONTEXT_REFIT_COUNTS]
+CONTEXT_USE_COUNTS = [count + (count > 128) * (40 + count // 512) for count in CONTEXT_REFIT_COUNTS]
 
 
 class Plan(NamedTuple):
@@ -47,7 +47,11 @@ NO_FIT = Plan(0, Refit.REUSE, None)  # for a fixed model
 
 
 class Schedule:
-    """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded."""
+    """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded.
+
+    Attributes:
+        has_notice: Whether a large fit comes into use only some results after those that it takes in.
+    """
 
     def __init__(self, model: Model, data: Dataset) -> None:
         self._data = data

@@ -38,7 +38,7 @@ class FitJob:
 
 
 class _Preparation:
-    """The estimate under a fit that is not yet due. Its work is spread over the rounds until then, so that none is slow.
+    """The estimate under one fit. If that is not yet in use, its work is spread over the rounds until it is.
 
     What comes of it does not depend on how many steps were taken, so a reopened study gets the same.
     """

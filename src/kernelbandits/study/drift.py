@@ -106,7 +106,7 @@ def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
 def _may_repeat(ledger: Ledger) -> bool:
     """Whether places come often enough for a change to show."""
     context = ledger.goal.context
-    return not context or context.rows is not None or np.count_nonzero(~context.is_category) <= MAX_CONTEXT_NUMBERS
+    return not context or context.rows is not None or int((~context.is_category).sum()) <= MAX_CONTEXT_NUMBERS
 
 
 def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:

@@ -1,13 +1,13 @@
 """The evidence of 0/1 rewards at points that seldom repeat, by marginal quasi-likelihood (Breslow and Clayton 1993).
 
-Laplace's approximation takes one such reward to say that f lies near its mean, and so finds far too small an f. Here the
-rewards are taken to be jointly normal, with about the covariances that they have under the logistic model. Let p be
-their rate, and V the prior variance of the logit. Then the share κ = (1 + 2p(1 − p)V)^(−1/2) of their variance is noise,
-and the rest is correlated as the logit is. That is exact to first order in V.
+Laplace's approximation takes one such reward to say that f lies near its mean, and so finds far too small an f. Here
+the rewards are taken to be jointly normal, with about the covariances that they have under the logistic model. Let p be
+their rate, and V the prior variance of the logit. Then the share κ = (1 + 2p(1 − p)V)^(−1/2) of their variance is
+noise, and the rest is correlated as the logit is. That is exact to first order in V.
 
 It is rough where the context all but decides the reward, and three corrections follow from that. Some noise always
-stays. The variance of the logit is limited. And since a normal model takes a sharp boundary for a bump, though its logit
-may be linear, the arms' linear part gets at least the variance of their smooth part.
+stays. V is limited. And a normal model takes a sharp boundary for a bump, though its logit may be linear, so where V is
+large the variance of the arms' smooth part is also added to that of their linear part.
 """
 
 from dataclasses import replace
@@ -24,7 +24,8 @@ from kernelbandits.gp.likelihoods.link import Link
 from kernelbandits.gp.posterior.pooling import Groups
 
 LEAST_NOISE = 0.1  # of the rewards' variance
-MAX_VARIANCE = 200.0  # of the logit
+SHARP_VARIANCE = 50.0  # of the logit, from which most rewards are all but certain
+MAX_VARIANCE = 200.0
 
 
 class BinaryEvidence(Evidence):
@@ -33,7 +34,7 @@ class BinaryEvidence(Evidence):
     def __init__(self, family: Family, groups: Groups, X: Floats, link: Link, **rest: Any) -> None:
         variance = link.scale / link.size  # p(1 − p)
         self._rate = variance * link.size**2  # p(1 − p)V, for a unit of the variance of f
-        self._max_variance = MAX_VARIANCE / link.size**2
+        self._size = link.size
         self._X = X
         residuals = (groups.mean - link.mean_reward(link.usual)) / variance**0.5
         standardised = groups._replace(mean=residuals, scatter=groups.scatter / variance)
@@ -42,9 +43,13 @@ class BinaryEvidence(Evidence):
     def kernel(self, theta: Floats) -> Contextual:
         kernel = cast(Contextual, super().kernel(theta))
         s0, s1, s2, s3, s4 = kernel.sizes
-        kernel = replace(kernel, sizes=np.array([s0, s1, s2 + s4, s3, s4]))
-        variance = float(kernel.diagonal(self._X).mean()) if len(self._X) else 1.0
-        return kernel.scaled(min(self._max_variance / variance, 1.0))
+        added = s4 * min(self._variance_of(kernel) / SHARP_VARIANCE, 1.0)
+        kernel = replace(kernel, sizes=np.array([s0, s1, s2 + added, s3, s4]))
+        return kernel.scaled(min(MAX_VARIANCE / self._variance_of(kernel), 1.0))
+
+    def _variance_of(self, kernel: Contextual) -> float:
+        """That of the logit, at a typical point."""
+        return self._size**2 * (float(kernel.diagonal(self._X).mean()) if len(self._X) else 1.0)
 
     def _terms(self, index: int, part: Groups, split: Split) -> Terms:
         gram, pullback = self._grams[index](split.own)

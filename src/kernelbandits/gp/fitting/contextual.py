@@ -25,7 +25,9 @@ SIZES = {
     "shared smooth": LogNormal(math.log(0.05), 1.2),
     "own smooth": LogNormal(math.log(0.1), 1.2),
 }
-RATE_FACTOR = 15.0  # on all of those under a link, which gives η a standard deviation of about 2
+# Factors on those under a link. They give η a standard deviation of about 2, and less of it to the smooth part, which
+# single events show only slowly.
+RATE_FACTORS = np.array([15.0, 15.0, 15.0, 5.0, 5.0])
 
 # All sizes are multiplied by 1 + this. It cannot shrink them, or a term that is ruled out would take the others along.
 GROWTH = LogNormal(math.log(0.5), 2.5, lean=1.0)
@@ -34,6 +36,10 @@ LINEAR_IN_CHOICE = LogNormal(0.0, 1.0)
 OWN_EFFECT = LogNormal(math.log(0.02), 1.3, lean=1.0)
 RELEVANCE = LogNormal(0.0, 1.0)
 ID_RELEVANCE = LogNormal(0.0, 1.0, lean=0.7)
+
+# Of the variance. Where no point comes twice, noise and a rough f look alike, and a search stays with the one that it
+# starts from.
+CONTEXT_NOISE = LogNormal(math.log(0.4), 1.5, lean=1.0)
 
 # Lengthscales. Two typical points are √2 apart.
 LENGTHS = {"choice": LogNormal(math.log(1.5), 0.6, lean=-0.3), "context": LogNormal(math.log(1.6), 0.5, lean=-0.3)}
@@ -49,8 +55,8 @@ CONTROLS = 2  # results of the commoner kind for each of the rarer, where reward
 class ContextualFamily:
     """For a fit to so many `results`.
 
-    θ holds the kernel's `sizes`, their growth and the `linear_weight`; an arm's own effect, on a list; and then for each
-    side its length and the relevance of each input. A side with one input needs no relevance.
+    θ holds the kernel's `sizes`, their growth and the `linear_weight`; an arm's own effect, on a list; and then for
+    each side its length and the relevance of each input. A side with one input needs no relevance.
     """
 
     def __init__(self, encoding: Encoding, has_link: bool, results: int) -> None:
@@ -58,7 +64,7 @@ class ContextualFamily:
         self.name = "contextual rates 1" if has_link else "contextual 1"
         self.most_pieces = int(np.clip(results // RESULTS_PER_PIECE, *PIECES))
         self._sides = encoding.standardisers
-        self._factor = RATE_FACTOR if has_link else 1.0
+        self._factor = RATE_FACTORS if has_link else np.ones(len(SIZES))
         self._has_own = encoding.space.rows is not None
         self.priors = SIZES | {"growth": GROWTH, "linear in the choice": LINEAR_IN_CHOICE}
         self._own = slice(len(self.priors), len(self.priors) + self._has_own)
@@ -123,4 +129,4 @@ def fitted_rows(results: Series, width: int, is_binary: bool) -> Ints:
         kept = max(CONTROLS * len(rare), MAX_BRIEF_WHOLE - len(rare))
         rows = np.sort(np.r_[rare, common[spaced(len(common), kept)]])
     first, later = np.split(rows, [FIRST_POINTS])
-    return np.r_[first, later[spaced(len(later), min(MAX_ROWS, MAX_CELLS // width))]]
+    return np.concatenate([first, later[spaced(len(later), min(MAX_ROWS, MAX_CELLS // width))]])

@@ -42,6 +42,7 @@ FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rest
 LATER_LEAST_FALL = 0.2
 
 WARM_EVALUATIONS, COLD_EVALUATIONS = 12, 30  # of a brief fit
+LEAST_BRIEF_NOISE = 1e-6  # its kernel finds distances from products, which loses half the digits
 
 # On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
 SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
@@ -235,7 +236,7 @@ class Evidence:
         if not self.names:
             return self.centre
         if self.family.most_pieces:
-            return minimise(partial(self._loss, self._all), start, self._bounds(), self._brief_evaluations(start))
+            return self._maximise_briefly(start, COLD_EVALUATIONS)
         if len(self._pieces) == 1:
             return minimise(partial(self._loss, self._all), start, self._bounds())
         flat = self._flat()
@@ -246,13 +247,25 @@ class Evidence:
 
     def rehearse(self, start: Floats) -> Iterator[None]:
         """Do the work of a brief `maximise` beforehand, a step at a time. Each step replays the evaluations so far."""
-        for evaluations in range(self._brief_evaluations(start) + 1):
-            minimise(partial(self._loss, self._all), start, self._bounds(), evaluations)
-            yield
+        for evaluations in range(COLD_EVALUATIONS + 1):
+            known = len(self._evaluations)
+            self._maximise_briefly(start, evaluations)
+            if len(self._evaluations) > known:
+                yield
 
-    def _brief_evaluations(self, start: Floats) -> int:
-        """The next fit goes on from this one, so only one that starts from the prior's centre needs many."""
-        return COLD_EVALUATIONS if (start == self.centre).all() else WARM_EVALUATIONS
+    def _maximise_briefly(self, start: Floats, most: int) -> Floats:
+        """The next fit goes on from this one, so a search needs many evaluations only if it starts afresh.
+
+        It does that too if the new results refute the `start`, whose slopes could throw it far away.
+        """
+        if self.evaluate(start).loss < self.evaluate(self.centre).loss:
+            most = min(most, WARM_EVALUATIONS)
+        else:
+            start = self.centre
+        bounds = self._bounds()
+        if "noise" in self.names:
+            bounds[self.names.index("noise"), 0] = math.log(LEAST_BRIEF_NOISE)
+        return minimise(partial(self._loss, self._all), start.clip(*bounds.T), bounds, most)
 
     def _maximise_in_pieces(self, start: Floats, flat: Floats | None) -> Floats:
         """Search on a subsample, if there are many pieces, and go on with all from the best θ that is known by then."""

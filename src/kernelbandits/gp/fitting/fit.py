@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
 from kernelbandits._phrases import joined
 from kernelbandits.gp.fitting.binary_evidence import BinaryEvidence
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
-from kernelbandits.gp.fitting.contextual import ContextualFamily, fitted_rows
+from kernelbandits.gp.fitting.contextual import CONTEXT_NOISE, ContextualFamily, fitted_rows
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -183,7 +183,7 @@ class _Plain:
             _family(model, encoding, self.scale, count),
             groups,
             encoding(sample.locate(groups.point_ids)),
-            noise=_noise(model, results, self._units),
+            noise=_noise(model, results, self._units, CONTEXT_NOISE if encoding.standardisers else NOISE),
             free_mean=_has_free_mean(model, encoding),
             drift=drift,
             block=_block(results, self._units.between),
@@ -231,20 +231,16 @@ class _Linked:
         is_dispersed = model.kernel is None and can_show and self._link.may_be_overdispersed(results)
         self._inflation = min(student_factor(freedom), MAX_DISPERSION_INFLATION) if is_conservative else 1.0
         family = _family(model, encoding, self.scale, len(whole.values))
-        shown = family, groups, encoding(sample.locate(groups.point_ids)), link
-        rest = {"drift": drift, "block": _block(results), "is_conservative": is_conservative}
+        X = encoding(sample.locate(groups.point_ids))
+        rest: dict[str, Any] = {"drift": drift, "block": _block(results), "is_conservative": is_conservative}
         self.evidence: Evidence
         if self._matches_moments and "mean" in model.learned and not self._link.may_be_overdispersed(results):
-            self.evidence = BinaryEvidence(*shown, **rest)
+            self.evidence = BinaryEvidence(family, groups, X, link, **rest)
         else:
-            self.evidence = LinkedEvidence(
-                *shown,
-                np.broadcast_to(levels, groups.mean.shape),
-                grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean,
-                noise=DISPERSION if is_dispersed else 0.0,
-                free_mean=_has_free_mean(model, encoding),
-                **rest,
-            )
+            levels = np.broadcast_to(levels, groups.mean.shape)
+            pulls = grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean
+            rest |= {"noise": DISPERSION if is_dispersed else 0.0, "free_mean": _has_free_mean(model, encoding)}
+            self.evidence = LinkedEvidence(family, groups, X, link, levels, pulls, **rest)
 
     def likelihood(self, split: Split, kernel: Kernel) -> Likelihood:
         link = replace(self._link, dispersion=split.noise * self._inflation**2, matches_moments=self._matches_moments)
@@ -278,12 +274,12 @@ def _family(model: Model, encoding: Encoding, scale: float, results: int) -> Fam
     return UserKernelFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
 
 
-def _noise(model: Model, results: Series, units: Units) -> float | LogNormal:
+def _noise(model: Model, results: Series, units: Units, usual: LogNormal) -> float | LogNormal:
     """The variance of a usual result, or its prior. One without a standard error is thought to be like those with."""
     if model.noise is not None:
         return (model.noise / units.scale) ** 2 / units.weight
     if results.errors is None or not (results.errors > 0).any():
-        return NOISE
+        return usual
     variances = (results.errors**2 * results.weights)[results.errors > 0]
     least, most = np.exp(NOISE_BOUNDS)
     return LogNormal(math.log(np.clip(np.median(variances), least, most)), ERROR_SPREAD)

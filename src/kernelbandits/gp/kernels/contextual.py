@@ -67,7 +67,7 @@ class Side:
         return linear, smooth
 
     def linear_variance(self, points: Embedded) -> Floats:
-        return points.norms + (points.ids != NO_ID) @ self.id_variances
+        return points.norms + (points.ids != NO_ID) @ self.id_variances  # type: ignore[no-any-return]
 
     def gram(self, X: Floats) -> tuple[Floats, Floats, Callable[[Floats, Floats], tuple[Floats, float]]]:
         """Both `kernels` among some points, and a pullback.
@@ -98,7 +98,7 @@ class Side:
 
 
 class Slopes(NamedTuple):
-    """Of a loss, in the logarithms of a `Contextual` kernel's parameters. A side has those of its variances and length."""
+    """Of a loss, in the logarithms of a `Contextual` kernel's parameters. See `Side.gram` for those of a side."""
 
     sizes: Floats
     linear_weight: float

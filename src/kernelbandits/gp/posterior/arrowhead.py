@@ -54,7 +54,7 @@ class Reading(NamedTuple):
 
     @property
     def variance(self) -> Floats:
-        return np.vecdot(self.factor, self.factor) + self.own_variance
+        return np.vecdot(self.factor, self.factor) + self.own_variance  # type: ignore[no-any-return]
 
 
 class Arrowhead:

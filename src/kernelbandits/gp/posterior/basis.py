@@ -1,8 +1,8 @@
 """A `Contextual` kernel as a linear model, whose features stay the same from one fit to the next.
 
-The kernel is Σ C_g(a, a′) K_g(x, x′) over three *parts* g: the constant, the linear and the smooth kernel of the context.
-Each K_g is factored into context features φᵢ(x), and each C_g into action features ψⱼ(a) and a diagonal that is an
-arm's own. Both factors are principal components on a sample of *landmarks*, as in Nyström's method. Then
+The kernel is Σ C_g(a, a′) K_g(x, x′) over three *parts* g: the constant, the linear and the smooth kernel of the
+context. Each K_g is factored into context features φᵢ(x), and each C_g into action features ψⱼ(a) and a diagonal that
+is an arm's own. Both factors are principal components on a sample of *landmarks*, as in Nyström's method. Then
 
     f(a, x) = Σ wⱼᵢ ψⱼ(a) φᵢ(x) + Σ vₐᵢ φᵢ(x) + a remainder,
 
@@ -30,7 +30,7 @@ LINEAR_FEATURES = 64
 SMOOTH_FEATURES = 48, 96  # as many as the arms have room for, within these limits
 SHARED_WEIGHTS = 192  # that are dense
 OWN_CELLS = 2**18  # of the matrices of the arms' dense weights, which a round reads once: 2 MB
-FEW_ARMS = 64  # can each learn what they do not share of a dense feature, and each has a weight for every id
+FEW_ARMS = 64  # are all read in every round, and each has a weight of its own for every id
 MAX_KEPT_ARMS = 20_000  # whose features are worked out beforehand
 NEGLIGIBLE = 1e-9  # of the largest eigenvalue, or of a squared norm
 SLIGHT = 1e-4  # of the largest prior variance of a feature; a smaller one is not worth a shared weight
@@ -72,7 +72,7 @@ class Contexts(NamedTuple):
 
 
 class Basis:
-    """For one fit. The context features are the constant, the linear ones and the smooth ones, each by falling variance.
+    """For one fit. The context features are the constant, the linear and the smooth ones, each by falling variance.
 
     Attributes:
         arms: The codes of every arm; None on a box.
@@ -110,6 +110,8 @@ class Basis:
         self.own_dense = is_product.shape[1] if self.arm_count else 0
         if self._room(2 * OWN_CELLS, len(self.shared)) < self.own_dense:
             self.own_dense = self._room(OWN_CELLS, len(self.shared))
+
+        # On few arms, a product that has no shared dense weight adds to the variance of each arm's own.
         self._is_lumped = is_product[:, : self.own_dense] & (self.arm_count <= FEW_ARMS)
         is_product[:, : self.own_dense] &= ~self._is_lumped
         self.is_left_over = is_product
@@ -172,7 +174,8 @@ class Basis:
         return contexts.left[:, None] * (self.action_parts == SMOOTH)  # type: ignore[no-any-return]
 
     def _own_variances(self, actions: Actions) -> Floats:
-        return actions.own[:, self.context_parts[: self.own_dense]] + actions.features**2 @ self._is_lumped
+        unshared: Floats = actions.features**2 @ self._is_lumped
+        return actions.own[:, self.context_parts[: self.own_dense]] + unshared
 
     def _room(self, cells: int, shared: int) -> int:
         """The p for which each arm's p(p + m) cells add up to so many, beside m `shared` weights."""
@@ -190,7 +193,7 @@ class Basis:
         maps, variances = [], []
         for common, varying in zip(self._common, self._varying, strict=True):
             values, vectors = np.linalg.eigh(common + varying * alike)
-            above = values - (max(values[0], 0.0) if len(values) == self.arm_count else 0.0)
+            above = values - (max(values[0], 0.0) if len(values) == self.arm_count > 1 else 0.0)
             kept = above > SLIGHT * values[-1]
             maps.append(vectors[:, kept] * np.sqrt(above[kept]) / values[kept])
             variances.append(above[kept] / len(values))

@@ -33,7 +33,7 @@ class Contribution(NamedTuple):
 
 
 class Touched(NamedTuple):
-    """The `rows` of a `table` that bear on one point: each weight's covariance with f there, and their sum's moments."""
+    """The `rows` of a `table` that bear on a point, each weight's covariance with f there, and their sum's moments."""
 
     table: Floats
     rows: Ints | slice
@@ -108,7 +108,8 @@ class _OfFeatures(_Weights):
             own = np.ones(len(basis.kernel.context.scales))
             shared = np.ones((np.count_nonzero(rows), len(own)))
         else:
-            own, shared = 1.0 * (columns >= basis.own_dense), 1.0 * basis.is_left_over[rows][:, columns]
+            own = (columns >= basis.own_dense).astype(float)
+            shared = basis.is_left_over[rows][:, columns].astype(float)
         super().__init__(basis, part, shared, own, has_arms=0 < basis.arm_count * len(own) <= MAX_OWN)
         self._columns = columns
         self._table = self.prior
@@ -140,7 +141,7 @@ class _OfIds(_Weights):
 
     def __init__(self, basis: Basis, place: int) -> None:
         variance = basis.kernel.context.id_variances[place : place + 1]
-        shared = np.tile(variance, (np.count_nonzero(basis.action_parts == LINEAR), 1))
+        shared = np.outer(np.ones(np.count_nonzero(basis.action_parts == LINEAR)), variance)
         super().__init__(basis, LINEAR, shared, variance, has_arms=0 < basis.arm_count <= FEW_ARMS)
         self._place = place
         self._tables: dict[float, Floats] = {}  # which are replaced, and never written to

@@ -5,7 +5,7 @@ passes over all its results again.
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
@@ -21,7 +21,7 @@ from kernelbandits.gp.posterior.laplace import Linearised
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
 from kernelbandits.gp.posterior.prior import Prior
 from kernelbandits.gp.posterior.views import FIRST_DRAW_INDEX
-from kernelbandits.gp.posterior.weights import Marginals, Weights
+from kernelbandits.gp.posterior.weights import Joint, Marginals, Weights
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 
 CHUNK = 1024  # results; a reopened study replays fewer than so many
@@ -72,7 +72,7 @@ class BasisPosterior(Posterior):
         return self.weights.marginals(basis.actions(points), contexts)
 
     def _marginals_at(self, point: Point) -> tuple[Marginals, int]:
-        """With the point's row. A round has mostly worked out those of every arm already, and an update goes on from that."""
+        """With the point's row. An update mostly goes on from those that its ask worked out, for every arm."""
         basis = self.weights.basis
         codes, context = point.codes[: basis.parameters], point.codes[basis.parameters :]
         if point.arm != NO_ARM and basis.arm_count <= FEW_ARMS:
@@ -90,47 +90,47 @@ class BasisPosterior(Posterior):
 
 
 class _BasisView:
-    """In one context the covariances are the model's. Across contexts, only those of the dense weights are.
-
-    The rest is then taken to be perfectly correlated, so that the variance of a sum is never too small.
-    """
+    """The posterior at any number of points, in memory that does not grow with them times the weights."""
 
     def __init__(self, posterior: BasisPosterior, points: Points, context: tuple[float, ...]) -> None:
         self._posterior = posterior
         self._points = points
         self._context = context
         self._whole = posterior.marginals(points, context) if len(points) <= POINTS_AT_ONCE else None
+        self._joint: Joint | None = None
         if self._whole:
             self.mean, self.variance = self._whole.mean, self._whole.variance
         else:
-            self.mean, self.variance = np.hstack([[part.mean, part.variance] for part in self._parts()])
+            self.mean, self.variance = np.hstack([[each.mean, each.variance] for each in self._parts()])
 
     def covariance(self, index: int) -> Floats:
-        points, weights = self._points, self._posterior.weights
-        one = self._posterior.marginals(points.take(slice(index, index + 1)), self._context)
-        covariance = np.concatenate([weights.covariance(part, one) for part in self._parts()])
-        is_same = (points.codes == points.codes[index]).all(axis=1) & (points.arms == points.arms[index])
-        covariance[is_same] = self.variance[index]
+        points = self._points
+        if self._whole:
+            (other,), row = self._joints(), index
+        else:
+            other, row = self._posterior.weights.joint(self._part(index, 1)), 0
+        covariance = np.concatenate([joint.covariance(other, row) for joint in self._joints()])
+        alike = np.flatnonzero((points.arms == points.arms[index]) & (points.codes[:, -1] == points.codes[index, -1]))
+        covariance[alike[(points.codes[alike] == points.codes[index]).all(axis=1)]] = self.variance[index]
         return covariance
 
     def draw(self, normals: Normals, trial: int) -> Floats:
-        """For points that differ in their arms."""
         rng = generator(normals.seed, Stream.DRAWS, FIRST_DRAW_INDEX + trial)
         basis = self._posterior.weights.basis
         shared = rng.standard_normal(len(basis.shared) + len(basis.action_parts))
-        parts = []
-        for part in self._parts():
-            factor, others = self._posterior.weights.factored(part)
-            own = np.sqrt(np.abs(part.dense.own_variance + others))
-            parts.append(factor @ shared + own * rng.standard_normal(len(own)))
-        return np.concatenate(parts)
+        return np.concatenate([joint.draw(shared, rng) for joint in self._joints()])
 
-    def _parts(self) -> Iterator[Marginals]:
-        if self._whole:
-            yield self._whole
-            return
-        for start in range(0, len(self._points), POINTS_AT_ONCE):
-            yield self._posterior.marginals(self._points.take(slice(start, start + POINTS_AT_ONCE)), self._context)
+    def _joints(self) -> Iterable[Joint]:
+        if not self._whole:
+            return map(self._posterior.weights.joint, self._parts())
+        self._joint = self._joint or self._posterior.weights.joint(self._whole)
+        return [self._joint]
+
+    def _parts(self) -> Iterable[Marginals]:
+        return (self._part(start, POINTS_AT_ONCE) for start in range(0, len(self._points), POINTS_AT_ONCE))
+
+    def _part(self, start: int, size: int) -> Marginals:
+        return self._posterior.marginals(self._points.take(slice(start, start + size)), self._context)
 
 
 class BasisForm(Form):

@@ -1,17 +1,16 @@
 """The features that the kernel for contexts sees, for one side of a point: its parameters, or its context.
 
-A side's features are *numbers*, and then *ids*. Each numeric input gives a number, standardised by the values seen. Each
-common category gives a centred indicator, and so does a value's being missing. An input with many categories also gives
-an id, which stands for any of its categories that has no indicator.
+A side's features are *numbers*, and then *ids*. Each numeric input gives a number, standardised by the values seen.
+Each common category gives a centred indicator, which is a number too, and so does a value's being missing. An input
+with many categories also gives an id, which is the code of any of its categories that has no indicator.
 """
 
 import math
 from collections.abc import Callable
-from types import MappingProxyType
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.contextual import NO_ID
 from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.parameters import Integer, Real, takes_others
@@ -26,7 +25,8 @@ LEAST_SPREAD = 1e-12  # of a number's size; values that differ by less are the s
 
 
 class _NoInputs(Space):
-    columns = vectors = MappingProxyType({})  # type: ignore[var-annotated]
+    def __init__(self) -> None:
+        self.columns, self.vectors = {}, {}
 
 
 NO_CONTEXT = _NoInputs()
@@ -84,7 +84,8 @@ class Standardiser:
         with np.errstate(over="ignore"):
             scores = np.where(numbers == MISSING, 0.0, (numbers - self._centre) * self._rate)
         sizes = np.minimum(np.abs(scores), MAX_DEVIATIONS)
-        return np.copysign(np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0)), scores)
+        tamed: Floats = np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0))
+        return np.copysign(tamed, scores)
 
     def _transformed(self, codes: Floats) -> Floats:
         is_whole = len(self._numeric) == codes.shape[1] and not self._transforms
@@ -95,7 +96,7 @@ class Standardiser:
         return numbers
 
 
-def _inputs_of(space: Space) -> tuple[list[str], np.ndarray, Floats]:
+def _inputs_of(space: Space) -> tuple[list[str], Ints, Floats]:
     """Their names; and for each column, its input and its share. A vector of n numbers weighs as much as √n inputs."""
     names: list[str] = []
     columns = list(space.columns)

@@ -31,6 +31,36 @@ class Marginals(NamedTuple):
     variance: Floats
 
 
+class Joint(NamedTuple):
+    """How f varies together at the points of some `marginals`.
+
+    In one context that is as the model has it. Across contexts it is so only for the dense weights. The rest is taken
+    to be perfectly correlated there, so that the variance of a sum is never too small.
+
+    Attributes:
+        factor: Rows whose products are the covariances that are due to shared weights.
+        own: The standard deviation that is each point's own, but for its arm's dense weights.
+        own_dense: The count of those.
+    """
+
+    marginals: Marginals
+    factor: Floats
+    own: Floats
+    own_dense: int
+
+    def covariance(self, other: "Joint", row: int) -> Floats:
+        """Of each point with a different one, at some row of `other`."""
+        features, arm = self.marginals.contexts.features, other.marginals.actions.arms.item(row)
+        of_arm = features[:, : self.own_dense] @ other.marginals.dense.products[row, : self.own_dense]
+        has_arm = (self.marginals.actions.arms == arm) & (arm != NO_ARM)
+        return self.factor @ other.factor[row] + has_arm * (of_arm + self.own * other.own[row])  # type: ignore[no-any-return]
+
+    def draw(self, shared: Floats, rng: np.random.Generator) -> Floats:
+        """Of f − μ at different arms, given a standard normal for each column of the `factor`."""
+        own = np.sqrt(np.abs(self.marginals.dense.own_variance) + self.own**2)
+        return self.factor @ shared + own * rng.standard_normal(len(own))
+
+
 @dataclass(eq=False)
 class Weights:
     """The three kinds are taken to be independent of each other. A result moves each by its share of the variance.
@@ -89,18 +119,10 @@ class Weights:
         arm = marginals.actions.arms.item(row) if self.basis.own_dense else NO_ARM
         self.dense.observe(marginals.dense, row, arm, surprise, noise + marginals.noise.item(row))
 
-    def factored(self, marginals: Marginals) -> tuple[Floats, Floats]:
-        """Rows whose products are the covariances due to shared weights; and the part of the `noise` that is not."""
+    def joint(self, marginals: Marginals) -> Joint:
         variances = self.basis.shared_remainder(marginals.contexts)
         if marginals.independent:
             variances = variances + marginals.independent.shared
         loadings = marginals.actions.features * np.sqrt(np.abs(variances))
-        return np.hstack([marginals.dense.factor, loadings]), marginals.noise - np.vecdot(loadings, loadings)
-
-    def covariance(self, marginals: Marginals, one: Marginals) -> Floats:
-        """Of some points with `one` that is not among them."""
-        (factor, own), (one_factor, one_own) = self.factored(marginals), self.factored(one)
-        dense = self.basis.own_dense
-        of_arm = marginals.contexts.features[:, :dense] @ one.dense.products[0, :dense] + np.sqrt(np.abs(own * one_own))
-        arm = one.actions.arms.item()
-        return factor @ one_factor[0] + of_arm * ((marginals.actions.arms == arm) & (arm != NO_ARM))  # type: ignore[no-any-return]
+        own = np.sqrt(np.abs(marginals.noise - np.vecdot(loadings, loadings)))
+        return Joint(marginals, np.hstack([marginals.dense.factor, loadings]), own, self.basis.own_dense)

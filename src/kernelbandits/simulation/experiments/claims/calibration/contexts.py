@@ -23,7 +23,7 @@ def _on_arms(table: Any, declared: Mapping[str, Any], visitor: Visitor, play: Pl
     return on_arms(table, means, play, {"context": declared}, context=context, **rest)
 
 
-def _serving(visitor: Visitor, pull: Callable[[float], float]) -> Play:
+def _serving(visitor: Visitor, pull: Callable[[Any], float]) -> Play:
     """One ask and one tell in each round. `pull` gives a noisy result from a mean."""
 
     def play(bandit: Bandit, _: int) -> None:
