@@ -106,9 +106,12 @@ class Estimate:
         self._anchor: int | None = None
         self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
         self._bulk = 0
-        is_even = fitted.likelihood.has_even_noise and not fitted.prior.block_variance
         self._built_so_far: Checkpoint | None = None  # if the form builds by chunks, at the end of the latest whole one
-        self._keeps_checkpoint = (is_even or bool(self.form.chunk)) and not fitted.model.drift and not use.window
+        # A site has thousands of trials pending. So with its contexts, every result is taken to have had the usual noise
+        # until the next build, though under a link that is only roughly so.
+        is_even = fitted.likelihood.has_even_noise or bool(fitted.encoding.context and fitted.encoding.standardisers)
+        has_level = bool(fitted.prior.block_variance) and not self.form.chunk
+        self._keeps_checkpoint = is_even and not (has_level or fitted.model.drift or use.window)
 
     def catch_up(self, as_for_ask: bool) -> None:
         """Take in every result. Unless `as_for_ask`, a rebuild that is due may wait, which changes only rounding."""
