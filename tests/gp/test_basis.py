@@ -180,3 +180,31 @@ def test_one_click_gives_about_the_moments_that_integration_does(sign, mean, var
     exact = moment(1) / moment(0)
     assert left * (mean / variance + precision * target) == pytest.approx(exact, abs=0.05 * variance**0.5)
     assert left == pytest.approx(moment(2) / moment(0) - exact**2, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "rates", "pulls"),
+    [("poisson", [1000, 0.5], 1), ("bernoulli", [0.6, 0.002], 500), ("bernoulli", [0.9, 0.002], 1)],
+)
+def test_a_chunk_reaches_a_rate_that_is_far_from_the_others(likelihood, rates, pulls):
+    rng = np.random.default_rng(0)
+    arms = np.arange(1100) % 2
+    means = np.take(rates, arms)
+    rewards = rng.poisson(means) if likelihood == "poisson" else rng.binomial(pulls, means) / pulls
+    model = kb.Model(likelihood=likelihood)
+    bandit = kb.Bandit(kb.Arms({"arm": ["a", "b"]}), context={"x": kb.Real()}, model=model, rng=0)
+    table = {"arm": ["a", "b"] * 550, "x": rng.normal(size=1100), "reward": rewards, "n": [pulls] * 1100}
+    bandit.observe_table(table, n="n")
+    found = bandit.predict(context={"x": 0.0})
+    assert (found.lower < rates).all() and (rates < found.upper).all() and found.mean[1] < 3 * rates[1]
+
+
+def test_answers_do_not_depend_on_when_they_were_last_read():
+    rng = np.random.default_rng(0)
+    table = {"x0": rng.integers(2, size=1050), "u": rng.normal(size=1050), "reward": rng.integers(2, size=1050)}
+    read, unread = (kb.Bandit(kb.Arms([0, 1]), context={"u": kb.Real()}, rng=0) for _ in range(2))
+    for rows in (slice(1000), slice(1000, None)):
+        for bandit in (read, unread):
+            bandit.observe_table({name: column[rows] for name, column in table.items()})
+        found = read.predict(context={"u": 0.5})
+    np.testing.assert_array_equal(found.mean, unread.predict(context={"u": 0.5}).mean)

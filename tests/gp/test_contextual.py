@@ -10,12 +10,13 @@ from scipy import special
 import kernelbandits as kb
 from kernelbandits.gp.fitting.contextual import fitted_rows
 from kernelbandits.gp.fitting.fit import Refit
-from kernelbandits.gp.fitting.pieces import FIRST_POINTS, given_the_first
+from kernelbandits.gp.fitting.pieces import FIRST_POINTS, conditional_pieces
 from kernelbandits.gp.kernels.contextual import NO_ID, Contextual, Side
 from kernelbandits.gp.posterior.pooling import Series
 from kernelbandits.gp.posterior.standardising import Standardiser
 from kernelbandits.gp.schedule import Plan
 from kernelbandits.spaces import Context
+from kernelbandits.spaces.columns import MISSING
 
 MIXED = {"age": kb.Real(), "user": kb.Vector(3), "land": kb.Choice(["a", "b"]), "shop": kb.Choice([], other=True)}
 
@@ -77,7 +78,7 @@ def test_the_slopes_of_the_evidence_are_its_finite_differences(rows, is_binary):
 
 
 def test_each_later_piece_is_conditioned_on_the_first_points():
-    pieces, selection = given_the_first(np.random.default_rng(0).normal(size=(2000, 3)), 5)
+    pieces, selection = conditional_pieces(np.random.default_rng(0).normal(size=(2000, 3)), 5)
     counted = np.zeros(2000)
     for index, weight in selection.weights.items():
         counted[pieces[index].rows] += weight
@@ -108,6 +109,13 @@ def test_one_wild_value_does_not_flatten_an_input():
     codes[0] = 1e9
     features = Standardiser(Context({"x": kb.Real()}), codes, is_context=True)(codes)[:, 0]
     assert features[1:].std() == pytest.approx(1, abs=0.1) and features[0] < 30
+
+
+def test_an_input_that_is_mostly_missing_has_the_scale_of_its_values():
+    codes = np.full((512, 1), MISSING)
+    codes[:12, 0] = np.random.default_rng(0).normal(5, 7, 12)
+    features = Standardiser(Context({"x": kb.Real()}), codes, is_context=True)(codes)
+    assert features[:12, 0].std() == pytest.approx(1) and not features[12:, 0].any()
 
 
 def test_inputs_differ_only_as_the_evidence_grows():

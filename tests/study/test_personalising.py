@@ -146,7 +146,7 @@ def new_shop_study():
 
 @pytest.mark.parametrize("delay", [0, 40])
 def test_a_reopened_study_goes_on_bit_for_bit(tmp_path, delay):
-    """Before a fit is due, during its notice, as it comes into use, and past the end of a chunk."""
+    """Before a fit is due, during its delay, as it comes into use, and past the end of a chunk."""
     bandit, done = new_shop_study(), 0
     for count in (250, 300, 315, 1010, 1130):
         serve(bandit, done, count + delay, delay)

@@ -107,8 +107,8 @@ class Estimate:
         self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
         self._bulk = 0
         self._built_so_far: Checkpoint | None = None  # if the form builds by chunks, at the end of the latest whole one
-        # A site has thousands of trials pending. So with its contexts, every result is taken to have had the usual noise
-        # until the next build, though under a link that is only roughly so.
+        # A checkpoint spares each ask a pass over the pending trials, and is exact if all results have the same noise.
+        # With contexts thousands may be pending, so one is kept there whatever the noise, until the next build.
         is_even = fitted.likelihood.has_even_noise or bool(fitted.encoding.context and fitted.encoding.standardisers)
         has_level = bool(fitted.prior.block_variance) and not self.form.chunk
         self._keeps_checkpoint = is_even and not (has_level or fitted.model.drift or use.window)
@@ -175,7 +175,10 @@ class Estimate:
     def moments(self, point_id: int, block: int) -> tuple[float, float]:
         """The mean and the variance of what a result measures: f at its point, and its block's effect."""
         mean, variance = self.posterior.moments(self.data.points.point(point_id))
-        return mean, abs(variance) + (0.0 if block == NO_BLOCK else self.fitted.prior.block_variance)
+        if block == NO_BLOCK:
+            return mean, abs(variance)
+        effect, of_effect = self.posterior.effect_of(block) or (0.0, self.fitted.prior.block_variance)
+        return mean + effect, abs(variance) + of_effect
 
     def notable(self) -> Points:
         """The points in the space that had done best, or been played most, at the last build."""
@@ -203,7 +206,8 @@ class Estimate:
     def _build_if_due(self, as_for_ask: bool) -> None:
         data = self.data
         anchor = self.anchor_now()
-        may_wait = not (as_for_ask or self.use.window or self._seeks_mode) and data.size - self.done < BULK
+        changes_answers = self.use.window or self._seeks_mode or self.form.chunk
+        may_wait = not (as_for_ask or changes_answers) and data.size - self.done < BULK
         if self._anchor is None or (anchor != self._anchor and not may_wait):
             self.build(anchor)
         if anchor == self._anchor:

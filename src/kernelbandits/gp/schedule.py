@@ -29,7 +29,7 @@ DRIFT_REFIT_COUNTS = _refit_counts(EARLY_GROWTH, math.inf, LATE_GROWTH)  # as it
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
 DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
 
-# Under a `Contextual` kernel the results must grow by half, and then double. A large fit comes into use after a notice,
+# Under a `Contextual` kernel the results must grow by half, and then double. A large fit comes into use after a delay,
 # in which each round does a step of its work: one for each evaluation, and one for each chunk of its build.
 CONTEXT_REFIT_COUNTS = _refit_counts(2, 128, 1)
 CONTEXT_USE_COUNTS = [count + (count > 128) * (40 + count // 512) for count in CONTEXT_REFIT_COUNTS]
@@ -50,7 +50,7 @@ class Schedule:
     """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded.
 
     Attributes:
-        has_notice: Whether a large fit comes into use only some results after those that it takes in.
+        has_delay: Whether a large fit comes into use only some results after those that it takes in.
     """
 
     def __init__(self, model: Model, data: Dataset) -> None:
@@ -58,10 +58,8 @@ class Schedule:
         self._drifts = bool(model.drift)
         self._counts = self._use_counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
         points = data.points
-        self.has_notice = bool(
-            points.context and is_contextual(model, points.space, points.context) and not model.drift
-        )
-        if self.has_notice:
+        self.has_delay = bool(points.context and is_contextual(model, points.space, points.context) and not model.drift)
+        if self.has_delay:
             self._counts, self._use_counts = CONTEXT_REFIT_COUNTS, CONTEXT_USE_COUNTS
         self._outliers = OutlierRuns()
 
@@ -70,12 +68,12 @@ class Schedule:
         due = max(self._counts[bisect.bisect_right(self._use_counts, count) - 1], self.last_surprise())
         if self._drifts:
             due = max(due, count - count % DRIFT_REFIT_STEP)
-        if self.has_notice and self._data.bulk_end > due:  # or the fit might see only half of an imported log
+        if self.has_delay and self._data.bulk_end > due:  # or the fit might see only half of an imported log
             due = max(due, REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, self._data.bulk_end) - 1])
         return Plan(due, Refit.REUSE if last and last.results == due else Refit.SEARCH, last)
 
     def coming(self, present: Plan) -> Plan | None:
-        """The plan that will follow the `present` one, once that is recorded and while the notice runs."""
+        """The plan that will follow the `present` one, once that is recorded and while the delay runs."""
         count = self._counts[bisect.bisect_right(self._counts, self._data.size) - 1]
         return (
             Plan(count, Refit.SEARCH, present.last)
@@ -86,7 +84,7 @@ class Schedule:
     def last_surprise(self) -> int:
         """The count of results when they last stopped looking like those before, or began to be of a new kind."""
         data = self._data
-        if not self.has_notice:  # with a context, a few odd results in a row are nothing new
+        if not self.has_delay:  # with a context, a few odd results in a row are nothing new
             self._outliers.read(data.rewards, data.size)
         return max(data.surprise_at, data.new_kind_at, self._outliers.last)
 

@@ -66,7 +66,7 @@ class _Preparation:
         yield
         self._fitting = self._job.begin()
         yield
-        yield from self._fitting.rehearse()
+        yield from self._fitting.precompute()
         estimate, _ = self.outcome()
         for count in range(0, self.plan.results, estimate.form.chunk) if estimate.form.chunk else ():
             estimate.build(count)
@@ -113,7 +113,7 @@ class Surrogate:
         plan = self._plan()
         if self.estimate is None or plan not in self._plans:
             self.estimate = self._provisional(plan) if self.use.defers and self._needs_fitting else self._follow(plan)
-        elif self.schedule.has_notice and not self.use.defers and (coming := self.schedule.coming(plan)):
+        elif self.schedule.has_delay and not self.use.defers and (coming := self.schedule.coming(plan)):
             self._prepared(coming).step()
         return self.estimate
 

@@ -19,6 +19,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.evidence import Evidence, Split
 from kernelbandits.gp.fitting.families import Family
 from kernelbandits.gp.fitting.marginal import Nuisance, Terms, marginal
+from kernelbandits.gp.fitting.pieces import FIRST_POINTS
 from kernelbandits.gp.kernels.contextual import Contextual
 from kernelbandits.gp.likelihoods.link import Link
 from kernelbandits.gp.posterior.pooling import Groups
@@ -53,7 +54,8 @@ class BinaryEvidence(Evidence):
 
     def _terms(self, index: int, part: Groups, split: Split) -> Terms:
         gram, pullback = self._grams[index](split.own)
-        variance = float(np.diagonal(gram).mean()) + split.block
+        first = np.arange(min(len(gram), FIRST_POINTS))  # which all the pieces have, so that they share one κ
+        variance = float(gram[first, first].mean()) + split.block
         kappa = (1 + 2 * self._rate * variance) ** -0.5
         noise = LEAST_NOISE + (1 - LEAST_NOISE) * kappa
         factor = (1 - LEAST_NOISE) * 2 * self._rate * kappa**2 / (1 + kappa)  # (1 − noise)/variance
@@ -67,5 +69,5 @@ class BinaryEvidence(Evidence):
         by_kappa = by_factor * (2 + kappa) / (1 + kappa) + terms.by_noise * (1 - LEAST_NOISE / noise)
         by_variance = -self._rate * kappa**2 * by_kappa
         slope *= factor
-        slope.flat[:: len(slope) + 1] += by_variance / len(slope)
+        slope[first, first] += by_variance / len(first)
         return terms._replace(by_own=pullback(slope), by_block=terms.by_block + by_variance * split.block)

@@ -14,7 +14,7 @@ import numpy as np
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
-from kernelbandits.gp.fitting.pieces import Piece, Selection, every_piece, given_the_first, pieces_of, subsample
+from kernelbandits.gp.fitting.pieces import Piece, Selection, conditional_pieces, every_piece, pieces_of, subsample
 from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.likelihoods.warp import Warped, warped
@@ -119,7 +119,7 @@ class Evidence:
         self.drift = drift
         self._max_bend = max_bend
         if family.most_pieces and not drift:
-            self._pieces, self._all = given_the_first(X, family.most_pieces)
+            self._pieces, self._all = conditional_pieces(X, family.most_pieces)
         else:
             self._pieces = self._cut(X)
             self._all = every_piece(self._pieces)
@@ -245,7 +245,7 @@ class Evidence:
             return flat
         return theta
 
-    def rehearse(self, start: Floats) -> Iterator[None]:
+    def precompute(self, start: Floats) -> Iterator[None]:
         """Do the work of a brief `maximise` beforehand, a step at a time. Each step replays the evaluations so far."""
         for evaluations in range(COLD_EVALUATIONS + 1):
             known = len(self._evaluations)
@@ -256,7 +256,8 @@ class Evidence:
     def _maximise_briefly(self, start: Floats, most: int) -> Floats:
         """The next fit goes on from this one, so a search needs many evaluations only if it starts afresh.
 
-        It does that too if the new results refute the `start`, whose slopes could throw it far away.
+        It starts afresh, from the priors' centres, unless the `start` has a lower loss than those. The gradient at a
+        very poor start could throw it far away.
         """
         if self.evaluate(start).loss < self.evaluate(self.centre).loss:
             most = min(most, WARM_EVALUATIONS)

@@ -91,7 +91,7 @@ class Family(Protocol):
     Attributes:
         name: Stored with each fit. It ends in a version, to be raised when a stored parameter changes its meaning.
         priors: The free parameters by name, in the order of θ.
-        most_pieces: If it is not 0, a fit is *brief*: it takes a few steps, on so many pieces `given_the_first`.
+        most_pieces: If it is not 0, a fit is *brief*: it takes a few steps, on so many `conditional_pieces`.
     """
 
     name: str

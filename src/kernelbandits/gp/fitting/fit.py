@@ -93,9 +93,9 @@ class Fitting:
         if not self._problem.support.results:
             self._start, self._searches = self._problem.evidence.centre, False
 
-    def rehearse(self) -> Iterator[None]:
+    def precompute(self) -> Iterator[None]:
         """Do most of the work of a brief fit's `result` beforehand, a step at a time."""
-        return self._problem.evidence.rehearse(self._start) if self._searches else iter(())
+        return self._problem.evidence.precompute(self._start) if self._searches else iter(())
 
     def result(self) -> tuple[FittedModel, Hyperparameters]:
         evidence = self._problem.evidence

@@ -58,10 +58,10 @@ class LinkedEvidence(Evidence):
             start = super().maximise(start)
         return start
 
-    def rehearse(self, start: Floats) -> Iterator[None]:
+    def precompute(self, start: Floats) -> Iterator[None]:
         self._linearise(start)
         yield
-        yield from super().rehearse(start)
+        yield from super().precompute(start)
 
     def level(self, theta: Floats) -> float:
         self._linearise(theta)

@@ -85,11 +85,15 @@ def pieces_of(X: Floats, are_faint: bool = False) -> list[Piece]:
     return [*(Piece(rows, X[rows]) for rows in halved(X, every_row, MAX_PIECE)), _in_patches(X, MAX_PIECE)]
 
 
-def given_the_first(X: Floats, most: int) -> tuple[list[Piece], Selection]:
-    """At `most` so many pieces of neighbours, whose likelihoods are conditioned on the first points, and those points.
+def conditional_pieces(X: Floats, most: int) -> tuple[list[Piece], Selection]:
+    """A conditional composite likelihood, as Vecchia's: p(first) Π p(neighbours | first), for at `most` so many sets.
 
-    A bandit chose its later points by what the first ones paid. Without them, a piece in which every choice pays well
-    would seem to show that f hardly varies. There is no piece of patches, so the mean must be fixed beforehand.
+    Each set makes a piece together with the first points, and the last piece is those alone. Its weight is negative, as
+    it divides all the others. A bandit chose its later points by what the first ones paid, so without them a set in
+    which every choice pays well would seem to show that f hardly varies.
+
+    Ids and the numbers of arms vary far more than other features, so the sets are split by those first. That brings the
+    results of one id together. There is no piece of patches, so the mean must be fixed beforehand.
     """
     if len(X) <= MAX_BRIEF_WHOLE:
         pieces = [Piece(np.arange(len(X)), X)]

@@ -119,8 +119,6 @@ class Link:
         return self.sign * self.size * self._curve.curvature(self._eta(f))
 
     def over(self, groups: Groups, mean: Floats, variance: Floats) -> Groups:
-        if not self.matches_moments:
-            return self.near(groups, mean)
         kappa = self._kappa(variance)
         near = self.near(groups, kappa * mean)
         return near._replace(mean=mean + (near.mean - kappa * mean) / kappa, weight=kappa * near.weight)

@@ -113,12 +113,12 @@ class Information(NamedTuple):
     Attributes:
         shared: The block of w, of shape (m, m + 1).
         arms: For each arm, its own block and then its border, of shape (K, p, p + m + 1).
-        prior_volume: Half the logarithm of the determinant of the prior's precision.
+        prior_half_log_det: Half the logarithm of the determinant of the prior's precision.
     """
 
     shared: Floats
     arms: Floats
-    prior_volume: float
+    prior_half_log_det: float
 
     @classmethod
     def of_prior(cls, shared: int, own_variances: Floats) -> "Information":
@@ -156,18 +156,20 @@ class Information(NamedTuple):
     def solved(self) -> Arrowhead:
         count, p, width = self.arms.shape
         arms = np.empty((count, width, p))
-        schur, volume = self.shared, 0.0
+        schur, half_log_det = self.shared, 0.0
         if p:
             inverses = np.array([_inverse_root(block) for block in self.arms[:, :, :p]])
-            volume = -float(np.log(np.diagonal(inverses, axis1=1, axis2=2)).sum())
+            half_log_det = -float(np.log(np.diagonal(inverses, axis1=1, axis2=2)).sum())
             whitened = inverses @ self.arms[:, :, p:]
             arms[:, :p] = inverses.transpose(0, 2, 1) @ inverses
             arms[:, p:] = whitened.transpose(0, 2, 1) @ inverses
             borders = whitened.reshape(count * p, -1)
             schur = schur - (borders.T @ borders)[:-1]
         root = _inverse_root(schur[:, :-1])
-        volume -= float(np.log(np.diagonal(root)).sum())
-        return Arrowhead((root @ schur[:, -1]) @ root, np.ascontiguousarray(root), arms, volume - self.prior_volume)
+        half_log_det -= float(np.log(np.diagonal(root)).sum())
+        return Arrowhead(
+            (root @ schur[:, -1]) @ root, np.ascontiguousarray(root), arms, half_log_det - self.prior_half_log_det
+        )
 
 
 def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> None:

@@ -114,6 +114,10 @@ class Posterior(ABC):
         view = self.at(single(point))
         return view.mean.item(), view.variance.item()
 
+    def effect_of(self, block: int) -> tuple[float, float] | None:
+        """The mean and the variance of a block's effect, if it keeps them apart from f."""
+        return None
+
     def highest(self, points: Points, width: float) -> int:
         """The position of the point with the highest μ + width · σ, where there is no context."""
         view = self.at(points)

@@ -12,6 +12,7 @@ landmarks do not span. It counts as noise, and stays in the posterior's variance
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,14 +61,14 @@ class Contexts(NamedTuple):
 
     Attributes:
         features: The φ that dense weights may have, as rows.
-        rest: What those leave of the linear part; None if that is nothing.
-        left: The variance of the smooth part that they leave.
+        linear_residual: What those do not span of its scaled numbers; None if that is nothing.
+        smooth_residual: The share of the smooth part's variance that they do not span.
         ids: See `Embedded`.
     """
 
     features: Floats
-    rest: Floats | None
-    left: Floats
+    linear_residual: Floats | None
+    smooth_residual: Floats
     ids: Floats
 
 
@@ -85,7 +86,7 @@ class Basis:
         shared: The context feature of each dense shared weight.
         own_dense: How many of the first context features have a dense weight for each arm.
         own_variances: The prior's, of those weights.
-        is_left_over: For each action feature and context feature, whether their product needs an independent weight.
+        is_independent: For each action feature and context feature, whether their product needs an independent weight.
     """
 
     def __init__(self, prior: Prior, encoding: Encoding) -> None:
@@ -114,7 +115,7 @@ class Basis:
         # On few arms, a product that has no shared dense weight adds to the variance of each arm's own.
         self._is_lumped = is_product[:, : self.own_dense] & (self.arm_count <= FEW_ARMS)
         is_product[:, : self.own_dense] &= ~self._is_lumped
-        self.is_left_over = is_product
+        self.is_independent = is_product
 
         self.kept_arms: Actions | None = None
         if 0 < self.arm_count <= MAX_KEPT_ARMS:
@@ -125,6 +126,12 @@ class Basis:
     @property
     def every_arm(self) -> Actions:
         return self.kept_arms or self.actions(Points.every_arm(self._encoding.space))
+
+    @cached_property
+    def own_of_arms(self) -> Floats:
+        """`every_arm.own`, without holding the features of them all."""
+        arms, starts = Points.every_arm(self._encoding.space), range(0, self.arm_count, MAX_KEPT_ARMS)
+        return np.vstack([self.actions(arms.take(slice(start, start + MAX_KEPT_ARMS))).own for start in starts])
 
     def level(self, arms: Ints) -> float | Floats:
         """The prior's mean."""
@@ -149,10 +156,10 @@ class Basis:
         linear = features[:, 1 : 1 + self._directions.shape[1]] = points.numbers @ self._directions
         distances = side.distances(points, self._landmarks, points.numbers @ self._landmarks.numbers.T)
         smooth = features[:, 1 + linear.shape[1] :] = matern(distances) @ self._to_smooth
-        rest = None
+        residual = None
         if np.vdot(linear, linear) < (1 - NEGLIGIBLE) * np.vdot(points.numbers, points.numbers):
-            rest = points.numbers - linear @ self._directions.T
-        return Contexts(features, rest, abs(1 - np.vecdot(smooth, smooth)), points.ids)
+            residual = points.numbers - linear @ self._directions.T
+        return Contexts(features, residual, abs(1 - np.vecdot(smooth, smooth)), points.ids)
 
     def context(self, codes: tuple[float, ...]) -> Contexts:
         """One. A round reads it several times, so the latest is remembered."""
@@ -163,7 +170,7 @@ class Basis:
 
     def remainder(self, actions: Actions, contexts: Contexts) -> Floats:
         """Its variance. At a point that is none of the arms, it includes what an arm would have dense weights for."""
-        variance = actions.smooth * contexts.left
+        variance = actions.smooth * contexts.smooth_residual
         if self.own_dense and actions is not self.kept_arms and NO_ARM in actions.arms:
             own = np.vecdot(self._own_variances(actions), contexts.features[:, : self.own_dense] ** 2)
             variance += own * (actions.arms == NO_ARM)
@@ -171,7 +178,7 @@ class Basis:
 
     def shared_remainder(self, contexts: Contexts) -> Floats:
         """In each context, the variance of the remainder's weight on each action feature."""
-        return contexts.left[:, None] * (self.action_parts == SMOOTH)  # type: ignore[no-any-return]
+        return contexts.smooth_residual[:, None] * (self.action_parts == SMOOTH)  # type: ignore[no-any-return]
 
     def _own_variances(self, actions: Actions) -> Floats:
         unshared: Floats = actions.features**2 @ self._is_lumped

@@ -6,14 +6,14 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.posterior.arrowhead import Design, Reading, rows_by_arm
-from kernelbandits.gp.posterior.laplace import Linearised, Moments, averaged
+from kernelbandits.gp.posterior.laplace import Linearised, Moments, linearised_from
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, Series, pool
 from kernelbandits.gp.posterior.weights import Weights
 from kernelbandits.spaces.points import Points
 
 
 class Chunk:
-    """Results at some points, which follow weights that have taken in nothing but chunks.
+    """Some results and their points. The `earlier` weights must come from the prior or from another chunk.
 
     The dense weights take them in together, as if the independent weights were noise. Then those take them in one by
     one. The effects of their blocks are found together with the dense weights, and are then taken as known.
@@ -45,7 +45,7 @@ class Chunk:
         """After these results. With a `link` they are rewards, and otherwise targets."""
         earlier, before = self._earlier, self._before
         prior = before.dense.mean + self._offsets, before.variance
-        targets = averaged(self._results, link, prior, self._solve)
+        targets = linearised_from(prior, self._results, link, self._solve)
         later = Weights(earlier.basis, self._solved, self._dense, earlier.independent.copy(), earlier.blocks.copy())
         if before.independent:
             self._teach_independent(later, targets, before.independent.mean)

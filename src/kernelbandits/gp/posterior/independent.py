@@ -62,7 +62,7 @@ class _Weights:
         self._first_arm = len(shared)
         self._own = own
         self._has_arms = has_arms and bool(own.any())
-        of_arms = [np.outer(basis.every_arm.own[:, part], own)] if self._has_arms else []
+        of_arms = [np.outer(basis.own_of_arms[:, part], own)] if self._has_arms else []
         variances = np.vstack([shared, *of_arms])
         self.prior = np.array([np.zeros_like(variances), variances])
 
@@ -100,7 +100,7 @@ class _Weights:
 
 
 class _OfFeatures(_Weights):
-    """On some `columns` of the context features; or with None, on what those leave of the linear part."""
+    """On some `columns` of the context features; or with None, on the `linear_residual`."""
 
     def __init__(self, basis: Basis, part: int, columns: Ints | None) -> None:
         rows = basis.action_parts == part
@@ -109,7 +109,7 @@ class _OfFeatures(_Weights):
             shared = np.ones((np.count_nonzero(rows), len(own)))
         else:
             own = (columns >= basis.own_dense).astype(float)
-            shared = basis.is_left_over[rows][:, columns].astype(float)
+            shared = basis.is_independent[rows][:, columns].astype(float)
         super().__init__(basis, part, shared, own, has_arms=0 < basis.arm_count * len(own) <= MAX_OWN)
         self._columns = columns
         self._table = self.prior
@@ -132,7 +132,7 @@ class _OfFeatures(_Weights):
 
     def _values(self, contexts: Contexts, row: int | slice = slice(None)) -> Floats | None:
         if self._columns is None:
-            return None if contexts.rest is None else contexts.rest[row]
+            return None if contexts.linear_residual is None else contexts.linear_residual[row]
         return contexts.features[row, self._columns]
 
 
@@ -179,7 +179,7 @@ class Independent:
 
     def __init__(self, basis: Basis) -> None:
         self._sets: list[_OfFeatures | _OfIds] = [_OfFeatures(basis, LINEAR, None)]
-        is_needed = basis.is_left_over.any(axis=0) | (np.arange(len(basis.context_parts)) >= basis.own_dense)
+        is_needed = basis.is_independent.any(axis=0) | (np.arange(len(basis.context_parts)) >= basis.own_dense)
         for part in range(3):
             if len(columns := np.flatnonzero(is_needed & (basis.context_parts == part))):
                 self._sets.append(_OfFeatures(basis, part, columns))
@@ -205,5 +205,5 @@ class Independent:
     def touched(self, actions: Actions, contexts: Contexts, row: int) -> list[Touched]:
         """The weights that bear on one of some points, ready to be updated."""
         action = actions.features[row], actions.own[row], actions.arms.item(row)
-        place = row if len(contexts.left) > 1 else 0
+        place = row if len(contexts.smooth_residual) > 1 else 0
         return [found for each in self._sets if (found := each.touched(action, contexts, place))]

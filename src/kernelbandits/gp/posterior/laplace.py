@@ -20,8 +20,8 @@ from kernelbandits.gp.posterior.pooling import Groups
 MAX_STEPS = 50  # five to ten are usual
 MAX_STEP = 2.0  # in units of f; a full step from a flat part of the link can overshoot for ever
 SETTLED = 1e-4  # the last step's size
-MAX_SWEEPS = 4
-SWEPT = 0.02  # the mean square by which a sweep moves f, in variances of a target
+MAX_SWEEPS = 8  # solves, in `linearised_from`
+SWEPT = 0.2  # the mean square of its last step, in posterior variances
 
 Moments = tuple[Floats, Floats]
 """The mean and the variance of f at each group."""
@@ -38,6 +38,10 @@ class Linearised(Protocol):
 
     def curvature(self, f: Floats) -> Any:
         """The second derivative of the mean reward, over the first."""
+
+    @property
+    def matches_moments(self) -> bool:
+        """Whether `over` may be used for single pulls."""
 
     def over(self, groups: Groups, mean: Floats, variance: Floats) -> Groups:
         """As `near`, with the mean reward and its slope averaged over a normal f."""
@@ -66,17 +70,19 @@ def linearised(groups: Groups, link: Linearised | None, solve: Solve) -> Groups:
     return targets
 
 
-def averaged(
-    groups: Groups, link: Linearised | None, prior: Moments, solve: Callable[[Groups], Callable[[], Moments]]
+def linearised_from(
+    prior: Moments, groups: Groups, link: Linearised | None, solve: Callable[[Groups], Callable[[], Moments]]
 ) -> Groups:
-    """The same in a few solves, for many results of which each says little. It starts from the `prior` at each group.
+    """`linearised`, given the prior at each group. `solve` gives a function for the moments, which may not be needed.
 
-    The likelihood is averaged over the posterior so far, as in the variational Gaussian approximation. Here `solve`
-    gives a function for its moments, since they cost as much again and are not always needed.
+    Single 0/1 rewards say too little to start from, so their search starts from the prior. Their likelihood is averaged
+    over the posterior so far, as in the variational Gaussian approximation, and a few solves are mostly enough.
     """
     if link is None:
         solve(groups)
         return groups
+    if not (link.matches_moments and (groups.weight == 1).all()):
+        return linearised(groups, link, lambda targets: solve(targets)())
     mean, variance = prior
     for sweep in range(1, MAX_SWEEPS + 1):
         targets = link.over(groups, mean, variance)
@@ -84,9 +90,9 @@ def averaged(
         if sweep == MAX_SWEEPS:
             break
         new_mean, new_variance = moments()
-        variance = new_variance if sweep == 1 else np.sqrt(variance * new_variance)  # or it would swing
-        if np.mean((new_mean - mean) ** 2 * targets.weight) < SWEPT:
+        if np.mean((new_mean - mean) ** 2 / new_variance) < SWEPT:
             break
+        variance = new_variance if sweep == 1 else np.sqrt(variance * new_variance)  # or it would swing
         reach = MAX_STEP + np.abs(mean - prior[0]) + np.sqrt(variance)
         mean = mean + np.clip(new_mean - mean, -reach, reach)
     return targets

@@ -59,6 +59,9 @@ class BasisPosterior(Posterior):
         marginals, row = self._marginals_at(point)
         return marginals.mean.item(row), marginals.variance.item(row)
 
+    def effect_of(self, block: int) -> tuple[float, float]:
+        return self.weights.effect_of(block)
+
     def observe(self, point: Point, target: float | None, precision: float, time: float, block: int = NO_BLOCK) -> None:
         marginals, row = self._marginals_at(point)
         self._latest = None

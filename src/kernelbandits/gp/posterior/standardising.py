@@ -18,7 +18,7 @@ from kernelbandits.spaces.space import Space
 
 FEW_CATEGORIES = 32  # each has an indicator; among more, only those that make up this share of the values seen or more
 SHORT_VECTOR = 64  # numbers, which may differ in relevance; those of a longer vector share one
-TRIMMED = 0.01  # of the values at each end, which are left out of a scale so that one wild value does not set it
+TRIMMED = 0.01  # of the values at each end, which are winsorised so that one wild value does not set the scale
 LINEAR_REACH = 3.0  # standard deviations; beyond them a number grows logarithmically
 MAX_DEVIATIONS = 1e100
 LEAST_SPREAD = 1e-12  # of a number's size; values that differ by less are the same but for rounding
@@ -72,20 +72,20 @@ class Standardiser:
         numbers = self._transformed(codes)
         is_usual = not np.count_nonzero(abs(numbers - self._centre) > self._reach) if count else True
         if count:
-            features[:, :count] = (numbers - self._centre) * self._rate if is_usual else self._tamed(numbers)
+            features[:, :count] = (numbers - self._centre) * self._rate if is_usual else self._compressed(numbers)
         is_indicated = False if is_usual and count == codes.shape[1] else codes[:, self._indicated] == self._codes
         features[:, count : self.numbers] = is_indicated - self._frequencies
         for place, (i, indicated) in enumerate(self._ids.items(), self.numbers):
             features[:, place] = np.where((codes[:, i, None] == indicated).any(axis=1), NO_ID, codes[:, i])
         return features
 
-    def _tamed(self, numbers: Floats) -> Floats:
-        """Their scores, with 0 for what is missing, and far ones drawn in so that a long tail does not rule the fit."""
+    def _compressed(self, numbers: Floats) -> Floats:
+        """Their z-scores, with 0 for what is missing, and far ones drawn in, or a long tail would rule the fit."""
         with np.errstate(over="ignore"):
             scores = np.where(numbers == MISSING, 0.0, (numbers - self._centre) * self._rate)
         sizes = np.minimum(np.abs(scores), MAX_DEVIATIONS)
-        tamed: Floats = np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0))
-        return np.copysign(tamed, scores)
+        compressed: Floats = np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0))
+        return np.copysign(compressed, scores)
 
     def _transformed(self, codes: Floats) -> Floats:
         is_whole = len(self._numeric) == codes.shape[1] and not self._transforms
@@ -111,7 +111,7 @@ def _inputs_of(space: Space) -> tuple[list[str], Ints, Floats]:
 
 
 def _transforms(space: Space, is_context: bool) -> list[tuple[int, Callable[[Floats], Floats]]]:
-    """By the place among the numeric columns. The numbers of a vector keep their proportions."""
+    """By the place among the numeric columns. A vector's numbers are not put on the scale of ranks."""
     numeric = [(name, column) for name, column in space.columns.items() if not column.categories]
     if is_context:
         return [
@@ -133,11 +133,11 @@ def _centre_and_spread(numbers: Floats, columns: list[Column]) -> tuple[Floats, 
         return centre, np.sqrt(((values - centre) ** 2).sum(axis=0, where=is_there) / count)
 
     centre, spread = moments(scaled)
-    if trimmed := int(TRIMMED * len(numbers)):
-        ordered = np.sort(np.where(is_there, scaled, np.inf), axis=0)
-        ends = np.take_along_axis(ordered, np.array([0 * count + trimmed, np.maximum(count - 1 - trimmed, 0)]), axis=0)
-        inner_centre, inner_spread = moments(scaled.clip(np.minimum(*ends.clip(max=1.0)), ends[1].clip(max=1.0)))
-        is_varied = inner_spread > 0
+    if (trimmed := (TRIMMED * count).astype(int)).any():
+        ordered = np.sort(np.where(is_there, scaled, 1.0), axis=0)  # what is missing comes last
+        low, high = np.take_along_axis(ordered, np.array([trimmed, count - 1 - trimmed]), axis=0)
+        inner_centre, inner_spread = moments(scaled.clip(low, high))
+        is_varied = inner_spread > LEAST_SPREAD
         centre, spread = np.where(is_varied, inner_centre, centre), np.where(is_varied, inner_spread, spread)
     is_constant = spread <= LEAST_SPREAD
     spread = size * np.where(is_constant, 1.0, spread)
