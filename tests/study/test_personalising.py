@@ -14,12 +14,6 @@ def items(count):
     return kb.Arms({"item": [f"item {number}" for number in range(count)]})
 
 
-def share_of_the_gain(bandit, contexts, means):
-    """Of `best` over uniform play, beside that of the best arm in each context."""
-    chosen = [row[bandit.best(context=context).arm] for context, row in zip(contexts, means, strict=True)]
-    return (np.mean(chosen) - means.mean()) / (means.max(axis=1).mean() - means.mean())
-
-
 @pytest.mark.parametrize("width", [16, 200])
 def test_linear_clicks_are_learned_about_as_well_as_by_logistic_regression(width):
     from sklearn.linear_model import LogisticRegression
@@ -63,14 +57,20 @@ def test_a_missing_value_is_learned_as_such():
 
 
 @pytest.mark.parametrize("shop", [kb.Choice(range(2000)), kb.Choice([], other=True)], ids=["listed", "open"])
-def test_each_of_thousands_of_shops_gets_its_own_best_item(shop):
+def test_each_of_thousands_of_shops_is_learned_by_itself(shop):
     rng = np.random.default_rng(0)
     means = rng.normal(size=(2000, 3)) + 2 * rng.normal(size=(2000, 1))
     shops, arms = rng.integers(1999, size=20_000), rng.integers(3, size=20_000)
     bandit = kb.Bandit(items(3), context={"shop": shop}, rng=0)
     rewards = rng.normal(means[shops, arms], 0.5)
     bandit.observe_table({"item": [f"item {arm}" for arm in arms], "shop": shops, "reward": rewards})
-    assert share_of_the_gain(bandit, [{"shop": number} for number in range(80)], means[:80]) > 0.85
+    errors = []
+    for number in range(200):  # beside the exact posterior under the true prior
+        own = np.eye(3)[arms[shops == number]]
+        exact = np.linalg.solve(np.linalg.inv(4 + np.eye(3)) + 4 * own.T @ own, 4 * own.T @ rewards[shops == number])
+        errors.append([bandit.predict(context={"shop": number}).mean, exact] - means[number])
+    ours, least = np.sqrt(np.mean(np.square(errors), axis=(0, 2)))
+    assert ours < 1.3 * least < 0.6
     new = bandit.predict(context={"shop": 1999})
     assert (new.lower < -3).all() and (new.upper > 3).all()
 

@@ -1,6 +1,6 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from kernelbandits._numeric import one_thread, spaced, unique_ids
@@ -56,18 +56,22 @@ class _Preparation:
         with one_thread():
             next(self._steps)
 
-    def outcome(self) -> tuple[Estimate, Hyperparameters]:
+    def finish(self) -> tuple[Estimate, Hyperparameters]:
+        self._steps.close()  # which refers to this object, and would keep its estimate until garbage is collected
+        return self._fitted()
+
+    def _fitted(self) -> tuple[Estimate, Hyperparameters]:
         if self._outcome is None:
             fitted, found = self._job.run(self._fitting)
             self._outcome = Estimate(self._data, fitted, self._use, self.plan.results), found
         return self._outcome
 
-    def _work(self) -> Iterator[None]:
+    def _work(self) -> Generator[None, None, None]:
         yield
         self._fitting = self._job.begin()
         yield
         yield from self._fitting.precompute()
-        estimate, _ = self.outcome()
+        estimate, _ = self._fitted()
         for count in range(0, self.plan.results, estimate.form.chunk) if estimate.form.chunk else ():
             estimate.build(count)
             yield
@@ -171,7 +175,7 @@ class Surrogate:
         if not self._needs_fitting:
             self._plans = (plan,)
             return Estimate(self.data, self.fixed(self.model), self.use, plan.results)
-        estimate, self.fit = self._prepared(plan).outcome()
+        estimate, self.fit = self._prepared(plan).finish()
         self._preparation = None
         self.adopt(estimate, plan, self.fit)
         return estimate

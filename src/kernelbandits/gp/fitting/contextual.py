@@ -13,6 +13,7 @@ from kernelbandits._numeric import Floats, Ints, row_keys, spaced
 from kernelbandits.gp.fitting.families import Gram, LogNormal, Pullback
 from kernelbandits.gp.fitting.pieces import FIRST_POINTS, MAX_BRIEF_WHOLE
 from kernelbandits.gp.kernels.contextual import Contextual, Side
+from kernelbandits.gp.posterior.basis import LANDMARKS
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series
 
@@ -38,11 +39,13 @@ RELEVANCE = LogNormal(0.0, 1.0)
 ID_RELEVANCE = LogNormal(0.0, 1.0, lean=0.7)
 
 # Of the variance. Where no point comes twice, noise and a rough f look alike, and a search stays with the one that it
-# starts from.
-CONTEXT_NOISE = LogNormal(math.log(0.4), 1.5, lean=1.0)
+# starts from. The kernel finds distances from products, which loses half the digits, so some noise must stay.
+CONTEXT_NOISE = LogNormal(math.log(0.4), 1.5, lean=1.0, least=math.log(1e-6))
 
 # Lengthscales. Two typical points are √2 apart.
 LENGTHS = {"choice": LogNormal(math.log(1.5), 0.6, lean=-0.3), "context": LogNormal(math.log(1.6), 0.5, lean=-0.3)}
+
+SHORT_LENGTH = 0.6  # may always be fitted, since many inputs often lie near a space of few
 
 # The work of a fit grows with the results, so that all fits together cost a fixed amount for each, up to a limit.
 RESULTS_PER_PIECE = 200
@@ -73,7 +76,9 @@ class ContextualFamily:
         self._places = []  # of each side's length, and of its relevances
         for side, (kind, length) in zip(self._sides, LENGTHS.items(), strict=True):
             start = len(self.priors)
-            self.priors[f"lengthscale of the {kind}"] = length
+            is_context = side is self._sides[1]
+            least = math.log(_least_length(side.dimensions)) if is_context else -math.inf
+            self.priors[f"lengthscale of the {kind}"] = length._replace(least=least)
             with_ids = set(side.input_of[side.numbers :].tolist())
             for place, name in enumerate(side.inputs if len(side.inputs) > 1 else ()):
                 self.priors[f"relevance {name}"] = ID_RELEVANCE if place in with_ids else RELEVANCE
@@ -115,6 +120,11 @@ class ContextualFamily:
             return gradient
 
         return gram, pullback
+
+
+def _least_length(dimensions: int) -> float:
+    """About the distance between neighbours among the landmarks. A rougher f could not be told from noise."""
+    return min(1.5 * LANDMARKS ** (-1 / max(dimensions, 1)), SHORT_LENGTH)
 
 
 def fitted_rows(results: Series, width: int, is_binary: bool) -> Ints:

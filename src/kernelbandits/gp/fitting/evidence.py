@@ -15,7 +15,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
 from kernelbandits.gp.fitting.pieces import Piece, Selection, conditional_pieces, every_piece, pieces_of, subsample
-from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise
+from kernelbandits.gp.fitting.quasi_newton import IMPOSSIBLE, MAX_EVALUATIONS, TrustRegion, minimise, minimise_briefly
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
@@ -42,7 +42,6 @@ FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rest
 LATER_LEAST_FALL = 0.2
 
 WARM_EVALUATIONS, COLD_EVALUATIONS = 12, 30  # of a brief fit
-LEAST_BRIEF_NOISE = 1e-6  # its kernel finds distances from products, which loses half the digits
 
 # On many points of pure noise, a search can end at an f so rough that it passes for noise. So a flat f is tried too.
 SLIGHT_GAIN = 0.05  # of the loss, per result; an f that gains less over a flat one explains under 10% of the variance
@@ -140,6 +139,7 @@ class Evidence:
         push = is_conservative * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
         self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
         self._evaluations: dict[bytes, Evaluation] = {}  # by θ
+        self._least = np.array([prior.least for prior in priors.values()])
         self.spread = np.array([prior.spread for prior in priors.values()])
 
     def _cut(self, X: Floats) -> list[Piece]:
@@ -264,9 +264,7 @@ class Evidence:
         else:
             start = self.centre
         bounds = self._bounds()
-        if "noise" in self.names:
-            bounds[self.names.index("noise"), 0] = math.log(LEAST_BRIEF_NOISE)
-        return minimise(partial(self._loss, self._all), start.clip(*bounds.T), bounds, most)
+        return minimise_briefly(partial(self._loss, self._all), start.clip(*bounds.T), bounds, most)
 
     def _maximise_in_pieces(self, start: Floats, flat: Floats | None) -> Floats:
         """Search on a subsample, if there are many pieces, and go on with all from the best θ that is known by then."""
@@ -295,6 +293,7 @@ class Evidence:
         if self._max_bend:
             bend = self.names.index("bend")
             bounds[bend, 1] = min(bounds[bend, 1], math.log(self._max_bend))
+        bounds[:, 0] = np.maximum(bounds[:, 0], self._least)
         return bounds
 
     def _flat(self) -> Floats | None:

@@ -25,12 +25,13 @@ Gram = Callable[[Floats], tuple[Floats, Pullback]]
 class LogNormal(NamedTuple):
     """The centre and the spread of the prior of a parameter's logarithm, for inputs and rewards of unit size.
 
-    A conservative fit adds `lean` to the centre.
+    A conservative fit adds `lean` to the centre. No fit goes below the `least`.
     """
 
     centre: float
     spread: float
     lean: float = 0.0
+    least: float = -math.inf
 
     def shared(self, count: int) -> "LogNormal":
         """For one of so many variances that add up to this one."""

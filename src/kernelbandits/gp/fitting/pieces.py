@@ -15,6 +15,7 @@ MAX_WHOLE = 256  # points that are fitted as one piece, each step of which costs
 MAX_PIECE = 128  # among more points; from here down, Python's time outweighs the arithmetic
 MAX_BRIEF_WHOLE = 160  # as `MAX_WHOLE`, for a fit that must be brief
 FIRST_POINTS = 48  # on which each of its pieces is conditioned
+LARGE_COST = 5  # of such a piece of `MAX_WHOLE` points, in pieces of `MAX_PIECE`
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -92,13 +93,17 @@ def conditional_pieces(X: Floats, most: int) -> tuple[list[Piece], Selection]:
     it divides all the others. A bandit chose its later points by what the first ones paid, so without them a set in
     which every choice pays well would seem to show that f hardly varies.
 
+    Where the points are few for so many sets, as those of a rare event are, the sets are larger. More pairs are then
+    compared, so fainter effects show.
+
     Ids and the numbers of arms vary far more than other features, so the sets are split by those first. That brings the
     results of one id together. There is no piece of patches, so the mean must be fixed beforehand.
     """
     if len(X) <= MAX_BRIEF_WHOLE:
         pieces = [Piece(np.arange(len(X)), X)]
         return pieces, every_piece(pieces)
-    first, size = np.arange(FIRST_POINTS), MAX_PIECE - FIRST_POINTS
+    is_affordable = (len(X) - FIRST_POINTS) / (MAX_WHOLE - FIRST_POINTS) * LARGE_COST <= most
+    first, size = np.arange(FIRST_POINTS), (MAX_WHOLE if is_affordable else MAX_PIECE) - FIRST_POINTS
     in_order = np.concatenate(halved(X, np.arange(FIRST_POINTS, len(X)), size))
     later = np.array_split(in_order, -(-len(in_order) // size))
     chosen = [np.r_[first, later[index]] for index in _one_from_each(len(later), min(most, len(later)))]

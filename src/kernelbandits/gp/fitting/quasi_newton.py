@@ -8,9 +8,8 @@ from kernelbandits._numeric import Floats
 
 IMPOSSIBLE = 1e100  # the loss where it cannot be computed; L-BFGS-B needs it finite
 MAX_EVALUATIONS = 60
-
-# A slope of 0.4 is well inside the parameters' own uncertainty.
-OPTIONS = {"maxiter": 40, "factr": 0.0, "pgtol": 0.4}
+MAX_STEPS = 40
+LEAST_SLOPE = 0.4  # at which L-BFGS-B stops; it is well inside the parameters' own uncertainty
 
 FIRST_RADIUS = 1.0  # in each parameter, which is a logarithm
 FIRST_CURVATURE = 10.0  # from the second step on, in each direction that no step has taken; SciPy starts with 1
@@ -20,11 +19,31 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 """Gives its value at some θ, and its gradient."""
 
 
-def minimise(loss: Loss, start: Floats, bounds: Floats, evaluations: int = MAX_EVALUATIONS) -> Floats:
+def minimise(loss: Loss, start: Floats, bounds: Floats) -> Floats:
     """The θ at which L-BFGS-B ends. `bounds` has a row for each parameter."""
+    return _by_l_bfgs_b(loss, start, bounds, MAX_EVALUATIONS, LEAST_SLOPE)
+
+
+def minimise_briefly(loss: Loss, start: Floats, bounds: Floats, evaluations: int) -> Floats:
+    """The same in about so many `evaluations`, of a loss that remembers them.
+
+    Within bounds, the first step of L-BFGS-B is the whole gradient. That could leave it far out in the flat tail of a
+    prior, with no time to come back. So the loss is scaled to make that step at most 1 in each parameter.
+    """
+    scale = max(float(np.abs(loss(start)[1]).max()), 1.0)
+
+    def scaled(theta: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(theta)
+        return value / scale, gradient / scale
+
+    return _by_l_bfgs_b(scaled, start, bounds, evaluations, LEAST_SLOPE / scale)
+
+
+def _by_l_bfgs_b(loss: Loss, start: Floats, bounds: Floats, evaluations: int, least_slope: float) -> Floats:
     from scipy.optimize import fmin_l_bfgs_b
 
-    return fmin_l_bfgs_b(loss, start, bounds=bounds, maxfun=evaluations, **OPTIONS)[0]  # type: ignore[no-any-return]
+    options = {"maxiter": MAX_STEPS, "maxfun": evaluations, "factr": 0.0, "pgtol": least_slope}
+    return fmin_l_bfgs_b(loss, start, bounds=bounds, **options)[0]  # type: ignore[no-any-return]
 
 
 class TrustRegion:

@@ -36,6 +36,7 @@ class Standardiser:
     """For a space and some rows of codes that are typical of it. Parameters are first put on their `unit` scale.
 
     Attributes:
+        dimensions: The count of the space's columns.
         numbers: The count of those features.
         inputs: The names of the inputs that each have a relevance of their own.
         input_of: For each feature, the position of its input among those.
@@ -44,6 +45,7 @@ class Standardiser:
 
     def __init__(self, space: Space, seen: Floats, is_context: bool) -> None:
         columns = list(space.columns.values())
+        self.dimensions = len(columns)
         self.inputs, input_of, shares = _inputs_of(space)
         self._numeric = np.flatnonzero([not column.categories for column in columns])
         self._transforms = _transforms(space, is_context)
