@@ -13,6 +13,7 @@ import numpy as np
 from ablation_cases import Case, cases
 from report import table
 
+from kernelbandits.gp.fitting.contextual import SIZES
 from kernelbandits.gp.fitting.families import OF_REWARDS, LogNormal
 from kernelbandits.gp.likelihoods.tail import NO_TAIL
 from kernelbandits.policies.space_filling import MAX_GAP
@@ -33,6 +34,10 @@ class Part(NamedTuple):
 def _by_size(column: Any, codes: np.ndarray) -> np.ndarray:
     low, high = column.ends
     return (codes - low) / (high - low or 1.0)
+
+
+def _without(kind: str) -> dict[str, LogNormal]:
+    return {name: ABSENT if kind in name else prior for name, prior in SIZES.items()}
 
 
 PARTS = {
@@ -76,6 +81,13 @@ PARTS = {
         Part("Preferring a constant f", "gp.fitting.evidence.Evidence._flat", lambda _: None, "constant"),
         Part("A refit after three outliers", "gp.changes.RUN_LENGTH", -1, "late"),
         Part("Adding to the learned drift", "gp.fitting.fit.ADDED_DRIFT", 0.0, "steady"),
+    ],
+    "With a context": [
+        Part("A narrower bound", "policies.auto.CONTEXT_WIDTH", 1.0, "doses clicks"),
+        Part("The linear part", "gp.fitting.contextual.SIZES", _without("linear"), "doses clicks"),
+        Part("The smooth part", "gp.fitting.contextual.SIZES", _without("smooth"), "doses clicks"),
+        Part("A relevance for each input", "gp.fitting.contextual.RELEVANCE", LogNormal(0.0, 1e-3), "doses clicks"),
+        Part("Conditioning on the first points", "gp.fitting.pieces.FIRST_POINTS", 1, "doses"),
     ],
     "The search": [
         Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB BBOB10"),

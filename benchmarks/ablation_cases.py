@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ import two_outcomes
 from live import bump
 from playing import point_of, space_of
 from problems import Box, Problem, Table, added, placed
+from scipy import special
+from workloads import contextual_bandit, visitors
 
 import kernelbandits as kb
 
@@ -182,17 +185,37 @@ def high_results_after_noise(_: str, seed: int) -> float:
 
 
 def constant_rate(_: str, seed: int) -> float:
-    """The width of the intervals, after 10,000 visits of which 4% buy, whatever the arm and the context.
+    """The width of the interval, after 10,000 visits of which 4% buy, whatever the five settings.
 
     A purchase pays 5, since rewards of 0 and 1 would get the Bernoulli likelihood.
     """
     rng = np.random.default_rng(seed)
-    context = {f"z{i}": kb.Real(0, 1) for i in range(5)}
-    bandit = kb.Bandit(kb.Arms({"arm": list("abc")}), context=context, rng=seed)
-    table = {name: rng.random(10_000) for name in context}
-    bandit.observe_table(table | {"arm": rng.choice(list("abc"), 10_000), "reward": 5.0 * (rng.random(10_000) < 0.04)})
-    rates = bandit.predict(context=dict.fromkeys(context, 0.5))
-    return float(np.mean(rates.upper - rates.lower))
+    space = {f"z{i}": kb.Real(0, 1) for i in range(5)}
+    bandit = kb.Bandit(space, rng=seed)
+    bandit.observe_table({name: rng.random(10_000) for name in space} | {"reward": 5.0 * (rng.random(10_000) < 0.04)})
+    rates = bandit.predict(dict.fromkeys(space, 0.5))
+    return (rates.upper - rates.lower).item()
+
+
+def doses(_: str, seed: int) -> float:
+    bandit, rng, regret = contextual_bandit(seed), np.random.default_rng(seed), 0.0
+    for context, means in islice(visitors(seed + 1), 2500):
+        trial = bandit.ask(context=context)
+        bandit.tell(trial, rng.normal(means[trial.arm], 0.1))
+        regret += means.max() - means[trial.arm]
+    return regret
+
+
+def clicks(_: str, seed: int) -> float:
+    """The regret on six items, whose logits are linear in 16 numbers."""
+    rng, regret = np.random.default_rng(seed), 0.0
+    slopes = rng.normal(0, 1.5 / 4, (16, 6))
+    bandit = kb.Bandit(kb.Arms({"item": list("abcdef")}), context={"user": kb.Vector(16)}, rng=seed)
+    for user in rng.normal(size=(2000, 16)):
+        trial, rates = bandit.ask(context={"user": user}), special.expit(user @ slopes - 2)
+        bandit.tell(trial, rng.random() < rates[trial.arm])
+        regret += rates.max() - rates[trial.arm]
+    return regret
 
 
 def narrowed(_: str, seed: int) -> float:
@@ -272,5 +295,7 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "drift": Case("Regret under a moving best price", drifting, ["steadily", "in a cycle", "once"], 4),
         "steady": Case("Regret under a steadily moving best price", drifting, ["steadily"], 6),
         "limit": Case("Regret under a constraint", under_limit, list(limited), 10),
+        "doses": Case("Regret on ten doses with five context inputs", doses, [""], 8, first_seed=200),
+        "clicks": Case("Regret on clicks that are linear in a context", clicks, [""], 8, first_seed=200),
         "revenue": Case("Regret in revenue from rare purchases", revenue, [""], 4),
     }
