@@ -39,11 +39,15 @@ RELEVANCE = LogNormal(0.0, 1.0)
 ID_RELEVANCE = LogNormal(0.0, 1.0, lean=0.7)
 
 # Of the variance. Where no point comes twice, noise and a rough f look alike, and a search stays with the one that it
-# starts from. The kernel finds distances from products, which loses half the digits, so some noise must stay.
-CONTEXT_NOISE = LogNormal(math.log(0.4), 1.5, lean=1.0, least=math.log(1e-6))
+# starts from. To take f for noise narrows a claim about one context, so a conservative fit does not favour more noise.
+# The kernel finds distances from products, which loses half the digits, so some noise must stay.
+CONTEXT_NOISE = LogNormal(math.log(0.4), 1.5, least=math.log(1e-6))
 
 # Lengthscales. Two typical points are √2 apart.
 LENGTHS = {"choice": LogNormal(math.log(1.5), 0.6, lean=-0.3), "context": LogNormal(math.log(1.6), 0.5, lean=-0.3)}
+
+# Without a link, fitted noise can hide how the best choice moves with the context. So these priors then lean further.
+LEANS_BESIDE_NOISE = {"own smooth": 1.5, "lengthscale of the choice": -0.8, "lengthscale of the context": -0.7}
 
 SHORT_LENGTH = 0.6  # may always be fitted, since many inputs often lie near a space of few
 
@@ -83,6 +87,8 @@ class ContextualFamily:
             for place, name in enumerate(side.inputs if len(side.inputs) > 1 else ()):
                 self.priors[f"relevance {name}"] = ID_RELEVANCE if place in with_ids else RELEVANCE
             self._places.append((start, slice(start + 1, len(self.priors))))
+        if not has_link:
+            self.priors |= {name: self.priors[name]._replace(lean=lean) for name, lean in LEANS_BESIDE_NOISE.items()}
 
     def kernel(self, theta: Floats) -> Contextual:
         values = np.exp(theta)

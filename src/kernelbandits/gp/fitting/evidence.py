@@ -20,14 +20,14 @@ from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.likelihoods.warp import Warped, warped
 from kernelbandits.gp.posterior.pooling import Groups
 
-NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0)  # of the variance: wide, as rewards run from exact to mostly noise
+# Of the variance: wide, as rewards run from exact to mostly noise. A conservative fit is pushed towards more, since a
+# bandit replays its luckiest points and so tends to see too little.
+NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0, push=2.5)
 PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
 DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
 BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
 
-# A conservative fit is paid for more noise, since a bandit replays its luckiest points and so tends to see too little.
-NOISE_PUSH = 2.5  # of the loss, for each e-fold of the variance
-HALF_PUSH_POINTS = 8  # with so many the push is half; with very few, Student's t does the work
+HALF_PUSH_POINTS = 8  # with so many a prior's push is half; with very few, Student's t does the work
 
 BIAS_LOSS = 6.0  # per point, for a bend of one over the noise: more than skewed noise alone could gain by it
 
@@ -136,8 +136,8 @@ class Evidence:
             priors["patch noise"] = PATCH_NOISE
         self.names = list(priors)
         self.centre = np.array([prior.centre + is_conservative * prior.lean for prior in priors.values()])
-        push = is_conservative * NOISE_PUSH * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
-        self._push = np.array([push if name == "noise" else 0.0 for name in self.names])
+        share = is_conservative * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
+        self._push = share * np.array([prior.push for prior in priors.values()])
         self._evaluations: dict[bytes, Evaluation] = {}  # by θ
         self._least = np.array([prior.least for prior in priors.values()])
         self.spread = np.array([prior.spread for prior in priors.values()])

@@ -25,12 +25,14 @@ Gram = Callable[[Floats], tuple[Floats, Pullback]]
 class LogNormal(NamedTuple):
     """The centre and the spread of the prior of a parameter's logarithm, for inputs and rewards of unit size.
 
-    A conservative fit adds `lean` to the centre. No fit goes below the `least`.
+    A conservative fit adds `lean` to the centre, and takes up to `push` off its loss for each e-fold of the parameter.
+    No fit goes below the `least`.
     """
 
     centre: float
     spread: float
     lean: float = 0.0
+    push: float = 0.0
     least: float = -math.inf
 
     def shared(self, count: int) -> "LogNormal":

@@ -282,7 +282,7 @@ def _noise(model: Model, results: Series, units: Units, usual: LogNormal) -> flo
         return usual
     variances = (results.errors**2 * results.weights)[results.errors > 0]
     least, most = np.exp(NOISE_BOUNDS)
-    return LogNormal(math.log(np.clip(np.median(variances), least, most)), ERROR_SPREAD, least=usual.least)
+    return usual._replace(centre=math.log(np.clip(np.median(variances), least, most)), spread=ERROR_SPREAD, lean=0.0)
 
 
 def _block(results: Series, between: float = 0.0) -> LogNormal | None:
