@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 import kernelbandits as kb
 from kernelbandits._randomness import Normals
 from kernelbandits.gp.likelihoods.link import Link
-from kernelbandits.gp.posterior import on_basis
+from kernelbandits.gp.posterior import chunks, on_basis
 from kernelbandits.gp.posterior.arrowhead import Design, Information, rows_by_arm
 from kernelbandits.gp.posterior.on_basis import BasisForm
 from kernelbandits.spaces.points import NO_ARM, Points
@@ -121,6 +121,27 @@ def test_it_is_near_the_exact_posterior(case):
     assert np.sqrt(np.mean(((np.concatenate([view.mean for view in views]) - exact.mean) / std) ** 2)) < error
     ratios = np.sqrt(np.concatenate([view.variance for view in views])) / std
     assert least < ratios.min() and 0.9 < np.median(ratios) < most
+
+
+@pytest.mark.parametrize("case", list(CASES)[1:])
+def test_weak_results_teach_the_independent_weights_together_what_they_would_one_by_one(case, monkeypatch):
+    space, settings, *_ = CASES[case]
+    _, estimate = logged(space, rows=300, **settings)
+    points, results = estimate.data.points, estimate.fitted.likelihood.observations(estimate.data.series(300))
+    weak = results._replace(weights=results.weights / 1000)
+
+    def taught(share):
+        monkeypatch.setattr(chunks, "SLIGHT_SHARE", share)
+        weights = estimate.form.build(weak, points.locate, 0.0).weights
+        played = points.locate(results.point_ids)
+        actions, contexts = weights.basis.actions(played), weights.basis.contexts(played.codes[:, 1:])
+        before, after = (
+            each.independent.contribution(actions, contexts) for each in (weights.of_prior(weights.basis), weights)
+        )
+        return after.mean, before.variance(actions) - after.variance(actions)
+
+    for together, one_by_one in zip(taught(chunks.SLIGHT_SHARE), taught(0.0), strict=True):
+        assert 0 < np.abs(together - one_by_one).max() < 0.05 * np.abs(one_by_one).max()
 
 
 def test_blocks_leave_the_differences_between_arms_as_the_exact_posterior_has_them():

@@ -6,17 +6,24 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.posterior.arrowhead import Design, Reading, rows_by_arm
+from kernelbandits.gp.posterior.basis import Actions, Contexts
+from kernelbandits.gp.posterior.independent import Contribution
 from kernelbandits.gp.posterior.laplace import Linearised, Moments, linearised_from
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Groups, Series, pool
 from kernelbandits.gp.posterior.weights import Weights
 from kernelbandits.spaces.points import Points
 
+# The independent weights take in results together if the ratios of their variance to the rest add up to less than this.
+# Below 1, the step cannot overshoot.
+SLIGHT_SHARE = 0.5
+RESULTS_TOGETHER = 64  # where a whole chunk is too many
+
 
 class Chunk:
     """Some results and their points. The `earlier` weights must come from the prior or from another chunk.
 
-    The dense weights take them in together, as if the independent weights were noise. Then those take them in one by
-    one. The effects of their blocks are found together with the dense weights, and are then taken as known.
+    The dense weights take them in together, as if the independent weights were noise. Then those take them in, one by
+    one unless they have little to learn. The effects of blocks are found with the dense weights, and then held fixed.
     """
 
     def __init__(self, earlier: Weights, series: Series, points: Points) -> None:
@@ -48,7 +55,7 @@ class Chunk:
         targets = linearised_from(prior, self._results, link, self._solve)
         later = Weights(earlier.basis, self._solved, self._dense, earlier.independent.copy(), earlier.blocks.copy())
         if before.independent:
-            self._teach_independent(later, targets, before.independent.mean)
+            self._teach_independent(later, targets, before.independent)
         if self._blocks:
             self._fix_blocks(later, targets)
         return later
@@ -71,17 +78,26 @@ class Chunk:
         shared, own, by_arm = self._design
         return self._dense.read(shared, own, self._dense.products_of(own, by_arm, len(own)))
 
-    def _teach_independent(self, later: Weights, targets: Groups, means_before: Floats) -> None:
+    def _teach_independent(self, later: Weights, targets: Groups, before: Contribution) -> None:
         actions, contexts, basis = self._before.actions, self._before.contexts, later.basis
         dense = self._reading()
-        sums = targets.mean - self._offsets + means_before - dense.mean
+        sums = targets.mean - self._offsets + before.mean - dense.mean
         noises = 1 / targets.weight + basis.least_noise + basis.remainder(actions, contexts) + dense.variance
-        for row, (surprise, total) in enumerate(zip(sums.tolist(), noises.tolist(), strict=True)):
-            weights = later.independent.touched(actions, contexts, row)
-            for touched in weights:
-                surprise, total = surprise - touched.mean, total + touched.variance
-            for touched in weights:
-                touched.observe(surprise, total)
+        shares = before.variance(actions) / noises
+        at_once = len(sums) if shares.sum() < SLIGHT_SHARE else RESULTS_TOGETHER
+        for start in range(0, len(sums), at_once):
+            rows = slice(start, start + at_once)
+            if shares[rows].sum() < SLIGHT_SHARE:
+                some_actions = Actions._make(field[rows] for field in actions)
+                some_contexts = Contexts._make(None if field is None else field[rows] for field in contexts)
+                later.independent.observe_together(some_actions, some_contexts, sums[rows], noises[rows])
+                continue
+            for row in range(len(sums))[rows]:
+                weights = later.independent.touched(actions, contexts, row)
+                surprise = sums.item(row) - sum(touched.mean for touched in weights)
+                total = noises.item(row) + sum(touched.variance for touched in weights)
+                for touched in weights:
+                    touched.observe(surprise, total)
 
     def _fix_blocks(self, later: Weights, targets: Groups) -> None:
         """Note their effects, and solve again without weights for them."""

@@ -31,6 +31,9 @@ class Contribution(NamedTuple):
     shared: Floats
     own: Floats
 
+    def variance(self, actions: Actions) -> Floats:
+        return self.own + np.vecdot(actions.features**2, self.shared)  # type: ignore[no-any-return]
+
 
 class Touched(NamedTuple):
     """The `rows` of a `table` that bear on a point, each weight's covariance with f there, and their sum's moments."""
@@ -126,9 +129,25 @@ class _OfFeatures(_Weights):
     def touched(self, action: _Action, contexts: Contexts, row: int) -> Touched | None:
         if (values := self._values(contexts, row)) is None:
             return None
+        return self._moments(self._own_table(), action, values)
+
+    def observe_together(self, actions: Actions, contexts: Contexts, surprises: Floats, totals: Floats) -> None:
+        if (values := self._values(contexts)) is None:
+            return
+        table, loadings = self._own_table(), actions.features[:, self.features]
+        terms = np.array([values * surprises[:, None], values**2]) / totals[:, None]
+        sums = np.zeros_like(table)
+        sums[:, : self._first_arm] = np.array([loadings.T, loadings.T**2]) @ terms
+        if self._has_arms:
+            is_listed = actions.arms != NO_ARM
+            np.add.at(sums.swapaxes(0, 1), self._first_arm + actions.arms[is_listed], terms.swapaxes(0, 1)[is_listed])
+        table[0] += table[1] * sums[0]
+        table[1] -= table[1] ** 2 * sums[1]
+
+    def _own_table(self) -> Floats:
         if self._is_shared:
             self._table, self._is_shared = self._table.copy(), False
-        return self._moments(self._table, action, values)
+        return self._table
 
     def _values(self, contexts: Contexts, row: int | slice = slice(None)) -> Floats | None:
         if self._columns is None:
@@ -173,6 +192,11 @@ class _OfIds(_Weights):
         table = self._tables[id] = self._tables.get(id, self.prior).copy()
         return self._moments(table, action, np.ones(1))
 
+    def observe_together(self, actions: Actions, contexts: Contexts, surprises: Floats, totals: Floats) -> None:
+        for row, action in enumerate(zip(actions.features, actions.own, actions.arms.tolist(), strict=True)):
+            if touched := self.touched(action, contexts, row):
+                touched.observe(surprises.item(row), totals.item(row))
+
 
 class Independent:
     """All such weights of one basis."""
@@ -207,3 +231,13 @@ class Independent:
         action = actions.features[row], actions.own[row], actions.arms.item(row)
         place = row if len(contexts.smooth_residual) > 1 else 0
         return [found for each in self._sets if (found := each.touched(action, contexts, place))]
+
+    def observe_together(self, actions: Actions, contexts: Contexts, targets: Floats, noises: Floats) -> None:
+        """Condition on several results for the sum of these weights, as if each came first.
+
+        That is right to first order in the share of their variances that is due to these weights.
+        """
+        if before := self.contribution(actions, contexts):
+            surprises, totals = targets - before.mean, noises + before.variance(actions)
+            for each in self._sets:
+                each.observe_together(actions, contexts, surprises, totals)

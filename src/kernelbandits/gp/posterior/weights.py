@@ -100,7 +100,7 @@ class Weights:
         mean, noise = dense.mean + basis.level(actions.arms), basis.remainder(actions, contexts)
         if independent := self.independent.contribution(actions, contexts):
             mean += independent.mean
-            noise = noise + independent.own + np.vecdot(actions.features**2, independent.shared)
+            noise = noise + independent.variance(actions)
         return Marginals(actions, contexts, dense, independent, noise, mean, dense.variance + noise)
 
     def observe(self, marginals: Marginals, row: int, target: float | None, precision: float, block: int) -> None:
