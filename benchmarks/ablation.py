@@ -71,7 +71,7 @@ PARTS = {
         Part("Doubt beyond a plateau", "gp.fitting.fit.for_plateau", lambda *_: None, "ledge suite"),
         Part("Correlated categories", "gp.fitting.families.CATEGORY_LENGTH", 1.0, "suite"),
         Part("Scaling columns by rank", "spaces.columns.Numbers.unit", _by_size, "lists"),
-        Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite constant"),
+        Part("Heavy-tailed priors", "gp.fitting.evidence.PRIOR_FREEDOM", 1e6, "suite constant doses"),
         Part("The warp", "gp.fitting.fit._may_warp", lambda *_: False, "suite BBOB"),
         Part("… penalised within the noise", "gp.fitting.evidence.BIAS_LOSS", 0.0, "skewed"),
         Part("… limited unless rewards are costs", "gp.fitting.fit.MAX_BEND", np.inf, "narrowed"),

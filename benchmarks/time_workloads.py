@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from limits import bandwidth, flops, update_seconds
+from limits import bandwidth, update_seconds
 from report import SPREAD, figure, span, spread, table
 from workloads import Measured
 
@@ -40,15 +40,14 @@ def workloads() -> dict[str, tuple[str, float | None]]:
     """By label: the words for `workloads.py`, and the least seconds that the method needs, where that is known."""
     scoring = 12 * 800 / bandwidth(8000)  # twelve passes over 100 numbers
     update = update_seconds(256)
-    with_context = update + 10 * 3 * 256**2 / flops()  # ten arms through L and S
     return {
         "`simulate`, the default, 100 arms, 30,000 rounds": ("simulated_default 0", scoring),
         "The same under a fixed model": ("simulated_default 1", scoring),
         "`ask` + `tell`, the default, 100 arms, 5,000 rounds": ("default_on_arms 5000", scoring),
         "`ask` + `tell`, IGP-UCB, 1,000,000 arms": (MILLION_ARMS, 5 * 8e6 / bandwidth(32 * 10**6)),  # five passes
         "The default on 5,000 named arms": ("named 5000 100", 2e6 / bandwidth(2 * 10**6)),  # 50 rows of the kernel
-        "The default, 10 arms and five context inputs": ("with_context 0 1000", with_context),
-        "The same with 1,000 pending": ("with_context 1000 1000", with_context + update),
+        "The default, 10 arms and five context inputs": ("with_context 0 1000", None),
+        "The same with 1,000 pending": ("with_context 1000 1000", None),
         "`ask_batch(1000)`, a box of four inputs": ("batch 1000", 1000 * update),
         "The default on a box of 20 inputs, 3,000 rounds": ("on_a_box 20 3000", None),
         "The first ask after 16,000 results on a box of six inputs": ("first_ask 6 16000", None),
