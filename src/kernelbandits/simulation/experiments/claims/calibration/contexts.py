@@ -118,3 +118,40 @@ def shops(rng: Generator) -> World:
     declared = {"shop": spaces.Choice([], other=True), "age": Real()}
     play = _serving(visitor, lambda mean: rng.normal(mean, 0.5))
     return _on_arms(named(3), declared, visitor, play, looks=[150, 1200], tolerance=0.4)
+
+
+def threshold(rng: Generator) -> World:
+    """The means of three offers change places abruptly, where one of three inputs passes a threshold."""
+    edge, means = rng.uniform(0.3, 0.7), rng.permutation([1.0, 0.6, 0.2])
+
+    def visitor() -> tuple[dict[str, Any], Floats]:
+        values = rng.random(3)
+        return {"user": values}, np.roll(means, int(values[0] > edge))
+
+    play = _serving(visitor, lambda mean: rng.normal(mean, 0.3))
+    return _on_arms(named(3), {"user": Vector(3)}, visitor, play, looks=[60, 300], tolerance=0.2)
+
+
+def skewed_spend(rng: Generator) -> World:
+    """Each of four offers is linear in the logarithm of a customer's spend, which is given raw and has a long tail."""
+    levels, slopes = rng.normal(0, 0.3, (2, 4))
+
+    def visitor() -> tuple[dict[str, Any], Floats]:
+        logarithm = rng.normal(0, 1.2)
+        return {"spend": 50 * np.exp(logarithm)}, levels + slopes * logarithm
+
+    play = _serving(visitor, lambda mean: rng.normal(mean, 0.4))
+    return _on_arms(named(4), {"spend": Real()}, visitor, play, looks=[60, 300], tolerance=0.2)
+
+
+def hours(rng: Generator) -> World:
+    """Each of four messages peaks at its own hour of the day, and each of six regions has a level of its own."""
+    peaks, levels = rng.uniform(0, 24, 4), rng.normal(0, 0.5, 6)
+
+    def visitor() -> tuple[dict[str, Any], Floats]:
+        hour, region = rng.uniform(0, 24), int(rng.integers(6))
+        return {"hour": hour, "region": region}, levels[region] + 0.5 * np.cos(np.pi * (hour - peaks) / 12)
+
+    declared = {"hour": Real(0, 24), "region": spaces.Choice(list(range(6)))}
+    play = _serving(visitor, lambda mean: rng.normal(mean, 0.3))
+    return _on_arms(named(4), declared, visitor, play, looks=[60, 300], tolerance=0.2)

@@ -78,6 +78,9 @@ GROUPS = {
         Entry(contexts.wide_log),
         Entry(contexts.idle_context),
         Entry(contexts.shops),
+        Entry(contexts.threshold, is_set_aside=True),
+        Entry(contexts.skewed_spend, is_set_aside=True),
+        Entry(contexts.hours, is_set_aside=True),
     ],
 }
 WORLDS = {entry.make.__name__.replace("_", " "): entry for group in GROUPS.values() for entry in group}
