@@ -77,6 +77,8 @@ GROUPS = {
         Entry(contexts.clicks),
         Entry(contexts.wide_log),
         Entry(contexts.idle_context),
+    ],
+    "Irregular contexts": [
         Entry(contexts.shops),
         Entry(contexts.threshold, is_set_aside=True),
         Entry(contexts.skewed_spend, is_set_aside=True),
