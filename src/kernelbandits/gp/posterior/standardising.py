@@ -1,27 +1,23 @@
 """The features that the kernel for contexts sees, for one side of a point: its parameters, or its context.
 
-A side's features are *numbers*, and then *ids*. Each numeric input gives a number, standardised by the values seen.
+A side's features are *numbers*, and then *ids*. The numeric inputs give numbers, as `scaling.py` describes.
 Each common category gives a centred indicator, which is a number too, and so does a value's being missing. An input
 with many categories also gives an id, which is the code of any of its categories that has no indicator.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.contextual import NO_ID
+from kernelbandits.gp.posterior.scaling import Scaler
 from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.parameters import Integer, Real, takes_others
 from kernelbandits.spaces.space import Space
 
 FEW_CATEGORIES = 32  # each has an indicator; among more, only those that make up this share of the values seen or more
 SHORT_VECTOR = 64  # numbers, which may differ in relevance; those of a longer vector share one
-TRIMMED = 0.01  # of the values at each end, which are winsorised so that one wild value does not set the scale
-LINEAR_REACH = 3.0  # standard deviations; beyond them a number grows logarithmically
-MAX_DEVIATIONS = 1e100
-LEAST_SPREAD = 1e-12  # of a number's size; values that differ by less are the same but for rounding
 
 
 class _NoInputs(Space):
@@ -48,9 +44,10 @@ class Standardiser:
         self.dimensions = len(columns)
         self.inputs, input_of, shares = _inputs_of(space)
         self._numeric = np.flatnonzero([not column.categories for column in columns])
+        self._is_numeric = len(self._numeric) == len(columns)
         self._transforms = _transforms(space, is_context)
-        self._centre, spread = _centre_and_spread(self._transformed(seen), [columns[i] for i in self._numeric])
-        self._rate, self._reach = 1 / spread, LINEAR_REACH * spread
+        self._scaler = Scaler(self._transformed(seen), [columns[i] for i in self._numeric], is_context)
+        scaled = self._numeric[self._scaler.sources]
 
         indicators = [(i, code) for i, column in enumerate(columns) for code in _common_codes(column, seen[:, i])]
         if is_context:
@@ -60,38 +57,26 @@ class Standardiser:
         self._frequencies = (seen[:, self._indicated] == self._codes).sum(axis=0) / max(len(seen), 1)
         self._ids = {i: self._codes[self._indicated == i] for i, column in enumerate(columns) if _has_id(column)}
 
-        self.numbers = len(self._numeric) + len(indicators)
-        sources = np.r_[self._numeric, self._indicated, list(self._ids)].astype(np.intp)
+        self.numbers = len(scaled) + len(indicators)
+        sources = np.r_[scaled, self._indicated, list(self._ids)].astype(np.intp)
         self.input_of = input_of[sources]
-        variances = np.r_[np.ones(len(self._numeric)), self._frequencies * (1 - self._frequencies)]
+        variances = np.r_[np.ones(len(scaled)), self._frequencies * (1 - self._frequencies)]
         total = shares[sources[: self.numbers]] @ variances + len(self._ids)
         self.shares = shares[sources] / (max(total, shares.sum() / 2) or 1.0)
 
     def __call__(self, codes: Floats) -> Floats:
         """A row of features for each row of codes."""
         features = np.empty((len(codes), len(self.shares)))
-        count = len(self._numeric)
-        numbers = self._transformed(codes)
-        is_usual = not np.count_nonzero(abs(numbers - self._centre) > self._reach) if count else True
-        if count:
-            features[:, :count] = (numbers - self._centre) * self._rate if is_usual else self._compressed(numbers)
-        is_indicated = False if is_usual and count == codes.shape[1] else codes[:, self._indicated] == self._codes
+        count = len(self._scaler.sources)
+        none_missing = self._scaler.write(self._transformed(codes), features[:, :count])
+        is_indicated = False if none_missing and self._is_numeric else codes[:, self._indicated] == self._codes
         features[:, count : self.numbers] = is_indicated - self._frequencies
         for place, (i, indicated) in enumerate(self._ids.items(), self.numbers):
             features[:, place] = np.where((codes[:, i, None] == indicated).any(axis=1), NO_ID, codes[:, i])
         return features
 
-    def _compressed(self, numbers: Floats) -> Floats:
-        """Their z-scores, with 0 for what is missing, and far ones drawn in, or a long tail would rule the fit."""
-        with np.errstate(over="ignore"):
-            scores = np.where(numbers == MISSING, 0.0, (numbers - self._centre) * self._rate)
-        sizes = np.minimum(np.abs(scores), MAX_DEVIATIONS)
-        compressed: Floats = np.minimum(sizes, LINEAR_REACH) + np.log1p(np.maximum(sizes - LINEAR_REACH, 0.0))
-        return np.copysign(compressed, scores)
-
     def _transformed(self, codes: Floats) -> Floats:
-        is_whole = len(self._numeric) == codes.shape[1] and not self._transforms
-        numbers = codes if is_whole else codes.take(self._numeric, axis=1)
+        numbers = codes if self._is_numeric and not self._transforms else codes.take(self._numeric, axis=1)
         for place, transform in self._transforms:
             is_there = numbers[:, place] != MISSING
             numbers[is_there, place] = transform(numbers[is_there, place])
@@ -120,34 +105,6 @@ def _transforms(space: Space, is_context: bool) -> list[tuple[int, Callable[[Flo
             (i, each.features) for i, (_, each) in enumerate(numeric) if isinstance(each, Real | Integer) and each.log
         ]
     return [(i, each.unit) for i, (name, each) in enumerate(numeric) if name in space.inputs]
-
-
-def _centre_and_spread(numbers: Floats, columns: list[Column]) -> tuple[Floats, Floats]:
-    """Of each column. While its values are all the same, the spread is guessed from its range or from their size."""
-    is_there = numbers != MISSING
-    count = np.maximum(is_there.sum(axis=0), 1)
-    size = np.abs(numbers).max(axis=0, initial=0.0, where=is_there)
-    size[size == 0] = 1.0
-    scaled = np.where(is_there, numbers, 0.0) / size  # so that no square overflows
-
-    def moments(values: Floats) -> tuple[Floats, Floats]:
-        centre = values.sum(axis=0, where=is_there) / count
-        return centre, np.sqrt(((values - centre) ** 2).sum(axis=0, where=is_there) / count)
-
-    centre, spread = moments(scaled)
-    if (trimmed := (TRIMMED * count).astype(int)).any():
-        ordered = np.sort(np.where(is_there, scaled, 1.0), axis=0)  # what is missing comes last
-        low, high = np.take_along_axis(ordered, np.array([trimmed, count - 1 - trimmed]), axis=0)
-        inner_centre, inner_spread = moments(scaled.clip(low, high))
-        is_varied = inner_spread > LEAST_SPREAD
-        centre, spread = np.where(is_varied, inner_centre, centre), np.where(is_varied, inner_spread, spread)
-    is_constant = spread <= LEAST_SPREAD
-    spread = size * np.where(is_constant, 1.0, spread)
-    for place in np.flatnonzero(is_constant).tolist():
-        column = columns[place]
-        if isinstance(column, Real | Integer) and not column.is_open and column.size > 1:
-            spread[place] = np.ptp(column.features(column.ends())) / math.sqrt(12)
-    return size * centre, np.maximum(spread, np.finfo(float).tiny)
 
 
 def _has_id(column: Column) -> bool:
