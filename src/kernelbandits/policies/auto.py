@@ -30,6 +30,7 @@ from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 CONTEXT_WIDTH = 0.65  # of the usual one
+LEAST_STAKES = 3e-4  # with less, σ alone would choose
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
 UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
@@ -57,6 +58,7 @@ class AutoInputs(NamedTuple):
         trials: How many have used each candidate.
         latest: The results since the last ask; see `latest_results`.
         is_contextual: Whether to score by `bounds_in_context`.
+        stakes: For that; see `Likelihood.stakes`.
     """
 
     likelihood: Any
@@ -73,6 +75,7 @@ class AutoInputs(NamedTuple):
     trials: Ints = np.empty(0, dtype=np.int64)
     latest: Floats = NO_RESULTS
     is_contextual: bool = False
+    stakes: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,8 @@ class AutoUCB(Policy):
         if _variance_never_vanishes(round):
             return inputs._replace(samples=True)
         if is_contextual:
-            return inputs._replace(is_contextual=True)
+            stakes = fitted.likelihood.stakes(belief.mean.max()) if is_listed else 1.0
+            return inputs._replace(is_contextual=True, stakes=max(stakes, LEAST_STAKES))
         if gain_from_peak(belief.round, inputs) and _may_explore(round, belief, inputs, points):
             gaps, trials = objective.gaps.of(points)
             inputs = inputs._replace(
@@ -172,9 +176,14 @@ def bounds_in_context(belief: Belief) -> Floats:
 
     Varied contexts make even a greedy policy try every arm (Bastani et al. 2021), so less need be spent on exploring.
     Where a reward is all but certain under a link, values of f still tell the arms apart, and rewards would not.
+
+    Where every arm is expected to fail, exploring costs little, so β² grows by −2 ln(stakes). An arm that has failed
+    elsewhere could otherwise go untried for good in the very contexts in which it is the only one to succeed.
     """
-    widths = width(belief.round) - BOUNDARY_PENALTY / belief.round * belief.inputs.off_centre
-    return belief.mean + CONTEXT_WIDTH * widths * belief.std  # type: ignore[no-any-return]
+    inputs = belief.inputs
+    usual = CONTEXT_WIDTH * (width(belief.round) - BOUNDARY_PENALTY / belief.round * inputs.off_centre)
+    widths = usual if inputs.stakes == 1 else np.sqrt(usual**2 - 2 * math.log(inputs.stakes))
+    return belief.mean + widths * belief.std  # type: ignore[no-any-return]
 
 
 @compilable

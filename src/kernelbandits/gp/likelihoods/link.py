@@ -190,6 +190,9 @@ class Link:
     def slope(self, f: Any) -> Floats:
         return self.size * self._curve.slope(self._eta(f))  # type: ignore[no-any-return]
 
+    def stakes(self, f: float) -> float:
+        return min(float(self.slope(f)) / self.scale, 1.0) if f < self.usual else 1.0
+
     def standardised_reward(self, f: Floats) -> Floats:
         return self.mean_reward(f) / self.scale
 
