@@ -81,12 +81,16 @@ class ByPlace:
         return Ranked(values, ascending, positions - self._starts, scores)
 
     def log_factors(self, ranked: Ranked, pulls: Floats, may_count: Bools) -> Floats:
-        """For each row, the logarithm of its place's factor; 0 at a place's last row, and unless it `may_count`."""
+        """For each row, the logarithm of its place's factor; 0 at a place's last row.
+
+        Unless a row `may_count`, it can only speak against a change. To leave it out would let chance add up over many
+        places, as only the lucky ones would count.
+        """
         tests = [self._by_scores(ranked.scores), self._by_overlap(ranked.ranks)]
         if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():
             tests.append(np.where(is_normal, self._by_values(ranked.values, ranked.ascending), 0.0))
         changed = np.logaddexp.reduce(tests) - math.log(len(tests))
-        return np.where(may_count & (self.after > 0), _mixed_with_no_change(changed), 0.0)
+        return np.where(self.after > 0, _mixed_with_no_change(np.where(may_count, changed, changed.clip(max=0))), 0.0)
 
     def at_one_time(self, log_factors: Floats) -> Floats:
         """For each row, the sum over all places for a change at that time."""
