@@ -8,7 +8,7 @@ from reference import matern52, quick
 from scipy import special
 
 import kernelbandits as kb
-from kernelbandits.gp.fitting.contextual import fitted_rows
+from kernelbandits.gp.fitting.contextual import sampled_rows
 from kernelbandits.gp.fitting.fit import Refit
 from kernelbandits.gp.fitting.pieces import FIRST_POINTS, conditional_pieces
 from kernelbandits.gp.kernels.contextual import NO_ID, Contextual, Side
@@ -25,9 +25,9 @@ def surrogate_of(bandit):
     return bandit._cache.chooser().surrogates["reward"]
 
 
-def mixed_log(rows, is_binary=False, seed=0, **details):
+def mixed_log(rows, is_binary=False, seed=0, model=None, **details):
     rng = np.random.default_rng(seed)
-    bandit = kb.Bandit(kb.Arms({"dose": [1, 2, 3, 4], "brand": list("xxyy")}), context=MIXED, rng=seed)
+    bandit = kb.Bandit(kb.Arms({"dose": [1, 2, 3, 4], "brand": list("xxyy")}), context=MIXED, model=model, rng=seed)
     age, arms = rng.normal(40, 10, rows), rng.integers(4, size=rows)
     f = (age - 40) / 10 * (arms - 1.5) + rng.normal(size=rows)
     table = {
@@ -64,9 +64,9 @@ def test_the_matrix_is_the_formula_in_the_docs():
 
 
 @pytest.mark.parametrize("is_binary", [False, True])
-@pytest.mark.parametrize("rows", [60, 400])
-def test_the_slopes_of_the_evidence_are_its_finite_differences(rows, is_binary):
-    bandit = mixed_log(rows, is_binary, block=np.arange(rows) // 25)
+@pytest.mark.parametrize(("rows", "drift"), [(60, None), (400, None), (400, "auto")])
+def test_the_slopes_of_the_evidence_are_its_finite_differences(rows, drift, is_binary):
+    bandit = mixed_log(rows, is_binary, model=kb.Model(drift=drift), block=np.arange(rows) // 25)
     evidence = surrogate_of(bandit).job(Plan(rows, Refit.SEARCH, None)).begin()._problem.evidence
     assert "block effect" in evidence.names and ("noise" in evidence.names) != is_binary
     theta = evidence.centre + np.random.default_rng(1).normal(0, 0.5, len(evidence.names))
@@ -89,9 +89,35 @@ def test_each_later_piece_is_conditioned_on_the_first_points():
 def test_a_fit_takes_all_of_a_rare_outcome_and_few_of_the_rest():
     values = 1.0 * (np.random.default_rng(0).random(50_000) < 0.01)
     results = Series(np.arange(50_000), values, np.ones(50_000), np.zeros(50_000))
-    rows = fitted_rows(results, width=10, is_binary=True)
+    rows = sampled_rows(results, width=10, is_binary=True, drifts=False)
     assert values[rows].sum() == values.sum() and values[rows].mean() == pytest.approx(1 / 3)
-    assert values[fitted_rows(results, width=10, is_binary=False)].mean() < 0.02
+    assert values[sampled_rows(results, width=10, is_binary=False, drifts=False)].mean() < 0.02
+
+
+def test_a_fit_under_drift_takes_all_the_latest_results_and_some_of_every_age():
+    times = np.random.default_rng(0).permutation(100_000)
+    results = Series(np.arange(100_000), np.zeros(100_000), np.ones(100_000), 1.0 * times)
+    taken = times[sampled_rows(results, width=10, is_binary=False, drifts=True)]
+    assert (np.diff(taken) > 0).all() and taken[-190] == 100_000 - 190 and np.diff(taken).max() < 100
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_long_tail_gets_its_logarithm_too(sign):
+    logarithms = np.random.default_rng(0).normal(0, 1.2, 500)
+    codes = np.column_stack([logarithms[::-1], 7 + sign * np.exp(logarithms)])
+    codes[0, 1] = MISSING
+    standardiser = Standardiser(Context({"even": kb.Real(), "skewed": kb.Real()}), codes, is_context=True)
+    features = standardiser(codes)
+    assert standardiser.input_of.tolist() == [0, 1, 1, 0, 1] and features[0, 2] == 0
+    assert sign * np.corrcoef(features[1:, 2], logarithms[1:])[0, 1] > 0.99
+
+
+def test_the_difference_of_two_inputs_that_nearly_agree_is_not_lost():
+    level, difference, other = np.random.default_rng(0).normal(size=(3, 500))
+    codes = np.column_stack([level, level + 0.1 * difference, other])
+    features = Standardiser(Context({"v": kb.Vector(3)}), codes, is_context=True)(codes)
+    assert (features[:, 1] - features[:, 0]).std() == pytest.approx(0.1 * np.sqrt(0.258 / 0.008 / 1.25), rel=0.1)
+    np.testing.assert_allclose(features[:, 2], (other - other.mean()) / other.std(), atol=0.15)
 
 
 @quick

@@ -30,7 +30,7 @@ def problem(kernel, noise=None, free_mean=True, drifting=False, pooled=True, **o
     groups = pool(results, sites if pooled else np.arange(30))
     X = encoding(Points.every_arm(ARMS).take(groups.point_ids))
     family = DefaultFamily(encoding) if kernel is None else UserKernelFamily(kernel, encoding, 1.0)
-    drift = Drift(None, 29.0, groups.lags(), np.ones((len(X),) * 2, dtype=bool)) if drifting else None
+    drift = Drift(None, 29.0, np.zeros(len(X), dtype=int)) if drifting else None
     evidence = Evidence(family, groups, X, noise=noise or NOISE, free_mean=free_mean, drift=drift, **options)
     theta = evidence.centre + rng.normal(0.3, 0.4, len(evidence.centre))
     return evidence, theta, encoding(Points.every_arm(ARMS).take(sites)), results

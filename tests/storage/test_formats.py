@@ -245,7 +245,7 @@ def test_the_default_model_of_format_1_is_named_and_fitted_afresh(format_1, name
         context = bandit.trials[-1].context
         bandit.run(lambda params: 1.0, 12, context=context)
         new = bandit._study.ledger.dataset().fit
-    assert new.results > old.results
+    assert new.results == 61 if context else new.results > old.results  # with a context, the next fit is due at 92
     assert (old.family, new.family) == ("default 1", "contextual 1" if context else "default 2")
     assert {"amplitude", "noise"} < old.values.keys() and "amplitude" not in new.values
 

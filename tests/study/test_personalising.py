@@ -129,6 +129,46 @@ def test_pending_trials_make_an_arm_less_uncertain():
     assert {trial.arm for trial in bandit.ask_batch(40, context={"user": [0, 0, 0]})} >= {1, 2, 3}
 
 
+def test_an_arm_that_failed_elsewhere_is_tried_where_all_the_others_fail():
+    """Each of eight items suits one cluster of visitors, and the last cluster comes only after 600 rounds."""
+    rng = np.random.default_rng(0)
+    centres, misses = rng.normal(size=(8, 12)), 0
+    for seed in range(3):
+        bandit = kb.Bandit(items(8), context={"user": kb.Vector(12)}, rng=seed)
+        for t in range(1100):
+            cluster = rng.integers(7 + (t >= 600))
+            trial = bandit.ask(context={"user": rng.normal(centres[cluster], 0.7)})
+            bandit.tell(trial, float(trial.arm == cluster))
+            misses += cluster == 7 != trial.arm
+    assert misses < 45  # 56 with the same β in every context
+
+
+def visited(kind, rounds=2048, seed=0):
+    """Clicks that are linear in eight numbers. Halfway, the tastes change, or who comes does, or nothing."""
+    rng = np.random.default_rng(seed)
+    bandit = kb.Bandit(items(3), context={"user": kb.Vector(8)}, rng=seed)
+    slopes, regrets = rng.normal(0, 0.7, (3, 8)), []
+    for t in range(rounds):
+        is_later, user = t >= rounds // 2, rng.normal(size=8)
+        user[0] -= 2 * (kind == "visitors" and is_later)
+        rates = special.expit(np.roll(slopes, int(kind == "tastes" and is_later), axis=0) @ user + 1.5 * user[0] - 1)
+        trial = bandit.ask(context={"user": user})
+        bandit.tell(trial, float(rng.random() < rates[trial.arm]))
+        regrets.append((rates.max() - rates[trial.arm], rates.max() - rates.mean()))
+    own, uniform = np.sum(regrets[-300:], axis=0)
+    return bandit._study.ledger.drifts.get("reward"), own / uniform
+
+
+def test_a_change_of_tastes_is_noticed_in_a_wide_context_and_learned_anew():
+    drift, regret = visited("tastes")
+    assert 950 < drift.since < 1250 and regret < 0.25
+
+
+@pytest.mark.parametrize("kind", ["nothing", "visitors"])
+def test_a_change_in_who_comes_is_not_taken_for_drift(kind):
+    assert visited(kind)[0] is None
+
+
 def serve(bandit, start, stop, delay=0):
     """Round t has the same visitor and the same luck in every call."""
     for t in range(start, stop):
@@ -140,14 +180,15 @@ def serve(bandit, start, stop, delay=0):
     return [(trial.arm, trial.forecast) for trial in bandit.trials[start:stop]]
 
 
-def new_shop_study():
-    return kb.Bandit(items(3), context={"user": kb.Vector(3), "shop": kb.Choice([], other=True)}, rng=0)
+def new_shop_study(drift=None):
+    context = {"user": kb.Vector(3), "shop": kb.Choice([], other=True)}
+    return kb.Bandit(items(3), context=context, model=kb.Model(drift=drift), rng=0)
 
 
-@pytest.mark.parametrize("delay", [0, 40])
-def test_a_reopened_study_goes_on_bit_for_bit(tmp_path, delay):
+@pytest.mark.parametrize(("delay", "drift"), [(0, None), (40, None), (0, "auto"), (40, 1e-4), (40, 1e-3)])
+def test_a_reopened_study_goes_on_bit_for_bit(tmp_path, delay, drift):
     """Before a fit is due, during its delay, as it comes into use, and past the end of a chunk."""
-    bandit, done = new_shop_study(), 0
+    bandit, done = new_shop_study(drift), 0
     for count in (250, 300, 315, 1010, 1130):
         serve(bandit, done, count + delay, delay)
         bandit.save(tmp_path / f"{count}.db")

@@ -16,6 +16,7 @@ from kernelbandits.spaces.used import UsedPoints
 
 HUGE = 1e300  # rewards are held within this, so that their differences stay finite
 BULK = 64  # so many results with no ask between them are quicker to take in at once than one by one
+IMPORT_SHARE = 1 / 8  # of the results; a bulk of so many is likely to be a log, whose rows may be in any order
 
 LEAST_PULLS = 10  # before rewards that are all 0 or 1 are taken to stay so
 WHOLE = 1e-6  # the rounding error that is allowed in a count of events, which is a mean times its pulls
@@ -95,6 +96,7 @@ class Dataset(Columns):
         new_kind_at: The size when `has_errors`, `has_blocks`, `is_binary` or `shares_times` last changed.
         surprise_at: The size when a reward last fell far outside the range of all before, or revealed a jump.
         bulk_end: The size at the end of the last run of `BULK` or more results with no ask between them.
+        import_end: The same for the last such run that made up `IMPORT_SHARE` of the results.
         as_expected_from: The row from which every result has been one pull at the point that was asked, and so has
             shrunk the variance as its fantasy did. None unless the study keeps track of that.
         fit: The latest hyperparameters that the study has recorded.
@@ -135,6 +137,7 @@ class Dataset(Columns):
         self.new_kind_at = 0
         self.surprise_at = 0
         self.bulk_end = 0
+        self.import_end = 0
         self.as_expected_from: int | None = None
         self.fit: Hyperparameters | None = None
         self.jumps = JumpDetector(changed_at)
@@ -209,6 +212,8 @@ class Dataset(Columns):
             self._run_start = row
         elif self.size - self._run_start >= BULK:
             self.bulk_end = self.size
+            if self.size - self._run_start >= IMPORT_SHARE * self.size:
+                self.import_end = self.size
         return is_extreme
 
     def extend(self, told: Told) -> None:
@@ -261,10 +266,12 @@ class Dataset(Columns):
 
     def series(self, stop: int, memory: int | None = None, by_time: bool = False) -> Series:
         """The first `stop` results, or the last `memory` of those. With `by_time`, each time is a block."""
-        rows = slice(0 if memory is None else max(stop - memory, 0), stop)
+        return self.series_at(slice(0 if memory is None else max(stop - memory, 0), stop), by_time)
+
+    def series_at(self, rows: slice | Ints, by_time: bool = False) -> Series:
         blocks = self.time_blocks if by_time else self.blocks
         columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, blocks
-        return Series.of(*(np.asarray(column[rows].toreadonly()) for column in columns))
+        return Series.of(*(np.asarray(column.toreadonly())[rows] for column in columns))
 
     def sample(self, stop: int, memory: int | None = None, by_time: bool = False) -> Sample:
         """The same, with all else that a fit needs."""
@@ -418,7 +425,9 @@ class Dataset(Columns):
     def _extend_runs(self, asks: Ints) -> None:
         starts = self.size + np.flatnonzero(np.diff(asks, prepend=self._asks))
         bounds = np.r_[self._run_start, starts, self.size + len(asks)]
-        self.bulk_end = int(bounds[1:][np.diff(bounds) >= BULK].max(initial=self.bulk_end))
+        ends, lengths = bounds[1:], np.diff(bounds)
+        self.bulk_end = int(ends[lengths >= BULK].max(initial=self.bulk_end))
+        self.import_end = int(ends[lengths >= np.maximum(BULK, IMPORT_SHARE * ends)].max(initial=self.import_end))
         self._asks, self._run_start = asks.item(-1), bounds.item(-2)
 
 

@@ -12,7 +12,7 @@ from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.posterior.base import Form, Posterior, last_multiple
 from kernelbandits.gp.posterior.forms import choose_form, form_for_any_point
 from kernelbandits.gp.posterior.grid import Grid, stage_of
-from kernelbandits.gp.posterior.pooling import NO_BLOCK, pool
+from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool
 from kernelbandits.gp.schedule import memory_of
 from kernelbandits.spaces.points import Points
 
@@ -95,6 +95,7 @@ class Estimate:
                 fitted.prior,
                 fitted.encoding,
                 fitted.rate,
+                np.asarray(data.times[:fitted_at]),
                 seed=use.seed,
                 for_draws=use.draws,
                 off_list=self._off_list,
@@ -107,11 +108,13 @@ class Estimate:
         self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
         self._bulk = 0
         self._built_so_far: Checkpoint | None = None  # if the form builds by chunks, at the end of the latest whole one
+        self._order = np.empty(0, dtype=int)  # in which that took its first results
         # A checkpoint spares each ask a pass over the pending trials, and is exact if all results have the same noise.
         # With contexts thousands may be pending, so one is kept there whatever the noise, until the next build.
-        is_even = fitted.likelihood.has_even_noise or bool(fitted.encoding.context and fitted.encoding.standardisers)
+        is_even = fitted.likelihood.has_even_noise or fitted.encoding.seldom_repeats
         has_level = bool(fitted.prior.block_variance) and not self.form.chunk
-        self._keeps_checkpoint = is_even and not (has_level or fitted.model.drift or use.window)
+        ages = fitted.model.drift and not self.form.hardly_drifts
+        self._keeps_checkpoint = is_even and not (has_level or ages or use.window)
 
     def catch_up(self, as_for_ask: bool) -> None:
         """Take in every result. Unless `as_for_ask`, a rebuild that is due may wait, which changes only rounding."""
@@ -219,29 +222,35 @@ class Estimate:
         return max(first, self._anchor or 0) if first is not None and self._keeps_checkpoint else None
 
     def _built(self, form: Form, count: int, since: int) -> Posterior:
-        data, likelihood = self.data, self.fitted.likelihood
-        memory = count - since if since else memory_of(self.fitted.model, self.use.window)
-        if form.chunk:
-            return self._by_chunks(form, count, 0 if memory is None else max(count - memory, 0))
-        results = data.series(count, memory, self.by_time)
+        data, likelihood, window = self.data, self.fitted.likelihood, self.use.window
         last_jump = max(data.jumps.times, default=-math.inf)
+        if form.chunk:
+            return self._by_chunks(form, since or max(count - (window or count), 0), count, last_jump)
+        results = data.series(count, count - since if since else memory_of(self.fitted.model, window), self.by_time)
         return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)
 
-    def _by_chunks(self, form: Form, count: int, start: int) -> Posterior:
-        """From the results between two counts. A build of them all goes on from the last one."""
+    def _by_chunks(self, form: Form, start: int, count: int, last_jump: float) -> Posterior:
+        """From the results between two counts. A build of them all goes on from the last one, if its order stands."""
+        data, likelihood = self.data, self.fitted.likelihood
         is_whole = form is self.form and not start
-        so_far = self._built_so_far if is_whole else None
-        if so_far is None or so_far.results > count:
-            so_far = Checkpoint(self._extended(form, None, start, start), start)
-        while (stop := so_far.results + form.chunk) <= count:
-            so_far = Checkpoint(self._extended(form, so_far.posterior, so_far.results, stop), stop)
-        if is_whole:
-            self._built_so_far = so_far
-        return self._extended(form, so_far.posterior, so_far.results, count)
+        # Later results are not sorted, or each one that came late would send the build back to the start.
+        sortable = max(self.fitted_at, data.import_end) if is_whole else count
+        order = start + form.order(np.asarray(data.times[start:sortable]))
 
-    def _extended(self, form: Form, earlier: Posterior | None, start: int, stop: int) -> Posterior:
-        likelihood, locate = self.fitted.likelihood, self.data.points.locate
-        results = likelihood.observations(self.data.series(stop, stop - start, self.by_time))
-        if earlier is None:
-            return form.build(results, locate, -math.inf, likelihood.laplace)
-        return form.extended(earlier, results, locate, likelihood.laplace)
+        def results(first: int, stop: int) -> Series:
+            rows = np.arange(first, stop)
+            rows[: max(start + len(order) - first, 0)] = order[first - start : stop - start]
+            return likelihood.observations(data.series_at(rows, self.by_time))
+
+        def extended(earlier: Checkpoint, stop: int) -> Posterior:
+            later = results(earlier.results, stop)
+            return form.extended(earlier.posterior, later, data.points.locate, likelihood.laplace)
+
+        so_far = self._built_so_far if is_whole and np.array_equal(order, self._order) else None
+        if so_far is None or so_far.results > count:
+            so_far = Checkpoint(form.build(results(start, start), data.points.locate, last_jump), start)
+        while (stop := so_far.results + form.chunk) <= count:
+            so_far = Checkpoint(extended(so_far, stop), stop)
+        if is_whole:
+            self._built_so_far, self._order = so_far, order
+        return extended(so_far, count)

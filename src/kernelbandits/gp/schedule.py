@@ -8,7 +8,7 @@ from kernelbandits.gp.changes import OutlierRuns
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.fitting.fit import Hyperparameters, Refit
 from kernelbandits.gp.model import Model
-from kernelbandits.gp.posterior.encoding import is_contextual
+from kernelbandits.gp.posterior.encoding import seldom_repeats
 
 # A fit is due each time that the results have grown by a share, so that all together cost a fixed amount per result.
 EARLY_GROWTH = 10  # a tenth
@@ -27,7 +27,7 @@ def _refit_counts(early: int, settled: float, late: int) -> list[int]:
 REFIT_COUNTS = _refit_counts(EARLY_GROWTH, SETTLED, LATE_GROWTH)
 DRIFT_REFIT_COUNTS = _refit_counts(EARLY_GROWTH, math.inf, LATE_GROWTH)  # as its parameters never settle
 DRIFT_REFIT_STEP = 256  # results between fits, at most, where what was learned goes stale
-DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f
+DRIFT_MEMORY = 16_384  # results; older ones say nothing more about a drifting f, unless contexts make it slow to learn
 
 # Under a `Contextual` kernel the results must grow by half, and then double. A large fit comes into use after a delay,
 # in which each round does a step of its work: one for each evaluation, and one for each chunk of its build.
@@ -50,25 +50,24 @@ class Schedule:
     """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded.
 
     Attributes:
-        has_delay: Whether a large fit comes into use only some results after those that it takes in.
+        seldom_repeats: See the function. A large fit then comes into use only some results after those it takes in.
     """
 
     def __init__(self, model: Model, data: Dataset) -> None:
         self._data = data
-        self._drifts = bool(model.drift)
+        self.seldom_repeats = seldom_repeats(model, data.points.space, data.points.context)
+        self._goes_stale = bool(model.drift) and not self.seldom_repeats
         self._counts = self._use_counts = DRIFT_REFIT_COUNTS if model.drift else REFIT_COUNTS
-        points = data.points
-        self.has_delay = bool(points.context and is_contextual(model, points.space, points.context) and not model.drift)
-        if self.has_delay:
+        if self.seldom_repeats:
             self._counts, self._use_counts = CONTEXT_REFIT_COUNTS, CONTEXT_USE_COUNTS
         self._outliers = OutlierRuns()
 
     def plan(self) -> Plan:
         count, last = self._data.size, self._data.fit
         due = max(self._counts[bisect.bisect_right(self._use_counts, count) - 1], self.last_surprise())
-        if self._drifts:
+        if self._goes_stale:
             due = max(due, count - count % DRIFT_REFIT_STEP)
-        if self.has_delay and self._data.bulk_end > due:  # or the fit might see only half of an imported log
+        if self.seldom_repeats and self._data.bulk_end > due:  # or the fit might see only half of an imported log
             due = max(due, REFIT_COUNTS[bisect.bisect_right(REFIT_COUNTS, self._data.bulk_end) - 1])
         return Plan(due, Refit.REUSE if last and last.results == due else Refit.SEARCH, last)
 
@@ -84,7 +83,7 @@ class Schedule:
     def last_surprise(self) -> int:
         """The count of results when they last stopped looking like those before, or began to be of a new kind."""
         data = self._data
-        if not self.has_delay:  # with a context, a few odd results in a row are nothing new
+        if not self.seldom_repeats:  # with a context, a few odd results in a row are nothing new
             self._outliers.read(data.rewards, data.size)
         return max(data.surprise_at, data.new_kind_at, self._outliers.last)
 

@@ -104,6 +104,11 @@ class Surrogate:
     def model_in_use(self) -> Model:
         return adapted(self.model, self.data)
 
+    @property
+    def watches_for_jumps(self) -> bool:
+        """With a context, a few odd results in a row are nothing new, and all that a jump would discard took long."""
+        return self.model_in_use.drift == "auto" and not self.schedule.seldom_repeats
+
     def sync(self, as_for_ask: bool = True) -> Estimate:
         """The estimate from every result so far. For a prediction, `as_for_ask` may be false; see `catch_up`."""
         estimate = self.estimate
@@ -117,17 +122,18 @@ class Surrogate:
         plan = self._plan()
         if self.estimate is None or plan not in self._plans:
             self.estimate = self._provisional(plan) if self.use.defers and self._needs_fitting else self._follow(plan)
-        elif self.schedule.has_delay and not self.use.defers and (coming := self.schedule.coming(plan)):
+        elif self.schedule.seldom_repeats and not self.use.defers and (coming := self.schedule.coming(plan)):
             self._prepared(coming).step()
         return self.estimate
 
     def as_if_drifting(self) -> Estimate:
         """The estimate from every result under a conservative fit that has drift. It is only for reading."""
-        if self._drifting is None or self._drifting.done != self.data.size:
-            job = self._job(replace(self.model_in_use, drift="auto"), Plan(self.data.size, Refit.SEARCH, None))
+        count = self._plan().results if self.schedule.seldom_repeats else self.data.size  # as its build takes long
+        if self._drifting is None or self._drifting.fitted_at != count:
+            job = self._job(replace(self.model_in_use, drift="auto"), Plan(count, Refit.SEARCH, None))
             fitted = fit_conservatively(job.model, job.encoding, job.sign, job.sample)
-            self._drifting = Estimate(self.data, fitted, self.use.for_reading, self.data.size)
-            self._drifting.catch_up(as_for_ask=False)
+            self._drifting = Estimate(self.data, fitted, self.use.for_reading, count)
+        self._drifting.catch_up(as_for_ask=False)
         return self._drifting
 
     def overdue(self) -> Plan | None:
@@ -156,7 +162,8 @@ class Surrogate:
         return self._learns or self.data.has_blocks
 
     def _job(self, model: Model, plan: Plan) -> FitJob:
-        sample = self.data.sample(plan.results, memory_of(model, self.use.window), times_are_blocks(model, self.data))
+        memory = self.use.window if self.schedule.seldom_repeats else memory_of(model, self.use.window)
+        sample = self.data.sample(plan.results, memory, times_are_blocks(model, self.data))
         return FitJob(model, self._encoding(model, sample), self.data.sign, sample, plan)
 
     def _encoding(self, model: Model, sample: Sample | None = None) -> Encoding:

@@ -133,7 +133,7 @@ def _is_settled(metric: MetricPosterior) -> bool:
     model, encoding, likelihood = fitted.model, fitted.encoding, fitted.likelihood
     if not learns_scales(model):
         return True
-    if encoding.standardisers:  # its fit is brief, and sees only some of the results
+    if encoding.is_contextual:  # its fit is brief, and sees only some of the results
         return False
     arms = math.inf if encoding.space.rows is None else len(encoding.space.rows)
     needed = PER_NUMBER + sum(PER_CATEGORY * each.categories or PER_NUMBER for each in encoding.inputs.columns.values())

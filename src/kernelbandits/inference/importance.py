@@ -29,7 +29,7 @@ def importance(encoding: Encoding, posterior: Posterior, everywhere: Callable[[]
 
     def mean_at(codes: Floats) -> Floats:
         """A `Contextual` kernel knows arms by their numbers too."""
-        if not encoding.standardisers:
+        if not encoding.is_contextual:
             return posterior.mean_at(Points.unlisted(codes))
         arms = list(map(encoding.space.find, codes[:, : len(encoding.space.columns)]))
         return posterior.mean_at(Points(codes, np.array(arms)))

@@ -82,7 +82,7 @@ class AutoInputs(NamedTuple):
 class AutoUCB(Policy):
     """The default: play argmax μ(x) + √(2 + ½ ln t) σ(x), start near the centre, and now and then test the model.
 
-    Under drift it is Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
+    Under drift it is mostly Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
     """
 
     _compiles = True
@@ -212,11 +212,13 @@ def width(t: int) -> float:
 def _variance_never_vanishes(round: Round) -> bool:
     """Whether σ stays large however many results come, so that an upper bound would explore for ever.
 
-    That is so under drift. It is also so in a continuous context, where most of σ is common to all choices. That part
-    raises all bounds alike, but under an objective such as price · rate it raises the highest price's bound most.
+    That is so under drift. It is also so in a continuous context, but there most of σ is common to all choices, with
+    drift or without. That raises all bounds alike, except under an objective such as price · rate.
     """
     fitted = round.objective.fitted
-    return bool(fitted.model.drift) or (not round.objective.is_metric and fitted.encoding.has_continuous_context)
+    if fitted.encoding.has_continuous_context and not round.objective.is_metric:
+        return True
+    return bool(fitted.model.drift) and not fitted.encoding.seldom_repeats
 
 
 def _has_no_signal(round: Round) -> bool:

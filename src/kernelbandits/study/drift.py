@@ -4,12 +4,16 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, row_keys
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, one_thread, row_keys, spaced
 from kernelbandits.gp.adapting import times_are_blocks
 from kernelbandits.gp.change_point import MAX_ROWS, NO_CHANGE, Change, change_point
+from kernelbandits.gp.fitting.contextual import sampled_rows
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series
-from kernelbandits.spaces import Real
+from kernelbandits.gp.posterior.standardising import Standardiser, has_id
+from kernelbandits.gp.prognosis import prognostic_strata
+from kernelbandits.gp.surrogate import SEEN_POINTS
+from kernelbandits.spaces import Context, Real
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.space import Space
 from kernelbandits.study.ledger.events import Drift
@@ -24,7 +28,8 @@ FIRST_TEST = 16  # results; fewer could never be evidence enough
 LEAST_SWITCHES = 3  # from one point to another, for each point on average, if results are not grouped by point
 LEAST_UNSORTED = 0.05  # of the steps from one result to the next, that must go up, and as many down
 CELLS = 8  # along each range of a box; the points of one cell are taken for one place
-MAX_CONTEXT_NUMBERS = 3  # with more, hardly any two results share a place
+MAX_CONTEXT_CELLS = 1024  # with more, hardly any two results share one, and strata of a score stand in for them
+LEAST_STRATA_STEP = 256  # results between two tests on strata, each of which costs as much as dozens of rounds
 
 
 class DriftWatch:
@@ -37,7 +42,8 @@ class DriftWatch:
         """
         self._ledger = ledger
         self._metric = metric
-        self._is_on = setup.watches_for_drift(metric) and _may_repeat(ledger)
+        self._is_on = setup.watches_for_drift(metric)
+        self._least_step = LEAST_STRATA_STEP if _needs_strata(ledger.goal.context) else 1
         self._latest = 0, 0.0
         may_wait = metric not in ledger.drifts and ledger.dataset(metric).size > MAX_ROWS
         self.due = 0.0 if is_corrected and self._is_on and not may_wait else self._next_due()
@@ -64,9 +70,9 @@ class DriftWatch:
         return self._is_on and self._metric not in self._ledger.drifts and self.factor() > TO_SUSPECT
 
     def factor(self) -> float:
-        """The Bayes factor for a change, by all the results but at most the latest 0.4%."""
+        """The Bayes factor for a change, by all the results but the latest 0.4% or the least step between tests."""
         count = self._ledger.dataset(self._metric).size
-        count -= count % max(2 ** count.bit_length() // 512, 1)
+        count -= count % max(2 ** count.bit_length() // 512, self._least_step)
         if self._latest[0] != count:
             self._latest = count, _change_in(self._ledger, self._metric, count).factor
         return self._latest[1]
@@ -74,7 +80,7 @@ class DriftWatch:
     def _next_due(self) -> float:
         """After the results have grown by 3 to 6%, so that all the tests together cost a fixed amount per result."""
         count = self._ledger.dataset(self._metric).size
-        step = max(2 ** count.bit_length() // 32, 2)
+        step = max(2 ** count.bit_length() // 32, 2, self._least_step)
         is_watching = self._is_on and self._metric not in self._ledger.drifts
         return max(count - count % step + step, FIRST_TEST) if is_watching else math.inf
 
@@ -94,19 +100,29 @@ def about_drift(event: Drift, ledger: Ledger) -> str:
 
 def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
     """Among a metric's first `count` results."""
-    if not _may_repeat(ledger):
-        return NO_CHANGE
     data = ledger.dataset(metric)
     results = data.series(count, by_time=times_are_blocks(Model(), data))
     ids = np.asarray(data.trial_ids[:count])
     results = results.take(_has_known_time(ledger, results, ids))
-    return change_point(results, _places(ledger, results.point_ids)) if len(results.values) >= FIRST_TEST else NO_CHANGE
+    if len(results.values) < FIRST_TEST:
+        return NO_CHANGE
+    space, context = ledger.goal.space, ledger.goal.context
+    if not (context and _needs_strata(context)):
+        return change_point(results, _places(ledger, [space, context] if context else [space], results.point_ids))
+    is_binary = bool(np.isin(abs(results.values), (0, 1)).all())
+    results = results.take(sampled_rows(results, len(context.columns), is_binary, drifts=True))
+    codes = ledger.points.locate(results.point_ids).codes[:, len(space.columns) :]
+    standardiser = Standardiser(context, codes[spaced(len(codes), SEEN_POINTS)], is_context=True)
+    features = (standardiser(codes) * np.sqrt(standardiser.shares))[:, : standardiser.numbers]
+    actions = _places(ledger, [space], results.point_ids)
+    with one_thread():
+        return change_point(results, prognostic_strata(features, results.values, actions))
 
 
-def _may_repeat(ledger: Ledger) -> bool:
-    """Whether places come often enough for a change to show."""
-    context = ledger.goal.context
-    return not context or context.rows is not None or int((~context.is_category).sum()) <= MAX_CONTEXT_NUMBERS
+def _needs_strata(context: Context | None) -> bool:
+    """An id does not count, as there is no score for it, and the results of one id can be compared by themselves."""
+    columns = context.columns.values() if context else ()
+    return math.prod(column.categories or CELLS for column in columns if not has_id(column)) > MAX_CONTEXT_CELLS
 
 
 def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:
@@ -127,11 +143,10 @@ def _looks_chronological(ledger: Ledger, results: Series, ids: Ints) -> bool:
     return all(min((each > 0).mean(), (each < 0).mean()) >= LEAST_UNSORTED for each in steps)
 
 
-def _places(ledger: Ledger, point_ids: Ints) -> Ints:
-    """Each listed point is a place of its own."""
-    spaces = [space for space in (ledger.goal.space, ledger.goal.context) if space]
+def _places(ledger: Ledger, spaces: list[Space], point_ids: Ints) -> Ints:
+    """By the parameters, and by the context if that is among the `spaces`. Each listed point is a place of its own."""
     if all(space.rows is not None for space in spaces):
-        return point_ids
+        return point_ids if len(spaces) > 1 else ledger.points.action_indices(point_ids)
     firsts, which = firsts_and_inverse(point_ids)
     parts = np.hsplit(ledger.points.locate(point_ids[firsts]).codes, [len(spaces[0].columns)])
     cells = [_cells(space, codes) for space, codes in zip(spaces, parts, strict=False)]

@@ -61,7 +61,7 @@ class BinaryEvidence(Evidence):
         factor = (1 - LEAST_NOISE) * 2 * self._rate * kappa**2 / (1 + kappa)  # (1 − noise)/variance
         gram *= factor
         nuisance = Nuisance(noise, factor * split.block, split.rate)
-        terms = marginal(part, gram, lambda slope: slope, nuisance, False, self.drift)
+        terms = marginal(part, gram, lambda slope: slope, nuisance, False, self._lags[index])
 
         # The factor and the noise both follow from the variance, and so from the diagonal of the kernel's matrix.
         slope = terms.by_own

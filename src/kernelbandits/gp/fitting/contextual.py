@@ -57,6 +57,7 @@ PIECES = 2, 32
 MAX_ROWS = 4096  # among which the pieces are chosen
 MAX_CELLS = 2**21  # of those rows' features
 CONTROLS = 2  # results of the commoner kind for each of the rarer, where rewards are 0 or 1
+CROWDING = 4  # under drift, the latest half of the rows comes from about 2⁻⁴ of a long history
 
 
 class ContextualFamily:
@@ -133,16 +134,24 @@ def _least_length(dimensions: int) -> float:
     return min(1.5 * LANDMARKS ** (-1 / max(dimensions, 1)), SHORT_LENGTH)
 
 
-def fitted_rows(results: Series, width: int, is_binary: bool) -> Ints:
-    """The first rows, and evenly spaced later ones, for points with so many features.
+def sampled_rows(results: Series, width: int, is_binary: bool, drifts: bool) -> Ints:
+    """The first rows, and some of the later ones, for points with so many features.
+
+    Those are evenly spaced. If f `drifts` they are in order of time, and crowd towards the latest, so that a quick
+    change shows as well as a slow one.
 
     Of single 0/1 rewards, only some of the commoner kind are taken. That is case-control sampling, which changes only
     the intercept of a logistic model, and shows a rare outcome about as well as all the results would.
     """
-    rows = np.arange(len(results.values))
+    rows = np.argsort(results.times, kind="stable") if drifts else np.arange(len(results.values))
     if is_binary and (results.weights == 1).all():
-        rare, common = sorted((np.flatnonzero(results.values == 0), np.flatnonzero(results.values)), key=len)
+        is_zero = results.values[rows] == 0
+        rare, common = sorted((np.flatnonzero(is_zero), np.flatnonzero(~is_zero)), key=len)
         kept = max(CONTROLS * len(rare), MAX_BRIEF_WHOLE - len(rare))
-        rows = np.sort(np.r_[rare, common[spaced(len(common), kept)]])
+        rows = rows[np.sort(np.r_[rare, common[spaced(len(common), kept)]])]
     first, later = np.split(rows, [FIRST_POINTS])
-    return np.concatenate([first, later[spaced(len(later), min(MAX_ROWS, MAX_CELLS // width))]])
+    most = min(MAX_ROWS, MAX_CELLS // width, len(later))
+    if not drifts:
+        return np.concatenate([first, later[spaced(len(later), most)]])
+    skipped = (len(later) - most) * (1 - np.linspace(1, 0, most) ** CROWDING)
+    return np.concatenate([first, later[np.arange(most) + skipped.round().astype(int)]])

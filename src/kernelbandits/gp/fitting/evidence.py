@@ -117,12 +117,13 @@ class Evidence:
         self.free_mean = free_mean
         self.drift = drift
         self._max_bend = max_bend
-        if family.most_pieces and not drift:
+        if family.most_pieces:
             self._pieces, self._all = conditional_pieces(X, family.most_pieces)
         else:
             self._pieces = self._cut(X)
             self._all = every_piece(self._pieces)
         self._grams = family.grams_on([piece.X for piece in self._pieces])
+        self._lags = [drift.among(groups, piece.rows) if drift else None for piece in self._pieces]
         priors = dict(family.priors)
         if isinstance(noise, LogNormal):
             priors[self._noise_name] = noise
@@ -207,7 +208,7 @@ class Evidence:
 
     def _terms(self, index: int, part: Groups, split: Split) -> Terms:
         nuisance = split.nuisance(self._pieces[index])
-        return marginal(part, *self._grams[index](split.own), nuisance, self.free_mean, self.drift)
+        return marginal(part, *self._grams[index](split.own), nuisance, self.free_mean, self._lags[index])
 
     def _slope_in_bend(
         self, split: Split, bent: Warped, selection: Selection, parts: dict[int, Groups], terms: dict[int, Terms]
@@ -247,6 +248,8 @@ class Evidence:
 
     def precompute(self, start: Floats) -> Iterator[None]:
         """Do the work of a brief `maximise` beforehand, a step at a time. Each step replays the evaluations so far."""
+        self.evaluate(start)
+        yield
         for evaluations in range(COLD_EVALUATIONS + 1):
             known = len(self._evaluations)
             self._maximise_briefly(start, evaluations)

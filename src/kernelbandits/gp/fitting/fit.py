@@ -13,7 +13,7 @@ from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
 from kernelbandits._phrases import joined
 from kernelbandits.gp.fitting.binary_evidence import BinaryEvidence
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of
-from kernelbandits.gp.fitting.contextual import CONTEXT_NOISE, ContextualFamily, fitted_rows
+from kernelbandits.gp.fitting.contextual import CONTEXT_NOISE, ContextualFamily, sampled_rows
 from kernelbandits.gp.fitting.evidence import NOISE, NOISE_BOUNDS, Evidence, Split
 from kernelbandits.gp.fitting.families import (
     OF_RATES,
@@ -175,7 +175,7 @@ class _Plain:
         self.scale = self._units.scale
         self.support = support_of(results)
         self.spread_inflation = self.support.spread_inflation
-        groups, drift = grouped(model, sample._replace(results=results))
+        groups, drift = grouped(model, sample._replace(results=results), encoding.seldom_repeats)
         if self._units.tail != NO_TAIL:  # or the gap would pass for an effect that all blocks have in common
             groups = in_average_block(groups)
         warps = _may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2
@@ -183,7 +183,7 @@ class _Plain:
             _family(model, encoding, self.scale, count),
             groups,
             encoding(sample.locate(groups.point_ids)),
-            noise=_noise(model, results, self._units, CONTEXT_NOISE if encoding.standardisers else NOISE),
+            noise=_noise(model, results, self._units, CONTEXT_NOISE if encoding.is_contextual else NOISE),
             free_mean=_has_free_mean(model, encoding),
             drift=drift,
             block=_block(results, self._units.between),
@@ -215,11 +215,11 @@ class _Linked:
         whole, sample = sample.results, _subsample(model, encoding, sample)
         results = sample.results
         self._is_in_users_units = model.kernel is not None
-        self._matches_moments = model.likelihood == "bernoulli" and encoding.standardisers is not None
+        self._matches_moments = model.likelihood == "bernoulli" and encoding.is_contextual
         self.scale = LINK_SIZE
         self.support = support_of(results)._replace(results=int(results.weights.sum()))  # each pull is known
         self.spread_inflation = self.support.rate_inflation
-        groups, drift = grouped(model, sample)
+        groups, drift = grouped(model, sample, encoding.seldom_repeats)
         self._link = Link(model.likelihood, sign, self.scale, usual_weight=usual_weight(results)).centred_on(groups)
         levels = _levels(model, sign, sample, groups.point_ids) / self.scale
         link, self.pooled_mean = self._link, 0.0
@@ -238,7 +238,8 @@ class _Linked:
             self.evidence = BinaryEvidence(family, groups, X, link, **rest)
         else:
             levels = np.broadcast_to(levels, groups.mean.shape)
-            pulls = grouped(model, sample._replace(results=results._replace(values=results.weights)))[0].mean
+            of_pulls = sample._replace(results=results._replace(values=results.weights))
+            pulls = grouped(model, of_pulls, encoding.seldom_repeats)[0].mean
             rest |= {"noise": DISPERSION if is_dispersed else 0.0, "free_mean": _has_free_mean(model, encoding)}
             self.evidence = LinkedEvidence(family, groups, X, link, levels, pulls, **rest)
 
@@ -248,17 +249,17 @@ class _Linked:
 
 
 def _subsample(model: Model, encoding: Encoding, sample: Sample) -> Sample:
-    """The results that a fit takes. One under drift pools them by age instead."""
-    if encoding.context is None or not encoding.standardisers or model.drift:
+    """The results that a fit takes."""
+    if not encoding.seldom_repeats:
         return sample
     may_balance = model.likelihood == "bernoulli" and "mean" in model.learned
-    rows = fitted_rows(sample.results, encoding.width, may_balance)
+    rows = sampled_rows(sample.results, encoding.width, may_balance, bool(model.drift))
     return sample._replace(results=sample.results.take(rows))
 
 
 def _has_free_mean(model: Model, encoding: Encoding) -> bool:
     """A `Contextual` kernel has a constant term, so its mean is simply that of all the results."""
-    return "mean" in model.learned and not encoding.standardisers
+    return "mean" in model.learned and not encoding.is_contextual
 
 
 def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float | Floats:
@@ -268,7 +269,7 @@ def _levels(model: Model, sign: float, sample: Sample, point_ids: Ints) -> float
 
 
 def _family(model: Model, encoding: Encoding, scale: float, results: int) -> Family:
-    if encoding.standardisers:
+    if encoding.is_contextual:
         return ContextualFamily(encoding, has_link(model), results)
     sizes = OF_RATES if has_link(model) else OF_REWARDS
     return UserKernelFamily(model.kernel, encoding, scale, sizes) if model.kernel else DefaultFamily(encoding, sizes)
@@ -309,7 +310,7 @@ def _with_unexplored(
     prior: Prior, model: Model, encoding: Encoding, sample: Sample, likelihood: Likelihood, is_conservative: bool
 ) -> Prior:
     """The prior, widened for what the fitted amplitude may have missed."""
-    if encoding.context is not None or encoding.standardisers:
+    if encoding.context is not None or encoding.is_contextual:
         return prior
     X = encoding(sample.locate(unique_ids(sample.results.point_ids)))
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
@@ -360,7 +361,7 @@ def _may_warp(model: Model, encoding: Encoding, results: Series) -> bool:
     is_even = results.weights.max(initial=0.0) <= EVEN_WEIGHTS * results.weights.min(initial=1.0)
     is_plain = is_even and results.errors is None and results.blocks is None
     return (
-        learns_all and is_plain and not model.drift and not (encoding.has_continuous_context or encoding.standardisers)
+        learns_all and is_plain and not model.drift and not (encoding.has_continuous_context or encoding.is_contextual)
     )
 
 

@@ -27,15 +27,16 @@ class Sample(NamedTuple):
     jumps: Sequence[float]
 
 
-def grouped(model: Model, sample: Sample) -> tuple[Groups, Drift | None]:
+def grouped(model: Model, sample: Sample, seldom_repeats: bool) -> tuple[Groups, Drift | None]:
     """Results with standard errors are pooled apart from the rest, into groups whose variance is `given`."""
     results = sample.results
+    most_aged = MAX_GROUPS if seldom_repeats else MAX_DRIFT_GROUPS
     if results.errors is None:
-        return _pooled(model, results, sample.jumps)
+        return _pooled(model, results, sample.jumps, most_aged)
     has_error = ~np.isnan(results.errors)
     weights = np.where(has_error, np.maximum(results.errors, LEAST_ERROR) ** -2, results.weights)
     apart = results._replace(point_ids=2 * results.point_ids + has_error, weights=weights)
-    groups, drift = _pooled(model, apart, sample.jumps)
+    groups, drift = _pooled(model, apart, sample.jumps, most_aged)
     point_ids, is_given = np.divmod(groups.point_ids, 2)
     return groups._replace(
         point_ids=point_ids,
@@ -46,13 +47,12 @@ def grouped(model: Model, sample: Sample) -> tuple[Groups, Drift | None]:
     ), drift
 
 
-def _pooled(model: Model, results: Series, jumps: Sequence[float]) -> tuple[Groups, Drift | None]:
+def _pooled(model: Model, results: Series, jumps: Sequence[float], most_aged: int) -> tuple[Groups, Drift | None]:
     if model.drift:
-        groups = pool_by_age(results, MAX_DRIFT_GROUPS, eras=np.searchsorted(jumps, results.times, "right"))
-        eras = np.searchsorted(jumps, groups.time, "right")
+        groups = pool_by_age(results, most_aged, eras=np.searchsorted(jumps, results.times, "right"))
         rate = None if model.drift == "auto" else rate_of(model.drift)
         span = float(np.ptp(results.times)) if len(results.times) else 0.0
-        return groups, Drift(rate, span or ENDLESS, groups.lags(), related=eras[:, None] == eras)
+        return groups, Drift(rate, span or ENDLESS, np.searchsorted(jumps, groups.time, "right"))
     groups = pool(results) if results.blocks is None else _by_latest_blocks(results)
     if len(groups.mean) > MAX_GROUPS:
         groups = groups.take(np.linspace(0, len(groups.mean) - 1, MAX_GROUPS).astype(np.int64))

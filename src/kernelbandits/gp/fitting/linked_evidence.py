@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.evidence import Evidence, Split
 from kernelbandits.gp.fitting.families import Family
-from kernelbandits.gp.fitting.marginal import JITTER
+from kernelbandits.gp.fitting.marginal import JITTER, Lags
 from kernelbandits.gp.fitting.pieces import Piece, pieces_of
 from kernelbandits.gp.likelihoods.link import Link
 from kernelbandits.gp.posterior.blocks import shared_covariance
@@ -72,18 +72,18 @@ class LinkedEvidence(Evidence):
             return
         self._linearised_at = theta.tobytes()
         split = self.split(theta)
-        self._targets = [self._targets_of(piece, split) for piece in self._pieces]
+        self._targets = [self._targets_of(*each, split) for each in zip(self._pieces, self._lags, strict=True)]
         self._evaluations.clear()
 
-    def _targets_of(self, piece: Piece, split: Split) -> Groups:
+    def _targets_of(self, piece: Piece, lags: Lags | None, split: Split) -> Groups:
         """Less the given mean. The noise of a patch is what f does within it."""
         rewards = piece.of(self.groups, most_weight=np.inf)
         fixed = piece.of(self._fixed, most_weight=np.inf).mean
         sizes = np.full(len(fixed), np.inf) if piece.sizes is None else piece.sizes.astype(float)
         level = self._link.usual if self.free_mean else fixed
         covariance = self.family.kernel(split.own).matrix(piece.X, piece.X)
-        if self.drift:
-            covariance *= self.drift.decay(split.rate)
+        if lags:
+            covariance *= lags.decay(split.rate)
         covariance += shared_covariance(rewards, split.block) + LEVEL_VARIANCE * self.free_mean
         covariance += np.diag(split.patch_noise / sizes + JITTER * covariance.max())
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.gp.fitting.families import Pullback
 from kernelbandits.gp.posterior.blocks import shared_covariance
 from kernelbandits.gp.posterior.pooling import Groups
@@ -14,24 +14,32 @@ JITTER = 1e-11  # of the largest variance, so that Cholesky's method succeeds wi
 TINY = 1e-300  # keeps a logarithm finite under a kernel that is all but 0
 
 
+class Lags(NamedTuple):
+    """The `times` between each pair of some groups, and whether they are `related`, with no jump between them."""
+
+    times: Floats
+    related: Bools
+
+    def decay(self, rate: float) -> Floats:
+        """The correlation in time of each pair."""
+        return np.exp(-rate * self.times) * self.related
+
+
 class Drift(NamedTuple):
     """How the groups lie in time.
 
     Attributes:
         rate: The given rate, or None to learn it.
         span: The time from the first result to the last.
-        lags: Between each pair of groups.
-        related: For each pair, whether no jump lies between them.
+        eras: For each group, the count of the jumps before it.
     """
 
     rate: float | None
     span: float
-    lags: Floats
-    related: Bools
+    eras: Ints
 
-    def decay(self, rate: float) -> Floats:
-        """The correlation in time of each pair."""
-        return np.exp(-rate * self.lags) * self.related
+    def among(self, groups: Groups, rows: Ints) -> Lags:
+        return Lags(groups.take(rows).lags(), self.eras[rows, None] == self.eras[rows])
 
 
 class Nuisance(NamedTuple):
@@ -60,7 +68,7 @@ class Terms(NamedTuple):
 
 
 def marginal(
-    groups: Groups, gram: Floats, pullback: Pullback, nuisance: Nuisance, free_mean: bool, drift: Drift | None
+    groups: Groups, gram: Floats, pullback: Pullback, nuisance: Nuisance, free_mean: bool, lags: Lags | None
 ) -> Terms:
     """Raises `LinAlgError` if C cannot be factored."""
     noise, block_variance, rate = nuisance
@@ -70,7 +78,7 @@ def marginal(
     # The groups' means are jointly normal.
     jitter = JITTER * float(prior_variance.max() or 1.0)  # a linear kernel is 0 at the origin
     jittered = noise + jitter + TINY
-    decay = drift.decay(rate) if drift else None
+    decay = lags.decay(rate) if lags else None
     covariance = gram.copy() if decay is None else gram * decay
     covariance.flat[diagonal] += jittered / groups.weight
     if groups.given is not None:
@@ -106,9 +114,9 @@ def marginal(
     by_noise = noise * (np.diagonal(slope) / groups.weight + by_within).sum()
     by_block = 0.0 if groups.shares is None else float(np.vdot(slope, shared))
     by_rate = 0.0
-    if drift:
+    if lags:
         slope.flat[diagonal] -= by_within
         slope *= decay
-        by_rate = -rate * np.vdot(slope * gram, drift.lags)
+        by_rate = -rate * np.vdot(slope * gram, lags.times)
         slope.flat[diagonal] += by_within
     return Terms(loss, level, level_precision, pullback(slope), by_noise, by_block, by_rate, duals, 0.5 / within)

@@ -104,6 +104,24 @@ class Arrowhead:
         _add_outer(self.root, potter(of_shared, given_shared / total), direction, column)
         self.gain += information(total - noise, noise)
 
+    def aged(self, link: float, own_variances: Floats) -> "Arrowhead":
+        """After each weight has become `link` times itself, plus as much of a new draw as keeps its prior.
+
+        The arms are then no longer quite independent given w. They are taken to be, which leaves the joint posterior of
+        w and any one arm exact.
+        """
+        p, kept, identity = self.arms.shape[2], link**2, np.eye(len(self.root))
+        covariance = kept * self.root.T @ self.root + (1 - kept) * identity
+        inverse = _inverse_root(covariance)
+        regression = identity - (1 - kept) * inverse.T @ inverse  # of link · w on the new w
+        borders = self.arms[:, p:-1]
+        arms = np.empty_like(self.arms)
+        arms[:, p:-1] = regression @ borders
+        arms[:, :p] = kept * self.arms[:, :p] + (1 - kept) * borders.transpose(0, 2, 1) @ arms[:, p:-1]
+        arms[:, np.arange(p), np.arange(p)] += (1 - kept) * own_variances
+        arms[:, -1] = link * (self.arms[:, -1] + self.weights @ (arms[:, p:-1] - borders))
+        return Arrowhead(link * self.weights, np.ascontiguousarray(inverse @ covariance), arms, self.gain)
+
 
 class Information(NamedTuple):
     """The same posterior by its precision matrix, in which results simply add up.
@@ -127,6 +145,23 @@ class Information(NamedTuple):
         arms = np.zeros((count, p, p + shared + 1))
         arms[:, np.arange(p), np.arange(p)] = 1 / own_variances
         return cls(np.eye(shared, shared + 1), arms, -0.5 * float(np.log(own_variances).sum()))
+
+    @classmethod
+    def of(cls, posterior: Arrowhead) -> "Information":
+        """The inverse of `solved`."""
+        count, width, p = posterior.arms.shape
+        inverse = _inverse_root(posterior.root.T @ posterior.root)
+        shared = inverse.T @ np.column_stack([inverse, inverse @ posterior.weights])
+        half_log_det = float(np.log(np.diagonal(inverse)).sum())
+        arms = np.empty((count, p, width))
+        if p:
+            inverses = np.array([_inverse_root(block) for block in posterior.arms[:, :p]])
+            half_log_det += float(np.log(np.diagonal(inverses, axis1=1, axis2=2)).sum())
+            whitened = inverses @ posterior.arms[:, p:].transpose(0, 2, 1)
+            arms[:] = inverses.transpose(0, 2, 1) @ np.concatenate([inverses, whitened], axis=2)
+            borders = whitened.reshape(count * p, -1)
+            shared += (borders.T @ borders)[:-1]
+        return cls(shared, arms, half_log_det - posterior.gain)
 
     def at_prior(self) -> Arrowhead:
         """What `solved` gives while there is no result."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol, Self
 
-from numpy import absolute, sqrt
+from numpy import absolute, empty, sqrt
 
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits._randomness import Normals
@@ -161,6 +161,8 @@ class Form(ABC):
     """The anchor moves only with the bulk, and at multiples of so many results."""
     chunk = 0
     """If it is set, a build takes so many results at most, and is `extended` by as many at a time."""
+    hardly_drifts = False
+    """Whether f drifts, but so little between two builds that the variance for pending trials may ignore it."""
 
     @abstractmethod
     def build(self, series: Series, locate: Locate, since: float, link: Linearised | None = None) -> Posterior:
@@ -168,6 +170,10 @@ class Form(ABC):
 
         If f drifts, `since` is when it last jumped.
         """
+
+    def order(self, times: Floats) -> Ints:
+        """Given the times of some results, the order in which chunks should take the first few. The rest follow."""
+        return empty(0, dtype=int)
 
     def extended(self, earlier: Posterior, series: Series, locate: Locate, link: Linearised | None) -> Posterior:
         """A new posterior, from one that has only been built or extended, and from the results that follow."""

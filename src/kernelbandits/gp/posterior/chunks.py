@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.gp.posterior.arrowhead import Design, Reading, rows_by_arm
+from kernelbandits.gp.posterior.arrowhead import Design, Information, Reading, rows_by_arm
 from kernelbandits.gp.posterior.basis import Actions, Contexts
 from kernelbandits.gp.posterior.independent import Contribution
 from kernelbandits.gp.posterior.laplace import Linearised, Moments, linearised_from
@@ -20,7 +20,7 @@ RESULTS_TOGETHER = 64  # where a whole chunk is too many
 
 
 class Chunk:
-    """Some results and their points. The `earlier` weights must come from the prior or from another chunk.
+    """Some results and their points. The `earlier` weights are the prior's or another chunk's, aged or not.
 
     The dense weights take them in together, as if the independent weights were noise. Then those take them in, one by
     one unless they have little to learn. The effects of blocks are found with the dense weights, and then held fixed.
@@ -46,7 +46,8 @@ class Chunk:
             contexts.features[:, : basis.own_dense],
             rows_by_arm(points.arms) if basis.own_dense else [],
         )
-        self._information = earlier.information.widened(self._effect_variances) if self._blocks else earlier.information
+        self._known = earlier.information or Information.of(earlier.dense)
+        self._information = self._known.widened(self._effect_variances) if self._blocks else self._known
 
     def weights(self, link: Linearised | None) -> Weights:
         """After these results. With a `link` they are rewards, and otherwise targets."""
@@ -107,5 +108,5 @@ class Chunk:
         later.blocks.update(zip(self._blocks, moments, strict=True))
         design = self._design._replace(shared=self._design.shared[:, :shared])
         residuals = targets.mean - self._offsets - self._in_block @ changes
-        later.information = self._earlier.information.plus(design, residuals, self._precisions(targets))
+        later.information = self._known.plus(design, residuals, self._precisions(targets))
         later.dense = later.information.solved()

@@ -34,6 +34,16 @@ def rate_of(drift: float) -> float:
     return -0.5 * math.log1p(-min(drift, math.nextafter(1.0, 0.0)))
 
 
+def brought_forward(
+    prior: Prior, x: Floats, target: float | None, precision: float, link: float, block: int
+) -> tuple[float | None, float]:
+    """What a past result says of f now. f then is link · f now, plus a part that is taken as noise, as its block is."""
+    level = float(prior.mean(x)[0])
+    unrelated = (1 - link**2) * float(prior.kernel.diagonal(x)[0])
+    unrelated += prior.block_variance if block != NO_BLOCK else 0.0
+    return None if target is None else level + (target - level) / link, link**2 / (1 / precision + unrelated)
+
+
 class _Result(NamedTuple):
     """A result that may have to be taken in again, after one that is older."""
 
@@ -119,16 +129,11 @@ class DriftingPosterior(InducingPosterior):
         self.inducing.observe(result.x, result.target, result.precision, result.block)
 
     def _observe_past(self, result: _Result) -> None:
-        """A result older than every checkpoint: f then is link · f now, plus a part that is taken as noise."""
+        """A result older than every checkpoint."""
         link = math.exp(-self.rate * (self.time - result.time))
-        if link <= LEAST_LINK:
-            return
-        prior = self.inducing.prior
-        level = float(prior.mean(result.x)[0])
-        unrelated = (1 - link**2) * float(prior.kernel.diagonal(result.x)[0])
-        unrelated += prior.block_variance if result.block != NO_BLOCK else 0.0
-        target = None if result.target is None else level + (result.target - level) / link
-        self.inducing.observe(result.x, target, link**2 / (1 / result.precision + unrelated))
+        if link > LEAST_LINK:
+            _, x, target, precision, block = result
+            self.inducing.observe(x, *brought_forward(self.inducing.prior, x, target, precision, link, block))
 
 
 class DriftingForm(InducingForm):

@@ -28,12 +28,19 @@ def is_contextual(model: Model, space: Arms | Box, context: Context | None) -> b
     return bool(space.vectors) or context.size > FEW_CONTEXTS or not context.is_category.all()
 
 
+def seldom_repeats(model: Model, space: Arms | Box, context: Context | None) -> bool:
+    """Whether it `is_contextual` and has a context, so that hardly any two results share a point."""
+    return context is not None and is_contextual(model, space, context)
+
+
 class Encoding:
     """The features of points under one model. The last column is the arm's number if the model is indexed by it.
 
     Attributes:
         sizes: The number of features of each input, by name; one for each, unless the kernel is given.
         seen: Some distinct points that have results, with their contexts.
+        is_contextual: As the function of that name says. Only then are points `seen`.
+        seldom_repeats: Likewise.
         standardisers: If the model `is_contextual`, that of the parameters and that of the context. The features of
             listed parameters are followed by the arm's number as one more id.
     """
@@ -44,7 +51,9 @@ class Encoding:
         self.inputs = Inputs(space, context, unit=model.kernel is None)
         self.sizes = dict(zip(self.inputs.columns, self.inputs.sizes, strict=True))
         self.seen = seen
-        self.standardisers = self._standardisers() if seen is not None else None
+        self.is_contextual = seen is not None
+        self.seldom_repeats = self.is_contextual and context is not None
+        self.standardisers = self._standardisers() if self.is_contextual else None
         width = self.inputs.width
         if self.standardisers:
             width = sum(len(each.shares) for each in self.standardisers) + (space.rows is not None)
@@ -65,12 +74,12 @@ class Encoding:
     @property
     def is_on_unit_scale(self) -> bool:
         """Whether each input is one feature, as the `Mixed` kernel takes them."""
-        return self.inputs.unit and not self.standardisers
+        return self.inputs.unit and not self.is_contextual
 
     @property
     def has_continuous_context(self) -> bool:
         """Or one of very many values. If so, no point is likely to be played twice."""
-        return self.context is not None and (self.context.rows is None or self.standardisers is not None)
+        return self.seldom_repeats or (self.context is not None and self.context.rows is None)
 
     @cached_property
     def arms(self) -> Floats:
@@ -87,7 +96,7 @@ class Encoding:
 
     def _encode(self, points: Points) -> Floats:
         spare = self.arm_column is not None
-        if self.standardisers:
+        if self.is_contextual:
             contexts = self.of_contexts(points.codes[:, len(self.space.columns) :])
             features = np.hstack([self.of_actions(points), contexts, np.empty((len(points), int(spare)))])
         else:

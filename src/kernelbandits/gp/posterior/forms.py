@@ -1,8 +1,10 @@
 """The one place where a form of the posterior is chosen."""
 
+from kernelbandits._numeric import Floats
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.base import Form
 from kernelbandits.gp.posterior.drifting import DriftingForm
+from kernelbandits.gp.posterior.drifting_basis import DriftingBasisForm
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.grid import Grid
 from kernelbandits.gp.posterior.on_arms import ArmForm
@@ -18,6 +20,7 @@ def choose_form(
     prior: Prior,
     encoding: Encoding,
     rate: float,
+    times: Floats,
     *,
     seed: int,
     for_draws: bool,
@@ -32,16 +35,17 @@ def choose_form(
         prior: Its prior, with nothing left to learn.
         encoding: Its features.
         rate: Its rate of drift.
+        times: Those of the results that it was fitted to.
         seed: The study's seed.
         for_draws: Whether a joint draw is wanted in every round.
         off_list: Whether it must cover points that are not among the listed arms.
         for_bounds: Whether all that a round wants is the arm with the highest upper bound.
         grid: The points of a box at which it is read in every round, if any.
     """
+    if _suits_basis(encoding):
+        return DriftingBasisForm(prior, encoding, rate, times) if model.drift else BasisForm(prior, encoding)
     if model.drift:
         return DriftingForm(model, prior, encoding, seed, rate)
-    if _suits_basis(encoding):
-        return BasisForm(prior, encoding)
     on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
     return on_arms or InducingForm(model, prior, encoding, seed, grid=grid, for_bounds=for_bounds)
 
@@ -54,4 +58,4 @@ def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int
 
 
 def _suits_basis(encoding: Encoding) -> bool:
-    return encoding.context is not None and encoding.seen is not None and len(encoding.seen) > EXACT_POINTS
+    return encoding.seldom_repeats and len(encoding.seen or ()) > EXACT_POINTS

@@ -69,6 +69,11 @@ class _Weights:
         variances = np.vstack([shared, *of_arms])
         self.prior = np.array([np.zeros_like(variances), variances])
 
+    def _aged(self, table: Floats, decay: float) -> Floats:
+        if not decay or table is self.prior:
+            return table
+        return self.prior + (table - self.prior) * np.exp([-decay, -2 * decay])[:, None, None]  # type: ignore[no-any-return]
+
     def _read(self, table: Floats, actions: Actions, values: Floats) -> Contribution:
         """Given a row of the context's `values` for each point, or one for all."""
         powers = np.array([values, values**2])
@@ -122,6 +127,9 @@ class _OfFeatures(_Weights):
         self._is_shared = True
         return copy.copy(self)
 
+    def age(self, decay: float) -> None:
+        self._table = self._aged(self._table, decay)
+
     def read(self, actions: Actions, contexts: Contexts) -> Contribution | None:
         values = self._values(contexts)
         return None if values is None else self._read(self._table, actions, values)
@@ -163,19 +171,27 @@ class _OfIds(_Weights):
         shared = np.outer(np.ones(np.count_nonzero(basis.action_parts == LINEAR)), variance)
         super().__init__(basis, LINEAR, shared, variance, has_arms=0 < basis.arm_count <= FEW_ARMS)
         self._place = place
-        self._tables: dict[float, Floats] = {}  # which are replaced, and never written to
+        self._decay = 0.0  # so far; a table is aged only when it is read
+        self._tables: dict[float, tuple[Floats, float]] = {}  # each with the decay at that time; never written to
 
     def copy(self) -> Self:
         other = copy.copy(self)
         other._tables = self._tables.copy()
         return other
 
+    def age(self, decay: float) -> None:
+        self._decay += decay
+
+    def _table(self, id: float) -> Floats:
+        table, decay = self._tables.get(id, (self.prior, 0.0))
+        return self._aged(table, self._decay - decay)
+
     def read(self, actions: Actions, contexts: Contexts) -> Contribution | None:
         if len(contexts.ids) == 1:
             id = contexts.ids.item(0, self._place)
-            return None if id == NO_ID else self._read(self._tables.get(id, self.prior), actions, np.ones((1, 1)))
+            return None if id == NO_ID else self._read(self._table(id), actions, np.ones((1, 1)))
         ids, places = np.unique(contexts.ids[:, self._place], return_inverse=True)
-        tables = np.concatenate([self._tables.get(id, self.prior) for id in ids.tolist()], axis=2)
+        tables = np.concatenate(list(map(self._table, ids.tolist())), axis=2)
         tables *= ids != NO_ID
         means, variances = tables[:, : self._first_arm, places].transpose(0, 2, 1)
         mean = np.vecdot(actions.features[:, self.features], means)
@@ -189,7 +205,8 @@ class _OfIds(_Weights):
     def touched(self, action: _Action, contexts: Contexts, row: int) -> Touched | None:
         if (id := contexts.ids.item(row, self._place)) == NO_ID:
             return None
-        table = self._tables[id] = self._tables.get(id, self.prior).copy()
+        table = self._table(id).copy()
+        self._tables[id] = table, self._decay
         return self._moments(table, action, np.ones(1))
 
     def observe_together(self, actions: Actions, contexts: Contexts, surprises: Floats, totals: Floats) -> None:
@@ -212,6 +229,12 @@ class Independent:
     def copy(self) -> "Independent":
         other = copy.copy(self)
         other._sets = [each.copy() for each in self._sets]
+        return other
+
+    def aged(self, decay: float) -> "Independent":
+        other = self.copy()
+        for each in other._sets:
+            each.age(decay)
         return other
 
     def contribution(self, actions: Actions, contexts: Contexts) -> Contribution | None:

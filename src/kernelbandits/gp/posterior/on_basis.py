@@ -143,11 +143,11 @@ class BasisForm(Form):
 
     def __init__(self, prior: Prior, encoding: Encoding) -> None:
         self._prior = prior
-        self._encoding = encoding
+        self.encoding = encoding
 
     @cached_property
     def basis(self) -> Basis:
-        return Basis(self._prior, self._encoding)
+        return Basis(self._prior, self.encoding)
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:
         return count - count % CHUNK

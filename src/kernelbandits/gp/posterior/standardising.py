@@ -55,7 +55,7 @@ class Standardiser:
         self._indicated = np.array([i for i, _ in indicators], dtype=np.intp)
         self._codes = np.array([code for _, code in indicators])
         self._frequencies = (seen[:, self._indicated] == self._codes).sum(axis=0) / max(len(seen), 1)
-        self._ids = {i: self._codes[self._indicated == i] for i, column in enumerate(columns) if _has_id(column)}
+        self._ids = {i: self._codes[self._indicated == i] for i, column in enumerate(columns) if has_id(column)}
 
         self.numbers = len(scaled) + len(indicators)
         sources = np.r_[scaled, self._indicated, list(self._ids)].astype(np.intp)
@@ -107,13 +107,13 @@ def _transforms(space: Space, is_context: bool) -> list[tuple[int, Callable[[Flo
     return [(i, each.unit) for i, (name, each) in enumerate(numeric) if name in space.inputs]
 
 
-def _has_id(column: Column) -> bool:
+def has_id(column: Column) -> bool:
     return takes_others(column) or column.categories > FEW_CATEGORIES
 
 
 def _common_codes(column: Column, seen: Floats) -> list[float]:
     """Those of a column's categories that get an indicator."""
-    if not _has_id(column):
+    if not has_id(column):
         return list(range(column.categories))
     codes, counts = np.unique(seen[seen != MISSING], return_counts=True)
     return codes[(counts > 1) & (FEW_CATEGORIES * counts >= len(seen))].tolist()  # type: ignore[no-any-return]

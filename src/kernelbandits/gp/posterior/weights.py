@@ -1,5 +1,6 @@
 """The posterior of all the weights of a `Basis`: the dense ones, the independent ones, and the effects of blocks."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,12 +67,12 @@ class Weights:
     """The three kinds are taken to be independent of each other. A result moves each by its share of the variance.
 
     Attributes:
-        information: The dense weights as of the last build.
+        information: The dense weights as of the last build; None if they have aged since.
         blocks: The mean and the variance of each block's effect.
     """
 
     basis: Basis
-    information: Information
+    information: Information | None
     dense: Arrowhead
     independent: Independent
     blocks: dict[int, tuple[float, float]]
@@ -83,6 +84,11 @@ class Weights:
 
     def copy(self) -> "Weights":
         return replace(self, dense=self.dense.copy(), independent=self.independent.copy(), blocks=self.blocks.copy())
+
+    def aged(self, decay: float) -> "Weights":
+        """After f has drifted so far that its correlation with what it was is exp(−decay)."""
+        dense = self.dense.aged(math.exp(-decay), self.basis.own_variances)
+        return Weights(self.basis, None, dense, self.independent.aged(decay), self.blocks.copy())
 
     def effect_of(self, block: int) -> tuple[float, float]:
         return self.blocks.get(block, (0.0, self.basis.prior.block_variance))

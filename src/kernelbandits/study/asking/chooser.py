@@ -70,7 +70,7 @@ class Chooser:
         )
         trackers = self.surrogates | self._objective.trackers
         self._recorded = [(name, each) for name in goal.used if (each := self.surrogates[name]) is trackers[name]]
-        self._watched = [name for name in goal.used if self.surrogates[name].model_in_use.drift == "auto"]
+        self._watched = [name for name in goal.used if self.surrogates[name].watches_for_jumps]
         self._is_by_arm = isinstance(goal.space, Arms)
         self._logs_probability = setup.policy._needs.listed and setup.policy._is_built_in
         self._pools = Pools(ledger, self.feasible_sets)

@@ -155,3 +155,44 @@ def hours(rng: Generator) -> World:
     declared = {"hour": Real(0, 24), "region": spaces.Choice(list(range(6)))}
     play = _serving(visitor, lambda mean: rng.normal(mean, 0.3))
     return _on_arms(named(4), declared, visitor, play, looks=[60, 300], tolerance=0.2)
+
+
+def basket(rng: Generator) -> World:
+    """The same long tail, but each offer is linear in the spend itself."""
+    levels, slopes = rng.normal(0, 0.3, (2, 4))
+
+    def visitor() -> tuple[dict[str, Any], Floats]:
+        spend = 50 * rng.lognormal()
+        return {"spend": spend}, levels + slopes * spend / 100
+
+    play = _serving(visitor, lambda mean: rng.normal(mean, 0.4))
+    return _on_arms(named(4), {"spend": Real()}, visitor, play, looks=[60, 300], tolerance=0.2)
+
+
+def sensors(rng: Generator) -> World:
+    """Six sensors read nearly the same. Three settings depend on their mean, and on the gap between two of them."""
+    levels, by_mean, by_gap = rng.normal(0, 0.3, (3, 3))
+
+    def visitor() -> tuple[dict[str, Any], Floats]:
+        common, own = rng.normal(), rng.normal(size=6)
+        return {"readings": 20 + 5 * common + 0.5 * own}, levels + by_mean * common + by_gap * (own[0] - own[1])
+
+    play = _serving(visitor, lambda mean: rng.normal(mean, 0.4))
+    return _on_arms(named(3), {"readings": Vector(6)}, visitor, play, looks=[60, 300], tolerance=0.2)
+
+
+def new_tastes(rng: Generator) -> World:
+    """Three offers are linear in six numbers, and their slopes are drawn again in round 500."""
+    slopes, probe = rng.normal(0, 0.3, (2, 3, 6)), rng.normal(size=6)
+
+    def means(t: int, user: Floats = probe) -> Floats:
+        return slopes[int(t >= 500)] @ user  # type: ignore[no-any-return]
+
+    def play(bandit: Bandit, t: int) -> None:
+        user = rng.normal(size=6)
+        trial = bandit.ask(context={"user": user})
+        bandit.tell(trial, float(means(t, user)[trial.arm] + rng.normal(0, 0.4)))
+
+    settings = {"context": {"user": Vector(6)}}
+    looks = [450, 550, 1100]
+    return on_arms(named(3), means, play, settings, context={"user": probe}, looks=looks, tolerance=0.3, blind=[550])

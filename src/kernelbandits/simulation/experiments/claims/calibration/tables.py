@@ -77,11 +77,14 @@ GROUPS = {
         Entry(contexts.clicks),
         Entry(contexts.wide_log),
         Entry(contexts.idle_context),
+        Entry(contexts.new_tastes, unknowable=UNSEEN_CHANGE),
     ],
     "Irregular contexts": [
         Entry(contexts.shops),
         Entry(contexts.threshold, is_set_aside=True),
-        Entry(contexts.skewed_spend, is_set_aside=True),
+        Entry(contexts.skewed_spend),
+        Entry(contexts.basket, is_set_aside=True),
+        Entry(contexts.sensors, is_set_aside=True),
         Entry(contexts.hours, is_set_aside=True),
     ],
 }
