@@ -82,7 +82,7 @@ GROUPS = {
     "Irregular contexts": [
         Entry(contexts.shops),
         Entry(contexts.threshold, is_set_aside=True),
-        Entry(contexts.skewed_spend),
+        Entry(contexts.skewed_spend, is_set_aside=True),
         Entry(contexts.basket, is_set_aside=True),
         Entry(contexts.sensors, is_set_aside=True),
         Entry(contexts.hours, is_set_aside=True),
