@@ -120,6 +120,20 @@ def test_the_difference_of_two_inputs_that_nearly_agree_is_not_lost():
     np.testing.assert_allclose(features[:, 2], (other - other.mean()) / other.std(), atol=0.15)
 
 
+def test_a_missing_number_is_not_taken_to_differ_from_its_near_copies():
+    rng = np.random.default_rng(0)
+    codes = rng.normal(size=(500, 1)) + 0.1 * rng.normal(size=(500, 3))
+    standardiser = Standardiser(Context({"v": kb.Vector(3)}), codes, is_context=True)
+    features = standardiser(np.array([[2, 2, 2], [MISSING, 2, 2], [MISSING, 2, MISSING], [MISSING] * 3]))[:, :3]
+    np.testing.assert_allclose(features[1:3], features[[0, 0]], atol=0.15)
+    assert not features[3].any()
+
+
+def test_a_number_with_two_values_gets_no_logarithm():
+    codes = 1.0 * (np.random.default_rng(0).random((500, 1)) < 0.2)
+    assert Standardiser(Context({"flag": kb.Real()}), codes, is_context=True).numbers == 2  # one is for its absence
+
+
 @quick
 @given(scale=st.floats(-200, 200), shift=st.floats(-1e3, 1e3), seed=st.integers(0, 99))
 def test_features_do_not_depend_on_the_units(scale, shift, seed):

@@ -169,6 +169,27 @@ def test_a_change_in_who_comes_is_not_taken_for_drift(kind):
     assert visited(kind)[0] is None
 
 
+def drift_in_log(rewards, users, **more):
+    context = {"user": kb.Vector(8)} | dict.fromkeys(more, kb.Choice([], other=True))
+    bandit = kb.Bandit(items(1), context=context, rng=0)
+    table = {"item": ["item 0"] * len(users), "user": users, "t": np.arange(len(users)), "reward": rewards}
+    bandit.observe_table(table | more, time="t")
+    bandit.ask(context={})
+    return bandit._study.ledger.drifts.get("reward")
+
+
+def test_new_shops_that_pay_less_are_not_taken_for_drift():
+    rng, is_later = np.random.default_rng(0), np.arange(4096) >= 2048
+    shops = rng.integers(150, size=4096) + 150 * is_later
+    assert drift_in_log(rng.normal(-1.0 * is_later), rng.normal(size=(4096, 8)), shop=shops) is None
+
+
+def test_a_change_shows_in_rewards_of_one_and_minus_one():
+    rng, is_later = np.random.default_rng(0), np.arange(4096) >= 2048
+    rewards = np.where(rng.random(4096) < 0.6 - 0.2 * is_later, 1, -1)
+    assert 1900 < drift_in_log(rewards, rng.normal(size=(4096, 8))).since < 2200
+
+
 def serve(bandit, start, stop, delay=0):
     """Round t has the same visitor and the same luck in every call."""
     for t in range(start, stop):

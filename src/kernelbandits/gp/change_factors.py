@@ -83,8 +83,8 @@ class ByPlace:
     def log_factors(self, ranked: Ranked, pulls: Floats, may_count: Bools) -> Floats:
         """For each row, the logarithm of its place's factor; 0 at a place's last row.
 
-        Unless a row `may_count`, it can only speak against a change. To leave it out would let chance add up over many
-        places, as only the lucky ones would count.
+        The factor is capped at 1 except where `may_count` is true. To set it to 1 instead would discard the evidence
+        against a change, so that chance would add up over many places.
         """
         tests = [self._by_scores(ranked.scores), self._by_overlap(ranked.ranks)]
         if (is_normal := self._total(pulls < MANY_PULLS) == 0).any():

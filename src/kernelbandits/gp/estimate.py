@@ -230,7 +230,10 @@ class Estimate:
         return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)
 
     def _by_chunks(self, form: Form, start: int, count: int, last_jump: float) -> Posterior:
-        """From the results between two counts. A build of them all goes on from the last one, if its order stands."""
+        """A posterior from the results between two counts.
+
+        A build of all the results goes on from the last such build, unless it takes those in another order.
+        """
         data, likelihood = self.data, self.fitted.likelihood
         is_whole = form is self.form and not start
         # Later results are not sorted, or each one that came late would send the build back to the start.
@@ -238,6 +241,7 @@ class Estimate:
         order = start + form.order(np.asarray(data.times[start:sortable]))
 
         def results(first: int, stop: int) -> Series:
+            """Those at these positions in the build, which begins with the rows in `order`."""
             rows = np.arange(first, stop)
             rows[: max(start + len(order) - first, 0)] = order[first - start : stop - start]
             return likelihood.observations(data.series_at(rows, self.by_time))

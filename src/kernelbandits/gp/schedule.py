@@ -50,7 +50,7 @@ class Schedule:
     """A fit is due at fixed counts of results, and after a surprise. It starts from the last one that was recorded.
 
     Attributes:
-        seldom_repeats: See the function. A large fit then comes into use only some results after those it takes in.
+        seldom_repeats: See `encoding.seldom_repeats`. A large fit then comes into use after a delay.
     """
 
     def __init__(self, model: Model, data: Dataset) -> None:

@@ -1,7 +1,7 @@
 """The default policy: GP-UCB, with some additions. `benchmarks/ablation.py` measures what each one gains.
 
-Scores are standardised rewards. Where the likelihood is nonlinear they are not values of f, so exploration is weighed
-against what a round really pays. t is the round.
+Scores are standardised rewards, except in `bounds_in_context`. Where the likelihood is nonlinear they are not values of
+f, so exploration is weighed against what a round really pays. t is the round.
 """
 
 import math
@@ -30,7 +30,7 @@ from kernelbandits.spaces.points import Points
 
 DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many similar choices
 CONTEXT_WIDTH = 0.65  # of the usual one
-LEAST_STAKES = 3e-4  # with less, σ alone would choose
+LEAST_SLOPE = 3e-4  # with less, σ alone would choose
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
 UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
@@ -58,7 +58,7 @@ class AutoInputs(NamedTuple):
         trials: How many have used each candidate.
         latest: The results since the last ask; see `latest_results`.
         is_contextual: Whether to score by `bounds_in_context`.
-        stakes: For that; see `Likelihood.stakes`.
+        relative_slope: For that; the likelihood's, at the highest mean.
     """
 
     likelihood: Any
@@ -75,14 +75,15 @@ class AutoInputs(NamedTuple):
     trials: Ints = np.empty(0, dtype=np.int64)
     latest: Floats = NO_RESULTS
     is_contextual: bool = False
-    stakes: float = 1.0
+    relative_slope: float = 1.0
 
 
 @dataclass(frozen=True)
 class AutoUCB(Policy):
     """The default: play argmax μ(x) + √(2 + ½ ln t) σ(x), start near the centre, and now and then test the model.
 
-    Under drift it is mostly Thompson sampling instead. It needs no `norm_bound` and has no regret guarantee.
+    Under drift, except with most contexts, it is Thompson sampling instead. It needs no `norm_bound` and has no regret
+    guarantee.
     """
 
     _compiles = True
@@ -119,11 +120,11 @@ class AutoUCB(Policy):
         if _has_no_signal(round):
             round.is_joint = True
             return inputs._replace(space_filling=space_filling_scores(*objective.gaps.of(points), round.rng))
-        if _variance_never_vanishes(round):
+        if _suits_thompson(round):
             return inputs._replace(samples=True)
         if is_contextual:
-            stakes = fitted.likelihood.stakes(belief.mean.max()) if is_listed else 1.0
-            return inputs._replace(is_contextual=True, stakes=max(stakes, LEAST_STAKES))
+            slope = fitted.likelihood.relative_slope(belief.mean.max()) if is_listed else 1.0
+            return inputs._replace(is_contextual=True, relative_slope=max(slope, LEAST_SLOPE))
         if gain_from_peak(belief.round, inputs) and _may_explore(round, belief, inputs, points):
             gaps, trials = objective.gaps.of(points)
             inputs = inputs._replace(
@@ -177,12 +178,12 @@ def bounds_in_context(belief: Belief) -> Floats:
     Varied contexts make even a greedy policy try every arm (Bastani et al. 2021), so less need be spent on exploring.
     Where a reward is all but certain under a link, values of f still tell the arms apart, and rewards would not.
 
-    Where every arm is expected to fail, exploring costs little, so β² grows by −2 ln(stakes). An arm that has failed
-    elsewhere could otherwise go untried for good in the very contexts in which it is the only one to succeed.
+    Where every arm is expected to fail, the link is flat and exploring costs little, so β² grows by −2 ln of its
+    relative slope. An arm that has failed elsewhere could otherwise go untried where it alone succeeds.
     """
     inputs = belief.inputs
     usual = CONTEXT_WIDTH * (width(belief.round) - BOUNDARY_PENALTY / belief.round * inputs.off_centre)
-    widths = usual if inputs.stakes == 1 else np.sqrt(usual**2 - 2 * math.log(inputs.stakes))
+    widths = usual if inputs.relative_slope == 1 else np.sqrt(usual**2 - 2 * math.log(inputs.relative_slope))
     return belief.mean + widths * belief.std  # type: ignore[no-any-return]
 
 
@@ -209,11 +210,11 @@ def width(t: int) -> float:
     return math.sqrt(2 + math.log(t) / 2)
 
 
-def _variance_never_vanishes(round: Round) -> bool:
-    """Whether σ stays large however many results come, so that an upper bound would explore for ever.
+def _suits_thompson(round: Round) -> bool:
+    """Whether an upper bound would explore for ever, because σ stays large however many results come.
 
-    That is so under drift. It is also so in a continuous context, but there most of σ is common to all choices, with
-    drift or without. That raises all bounds alike, except under an objective such as price · rate.
+    It would under drift. In a continuous context, with drift or without, most of σ is common to all choices. That
+    raises all bounds alike and does no harm, except under an objective such as price · rate.
     """
     fitted = round.objective.fitted
     if fitted.encoding.has_continuous_context and not round.objective.is_metric:

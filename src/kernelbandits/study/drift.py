@@ -109,20 +109,30 @@ def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
     space, context = ledger.goal.space, ledger.goal.context
     if not (context and _needs_strata(context)):
         return change_point(results, _places(ledger, [space, context] if context else [space], results.point_ids))
-    is_binary = bool(np.isin(abs(results.values), (0, 1)).all())
+    is_binary = bool(np.isin(results.values, (0, data.sign)).all())
     results = results.take(sampled_rows(results, len(context.columns), is_binary, drifts=True))
-    codes = ledger.points.locate(results.point_ids).codes[:, len(space.columns) :]
-    standardiser = Standardiser(context, codes[spaced(len(codes), SEEN_POINTS)], is_context=True)
-    features = (standardiser(codes) * np.sqrt(standardiser.shares))[:, : standardiser.numbers]
-    actions = _places(ledger, [space], results.point_ids)
     with one_thread():
-        return change_point(results, prognostic_strata(features, results.values, actions))
+        return change_point(results, _strata(ledger, context, results))
 
 
 def _needs_strata(context: Context | None) -> bool:
-    """An id does not count, as there is no score for it, and the results of one id can be compared by themselves."""
+    """Whether a context has too many cells. Its ids do not count, since strata would not merge them."""
     columns = context.columns.values() if context else ()
     return math.prod(column.categories or CELLS for column in columns if not has_id(column)) > MAX_CONTEXT_CELLS
+
+
+def _strata(ledger: Ledger, context: Context, results: Series) -> Ints:
+    """A number for each result, which it shares with those of the same action, prognostic stratum and ids.
+
+    The score cannot tell what an id pays, so new shops that pay less than the old would otherwise pass for a change.
+    """
+    space = ledger.goal.space
+    codes = ledger.points.locate(results.point_ids).codes[:, len(space.columns) :]
+    standardiser = Standardiser(context, codes[spaced(len(codes), SEEN_POINTS)], is_context=True)
+    numbers, ids = np.hsplit(standardiser(codes), [standardiser.numbers])
+    numbers = numbers * np.sqrt(standardiser.shares[: standardiser.numbers])
+    strata = prognostic_strata(numbers, results.values, _places(ledger, [space], results.point_ids))
+    return np.unique(row_keys(np.column_stack([strata, ids])), return_inverse=True)[1]
 
 
 def _has_known_time(ledger: Ledger, results: Series, ids: Ints) -> Bools:

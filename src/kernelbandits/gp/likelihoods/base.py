@@ -116,8 +116,8 @@ class Likelihood(Protocol):
     def slope(self, f: Any) -> Any:
         """The derivative of `mean_reward`."""
 
-    def stakes(self, f: float) -> float:
-        """At most 1: the `slope` at an f below the typical one, over the `scale`. A wrong choice costs so much less."""
+    def relative_slope(self, f: float) -> float:
+        """The `slope` at f over the `scale`, but at most 1; and 1 unless f is below that of the mean reward."""
 
     def compressed_reward(self, f: Any) -> Floats:
         """The `mean_reward`, with any tail left compressed."""

@@ -118,7 +118,7 @@ class Gaussian:
         """That of a result in the posterior: by its standard error, or else by how noisy its point is."""
         return weight / self.noisier.get(point_id, 1.0) if math.isnan(error) else float(self.weight_for(error))
 
-    def stakes(self, f: float) -> float:
+    def relative_slope(self, f: float) -> float:
         return 1.0  # a warp or a tail only gets steeper below
 
     def standardised_reward(self, f: Any) -> Floats:

@@ -190,7 +190,7 @@ class Link:
     def slope(self, f: Any) -> Floats:
         return self.size * self._curve.slope(self._eta(f))  # type: ignore[no-any-return]
 
-    def stakes(self, f: float) -> float:
+    def relative_slope(self, f: float) -> float:
         return min(float(self.slope(f)) / self.scale, 1.0) if f < self.usual else 1.0
 
     def standardised_reward(self, f: Floats) -> Floats:

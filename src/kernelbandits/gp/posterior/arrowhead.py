@@ -104,23 +104,23 @@ class Arrowhead:
         _add_outer(self.root, potter(of_shared, given_shared / total), direction, column)
         self.gain += information(total - noise, noise)
 
-    def aged(self, link: float, own_variances: Floats) -> "Arrowhead":
-        """After each weight has become `link` times itself, plus as much of a new draw as keeps its prior.
+    def aged(self, correlation: float, own_variances: Floats) -> "Arrowhead":
+        """The Kalman filter's prediction, where each weight follows a stationary AR(1) process with this coefficient.
 
         The arms are then no longer quite independent given w. They are taken to be, which leaves the joint posterior of
         w and any one arm exact.
         """
-        p, kept, identity = self.arms.shape[2], link**2, np.eye(len(self.root))
+        p, kept, identity = self.arms.shape[2], correlation**2, np.eye(len(self.root))
         covariance = kept * self.root.T @ self.root + (1 - kept) * identity
         inverse = _inverse_root(covariance)
-        regression = identity - (1 - kept) * inverse.T @ inverse  # of link · w on the new w
+        regression = identity - (1 - kept) * inverse.T @ inverse  # of correlation · w on the new w
         borders = self.arms[:, p:-1]
         arms = np.empty_like(self.arms)
         arms[:, p:-1] = regression @ borders
         arms[:, :p] = kept * self.arms[:, :p] + (1 - kept) * borders.transpose(0, 2, 1) @ arms[:, p:-1]
         arms[:, np.arange(p), np.arange(p)] += (1 - kept) * own_variances
-        arms[:, -1] = link * (self.arms[:, -1] + self.weights @ (arms[:, p:-1] - borders))
-        return Arrowhead(link * self.weights, np.ascontiguousarray(inverse @ covariance), arms, self.gain)
+        arms[:, -1] = correlation * (self.arms[:, -1] + self.weights @ (arms[:, p:-1] - borders))
+        return Arrowhead(correlation * self.weights, np.ascontiguousarray(inverse @ covariance), arms, self.gain)
 
 
 class Information(NamedTuple):
@@ -148,7 +148,7 @@ class Information(NamedTuple):
 
     @classmethod
     def of(cls, posterior: Arrowhead) -> "Information":
-        """The inverse of `solved`."""
+        """The inverse of `solved`. Its `prior_half_log_det` is whatever keeps the posterior's `gain`."""
         count, width, p = posterior.arms.shape
         inverse = _inverse_root(posterior.root.T @ posterior.root)
         shared = inverse.T @ np.column_stack([inverse, inverse @ posterior.weights])
@@ -212,9 +212,9 @@ def _add_outer(matrix: Floats, factor: float, left: Floats, right: Floats) -> No
     blas.dger(factor, right, left, 1, 1, matrix.T, 1, 1, 1)
 
 
-def _inverse_root(precision: Floats) -> Floats:
+def _inverse_root(matrix: Floats) -> Floats:
     """The lower triangular S whose SᵀS is the inverse."""
-    upper, failed = lapack.dpotrf(precision.T, lower=False, clean=True)
+    upper, failed = lapack.dpotrf(matrix.T, lower=False, clean=True)
     if failed:
-        raise np.linalg.LinAlgError("the posterior's precision matrix is not positive definite")
+        raise np.linalg.LinAlgError("the posterior's matrix is not positive definite")
     return lapack.dtrtri(upper, lower=False, overwrite_c=True)[0].T  # type: ignore[no-any-return]

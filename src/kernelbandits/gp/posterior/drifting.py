@@ -25,7 +25,7 @@ from kernelbandits.spaces.points import Point
 
 STRIDE = 32  # results between checkpoints: a late one costs about so many steps more than it is late
 REACH = 512  # a result overtaken by no more than this many later ones counts exactly
-LEAST_LINK = 1e-3  # a result less correlated with the present says nothing about it
+LEAST_CORRELATION = 1e-3  # a result less correlated with the present says nothing about it
 MAX_GROUPS = 384  # in a rebuild, which costs their cube
 
 
@@ -35,13 +35,18 @@ def rate_of(drift: float) -> float:
 
 
 def brought_forward(
-    prior: Prior, x: Floats, target: float | None, precision: float, link: float, block: int
+    prior: Prior, x: Floats, target: float | None, precision: float, correlation: float, block: int
 ) -> tuple[float | None, float]:
-    """What a past result says of f now. f then is link · f now, plus a part that is taken as noise, as its block is."""
+    """The target and the precision that a past result has for the present f.
+
+    The past f is `correlation` times the present one, plus a part that is taken as noise, as the block's effect is.
+    """
     level = float(prior.mean(x)[0])
-    unrelated = (1 - link**2) * float(prior.kernel.diagonal(x)[0])
+    unrelated = (1 - correlation**2) * float(prior.kernel.diagonal(x)[0])
     unrelated += prior.block_variance if block != NO_BLOCK else 0.0
-    return None if target is None else level + (target - level) / link, link**2 / (1 / precision + unrelated)
+    return None if target is None else level + (target - level) / correlation, correlation**2 / (
+        1 / precision + unrelated
+    )
 
 
 class _Result(NamedTuple):
@@ -130,10 +135,10 @@ class DriftingPosterior(InducingPosterior):
 
     def _observe_past(self, result: _Result) -> None:
         """A result older than every checkpoint."""
-        link = math.exp(-self.rate * (self.time - result.time))
-        if link > LEAST_LINK:
+        correlation = math.exp(-self.rate * (self.time - result.time))
+        if correlation > LEAST_CORRELATION:
             _, x, target, precision, block = result
-            self.inducing.observe(x, *brought_forward(self.inducing.prior, x, target, precision, link, block))
+            self.inducing.observe(x, *brought_forward(self.inducing.prior, x, target, precision, correlation, block))
 
 
 class DriftingForm(InducingForm):

@@ -14,7 +14,7 @@ import numpy as np
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.posterior.base import Locate, Posterior
 from kernelbandits.gp.posterior.chunks import Chunk
-from kernelbandits.gp.posterior.drifting import LEAST_LINK, brought_forward
+from kernelbandits.gp.posterior.drifting import LEAST_CORRELATION, brought_forward
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.laplace import Linearised
 from kernelbandits.gp.posterior.on_basis import BasisForm, BasisPosterior
@@ -25,7 +25,7 @@ from kernelbandits.spaces.points import Point
 
 # A period ends with whichever of these comes first.
 PERIOD_DECAY = 0.005  # rate times time; 1% of the variance of f is then new
-PERIOD_RESULTS = 16  # at their mean pace; where noise is slight, even much less than 1% shows in so many
+PERIOD_RESULTS = 16  # on average, since many results with little noise can show a change far below 1%
 
 SLIGHT_DECAY = 0.1  # over a chunk, under which the form `hardly_drifts`
 
@@ -41,7 +41,7 @@ class DriftingBasisPosterior(BasisPosterior):
         self._forecast: DriftingBasisPosterior | None = None  # the latest, which the next result mostly wants too
 
     def fork(self) -> BasisPosterior:  # type: ignore[override]
-        """It stands still. It is for pending trials, and its variance must not depend on when they were put in."""
+        """The fork does not drift. It is for pending trials, whose effect must not depend on when they were put in."""
         return BasisPosterior(self.weights.copy())
 
     def as_of(self, time: float) -> "DriftingBasisPosterior":
@@ -53,7 +53,7 @@ class DriftingBasisPosterior(BasisPosterior):
         return self._forecast
 
     def aged_to(self, period: float) -> Weights:
-        """For a period that is not past. They may be this posterior's own."""
+        """The weights in this period or a later one. They may be the posterior's own, so copy them before a change."""
         decay = self.form.decay * (period - self.period)
         return self.weights.aged(decay) if 0 < decay < math.inf else self.weights
 
@@ -61,12 +61,12 @@ class DriftingBasisPosterior(BasisPosterior):
         if (now := self.as_of(time)) is not self:
             self.weights, self.period, self._latest = now.weights.copy(), now.period, now._latest
         self._forecast = None
-        link = math.exp(self.form.decay * (self.form.period(time) - self.period))
-        if time < self.since or link <= LEAST_LINK:
+        correlation = math.exp(self.form.decay * (self.form.period(time) - self.period))
+        if time < self.since or correlation <= LEAST_CORRELATION:
             return
-        if link < 1:
+        if correlation < 1:
             x = self.form.encoding.one(point)
-            target, precision = brought_forward(self.weights.basis.prior, x, target, precision, link, block)
+            target, precision = brought_forward(self.weights.basis.prior, x, target, precision, correlation, block)
             block = NO_BLOCK
         super().observe(point, target, precision, time, block)
 
@@ -74,7 +74,7 @@ class DriftingBasisPosterior(BasisPosterior):
 class DriftingBasisForm(BasisForm):
     """Builds a `DriftingBasisPosterior`, under a fit to results at these `times`.
 
-    A build takes several periods for one, and twice as many each time that their age doubles.
+    A build merges old periods, so that it makes few steps: the latest is by itself, then come two, then four.
 
     Attributes:
         decay: The rate times the length of a period.
@@ -82,17 +82,17 @@ class DriftingBasisForm(BasisForm):
 
     def __init__(self, prior: Prior, encoding: Encoding, rate: float, times: Floats) -> None:
         super().__init__(prior, encoding)
-        pace = float(np.ptp(times)) / len(times)
-        self._length = min(PERIOD_DECAY / max(rate, sys.float_info.min), PERIOD_RESULTS * pace or math.inf)
+        interval = float(np.ptp(times)) / len(times)
+        self._length = min(PERIOD_DECAY / max(rate, sys.float_info.min), PERIOD_RESULTS * interval or math.inf)
         self.decay = rate * self._length
-        self.hardly_drifts = rate * pace * self.chunk < SLIGHT_DECAY
+        self.hardly_drifts = rate * interval * self.chunk < SLIGHT_DECAY
         self._fitted_in = self.period(times.max())
 
     def period(self, time: Any) -> Any:
         return time // self._length
 
     def anchor(self, count: int, distinct: int, bulk: int) -> int:
-        return max(super().anchor(count, distinct, bulk), bulk)  # which may have to be sorted
+        return max(super().anchor(count, distinct, bulk), bulk)  # since an import is sorted by time
 
     def order(self, times: Floats) -> Ints:
         """By time, up to the last result that is out of order."""
@@ -105,8 +105,8 @@ class DriftingBasisForm(BasisForm):
 
     def extended(self, earlier: Posterior, series: Series, locate: Locate, link: Linearised | None) -> Posterior:
         assert isinstance(earlier, DriftingBasisPosterior)
-        links = np.exp(np.minimum(self.decay * (self.period(series.times) - earlier.period), 0.0))
-        series = series.take((series.times >= earlier.since) & (links > LEAST_LINK))
+        correlations = np.exp(np.minimum(self.decay * (self.period(series.times) - earlier.period), 0.0))
+        series = series.take((series.times >= earlier.since) & (correlations > LEAST_CORRELATION))
         if not len(series.values):
             return earlier.copy()
         periods = np.maximum(self.period(series.times), earlier.period)  # so a late result is taken as on time

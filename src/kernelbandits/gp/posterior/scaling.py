@@ -1,7 +1,7 @@
 """Numeric inputs on the scale of the values seen, for the kernel for contexts.
 
-Each gives its z-score. A context's z-scores are also partly whitened, and each one that is skewed is followed by its
-logarithm, since f may well be linear in either.
+Each input gives its z-score. A context's z-scores are also partly whitened, and each one that is skewed is followed by
+its logarithm, since f may well be linear in either.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.parameters import Integer, Real
 
@@ -26,7 +26,7 @@ LEAST_SHIFT = 0.01  # of the sum of those distances, so that many values at one 
 
 # Inputs that nearly repeat each other may matter by their small differences, which a kernel on z-scores hardly sees.
 ADDED_VARIANCE = 0.25  # to each principal component of the z-scores
-FAINT = 0.003  # a component with less variance gains less than half of that, as it may be only rounding
+NUGGET = 0.003  # added to each variance, so that a component which may be only rounding is not blown up
 MAX_WHITENED = 64  # columns; the values seen are too few to show how more vary together
 
 
@@ -40,22 +40,27 @@ class Scaler:
     def __init__(self, seen: Floats, columns: list[Column], is_context: bool) -> None:
         self._centre, spread = _centre_and_spread(seen, columns)
         self._rate, self._reach = 1 / spread, LINEAR_REACH * spread
-        self._whitening = _whitening(_drawn_in(self._scores(seen))) if is_context else None
+        self._whitening = _whitening_for(_compressed(self._scores(seen))) if is_context else None
         self._logarithms = _of_skewed(np.where(seen == MISSING, np.nan, self._scores(seen))) if is_context else None
         self.sources = np.r_[np.arange(len(columns)), self._logarithms.places if self._logarithms else []].astype(int)
 
     def write(self, numbers: Floats, features: Floats) -> bool:
-        """Fill in the `features` of some rows. A missing number counts as the mean. Gives True only if none is."""
+        """Fill in the `features` of some rows, and say whether all the numbers are there and within `LINEAR_REACH`.
+
+        A missing number counts as the mean, or as its regression on the others if they are whitened.
+        """
         count = numbers.shape[1]
         if not count:
             return True
         offsets = numbers - self._centre
         is_usual = not np.count_nonzero(abs(offsets) > self._reach)
         scores = offsets * self._rate if is_usual else self._scores(numbers)
-        near = scores if is_usual else _drawn_in(scores)
-        features[:, :count] = near if self._whitening is None else near @ self._whitening
+        near = scores if is_usual else _compressed(scores)
+        if whitening := self._whitening:
+            near = (near if is_usual else whitening.imputed(near, numbers == MISSING)) @ whitening.matrix
+        features[:, :count] = near
         if logarithms := self._logarithms:
-            features[:, count:] = _drawn_in(logarithms.of(scores))
+            features[:, count:] = _compressed(logarithms.of(scores))
             if not is_usual:
                 features[:, count:] *= numbers[:, logarithms.places] != MISSING
         return is_usual
@@ -67,7 +72,7 @@ class Scaler:
 
 
 class _Logarithms(NamedTuple):
-    """Standardised ones, of how far the z-scores at some `places` lie from a `threshold`.
+    """The standardised logarithms of how far the z-scores at some `places` lie from a `threshold`.
 
     They are inverse hyperbolic sines, which are linear within a `unit` of it, and so are defined on both sides.
     """
@@ -88,9 +93,11 @@ def _of_skewed(scores: Floats) -> _Logarithms | None:
     if counts.max(initial=0) < LEAST_VALUES:
         return None
     ranks = np.outer(QUANTILES, counts - 1).round().astype(int)
-    quantiles = np.take_along_axis(np.sort(scores, axis=0), ranks, axis=0)
+    ordered = np.sort(scores, axis=0)
+    quantiles = np.take_along_axis(ordered, ranks, axis=0)
+    is_graded = np.count_nonzero(np.diff(ordered, axis=0) > 0, axis=0) > 1  # or its logarithm would only repeat it
     short, long = np.sort(np.diff(quantiles, axis=0), axis=0)
-    places = np.flatnonzero((counts >= LEAST_VALUES) & (long > SKEWED * short + LEAST_SPREAD))
+    places = np.flatnonzero((counts >= LEAST_VALUES) & is_graded & (long > SKEWED * short + LEAST_SPREAD))
     if not len(places):
         return None
     (low, median, high), short, long = quantiles[:, places], short[places], long[places]
@@ -99,18 +106,40 @@ def _of_skewed(scores: Floats) -> _Logarithms | None:
     return raw._replace(centre=np.nanmean(raw.of(scores), axis=0), spread=np.nanstd(raw.of(scores), axis=0))
 
 
-def _whitening(scores: Floats) -> Floats | None:
-    """A symmetric matrix, so that each feature stays closest to its own column. It leaves unrelated columns alone."""
+class _Whitening(NamedTuple):
+    """The `matrix` is symmetric, so that each feature stays closest to its own column.
+
+    `precision` is the inverse of the covariance of the z-scores.
+    """
+
+    matrix: Floats
+    precision: Floats
+
+    def imputed(self, scores: Floats, is_missing: Bools) -> Floats:
+        """With the conditional mean for each 0 that `is_missing`. The matrix would magnify a 0 beside a near copy."""
+        scores, counts = scores.copy(), is_missing.sum(axis=1)
+        for count in set(counts.tolist()) - {0, len(self.precision)}:
+            rows = np.flatnonzero(counts == count)
+            gaps = is_missing[rows].nonzero()[1].reshape(-1, count)
+            products = np.take_along_axis(scores[rows] @ self.precision, gaps, axis=1)
+            blocks = self.precision[gaps[:, :, None], gaps[:, None]]
+            scores[rows[:, None], gaps] = -np.linalg.solve(blocks, products[:, :, None])[:, :, 0]
+        return scores
+
+
+def _whitening_for(scores: Floats) -> _Whitening | None:
     rows, columns = scores.shape
     if not 1 < columns <= min(rows / 2, MAX_WHITENED):
         return None
     covariance = scores.T @ scores / rows
-    np.fill_diagonal(covariance, np.where(covariance.diagonal() > FAINT, covariance.diagonal(), 1.0))  # if constant
+    np.fill_diagonal(covariance, np.where(covariance.diagonal() > NUGGET, covariance.diagonal(), 1.0))  # if constant
     values, vectors = np.linalg.eigh(covariance)
-    return vectors * np.sqrt((1 + ADDED_VARIANCE / (values + FAINT)) / (1 + ADDED_VARIANCE)) @ vectors.T  # type: ignore[no-any-return]
+    precisions = 1 / (values + NUGGET)
+    factors = np.sqrt((1 + ADDED_VARIANCE * precisions) / (1 + ADDED_VARIANCE))
+    return _Whitening(vectors * factors @ vectors.T, vectors * precisions @ vectors.T)
 
 
-def _drawn_in(scores: Floats) -> Floats:
+def _compressed(scores: Floats) -> Floats:
     """Far z-scores grow logarithmically, or a long tail would rule the fit."""
     sizes = np.abs(scores)
     near = np.minimum(sizes, LINEAR_REACH)
@@ -118,7 +147,10 @@ def _drawn_in(scores: Floats) -> Floats:
 
 
 def _centre_and_spread(numbers: Floats, columns: list[Column]) -> tuple[Floats, Floats]:
-    """Of each column. While its values are all the same, the spread is guessed from its range or from their size."""
+    """The winsorised mean and standard deviation of each column.
+
+    While its values are all the same, the spread is guessed from its range or from their size.
+    """
     is_there = numbers != MISSING
     count = np.maximum(is_there.sum(axis=0), 1)
     size = np.abs(numbers).max(axis=0, initial=0.0, where=is_there)
