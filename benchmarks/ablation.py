@@ -57,7 +57,7 @@ PARTS = {
         Part("… larger without noise", "policies.space_filling.NOISELESS", 0.0, "noiseless"),
         Part("Repeating an outlier", "policies.auto.with_retests", lambda belief, scores: scores, "spike"),
         Part("Spreading out while rewards are equal", "policies.auto._has_no_signal", lambda round: False, "plateau"),
-        Part("Thompson sampling", "policies.auto._variance_never_vanishes", lambda round: False, "drift revenue"),
+        Part("Thompson sampling", "policies.auto._suits_thompson", lambda round: False, "drift revenue"),
         Part("Optimism about constraints", "policies.feasibility.OPTIMISM", 0.0, "limit"),
         Part("Cubing the chance of feasibility", "policies.feasibility.POWER", 1.0, "limit"),
     ],
@@ -84,10 +84,14 @@ PARTS = {
     ],
     "With a context": [
         Part("A narrower bound", "policies.auto.CONTEXT_WIDTH", 1.0, "doses clicks"),
+        Part("… wider where every arm is likely to fail", "policies.auto.LEAST_SLOPE", 1.0, "cluster clicks"),
         Part("The linear part", "gp.fitting.contextual.SIZES", _without("linear"), "doses clicks"),
         Part("The smooth part", "gp.fitting.contextual.SIZES", _without("smooth"), "doses clicks"),
         Part("A relevance for each input", "gp.fitting.contextual.RELEVANCE", LogNormal(0.0, 1e-3), "doses clicks"),
         Part("Conditioning on the first points", "gp.fitting.pieces.FIRST_POINTS", 1, "doses"),
+        Part("The logarithm of a skewed input", "gp.posterior.scaling.LEAST_VALUES", np.inf, "tail"),
+        Part("Partial whitening", "gp.posterior.scaling.MAX_WHITENED", 0, "copies clicks"),
+        Part("Strata in the test for drift", "study.drift.MAX_CONTEXT_CELLS", np.inf, "tastes"),
     ],
     "The search": [
         Part("Local steps", "study.asking.searching.MAX_LOCAL_STEPS", 0, "BBOB BBOB10"),

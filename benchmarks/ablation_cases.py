@@ -1,10 +1,11 @@
 """What `ablation.py` measures. Each case plays the default on some problems, and gives one number for each run."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import further_problems
@@ -197,25 +198,64 @@ def constant_rate(_: str, seed: int) -> float:
     return (rates.upper - rates.lower).item()
 
 
-def doses(_: str, seed: int) -> float:
-    bandit, rng, regret = contextual_bandit(seed), np.random.default_rng(seed), 0.0
-    for context, means in islice(visitors(seed + 1), 2500):
+def served(bandit: kb.Bandit, visits: Iterable[tuple[dict, np.ndarray]], pull: Callable[[float], float]) -> float:
+    """The regret over some visits, each of which is a context and the arms' means in it."""
+    regret = 0.0
+    for context, means in visits:
         trial = bandit.ask(context=context)
-        bandit.tell(trial, rng.normal(means[trial.arm], 0.1))
+        bandit.tell(trial, pull(means[trial.arm]))
         regret += means.max() - means[trial.arm]
     return regret
 
 
+def for_users(users: np.ndarray, means: np.ndarray, pull: Callable[[float], float], seed: int) -> float:
+    """The same for items with only names, given a row of numbers and a row of means for each visit."""
+    items = kb.Arms({"item": list(ascii_lowercase[: means.shape[1]])})
+    bandit = kb.Bandit(items, context={"user": kb.Vector(users.shape[1])}, rng=seed)
+    return served(bandit, (({"user": user}, own) for user, own in zip(users, means, strict=True)), pull)
+
+
+def doses(_: str, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    return served(contextual_bandit(seed), islice(visitors(seed + 1), 2500), partial(rng.normal, scale=0.1))
+
+
 def clicks(_: str, seed: int) -> float:
-    """The regret on six items, whose logits are linear in 16 numbers."""
-    rng, regret = np.random.default_rng(seed), 0.0
-    slopes = rng.normal(0, 1.5 / 4, (16, 6))
-    bandit = kb.Bandit(kb.Arms({"item": list("abcdef")}), context={"user": kb.Vector(16)}, rng=seed)
-    for user in rng.normal(size=(2000, 16)):
-        trial, rates = bandit.ask(context={"user": user}), special.expit(user @ slopes - 2)
-        bandit.tell(trial, rng.random() < rates[trial.arm])
-        regret += rates.max() - rates[trial.arm]
-    return regret
+    """Six items, whose logits are linear in 16 numbers."""
+    rng = np.random.default_rng(seed)
+    slopes, users = rng.normal(0, 1.5 / 4, (16, 6)), rng.normal(size=(2000, 16))
+    return for_users(users, special.expit(users @ slopes - 2), lambda rate: rng.random() < rate, seed)
+
+
+def late_cluster(_: str, seed: int) -> float:
+    """Each of eight items suits one cluster of visitors, and the last cluster comes only after 600 of 1,500 rounds."""
+    rng = np.random.default_rng(seed)
+    clusters = rng.integers(7 + (np.arange(1500) >= 600))
+    return for_users(rng.normal(rng.normal(size=(8, 12))[clusters], 0.7), np.eye(8)[clusters], float, seed)
+
+
+def long_tail(_: str, seed: int) -> float:
+    """Four items, which are linear in the logarithms of three numbers."""
+    rng = np.random.default_rng(seed)
+    logarithms = rng.normal(0, 1.5, (1000, 3))
+    means = logarithms @ rng.normal(0, 0.3, (3, 4))
+    return for_users(np.exp(logarithms), means, partial(rng.normal, scale=0.4), seed)
+
+
+def near_copies(_: str, seed: int) -> float:
+    """Four items, which are linear in the small differences among eight numbers."""
+    rng = np.random.default_rng(seed)
+    common, own = rng.normal(size=(1000, 1)), rng.normal(size=(1000, 8))
+    means = (own - own.mean(axis=1, keepdims=True)) @ rng.normal(0, 0.2, (8, 4))
+    return for_users(common + 0.1 * own, means, partial(rng.normal, scale=0.4), seed)
+
+
+def new_tastes(_: str, seed: int) -> float:
+    """Three items, whose logits are linear in eight numbers. The slopes are drawn again after 2,000 of 4,000 rounds."""
+    rng = np.random.default_rng(seed)
+    slopes, users = rng.normal(0, 0.7, (2, 8, 3)), rng.normal(size=(2, 2000, 8))
+    rates = special.expit(users @ slopes - 1)
+    return for_users(np.vstack(users), np.vstack(rates), lambda rate: rng.random() < rate, seed)
 
 
 def narrowed(_: str, seed: int) -> float:
@@ -297,5 +337,9 @@ def cases(tables: Path | None) -> dict[str, Case]:
         "limit": Case("Regret under a constraint", under_limit, list(limited), 10),
         "doses": Case("Regret on ten doses with five context inputs", doses, [""], 8, first_seed=200),
         "clicks": Case("Regret on clicks that are linear in a context", clicks, [""], 8, first_seed=200),
+        "cluster": Case("Regret where a new kind of visitor comes late", late_cluster, [""], 8, first_seed=200),
+        "tail": Case("Regret where contexts have long tails", long_tail, [""], 8, first_seed=200),
+        "copies": Case("Regret where contexts are highly correlated", near_copies, [""], 8, first_seed=200),
+        "tastes": Case("Regret where tastes change halfway", new_tastes, [""], 8, first_seed=200),
         "revenue": Case("Regret in revenue from rare purchases", revenue, [""], 4),
     }
