@@ -31,7 +31,7 @@ TABLES = {
 LINUCB_WIDTH = 0.5
 WABBITS = {"default": "-q ca", "SquareCB": "-q ca --squarecb", "RegCB": "-q ca --regcb --cb_type mtr"}
 
-ITEMS, LOGGED = 8, 4000
+ITEMS, LOGGED, LOGS = 8, 4000, 30
 
 
 class Table(NamedTuple):
@@ -171,6 +171,12 @@ def gain_from_log(width: int, seed: int) -> float:
     )
 
 
+def gains(widths: tuple[int, ...]) -> Iterator[list[str]]:
+    for width in widths:
+        shares = [gain_from_log(width, seed) for seed in range(LOGS)]
+        yield [str(width), mean_and_error(shares), figure(min(shares))]
+
+
 def long_run(rounds: int) -> Iterator[list[str]]:
     """Ten items, and clicks that are linear in 16 numbers. Each row is of the rounds since the row before."""
     rng = np.random.default_rng(0)
@@ -200,6 +206,5 @@ if __name__ == "__main__":
         times = ["A round", "Median", "Worst", "Vowpal Wabbit's round", "Ratio"]
         if args.tables:
             table(["Table", *mistakes, *times], bake_off(args.tables))
-        shares = [mean_and_error([gain_from_log(width, seed) for seed in range(5)]) for width in (16, 64, 384)]
-        table(["Numbers in the context", "16", "64", "384"], [["Share of logistic regression's gain", *shares]])
+        table(["Numbers in the context", "Share of logistic regression's gain", "Its lowest"], gains((16, 64, 384)))
         table(["Up to round", "A round", "Median", "Worst"], long_run(args.rounds))
