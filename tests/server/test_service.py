@@ -1,7 +1,9 @@
 """The JSON interface of a real server."""
 
+import html
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -12,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
 import httpx
 import pytest
@@ -403,11 +406,14 @@ def test_at_shutdown_a_write_that_waits_for_the_lock_is_refused_and_never_stored
     with Server(new(location), setup=brief) as server:
         server.post("ask", n=2)
         server.get("trials")
+        sheet = "trial,reward\n1,1\n"
+        preview = server.client.post("/page/upload", content=sheet, headers=JSON).json()["html"]
+        ticket = json.loads(html.unescape(re.search(r'data-ticket="(.*?)"', preview)[1]))
         with (
             locked(location),
             send("/api/tell", '{"id": 0, "reward": 1}') as first,
             send("/api/ask", "{}") as queued,
-            send("/page/upload?name=results.csv", "trial,reward\n1,1\n") as from_the_page,
+            send(f"/page/upload?{urlencode(ticket)}", sheet) as from_the_page,
         ):
             server.get("trials")
             assert server.stop() == 0
