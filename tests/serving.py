@@ -1,6 +1,8 @@
 """A real `kernelbandits serve` on loopback, and a client of it."""
 
 import contextlib
+import html
+import json
 import os
 import re
 import signal
@@ -22,6 +24,11 @@ def eventually(check):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return answer
+
+
+def ticket_in(preview):
+    """What the button of a sheet's preview sends, to have the sheet recorded."""
+    return json.loads(html.unescape(re.search(r'data-ticket="(.*?)"', preview)[1]))
 
 
 class Server(contextlib.AbstractContextManager):

@@ -1,9 +1,7 @@
 """The live page, in headless Chromium."""
 
 import csv
-import html
 import json
-import re
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +12,7 @@ import pytest
 import typer
 from playwright.sync_api import expect, sync_playwright
 from reference import line
-from serving import PATIENCE, Server
+from serving import PATIENCE, Server, ticket_in
 
 import kernelbandits as kb
 from kernelbandits.cli import app
@@ -533,9 +531,7 @@ def test_the_version_is_compared_under_the_lock_and_not_with_what_the_reader_hol
     assert "Keep 30, or use your 35?" in typed(study, 0, a="35").questions["0"]
 
     sheet = b"trial,a,b\n1,35,1\n"
-    ticket = json.loads(
-        html.unescape(re.search(r'data-ticket="(.*?)"', Upload(amend=True).answer(sheet, study).html)[1])
-    )
+    ticket = ticket_in(Upload(amend=True).answer(sheet, study).html)
     other.tell(1, {"a": 30.0, "b": 1.0})
     assert not Upload(amend=True, **ticket).answer(sheet, study).is_recorded
     assert [trial.metrics["a"] for trial in other.trials] == [30, 30]

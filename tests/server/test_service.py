@@ -1,9 +1,7 @@
 """The JSON interface of a real server."""
 
-import html
 import json
 import os
-import re
 import signal
 import socket
 import sqlite3
@@ -20,7 +18,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from reference import line
-from serving import PATIENCE, Server, eventually
+from serving import PATIENCE, Server, eventually, ticket_in
 
 import kernelbandits as kb
 from kernelbandits.io.tables import read_table
@@ -407,8 +405,7 @@ def test_at_shutdown_a_write_that_waits_for_the_lock_is_refused_and_never_stored
         server.post("ask", n=2)
         server.get("trials")
         sheet = "trial,reward\n1,1\n"
-        preview = server.client.post("/page/upload", content=sheet, headers=JSON).json()["html"]
-        ticket = json.loads(html.unescape(re.search(r'data-ticket="(.*?)"', preview)[1]))
+        ticket = ticket_in(server.client.post("/page/upload", content=sheet, headers=JSON).json()["html"])
         with (
             locked(location),
             send("/api/tell", '{"id": 0, "reward": 1}') as first,
