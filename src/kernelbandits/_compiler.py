@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from kernelbandits import _numeric
+from kernelbandits import _blas, _numeric
 from kernelbandits._numeric import Floats
 from kernelbandits._sources import package_digest
 
@@ -31,7 +31,7 @@ def _replaces(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
     return register
 
 
-@_replaces(_numeric.add_outer_and_read)
+@_replaces(_blas.add_outer_and_read)
 def _add_outer_and_read(matrix: Floats, factor: float, left: Floats, right: Floats, index: int) -> None:
     """In one pass over the matrix. Four rows at a time share each load and store of the vectors.
 
@@ -61,7 +61,7 @@ def _add_outer_and_read(matrix: Floats, factor: float, left: Floats, right: Floa
             right[j] += weight * matrix[i, j]
 
 
-@_replaces(_numeric.axpy)
+@_replaces(_blas.axpy)
 def _axpy(x: Floats, y: Floats, n: int, a: float) -> None:
     for i in range(n):
         y[i] += a * x[i]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._blas import one_thread
 
 THREADS_FROM = 100_000  # points of a space; on fewer, starting threads costs as much as they save
 MAX_THREADS = 8  # more would only queue for the memory, and for Python's lock

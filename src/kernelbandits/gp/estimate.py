@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._blas import one_thread
 from kernelbandits.gp.dataset import BULK, Dataset
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.posterior.base import Form, Posterior, last_multiple

@@ -3,7 +3,8 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
-from kernelbandits._numeric import one_thread, spaced, unique_ids
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.estimate import Estimate, Use

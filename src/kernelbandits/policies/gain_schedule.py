@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.kernels import Matern
 from kernelbandits.gp.posterior import root

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._blas import one_thread
 from kernelbandits.server.app import app_for
 from kernelbandits.server.guard import is_loopback
 from kernelbandits.server.refusal import stopping

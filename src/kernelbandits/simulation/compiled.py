@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits._randomness import Normals
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.likelihoods.gaussian import Gaussian, pooled_by_point

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._blas import one_thread
 from kernelbandits.inference.metric import MetricPosterior
 from kernelbandits.inference.recommendation import of_highest_penalised_mean
 from kernelbandits.spaces import Arms, Box

@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from kernelbandits._blas import one_thread
 from kernelbandits._checks import shown
-from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent

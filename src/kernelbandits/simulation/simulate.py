@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits._blas import one_thread
 from kernelbandits._checks import shown, whole
-from kernelbandits._numeric import Floats, Ints, one_thread
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits._randomness import Seed, Stream, generator, seed_from
 from kernelbandits.gp.estimate import Use
 from kernelbandits.gp.fitting.fitted import FittedModel

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import cloudpickle
 import loky
 
+from kernelbandits._blas import one_thread
 from kernelbandits._checks import shown, whole
-from kernelbandits._numeric import one_thread
 from kernelbandits.simulation.jobs import Job, Tally
 from kernelbandits.simulation.provenance import ForSameLibrary, check_modules
 

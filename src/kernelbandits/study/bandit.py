@@ -8,9 +8,10 @@ from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, TypeVar
 
+from kernelbandits._blas import one_thread
 from kernelbandits._calling import by_name
 from kernelbandits._checks import hint, positive, probability, shown, whole
-from kernelbandits._numeric import Floats, one_thread
+from kernelbandits._numeric import Floats
 from kernelbandits._phrases import as_chance
 from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.gp.model import Model

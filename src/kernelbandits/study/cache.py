@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, cast
 
-from kernelbandits._numeric import Bools, Floats, one_thread
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import notice, settings
 from kernelbandits.gp.adapting import adapted
 from kernelbandits.inference.bounds import Coverage

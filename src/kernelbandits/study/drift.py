@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, one_thread, row_keys, spaced
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, row_keys, spaced
 from kernelbandits.gp.adapting import times_are_blocks
 from kernelbandits.gp.change_point import MAX_ROWS, NO_CHANGE, Change, change_point
 from kernelbandits.gp.fitting.contextual import sampled_rows

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-from kernelbandits._numeric import one_thread
+from kernelbandits._blas import one_thread
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.bandit import Bandit, Values
 from kernelbandits.study.cache import Cache

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, one_thread, unique_ids
+from kernelbandits._blas import one_thread
+from kernelbandits._numeric import Floats, Ints, unique_ids
 from kernelbandits._phrases import joined
 from kernelbandits.gp.fitting.binary_evidence import BinaryEvidence
 from kernelbandits.gp.fitting.conservative import Support, block_inflation, replicates, student_factor, support_of

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from kernelbandits._numeric import Floats, Ints, axpy, stable_order
+from kernelbandits._blas import axpy
+from kernelbandits._numeric import Floats, Ints, stable_order
 from kernelbandits.gp.posterior.update import information, potter
 from kernelbandits.spaces.points import NO_ARM
 

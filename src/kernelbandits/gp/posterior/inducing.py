@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, add_outer, column_norms, row_keys, solve_lower
+from kernelbandits._blas import add_outer, solve_lower
+from kernelbandits._numeric import Floats, column_norms, row_keys
 from kernelbandits.gp.posterior.admission import NEGLIGIBLE, NUGGET, Admission
 from kernelbandits.gp.posterior.blocks import Blocks, Observation, shared_covariance
 from kernelbandits.gp.posterior.cells import Cells

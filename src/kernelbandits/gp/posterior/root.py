@@ -8,14 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import (
-    Floats,
-    add_outer_and_read,
-    aligned,
-    axpy,
-    column_norms,
-    compilable,
-)
+from kernelbandits._blas import add_outer_and_read, axpy
+from kernelbandits._numeric import Floats, aligned, column_norms, compilable
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.posterior.cholesky import TILT, pivoted_cholesky
 from kernelbandits.gp.posterior.pooling import Groups

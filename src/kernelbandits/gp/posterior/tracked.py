@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints, axpy
+from kernelbandits._blas import axpy
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits._parts import in_parts
 from kernelbandits.gp.posterior.prior import Prior
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import lapack
 
-from kernelbandits._numeric import Floats, compilable, solve_lower
+from kernelbandits._blas import solve_lower
+from kernelbandits._numeric import Floats, compilable
 
 QR_BLOCK = 32  # LAPACK's usual block size
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._blas import one_thread
 from kernelbandits._compiler import compiled
-from kernelbandits._numeric import Floats, Ints, compilable, one_thread
+from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.gp.posterior import root
 from kernelbandits.gp.posterior.base import deviation, difference_deviation
 from kernelbandits.inference.recommendation import UNDER_FIXED_MEAN, penalty
