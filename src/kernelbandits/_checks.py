@@ -4,6 +4,7 @@ import math
 import numbers
 import reprlib
 import sys
+import uuid
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._numeric import Floats
+
+MAX_KEY = 200  # characters: room for a UUID or a hash with a prefix, and little to keep with each trial
 
 shown = reprlib.Repr()
 shown.maxstring = shown.maxother = 60
@@ -62,6 +65,18 @@ def whole(name: str, value: Any, least: int | None = None, most: int | None = No
     if most is not None and value > most:
         raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
     return value  # type: ignore[no-any-return]
+
+
+def checked_key(key: Any) -> str:
+    """The text of a decision's key. 7 and "7" are one key, since a CSV file cannot tell them apart."""
+    if type(key) is not str:
+        is_whole = isinstance(key, float) and key.is_integer() and abs(key) < 2**53  # a larger one has lost digits
+        if isinstance(key, bool) or not (is_whole or isinstance(key, str | numbers.Integral | uuid.UUID)):
+            raise TypeError(f"key must be text, a whole number or a UUID, got {shown.repr(key)}")
+        key = str(int(key) if is_whole else key)
+    if not 0 < len(key) <= MAX_KEY:
+        raise ValueError(f"a key has 1 to {MAX_KEY} characters, got {shown.repr(key)}")
+    return key  # type: ignore[no-any-return]
 
 
 def flag(name: str, value: Any) -> bool:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from kernelbandits._checks import MAX_KEY
 from kernelbandits.server import reads, replies, writes
-from kernelbandits.server.fields import MAX_KEY
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import JSON, MEDIA, download, json_reply
 from kernelbandits.server.workers import Workers

@@ -4,14 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from kernelbandits._checks import MAX_KEY
 from kernelbandits.io.sheets.values import time_from
 from kernelbandits.server.refusal import about
 from kernelbandits.spaces.vectors import MAX_VECTOR
 from kernelbandits.study.bandit import MAX_BATCH
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.measurement import MAX_ERROR, MAX_PULLS, MAX_TEXT
-
-MAX_KEY = 200  # characters: room for a UUID or a hash with a prefix, and little to keep with each trial
 
 
 def _as_whole(value: Any) -> Any:

@@ -26,12 +26,14 @@ from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
 from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
+from kernelbandits.study.decisions import record_one
 from kernelbandits.study.founding import new_setup
 from kernelbandits.study.frames import Frame
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import read_point
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_points
+from kernelbandits.study.rows import Row
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
 from kernelbandits.study.stored import StoredStudy
 from kernelbandits.study.study import Location, Study
@@ -175,7 +177,7 @@ class Bandit:
 
     def tell(
         self,
-        trial_or_id: Trial | int,
+        trial_or_id: Trial | int | str,
         reward: Reward,
         *,
         params: Values | None = None,
@@ -187,7 +189,7 @@ class Bandit:
         """Give a trial its reward. Telling the same again does nothing.
 
         Args:
-            trial_or_id: A trial that was asked.
+            trial_or_id: A trial that was asked, or the key of a decision as text.
             reward: Its result. With `metrics`, a mapping, as `n` and `sem` may be; those left out may be told later.
             params: The values really used, where they differ from those asked.
             n: The number of pulls of which the reward is the mean.
@@ -202,7 +204,7 @@ class Bandit:
     def observe(
         self,
         point: int | Values,
-        reward: Reward,
+        reward: Reward | None,
         *,
         context: Values | None = None,
         time: Time | None = None,
@@ -211,37 +213,63 @@ class Bandit:
         block: Block = None,
         notes: Values | None = None,
         outside: bool = False,
+        probability: float | None = None,
+        key: str | int | None = None,
     ) -> Trial:
         """Record a result that nobody asked for, at an arm's index or a mapping of parameters.
 
         With `outside`, the point may lie beyond the space: it is learned from, but not offered. See also `tell`.
+
+        `probability` and `key` are those of a `Decision`. A key counts once, however often it is recorded. With a key
+        the reward may be None, and the trial is then pending.
         """
-        id = self._record(Transaction.observe, point, reward, context, time, outside, n, sem, block, notes)
+        details = {"n": n, "sem": sem, "block": block}
+        row = Row(None, False, False, reward, point, context, time, details, notes, probability, key)
+        id = self._record(record_one, row, outside)
         return trial_at(self._study.ledger.trials, id)
 
     def observe_table(
         self,
         table: Any,
         *,
-        reward: str | Mapping[str, str] = "reward",
+        reward: str | Mapping[str, str] | None = "reward",
         time: str | None = None,
         n: str | Mapping[str, str] | None = None,
         sem: str | Mapping[str, str] | None = None,
         block: str | None = None,
         notes: Sequence[str] | None = None,
         outside: bool = False,
-    ) -> None:
+        probability: str | None = None,
+        key: str | None = None,
+        skip_unknown: bool = False,
+    ) -> list[str]:
         """Record past results, all or none, from a frame or a mapping of columns.
 
         The inputs' columns are matched by name, and the arguments name those that hold the others of `observe`.
         With `metrics`, so are theirs, unless `reward` maps them to columns.
+        A column `arm` may stand for the parameters.
+
+        With a `key`, the table is a log. A decision whose reward is blank, or has no column, is pending. A table
+        without the parameters holds rewards for decisions that the study has. One with a key that no decision has is
+        an error, unless `skip_unknown`.
+
+        Returns:
+            The keys of the rewards that were skipped.
         """
-        roles = {"reward": reward, "time": time, "n": n, "sem": sem, "block": block}
+        roles = {
+            "reward": reward,
+            "time": time,
+            "n": n,
+            "sem": sem,
+            "block": block,
+            "probability": probability,
+            "key": key,
+        }
 
-        def observe_all(transaction: Transaction) -> None:
-            Frame(table, self._study.ledger.goal, roles, notes).record(transaction, outside)
+        def observe_all(transaction: Transaction) -> list[str]:
+            return Frame(table, self._study.ledger.goal, roles, notes).record(transaction, outside, skip_unknown)
 
-        self._record(observe_all)
+        return self._record(observe_all)
 
     def amend(
         self,

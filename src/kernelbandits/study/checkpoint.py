@@ -126,7 +126,7 @@ class Decoded:
         ledger.before_retraction = {id: BeforeRetraction(*before) for id, before in state["before retraction"]}
         ledger.failures.streaks = {each.action: each for each in starmap(Streak, state["streaks"])}
         ledger.drifts = {each.metric: each for each in starmap(Drift, state["drifts"])}
-        ledger.keys = {each.key: each for each in starmap(Key, state["keys"])}
+        ledger.apply(starmap(Key, state["keys"]))
         ledger.reset_clock()
         ledger.recount()
 

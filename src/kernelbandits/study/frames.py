@@ -1,4 +1,4 @@
-"""A data frame of past results. Its cells are values already, and every row is a new result.
+"""A data frame of past results. Its cells are values already, and every row without a key is a new result.
 
 A long frame is read column by column into one event, with the same checks as for one row. Any other is read row by row,
 and so is one that has a fault, since that finds the row to name.
@@ -8,19 +8,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain, repeat
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import shown
+from kernelbandits._checks import checked_key, shown, whole
 from kernelbandits._numeric import Floats, Ints
-from kernelbandits._phrases import listed
+from kernelbandits._phrases import listed, notice
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
-from kernelbandits.study.clock import time_of
+from kernelbandits.study.clock import time_of, time_of_ask
+from kernelbandits.study.decisions import Decisions, UnknownKey, is_blank
 from kernelbandits.study.ledger.events import ObserveAll
-from kernelbandits.study.measurement import checked_label
+from kernelbandits.study.measurement import checked_label, checked_probability
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 
@@ -28,6 +30,7 @@ from kernelbandits.study.transaction import Transaction
 LONG = 256  # … so many rows …
 LONG_SHARE = 1 / 64  # … and this share of the study's trials
 
+ARM = "arm"  # a column of arms' indices, which may stand for the parameters' columns
 MOST_NAMED = 40  # columns, in a message
 CELLS_AT_ONCE = 2**16  # that are held as Python's numbers, or remembered with what they were read as
 
@@ -42,7 +45,12 @@ class Frame:
             kinds = "a frame, a mapping of columns or a list of mappings"
             raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
         named = {role: name for role, name in roles.items() if name is not None}
-        if goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
+        is_keyed = "key" in named
+        if is_keyed and named.get("reward", REWARD) == REWARD and columns.keys().isdisjoint(goal.metrics):
+            named.pop("reward", None)  # the rewards are yet to come
+        elif "reward" not in named:
+            raise TypeError("reward must be the name of a column, got None")
+        elif goal.named and (named["reward"] == REWARD or isinstance(named["reward"], Mapping)):
             renamed = named["reward"] if isinstance(named["reward"], Mapping) else {}
             by_metric = {name: name for name in goal.named if name in columns} | dict(renamed)
             named["reward"] = by_metric or {goal.primary_metric: goal.primary_metric}
@@ -59,28 +67,66 @@ class Frame:
         columns = space.unfolded_table(context.unfolded_table(columns, apart) if context else columns, apart)
         chosen = list(space.columns)
         seen = list(context.columns) if context else []
+        lacks_parameters = columns.keys().isdisjoint(chosen)
+        self._is_by_arm = lacks_parameters and ARM in columns and ARM not in apart and space.rows is not None
+        if self._is_by_arm:
+            chosen = [ARM]
+        elif lacks_parameters and is_keyed and "reward" in named and "probability" not in named:
+            chosen, seen = [], []  # a table of rewards
         others = [*seen, *(name for _, name in used), *noted]
-        if isinstance(space, Arms):
+        if isinstance(space, Arms) and chosen and not self._is_by_arm:
             lacking = space._lacking(columns, others=bool(columns.keys() - {*chosen, *others}))
             chosen = [name for name in chosen if name in columns or space.input_of(name) in lacking]
         if missing := [name for name in [*chosen, *others] if name not in columns]:
             present = listed(list(map(repr, columns)), MOST_NAMED)
             name = space.input_of(context.input_of(missing[0]) if context else missing[0])
             raise ValueError(f"table has no column {name!r}; its columns are [{present}]")
+        if "reward" not in named and roles["reward"] is not None:
+            _remark_on_unread_numbers(
+                {name: cells for name, cells in columns.items() if name not in {*chosen, *others, ARM}}
+            )
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
         self._length = len(next(iter(columns.values())))
 
-    def record(self, transaction: Transaction, outside: bool) -> None:
+    def record(self, transaction: Transaction, outside: bool, skip_unknown: bool = False) -> list[str]:
+        """Gives the keys of the rewards that were skipped, because no decision has them."""
+        has_rewards = "reward" in self._named
+        is_complete = has_rewards and not ("key" in self._named and any(map(is_blank, self._argument("reward"))))
+        decisions = Decisions(transaction, is_complete=is_complete, outside=outside) if "key" in self._named else None
+        unknown: list[str] = []
+        if not (is_complete and self._chosen and self._try_columns(transaction)):
+            add = decisions.add if decisions else partial(record_row, transaction, outside=outside)
+            for number, row in enumerate(self._rows()):
+                try:
+                    add(row)
+                except UnknownKey as error:
+                    if not skip_unknown:
+                        remedy = "record the decisions first, or pass skip_unknown=True"
+                        raise ValueError(f"row {number} of the table: {error}; {remedy}") from None
+                    unknown.append(checked_key(row.key))
+                except (TypeError, ValueError) as error:
+                    raise type(error)(f"row {number} of the table: {error}") from None
+        if decisions:
+            decisions.close_windows(has_rewards, self._argument("time") if "time" in self._named else ())
+        return unknown
+
+    def _try_columns(self, transaction: Transaction) -> bool:
         if self._length >= max(LONG, LONG_SHARE * len(transaction.trials)):
             with suppress(TypeError, ValueError):
-                return self._record_columns(transaction)
+                self._record_columns(transaction)
+                return True
             transaction.discard()
-        for number, row in enumerate(self._rows()):
-            try:
-                record_row(transaction, row, outside=outside)
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"row {number} of the table: {error}") from None
+        return False
+
+    def _point(self, *cells: Any) -> Any:
+        """As `observe` takes it; None if a row has only a reward."""
+        if self._is_by_arm:
+            rows = self._goal.space.rows
+            assert rows is not None
+            arm = whole(ARM, cells[0], 0, len(rows) - 1)
+            return arm if isinstance(self._goal.space, Arms) else self._goal.space.params(rows[arm].tolist())
+        return dict(zip(self._chosen, cells, strict=True)) or None
 
     def _rows(self) -> Iterator[Row]:
         def cells(names: Sequence[str], row: int) -> dict[str, Any]:
@@ -94,19 +140,21 @@ class Frame:
         for row in range(self._length):
             details = {role: argument(name, row) for role, name in self._named.items()}
             yield Row(
-                reward=details.pop("reward"),
-                params=cells(self._chosen, row),
+                reward=details.pop("reward", None),
+                params=self._point(*cells(self._chosen, row).values()),
                 context=cells(self._seen, row) or None,
                 time=details.pop("time", None),
+                probability=details.pop("probability", None),
+                key=details.pop("key", None),
                 details=details,
                 notes=cells(self._noted, row) or None,
             )
 
     def _record_columns(self, transaction: Transaction) -> None:
         """Raises an error at any fault, and at a point that lies outside the space."""
-        space, context = self._goal.space, self._goal.context
+        context = self._goal.context
         event = ObserveAll(
-            points=self._arms(transaction) if isinstance(space, Arms) else self._codes(space, partial(_code_in, space)),
+            points=self._points(transaction),
             contexts=self._codes(context, context.code_at) if context else np.empty((self._length, 0)),
             measures=self._measures(transaction.setup.measured),
         )
@@ -115,14 +163,34 @@ class Frame:
             event.times = np.fromiter(map(time_of, self._argument("time")), float)  # equal dates may be an hour apart
         if "block" in self._named:
             event.blocks = list(map(partial(checked_label, "block"), self._argument("block")))
+        if "probability" in self._named:
+            event.probabilities = np.array(list(map(checked_probability, self._argument("probability"))), dtype=float)
+        if "key" in self._named:
+            event.keys = list(map(checked_key, self._argument("key")))
+            if len(set(event.keys)) < self._length or any(map(transaction.trial_with_key, event.keys)):
+                raise ValueError("some key is not new")
+            window = transaction.setup.expire_after
+            if event.times is not None:
+                time_of_ask(np.abs(np.nan_to_num(event.times)).max(), window)
+            elif (present := time_of_ask(None, window)) is not None:
+                event.times = np.full(self._length, present)
         first = transaction.observe_all(event)
         if self._noted:
             for id, notes in enumerate(self._by_name({name: name for name in self._noted}), first):
                 transaction.note(id, notes)
 
+    def _points(self, transaction: Transaction) -> Ints | Floats:
+        space = self._goal.space
+        if isinstance(space, Arms):
+            return self._arms(transaction)
+        if self._is_by_arm and space.rows is not None:
+            arms = self._numbers(lambda cell: whole(ARM, cell, 0, int(space.size) - 1), _cells(self._columns[ARM]))
+            return space.rows[arms.astype(np.int64)]
+        return self._codes(space, partial(_code_in, space))
+
     def _arms(self, transaction: Transaction) -> Ints:
         def arm_at(*cells: Any) -> int:
-            where = transaction.locate(dict(zip(self._chosen, cells, strict=True)))
+            where = transaction.locate(self._point(*cells))
             if not isinstance(where, int):
                 raise ValueError("it is none of the arms")
             return where
@@ -158,6 +226,14 @@ class Frame:
     def _by_name(self, columns: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         rows = zip(*(_cells(self._columns[each]) for each in columns.values()), strict=True)
         return (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _remark_on_unread_numbers(unread: Mapping[str, Any]) -> None:
+    if names := [name for name, cells in unread.items() if len(cells) and isinstance(cells[0], Real | np.bool_)]:
+        notice(
+            f"The table has no column {REWARD!r}, so its decisions wait for their rewards. "
+            f"If {names[0]!r} holds those, record it again with reward={names[0]!r}; if not, pass reward=None."
+        )
 
 
 def _code_in(box: Box, name: str, value: Any) -> float:

@@ -47,6 +47,15 @@ def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
     return reward, n, sem
 
 
+def checked_probability(value: Any) -> float | None:
+    """That with which a decision was made; None if it is blank."""
+    if value is None or is_missing(value):
+        return None
+    if not 0 < (number := finite("probability", value)) <= 1:
+        raise ValueError(f"the probability of a decision must be above 0 and at most 1, got {value!r}")
+    return number
+
+
 def check_results_suit(models: Mapping[str, Model], trials: TrialTable) -> None:
     """Refuse a likelihood under which some result that is already there could not have been told."""
     for place, model in enumerate(models.values()):

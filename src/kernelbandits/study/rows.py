@@ -23,6 +23,7 @@ class Row(NamedTuple):
         corrects: Whether the row replaces the outcome that the trial already has.
         failed: Whether there was no result. The reward and the details are then ignored.
         details: Any of `n`, `sem` and `block`.
+        key: It is read only by `Decisions`, which finds the row's trial by it.
     """
 
     trial: Trial | None = None
@@ -34,6 +35,8 @@ class Row(NamedTuple):
     time: Any = None
     details: Mapping[str, Any] = MappingProxyType({})
     notes: Any = None
+    probability: Any = None
+    key: Any = None
 
 
 def record_row(transaction: Transaction, row: Row, *, outside: bool = False) -> tuple[int, Effect]:
@@ -43,7 +46,8 @@ def record_row(transaction: Transaction, row: Row, *, outside: bool = False) -> 
             transaction.locate(row.params, outside=outside)
             id = transaction.observe_failure(row.params, row.context, row.time)
         else:
-            id = transaction.observe(row.params, row.reward, row.context, row.time, outside, **row.details)
+            details = {**row.details, "probability": row.probability}
+            id = transaction.observe(row.params, row.reward, row.context, row.time, outside, **details)
         if row.notes is not None:
             transaction.note(id, row.notes)
         return id, "failed" if row.failed else "told"

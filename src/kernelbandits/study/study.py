@@ -90,9 +90,14 @@ class Study:
         return answer
 
     def rehearse(self, work: Callable[[Transaction], T]) -> T:
-        """The answer that `commit` would give, for work that does not `flush`. Nothing is recorded."""
+        """The answer that `commit` would give. Nothing is recorded, and work that does a `flush` costs a replay."""
         self.refresh()
-        return work(Transaction(self))
+        try:
+            self._committing = True
+            return work(Transaction(self))
+        finally:
+            self._committing = False
+            self._rebuild_if_dirty()
 
     def update(self, changes: dict[str, Any]) -> None:
         """Commit a change of settings. A model or a policy takes the place of one that was given on opening."""

@@ -1,5 +1,6 @@
 """Users' requests, checked against the ledger and turned into events."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, cast
@@ -38,7 +39,7 @@ from kernelbandits.study.ledger.measurement import Label, Measurement, overlaid
 from kernelbandits.study.ledger.table import PENDING
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import locate, used_instead
-from kernelbandits.study.measurement import checked_label, with_notes
+from kernelbandits.study.measurement import checked_label, checked_probability, with_notes
 from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.trials import Trials, last_reward, result_in_words
@@ -83,6 +84,11 @@ class Transaction:
     def setup(self) -> Setup:
         return self._study.setup
 
+    @property
+    def now(self) -> float:
+        """The study's clock, as of the last `flush`."""
+        return self._study.ledger.now
+
     def flush(self) -> None:
         """Apply the requests made so far to the ledger, so that those that follow see them."""
         if self.events:
@@ -113,8 +119,12 @@ class Transaction:
         return ids
 
     def trial(self, trial_or_id: Any) -> Trial:
-        """As this study has it."""
+        """As this study has it. Text stands for the trial that has this key."""
         table = self._study.ledger.trials
+        if isinstance(trial_or_id, str):
+            if keyed := self.trial_with_key(trial_or_id):
+                return keyed
+            raise ValueError(f"no trial has the key {shown.repr(trial_or_id)}; an id must be given as a whole number")
         given = trial_or_id if isinstance(trial_or_id, Trial) else None
         if given is not None and given._table is table and given.id < table.size:
             return given
@@ -129,8 +139,22 @@ class Transaction:
             )
         return own
 
+    def trial_with_key(self, key: str) -> Trial | None:
+        ledger = self._study.ledger
+        if (made := ledger.keys.get(key)) and made.count > 1:
+            raise ValueError(f"the key {shown.repr(key)} is that of a batch of {made.count:,} trials, and not of one")
+        return trial_at(ledger.trials, made.trial) if made else None
+
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
         return locate(self.setup, self._study.ledger.goal.space, point, what, outside)
+
+    def locate_used(self, point: Any, outside: bool) -> Where:
+        """A point that someone else chose."""
+        try:
+            return self.locate(point, outside=outside)
+        except ValueError as error:
+            self.locate(point, outside=True)  # which raises if that is no remedy
+            raise ValueError(f"{error}; record it with outside=True if it was really used") from None
 
     def arms(self, arms: Any, what: str) -> Bools:
         return read_arms(self._study.ledger.goal.space, arms, what)
@@ -271,18 +295,17 @@ class Transaction:
         sem: Any = None,
         block: Any = None,
         notes: Any = None,
+        probability: Any = None,
+        key: str | None = None,
     ) -> int:
-        """A result that nobody asked for. Gives its trial's id."""
+        """A result that nobody asked for. Gives its trial's id. A `key` must be checked, and new to the study."""
         setup = self.setup
-        try:
-            where = self.locate(point, outside=outside)
-        except ValueError as error:
-            self.locate(point, outside=True)  # which raises if that is no remedy
-            raise ValueError(f"{error}; record it with outside=True if it was really used") from None
+        where = self.locate_used(point, outside)
         seen = setup.checked_context(context)
         when = time_of(time)
         measures = setup.measured(reward, n, sem)
-        id = self._new_trial(Observe(where, measures, seen, when, checked_label("block", block)))
+        label = checked_label("block", block)
+        id = self._new_trial(Observe(where, measures, seen, when, label, checked_probability(probability), key))
         if notes is not None:
             self.note(id, notes)
         return id
@@ -291,11 +314,18 @@ class Transaction:
         """Many such results, which have been checked. Gives the first one's id."""
         return self._new_trial(event, len(event.points))
 
-    def start(self, point: Any, context: Any = None, time: Any = None) -> int:
-        """A pending trial at a point that someone else chose, which may lie outside. Gives its id."""
-        return self._new_trial(
-            Ask(self.locate(point, outside=True), self.setup.checked_context(context), time_of(time))
-        )
+    def start(
+        self,
+        point: Any,
+        context: Any = None,
+        time: Any = None,
+        outside: bool = True,
+        probability: Any = None,
+        key: str | None = None,
+    ) -> int:
+        """A pending trial at a point that someone else chose. Gives its id. Arguments are as for `observe`."""
+        where, seen = self.locate_used(point, outside), self.setup.checked_context(context)
+        return self._new_trial(Ask(where, seen, time_of(time), probability=checked_probability(probability), key=key))
 
     def observe_failure(self, point: Any, context: Any = None, time: Any = None) -> int:
         """A failure that nobody asked for. Gives its trial's id."""
@@ -320,13 +350,16 @@ class Transaction:
             self.events.append(Expire(trial.id))
         return is_awaited
 
-    def expire_overdue(self, limit: float, time: float | None) -> bool:
-        """Expire each trial that by `time` has been pending for longer than `limit`, and say whether there was one."""
+    def expire_overdue(self, limit: float, time: float | None, before: float = math.inf) -> bool:
+        """Expire each trial that by `time` has been pending for longer than `limit`, and say whether there was one.
+
+        Trials from the id `before` on are spared.
+        """
         earlier = len(self.events)
         ledger = self._study.ledger
         now = ledger.now if time is None else time
         for id in ledger.pending:
-            if now - ledger.trials.times[id] > limit:
+            if now - ledger.trials.times[id] > limit and id < before:
                 self.events.append(Expire(id))
             elif ledger.in_order:
                 break

@@ -8,6 +8,8 @@ from kernelbandits.spaces.goal import REWARD
 from kernelbandits.study.ledger.table import State as State  # for the edges, which may not import the ledger
 from kernelbandits.study.ledger.table import TrialTable
 from kernelbandits.study.ledger.trial import DETAILS, Trial, trial_at
+from kernelbandits.study.ledger.trial import EARLY as EARLY
+from kernelbandits.study.ledger.trial import as_exported as as_exported
 
 EXPLANATION = ("forecast", "forecast_std", "reason")
 
@@ -97,11 +99,14 @@ class Trials(Sequence[Trial]):
     def to_frame(self, library: str = "pandas", *, explain: bool = False) -> Any:
         """A `"pandas"` or `"polars"` frame of id, state, parameters, context, any metrics, reward, arm and time.
 
-        Then come n, sem, block and probability, if any trial has them; to `explain`, forecast, forecast_std and reason;
-        and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`, and a
-        note's `note_`.
+        Then come n, sem, block, probability and key, if any trial has them; to `explain`, forecast, forecast_std and
+        reason; and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`,
+        and a note's `note_`.
+
+        Under a `default_reward`, every trial whose window is open is pending and has no reward. One that it was told
+        already is in the column `early_reward`.
         """
-        trials = list(self)
+        trials = list(map(as_exported, self))
         points, metrics = self._table.points, self._table.names
         rows = [trial.params | (trial.context or {}) for trial in trials]
         names = [*points.space.inputs, *(points.context.inputs if points.context else ())]

@@ -60,6 +60,7 @@ class Schema:
         self.declared: dict[str, str] = self.setup.labels.get("columns", {})  # the details that `new` was told of
         self.details = {role: self.unused(self.declared.get(role, role)) for role in DETAILS}
         self.probability = self.unused("probability")
+        self.key = self.unused("key")
         self.explanation = {part: self.unused(part) for part in EXPLANATION}
         self._own_details = {(role, name): self.unused(f"{name} {role}") for name in goal.named for role in BY_METRIC}
         self._reserved = self._taken | set(DETAILS)
@@ -67,7 +68,7 @@ class Schema:
 
     def detail_header(self, role: str, metric: str | None) -> str:
         """The column of a trial's n, probability and so on; or of those of one metric."""
-        shared = self.details | {"probability": self.probability}
+        shared = self.details | {"probability": self.probability, "key": self.key}
         return self._own_details[role, metric] if metric else shared[role]
 
     def is_input(self, name: str) -> bool:

@@ -5,15 +5,17 @@ to failing.
 """
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from kernelbandits._numeric import Bools
-from kernelbandits.spaces.feasible.failing import Failing
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 from kernelbandits.spaces.proposals import Proposer
 from kernelbandits.spaces.used import UsedPoints
+
+if TYPE_CHECKING:  # it needs SciPy, which a frozen policy must not import along with `ArmsExhausted`
+    from kernelbandits.spaces.feasible.failing import Failing
 
 
 class ArmsExhausted(ValueError):
@@ -42,7 +44,7 @@ class FeasibleSet:
 
     open_arms: Bools | None = None
     used: UsedPoints | None = None
-    failing: Failing | None = None
+    failing: "Failing | None" = None
     described: tuple[str, ...] = ()
     restrictions: tuple[Restriction, ...] = ()
 

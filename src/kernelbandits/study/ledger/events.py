@@ -22,7 +22,7 @@ class Ask:
 
     `probability` is that with which its point was drawn, and `reason` says why it was chosen. `expected` is the mean
     and the standard deviation of its result. `forecasts` holds the same for each metric that is watched for jumps,
-    signed so that more is better, and None for any other.
+    signed so that more is better, and None for any other. `key` names a decision that was made outside the study.
     """
 
     point: Where
@@ -32,6 +32,7 @@ class Ask:
     probability: float | None = None
     reason: str | None = None
     expected: Sequence[float] | None = None
+    key: str | None = None
 
 
 @dataclass(slots=True)
@@ -49,13 +50,15 @@ class Tell:
 
 @dataclass(slots=True)
 class Observe:
-    """A result that nobody asked for comes in, as a new trial."""
+    """A result that nobody asked for comes in, as a new trial. `probability` and `key` are as in `Ask`."""
 
     point: Where
     measures: Measures
     context: list[Value] | None = None
     time: float | None = None
     block: Label | None = None
+    probability: float | None = None
+    key: str | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +70,7 @@ class ObserveAll:
         contexts: A row of codes for each, which is empty if there is no context.
         measures: Of shape (results, metrics, 3). A value or a standard error that is missing is NaN.
         times: NaN for a result that has none.
+        probabilities: Likewise.
     """
 
     points: Ints | Floats
@@ -74,6 +78,8 @@ class ObserveAll:
     measures: Floats
     times: Floats | None = None
     blocks: list[Label | None] | None = None
+    probabilities: Floats | None = None
+    keys: list[str] | None = None
 
     def each(self, space: Arms | Box, context: Context | None) -> Iterator[Observe]:
         for row, point in enumerate(self.points):
@@ -84,6 +90,8 @@ class ObserveAll:
                 context.values(self.contexts[row].tolist()) if context else None,
                 None if self.times is None else or_none(self.times.item(row)),
                 None if self.blocks is None else self.blocks[row],
+                None if self.probabilities is None else or_none(self.probabilities.item(row)),
+                None if self.keys is None else self.keys[row],
             )
 
 
@@ -124,7 +132,10 @@ class Note:
 
 @dataclass(slots=True)
 class Key:
-    """The request that carried this `key` made `count` trials, from `trial` on. `request` is a digest of it."""
+    """The request that carried this `key` made `count` trials, from `trial` on. `request` is a digest of it.
+
+    The ledger also keeps one, with no digest, for each trial whose own event has a key.
+    """
 
     key: str
     request: str

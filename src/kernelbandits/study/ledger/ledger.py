@@ -57,7 +57,7 @@ class Ledger:
         is_hindsight: Whether an update changed what is assumed when there were results.
         refuted: Why the model was found to be wrong, if it was.
         drifts: For each metric that was found to change over time, that finding.
-        keys: What the requests that carried one made.
+        keys: The trials that each key stands for.
         memos: The values of the `Memo` events by topic, oldest first.
         asks: The count of trials just after the latest ask.
         last_untimed: The id of the latest trial that took its time from the clock.
@@ -136,8 +136,6 @@ class Ledger:
         trials.reasons[id] = event.reason
         if event.expected:
             trials.forecast_means[id], trials.forecast_stds[id] = event.expected
-        if event.probability is not None:
-            trials.probabilities[id] = event.probability
         if event.forecasts:
             for metric, forecast in zip(trials.metrics, event.forecasts, strict=True):
                 if forecast:
@@ -184,6 +182,10 @@ class Ledger:
             trials.put(rows, times=event.times, is_timed=~np.isnan(event.times))
         if event.blocks is not None:
             trials.blocks[rows] = event.blocks
+        if event.probabilities is not None:
+            trials.put(rows, probabilities=event.probabilities)
+        for id, key in enumerate(event.keys or (), rows.start):
+            self._key(events.Key(key, "", id))
         if trials.names:
             by_name = dict(zip(trials.names, values, strict=True))
             trials.put(rows, objectives=self.goal.reward_of(by_name, points.locate(point_ids).codes))
@@ -264,6 +266,8 @@ class Ledger:
 
     def _key(self, event: events.Key) -> None:
         self.keys[event.key] = event
+        if event.count == 1:
+            self.trials.keys[event.trial] = event.key
 
     def _memo(self, event: events.Memo) -> None:
         self.memos.setdefault(event.topic, []).append(event.value)
@@ -342,6 +346,10 @@ class Ledger:
         point_id = points.id_of(action, self.context_codes(event.context)) if event.context else action
         trials.point_ids[id] = point_id
         trials.size = id + 1
+        if event.probability is not None:
+            trials.probabilities[id] = event.probability
+        if event.key is not None:
+            self._key(events.Key(event.key, "", id))
         if event.time is None:
             trials.times[id] = self.now
             self.last_untimed = id

@@ -69,6 +69,7 @@ class TrialTable(Columns):
     forecast_stds: "memoryview[float]"
     objectives: "memoryview[float]"
     reasons: list[str | None]
+    keys: list[str | None]
     blocks: list[Label | None]
     notes: list[dict[str, Label] | None]
     shown: list[Any]
@@ -80,7 +81,7 @@ class TrialTable(Columns):
             states=np.int8(PENDING),
             **dict.fromkeys(["is_timed", "is_observed"], False),
             **dict.fromkeys(["probabilities", "forecast_means", "forecast_stds", "objectives"], math.nan),
-            **dict.fromkeys(["reasons", "blocks", "notes", "shown"]),
+            **dict.fromkeys(["reasons", "keys", "blocks", "notes", "shown"]),
         )
         self.names = names
         self.metrics = [MetricColumns() for _ in range(len(names) or 1)]

@@ -9,9 +9,10 @@ from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.ledger.measurement import ByMetric, Label, Measurement
 from kernelbandits.study.ledger.table import RETRACTED, STATES, TOLD, State, TrialTable
 
-DETAILS = {"n": 1, "sem": None, "block": None, "probability": None}  # with the values that say nothing
+DETAILS = {"n": 1, "sem": None, "block": None, "probability": None, "key": None}  # with the values that say nothing
+EARLY = "early_"  # before the name of a reward that was told in a window which is still open
 _COMPARED = ("id", "arm", "params", "context", "time", "state", "reward", "metrics", "notes", *DETAILS)
-_COPIED = (*_COMPARED[1:], "reason", "forecast", "_told")
+_COPIED = (*_COMPARED[1:], "reason", "forecast", "is_early", "_told")
 
 
 class Forecast(NamedTuple):
@@ -67,6 +68,14 @@ class Trial:
         return STATES[self._table.states[self.id]]
 
     @property
+    def is_early(self) -> bool:
+        """Whether it was told its reward while its window is still open, so that the reward does not count yet.
+
+        Leave such trials out of an average, since those that pay nothing are still pending.
+        """
+        return self._table.states[self.id] == TOLD and not self._table.has_counted(self.id)
+
+    @property
     def reward(self) -> float | None:
         """As told or last amended; None until then, and once retracted.
 
@@ -105,6 +114,11 @@ class Trial:
     def probability(self) -> float | None:
         """That with which the policy drew this point; None if it does not say."""
         return or_none(self._table.probabilities[self.id])
+
+    @property
+    def key(self) -> str | None:
+        """That of the decision or the request which made it, or None."""
+        return self._table.keys[self.id]
 
     @property
     def reason(self) -> str | None:
@@ -156,6 +170,19 @@ class _Copy(Trial):
         super().__init__(None, id)  # type: ignore[arg-type]
         for name, value in values.items():
             setattr(self, name, value)
+
+
+def as_exported(trial: Trial) -> Trial:
+    """The trial as tables show it. One that `is_early` is pending like the rest of its window, with its reward noted.
+
+    Shown as told, the clicks of an open window would inflate any estimate that is made from the table.
+    """
+    if not trial.is_early:
+        return trial
+    told: dict[str, Any] = trial.metrics or {"reward": trial.reward}
+    early = {EARLY + name: value for name, value in told.items()}
+    blank = {"state": "pending", "reward": None, "metrics": None, "n": 1, "sem": None, "block": None, "_told": None}
+    return _Copy(trial.id, {name: getattr(trial, name) for name in _COPIED} | blank | {"notes": trial.notes | early})
 
 
 def trial_at(table: TrialTable, id: int) -> Trial:
