@@ -1,15 +1,20 @@
 """Kernelized bandits: choose well, round after round, when rewards are noisy and similar choices pay alike."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-import lazy_loader
-
-# The names in __init__.pyi are imported on first use, so that the command line can answer --help without NumPy.
-_load, _, _names = lazy_loader.attach_stub(__name__, __file__)
+# A web worker imports only NumPy, and not even lazy_loader.
+_FROZEN = {"Decision": "policy", "FrozenPolicy": "policy", "PolicyClient": "client"}
 _NEED_AN_EXTRA = ("optuna", "plot")  # kept out of the stub, all of which lazy_loader may be told to import at once
 
-__all__ = [name for name in _names if name != "theory"]
+
+@cache
+def _stub() -> Any:
+    """The names in __init__.pyi are imported on first use, so that the command line can answer --help without NumPy."""
+    import lazy_loader
+
+    return lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
@@ -17,8 +22,12 @@ def __getattr__(name: str) -> Any:
         from importlib.metadata import version
 
         return version(__name__)
-    return import_module(f"{__name__}.{name}") if name in _NEED_AN_EXTRA else _load(name)
+    if name == "__all__":
+        return [each for each in __dir__() if each != "theory"]
+    if name in _FROZEN:
+        return getattr(import_module(f"{__name__}.frozen.{_FROZEN[name]}"), name)
+    return import_module(f"{__name__}.{name}") if name in _NEED_AN_EXTRA else _stub()[0](name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "theory"]
+    return list(_stub()[2])

@@ -1,4 +1,7 @@
 from . import theory as theory
+from .frozen.client import PolicyClient as PolicyClient
+from .frozen.policy import Decision as Decision
+from .frozen.policy import FrozenPolicy as FrozenPolicy
 from .gp.kernels import Kernel as Kernel
 from .gp.kernels import Linear as Linear
 from .gp.kernels import Matern as Matern
@@ -9,6 +12,7 @@ from .inference.records import Advice as Advice
 from .inference.records import Best as Best
 from .inference.records import Certificate as Certificate
 from .inference.records import Diagnosis as Diagnosis
+from .inference.records import Evaluation as Evaluation
 from .inference.records import Lift as Lift
 from .inference.records import NoBest as NoBest
 from .inference.records import Outcome as Outcome

@@ -24,6 +24,7 @@ class Stream(IntEnum):
     CONTEXTS = 3
     AGENT = 4
     LUCK = 5
+    FROZEN = 6
 
 
 def seed_from(rng: Seed) -> int:

@@ -10,7 +10,8 @@ from kernelbandits._blas import one_thread
 from kernelbandits.gp.dataset import BULK, Dataset
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.posterior.base import Form, Posterior, last_multiple
-from kernelbandits.gp.posterior.forms import choose_form, form_for_any_point
+from kernelbandits.gp.posterior.by_arm import ArmWeights
+from kernelbandits.gp.posterior.forms import choose_form, form_for_any_point, form_on_basis
 from kernelbandits.gp.posterior.grid import Grid, stage_of
 from kernelbandits.gp.posterior.pooling import NO_BLOCK, Series, pool
 from kernelbandits.gp.schedule import memory_of
@@ -205,6 +206,17 @@ class Estimate:
         with one_thread():
             form = form_for_any_point(fitted.model, fitted.prior, fitted.encoding, self.use.seed, self.grid)
             return self._built(form, count, since)
+
+    def arm_weights(self, time: float) -> ArmWeights | None:
+        """The posterior as a linear model for each arm; None unless the kernel is the default one for contexts."""
+        fitted, posterior = self.fitted, self.posterior
+        if not (fitted.encoding.seldom_repeats and fitted.encoding.seen):
+            return None
+        if not self.form.chunk:
+            times = np.asarray(self.data.times[: self.fitted_at])
+            form = form_on_basis(fitted.model, fitted.prior, fitted.encoding, fitted.rate, times)
+            posterior = self._built(form, self.done, self.since)
+        return ArmWeights(posterior.as_of(time))
 
     def _build_if_due(self, as_for_ask: bool) -> None:
         data = self.data

@@ -7,6 +7,29 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits.spaces.frames import to_frame
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    """What a policy would have earned for each decision of a log, with an interval.
+
+    Attributes:
+        mean: The estimate.
+        lower: The lower end of its interval.
+        upper: The upper end.
+        effective_size: (Σw)²/Σw², where w is a row's importance weight: about how many rows the estimate rests on.
+        rows: The number of decisions that it is about.
+        logged: What those really earned, on average.
+        method: `"dr"`, `"snips"` or `"ips"`.
+    """
+
+    mean: float
+    lower: float
+    upper: float
+    effective_size: float
+    rows: int
+    logged: float
+    method: str
+
+
 class NoBest(ValueError):
     """No point can be named yet: there is no result, or none is likely to meet the constraints."""
 

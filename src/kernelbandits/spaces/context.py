@@ -25,6 +25,8 @@ class Context(Box):
         columns = enumerate(self.columns.items())
         self._coded = [(i, name, each) for i, (name, each) in columns if not isinstance(each, Real) or each.step]
         self._readers = [(name, each, *_plain_range(each)) for name, each in self.declared.items()]
+        self._scalars = [(name, low, high) for name, _, low, high in self._readers if name not in self.vectors]
+        self._scalar_places = np.array([self.inputs[name].start for name, _, _ in self._scalars], dtype=np.intp)
 
     @classmethod
     def for_new_study(cls, parameters: Any) -> "Context":
@@ -34,9 +36,7 @@ class Context(Box):
 
     def checked(self, context: Any) -> list[Value]:
         """The values of a user's context, one for each column."""
-        if not isinstance(context, dict | Mapping):
-            raise TypeError(f"context must be a mapping with the keys {list(self.declared)}, got {shown.repr(context)}")
-        if not context.keys() <= self.declared.keys():
+        if type(context) is not dict or not context.keys() <= self.declared.keys():
             context = self._folded(context)
         values: list[Value] = []
         for name, declared, low, high in self._readers:
@@ -48,6 +48,24 @@ class Context(Box):
             else:
                 values += _vector_values(name, read_vector(name, value, declared.size))
         return values
+
+    def row(self, context: Any) -> Floats:
+        """The `codes` of a user's context as an array. A vector never becomes a list on the way."""
+        if type(context) is not dict or not context.keys() <= self.declared.keys():
+            context = self._folded(context)
+        row = np.empty(len(self.columns))
+        for name, part in self.vectors.items():
+            numbers = row[part] = read_vector(name, context.get(name), part.stop - part.start)
+            if not math.isfinite(np.vdot(numbers, numbers)):
+                row[part] = [MISSING if value is None else value for value in _vector_values(name, numbers)]
+        if self._scalars:
+            row[self._scalar_places] = [
+                value
+                if isinstance(value := context.get(name), float) and low <= value <= high
+                else self.code_at(name, value)
+                for name, low, high in self._scalars
+            ]
+        return row
 
     def code_at(self, name: str, value: Any) -> float:
         """The code of a user's new value in one column."""
@@ -77,8 +95,10 @@ class Context(Box):
             values[i] = self.value_at(name, values[i])
         return [None if value == MISSING else value for value in values] if MISSING in values else values
 
-    def _folded(self, context: Mapping[Any, Any]) -> dict[str, Any]:
+    def _folded(self, context: Any) -> dict[str, Any]:
         """A context that may give a vector by its numbered columns, as a row of a table does."""
+        if not isinstance(context, Mapping):
+            raise TypeError(f"context must be a mapping with the keys {list(self.declared)}, got {shown.repr(context)}")
         for name in context:
             if name not in self.columns and name not in self.declared:
                 raise ValueError(f"context has the unknown name {name!r}; {hint(name, self.declared)}")

@@ -21,7 +21,7 @@ def is_frame(table: Any) -> bool:
 def named_columns(table: Any, what: str) -> dict[str, Any] | None:
     """The columns of a frame, a mapping of columns or a list of mappings; None for anything else."""
     if is_frame(table):
-        names = list(table.columns)
+        names = list(table.column_names if hasattr(type(table), "column_names") else table.columns)  # Arrow's
         if len(set(map(str, names))) < len(names):
             raise ValueError(f"{what} has two columns of one name among {shown.repr(names)}; rename one")
         columns = {str(name): _cells(table[name]) for name in names}
@@ -50,7 +50,9 @@ def _cells(column: Any) -> Any:
         return column.tolist()  # with None where a cell is masked
     if hasattr(column, "to_numpy"):
         array = column.to_numpy()
-        return array if array.dtype.kind in "biuf" else list(column)  # in an array, dates would lose their zone
+        if array.dtype.kind in "biuf":
+            return array
+        return column.to_pylist() if hasattr(column, "to_pylist") else list(column)  # an array's dates lose their zone
     return list(column) if isinstance(column, tuple) else column
 
 

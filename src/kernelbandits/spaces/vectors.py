@@ -37,6 +37,8 @@ def is_vector(value: Any) -> bool:
 
 def read_vector(name: str, value: Any, size: int) -> Floats:
     """A user's vector as an array, with NaN for each number that is missing."""
+    if type(value) is np.ndarray and value.shape == (size,) and value.dtype.kind == "f":
+        return value.astype(float, copy=False)
     if is_absent(value):
         return np.full(size, np.nan)
     numbers = _as_floats(value)

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,12 +15,23 @@ from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import as_chance
 from kernelbandits._randomness import Seed, seed_from
+from kernelbandits.frozen.policy import FrozenPolicy
 from kernelbandits.gp.model import Model
 from kernelbandits.inference import gap, lift, pareto, recommendation
 from kernelbandits.inference.advice import RISK, TRIALS, advice, checked_question
 from kernelbandits.inference.decisiveness import is_decisive
 from kernelbandits.inference.diagnosis import diagnose
-from kernelbandits.inference.records import Advice, Best, Certificate, Diagnosis, Lift, NoBest, Outcome, Prediction
+from kernelbandits.inference.records import (
+    Advice,
+    Best,
+    Certificate,
+    Diagnosis,
+    Evaluation,
+    Lift,
+    NoBest,
+    Outcome,
+    Prediction,
+)
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
@@ -27,10 +39,14 @@ from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.decisions import record_one
+from kernelbandits.study.evaluating.question import Question
 from kernelbandits.study.founding import new_setup
 from kernelbandits.study.frames import Frame
+from kernelbandits.study.freezing.freeze import freeze, freeze_with_log
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import read_point
+from kernelbandits.study.logs.files import table_from
+from kernelbandits.study.logs.rows import Headers
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_points
 from kernelbandits.study.rows import Row
@@ -243,7 +259,9 @@ class Bandit:
         key: str | None = None,
         skip_unknown: bool = False,
     ) -> list[str]:
-        """Record past results, all or none, from a frame or a mapping of columns.
+        """Record past results, all or none, from a frame, a mapping of columns, or a file.
+
+        A file is CSV, JSON lines or Parquet as a program writes it, and needs the extra `parquet`.
 
         The inputs' columns are matched by name, and the arguments name those that hold the others of `observe`.
         With `metrics`, so are theirs, unless `reward` maps them to columns.
@@ -265,6 +283,9 @@ class Bandit:
             "probability": probability,
             "key": key,
         }
+
+        if isinstance(table, str | os.PathLike):
+            table = table_from(table, self._study.setup.goal, key)
 
         def observe_all(transaction: Transaction) -> list[str]:
             return Frame(table, self._study.ledger.goal, roles, notes).record(transaction, outside, skip_unknown)
@@ -487,7 +508,70 @@ class Bandit:
                 raise ValueError(f"allocation {NEEDS_A_LIST}")
             if len(setup.goal.objectives) > 1 or setup.conservative is not None:
                 raise ValueError("allocation takes neither several objectives nor conservative; use ask")
-            return self._cache.shares(floor, *moment)
+            return self._cache.use_chooser(lambda chooser: chooser.shares(floor, *moment))
+
+    def freeze(
+        self,
+        *,
+        floor: float | None = None,
+        log: Any = None,
+        reward: str | Mapping[str, str] = "reward",
+        key: str = "key",
+    ) -> FrozenPolicy:
+        """A policy that chooses by Thompson sampling from what is known now, and needs no study to do so.
+
+        It keeps to the objective and the constraints, whatever the study's own `policy`. The space must be listed.
+
+        Args:
+            floor: The least probability of each arm on offer. By default all floors add up to 1%.
+            log: More results, which are learned from and never enter the study: a Parquet file, a folder of those, a
+                pattern or a list of files, or a frame, which may be Dask's. It needs the extra `parquet`.
+            reward: The log's column of rewards, as for `observe_table`.
+            key: Its column of keys, if it has one. A row whose key has a result in the study is left out.
+        """
+        with one_thread():
+            with self._study.lock:
+                ledger, setup = self._study.refresh(), self._study.setup
+                if log is None:
+                    return self._cache.use_chooser(partial(freeze, floor=floor))
+                ledger = self._study.copy_of_ledger()
+            return freeze_with_log(setup, ledger, floor, log, Headers(reward, key=key))
+
+    def evaluate(
+        self,
+        policy: Any,
+        *,
+        method: Literal["dr", "snips", "ips"] = "dr",
+        delta: float = 0.05,
+        metric: str | None = None,
+        log: Any = None,
+        reward: str | Mapping[str, str] = "reward",
+        probability: str = "probability",
+        key: str = "key",
+    ) -> Evaluation:
+        """What another policy would have earned, judged by the decisions that have a `probability` and a reward.
+
+        A frozen policy is never scored on rows that it was fitted on.
+
+        Args:
+            policy: A `FrozenPolicy`; one arm, by its index or its parameters; or a function from a context to an arm,
+                or to a probability for each arm.
+            method: The doubly robust estimate, the self-normalised one, or inverse propensity scoring.
+            delta: The chance allowed for the interval to be wrong.
+            metric: One metric, in place of the objective.
+            log: Decisions to use in place of the study's, as for `freeze`.
+            reward: The log's column of rewards.
+            probability: Its column of probabilities.
+            key: Its column of keys, if it has one.
+
+        Raises:
+            ValueError: If the log says too little about the policy's choices. The message names the cause.
+        """
+        with one_thread():
+            with self._study.lock:
+                ledger = self._study.refresh()
+                question = Question(self._study.setup, ledger, policy, method, delta, metric, log is not None)
+            return question.answer(log, Headers(reward, probability, key))
 
     def diagnose(self, *, delta: float = 0.05) -> Diagnosis:
         """Whether to trust the model, by how well it predicts each result from the others; and which inputs matter."""

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from kernelbandits._blas import one_thread
-from kernelbandits._numeric import Bools, Floats
+from kernelbandits._numeric import Bools
 from kernelbandits._phrases import notice, settings
 from kernelbandits.gp.adapting import adapted
 from kernelbandits.inference.bounds import Coverage
@@ -27,6 +27,8 @@ from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.study import Study
 from kernelbandits.study.transaction import Transaction
+
+T = TypeVar("T")
 
 
 class Cache:
@@ -117,9 +119,9 @@ class Cache:
             scratch.apply(self.chooser().ask(context, None, None))
         return trial_at(scratch.trials, 0)
 
-    def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
+    def use_chooser(self, work: Callable[[Chooser], T]) -> T:
         with self._guarded():
-            return self.chooser().shares(floor, context, time)
+            return work(self.chooser())
 
     def prepare_forecasts(self) -> None:
         """Fit the models, so that the results to come can be held against them."""

@@ -9,14 +9,12 @@ from kernelbandits import policies
 from kernelbandits.gp.kernels import Linear, Matern, Precomputed, SquaredExponential
 from kernelbandits.gp.kernels.base import Product, Scaled, Sum
 from kernelbandits.gp.model import Model
-from kernelbandits.spaces import Arms, Box, Choice, Context, Integer, Real, Vector
-from kernelbandits.spaces.frames import Labels
+from kernelbandits.spaces import Context, coding
 from kernelbandits.study.setup import Setup
 
 _POLICIES: list[Any] = [cls for name in policies.__all__ if dataclasses.is_dataclass(cls := getattr(policies, name))]
 _KERNELS = [SquaredExponential, Matern, Linear, Precomputed, Sum, Product, Scaled]
-_PARAMETERS = [Real, Integer, Choice, Vector]
-_CLASSES: dict[str, Any] = {c.__name__: c for c in [*_PARAMETERS, Arms, Model, timedelta, *_KERNELS, *_POLICIES]}
+_CLASSES: dict[str, Any] = {c.__name__: c for c in [Model, timedelta, *_KERNELS, *_POLICIES]}
 _FIELDS = [field.name for field in dataclasses.fields(Setup)]
 _PLAIN_JSON = ("labels", "default_reward")
 
@@ -36,17 +34,11 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
-    if isinstance(value, Box):
-        return {"type": "Box", "parameters": [[name, encode(p)] for name, p in value.declared.items()]}
     name = type(value).__name__
+    if coding.CLASSES.get(name) is type(value):
+        return coding.encode_space(value)
     if _CLASSES.get(name) is not type(value):
         raise _NotStorable(getattr(value, "__name__", name))
-    if isinstance(value, Arms):
-        return _encode_arms(value)
-    if isinstance(value, Choice):
-        return {"type": name, "values": list(value.values)} | ({"other": True} if value.other else {})
-    if isinstance(value, Real) and not value.has_range:
-        return {"type": name, "log": value.log}
     if isinstance(value, timedelta):
         return {"type": name, "seconds": value.total_seconds()}
     if isinstance(value, Precomputed):
@@ -59,24 +51,9 @@ def decode(value: Any) -> Any:
         return [decode(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if value["type"] == "Arms":
-        return _decode_arms(value)
-    if value["type"] == "Box":
-        return Box(dict(decode(value["parameters"])))
+    if value["type"] in coding.CLASSES:
+        return coding.decode_space(value)
     return _CLASSES[value["type"]](**{key: decode(item) for key, item in value.items() if key != "type"})
-
-
-def _encode_arms(arms: Arms) -> dict[str, Any]:
-    table = [[name, column] for name, column in arms.table().items()]
-    categories = [name for name, column in arms.columns.items() if column.categories]
-    return {"type": "Arms", "table": table, "categories": categories, "index": arms._index_digest}
-
-
-def _decode_arms(stored: dict[str, Any]) -> Arms:
-    categories = stored.get("categories", ())
-    arms = Arms({name: Labels(column) if name in categories else column for name, column in stored["table"]})
-    arms._index_digest = stored.get("index")
-    return arms
 
 
 def to_header(setup: Setup) -> dict[str, Any]:
@@ -111,7 +88,7 @@ def _decode_setting(name: str, value: Any) -> Any:
     if name in _PLAIN_JSON:
         return value
     if name == "context" and value:
-        return Context(dict(decode(value["parameters"])))
+        return coding.decode_space(value, Context)
     return Own(value["own"]) if is_own(name, value) else decode(value)
 
 

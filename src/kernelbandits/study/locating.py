@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._checks import shown, whole
-from kernelbandits._phrases import abridged
+from kernelbandits._phrases import abridged, settings
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point
 from kernelbandits.spaces.rounding import is_rounding
@@ -49,6 +49,14 @@ def locate_baseline(setup: Setup, space: Arms | Box, baseline: Any) -> Where:
     if isinstance(space, Arms) and not isinstance(where, int):
         raise ValueError(f"the baseline {dict(baseline)} is none of the arms; add it to them")
     return where
+
+
+def arm_at(space: Arms | Box, point: Mapping[str, Any], what: str) -> int:
+    """The one that has these parameters."""
+    values = space.meant(space._completed(point) if isinstance(space, Arms) else point, what)
+    if (arm := space.find(space.codes(values, strict=True))) == NO_ARM:
+        raise ValueError(f"{settings(point)} is none of the arms")
+    return arm
 
 
 def point_at(space: Arms | Box, where: Where) -> Point:

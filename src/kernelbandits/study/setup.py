@@ -162,19 +162,19 @@ class Setup:
             values = declared.checked(context)
         except UnknownCategory as error:
             raise ValueError(f"{error} (if it is a new one, add it with update, or declare other=True)") from None
-        if self._needed_context and None in values:
+        if self.needed_context and None in values:
             self.require_context(np.array([declared.codes(values)]))
         return values
 
     def require_context(self, codes: Floats) -> None:
         """Refuse rows of a context's codes in which a value is missing that cannot be done without."""
-        for place, (name, user) in self._needed_context.items():
+        for place, (name, user) in self.needed_context.items():
             if (codes[:, place] == MISSING).any():
                 raise ValueError(f"the context lacks a value for {name!r}, and {user} needs one")
 
     @cached_property
-    def _needed_context(self) -> dict[int, tuple[str, str]]:
-        """The name of each such column and what needs it, by its place."""
+    def needed_context(self) -> dict[int, tuple[str, str]]:
+        """For each column of the context that cannot be missing, its name and what needs it, by its place."""
         needed = {}
         has_own_kernel = any(model.kernel is not None for model in self._models)
         for place, (name, column) in enumerate(self.context.columns.items()) if self.context else ():

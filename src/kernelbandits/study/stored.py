@@ -149,9 +149,12 @@ class StoredStudy(Study):
         with suppress(StorageError):
             latest = 0 if is_first else self.journal.checkpoint_length(checkpoint.VERSION)
             if checkpoint.is_due(self.taken, latest):
-                self.journal.write_checkpoint(self._checkpoint(self.taken, self._updates))
+                self.journal.write_checkpoint(self._checkpoint(self.taken))
             else:
                 self._checkpointed = latest
+
+    def _stored_updates(self) -> list[Stored]:
+        return self._updates
 
     def _catch_up(self) -> None:
         def read() -> None:

@@ -121,7 +121,13 @@ class Study:
         with closing(Journal.create(checked_location(location), to_header(self._first), events)) as journal:
             if checkpoint.is_due(len(events), 0):
                 with suppress(StorageError):
-                    journal.write_checkpoint(self._checkpoint(len(events), self._encoded_updates(self._events)))
+                    journal.write_checkpoint(self._checkpoint(len(events)))
+
+    def copy_of_ledger(self) -> Ledger:
+        """One to which events may be applied that the study never has."""
+        copy = self._blank()
+        checkpoint.Decoded(self._checkpoint(0).body).restore(copy)
+        return copy
 
     def close(self) -> None:
         self.closed = True
@@ -159,9 +165,14 @@ class Study:
     def _encoded_updates(self, events: list[Event]) -> list[Stored]:
         return [format2.encode(event, self.ledger.goal.named) for event in events if type(event) is Update]
 
-    def _checkpoint(self, length: int, updates: list[Stored]) -> Checkpoint:
-        """Of the ledger, which has taken so many stored events, with these updates among them."""
-        return Checkpoint(length, checkpoint.VERSION, checkpoint.encode(self.ledger, self._first.space, updates))
+    def _stored_updates(self) -> list[Stored]:
+        """Among the events that the ledger has taken."""
+        return self._encoded_updates(self._events)
+
+    def _checkpoint(self, length: int) -> Checkpoint:
+        """Of the ledger, which has taken so many stored events."""
+        body = checkpoint.encode(self.ledger, self._first.space, self._stored_updates())
+        return Checkpoint(length, checkpoint.VERSION, body)
 
 
 def checked_location(storage: Any) -> Location:

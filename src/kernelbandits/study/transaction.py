@@ -11,6 +11,7 @@ from kernelbandits._checks import shown, whole
 from kernelbandits._numeric import Bools
 from kernelbandits._phrases import abridged
 from kernelbandits.spaces import Arms
+from kernelbandits.spaces.masks import read_arms
 from kernelbandits.spaces.used import Where
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.ledger.events import (
@@ -40,7 +41,6 @@ from kernelbandits.study.ledger.table import PENDING
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import locate, used_instead
 from kernelbandits.study.measurement import checked_label, checked_probability, with_notes
-from kernelbandits.study.queries import read_arms
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.trials import Trials, last_reward, result_in_words
 from kernelbandits.study.updating import arms_to_change, update_of

@@ -87,6 +87,8 @@ class Basis:
         own_dense: How many of the first context features have a dense weight for each arm.
         own_variances: The prior's, of those weights.
         is_independent: For each action feature and context feature, whether their product needs an independent weight.
+        landmarks: Those of the contexts. `to_smooth` turns the kernel between them and a context into smooth features.
+        directions: Orthonormal columns, which turn a context's scaled numbers into linear features.
     """
 
     def __init__(self, prior: Prior, encoding: Encoding) -> None:
@@ -153,12 +155,12 @@ class Basis:
         points = side.embedded(self._encoding.of_contexts(codes))
         features = np.empty((len(codes), len(self.context_parts)))
         features[:, 0] = 1.0
-        linear = features[:, 1 : 1 + self._directions.shape[1]] = points.numbers @ self._directions
-        distances = side.distances(points, self._landmarks, points.numbers @ self._landmarks.numbers.T)
-        smooth = features[:, 1 + linear.shape[1] :] = matern(distances) @ self._to_smooth
+        linear = features[:, 1 : 1 + self.directions.shape[1]] = points.numbers @ self.directions
+        distances = side.distances(points, self.landmarks, points.numbers @ self.landmarks.numbers.T)
+        smooth = features[:, 1 + linear.shape[1] :] = matern(distances) @ self.to_smooth
         residual = None
         if np.vdot(linear, linear) < (1 - NEGLIGIBLE) * np.vdot(points.numbers, points.numbers):
-            residual = points.numbers - linear @ self._directions.T
+            residual = points.numbers - linear @ self.directions.T
         return Contexts(features, residual, abs(1 - np.vecdot(smooth, smooth)), points.ids)
 
     def context(self, codes: tuple[float, ...]) -> Contexts:
@@ -213,14 +215,14 @@ class Basis:
     def _factor_contexts(self) -> Floats:
         """Gives the mean square of each φ."""
         side = self.kernel.context
-        landmarks = self._landmarks = side.embedded(self._encoding.typical_contexts(LANDMARKS))
+        landmarks = self.landmarks = side.embedded(self._encoding.typical_contexts(LANDMARKS))
         products = landmarks.numbers @ landmarks.numbers.T
         linear_values, vectors = _leading(products, LINEAR_FEATURES)
-        self._directions = landmarks.numbers.T @ (vectors / np.sqrt(linear_values))
+        self.directions = landmarks.numbers.T @ (vectors / np.sqrt(linear_values))
         room = self._room(OWN_CELLS, SHARED_WEIGHTS) - len(linear_values)
         gram = matern(side.distances(landmarks, landmarks, products))
         smooth_values, vectors = _leading(gram, int(np.clip(room, *SMOOTH_FEATURES)))
-        self._to_smooth = vectors / np.sqrt(smooth_values)
+        self.to_smooth = vectors / np.sqrt(smooth_values)
         self.context_parts = np.repeat(np.arange(3), [1, len(linear_values), len(smooth_values)])
         return np.r_[len(products), linear_values, smooth_values] / len(products)  # type: ignore[no-any-return]
 

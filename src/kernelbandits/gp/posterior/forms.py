@@ -43,11 +43,16 @@ def choose_form(
         grid: The points of a box at which it is read in every round, if any.
     """
     if _suits_basis(encoding):
-        return DriftingBasisForm(prior, encoding, rate, times) if model.drift else BasisForm(prior, encoding)
+        return form_on_basis(model, prior, encoding, rate, times)
     if model.drift:
         return DriftingForm(model, prior, encoding, seed, rate)
     on_arms = None if off_list else ArmForm.if_it_suits(model, prior, encoding, for_draws)
     return on_arms or InducingForm(model, prior, encoding, seed, grid=grid, for_bounds=for_bounds)
+
+
+def form_on_basis(model: Model, prior: Prior, encoding: Encoding, rate: float, times: Floats) -> Form:
+    """For an encoding that `seldom_repeats`, and has seen some points."""
+    return DriftingBasisForm(prior, encoding, rate, times) if model.drift else BasisForm(prior, encoding)
 
 
 def form_for_any_point(model: Model, prior: Prior, encoding: Encoding, seed: int, grid: Grid | None) -> Form:

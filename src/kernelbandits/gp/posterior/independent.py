@@ -5,6 +5,7 @@ projected back on independent weights, which is assumed density filtering, as in
 """
 
 import copy
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,6 +52,32 @@ class Touched(NamedTuple):
         self.table[1, self.rows] -= gains * self.covariances
 
 
+class ByArm(NamedTuple):
+    """Some weights, as each arm's weight on some context features: its `own`, plus its `loadings` on those `shared`.
+
+    Both tables stack means on variances, and have a column for each context feature.
+    """
+
+    loadings: Floats
+    shared: Floats
+    own: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return self.loadings @ self.shared[0] + self.own[0]  # type: ignore[no-any-return]
+
+    def variance(self, arms: int | slice = slice(None)) -> Floats:
+        return abs(self.loadings[arms] ** 2 @ self.shared[1] + self.own[1, arms])  # type: ignore[no-any-return]
+
+    def errors(self, count: int, rng: np.random.Generator) -> Floats:
+        """Joint draws less the mean, of shape (arms, count, context features)."""
+        shared, own = (
+            np.sqrt(abs(table[1, :, None])) * rng.standard_normal((table.shape[1], count, table.shape[2]))
+            for table in (self.shared, self.own)
+        )
+        return np.tensordot(self.loadings, shared, 1) + own
+
+
 class _Weights:
     """Those of the products of one part's action features, and of the arms, with some features of the context.
 
@@ -68,6 +95,13 @@ class _Weights:
         of_arms = [np.outer(basis.own_of_arms[:, part], own)] if self._has_arms else []
         variances = np.vstack([shared, *of_arms])
         self.prior = np.array([np.zeros_like(variances), variances])
+
+    def _by_arm(self, table: Floats, arms: Actions) -> ByArm:
+        own = table[:, self._first_arm :]
+        if not self._has_arms:
+            variances = np.outer(arms.own[:, self.part], np.broadcast_to(self._own, table.shape[2]))
+            own = np.array([np.zeros_like(variances), variances])
+        return ByArm(arms.features[:, self.features], table[:, : self._first_arm], own)
 
     def _aged(self, table: Floats, decay: float) -> Floats:
         if not decay or table is self.prior:
@@ -152,6 +186,9 @@ class _OfFeatures(_Weights):
         table[0] += table[1] * sums[0]
         table[1] -= table[1] ** 2 * sums[1]
 
+    def by_arm(self, arms: Actions) -> tuple[Ints | None, ByArm]:
+        return self._columns, self._by_arm(self._table, arms)
+
     def _own_table(self) -> Floats:
         if self._is_shared:
             self._table, self._is_shared = self._table.copy(), False
@@ -181,6 +218,10 @@ class _OfIds(_Weights):
 
     def age(self, decay: float) -> None:
         self._decay += decay
+
+    def by_arm(self, arms: Actions) -> tuple[list[float], ByArm]:
+        ids = sorted(self._tables)
+        return ids, self._by_arm(np.concatenate([*map(self._table, ids), self.prior], axis=2), arms)
 
     def _table(self, id: float) -> Floats:
         table, decay = self._tables.get(id, (self.prior, 0.0))
@@ -236,6 +277,14 @@ class Independent:
         for each in other._sets:
             each.age(decay)
         return other
+
+    def of_features(self, arms: Actions) -> list[tuple[Ints | None, ByArm]]:
+        """For every arm. Each set comes with its context features, or with None if it is on the `linear_residual`."""
+        return [each.by_arm(arms) for each in self._sets if isinstance(each, _OfFeatures)]
+
+    def of_ids(self, arms: Actions) -> Iterator[tuple[list[float], ByArm]]:
+        """For every arm. Each id's set comes with the values that have results, and has a last column for any other."""
+        return (each.by_arm(arms) for each in self._sets if isinstance(each, _OfIds))
 
     def contribution(self, actions: Actions, contexts: Contexts) -> Contribution | None:
         """That of them all; None if none bears on these points."""

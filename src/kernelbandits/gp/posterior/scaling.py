@@ -1,21 +1,16 @@
-"""Numeric inputs on the scale of the values seen, for the kernel for contexts.
-
-Each input gives its z-score. A context's z-scores are also partly whitened, and each one that is skewed is followed by
-its logarithm, since f may well be linear in either.
-"""
+"""The `Scaling` that suits the values seen, for the kernel for contexts."""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from kernelbandits._numeric import Bools, Floats, Ints
+from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.parameters import Integer, Real
+from kernelbandits.spaces.scaling import Logarithms, Scaling, Whitening, compressed
 
 TRIMMED = 0.01  # of the values at each end, which are winsorised so that one wild value does not set the scale
-LINEAR_REACH = 3.0  # standard deviations; beyond them a number grows logarithmically
-MAX_DEVIATIONS = 1e100
 LEAST_SPREAD = 1e-12  # of a number's size; values that differ by less are the same but for rounding
 
 # Skew is judged by the distances from the median to the 5% and the 95% quantile.
@@ -30,64 +25,17 @@ NUGGET = 0.003  # added to each variance, so that a component which may be only 
 MAX_WHITENED = 64  # columns; the values seen are too few to show how more vary together
 
 
-class Scaler:
-    """For some rows of numbers that are typical of these columns.
-
-    Attributes:
-        sources: For each feature, the position of the column that it comes from.
-    """
-
-    def __init__(self, seen: Floats, columns: list[Column], is_context: bool) -> None:
-        self._centre, spread = _centre_and_spread(seen, columns)
-        self._rate, self._reach = 1 / spread, LINEAR_REACH * spread
-        self._whitening = _whitening_for(_compressed(self._scores(seen))) if is_context else None
-        self._logarithms = _of_skewed(np.where(seen == MISSING, np.nan, self._scores(seen))) if is_context else None
-        self.sources = np.r_[np.arange(len(columns)), self._logarithms.places if self._logarithms else []].astype(int)
-
-    def write(self, numbers: Floats, features: Floats) -> bool:
-        """Fill in the `features` of some rows, and say whether all the numbers are there and within `LINEAR_REACH`.
-
-        A missing number counts as the mean, or as its regression on the others if they are whitened.
-        """
-        count = numbers.shape[1]
-        if not count:
-            return True
-        offsets = numbers - self._centre
-        is_usual = not np.count_nonzero(abs(offsets) > self._reach)
-        scores = offsets * self._rate if is_usual else self._scores(numbers)
-        near = scores if is_usual else _compressed(scores)
-        if whitening := self._whitening:
-            near = (near if is_usual else whitening.imputed(near, numbers == MISSING)) @ whitening.matrix
-        features[:, :count] = near
-        if logarithms := self._logarithms:
-            features[:, count:] = _compressed(logarithms.of(scores))
-            if not is_usual:
-                features[:, count:] *= numbers[:, logarithms.places] != MISSING
-        return is_usual
-
-    def _scores(self, numbers: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            scores: Floats = np.where(numbers == MISSING, 0.0, (numbers - self._centre) * self._rate)
-        return np.minimum(np.maximum(scores, -MAX_DEVIATIONS), MAX_DEVIATIONS)
+def scaling_for(seen: Floats, columns: list[Column], is_context: bool) -> Scaling:
+    """For some rows of numbers that are typical of these columns."""
+    plain = Scaling(*_centre_and_spread(seen, columns))
+    if not is_context:
+        return plain
+    scores = plain.scores(seen)
+    whitening, logarithms = _whitening_for(compressed(scores)), _of_skewed(np.where(seen == MISSING, np.nan, scores))
+    return replace(plain, whitening=whitening, logarithms=logarithms)
 
 
-class _Logarithms(NamedTuple):
-    """The standardised logarithms of how far the z-scores at some `places` lie from a `threshold`.
-
-    They are inverse hyperbolic sines, which are linear within a `unit` of it, and so are defined on both sides.
-    """
-
-    places: Ints
-    threshold: Floats
-    unit: Floats
-    centre: Floats | float = 0.0
-    spread: Floats | float = 1.0
-
-    def of(self, scores: Floats) -> Floats:
-        return (np.arcsinh((scores.take(self.places, axis=1) - self.threshold) / self.unit) - self.centre) / self.spread
-
-
-def _of_skewed(scores: Floats) -> _Logarithms | None:
+def _of_skewed(scores: Floats) -> Logarithms | None:
     """Each threshold is that of the three-parameter log-normal with the same `QUANTILES`. NaN is a missing score."""
     counts = np.count_nonzero(~np.isnan(scores), axis=0)
     if counts.max(initial=0) < LEAST_VALUES:
@@ -102,32 +50,11 @@ def _of_skewed(scores: Floats) -> _Logarithms | None:
         return None
     (low, median, high), short, long = quantiles[:, places], short[places], long[places]
     shift = np.maximum(short**2 / (long - short), LEAST_SHIFT * (short + long))  # from the nearer quantile
-    raw = _Logarithms(places, median - short * long / (low + high - 2 * median), shift / 2)
+    raw = Logarithms(places, median - short * long / (low + high - 2 * median), shift / 2)
     return raw._replace(centre=np.nanmean(raw.of(scores), axis=0), spread=np.nanstd(raw.of(scores), axis=0))
 
 
-class _Whitening(NamedTuple):
-    """The `matrix` is symmetric, so that each feature stays closest to its own column.
-
-    `precision` is the inverse of the covariance of the z-scores.
-    """
-
-    matrix: Floats
-    precision: Floats
-
-    def imputed(self, scores: Floats, is_missing: Bools) -> Floats:
-        """With the conditional mean for each 0 that `is_missing`. The matrix would magnify a 0 beside a near copy."""
-        scores, counts = scores.copy(), is_missing.sum(axis=1)
-        for count in set(counts.tolist()) - {0, len(self.precision)}:
-            rows = np.flatnonzero(counts == count)
-            gaps = is_missing[rows].nonzero()[1].reshape(-1, count)
-            products = np.take_along_axis(scores[rows] @ self.precision, gaps, axis=1)
-            blocks = self.precision[gaps[:, :, None], gaps[:, None]]
-            scores[rows[:, None], gaps] = -np.linalg.solve(blocks, products[:, :, None])[:, :, 0]
-        return scores
-
-
-def _whitening_for(scores: Floats) -> _Whitening | None:
+def _whitening_for(scores: Floats) -> Whitening | None:
     rows, columns = scores.shape
     if not 1 < columns <= min(rows / 2, MAX_WHITENED):
         return None
@@ -136,14 +63,7 @@ def _whitening_for(scores: Floats) -> _Whitening | None:
     values, vectors = np.linalg.eigh(covariance)
     precisions = 1 / (values + NUGGET)
     factors = np.sqrt((1 + ADDED_VARIANCE * precisions) / (1 + ADDED_VARIANCE))
-    return _Whitening(vectors * factors @ vectors.T, vectors * precisions @ vectors.T)
-
-
-def _compressed(scores: Floats) -> Floats:
-    """Far z-scores grow logarithmically, or a long tail would rule the fit."""
-    sizes = np.abs(scores)
-    near = np.minimum(sizes, LINEAR_REACH)
-    return np.copysign(near + np.log1p(sizes - near), scores)  # type: ignore[no-any-return]
+    return Whitening(vectors * factors @ vectors.T, vectors * precisions @ vectors.T)
 
 
 def _centre_and_spread(numbers: Floats, columns: list[Column]) -> tuple[Floats, Floats]:

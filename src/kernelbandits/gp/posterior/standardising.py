@@ -1,6 +1,6 @@
 """The features that the kernel for contexts sees, for one side of a point: its parameters, or its context.
 
-A side's features are *numbers*, and then *ids*. The numeric inputs give numbers, as `scaling.py` describes.
+A side's features are *numbers*, and then *ids*. The numeric inputs give numbers, as `spaces/scaling.py` describes.
 Each common category gives a centred indicator, which is a number too, and so does a value's being missing. An input
 with many categories also gives an id, which is the code of any of its categories that has no indicator.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.contextual import NO_ID
-from kernelbandits.gp.posterior.scaling import Scaler
+from kernelbandits.gp.posterior.scaling import scaling_for
 from kernelbandits.spaces.columns import MISSING, Column
 from kernelbandits.spaces.parameters import Integer, Real, takes_others
 from kernelbandits.spaces.space import Space
@@ -37,46 +37,49 @@ class Standardiser:
         inputs: The names of the inputs that each have a relevance of their own.
         input_of: For each feature, the position of its input among those.
         shares: For each feature, a factor on its square. Over the rows seen, those products add up to about 1.
+        numeric: The positions of the columns that the `scaling` is for.
+        indicated: The column of each indicator. `codes` has the code that it stands for, and `frequencies` its mean.
+        ids: For each column that gives an id, the codes that have an indicator in its place.
     """
 
     def __init__(self, space: Space, seen: Floats, is_context: bool) -> None:
         columns = list(space.columns.values())
         self.dimensions = len(columns)
         self.inputs, input_of, shares = _inputs_of(space)
-        self._numeric = np.flatnonzero([not column.categories for column in columns])
-        self._is_numeric = len(self._numeric) == len(columns)
+        self.numeric = np.flatnonzero([not column.categories for column in columns])
+        self._is_numeric = len(self.numeric) == len(columns)
         self._transforms = _transforms(space, is_context)
-        self._scaler = Scaler(self._transformed(seen), [columns[i] for i in self._numeric], is_context)
-        scaled = self._numeric[self._scaler.sources]
+        self.scaling = scaling_for(self._transformed(seen), [columns[i] for i in self.numeric], is_context)
+        scaled = self.numeric[self.scaling.sources]
 
         indicators = [(i, code) for i, column in enumerate(columns) for code in _common_codes(column, seen[:, i])]
         if is_context:
             indicators += [(i, MISSING) for i in np.unique(input_of, return_index=True)[1].tolist()]
-        self._indicated = np.array([i for i, _ in indicators], dtype=np.intp)
-        self._codes = np.array([code for _, code in indicators])
-        self._frequencies = (seen[:, self._indicated] == self._codes).sum(axis=0) / max(len(seen), 1)
-        self._ids = {i: self._codes[self._indicated == i] for i, column in enumerate(columns) if has_id(column)}
+        self.indicated = np.array([i for i, _ in indicators], dtype=np.intp)
+        self.codes = np.array([code for _, code in indicators])
+        self.frequencies = (seen[:, self.indicated] == self.codes).sum(axis=0) / max(len(seen), 1)
+        self.ids = {i: self.codes[self.indicated == i] for i, column in enumerate(columns) if has_id(column)}
 
         self.numbers = len(scaled) + len(indicators)
-        sources = np.r_[scaled, self._indicated, list(self._ids)].astype(np.intp)
+        sources = np.r_[scaled, self.indicated, list(self.ids)].astype(np.intp)
         self.input_of = input_of[sources]
-        variances = np.r_[np.ones(len(scaled)), self._frequencies * (1 - self._frequencies)]
-        total = shares[sources[: self.numbers]] @ variances + len(self._ids)
+        variances = np.r_[np.ones(len(scaled)), self.frequencies * (1 - self.frequencies)]
+        total = shares[sources[: self.numbers]] @ variances + len(self.ids)
         self.shares = shares[sources] / (max(total, shares.sum() / 2) or 1.0)
 
     def __call__(self, codes: Floats) -> Floats:
         """A row of features for each row of codes."""
         features = np.empty((len(codes), len(self.shares)))
-        count = len(self._scaler.sources)
-        none_missing = self._scaler.write(self._transformed(codes), features[:, :count])
-        is_indicated = False if none_missing and self._is_numeric else codes[:, self._indicated] == self._codes
-        features[:, count : self.numbers] = is_indicated - self._frequencies
-        for place, (i, indicated) in enumerate(self._ids.items(), self.numbers):
+        count = len(self.scaling.sources)
+        none_missing = self.scaling.write(self._transformed(codes), features[:, :count])
+        is_indicated = False if none_missing and self._is_numeric else codes[:, self.indicated] == self.codes
+        features[:, count : self.numbers] = is_indicated - self.frequencies
+        for place, (i, indicated) in enumerate(self.ids.items(), self.numbers):
             features[:, place] = np.where((codes[:, i, None] == indicated).any(axis=1), NO_ID, codes[:, i])
         return features
 
     def _transformed(self, codes: Floats) -> Floats:
-        numbers = codes if self._is_numeric and not self._transforms else codes.take(self._numeric, axis=1)
+        numbers = codes if self._is_numeric and not self._transforms else codes.take(self.numeric, axis=1)
         for place, transform in self._transforms:
             is_there = numbers[:, place] != MISSING
             numbers[is_there, place] = transform(numbers[is_there, place])

@@ -111,15 +111,14 @@ class Chooser:
     def shares(self, floor: float, context: tuple[float, ...], time: float) -> Floats:
         """Of the traffic, for each arm of a listed space; 0 for those that an ask could not choose."""
         round = self._round(context, time)
-        every_arm = self._objective.estimate.every_arm
-        assert every_arm is not None
-        feasible = self.feasible_sets.now(context=context, within_max_step=True)
-        arms = feasible.among(every_arm)
-        if self._constrained:
-            arms = self._constrained.allowed(round, feasible, arms)
-        allocation = np.zeros(len(every_arm))
+        arms = self._on_offer(round)
+        allocation = np.zeros(self._objective.estimate.arm_count)
         allocation[arms.arms] = shares(round, arms, floor)
         return allocation
+
+    def on_offer(self, context: tuple[float, ...], time: float) -> Points:
+        """The arms of a listed space that an ask could choose."""
+        return self._on_offer(self._round(context, time))
 
     def snapshot(self, metrics: dict[str, MetricPosterior], context: tuple[float, ...]) -> Snapshot:
         """With these posteriors, which are up to date."""
@@ -152,6 +151,13 @@ class Chooser:
         fantasise = self._fantasise if ledger.pending or ledger.failures.streaks else None
         planned = self._planned[trial + 1]
         return Round(self.setup.policy, objective, trial, ledger.observed, context, time, planned, fantasise)
+
+    def _on_offer(self, round: Round) -> Points:
+        every_arm = self._objective.estimate.every_arm
+        assert every_arm is not None
+        feasible = self.feasible_sets.now(context=round.context, within_max_step=True)
+        arms = feasible.among(every_arm)
+        return self._constrained.allowed(round, feasible, arms) if self._constrained else arms
 
     def _prepare(self) -> None:
         """What all the asks under one fit share."""

@@ -58,6 +58,15 @@ class FeasibleSets:
             open_arms &= self._mask(restriction)
         return FeasibleSet(open_arms, None, failing, described)
 
+    def in_any_context(self) -> tuple[Bools, Bools]:
+        """The arms of a listed space that are neither retired nor out of reach, and the arms that keep failing."""
+        ledger = self._ledger
+        allowed = np.ones(len(Points.every_arm(ledger.goal.space)), dtype=bool)
+        allowed[list(ledger.retired)] = False
+        if self._max_step and (reach := self.reach(self._max_step)):
+            allowed &= self._mask(reach)
+        return allowed, self._find_failing().arms if ledger.failures.streaks else np.zeros_like(allowed)
+
     def offers_baseline(self, feasible: FeasibleSet) -> bool:
         baseline = self.baseline
         return bool(

@@ -1,0 +1,1 @@
+"""From a study's posteriors, and perhaps a log outside it, to a frozen policy."""
