@@ -41,6 +41,13 @@ class Percentage(float):
     __slots__ = ()
 
 
+class Float32(float):
+    """A number that the file holds in single precision, so that only its first `DIGITS` are sure."""
+
+    __slots__ = ()
+    DIGITS = 6
+
+
 class ErrorValue(str):
     """An error that a workbook holds in place of a formula's value, such as ``#DIV/0!`` or ``Err:502``."""
 

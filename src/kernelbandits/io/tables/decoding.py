@@ -9,14 +9,12 @@ from kernelbandits import _text
 
 from .errors import MAX_BYTES, TableError
 
-_FOREIGN = {b"%PDF-": "a PDF document", b"PAR1\x15": "a Parquet file", b"SQLite format 3": "an SQLite database"}
+_FOREIGN = {b"%PDF-": "a PDF document", b"SQLite format 3": "an SQLite database"}
 _GARBLED = re.compile("[À-ÿ]{4}")  # no Western word has so many accented letters in a row
 
 
 def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> str:
-    """Decode a text file, gzipped or not, adding a note if it is not Unicode."""
-    if data.startswith(b"\x1f\x8b"):
-        data = _gunzip(data, source)
+    """Decode a text file, adding a note if it is not Unicode."""
     for magic, what in _FOREIGN.items():
         if data.startswith(magic):
             raise TableError(f"{source}: this is {what}. Save it as .xlsx or .csv.")
@@ -45,7 +43,10 @@ def _wrong_encoding(source: str, row: int, encoding: str | None) -> TableError:
     )
 
 
-def _gunzip(data: bytes, source: str) -> bytes:
+def gunzipped(data: bytes, source: str) -> bytes:
+    """A file that is not gzipped stays as it is."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
             data = stream.read(MAX_BYTES + 1)

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from .decoding import decode
+from .decoding import decode, gunzipped
 from .delimited import split
 from .errors import MAX_BYTES, TableError
 from .grid import Grid
+from .json_lines import is_json, read_lines
 from .layout import arrange
+from .parquet import is_parquet, read_parquet
 from .table import Table, notation_of
 from .workbook import is_workbook, read_sheet
 
@@ -24,7 +26,7 @@ def read_table(
     need_header: bool = True,
     data: bytes | None = None,
 ) -> Table:
-    """Read a CSV, TSV, XLSX, XLS or ODS file. Its contents decide the format, not its name.
+    """Read a CSV, TSV, XLSX, XLS, ODS, JSON lines or Parquet file. Its contents decide the format, not its name.
 
     Args:
         path: The file.
@@ -43,7 +45,7 @@ def read_table(
     source = os.fspath(path)
     notation = notation_of(source, decimal, percent)
     names = [expect] if isinstance(expect, str) else list(expect)
-    data = _read_bytes(Path(path), source) if data is None else data
+    data = gunzipped(_read_bytes(Path(path), source) if data is None else data, source)
     notes: list[str] = []
     extras: list[str] = []
     delimiter = None
@@ -52,8 +54,12 @@ def read_table(
         source = f"{source}, sheet {title!r}"
     elif sheet is not None:
         raise TableError(f"{source}: this is not a workbook, so it has no sheets. Leave out --sheet.")
+    elif is_parquet(data):
+        return Table(source, read_parquet(data, source, notes), notation, notes, extras)
+    elif is_json(text := decode(data, source, encoding, notes)):
+        return Table(source, read_lines(text, source, notes), notation, notes, extras)
     else:
-        rows, delimiter = split(decode(data, source, encoding, notes), source)
+        rows, delimiter = split(text, source)
         grid = Grid(rows)
     layout = arrange(grid, source, names, notes, need_header=need_header, delimited=delimiter is not None)
     return Table(source, layout, notation._replace(semicolons=delimiter == ";"), notes, extras)

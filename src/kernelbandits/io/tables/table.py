@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
-from .cells import ERROR_VALUES, Cell, ErrorValue, Percentage, Uncalculated, Verbatim, filled_cells, fold
+from .cells import ERROR_VALUES, Cell, ErrorValue, Float32, Percentage, Uncalculated, Verbatim, filled_cells, fold
 from .errors import NotANumberError, TableError
 from .layout import Layout
 from .marks import Marks
@@ -129,6 +129,14 @@ class Table:
         table._parts = self._parts | {name: [self.names[index] for index in group] for name, group in joined.items()}
         return table
 
+    def with_blank(self, name: str) -> "Table":
+        """With one more column, which is blank."""
+        table = copy.copy(self)
+        blank: list[Cell] = [None] * len(self)
+        names, columns, units = [*self.names, name], [*self._columns, blank], [*self._stated_units, None]
+        table._hold(Layout(names, columns, list(self.row_numbers), self.header_row, [], units, self._copies))
+        return table
+
     def parts_of(self, column: str) -> list[str]:
         """The names that a column has in the file, which are several if it was joined from several."""
         return self._parts.get(self.find(column), [self.find(column)])
@@ -238,6 +246,8 @@ class Table:
             raise TableError(f"{self._quote(row, column)} is not a finite number with --decimal {self._decimal!r}.")
         if number is None or not math.isfinite(number.value):
             raise NotANumberError(f"{self._quote(row, column)} is not a finite number.")
+        if isinstance(cell, Float32):
+            number = Number(number.value, cell.DIGITS, number.decimals - number.digits + cell.DIGITS)
         return (
             number.shifted(2) if _is_percentage(cell) and (percent or self.percent_in(column)) == "number" else number
         )
@@ -305,9 +315,8 @@ class Table:
     def _index(self, name: str) -> int:
         found = self._exact.get(name) or self._folded.get(fold(name), [])
         if len(found) > 1:
-            raise TableError(
-                f"{self.source}, row {self.header_row}: {len(found)} columns are named {name!r}. Rename one."
-            )
+            place = self.source if self.header_row is None else f"{self.source}, row {self.header_row}"
+            raise TableError(f"{place}: {len(found)} columns are named {name!r}. Rename one.")
         if not found:
             close = difflib.get_close_matches(fold(name), self._folded, n=1)
             close = close or [other for other in self._folded if other.startswith(fold(name))]
