@@ -22,6 +22,7 @@ def export(
     from kernelbandits.io.sheets.overwriting import check_target
     from kernelbandits.io.sheets.records import record_of
     from kernelbandits.io.sheets.writing import export_of
+    from kernelbandits.study.trials import as_exported
 
     with Session(study) as session:
         check_target(session, out, overwrite, "export")
@@ -29,7 +30,7 @@ def export(
         if out is not None or not as_json:
             put_table(*export_of(session, trials, explain), out, session.file, vectors=session.vectors, draw=False)
         if as_json:
-            answer([], [record_of(trial, explain) for trial in trials], True)
+            answer([], [record_of(as_exported(trial), explain) for trial in trials], True)
         if out is not None:
             say(f"Wrote {counted(len(trials), 'trial')} to {out}.")
 

@@ -19,7 +19,7 @@ _COUNTS = ("told", "failed", "amended", "changed", "blank", "duplicate", "off_li
 
 def tell(
     study: o.Location,
-    table: Annotated[Path | None, Argument(metavar="[TABLE]", help="A filled-in sheet, or past results.")] = None,
+    table: Annotated[Path | None, Argument(metavar="[TABLE]", help="A filled-in sheet, past results or a log.")] = None,
     trial: Annotated[int | None, Option(metavar="ID", help="Tell one trial, without a table.")] = None,
     reward: Annotated[str | None, Option(metavar="Y", help="Its reward.")] = None,
     metric: Annotated[
@@ -48,7 +48,8 @@ def tell(
     column: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME=HEADER", help="The table's name for an input, the reward, n, sem, sd, block, trial or time."
+            metavar="NAME=HEADER",
+            help="The table's name for an input, the reward, n, sem, sd, block, trial, time, key or probability.",
         ),
     ] = None,
     mapped: Annotated[
@@ -74,6 +75,9 @@ def tell(
         list[str] | None,
         Option(metavar="COLUMN", help="A column that tells rows apart, such as a run's id. Repeatable; remembered."),
     ] = None,
+    skip_unknown: Annotated[
+        bool, Option("--skip-unknown", help="Skip a log's rewards whose keys no decision has.")
+    ] = False,
     matches: Annotated[
         str | None, Option(metavar="skip|add", help="Whether rows that look like told results are those, or new.")
     ] = None,
@@ -102,10 +106,13 @@ def tell(
     A blank reward stays pending, and the word "failed" in its place marks a trial as failed. Rows without ids are
     past results. Either every row is recorded or none is: a table is refused if it is not clear which of its rows the
     study has. Columns named n, sem, sd and block describe each result, and any others are kept as notes.
+
+    A table with the columns key and probability is a log of decisions, in which each key counts once. Their rewards
+    may come later, in a table that has only the key and the reward.
     """
     from kernelbandits.cli.session import Session
     from kernelbandits.cli.single import Single
-    from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
+    from kernelbandits.io.sheets.account import counts_of_log, notices_of, rows_as_read, summary_of, table_of
     from kernelbandits.io.sheets.details import Given, label_from
     from kernelbandits.io.sheets.fields import Format
     from kernelbandits.io.sheets.importing import Import
@@ -128,7 +135,7 @@ def tell(
         raise ValueError(f"--n is a number of pulls, so it must be at least 1, got {n}")
     given = Given(n, sem, label_from(block), _notes(note or []), totals, fill_down)
     with Session(study) as session:
-        rows = []
+        rows, of_log = [], {}
         if table is None:
             single = Single(
                 session.with_units(unit),
@@ -162,17 +169,20 @@ def tell(
                 matches=matches,
                 cumulative=cumulative,
                 dates=dates,
+                skip_unknown=skip_unknown,
             )
             cells = Format(sheet, decimal, encoding, percent).read(table, options.expected(session))
             job = Import(session, cells, options)
             job.run(dry_run=dry_run)
             counts = job.counts
+            of_log = counts_of_log(job) if job.results.is_log else {}
             rows = rows_as_read(job) if dry_run else []
             for line in notices_of(job):
                 say(line)
         waiting = len(session.bandit.overview().pending)
-        data = {name: counts[name] for name in _COUNTS} | {"pending": waiting, "dry_run": dry_run}
-        answer(summary_of(counts, dry_run, table is not None), data | ({"rows": rows} if dry_run else {}), as_json)
+        data = {name: counts[name] for name in _COUNTS} | of_log | {"pending": waiting, "dry_run": dry_run}
+        summary = summary_of(counts, dry_run, table is not None, bool(of_log))
+        answer(summary, data | ({"rows": rows} if dry_run else {}), as_json)
         if rows and not as_json:
             put_table(*table_of(session, rows), None, vectors=session.vectors)
 

@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 import kernelbandits
 from kernelbandits.server import api
 from kernelbandits.server.guard import Guard
+from kernelbandits.server.logs import add_logs
 from kernelbandits.server.metrics import Timed
 from kernelbandits.server.page.routes import add_page
 from kernelbandits.server.responses import answer_errors
@@ -33,6 +34,7 @@ def routes_for(workers: Workers, title: str) -> FastAPI:
         redoc_url=None,
     )
     api.add_writes(app, workers)
+    add_logs(app, workers)
     api.add_reads(app, workers)
     api.add_checks(app, workers)
     add_page(app, workers, title)

@@ -18,7 +18,7 @@ from kernelbandits.server.refusal import about
 from kernelbandits.server.replies import as_json
 from kernelbandits.spaces import Value
 from kernelbandits.study.measurement import MAX_PULLS
-from kernelbandits.study.trials import State
+from kernelbandits.study.trials import State, as_exported
 
 MAX_PAGE = 10_000  # trials in one reply, which is then a few megabytes
 MAX_POINTS = 100_000  # that one request names; a fine map of two parameters
@@ -95,7 +95,7 @@ class Predict(Body):
 
 
 class Trials(Query):
-    """In order of id."""
+    """In order of id. A trial whose window is open is pending, and any reward is in its note `early_reward`."""
 
     start: int = Field(default=0, ge=0, description="The first id to consider: 0, and then each reply's `next`.")
     limit: int = Field(default=100, ge=1, le=MAX_PAGE)
@@ -103,7 +103,8 @@ class Trials(Query):
 
     def answer(self, schema: Schema) -> bytes:
         trials = schema.bandit.trials
-        wanted = (trials[id] for id in range(self.start, len(trials)) if self.state in (None, trials[id].state))
+        shown = (as_exported(trials[id]) for id in range(self.start, len(trials)))
+        wanted = (trial for trial in shown if self.state in (None, trial.state))
         page = [record_of(trial, explain=True) for trial in islice(wanted, self.limit)]
         following = next(wanted, None)
         return as_json({"trials": page, "next": following and following.id, "total": len(trials)})
@@ -118,7 +119,7 @@ class Export(Query):
     def answer(self, schema: Schema) -> bytes:
         trials = schema.bandit.trials
         if self.format == "json":
-            return as_json([record_of(trial, self.explain) for trial in trials])
+            return as_json([record_of(as_exported(trial), self.explain) for trial in trials])
         return file_of(schema, export_of(schema, trials, self.explain), self.format)
 
 

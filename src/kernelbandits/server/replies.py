@@ -49,6 +49,7 @@ class Trial(BaseModel):
     sem: float | dict[str, float] | None = None
     block: Label | None = None
     probability: float | None = None
+    key: str | None = None
     metrics: dict[str, float] | None = None
     notes: dict[str, Label] | None = None
     forecast: Forecast | None = None
@@ -67,6 +68,21 @@ class Recorded(BaseModel):
 
     trial: Trial
     recorded: bool = Field(description="False if the study already had this.")
+
+
+class Logged(BaseModel):
+    """The number of a log's rows that had each effect. All of it is on disk."""
+
+    told: int = Field(description="New results.")
+    failed: int
+    amended: int
+    awaited: int = Field(description="New decisions that await their rewards.")
+    joined: int = Field(description="New decisions whose rewards are in other rows.")
+    expired: int = Field(description="New decisions whose windows have closed without a reward.")
+    duplicate: int = Field(description="Rows that the study already had.")
+    skipped: int = Field(description="Rewards whose keys no decision has.")
+    unknown: list[str] = Field(description="The keys of those rewards.")
+    notes: list[str] = Field(description="The columns that were only kept as notes.")
 
 
 class Page(BaseModel):

@@ -155,6 +155,9 @@ class Observe(_Measured, _Keyed):
     params: Values | None = None
     arm: Index | None = None
     outside: bool = Field(default=False, description="Whether the point may lie beyond the declared values.")
+    probability: Annotated[float, Field(gt=0, le=1)] | None = Field(
+        default=None, description="That with which the point was chosen."
+    )
 
     def apply(self, transaction: Transaction) -> Record:
         ids, is_new = self.once(transaction, partial(self._observe, transaction))
@@ -165,7 +168,7 @@ class Observe(_Measured, _Keyed):
             raise Refusal("give either params or arm", "params")
         self.check(transaction)
         point = self.arm if self.params is None else self.params
-        details = self.n, self.sem, self.block, self.notes
+        details = self.n, self.sem, self.block, self.notes, self.probability
         with about("arm" if self.params is None else "params"):
             id = transaction.observe(point, self.reward, self.context, moment(self.time), self.outside, *details)
         return range(id, id + 1)

@@ -1,11 +1,14 @@
 """What became of a table that was told, or what would."""
 
+import shlex
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, get_args
 
 from kernelbandits._phrases import counted, listed, settings
 from kernelbandits.io.sheets.details import IN_WORDS
 from kernelbandits.io.sheets.importing import Import
+from kernelbandits.io.sheets.joining import LogEffect
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.writing import Rows
 
@@ -23,6 +26,8 @@ def notices_of(job: Import) -> list[str]:
     if missing := Counter(name for row in past for name in results.missing_in(row)):
         counts = [f"{name} in {counted(count, 'row')}" for name, count in missing.items()]
         notices.append(f"Blank, and so taken as missing: {listed(counts)}.")
+    if job.unknown:
+        notices.append(f"No decision has the key of these rewards: {listed(list(map(repr, job.unknown)), 10)}.")
     if results.replicates:
         notices.append(f"Read as replicates, each a result of its own: {listed(results.replicates)}.")
     if results.detail_columns:
@@ -34,7 +39,10 @@ def notices_of(job: Import) -> list[str]:
             notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
     if job.are_increments:
         notices.append("The counts were read as running totals, so each row holds what its period added.")
-    if lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
+    if not results.has_rewards:
+        otherwise = f" If another holds the rewards, add --column {shlex.quote(f'{job.schema.reward}=HEADER')}."
+        notices.append(f"There is no column {job.schema.reward!r}.{otherwise * bool(results.unread)}")
+    elif lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
         notices.append(f"There is no column for {listed(lacking)}.")
     if results.unread:
         notices.append(f"Not read by the model, but kept as notes: {listed(results.unread)}.")
@@ -43,6 +51,7 @@ def notices_of(job: Import) -> list[str]:
 
 def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
     results = job.results
+    logged: dict[str, Sequence[Any]] = {"probability": results.probabilities, "key": results.keys}
     return [
         {
             "row": results.table.row_numbers[row],
@@ -50,6 +59,7 @@ def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
             "reward": None if outcome == "failed" else outcome,
             "time": results.time(row),
             **results.details_of(row),
+            **{role: cells[row] for role, cells in logged.items() if cells[row] is not None},
         }
         for row, outcome in enumerate(results.outcomes[:most])
     ]
@@ -59,7 +69,8 @@ def table_of(schema: Schema, rows: list[dict[str, Any]]) -> Rows:
     """Of `rows_as_read`."""
     inputs = list(schema.inputs)
     last = {"time": schema.time} if any(row["time"] is not None for row in rows) else {}
-    last |= {role: name for role, name in schema.details.items() if any(role in row for row in rows)}
+    details = schema.details | {"probability": schema.probability, "key": schema.key}
+    last |= {role: name for role, name in details.items() if any(role in row for row in rows)}
     first = [schema.unused("row", "table_"), schema.unused("effect", "table_"), schema.id]
     names = [*first, *inputs, *schema.rewards.values(), *last.values()]
 
@@ -72,7 +83,12 @@ def table_of(schema: Schema, rows: list[dict[str, Any]]) -> Rows:
     return names, list(map(cells_of, rows))
 
 
-def summary_of(counts: Counter[str], dry_run: bool, from_table: bool) -> list[str]:
+def counts_of_log(job: Import) -> dict[str, Any]:
+    """The number of rows with each effect, and the keys that were skipped."""
+    return {effect: job.counts[effect] for effect in get_args(LogEffect)} | {"unknown": job.unknown}
+
+
+def summary_of(counts: Counter[str], dry_run: bool, from_table: bool, is_log: bool = False) -> list[str]:
     failures = f" and {counted(counts['failed'], 'failure')}" if counts["failed"] else ""
     recorded = f"{'Would record' if dry_run else 'Recorded'} {counted(counts['told'], 'result')}{failures}."
     corrected = f"{'Would correct' if dry_run else 'Corrected'} {counted(counts['amended'], 'result')}."
@@ -83,7 +99,11 @@ def summary_of(counts: Counter[str], dry_run: bool, from_table: bool) -> list[st
         "changed": "At other settings than asked: {}.",
         "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
         "blank": "Without a result: {}.",
-        "duplicate": "Already in the study: {}. If the whole table is new results, add --force.",
+        "awaited": "New decisions that await their rewards: {}.",
+        "joined": "New decisions whose rewards are in other rows: {}.",
+        "expired": "New decisions whose windows have closed without a reward: {}.",
+        "duplicate": "Already in the study: {}." + " If the whole table is new results, add --force." * (not is_log),
+        "skipped": "Skipped, because no decision has the key: {}.",
         "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
         "noted": "With new notes on an earlier trial: {}.",
     }

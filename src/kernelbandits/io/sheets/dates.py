@@ -29,6 +29,7 @@ _SPELLINGS = [
     )
 ]
 _OPENING = re.compile(r"\s*(\d{1,4}[-/. a-z]|[a-z]{3})", re.IGNORECASE)  # spares most ids the search
+_ISO = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _LEAP_YEAR = 2000  # stands in for a year that is not written
 
 
@@ -46,6 +47,11 @@ class Date(NamedTuple):
         return f"{self.day} {self.clock}".rstrip()
 
 
+def is_iso(text: str) -> bool:
+    """Whether it starts as 2031-03-14 does, and so has only one reading."""
+    return _ISO.match(text) is not None
+
+
 def readings(cell: Cell, order: Order | None = None) -> set[Date]:
     """The dates that a cell may stand for: none, one, or for a cell such as 3/4/2031 two, unless `order` is given."""
     by_order = _by_order(cell) if isinstance(cell, str) and _OPENING.match(cell) else {}
@@ -60,7 +66,7 @@ def date_in(cell: Cell, order: Order | None = None) -> Date | None:
 
 def order_in(cells: Iterable[Cell]) -> Order | None:
     """Whether day or month comes first, if cells such as 3/14/2031 show it and none contradicts it."""
-    possible = (_by_order(cell) for cell in set(cells) if isinstance(cell, str))
+    possible = (_by_order(cell) for cell in set(cells) if isinstance(cell, str) and not is_iso(cell))
     shown = {order for by_order in possible if len(by_order) == 1 for order in by_order}
     return shown.pop() if len(shown) == 1 else None
 

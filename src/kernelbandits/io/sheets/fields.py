@@ -48,6 +48,14 @@ class Format:
         return table
 
 
+def refuse_shortened(table: Table, row: int, header: str, id: Value) -> None:
+    if _SHORTENED.fullmatch(str(id)) and not table.is_text(row, header):
+        raise ValueError(
+            f"{table.where(row, header)}: {id!r} is an id that a spreadsheet has shortened. "
+            "Save the file again with that column as text."
+        )
+
+
 class Field:
     """One column of a table, as one input of a study. `unit` is the study's for that input.
 
@@ -106,11 +114,7 @@ class Field:
         if isinstance(self.column, Categories):
             value = category(self.column, self.cells[row], is_text, lambda: self._number(row), self._any_case)
             if takes_others(self.column):
-                if not is_text and _SHORTENED.fullmatch(str(value)):
-                    raise ValueError(
-                        f"{self.table.where(row, self.header)}: {value!r} is an id that a spreadsheet has shortened. "
-                        "Save the file again with that column as text."
-                    )
+                refuse_shortened(self.table, row, self.header, value)
             elif not self._is_category(value) and (is_moment(value) or _DATE.fullmatch(str(value))):
                 raise ValueError(
                     f"{self.table.where(row, self.header)}: {value!r} is none of the study's values. "

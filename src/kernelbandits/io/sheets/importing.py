@@ -1,6 +1,7 @@
 """From a table of results to a study. The rows go into one transaction, so all count or none.
 
 A row with a trial's id is that trial. Of the others, a `Plan` says which the study has, and the rest are new.
+The rows of a log of decisions need no plan, since their keys tell them apart.
 """
 
 import math
@@ -16,6 +17,7 @@ from kernelbandits._phrases import abridged, counted, settings
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
 from kernelbandits.io.sheets.dates import Order
+from kernelbandits.io.sheets.joining import NOT_KEYS, Joining, LogEffect
 from kernelbandits.io.sheets.likeness import Rows, is_bare, is_distinctive
 from kernelbandits.io.sheets.logs import remember_log
 from kernelbandits.io.sheets.options import ImportOptions
@@ -23,12 +25,13 @@ from kernelbandits.io.sheets.pending import pending_matches
 from kernelbandits.io.sheets.periods import settle_dates
 from kernelbandits.io.sheets.plan import Plan, key_in_force
 from kernelbandits.io.sheets.results import Values
-from kernelbandits.io.sheets.reward_scales import check_scales
+from kernelbandits.io.sheets.reward_scales import check_columns, check_scales
 from kernelbandits.io.sheets.schema import Schema, inputs_of, is_check, point_of
 from kernelbandits.io.tables import Table
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import Categories, Numbers
 from kernelbandits.spaces.used import Where
+from kernelbandits.study.decisions import Decisions
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
@@ -39,7 +42,8 @@ _AS_WRITTEN = "If that value was really used, add --outside."
 _DIFFERENCES_SHOWN = 20  # a screenful
 _SAME_TIME = 1e-9  # as a share; two seconds, of a date that counts in days since 1970
 
-Effect = Literal["told", "failed", "amended", "blank", "duplicate"]
+Effect = Literal["blank"] | LogEffect
+NEWS = ("told", "failed", "awaited", "expired")  # the effects of rows that add to a study
 
 
 class RowEffect(NamedTuple):
@@ -59,15 +63,18 @@ class Import:
         counts: The number of rows with each effect. It also counts the rows that were run at `changed` settings, that
             are `off_list`, that `noted` something new of an earlier trial, and that are `fuller` than their trials by
             a count, an error or a block.
+        unknown: The keys of a log's rewards that were skipped, because no decision has them.
     """
 
     def __init__(self, schema: Schema, table: Table, options: ImportOptions) -> None:
         self.results = results = options.read(schema, table)
         self.schema = results.schema
         self.options = options
-        self._ignores_ids = options.past or any(map(results.is_id, options.key))
+        self._ignores_ids = options.past or results.is_log or any(map(results.is_id, options.key))
         self.ids = [None] * len(results.table) if self._ignores_ids else results.ids()
         self._start()
+        # A log is read beforehand, so that its commit keeps other workers waiting no longer than it must.
+        self._log = self.schema.bandit.record(self._read_log, dry_run=True) if results.is_log else {}
 
     def _start(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -76,6 +83,7 @@ class Import:
         self.noted: dict[str, None] = {}  # the names of the notes that are new to earlier trials, in order
         self.trial_ids: dict[int, int] = {}  # of each row that has a result
         self.are_increments = False  # whether running totals were read as what each period added
+        self.unknown: list[str] = []
         self._differences: list[str] = []
         self._located: dict[Hashable, Where] = {}  # each distinct choice of parameters
 
@@ -85,11 +93,55 @@ class Import:
     def fill(self, transaction: Transaction) -> None:
         """Add the table to a transaction, for a caller that has more to do in the same commit."""
         self._start()
+        (self._fill_log if self.results.is_log else self._fill_sheet)(transaction)
+        self.counts.update(each.effect for each in self.effects.values())
+
+    def _settle_dates(self, transaction: Transaction) -> None:
+        settle_dates(transaction, self.results, cast(Order | None, self.options.dates or None))
+
+    def _read_log(self, transaction: Transaction) -> dict[int, tuple[Row, dict[str, Value]]]:
+        """Each row with its inputs, of which a reward alone has none. An export's unfinished trials are left out."""
+        results, options = self.results, self.options
+        if options.force or options.cumulative or options.matches == "add":
+            raise ValueError(
+                f"{results.table.source}: this is a log, in which each key counts once, so it takes none of --force, "
+                f"--matches add and --cumulative. {NOT_KEYS}"
+            )
+        self._settle_dates(transaction)
+        rows = [row for row, outcome in enumerate(results.outcomes) if outcome is not None or not results.is_export]
+        decisions = {row: results.inputs(row) for row in rows if results.is_decision(row)}
+        results.refuse_blank_times(decisions)
+        if rows and not (decisions or results.has_rewards):
+            results.refuse_absent(self.schema.reward)
+        return {row: (self._as_new(transaction, row, inputs := decisions.get(row, {})), inputs) for row in rows}
+
+    def _fill_log(self, transaction: Transaction) -> None:
+        results, options = self.results, self.options
+        check_columns(transaction, self.schema, results.fields, results.rewards, trials=())
+        self._settle_dates(transaction)
+        key_in_force(transaction, results, options.key, ignores_ids=True)
+        for row, (new, inputs) in self._log.items():  # before any flush, which would add their categories to the space
+            if inputs and not isinstance(new.params, int) and not transaction.trial_with_key(new.key):
+                self._check_new(transaction, row, new)
+        earlier = len(transaction.trials)
+        joining = Joining(transaction, results, amend=bool(options.amend), skip_unknown=options.skip_unknown)
+        taken = joining.join({row: new for row, (new, _) in self._log.items()})
+        self.effects = dict.fromkeys(range(len(results.table)), RowEffect("blank", None, {}))
+        for row, (id, effect) in taken.items():
+            self.effects[row] = RowEffect(effect, id if id is not None and id < earlier else None, self._log[row][1])
+        self.unknown = list(joining.unknown)
+        for row in joining.noted:
+            self.counts["noted"] += 1
+            self.noted |= dict.fromkeys(results.notes_of(row))
+
+    def _fill_sheet(self, transaction: Transaction) -> None:
         results = self.results
         check_scales(transaction, results)
-        settle_dates(transaction, results, cast(Order | None, self.options.dates or None))
+        self._settle_dates(transaction)
         key = key_in_force(transaction, results, self.options.key, ignores_ids=self._ignores_ids)
-        ids = self.ids if not results.is_export or self._is_own_export(transaction) else [None] * len(self.ids)
+        ids = self.ids
+        if results.is_export and (self._ignores_ids or not self._is_own_export(transaction)):
+            ids = [self._id_by_key(transaction, row) for row in range(len(ids))]
         named: dict[int, int] = {}  # the row of each trial
         answered: dict[int, int] = {}  # the trial of each row that names one, even if it is blank
         past: dict[int, dict[str, Value]] = {}  # the inputs of each row that answers no trial
@@ -115,7 +167,6 @@ class Import:
         self._refuse_differences("If this is another study's export, add --past." if results.is_export else _REPLICATE)
         if past:
             self._add_past(transaction, past, answered, replace(self.options, key=key))
-        self.counts.update(each.effect for each in self.effects.values())
 
     def _add_past(self, transaction: Transaction, rows: Rows, answered: dict[int, int], options: ImportOptions) -> None:
         """Plan and then apply the rows that name no trial."""
@@ -225,10 +276,13 @@ class Import:
         """Another study's export holds past results, whatever its ids.
 
         In the study's own, each finished row has its trial's settings or, if those were corrected, its very reward.
+        Each key is its trial's, or in the export of an earlier release a note of that trial.
         """
         results, states = self.results, self.results.states or []
 
         def is_own(row: int, trial: Trial) -> bool:
+            if results.keys[row] not in (None, trial.key, str(trial.notes.get("key"))):
+                return False
             if states[row] not in ("told", "failed") or not results.changes(row, inputs_of(trial)):
                 return True
             return self._shows_outcome(row, trial) and is_distinctive(trial)
@@ -238,6 +292,14 @@ class Import:
             for row, id in enumerate(self.ids)
             if id is not None
         )
+
+    def _id_by_key(self, transaction: Transaction, row: int) -> int | None:
+        """That of the trial which has the key of a row in another study's export."""
+        with self._at(row, NOT_KEYS):
+            trial = transaction.trial_with_key(key) if (key := self.results.keys[row]) else None
+            if trial and self.results.changes(row, inputs_of(trial)):
+                raise ValueError(f"the key {key!r} is that of another decision, trial {trial.id}")
+        return trial.id if trial else None
 
     @contextmanager
     def _at(self, row: int, advice: str = "") -> Iterator[None]:
@@ -410,19 +472,34 @@ class Import:
         outcome, notes = results.outcomes[row], results.notes_of(row) or None
         return Row(failed=outcome == "failed", reward=outcome, details=results.details_of(row), notes=notes)
 
-    def _observe(self, transaction: Transaction, row: int, inputs: dict[str, Value]) -> None:
+    def _as_new(self, transaction: Transaction, row: int, inputs: dict[str, Value]) -> Row:
+        """All of a row that names no trial. Its point is an arm's index if it is an arm, and None without `inputs`."""
         results = self.results
+        new = self._as_read(row)._replace(
+            time=results.time(row), probability=results.probabilities[row], key=results.keys[row]
+        )
+        if not inputs:
+            return new
         params = {name: value for name, value in inputs.items() if name not in self.schema.contexts}
         seen = {name: inputs[name] for name in self.schema.contexts} or None
-        new = self._as_read(row)._replace(params=params, context=seen, time=results.time(row))
-        with self._at(row):
-            if (point := point_of(params)) not in self._located:
+        if (point := point_of(params)) not in self._located:
+            with self._at(row):
                 self._located[point] = transaction.locate(params, "the row", outside=True)
-            if is_an_arm := isinstance(where := self._located[point], int):
-                new = new._replace(params=where)
-            self.trial_ids[row], _ = record_row(transaction, new, outside=True)
-        if not is_an_arm:
-            if self.ids[row] is None or not results.replicates:  # a trial's replicate is run where the trial was
-                self._check_inside(transaction, row, params)
+        return new._replace(params=where if isinstance(where := self._located[point], int) else params, context=seen)
+
+    def _check_new(self, transaction: Transaction, row: int, new: Row) -> None:
+        """Check and count a point that is no arm."""
+        if not isinstance(new.params, int):
+            if self.ids[row] is None or not self.results.replicates:  # a trial's replicate is run where the trial was
+                self._check_inside(transaction, row, new.params)
             self.counts["off_list"] += isinstance(self.schema.space, Arms)
+
+    def _observe(self, transaction: Transaction, row: int, inputs: dict[str, Value]) -> None:
+        new = self._as_new(transaction, row, inputs)
+        with self._at(row):
+            if new.key and not transaction.trial_with_key(new.key):
+                self.trial_ids[row], _ = Decisions(transaction, is_complete=True, outside=True).add(new)
+            else:
+                self.trial_ids[row], _ = record_row(transaction, new, outside=True)
+        self._check_new(transaction, row, new)
         self.effects[row] = RowEffect("failed" if new.failed else "told", None, inputs)

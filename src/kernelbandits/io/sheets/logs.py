@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 from kernelbandits.study.transaction import Transaction
 
 _TOPIC = "logs"
-_SOURCE = re.compile(r"(?P<stem>.*?)(?i:\.(csv|tsv|tab|txt|xls[xm]?|ods))?(\.gz)?(, sheet (?P<sheet>.*))?", re.DOTALL)
+_SUFFIXES = "csv|tsv|tab|txt|xls[xm]?|ods|jsonl|ndjson|parquet"
+_SOURCE = re.compile(
+    rf"(?P<stem>.*?)(?i:\.({_SUFFIXES}))?(\.gz)?(, sheet (?P<sheet>.*))?",
+    re.DOTALL,
+)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kernelbandits.io.sheets.dates import ORDERS
 from kernelbandits.io.sheets.details import Given
+from kernelbandits.io.sheets.keys import log_headers
 from kernelbandits.io.sheets.results import NOTHING_GIVEN, Results
 from kernelbandits.io.sheets.schema import BY_METRIC, Schema
 from kernelbandits.io.sheets.values import split, time_from
@@ -33,6 +34,7 @@ class ImportOptions:
         matches: Whether rows that only look like told results are those results ("skip") or new ones ("add").
         cumulative: Whether the counts are running totals. If None, they are as the study was last told.
         dates: Whether the day ("dmy") or the month ("mdy") comes first in a date such as 3/4/2031.
+        skip_unknown: Whether a log's rewards for keys that no decision has are skipped. Otherwise they are an error.
     """
 
     columns: Sequence[str] = ()
@@ -51,6 +53,7 @@ class ImportOptions:
     matches: str | None = None
     cumulative: bool | None = None
     dates: str | None = None
+    skip_unknown: bool = False
 
     def __post_init__(self) -> None:
         if self.pending and (self.past or self.force):
@@ -64,13 +67,14 @@ class ImportOptions:
     def expected(self, schema: Schema) -> list[str]:
         """The headers by which to find the table in a file."""
         headers, _ = _headers(schema, self.columns)
-        return [headers.get(name, name) for name in (*schema.inputs, *schema.rewards.values(), schema.id)]
+        return [headers.get(name, name) for name in (*schema.inputs, *schema.rewards.values(), schema.id, schema.key)]
 
     def read(self, schema: Schema, table: Table) -> Results:
         schema = schema.with_units(self.unit)
         headers, replicates = _headers(schema, self.columns)
         fixed = schema.assignments(self.used, schema.parameters, "--set")
         fixed |= schema.assignments(self.context, schema.contexts, "--context")
+        headers |= log_headers(schema, table, headers, self.key, fixed, past=self.past)
         return Results(schema, table, headers, fixed, time_from(self.time), self.mapped, self.given, replicates)
 
 
@@ -83,9 +87,12 @@ def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], dict
         schema.state,
         schema.time,
         *schema.details.values(),
+        schema.probability,
+        schema.key,
     ]
     names += [schema.detail_header(role, metric) for metric in schema.setup.goal.named for role in BY_METRIC]
-    roles = {role: name for role, name in schema.details.items() if role not in names}
+    details = schema.details | {"probability": schema.probability, "key": schema.key}
+    roles = {role: name for role, name in details.items() if role not in names}
     headers: dict[str, str] = {}
     rewards: dict[str, dict[str, None]] = {name: {} for name in schema.rewards.values()}
     for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):

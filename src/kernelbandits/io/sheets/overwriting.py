@@ -59,7 +59,7 @@ def _loss(schema: Schema, path: Path, writing: Output) -> str | None:
 
 
 def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | None) -> str | None:
-    from kernelbandits.io.sheets.importing import Import  # slow to import, and seldom wanted here
+    from kernelbandits.io.sheets.importing import NEWS, Import  # slow to import, and seldom wanted here
 
     try:
         table = read_table(path, percent=percent, expect=[schema.id, *schema.inputs, schema.reward])
@@ -79,7 +79,7 @@ def _loss_as_read(schema: Schema, path: Path, writing: Output, percent: str | No
             assuming = schema.assuming(written)
             job = Import(assuming, table, ImportOptions())
             job.run(dry_run=True)
-            if job.counts["told"] or job.counts["failed"]:
+            if any(job.counts[effect] for effect in NEWS):
                 return "holds results that the study has not been told. Run tell on it first"
             lost = _not_held(schema, job.results.table, job, writing)
         except ValueError:

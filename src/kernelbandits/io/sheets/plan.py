@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from kernelbandits import Trial
 from kernelbandits._phrases import counted
 from kernelbandits.io.sheets.continuing import Alignment, File, pair_off
+from kernelbandits.io.sheets.keys import KEY_TOPIC
 from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows
 from kernelbandits.io.sheets.logs import Log, logs_of
 from kernelbandits.io.sheets.options import ImportOptions
@@ -20,7 +21,6 @@ from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import point_of
 from kernelbandits.study.transaction import Transaction
 
-_TOPIC = "key"
 _UNCLEAR = (
     "there are several results at these settings, so it is unclear which this corrects. Give its id in a column "
     "'trial', or correct the table that export writes."
@@ -35,13 +35,13 @@ def key_in_force(transaction: Transaction, results: Results, named: Sequence[str
     An empty name makes the study forget its key.
     """
     table = results.table
-    remembered: list[str] = list(transaction.last_memo(_TOPIC) or ())
+    remembered: list[str] = list(transaction.last_memo(KEY_TOPIC) or ())
     if not named:
         is_there = all(header in table and (ignores_ids or not results.is_id(header)) for header in remembered)
         return remembered if is_there and not results.is_export else []
     key = list(dict.fromkeys(table.find(header) for header in named if header))
     if key != remembered:
-        transaction.remember(_TOPIC, key)
+        transaction.remember(KEY_TOPIC, key)
     return key
 
 

@@ -2,27 +2,30 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from kernelbandits._phrases import listed
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.counts import with_counts_ungrouped
-from kernelbandits.io.sheets.dates import ORDER_ADVICE, Order, date_in, readings
+from kernelbandits.io.sheets.dates import ORDER_ADVICE, Order, date_in, is_iso, readings
 from kernelbandits.io.sheets.details import IN_WORDS, Details, Given, Notes, Whose, filled_down
 from kernelbandits.io.sheets.fields import fields_of, filled_in
+from kernelbandits.io.sheets.keys import arm_header, arms_in, keys_in, probabilities_in
 from kernelbandits.io.sheets.replicates import replicates_in, stacked_metrics
 from kernelbandits.io.sheets.rewards import FAILED, Entry, Rewards
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.totals import may_be_totals
 from kernelbandits.io.sheets.values import time_from
 from kernelbandits.io.tables import Cell, Table
-from kernelbandits.io.tables.cells import is_moment
+from kernelbandits.io.tables.cells import filled_cells, is_moment
 from kernelbandits.io.tables.typed import TypedTable
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.columns import identity
-from kernelbandits.study.trials import State
+from kernelbandits.study.clock import time_of
+from kernelbandits.study.trials import EARLY, State
 
 STATES = frozenset(get_args(State))  # as an export has them
 NOTHING_GIVEN = Given()
@@ -51,8 +54,11 @@ class Results:
     Each of several `replicates` that stand side by side becomes a row of `table`. `places` has each row's position
     in the file, which such rows share.
 
+    The table `is_log` if `headers` names its column of keys. A log need have no column of rewards.
+
     Args:
-        headers: The table's names for those of the study's columns that it calls something else.
+        headers: The table's names for those of the study's columns that it calls something else. An empty one
+            says that it has none.
         fixed: Values for inputs that have no column, or a blank cell.
         time: The time of rows that have none.
         mapped: What some cells of the reward's column stand for, as CELL=VALUE.
@@ -77,6 +83,12 @@ class Results:
         self.replicates = [header for group in self._replicated.values() for header in group]
         if self._replicated:
             table, headers = _stacked(schema, table, headers, self._replicated)
+        self.is_log = bool(headers.get(schema.key))
+        found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
+        self.has_rewards = bool(found)
+        self._as_given = table
+        if self.is_log and not found:
+            table = table.with_blank(schema.reward)
         self.places = list(accumulate((below != above for above, below in pairwise(table.row_numbers)), initial=0))
         self.date_order: Order | None = None
         self._increments: dict[tuple[int, str], int] = {}
@@ -89,14 +101,16 @@ class Results:
             )
 
         def header(name: str) -> str | None:
-            return table.find(headers.get(name, name)) if name in headers or name in table else None
+            own = headers.get(name, name if name in table else "")
+            return _required(table, own, name) if own else None
 
         self._id, self._check, state = header(schema.id), header(schema.check), header(schema.state)
         self.checks = table.cells(self._check) if self._check else [None] * len(table)
         self.states = states_in(table, state) if state else None
-        self.is_export = bool(self._id and self.states and "told" in self.states)
+        is_unfilled = not self._check and all(table.is_empty(own) for own in map(header, found.values()) if own)
+        self.is_export = bool(self._id and self.states and ("told" in self.states or is_unfilled))
         # A lab's own column called "time" is more often a duration than a date.
-        self._clock = header(schema.time) if schema.time in headers or self.is_export else None
+        self._clock = header(schema.time) if schema.time in headers or self.is_export or self.is_log else None
         self.written_times: list[Cell] = table.cells(self._clock) if self._clock else []
         self._time_rows: Sequence[Any] = range(len(table))  # the row that holds each row's time
         if given.fill_down:
@@ -105,7 +119,6 @@ class Results:
             )
         self._fills_down = given.fill_down
         self.has_times = bool(self._clock) or time is not None
-        found = {metric: name for metric, name in schema.rewards.items() if name in headers or name in table}
         self.rewards = {
             metric: Rewards(
                 table, _required(table, headers.get(name, name), name), mapped, schema.scale(name), self.states
@@ -117,7 +130,9 @@ class Results:
         used |= {header for field in self.fields.values() for header in field.headers}
         used |= {column.header for column in self.rewards.values()}
         used |= {table.find(name) for name in self._replicated if name in table and table.is_empty(table.find(name))}
-        used.add(header(schema.probability) if self.is_export else None)
+        used |= self._take_decisions(header, headers)
+        if self.states:  # a reward whose window was open does not count yet, here or in any other study
+            used.update(header(schema.note_header(EARLY + metric)) for metric in schema.rewards)
         explanation = list(map(header, schema.explanation.values()))
         used.update(explanation if all(explanation) else ())  # one alone, such as a reason, is the lab's own
         for metric in self.rewards:
@@ -133,12 +148,37 @@ class Results:
         self._lacking = schema.descriptors.lacking(self._wanted, [*self.fields, *fixed], others=bool(self.unread))
         filled = [row for row, outcome in enumerate(self.outcomes) if outcome not in (None, "failed")]
         # An export leaves out what its study lacks, and a form has a field for all that the study wants.
-        self.may_lack_details = bool(self.replicates) or self.is_export or isinstance(table, TypedTable)
+        self.may_lack_details = bool(self.replicates) or self.is_export or self.is_log or isinstance(table, TypedTable)
         self._said_absent = {role for role, name in schema.details.items() if headers.get(name) == ""}
         if filled and not self.may_lack_details:
             self._refuse_absent_details(schema)
         if not self.is_export and not isinstance(table, TypedTable):
             self.details.refuse_blank_blocks(filled)
+
+    def _take_decisions(self, header: Callable[[str], str | None], headers: Mapping[str, str]) -> set[str | None]:
+        """Read the `keys`, the `probabilities` and any arms' indices. Gives the headers of their columns."""
+        schema, table = self.schema, self.table
+        key = header(schema.key) if self.is_log or self.is_export else None
+        if key and not self.is_log and len(set(cells := filled_cells(table.cells(key)))) < len(cells):
+            key = None  # a study's keys are distinct, so this is a note in the export of an earlier release
+        probability = header(schema.probability) if schema.probability in headers else None
+        arm = arm_header(schema, table) if self.is_log or probability else None
+        blank = [None] * len(table)
+        self.key_header = key
+        self.keys: Sequence[str | None] = keys_in(table, key) if key else blank
+        self.probabilities: Sequence[float | None] = probabilities_in(table, probability) if probability else blank
+        self._choices = [field.cells for name, field in self.fields.items() if name in schema.parameters]
+        rows = (row for row in range(len(table)) if not self._has_parameters(row))
+        self._arms = arms_in(schema, table, arm, rows) if arm else {}
+        return {key, probability, arm if self._arms else None}
+
+    def _has_parameters(self, row: int) -> bool:
+        return any(cells[row] is not None for cells in self._choices)
+
+    def is_decision(self, row: int) -> bool:
+        """Whether a row of a log says what was chosen. Any other only has a reward."""
+        is_fixed = not self._choices and not self.fixed.keys().isdisjoint(self.schema.parameters)
+        return is_fixed or row in self._arms or self.probabilities[row] is not None or self._has_parameters(row)
 
     def lacks(self, role: str) -> bool:
         """Whether the table gives no n, sem, sd or block, and the user has not said that it has none."""
@@ -281,11 +321,11 @@ class Results:
 
     def inputs(self, row: int) -> dict[str, Value]:
         """Every parameter and context of a row that has no id."""
-        inputs = filled_in(self.schema, self.fields, row, self.fixed, has_options=True)
+        arm = self._arms.get(row, {})
+        inputs = filled_in(self.schema, self.fields, row, {**self.fixed, **arm}, has_options=True) | arm
         for name in self._wanted:
-            if name not in inputs or name in self._lacking:
-                _required(self.table, name, name)
-                raise ValueError(f"{self.table.source}: there is no column {name!r}.")
+            if name not in inputs or (name in self._lacking and not arm):
+                self.refuse_absent(name)
         if self._fills_down and (blank := self.missing_in(row)) and self._is_filled_down(row):
             raise ValueError(
                 f"{self.table.where(row, self.fields[blank[0]].header)}: the cell is blank, in a row that takes its "
@@ -293,6 +333,10 @@ class Results:
                 f"are missing, add --context {shlex.quote(f'{blank[0]}=')}."
             )
         return inputs
+
+    def refuse_absent(self, name: str) -> NoReturn:
+        _required(self._as_given, name, name)
+        raise ValueError(f"{self.table.source}: there is no column {name!r}.")
 
     def missing_in(self, row: int) -> list[str]:
         """The contexts that a row leaves blank, and no option gives."""
@@ -329,6 +373,9 @@ class Results:
     def written_time(self, row: int) -> float | None:
         if self._clock is None or (row := self._time_rows[row]) is None or (cell := self.written_times[row]) is None:
             return None
+        if isinstance(cell, str) and is_iso(cell):
+            with suppress(TypeError):
+                return time_of(cell)
         where = self.table.where(row, self._clock)
         if (date := date_in(cell, self.date_order)) and date.has_year:
             return time_from(str(date), where)

@@ -10,7 +10,7 @@ from kernelbandits.io.sheets.values import to_cell
 from kernelbandits.io.tables import Cell
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.vectors import numbered
-from kernelbandits.study.trials import detail_columns, explanation_columns, note_names, reward_columns
+from kernelbandits.study.trials import as_exported, detail_columns, explanation_columns, note_names, reward_columns
 
 Rows = tuple[list[str], list[list[Any]]]
 """Names and rows. A vector is one cell, until it is `spread` for a file."""
@@ -37,6 +37,7 @@ def sheet_of(schema: Schema, trials: Sequence[Trial], explain: bool = False) -> 
 
 def export_of(schema: Schema, trials: Sequence[Trial], explain: bool = False) -> Rows:
     """Trials with their states, and with whichever of times, details and notes any of them has."""
+    trials = list(map(as_exported, trials))
     columns = _columns(schema, trials, schema.state, [trial.state for trial in trials])
     if schema.bandit.overview().timed:
         columns[schema.time] = [trial.time for trial in trials]

@@ -13,7 +13,7 @@ from kernelbandits.plot._scene import Scene
 from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
 from kernelbandits.plot.report.replicates import replicated
 from kernelbandits.study.bandit import Bandit
-from kernelbandits.study.trials import detail_columns, note_names, reward_columns
+from kernelbandits.study.trials import as_exported, detail_columns, note_names, reward_columns
 
 DELTA = 0.05
 MAX_ROWS, MAX_CELLS = 1000, 10_000  # in a table of trials
@@ -104,7 +104,7 @@ def _of_the_model(scene: Scene) -> dict[str, Any]:
 
 def _of_the_trials(scene: Scene) -> dict[str, Any]:
     setup = scene.setup
-    trials = list(scene.bandit.trials)
+    trials = list(map(as_exported, scene.bandit.trials))
     scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
     width = len(_columns(scene, trials[-MAX_ROWS:]))
     return {

@@ -53,6 +53,7 @@ class FileOptions(CellOptions):
     cumulative: bool | None = None
     dates: str | None = None
     fill_down: bool = False
+    skip_unknown: bool = False
 
     def for_import(self) -> ImportOptions:
         of_cells = super().for_import()
@@ -72,6 +73,7 @@ class FileOptions(CellOptions):
             matches=self.alike,
             cumulative=self.cumulative,
             dates=self.dates,
+            skip_unknown=self.skip_unknown,
         )
 
 

@@ -14,7 +14,7 @@ from kernelbandits._phrases import listed
 from kernelbandits._templates import fill
 from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
 from kernelbandits.io.sheets.fields import Format
-from kernelbandits.io.sheets.importing import Import
+from kernelbandits.io.sheets.importing import NEWS, Import
 from kernelbandits.io.sheets.schema import inputs_of
 from kernelbandits.io.sheets.values import time_from
 from kernelbandits.io.tables import Table
@@ -92,12 +92,12 @@ class Upload(FileOptions):
         job = self._job(study, table)
         plan = study.bandit.record(lambda transaction: _plan(job, study, transaction), dry_run=True)
         names, rows = table_of(study, rows_as_read(job, MAX_PREVIEWED))
-        has_effect = any(job.counts[effect] for effect in ("told", "failed", "amended", "noted"))
+        has_effect = any(job.counts[effect] for effect in (*NEWS, "amended", "noted"))
         ticket = {"plan": plan, "attempt": secrets.token_urlsafe(), **({"time": self.time} if self.time else {})}
         kept = [f"Left out, so that the study's result is kept: trial {listed(self.keep)}."] if self.keep else []
         return account(
             study,
-            summary_of(job.counts, dry_run=True, from_table=True),
+            summary_of(job.counts, dry_run=True, from_table=True, is_log=job.results.is_log),
             [*kept, *notices_of(job)],
             news=news,
             doubts=[] if self.outside else list(islice(_doubts(study, job), MAX_DOUBTS)),
@@ -126,7 +126,8 @@ class Upload(FileOptions):
             raise _Outdated from None  # the preview met no such error, and the next one will show it
         if not job.counts:
             return account(study, ["This sheet was recorded at the first attempt."], [])
-        return account(study, summary_of(job.counts, dry_run=False, from_table=True), notices_of(job))
+        summary = summary_of(job.counts, dry_run=False, from_table=True, is_log=job.results.is_log)
+        return account(study, summary, notices_of(job))
 
     def _ask_first(self, study: HeldStudy, table: Table) -> Reply:
         try:
@@ -161,14 +162,14 @@ class Upload(FileOptions):
 def _plan(job: Import, study: HeldStudy, transaction: Transaction) -> str:
     """Fill the transaction. Gives a digest of how each row is read, and of the earlier trials that would be written to.
 
-    The ids of new trials are left out, since other traffic moves them.
+    The ids of new trials are left out, since other traffic moves them. So are the windows that a log closes.
     """
     earlier = len(transaction.trials)
     job.fill(transaction)
     digest = hashlib.sha256(str(study.setup.seed).encode())
     for row in rows_as_read(job):
         digest.update(ascii(row).encode())
-    for event in transaction.events:
+    for event in () if job.results.is_log else transaction.events:
         if (id := getattr(event, "trial", earlier)) < earlier:
             trial = transaction.trials[id]
             digest.update(ascii((id, version_of(study, trial), trial.notes)).encode())

@@ -1,0 +1,78 @@
+"""The route that takes a log of decisions or rewards, as a file."""
+
+import re
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import FastAPI, Query, Request, Response
+from pydantic import Field
+
+from kernelbandits.io.sheets.account import counts_of_log
+from kernelbandits.io.sheets.fields import Format
+from kernelbandits.io.sheets.importing import Import
+from kernelbandits.io.sheets.options import ImportOptions
+from kernelbandits.server import reads, replies
+from kernelbandits.server.guard import LOG
+from kernelbandits.server.refusal import Refusal
+from kernelbandits.server.responses import json_reply
+from kernelbandits.server.workers import Workers
+from kernelbandits.storage import StorageError
+from kernelbandits.study.transaction import KeyReused
+
+if TYPE_CHECKING:
+    from kernelbandits.server.follower import HeldStudy
+
+_SOURCE = "The log"
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_BODY = {
+    "description": "CSV, JSON lines or Parquet. The contents decide the format, whatever the Content-Type.",
+    "required": True,
+    "content": {"application/octet-stream": _FILE},
+}
+_SENTENCE_END = re.compile(r"(?<=[.?])\s+")
+_OPTION = re.compile(r"(?<!\S)--[a-z]")
+
+
+class Log(reads.Query):
+    """The headers of a log's columns, where they differ from the usual ones."""
+
+    key: str | None = Field(default=None, min_length=1, description="The header of the keys.")
+    probability: str | None = Field(default=None, description="That of the probabilities; empty if there are none.")
+    reward: str | None = Field(default=None, min_length=1, description="That of the reward, or of the first metric.")
+    time: str | None = Field(default=None, description="That of the times; empty if there are none.")
+    skip_unknown: bool = Field(default=False, description="Skip the rewards whose keys no decision has.")
+
+    def answer(self, data: bytes, study: "HeldStudy") -> bytes:
+        parameters = {study.key: "key", study.probability: "probability", study.reward: "reward", study.time: "time"}
+        given = {name: header for name, each in parameters.items() if (header := getattr(self, each)) is not None}
+        columns = [f"{name}={header}" for name, header in ({study.key: study.key} | given).items()]
+        options = ImportOptions(columns=columns, skip_unknown=self.skip_unknown)
+        try:
+            job = Import(study, Format().read(Path(_SOURCE), options.expected(study), data), options)
+            study.bandit.record(job.fill)
+        except StorageError:
+            raise
+        except KeyReused as error:
+            raise Refusal(_reworded(str(error), parameters), status=HTTPStatus.CONFLICT) from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise Refusal(_reworded(str(error), parameters)) from None
+        return replies.as_json(counts_of_log(job) | {"notes": job.results.unread})
+
+
+def _reworded(message: str, parameters: dict[str, str]) -> str:
+    """The importer's message, with the query's parameters for its options. Advice on any other option is left out."""
+    message = message.replace("--skip-unknown", "the parameter skip_unknown=true")
+    message = message.replace("--column probability=", "the parameter probability=")
+    for name, parameter in parameters.items():
+        message = message.replace(f"--column '{name}=HEADER'", f"the parameter {parameter}=HEADER")
+    cause, *rest = _SENTENCE_END.split(message)
+    return " ".join([cause, *(sentence for sentence in rest if not _OPTION.search(sentence))])
+
+
+def add_logs(app: FastAPI, workers: Workers) -> None:
+    @app.post(LOG, response_model=replies.Logged, openapi_extra={"requestBody": _BODY})
+    async def log(query: Annotated[Log, Query()], request: Request) -> Response:
+        """Record a log of decisions or of their rewards, whole or not at all. A key counts once, so a retry is safe."""
+        return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))
