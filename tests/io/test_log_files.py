@@ -77,9 +77,10 @@ def test_a_broken_line_is_named(line, cause):
         lines('{"a": 1}', "", line)
 
 
-def test_a_json_array_is_refused():
-    with pytest.raises(TableError, match="line 1: this is an array"):
-        lines('[{"a": 1}, {"a": 2}]')
+@pytest.mark.parametrize(("first", "cause"), [("[", "an array"), ("# log", "not JSON"), ("```json", "not JSON")])
+def test_what_stands_before_the_objects_is_named(first, cause):
+    with pytest.raises(TableError, match=f"line 1: this is {cause}"):
+        lines(first, '{"a": 1}')
 
 
 def test_lines_are_held_to_the_limits(monkeypatch):

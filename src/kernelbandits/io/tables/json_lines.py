@@ -11,7 +11,8 @@ from .errors import TableError, check_size
 from .layout import Layout
 from .named import Path, cell_of, layout_of
 
-_START = re.compile(r"""\s*(\[\s*)?\{\s*["'}]""")  # an array too, and Python's quotes, so that the error fits them
+# It also matches after a comment or a fence, in an array and with Python's quotes, so that the error fits those.
+_START = re.compile(r"""((#|//|```).*\n)?\s*(\[\s*)?\{\s*["'}]""")
 _FORM = "Each line must hold one whole JSON object."
 
 
@@ -39,6 +40,8 @@ def read_lines(text: str, source: str, notes: list[str]) -> Layout:
 
 
 def _values_in(line: str, where: str) -> dict[Path, Cell]:
+    if line.lstrip().startswith("["):
+        raise TableError(f"{where}: this is an array. {_FORM}")
     try:
         record = json.loads(line.rstrip())
         if isinstance(record, dict):
@@ -48,7 +51,7 @@ def _values_in(line: str, where: str) -> dict[Path, Cell]:
         raise TableError(f"{where}: this is not JSON ({fault} at character {error.pos + 1}). {_FORM}") from None
     except (ValueError, RecursionError):
         raise TableError(f"{where}: a number is too long, or the values are nested too deeply.") from None
-    raise TableError(f"{where}: this is {'an array' if isinstance(record, list) else 'a single value'}. {_FORM}")
+    raise TableError(f"{where}: this is a single value. {_FORM}")
 
 
 def _flattened(record: dict[str, Any], path: Path) -> Iterator[tuple[Path, Cell]]:
