@@ -39,8 +39,8 @@ def log_headers(
     """
     has_ids = not past and headers.get(schema.id, schema.id) in table and fold(schema.id) not in map(fold, named)
     probability = headers.get(schema.probability, schema.probability)
-    verdicts = _are_probabilities(table, probability) if probability in table else []
     key = headers.get(schema.key)
+    verdicts = _are_probabilities(table, probability) if probability in table and not key else []
     if key is None and not has_ids and (candidate := _candidate_key(schema, table, headers, named)):
         # A few bad cells do not make a log a sheet, in which they would pass unseen.
         is_drawn = bool(headers.get(schema.probability)) or 2 * sum(verdicts) > len(verdicts)
