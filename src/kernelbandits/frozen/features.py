@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,14 @@ from kernelbandits.spaces.scaling import Logarithms, Scaling, Whitening
 Singles = NDArray[np.float32]
 
 _ONE, _THIRD = np.array(1, np.float32), np.array(1 / 3, np.float32)  # NumPy is slower with numbers that are no arrays
+
+
+class _Quick(NamedTuple):
+    """For a context of plain numbers, such as an embedding: the `factors` take its scores to their `place` in φ."""
+
+    blank: Singles
+    factors: Singles
+    place: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +55,28 @@ class Features:
 
     def __call__(self, codes: Floats) -> Singles:
         """For one row of a context's codes, or for a matrix of rows."""
-        smooth = self.to_smooth.shape[1]
-        features = np.empty((*codes.shape[:-1], self.size + 1), np.float32)
-        numbers = np.multiply(self.numbers(codes), self.scales, features[..., smooth:-2])
-        features[..., -2] = 1.0
-        features[..., -1] = np.vecdot(numbers, numbers)
-        z = features[..., smooth:].dot(self._to_squares)  # 5 r²/ℓ² at first, and then √5 r/ℓ
-        squares = np.abs(z, z) * _THIRD
-        np.sqrt(z, z)
-        squares += z
-        squares += _ONE
-        squares *= np.exp(np.negative(z, z), z)
-        features[..., :smooth] = squares.dot(self.to_smooth)
-        return features[..., :-1]
+        if (
+            codes.ndim == 1
+            and (quick := self._quick)
+            and len(codes) == len(self.numeric)
+            and (usual := self.scaling.of_usual(codes))
+        ):
+            features = quick.blank.copy()
+            scores = usual[1].astype(np.float32)
+            features[quick.place] = scores.dot(quick.factors) if quick.factors.ndim > 1 else scores * quick.factors
+        else:
+            features = np.ones((*codes.shape[:-1], self.size + 1), np.float32)
+            features[..., self._smooth : -2] = self.numbers(codes) * self.scales
+        columns = features.T  # so that one row is indexed as many are
+        numbers = columns[self._smooth : -2]
+        columns[-1] = numbers.dot(numbers) if codes.ndim == 1 else np.einsum("ij,ij->j", numbers, numbers)
+        z = columns[self._smooth :].T.dot(self._to_squares)  # 5 r²/ℓ² at first, and then √5 r/ℓ
+        kernel = np.abs(z, z) * _THIRD
+        kernel += np.sqrt(z, z)
+        kernel += _ONE
+        kernel *= np.exp(np.negative(z, z), z)
+        columns[: self._smooth] = kernel.dot(self.to_smooth).T
+        return columns[:-1].T
 
     def numbers(self, codes: Floats) -> Floats:
         """Before their `scales`."""
@@ -90,6 +107,20 @@ class Features:
         logarithms = scaling["logarithms"] and Logarithms(**scaling["logarithms"])
         stored = stored | {"scaling": Scaling(scaling["centre"], scaling["spread"], whitening, logarithms)}
         return cls(**stored)
+
+    @cached_property
+    def _smooth(self) -> int:
+        return self.to_smooth.shape[1]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _quick(self) -> _Quick | None:
+        count, whitening = len(self.numeric), self.scaling.whitening
+        if len(self.logged) or self.scaling.logarithms:
+            return None
+        blank = np.ones(self.size + 1, np.float32)
+        blank[self._smooth + count : -2] = self._absent * self.scales[count:]
+        factors = self.scales[:count] * (whitening.matrix if whitening else 1)
+        return _Quick(blank, np.ascontiguousarray(factors, np.float32), slice(self._smooth, self._smooth + count))
 
     @cached_property
     def _codes(self) -> Floats:

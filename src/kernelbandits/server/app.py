@@ -9,6 +9,7 @@ from kernelbandits.server.guard import Guard
 from kernelbandits.server.logs import add_logs
 from kernelbandits.server.metrics import Timed
 from kernelbandits.server.page.routes import add_page
+from kernelbandits.server.policy import add_policy
 from kernelbandits.server.responses import answer_errors
 from kernelbandits.server.tokens import Token
 from kernelbandits.server.workers import Workers
@@ -35,6 +36,7 @@ def routes_for(workers: Workers, title: str) -> FastAPI:
     )
     api.add_writes(app, workers)
     add_logs(app, workers)
+    add_policy(app, workers)
     api.add_reads(app, workers)
     api.add_checks(app, workers)
     add_page(app, workers, title)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
-from kernelbandits.spaces.columns import MISSING
+from kernelbandits.spaces.columns import MAX_NUMBER, MISSING
 
 LINEAR_REACH = 3.0  # standard deviations; beyond them a number grows logarithmically
 MAX_DEVIATIONS = 1e100
@@ -78,28 +78,45 @@ class Scaling:
     def _reach(self) -> Floats:
         return LINEAR_REACH * self.spread
 
+    @cached_property
+    def _far(self) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.minimum(MAX_DEVIATIONS * self.spread, MAX_NUMBER)
+
     def write(self, numbers: Floats, features: Floats) -> bool:
-        """Fill in the `features`, and say whether all the numbers are there and within `LINEAR_REACH`.
+        """Fill in the `features`, and say whether all the numbers are there and none is wild.
 
         A missing number counts as the mean, or as its regression on the others if they are whitened.
         """
         count = numbers.shape[-1]
         if not count:
             return True
-        offsets = numbers - self.centre
-        is_usual = not np.count_nonzero(abs(offsets) > self._reach)
-        scores = offsets * self._rate if is_usual else self.scores(numbers)
-        near = scores if is_usual else compressed(scores)
+        if usual := self.of_usual(numbers):
+            scores, near = usual
+        else:
+            near = compressed(scores := self.scores(numbers))
         if whitening := self.whitening:
-            if not is_usual and np.count_nonzero(is_missing := numbers == MISSING):
-                near = whitening.imputed(np.atleast_2d(near), np.atleast_2d(is_missing)).reshape(near.shape)
+            if not usual:
+                near = whitening.imputed(np.atleast_2d(near), np.atleast_2d(numbers == MISSING)).reshape(near.shape)
             near = near.dot(whitening.matrix)
         features[..., :count] = near
         if logarithms := self.logarithms:
             features[..., count:] = compressed(logarithms.of(scores))
-            if not is_usual:
+            if not usual:
                 features[..., count:] *= numbers[..., logarithms.places] != MISSING
-        return is_usual
+        return bool(usual)
+
+    def of_usual(self, numbers: Floats) -> tuple[Floats, Floats] | None:
+        """The `scores`, and the same `compressed`; None if a number is missing or wild. It is much the quicker way."""
+        offsets = numbers - self.centre
+        sizes = abs(offsets)
+        if not np.count_nonzero(sizes > self._reach):
+            offsets *= self._rate
+            return offsets, offsets
+        if np.count_nonzero(sizes > self._far):
+            return None
+        offsets *= self._rate
+        return offsets, compressed(offsets)
 
     def scores(self, numbers: Floats) -> Floats:
         """They are 0 where a number is missing."""

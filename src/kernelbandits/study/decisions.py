@@ -1,7 +1,9 @@
 """Logs of decisions that were made outside the study, and of their rewards. The two are joined on the key."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any, Literal, cast
 
 from kernelbandits._checks import checked_key, shown
@@ -11,10 +13,11 @@ from kernelbandits.spaces.parameters import text_of_id
 from kernelbandits.study.clock import time_of, time_of_ask
 from kernelbandits.study.ledger.events import Fail, Tell
 from kernelbandits.study.ledger.trial import Trial
-from kernelbandits.study.measurement import checked_label, checked_probability
+from kernelbandits.study.measurement import checked_probability
 from kernelbandits.study.rows import Effect, Row, record_row
 from kernelbandits.study.transaction import KeyReused, Transaction
 
+FAR_AHEAD = 50 * 365  # days
 ROUNDING = 1e-4  # as a share; a row may come again from a file that keeps fewer digits
 
 
@@ -69,23 +72,23 @@ class Decisions:
         if window:
             transaction.flush()
             given = (cast(float, time_of(time)) for time in times if time is not None)
-            latest = time_of_ask(max(given, default=None), window)
+            latest = checked_time(max(given, default=None), window)
             now = transaction.now if latest is None else max(transaction.now, latest)
             transaction.expire_overdue(cast(float, time_of(window)), now, math.inf if has_rewards else self._first_new)
 
     def _new(self, row: Row, key: str) -> tuple[int, Effect | Literal["awaited"]]:
         transaction, setup = self._transaction, self._transaction.setup
-        time = time_of_ask(row.time, setup.expire_after)
+        time = checked_time(row.time, setup.expire_after)
         decision = {"context": row.context, "time": time, "outside": self._outside, "probability": row.probability}
         if self._is_complete and not row.failed:
             id = transaction.observe(row.params, row.reward, key=key, **decision, **row.details)
         else:
-            id = transaction.start(row.params, key=key, **decision)
+            id = transaction.start(row.params, block=row.details.get("block"), key=key, **decision)
             if row.failed:
                 transaction.events.append(Fail(id))
             elif row.reward is not None:
                 measures = setup.measured(row.reward, row.details.get("n", 1), row.details.get("sem"))
-                transaction.events.append(Tell(id, measures, block=checked_label("block", row.details.get("block"))))
+                transaction.events.append(Tell(id, measures))
         transaction.note(id, row.notes)
         return id, "failed" if row.failed else "awaited" if row.reward is None else "told"
 
@@ -121,6 +124,20 @@ class Decisions:
         return None
 
 
+def in_turn(rows: Mapping[int, Row]) -> list[int]:
+    """The order in which to add rows. Decisions come before rewards, and each key's first row before any second.
+
+    A key that comes again costs a flush, and after a late reward a flush costs a pass over the study.
+    """
+    seen: Counter[tuple[bool, str]] = Counter()
+    turns = {}
+    for row, new in rows.items():
+        is_reward = new.params is None
+        seen[is_reward, str(new.key)] += 1
+        turns[row] = is_reward, seen[is_reward, str(new.key)]
+    return sorted(turns, key=turns.__getitem__)
+
+
 def record_one(transaction: Transaction, row: Row, outside: bool) -> int:
     """A row that comes by itself, with a key or without. Gives its trial's id."""
     if row.key is None:
@@ -129,6 +146,14 @@ def record_one(transaction: Transaction, row: Row, outside: bool) -> int:
     id, _ = decisions.add(row)
     decisions.close_windows(has_rewards=False, times=[row.time])
     return id
+
+
+def checked_time(time: Any, window: float | timedelta | None) -> float | None:
+    """As `time_of_ask`. Under a duration, a spreadsheet's number for a date would lie 70 years ahead."""
+    days = time_of_ask(time, window)
+    if isinstance(window, timedelta) and cast(float, days) > cast(float, time_of_ask(None, window)) + FAR_AHEAD:
+        raise ValueError(f"the time {time!r} lies decades ahead, and would close every window; give it as a date")
+    return days
 
 
 def is_blank(reward: Any) -> bool:

@@ -17,10 +17,11 @@ from kernelbandits._checks import checked_key, shown, whole
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits._phrases import listed, notice
 from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.columns import is_absent
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
 from kernelbandits.study.clock import time_of, time_of_ask
-from kernelbandits.study.decisions import Decisions, UnknownKey, is_blank
+from kernelbandits.study.decisions import Decisions, UnknownKey, checked_time, in_turn, is_blank
 from kernelbandits.study.ledger.events import ObserveAll
 from kernelbandits.study.measurement import checked_label, checked_probability
 from kernelbandits.study.rows import Row, record_row
@@ -87,6 +88,10 @@ class Frame:
             )
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
+        # Unless None is a value of every parameter, a row that has only that is a reward.
+        self._may_choose_nothing = bool(chosen) and all(
+            None in getattr(space.columns.get(name), "values", ()) for name in chosen
+        )
         self._length = len(next(iter(columns.values())))
 
     def record(self, transaction: Transaction, outside: bool, skip_unknown: bool = False) -> list[str]:
@@ -97,7 +102,7 @@ class Frame:
         unknown: list[str] = []
         if not (is_complete and self._chosen and self._try_columns(transaction)):
             add = decisions.add if decisions else partial(record_row, transaction, outside=outside)
-            for number, row in enumerate(self._rows()):
+            for number, row in self._in_turn() if decisions else enumerate(self._rows()):
                 try:
                     add(row)
                 except UnknownKey as error:
@@ -111,6 +116,10 @@ class Frame:
             decisions.close_windows(has_rewards, self._argument("time") if "time" in self._named else ())
         return unknown
 
+    def _in_turn(self) -> list[tuple[int, Row]]:
+        rows = dict(enumerate(self._rows()))
+        return [(number, rows[number]) for number in in_turn(rows)]
+
     def _try_columns(self, transaction: Transaction) -> bool:
         if self._length >= max(LONG, LONG_SHARE * len(transaction.trials)):
             with suppress(TypeError, ValueError):
@@ -121,12 +130,14 @@ class Frame:
 
     def _point(self, *cells: Any) -> Any:
         """As `observe` takes it; None if a row has only a reward."""
+        if "key" in self._named and all(map(is_absent, cells)) and not self._may_choose_nothing:
+            return None
         if self._is_by_arm:
             rows = self._goal.space.rows
             assert rows is not None
             arm = whole(ARM, cells[0], 0, len(rows) - 1)
             return arm if isinstance(self._goal.space, Arms) else self._goal.space.params(rows[arm].tolist())
-        return dict(zip(self._chosen, cells, strict=True)) or None
+        return dict(zip(self._chosen, cells, strict=True))
 
     def _rows(self) -> Iterator[Row]:
         def cells(names: Sequence[str], row: int) -> dict[str, Any]:
@@ -171,7 +182,7 @@ class Frame:
                 raise ValueError("some key is not new")
             window = transaction.setup.expire_after
             if event.times is not None:
-                time_of_ask(np.abs(np.nan_to_num(event.times)).max(), window)
+                checked_time(np.abs(np.nan_to_num(event.times)).max(), window)
             elif (present := time_of_ask(None, window)) is not None:
                 event.times = np.full(self._length, present)
         first = transaction.observe_all(event)

@@ -44,7 +44,7 @@ def record_row(transaction: Transaction, row: Row, *, outside: bool = False) -> 
     if row.trial is None:
         if row.failed:
             transaction.locate(row.params, outside=outside)
-            id = transaction.observe_failure(row.params, row.context, row.time)
+            id = transaction.observe_failure(row.params, row.context, row.time, row.probability)
         else:
             details = {**row.details, "probability": row.probability}
             id = transaction.observe(row.params, row.reward, row.context, row.time, outside, **details)

@@ -141,8 +141,8 @@ class Transaction:
 
     def trial_with_key(self, key: str) -> Trial | None:
         ledger = self._study.ledger
-        if (made := ledger.keys.get(key)) and made.count > 1:
-            raise ValueError(f"the key {shown.repr(key)} is that of a batch of {made.count:,} trials, and not of one")
+        if (made := ledger.keys.get(key)) and made.count != 1:
+            raise KeyReused(f"the key {shown.repr(key)} is that of a batch or an upload, and not of one trial")
         return trial_at(ledger.trials, made.trial) if made else None
 
     def locate(self, point: Any, what: str = "point", outside: bool = False) -> Where:
@@ -178,6 +178,8 @@ class Transaction:
         event = Tell(trial.id, self._study.setup.measured(reward, n, sem))
         if block is not None:
             event.block = checked_label("block", block)
+        elif trial._table.keys[trial.id]:  # whose decision may have had one
+            event.block = trial.block
         if params is not None:
             event.point = self._used_instead(trial, params)
         is_new = trial._table.states[trial.id] == PENDING or self._adds_to(trial, event)
@@ -320,16 +322,18 @@ class Transaction:
         context: Any = None,
         time: Any = None,
         outside: bool = True,
+        block: Any = None,
         probability: Any = None,
         key: str | None = None,
     ) -> int:
         """A pending trial at a point that someone else chose. Gives its id. Arguments are as for `observe`."""
         where, seen = self.locate_used(point, outside), self.setup.checked_context(context)
-        return self._new_trial(Ask(where, seen, time_of(time), probability=checked_probability(probability), key=key))
+        chance, label = checked_probability(probability), checked_label("block", block)
+        return self._new_trial(Ask(where, seen, time_of(time), probability=chance, key=key, block=label))
 
-    def observe_failure(self, point: Any, context: Any = None, time: Any = None) -> int:
+    def observe_failure(self, point: Any, context: Any = None, time: Any = None, probability: Any = None) -> int:
         """A failure that nobody asked for. Gives its trial's id."""
-        id = self.start(point, context, time)
+        id = self.start(point, context, time, probability=probability)
         self.events.append(Fail(id))
         return id
 

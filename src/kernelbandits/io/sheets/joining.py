@@ -1,11 +1,10 @@
 """The rows of a log, handed to `Decisions`, which joins decisions and rewards on their keys."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
 from kernelbandits.io.sheets.results import Results
-from kernelbandits.study.decisions import Decisions, UnknownKey
+from kernelbandits.study.decisions import Decisions, UnknownKey, in_turn
 from kernelbandits.study.rows import Row
 from kernelbandits.study.transaction import KeyReused, Transaction
 from kernelbandits.study.trials import last_reward
@@ -36,7 +35,7 @@ class Joining:
         transaction = self._transaction
         is_complete = all(new.reward is not None for new in rows.values())
         decisions = Decisions(transaction, is_complete=is_complete, outside=True)
-        taken = {row: self._add(decisions, row, rows[row]) for row in _in_turn(rows)}
+        taken = {row: self._add(decisions, row, rows[row]) for row in in_turn(rows)}
         decisions.close_windows(self._results.has_rewards, (new.time for new in rows.values()))
         if may_expire := bool(transaction.setup.expire_after):
             transaction.flush()
@@ -83,17 +82,3 @@ class Joining:
         if (first := self._rewarded.get(new.key, row)) != row:
             return f"Row {self._results.table.row_numbers[first]} has the same key. Keep one of the two."
         return "To correct the reward, add --amend."
-
-
-def _in_turn(rows: Mapping[int, Row]) -> list[int]:
-    """Decisions come before rewards, and of each the first row of every key before any second.
-
-    A key that comes again costs a flush, and after a late reward a flush costs a pass over the study.
-    """
-    seen: Counter[tuple[bool, str]] = Counter()
-    turns = {}
-    for row, new in rows.items():
-        is_reward = new.params is None
-        seen[is_reward, new.key] += 1
-        turns[row] = is_reward, seen[is_reward, new.key]
-    return sorted(turns, key=turns.__getitem__)

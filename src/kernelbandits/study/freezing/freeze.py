@@ -15,11 +15,13 @@ from kernelbandits.frozen.policy import FrozenPolicy
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.posterior.encoding import seldom_repeats
 from kernelbandits.inference.allocation import checked_floor
+from kernelbandits.policies.auto import DRAW_WIDTH
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.coding import encode_space
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
 from kernelbandits.spaces.frames import Labels
 from kernelbandits.study.asking.chooser import Chooser
+from kernelbandits.study.freezing import optimism
 from kernelbandits.study.freezing.learning import LogLearner
 from kernelbandits.study.freezing.linear import LinearModel
 from kernelbandits.study.freezing.metrics import (
@@ -36,7 +38,6 @@ from kernelbandits.study.logs.rows import Headers
 from kernelbandits.study.setup import NEEDS_A_LIST, Setup
 
 USUAL_FLOORS = 0.01  # of all the arms together
-CONTEXT_WIDTH = 0.6  # of the draws' errors; varied contexts explore by themselves, as in `bounds_in_context`
 
 Improve = Callable[[str, Estimate, LinearModel, np.random.Generator], LinearModel]
 
@@ -62,9 +63,13 @@ def freeze(
         if sizes is not None:
             metrics[name] = tabulated(estimate, sizes, ledger.now, count, rng)
             continue
-        model = linear_model(estimate, ledger.now, count, rng)
-        width = 1.0 if name in goal.constrained_metrics else CONTEXT_WIDTH
-        metrics[name] = in_users_units(improve(name, estimate, model, rng) if improve else model, estimate, width)
+        model = linear_model(estimate, ledger.now, optimism.MORE_DRAWS * count, rng)
+        model = improve(name, estimate, model, rng) if improve else model
+        if goal.is_single_metric:
+            model, width = optimism.optimistic(model, estimate), optimism.WIDTH
+        else:
+            width = 1.0 if name in goal.constrained_metrics else DRAW_WIDTH
+        metrics[name] = in_users_units(model.first(count), estimate, width)
 
     contents = {
         "study": hashlib.sha256(str(setup.seed).encode()).hexdigest()[:16],  # so that studies choose independently

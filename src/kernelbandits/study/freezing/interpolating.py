@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, spaced, unique_ids
+from kernelbandits._numeric import Floats
 from kernelbandits.frozen.features import Features
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.kernels.contextual import matern
@@ -16,7 +16,7 @@ from kernelbandits.inference.sampling import joint_errors
 from kernelbandits.spaces import Context
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.points import Points
-from kernelbandits.study.freezing.linear import LinearModel, logged_among
+from kernelbandits.study.freezing.linear import LinearModel, contexts_seen, logged_among
 
 CONTEXTS = 1024
 HELD_OUT = 4  # one context in so many, by which the lengthscale is chosen
@@ -63,8 +63,7 @@ def interpolated(
 
 def _sample(estimate: Estimate, context: Context, rng: np.random.Generator) -> Floats:
     """Some that have results, and more from the declared ranges. A number without a range varies about those seen."""
-    ids = unique_ids(np.asarray(estimate.data.point_ids[: estimate.done]))
-    seen = estimate.data.points.locate(ids[spaced(len(ids), CONTEXTS // 2)]).codes[:, len(estimate.space.columns) :]
+    seen = contexts_seen(estimate, CONTEXTS // 2)
     drawn = context.sample(CONTEXTS - len(seen), rng)
     for place, column in enumerate(context.columns.values()):
         if column.is_open and not column.categories and len(there := seen[seen[:, place] != MISSING, place]):

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Floats, Ints, spaced, unique_ids
 from kernelbandits.frozen.draws import Ids, Linear
 from kernelbandits.frozen.features import Features
+from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.posterior.by_arm import ArmWeights
 from kernelbandits.gp.posterior.independent import ByArm
 from kernelbandits.gp.posterior.standardising import Standardiser
@@ -50,6 +51,11 @@ class LinearModel:
         )
         return Linear(self.features, _single(weights.T), tuple(ids))
 
+    def first(self, count: int) -> "LinearModel":
+        """With only so many of its draws."""
+        ids = tuple(each._replace(normals=each.normals[:count]) for each in self.ids)
+        return replace(self, errors=self.errors[:, :count], ids=ids)
+
     def only_mean(self) -> "LinearModel":
         """With one draw, which is the mean."""
         ids = tuple(each._replace(normals=0 * each.normals[:1]) for each in self.ids)
@@ -78,6 +84,12 @@ def from_basis(
         for (column, indicated), learned in zip(standardiser.ids.items(), weights.of_ids(), strict=True)
     )
     return LinearModel(features, weights.mean(), weights.errors(count, rng), weights.covariance, tuple(ids))
+
+
+def contexts_seen(estimate: Estimate, most: int) -> Floats:
+    """The codes of some that have results, spread over the study."""
+    ids = unique_ids(np.asarray(estimate.data.point_ids[: estimate.done]))
+    return estimate.data.points.locate(ids[spaced(len(ids), most)]).codes[:, len(estimate.space.columns) :]
 
 
 def logged_among(context: Context, numeric: Ints) -> Ints:

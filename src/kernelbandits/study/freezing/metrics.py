@@ -24,7 +24,7 @@ from kernelbandits.study.freezing.linear import LinearModel, from_basis
 
 MAX_TABULATED = 4096  # contexts
 TABLE_DRAWS = 1024  # which give a probability to within 0.016
-LINEAR_DRAWS = 32  # each costs a product with the features in every choice
+LINEAR_DRAWS = 16  # each costs a product with the features in every choice
 LEAST_DRAWS = 4
 USUAL_BYTES = 2**23  # of one metric's draws; where they would take more, there are fewer, …
 MAX_BYTES = 2**26  # … and the fewest may take so many

@@ -22,7 +22,8 @@ class Ask:
 
     `probability` is that with which its point was drawn, and `reason` says why it was chosen. `expected` is the mean
     and the standard deviation of its result. `forecasts` holds the same for each metric that is watched for jumps,
-    signed so that more is better, and None for any other. `key` names a decision that was made outside the study.
+    signed so that more is better, and None for any other. A decision that was made outside the study has a `key`,
+    and may have the `block` of its result already.
     """
 
     point: Where
@@ -33,6 +34,7 @@ class Ask:
     reason: str | None = None
     expected: Sequence[float] | None = None
     key: str | None = None
+    block: Label | None = None
 
 
 @dataclass(slots=True)

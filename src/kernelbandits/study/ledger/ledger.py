@@ -134,6 +134,7 @@ class Ledger:
         self.pending[id] = self._open(event)
         self.asks = trials.size
         trials.reasons[id] = event.reason
+        trials.blocks[id] = event.block
         if event.expected:
             trials.forecast_means[id], trials.forecast_stds[id] = event.expected
         if event.forecasts:
