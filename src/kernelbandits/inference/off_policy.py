@@ -33,20 +33,20 @@ class Sums:
 
     Attributes:
         products: The sums of the products of 1, w, wy, the DR score and y, two at a time.
-        fourths: Σw⁴, Σy³ and Σy⁴.
+        powers: Σw⁴, Σy³ and Σy⁴; and Σr² and Σr⁴ of the residuals r = y − μ.
         extremes: The least and the greatest reward, as told.
         wanted: For each arm, the sum of π; and the sum of w over the rows that chose it.
     """
 
     products: Floats
-    fourths: Floats
+    powers: Floats
     extremes: tuple[float, float]
     is_binary: bool
     wanted: Floats
 
     @classmethod
     def of_nothing(cls, arms: int) -> "Sums":
-        return cls(np.zeros((5, 5)), np.zeros(3), (math.inf, -math.inf), True, np.zeros((2, arms)))
+        return cls(np.zeros((5, 5)), np.zeros(5), (math.inf, -math.inf), True, np.zeros((2, arms)))
 
     @classmethod
     def of(
@@ -55,11 +55,12 @@ class Sums:
         """`chances` is π and `predicted` is μ, with a row for each decision and a column for each arm."""
         chosen = np.arange(len(arms)), arms
         w, y = np.where(arms == NO_ARM, 0.0, chances[chosen]) / probabilities, rewards - centre
-        doubly_robust = np.vecdot(chances, predicted - centre) + w * (rewards - predicted[chosen])
+        residuals = rewards - predicted[chosen]
+        doubly_robust = np.vecdot(chances, predicted - centre) + w * residuals
         terms = np.array([np.ones(len(w)), w, w * y, doubly_robust, y])
         return cls(
             terms @ terms.T,
-            np.array([w**4, y**3, y**4]).sum(axis=1),
+            np.array([w**4, y**3, y**4, residuals**2, residuals**4]).sum(axis=1),
             (float(rewards.min()), float(rewards.max())),
             bool(((rewards == 0) | (rewards == 1)).all()),
             np.array([chances.sum(axis=0), np.bincount(arms.clip(0), w, chances.shape[1])]),
@@ -68,7 +69,7 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
             self.products + other.products,
-            self.fourths + other.fourths,
+            self.powers + other.powers,
             (min(self.extremes[0], other.extremes[0]), max(self.extremes[1], other.extremes[1])),
             self.is_binary and other.is_binary,
             self.wanted + other.wanted,
@@ -109,8 +110,9 @@ def evaluation(
         score = _DR + centre * _ONE if method == "dr" else _WY + centre * _W
         mean = sums.mean(score)
 
-    large_weight = math.sqrt(sums.fourths.item(0) / sums.products.item(1, 1))
-    variation = sums.scatter(score) + UNSEEN_ROWS * (large_weight * _large_deviation(sums)) ** 2
+    large_weight = math.sqrt(sums.powers.item(0) / sums.products.item(1, 1))
+    large_residual = _large_residual(sums, centre, {"dr": None, "snips": mean, "ips": 0.0}[method])
+    variation = sums.scatter(score) + UNSEEN_ROWS * (large_weight * large_residual) ** 2
     radius = math.sqrt(2 * math.log(2 / delta) * variation) / rows
 
     # Where the weights fall short of 1, that share of the policy's choices has not been seen.
@@ -124,13 +126,16 @@ def evaluation(
     return Evaluation(mean, lower, upper, size, rows, centre + sums.mean(_Y), method)
 
 
-def _large_deviation(sums: Sums) -> float:
-    """√(Σd⁴/Σd²) of the rewards about their mean. It is near 1 for rare clicks, and √3 σ for normal rewards."""
+def _large_residual(sums: Sums, centre: float, prediction: float | None) -> float:
+    """√(Σr⁴/Σr²), where r is a reward less one `prediction`, or else less μ. It is near 1 for rare clicks."""
     if sums.extremes[0] == sums.extremes[1]:
         return max(abs(sums.extremes[0]), 1.0)
-    mean, squares, (_, cubes, fourths) = sums.mean(_Y), sums.products.item(4, 4), sums.fourths.tolist()
-    about_mean = fourths - 4 * mean * cubes + 6 * mean**2 * squares - 3 * mean**4 * sums.rows
-    return math.sqrt(abs(about_mean) / (sums.scatter(_Y) or math.inf))
+    _, y3, y4, r2, r4 = sums.powers.tolist()
+    if prediction is not None:
+        m, y1, y2 = prediction - centre, sums.products.item(0, 4), sums.products.item(4, 4)
+        r2 = y2 - 2 * m * y1 + m**2 * sums.rows
+        r4 = y4 - 4 * m * y3 + 6 * m**2 * y2 - 4 * m**3 * y1 + m**4 * sums.rows
+    return math.sqrt(abs(r4 / r2)) if r2 else 0.0
 
 
 def _require_support(sums: Sums, size: float, name_of: Callable[[int], str]) -> None:

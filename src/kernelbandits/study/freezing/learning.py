@@ -30,10 +30,11 @@ from kernelbandits.study.logs.rows import Headers, Rows, Sample, StudyRows, Summ
 from kernelbandits.study.setup import Setup
 
 SAMPLE = 2**14  # rows; a fit takes fewer than so many anyway
-ROUGH_ROWS = 2**18  # of each step of Newton's method while it is far from the mode
+ROUGH_ROWS = 2**17  # from which Newton's method starts, so that few of its steps pass over the whole log
+GROWTH = 4  # from one such share of the rows to the next
 MAX_STEPS = 8
 MAX_STEP = 1.5  # in η, as a root mean square over the rows; a full step from a flat part of the link would overshoot
-SETTLED = 0.2  # a step so small leaves an error of about its square
+SETTLED = 0.3  # a step so small leaves an error of about half its square
 MAX_CELLS = 2**25  # arms times features squared: 256 MB of sums
 ROWS_AT_ONCE = 2048  # whose features stay in the processor's cache
 
@@ -84,9 +85,12 @@ class LogLearner:
             )
         likelihood = estimate.fitted.likelihood
         newton = _Newton(self._log, self._share, self._metrics.index(metric), estimate.data.sign, likelihood, model)
-        rough = min(self._share + self._log.share_of(ROUGH_ROWS), 1.0)
-        if not isinstance(likelihood, Gaussian) or model.ids:
-            newton.settle(rough)
+        share = self._log.share_of(ROUGH_ROWS)
+        while share < 1 / GROWTH**0.5 and not isinstance(likelihood, Gaussian):
+            newton.settle(share)
+            share *= GROWTH
+        if model.ids:  # whose effects would otherwise take up what the weights have yet to learn
+            newton.settle(1.0)
         for place in range(len(model.ids)):
             newton.settle_ids(place)
         if not newton.settle(1.0):
@@ -143,10 +147,10 @@ class _Newton:
         self._size = None if isinstance(likelihood, Gaussian) else likelihood.size  # type: ignore[attr-defined]
         self._grams = np.zeros((len(prior.mean), prior.features.size, prior.features.size))
 
-    def settle(self, up_to: float) -> bool:
-        """Find the weights' mode from the rows up to this rank, and say whether that succeeded."""
+    def settle(self, share: float) -> bool:
+        """Find the weights' mode from this share of the rows, and say whether that succeeded."""
         for _ in range(MAX_STEPS):
-            if (sums := self._sums(up_to, None)) is None:
+            if (sums := self._sums(share, None)) is None:
                 return True
             self._grams, gradients = sums.arms[..., :-1], sums.arms[..., -1]
             mean, squares = self._model.mean.copy(), np.zeros(len(self._grams))
@@ -192,10 +196,10 @@ class _Newton:
         root = square_root(self._prior.covariance(arm))
         return root @ np.linalg.solve(np.eye(len(root)) + root @ self._grams[arm] @ root, root)
 
-    def _sums(self, up_to: float, ids: int | None) -> _Sums | None:
+    def _sums(self, share: float, ids: int | None) -> _Sums | None:
         mean = self._model.only_mean().draws(1.0, 0.0)
         mean = replace(mean, weights=self._model.mean.T[:, None])  # type: ignore[arg-type]
-        return self._log.total(_Residuals(mean, *self._of_metric, ids).sums, self._share, up_to)
+        return self._log.total(_Residuals(mean, *self._of_metric, ids).sums, self._share, share)
 
 
 def _first_pass(share: float, sizes: Ints | None, arms: int, rows: Rows) -> _First:

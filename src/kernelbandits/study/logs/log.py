@@ -28,6 +28,7 @@ from kernelbandits.study.setup import Setup
 
 T = TypeVar("T")
 
+LEAST_PARTITIONS = 4  # that a share of the rows comes from, since a log may be in order of time
 TASKS_AHEAD = 2  # for each of the cluster's threads; their sums wait in memory for their turn
 SOURCES = sources_digest("frozen/*.py", "spaces/**/*.py", "study/freezing/*.py", "study/logs/*.py")
 _NO_KEYS = np.empty(0, np.uint64)
@@ -180,9 +181,14 @@ class Log:
     def share_of(self, rows: int) -> float:
         return min(rows / self._size, 1.0)
 
-    def total(self, summarise: Callable[[Rows], T], low: float = 0.0, high: float = 1.0) -> T | None:
-        """The sum over batches of the rows whose ranks lie from `low` up to `high`; None if there is no such row."""
-        return _sum(_each(partial(self._reading.total, summarise, low, high), self._partitions, self._starts))  # type: ignore[no-any-return]
+    def total(self, summarise: Callable[[Rows], T], low: float = 0.0, share: float = 1.0) -> T | None:
+        """The sum over batches of the rows whose ranks are `low` or more; None if there is no such row.
+
+        With a `share`, it is over about that share of those rows, and most partitions are not read at all.
+        """
+        step = max(min(int(1 / share), len(self._partitions) // LEAST_PARTITIONS), 1)
+        task = partial(self._reading.total, summarise, low, low + share * step)
+        return _sum(_each(task, self._partitions[::step], self._starts[::step]))  # type: ignore[no-any-return]
 
 
 def _each(task: Callable[[Partition, int], T], partitions: list[Any], starts: list[int]) -> Iterator[T]:
