@@ -301,3 +301,13 @@ def test_an_environment_draws_every_kind():
     assert run.regret == pytest.approx(
         [np.dot(ITEMS["emb"], user).max() - np.dot(ITEMS["emb"][0], user) for user in users.values()]
     )
+
+
+def test_a_missing_value_among_few_categories_is_one_more_category():
+    bandit = kb.Bandit(kb.Arms({"item": ["a", "b"]}), context={"group": kb.Choice(["x", "y"])}, rng=0)
+    rng = np.random.default_rng(0)
+    for turn, group in enumerate(["x", "y", None] * 30):
+        trial = bandit.ask(context={"group": group}, available=[turn % 2])
+        bandit.tell(trial, rng.normal(trial.arm == (group is None), 0.1))
+    assert [bandit.best(context={"group": group}).arm for group in ("x", "y", None)] == [0, 0, 1]
+    assert bandit.best(context={}).mean == pytest.approx(1, abs=0.1)

@@ -16,7 +16,8 @@ class Inputs:
     """Turns codes into features.
 
     A given kernel sees numbers as they are, and categories one-hot. With `unit`, for the default kernel, each input
-    is one feature: a number on a scale from 0 to 1, or a category's code.
+    is one feature: a number on a scale from 0 to 1, or a category's code. A missing category is one more, with the
+    code −1.
     """
 
     def __init__(self, space: Space, context: Space | None, unit: bool) -> None:
@@ -44,6 +45,8 @@ class Inputs:
                 own = slice(start, start + len(space.columns))
                 matrix[:, own] = space.unit_or_code(codes[:, own])
                 start = own.stop
+            if len(self._spaces) > 1:
+                matrix[matrix == MISSING] = -1.0
             return matrix
         for i, (name, column) in enumerate(self.columns.items()):
             if column.categories:
