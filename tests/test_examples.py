@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,9 @@ def test_the_compressor_is_tuned_within_its_limits(capsys):
     bandit = runpy.run_path(str(EXAMPLES / "tune_within_limits.py"), run_name="__main__")["bandit"]
     taken, allowed = map(float, re.search(r"in ([\d.]+) ms, of ([\d.]+)", capsys.readouterr().out).groups())
     assert taken <= allowed and {trial.state for trial in bandit.trials} == {"told"}
+
+
+def test_the_site_outlasts_its_server_and_counts_each_click_once():
+    done = subprocess.run([sys.executable, EXAMPLES / "web_app" / "run.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert re.search(r"[23] workers made [\d,]+ decisions, none failed, and [\d,]+ clicks count once", done.stdout)

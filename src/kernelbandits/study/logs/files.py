@@ -75,7 +75,7 @@ class InMemory(NamedTuple):
         pa = arrow()
         with reading(name):
             if is_frame(frame):
-                return cls(pa.table(frame), name)
+                return cls(_without_views(pa.table(frame)), name)
             if (columns := named_columns(frame, "log")) is None:
                 raise TypeError(f"log must be Parquet files or a frame, got {shown.repr(frame)}")
             return cls(
@@ -123,6 +123,15 @@ def reading(name: str) -> Iterator[None]:
         yield
     except arrow().ArrowException as error:
         raise ValueError(f"{name} cannot be read: {error}") from None
+
+
+def _without_views(table: Any) -> Any:
+    """Polars holds text as views, which many of Arrow's functions do not take."""
+    pa = arrow()
+    fields = (
+        each.with_type(pa.large_string()) if pa.types.is_string_view(each.type) else each for each in table.schema
+    )
+    return table.cast(pa.schema(fields))
 
 
 def _text_columns(columns: Mapping[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import add
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -28,7 +28,7 @@ from kernelbandits.study.setup import Setup
 
 T = TypeVar("T")
 
-LEAST_PARTITIONS = 4  # that a share of the rows comes from, since a log may be in order of time
+STRETCHES = 8  # that a share of the rows comes from, since a log may be in order of time
 TASKS_AHEAD = 2  # for each of the cluster's threads; their sums wait in memory for their turn
 SOURCES = sources_digest("frozen/*.py", "spaces/**/*.py", "study/freezing/*.py", "study/logs/*.py")
 _NO_KEYS = np.empty(0, np.uint64)
@@ -41,6 +41,17 @@ class _Survey(NamedTuple):
     latest: float
     has_blanks: bool
     odd: dict[int, int]
+
+
+class _Wanted(NamedTuple):
+    """The rows whose ranks are `low` or more, among the first `length` of every `period`."""
+
+    low: float
+    period: int
+    length: int
+
+    def overlaps(self, start: int, stop: int) -> bool:
+        return start % self.period < self.length or start // self.period < (stop - 1) // self.period
 
 
 @dataclass(frozen=True)
@@ -85,21 +96,21 @@ class _Reading:
                 rows += len(batch)
         return _Survey(rows, latest, has_blanks, odd)
 
-    def total(self, summarise: Callable[[Rows], T], low: float, high: float, partition: Partition, start: int) -> Any:
+    def total(self, summarise: Callable[[Rows], T], wanted: _Wanted, partition: Partition, start: int) -> Any:
         with one_thread(), self._opened(partition) as reader:
-            return _sum(map(summarise, filter(len, self._batches(reader, low, high, partition, start))))
+            return _sum(map(summarise, filter(len, self._batches(reader, wanted, partition, start))))
 
-    def _batches(self, reader: Reader, low: float, high: float, partition: Partition, start: int) -> Iterator[Rows]:
+    def _batches(self, reader: Reader, wanted: _Wanted, partition: Partition, start: int) -> Iterator[Rows]:
         is_timed = bool(reader.time) and self.closed_until < math.inf
         probability = reader.required(self.headers.probability) if self.has_probabilities else None
-        needs_keys = not low or len(self.without)  # only a pass over the whole log reads them otherwise
+        needs_keys = not wanted.low or len(self.without)  # only a pass over the whole log reads them otherwise
         others = [probability, reader.key if needs_keys else None, reader.time if is_timed else None]
         columns = list(dict.fromkeys([*reader.inputs, *reader.rewards.values(), *filter(None, others)]))
         done = 0
         for batch in partition.batches(columns, rows_at_once(self.goal.context)):
             numbers, done = np.arange(done, done + len(batch)), done + len(batch)
             ranks = np.where(np.isin(start + numbers, self.first), 0.0, ranks_of(start + numbers))
-            kept = (low <= ranks) & (ranks < high)
+            kept = (ranks >= wanted.low) & ((start + numbers) % wanted.period < wanted.length)
             with _naming_rows(partition, numbers):
                 if is_timed:
                     refuse(np.isnan(times := reader.times(batch)), "the time is blank, so its window is not known")
@@ -164,7 +175,7 @@ class Log:
         needed = {place: name for place, (name, _) in setup.needed_context.items()}
         reading = _Reading(goal, headers, metrics, has_probabilities, defaults, ranges, needed, without)
 
-        surveys = list(_each(reading.survey, self._partitions, [0] * len(self._partitions)))
+        surveys = list(_each(reading.survey, [(partition, 0) for partition in self._partitions]))
         *self._starts, self._size = accumulate((each.rows for each in surveys), initial=0)
         if not self._size:
             raise ValueError("the log has no rows")
@@ -184,23 +195,25 @@ class Log:
     def total(self, summarise: Callable[[Rows], T], low: float = 0.0, share: float = 1.0) -> T | None:
         """The sum over batches of the rows whose ranks are `low` or more; None if there is no such row.
 
-        With a `share`, it is over about that share of those rows, and most partitions are not read at all.
+        With a `share`, it is over that share of the log in a few stretches, and the other partitions are not read.
         """
-        step = max(min(int(1 / share), len(self._partitions) // LEAST_PARTITIONS), 1)
-        task = partial(self._reading.total, summarise, low, low + share * step)
-        return _sum(_each(task, self._partitions[::step], self._starts[::step]))  # type: ignore[no-any-return]
+        period = math.ceil(self._size / STRETCHES)
+        wanted = _Wanted(low, period, math.ceil(share * period))
+        spans = zip(self._partitions, pairwise([*self._starts, self._size]), strict=True)
+        read = [(partition, start) for partition, (start, stop) in spans if wanted.overlaps(start, stop)]
+        return _sum(_each(partial(self._reading.total, summarise, wanted), read))  # type: ignore[no-any-return]
 
 
-def _each(task: Callable[[Partition, int], T], partitions: list[Any], starts: list[int]) -> Iterator[T]:
-    """In the order of the partitions, so that their sum has the same rounding wherever they are reduced."""
+def _each(task: Callable[[Partition, int], T], partitions: list[tuple[Any, int]]) -> Iterator[T]:
+    """Each comes with its first position. They keep their order, so that their sum is always rounded alike."""
     client = _client()
     if client is None:
-        for partition, start in zip(partitions, starts, strict=True):
+        for partition, start in partitions:
             yield task(partition.compute(scheduler="sync") if hasattr(partition, "compute") else partition, start)
         return
     delayed, ahead = sys.modules["dask"].delayed, TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
     futures: deque[Any] = deque()
-    for partition, start in zip(partitions, starts, strict=True):
+    for partition, start in partitions:
         futures.append(client.compute(delayed(task, pure=False)(delayed(partition, traverse=False), start)))
         if len(futures) > ahead:
             yield futures.popleft().result()
