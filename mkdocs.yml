@@ -34,6 +34,7 @@ nav:
       - results.md
       - goals.md
       - live.md
+      - deploying.md
       - trust.md
       - policies.md
       - guarantees.md
@@ -43,5 +44,5 @@ nav:
       - alternatives.md
   - Without Python: [command-line.md, service.md, page.md]
   - Research: [experiments.md, extending.md]
-  - Reference: [api.md, methods.md, theory.md, tables.md, importing.md, storage-format.md, limits.md, architecture.md]
+  - Reference: [api.md, methods.md, theory.md, tables.md, importing.md, storage-format.md, policy-format.md, limits.md, architecture.md]
   - Evidence: [benchmarks.md, reproduction.md, evidence.md]

@@ -172,3 +172,10 @@ def logged(arms, probability, reward=None):
 def test_it_refuses_with_the_cause(make, policy, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         make().evaluate(policy)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_answer_is_in_the_rewards_units(unit):
+    rewards = np.random.default_rng(1).normal(size=400)
+    plain, scaled = (logged([0, 1] * 200, 0.5, each * rewards).evaluate(0) for each in (1, unit))
+    assert (scaled.lower / unit, scaled.upper / unit) == pytest.approx((plain.lower, plain.upper), abs=1e-3)

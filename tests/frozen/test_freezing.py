@@ -204,3 +204,12 @@ def test_retired_arms_are_never_chosen_and_failing_ones_only_for_want_of_others(
 def test_what_cannot_be_frozen_is_refused(settings, floor, cause):
     with pytest.raises(ValueError, match=cause):
         kb.Bandit(**{"space": ITEMS} | settings).freeze(floor=floor)
+
+
+def test_among_very_many_arms_the_draws_still_gather_at_the_peak():
+    bandit, rng = kb.Bandit({"x": kb.Integer(0, 9999)}, rng=0), np.random.default_rng(0)
+    x = rng.integers(10_000, size=60)
+    bandit.observe_table({"x": x, "reward": rng.normal(-(((x - 7000) / 3000) ** 2), 0.02)})
+    policy = bandit.freeze(floor=0)
+    assert policy.probabilities()[6000:8000].sum() > 0.95
+    assert policy.choose(available=[10, 2000]).params == {"x": 2000}

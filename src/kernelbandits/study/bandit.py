@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import EllipsisType
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from kernelbandits._blas import one_thread
 from kernelbandits._calling import by_name
@@ -15,7 +15,6 @@ from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import as_chance
 from kernelbandits._randomness import Seed, seed_from
-from kernelbandits.frozen.policy import FrozenPolicy
 from kernelbandits.gp.model import Model
 from kernelbandits.inference import gap, lift, pareto, recommendation
 from kernelbandits.inference.advice import RISK, TRIALS, advice, checked_question
@@ -39,14 +38,10 @@ from kernelbandits.study import running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.decisions import record_one
-from kernelbandits.study.evaluating.question import Question
 from kernelbandits.study.founding import new_setup
 from kernelbandits.study.frames import Frame
-from kernelbandits.study.freezing.freeze import freeze, freeze_with_log
 from kernelbandits.study.ledger.trial import Trial, trial_at
 from kernelbandits.study.locating import read_point
-from kernelbandits.study.logs.files import table_from
-from kernelbandits.study.logs.rows import Headers
 from kernelbandits.study.overview import Overview
 from kernelbandits.study.queries import read_points
 from kernelbandits.study.rows import Row
@@ -55,6 +50,9 @@ from kernelbandits.study.stored import StoredStudy
 from kernelbandits.study.study import Location, Study
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import Trials
+
+if TYPE_CHECKING:  # frozen policies and logs are imported where they are used, which spares every command 15 ms
+    from kernelbandits.frozen.policy import FrozenPolicy
 
 Values = Mapping[str, Any]
 Reward = float | Mapping[str, float | None]
@@ -285,6 +283,8 @@ class Bandit:
         }
 
         if isinstance(table, str | os.PathLike):
+            from kernelbandits.study.logs.files import table_from
+
             table = table_from(table, self._study.setup.goal, key)
 
         def observe_all(transaction: Transaction) -> list[str]:
@@ -517,7 +517,7 @@ class Bandit:
         log: Any = None,
         reward: str | Mapping[str, str] = "reward",
         key: str = "key",
-    ) -> FrozenPolicy:
+    ) -> "FrozenPolicy":
         """A policy that chooses by Thompson sampling from what is known now, and needs no study to do so.
 
         It keeps to the objective and the constraints, whatever the study's own `policy`. The space must be listed.
@@ -529,6 +529,9 @@ class Bandit:
             reward: The log's column of rewards, as for `observe_table`.
             key: Its column of keys, if it has one. A row whose key has a result in the study is left out.
         """
+        from kernelbandits.study.freezing.freeze import freeze, freeze_with_log
+        from kernelbandits.study.logs.rows import Headers
+
         with one_thread():
             with self._study.lock:
                 ledger, setup = self._study.refresh(), self._study.setup
@@ -567,6 +570,9 @@ class Bandit:
         Raises:
             ValueError: If the log says too little about the policy's choices. The message names the cause.
         """
+        from kernelbandits.study.evaluating.question import Question
+        from kernelbandits.study.logs.rows import Headers
+
         with one_thread():
             with self._study.lock:
                 ledger = self._study.refresh()

@@ -31,6 +31,7 @@ from kernelbandits.study.setup import Setup
 
 SAMPLE = 2**14  # rows, of which each of the two reward models is fitted to half
 CELLS_AT_ONCE = 2**20  # rows times arms
+MODERATE = 1e30  # rewards of a size beyond this or its inverse are scaled, or their fourth powers would be lost
 MOST_UNANSWERED = 0.1  # the share of the decisions that may lack a reward
 
 
@@ -44,12 +45,16 @@ class _First(Summed):
 
 
 class _Scored(NamedTuple):
-    """What is to be estimated, and on which rows: those from a position on that have a probability and a reward."""
+    """What is to be estimated, and on which rows: those from a position on that have a probability and a reward.
+
+    Its `sums` are of rewards in this `unit`.
+    """
 
     goal: Goal
     expression: Expression
     start: int
     provenance: Provenance | None
+    unit: float = 1.0
 
     def rewards(self, rows: Rows) -> Floats:
         """NaN where there is none, or the trial is off the list and the expression needs its parameters."""
@@ -76,14 +81,14 @@ class _Scored(NamedTuple):
         assert self.goal.space.rows is not None
         kept = self.counts(rows, self.rewards(rows))
         rows = rows.take(kept & ~self.provenance.was_fitted_on(rows) if self.provenance else kept)
-        arms, rewards = len(self.goal.space.rows), self.rewards(rows)
+        arms, rewards = len(self.goal.space.rows), self.rewards(rows) / self.unit
         total, step = Sums.of_nothing(arms), max(CELLS_AT_ONCE // arms, 1)
         for start in range(0, len(rows), step):
             some = slice(start, start + step)
             contexts, predicted = rows.contexts[some], np.zeros((len(rewards[some]), arms))
             for fold, model in enumerate(models):
                 is_own = _folds(rows)[some] == fold
-                predicted[is_own] = model(contexts[is_own])[:, 0]
+                predicted[is_own] = model(contexts[is_own])[:, 0] / self.unit
             chances = target(contexts, rows.context)
             total += Sums.of(chances, predicted, rows.arms[some], rows.probabilities[some], rewards[some], centre)
         return total
@@ -124,11 +129,17 @@ class Question:
 
         sample = first.sample.rows
         models = [self._reward_model(sample, fold) for fold in range(2)] if self._method == "dr" else []
-        centre = float(sample.rewards.mean()) if len(sample) else 0.0
+        size = float(abs(sample.rewards).max(initial=0.0))
+        scored = scored._replace(unit=size if size > MODERATE or 0 < size < 1 / MODERATE else 1.0)
+        centre = float((sample.rewards / scored.unit).mean()) if len(sample) else 0.0
         sums = rows.total(partial(scored.sums, self._target, models, centre))
         if sums is None or not sums.rows:
             raise ValueError(f"the policy was fitted on all of these rows. {ON_LATER_ROWS}")
-        return evaluation(sums, centre, self._method, self._delta, self._bounds(sums), self._name_of)
+        low, high = (0.0, 1.0) if sums.is_binary else (end / scored.unit for end in self._bounds())
+        found = evaluation(sums, centre, self._method, self._delta, (low, high), self._name_of)
+        return replace(
+            found, **{name: scored.unit * getattr(found, name) for name in ("mean", "lower", "upper", "logged")}
+        )
 
     def _require_rewards(self, study: StudyRows, scored: _Scored) -> None:
         """Refuse a study with no decisions to score, or with so many unanswered that the answered may be biased."""
@@ -163,10 +174,8 @@ class Question:
             mean = tabulated(estimate, sizes, 0.0, 0, rng)
         return mean._replace(bounds=(rows.rewards.min(), rows.rewards.max()) if len(rows) else (0.0, 0.0))
 
-    def _bounds(self, sums: Sums) -> tuple[float, float]:
-        """Of the mean reward, as far as they are known."""
-        if sums.is_binary:
-            return 0.0, 1.0
+    def _bounds(self) -> tuple[float, float]:
+        """Of the mean reward, as far as the model states them."""
         is_metric = self._expression.affine == (0.0, 1.0)
         return bounds_of(self._setup.models[self._expression.metrics[0]]) if is_metric else (-np.inf, np.inf)
 

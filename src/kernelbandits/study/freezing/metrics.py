@@ -15,6 +15,7 @@ from kernelbandits.gp.likelihoods.gaussian import Gaussian
 from kernelbandits.gp.likelihoods.link import Link
 from kernelbandits.gp.posterior.basis import LANDMARKS
 from kernelbandits.inference.metric import LEAST_SIZE, MetricPosterior, side_of
+from kernelbandits.inference.sampling import OPTIMISM
 from kernelbandits.spaces import Context
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.parameters import takes_others
@@ -23,6 +24,7 @@ from kernelbandits.study.freezing.interpolating import interpolated
 from kernelbandits.study.freezing.linear import LinearModel, from_basis
 
 MAX_TABULATED = 4096  # contexts
+MAX_JOINT = 4096  # arms in a joint draw; those that promise less all lie equally many deviations from their means
 TABLE_DRAWS = 1024  # which give a probability to within 0.016
 LINEAR_DRAWS = 16  # each costs a product with the features in every choice
 LEAST_DRAWS = 4
@@ -65,7 +67,14 @@ def tabulated(estimate: Estimate, sizes: Ints, time: float, count: int, rng: np.
 
     def draws(context: tuple[float, ...]) -> Floats:
         at = replace(MetricPosterior.of(estimate, context, time), seed=seed).at(every_arm)
-        return at.shifted(at.errors(count), clip=False) if count else at.median[None]
+        if not count:
+            return at.median[None]
+        if len(every_arm) <= MAX_JOINT:
+            return at.shifted(at.errors(count), clip=False)
+        errors = rng.standard_normal((count, 1)) * at.latent_std
+        promising = np.argsort(-(at.view.mean + OPTIMISM * at.latent_std), kind="stable")[:MAX_JOINT]
+        errors[:, promising] = at.metric.at(every_arm.take(promising)).errors(count)
+        return at.shifted(errors, clip=False)
 
     return Metric(Table(sizes, np.array(list(map(draws, tabulated_contexts(sizes))))))
 
