@@ -54,7 +54,11 @@ class Ids(NamedTuple):
     normals: Singles
 
     def rows(self, codes: Floats) -> Any:
-        """Of `means` and `stds`, for some contexts."""
+        """Of `means` and `stds`, for one context or for many."""
+        if codes.ndim == 1:
+            value = int(max(codes.item(self.column), -1))
+            row = int(self.codes.searchsorted(value))
+            return row if row < len(self.codes) and self.codes.item(row) == value else len(self.codes)
         values = np.maximum(codes[..., self.column], -1).astype(np.int64)
         rows = self.codes.searchsorted(values)
         return np.where(self.codes.take(rows, mode="clip") == values, rows, len(self.codes))
