@@ -224,3 +224,10 @@ def test_a_bad_log_names_its_cause(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.compute", None)
     with pytest.raises(ImportError, match="pip install pyarrow"):
         site().freeze(log=frame)
+
+
+@pytest.mark.parametrize("text", ["item;reward\na;1\n", "Results\nitem,reward\na,1\n"])
+def test_observe_table_leaves_a_spreadsheets_csv_to_the_command(tmp_path, text):
+    (tmp_path / "log.csv").write_text(text)
+    with pytest.raises(ValueError, match="kernelbandits tell"):
+        kb.Bandit(ITEMS).observe_table(tmp_path / "log.csv")

@@ -13,9 +13,11 @@ from kernelbandits._checks import shown
 from kernelbandits.spaces.columns import Categories
 from kernelbandits.spaces.frames import is_frame, named_columns
 from kernelbandits.spaces.goal import Goal
+from kernelbandits.study.frames import ARM
 
 ROWS_IN_A_PARTITION = 2**19  # at least, unless a file ends; a task of Dask's should take about a second
 FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".jsonl": "json", ".ndjson": "json", ".json": "json"}
+_FOR_SHEETS = "A file that a person or a spreadsheet has saved is read by `kernelbandits tell`"
 
 
 def arrow() -> Any:
@@ -107,14 +109,20 @@ def table_from(path: str | os.PathLike[str], goal: Goal, key: str | None) -> Any
     """A whole file as an Arrow table, by its name's ending. In CSV, keys and categories of text stay text."""
     name, format = os.fspath(path), FORMATS.get(Path(path).suffix.lower())
     if format is None:
-        raise ValueError(f"{name} must end in .csv, .jsonl or .parquet; for a spreadsheet, use `kernelbandits tell`")
+        raise ValueError(f"{name} must end in .csv, .jsonl or .parquet. {_FOR_SHEETS}")
     pa = arrow()
-    with reading(name):
-        if format != "csv":
+    if format != "csv":
+        with reading(name):
             return pa.parquet.read_table(path) if format == "parquet" else pa.json.read_json(path)
-        types = dict.fromkeys([*_text_columns(goal.columns), *filter(None, [key])], pa.string())
-        options = pa.csv.ConvertOptions(column_types=types, strings_can_be_null=True, null_values=[""])
-        return pa.csv.read_csv(path, convert_options=options)
+    types = dict.fromkeys([*_text_columns(goal.columns), *filter(None, [key])], pa.string())
+    options = pa.csv.ConvertOptions(column_types=types, strings_can_be_null=True, null_values=[""])
+    try:
+        table = pa.csv.read_csv(path, convert_options=options)
+    except pa.ArrowException as error:
+        raise ValueError(f"{name} cannot be read as plain CSV ({error}). {_FOR_SHEETS}") from None
+    if {*goal.space.columns, *goal.metrics, ARM}.isdisjoint(table.column_names) and key not in table.column_names:
+        raise ValueError(f"{name} has the columns {shown.repr(table.column_names)} between its commas. {_FOR_SHEETS}")
+    return table
 
 
 @contextmanager
