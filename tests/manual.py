@@ -27,14 +27,13 @@ os.environ[{!r}] = subprocess.check_output(["bash", "-c", {!r}], text=True).stri
 
 def steps(page, port=8000):
     """The text of a page as one Python program."""
-    for language, title, text in BLOCK.findall(page):
+    for language, title, text in BLOCK.findall(re.sub(r"(--port |localhost:)8000", rf"\g<1>{port}", page)):
         if title:
             yield f"__import__('pathlib').Path({title!r}).write_text({text!r}, encoding='utf-8')"
         elif language == "python":
             yield text
         elif language == "console":
             for line in text.replace("\\\n", "").splitlines():
-                line = re.sub(r"(--port |localhost:)8000", rf"\g<1>{port}", line)
                 if line.startswith("$ kernelbandits serve"):
                     yield SERVE.format(line[2:])
                 elif assignment := re.fullmatch(r"\$ (\w+)=\$\((.*)\)", line):

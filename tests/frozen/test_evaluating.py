@@ -165,7 +165,7 @@ def logged(arms, probability, reward=None):
         (lambda: logged([0, 1] * 200, 0.5, [None, None, 1, 1] * 100), 0, "200 of 400 decisions have no reward"),
         (lambda: logged([0, 1] * 200, 0.5, [None] * 400), 0, "no decision has a reward"),
         (lambda: logged([0, 1] * 200, 0.5), lambda _: [0.5, 0.6, 0, 0], "add up to 1"),
-        (lambda: logged([0, 1] * 200, 0.5), "policy.kb", "must be a FrozenPolicy"),
+        (lambda: logged([0, 1] * 200, 0.5), "policy.kb", "FrozenPolicy.load"),
         (lambda: logged([0, 1] * 200, 0.5), 4, "at most 3"),
     ],
 )
@@ -179,3 +179,36 @@ def test_the_answer_is_in_the_rewards_units(unit):
     rewards = np.random.default_rng(1).normal(size=400)
     plain, scaled = (logged([0, 1] * 200, 0.5, each * rewards).evaluate(0) for each in (1, unit))
     assert (scaled.lower / unit, scaled.upper / unit) == pytest.approx((plain.lower, plain.upper), abs=1e-3)
+
+
+def test_its_rows_are_known_after_late_clicks_and_in_a_study_with_other_codes():
+    fitted, later = clicks(300, 0, keyed=False), clicks(200, 1, keyed=False)
+    log = {name: np.concatenate([later[name], fitted[name]]) for name in fitted}
+    log |= {"hour": np.arange(500), "reward": np.maximum(log["reward"], np.arange(500) % 4 == 0)}
+    judge = kb.Bandit(kb.Arms({"item": list("dcba")}), context={"hour": kb.Real(), "user": kb.Vector(3)})
+    assert judge.evaluate(site(fitted).freeze(), log=log, method="ips").rows == 200
+
+
+def test_two_logs_may_number_their_keys_alike():
+    fitted, other = (clicks(400, seed) | {"key": np.arange(400)} for seed in (0, 1))
+    assert site().evaluate(site(fitted).freeze(), log=other, method="ips").rows == 400
+
+
+def test_a_log_needs_keys_if_the_policy_knows_its_rows_by_nothing_else():
+    log = {"arm": np.arange(400) % 4, "reward": np.arange(400) % 3, "probability": np.full(400, 0.25), "id": range(400)}
+    bandit = kb.Bandit(ITEMS, rng=0)
+    policy = bandit.freeze(floor=0.25, log={name: cells[:300] for name, cells in log.items()}, key="id")
+    with pytest.raises(ValueError, match="by their keys"):
+        bandit.evaluate(policy, log=log)
+    assert [bandit.evaluate(policy, log=log, key=key).rows for key in ("id", None)] == [100, 400]
+
+
+def test_a_default_for_another_metric_does_not_excuse_missing_rewards():
+    bandit = kb.Bandit(
+        ITEMS, metrics=["click", "spend"], objective="spend", expire_after=1, default_reward={"click": 0}
+    )
+    paid = {"click": [1, 1, None, None] * 50, "spend": [10, 10, None, None] * 50}
+    bandit.observe_table({"arm": [0, 1] * 100, "probability": [0.5] * 200, "key": range(200), **paid}, key="key")
+    assert bandit.evaluate(0, metric="click").mean == pytest.approx(0.5, abs=0.03)
+    with pytest.raises(ValueError, match="have no reward"):
+        bandit.evaluate(0)

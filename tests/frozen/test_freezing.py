@@ -213,3 +213,10 @@ def test_among_very_many_arms_the_draws_still_gather_at_the_peak():
     policy = bandit.freeze(floor=0)
     assert policy.probabilities()[6000:8000].sum() > 0.95
     assert policy.choose(available=[10, 2000]).params == {"x": 2000}
+
+
+def test_a_constraint_may_name_a_number_without_a_range_and_a_mask_must_be_of_bools():
+    policy = kb.Bandit(kb.Arms({"price": PRICES}), context={"age": kb.Real()}, constraints="10 * price <= age").freeze()
+    assert policy.probabilities({"age": 25}).tolist() == [0.5, 0.5, 0, 0]
+    with pytest.raises(ValueError, match="True and False"):
+        policy.choose({"age": 25}, available=[1, 0, 1, 1])

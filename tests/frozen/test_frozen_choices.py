@@ -67,7 +67,7 @@ def test_arms_are_chosen_as_often_as_their_probabilities_say(policies, kind, ava
 def test_probabilities_add_up_over_the_arms_available(policies, kind, row, mask):
     policy, contexts = policies[kind]
     if not any(mask):
-        with pytest.raises(kb.ArmsExhausted, match="among those available"):
+        with pytest.raises(kb.ArmsExhausted, match="no arm to offer"):
             policy.choose(contexts[row], available=mask)
         return
     chances = policy.probabilities(contexts[row], available=mask)

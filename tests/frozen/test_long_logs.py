@@ -1,5 +1,6 @@
 """Logs that stay outside the study."""
 
+import datetime
 import sys
 
 import dask.dataframe as dd
@@ -231,3 +232,27 @@ def test_observe_table_leaves_a_spreadsheets_csv_to_the_command(tmp_path, text):
     (tmp_path / "log.csv").write_text(text)
     with pytest.raises(ValueError, match="kernelbandits tell"):
         kb.Bandit(ITEMS).observe_table(tmp_path / "log.csv")
+
+
+def test_blank_rewards_need_times_that_show_which_windows_have_closed():
+    bandit = kb.Bandit(ITEMS, expire_after=datetime.timedelta(minutes=30), default_reward=0)
+    times = pd.date_range("2026-03-01", periods=400, freq="9s")
+    log = pd.DataFrame(
+        {"arm": np.arange(400) % 4, "probability": 0.25, "reward": [1, 1, None] * 133 + [1], "at": times}
+    )
+    for frame, cause in [
+        (log, "no times in a column 'time'"),
+        (log.assign(time=1.8e9 + 9 * np.arange(400)), "time counts in days"),
+        (log.assign(time=times)[:150], "less than one window"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            bandit.freeze(log=frame)
+    assert bandit.evaluate(0, log=log, time="at").rows in (199, 200)  # one lies on the edge
+    assert bandit.evaluate(0, log=log, time=None).rows == 400
+
+
+def test_a_click_in_the_log_is_not_dropped_for_the_studys_default():
+    bandit, log = site(expire_after=1, default_reward=0), clicks(50, 0)
+    bandit.observe_table(log | {"reward": [None] * 50}, key="key")
+    with pytest.raises(ValueError, match="has counted the default reward for this key"):
+        bandit.freeze(log=log)

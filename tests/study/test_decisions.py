@@ -213,3 +213,25 @@ def test_any_order_splitting_and_repetition_gives_the_same_results(decided, paid
     bandit.observe_table(rewards([PAID[0], *(int(key[1:]) for key in skipped)]), key="key")
     assert held(bandit) == held(expected)
     assert bandit.overview().told == expected.overview().told
+
+
+def test_decisions_from_several_workers_wait_for_their_rewards():
+    bandit = new(expire_after=10, default_reward=0)
+    for keys in (range(4), range(4, 8)):
+        bandit.observe_table(log(keys, time=[0, 1, 20, 21]), **LOGGED)
+    assert {trial.state for trial in bandit.trials} == {"pending"}
+    bandit.observe_table(rewards([0]), key="key")
+    bandit.observe_table(log([8, 9], time=[22, 50]), **LOGGED)
+    assert [trial.reward for trial in bandit.trials] == [1] + [0] * 7 + [None, None]
+    bandit.observe_table([], key="key")
+    assert [trial.reward for trial in bandit.trials[8:]] == [0, None]
+
+
+def test_a_decision_keeps_its_block_until_its_reward_comes():
+    bandit = kb.Bandit(kb.Arms({"x": [1, 2]}))
+    trial = bandit.observe(0, None, key="a", block="Monday")
+    for _ in range(2):
+        bandit.tell("a", 1.0)
+    assert (trial.block, trial.reward) == ("Monday", 1.0)
+    with pytest.raises(ValueError, match="was given no probability"):
+        bandit.observe(0, None, key="a", probability=0.5)

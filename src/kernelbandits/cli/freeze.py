@@ -19,7 +19,9 @@ Log = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="NAME=HEADER", help="The log's name for the reward, a metric, key or probability."),
+    Option(
+        "--column", metavar="NAME=HEADER", help="The log's name for the reward, a metric, key, probability or time."
+    ),
 ]
 
 
@@ -37,7 +39,7 @@ def freeze(
     from kernelbandits.cli.session import Session
 
     with Session(study) as session:
-        policy = session.bandit.freeze(floor=floor, **_of_log(session, log, column, ["key"]))
+        policy = session.bandit.freeze(floor=floor, **_of_log(session, log, column, ["key", "time"]))
         policy.save(out, private_as=session.file)
     data = {"version": policy.version, "arms": len(policy.arms), "floor": policy.floor, "bytes": len(bytes(policy))}
     arms = f"{counted(len(policy.arms), 'arm')} with a floor of {policy.floor:.3g}"
@@ -67,7 +69,7 @@ def evaluate(
         raise ValueError("give either --policy FILE, or one arm with --set NAME=VALUE")
     with Session(study) as session:
         judged = FrozenPolicy.load(policy) if policy else session.assignments(at, session.parameters, "--set")
-        options = {"method": method, **_of_log(session, log, column, ["key", "probability"])}
+        options = {"method": method, **_of_log(session, log, column, ["key", "probability", "time"])}
         found = session.bandit.evaluate(judged, delta=delta, metric=metric, **options)
     mean, lower, upper, logged = (
         to_precision(value, found.upper - found.lower) for value in (found.mean, found.lower, found.upper, found.logged)
@@ -89,4 +91,4 @@ def _of_log(session: "Session", log: list[str] | None, columns: list[str] | None
     metrics = {header: metric for metric, header in session.rewards.items()} | {name: name for name in session.rewards}
     headers = dict(split(pair, [*metrics, *roles], "--column") for pair in columns or ())
     rewards = {metrics[name]: header for name, header in headers.items() if name not in roles}
-    return {"log": log or None, "reward": rewards} | {role: headers[role] for role in roles if role in headers}
+    return {"log": log or None, "reward": rewards} | {role: headers[role] or None for role in roles if role in headers}

@@ -17,7 +17,7 @@ _ONE, _THIRD = np.array(1, np.float32), np.array(1 / 3, np.float32)  # NumPy is 
 
 
 class _Quick(NamedTuple):
-    """For a context of plain numbers, such as an embedding: the `factors` take its scores to their `place` in φ."""
+    """For a context of plain numbers, such as an embedding. φ is `blank`, with z-scores times `factors` at `place`."""
 
     blank: Singles
     factors: Singles

@@ -33,7 +33,7 @@ class Decision(NamedTuple):
     Attributes:
         arm: The row of `Arms`, or of a listed box in the order of `predict()`.
         params: That arm's parameters.
-        probability: That with which the policy chooses this arm here.
+        probability: The probability that the policy chooses this arm in this context.
         key: The one given; or a random one, if none was.
         version: The policy's.
     """
@@ -144,7 +144,7 @@ class FrozenPolicy:
         return Decision(arm, params, floor + rest * wins / self._draws, key, self.version)
 
     def probabilities(self, context: Mapping[str, Any] | None = None, *, available: Any = None) -> Floats:
-        """That with which `choose` gives each arm. Arguments are as for `choose`."""
+        """The probability that `choose` gives each arm. Arguments are as for `choose`."""
         return self._probabilities(*self._contest(context, available), 1)[0]  # type: ignore[no-any-return]
 
     def __bytes__(self) -> bytes:
@@ -197,8 +197,7 @@ class FrozenPolicy:
                 codes.tobytes(), self._winners(codes, None)
             )
         if outcome[1] is not None and not np.count_nonzero(outcome[1]):
-            given = "" if available is None else " among those available"
-            raise ArmsExhausted(f"the policy has no arm to offer{given}: each is retired, or ruled out by a constraint")
+            raise ArmsExhausted("the policy has no arm to offer: each is unavailable, retired or ruled out")
         return outcome
 
     def _require(self, codes: Floats) -> None:
@@ -218,7 +217,7 @@ class FrozenPolicy:
 
 
 class _Forgetful(dict[float, Any]):
-    """Takes the place of `Choice.others`, which would grow with every id that a worker meets."""
+    """A dict that stores nothing. A `Choice` remembers each unlisted value in `others`, which would fill a worker."""
 
     def setdefault(self, code: float, value: Any = None) -> Any:
         return value

@@ -39,14 +39,15 @@ class Winners:
         self._allowed = allowed
         self._avoided = avoided if avoided.any() else None
         self._offers_all = allowed.all() and self._avoided is None and not self._by_context
-        self._only = metrics[goal.primary_metric].draws if metrics and goal.is_single_metric else None
+        # If the objective is one metric, its f ranks the arms as it does, since every link rises.
+        self._ranking = metrics[goal.primary_metric].draws if metrics and goal.is_single_metric else None
         self._rises = not objective.affine or goal.sign * objective.affine[1] > 0
 
     def __call__(self, codes: Floats, available: Bools | None) -> tuple[Ints | None, Bools | None]:
         """The winner of each draw, or None if there are no draws; and the arms on offer, or None for all."""
         offered = available if self._offers_all else self._offered(codes, available)
-        if self._only:  # whose link keeps the order
-            values: Any = self._only(codes) if self._rises else -self._only(codes)
+        if self._ranking:
+            values: Any = self._ranking(codes) if self._rises else -self._ranking(codes)
         elif self._metrics:
             values, offered = self._values(codes, offered)
         else:

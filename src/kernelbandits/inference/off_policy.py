@@ -35,14 +35,14 @@ class Sums:
         products: The sums of the products of 1, w, wy, the DR score and y, two at a time.
         powers: Σw⁴, Σy³ and Σy⁴; and Σr² and Σr⁴ of the residuals r = y − μ.
         extremes: The least and the greatest reward, as told.
-        wanted: For each arm, the sum of π; and the sum of w over the rows that chose it.
+        by_arm: For each arm, the sum of π; and below that, the sum of w over the rows that chose it.
     """
 
     products: Floats
     powers: Floats
     extremes: tuple[float, float]
     is_binary: bool
-    wanted: Floats
+    by_arm: Floats
 
     @classmethod
     def of_nothing(cls, arms: int) -> "Sums":
@@ -72,7 +72,7 @@ class Sums:
             self.powers + other.powers,
             (min(self.extremes[0], other.extremes[0]), max(self.extremes[1], other.extremes[1])),
             self.is_binary and other.is_binary,
-            self.wanted + other.wanted,
+            self.by_arm + other.by_arm,
         )
 
     @property
@@ -142,8 +142,8 @@ def _require_support(sums: Sums, size: float, name_of: Callable[[int], str]) -> 
     """The weights average 1 if the log could make each of the policy's choices, and has the right probabilities."""
     rows, weight = sums.rows, sums.mean(_W)
     error = SURE * math.sqrt(sums.scatter(_W)) / rows
-    arm = int((sums.wanted[0] - sums.wanted[1]).argmax())
-    remedy = "Log more decisions, or log with a higher floor"
+    arm = int((sums.by_arm[0] - sums.by_arm[1]).argmax())
+    remedy = "Log more decisions, or with a higher floor, and check that those which paid nothing are there"
     if size < LEAST_SIZE:
         raise ValueError(
             f"the log gives the policy too little support: its {rows:,} decisions are worth {size:.1f} of the policy's "

@@ -44,7 +44,7 @@ class Published(NamedTuple):
 
 
 class Freeze(reads.Query):
-    """For a study that has a list of arms."""
+    """A request for the frozen policy of a study that has a list of arms."""
 
     floor: float | None = Field(default=None, ge=0, le=1, description="The least probability of each arm on offer.")
 

@@ -30,6 +30,8 @@ def read_arms(space: Arms | Box, arms: Any, what: str) -> Bools:
         raise ValueError(f"{what} must be arms' indices or a mask of {count:,} bools, got {shown.repr(arms)}")
     if given.size and not 0 <= given.min() <= given.max() < count:
         raise ValueError(f"{what} must hold indices from 0 to {count - 1}, got {shown.repr(arms)}")
+    if len(given) == count > 2 and given.max() <= 1:
+        raise ValueError(f"{what} has a 0 or a 1 for each arm, which are indices; for a mask, give True and False")
     mask = np.zeros(count, dtype=bool)
     mask[given.astype(np.intp)] = True
     return mask

@@ -265,9 +265,9 @@ class Bandit:
         With `metrics`, so are theirs, unless `reward` maps them to columns.
         A column `arm` may stand for the parameters.
 
-        With a `key`, the table is a log. A decision whose reward is blank, or has no column, is pending. A table
-        without the parameters holds rewards for decisions that the study has. One with a key that no decision has is
-        an error, unless `skip_unknown`.
+        With a `key`, the table is a log, and a column `probability` is read unless another is named. A decision whose
+        reward is blank, or has no column, is pending. A table without the parameters holds rewards for decisions that
+        the study has. One with a key that no decision has is an error, unless `skip_unknown`.
 
         Returns:
             The keys of the rewards that were skipped.
@@ -516,7 +516,8 @@ class Bandit:
         floor: float | None = None,
         log: Any = None,
         reward: str | Mapping[str, str] = "reward",
-        key: str = "key",
+        key: str | None = "key",
+        time: str | None = "time",
     ) -> "FrozenPolicy":
         """A policy that chooses by Thompson sampling from what is known now, and needs no study to do so.
 
@@ -528,6 +529,8 @@ class Bandit:
                 pattern or a list of files, or a frame, which may be Dask's. It needs the extra `parquet`.
             reward: The log's column of rewards, as for `observe_table`.
             key: Its column of keys, if it has one. A row whose key has a result in the study is left out.
+            time: Its column of times, which is needed if blank rewards stand for the `default_reward`. None says that
+                every window has closed.
         """
         from kernelbandits.study.freezing.freeze import freeze, freeze_with_log
         from kernelbandits.study.logs.rows import Headers
@@ -538,7 +541,7 @@ class Bandit:
                 if log is None:
                     return self._cache.use_chooser(partial(freeze, floor=floor))
                 ledger = self._study.copy_of_ledger()
-            return freeze_with_log(setup, ledger, floor, log, Headers(reward, key=key))
+            return freeze_with_log(setup, ledger, floor, log, Headers(reward, key=key, time=time))
 
     def evaluate(
         self,
@@ -550,11 +553,12 @@ class Bandit:
         log: Any = None,
         reward: str | Mapping[str, str] = "reward",
         probability: str = "probability",
-        key: str = "key",
+        key: str | None = "key",
+        time: str | None = "time",
     ) -> Evaluation:
         """What another policy would have earned, judged by the decisions that have a `probability` and a reward.
 
-        A frozen policy is never scored on rows that it was fitted on.
+        The rows that a frozen policy was fitted on are left out, or else the log is refused.
 
         Args:
             policy: A `FrozenPolicy`; one arm, by its index or its parameters; or a function from a context to an arm,
@@ -566,6 +570,7 @@ class Bandit:
             reward: The log's column of rewards.
             probability: Its column of probabilities.
             key: Its column of keys, if it has one.
+            time: Its column of times, as for `freeze`.
 
         Raises:
             ValueError: If the log says too little about the policy's choices. The message names the cause.
@@ -577,7 +582,7 @@ class Bandit:
             with self._study.lock:
                 ledger = self._study.refresh()
                 question = Question(self._study.setup, ledger, policy, method, delta, metric, log is not None)
-            return question.answer(log, Headers(reward, probability, key))
+            return question.answer(log, Headers(reward, probability, key, time))
 
     def diagnose(self, *, delta: float = 0.05) -> Diagnosis:
         """Whether to trust the model, by how well it predicts each result from the others; and which inputs matter."""

@@ -145,7 +145,7 @@ def _open_choices(ledger: Ledger) -> dict[str, Choice]:
 def _plain_attributes(ledger: Ledger) -> list[tuple[object, tuple[str, ...]]]:
     """Those that are JSON as they stand, by their owner."""
     return [
-        (ledger, ("arrivals", "observed", "late", "refuted", "memos", "asks", "last_untimed")),
+        (ledger, ("arrivals", "observed", "late", "refuted", "memos", "asks", "trials_at_last_tell", "last_untimed")),
         (ledger.turnover, ledger.turnover.__slots__),
         (ledger.failures, ("total", "run")),
         (ledger.points, ("trials_outside",)),

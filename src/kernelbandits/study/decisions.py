@@ -40,7 +40,6 @@ class Decisions:
         self._transaction = transaction
         self._is_complete = is_complete
         self._outside = outside
-        self._first_new = len(transaction.trials)
         self._unflushed: set[str] = set()  # the keys of the rows that the ledger has not seen
 
     def add(self, row: Row) -> tuple[int, Effect | Literal["awaited"]]:
@@ -65,8 +64,8 @@ class Decisions:
     def close_windows(self, has_rewards: bool, times: Iterable[Any] = ()) -> None:
         """Expire the trials that are overdue at the latest of the rows' `times`, or at the study's if that is later.
 
-        A table that `has_rewards` is taken to hold all that came until then. Any other leaves its own decisions open,
-        however old they are, since their rewards may be in the next table.
+        A table that `has_rewards` is taken to hold all that came until then. Any other leaves open the decisions that
+        came since the last reward did, however old they are, since their rewards may be in the next table.
         """
         transaction, window = self._transaction, self._transaction.setup.expire_after
         if window:
@@ -74,7 +73,8 @@ class Decisions:
             given = (cast(float, time_of(time)) for time in times if time is not None)
             latest = checked_time(max(given, default=None), window)
             now = transaction.now if latest is None else max(transaction.now, latest)
-            transaction.expire_overdue(cast(float, time_of(window)), now, math.inf if has_rewards else self._first_new)
+            before = math.inf if has_rewards else transaction.trials_at_last_tell
+            transaction.expire_overdue(cast(float, time_of(window)), now, before)
 
     def _new(self, row: Row, key: str) -> tuple[int, Effect | Literal["awaited"]]:
         transaction, setup = self._transaction, self._transaction.setup
@@ -116,8 +116,8 @@ class Decisions:
         if where != own and where != transaction.locate(trial.params, outside=True):
             return f"chose {settings(trial.params)}"
         probability = checked_probability(row.probability)
-        if probability and trial.probability and not _is_same(probability, trial.probability):
-            return f"had the probability {trial.probability:.6g}"
+        if probability and not _is_same(probability, trial.probability):
+            return f"had the probability {trial.probability:.6g}" if trial.probability else "was given no probability"
         seen = transaction.setup.checked_context(row.context)
         if context and seen and not all(map(_is_same, seen, context.checked(trial.context))):
             return "had another context"
@@ -144,7 +144,7 @@ def record_one(transaction: Transaction, row: Row, outside: bool) -> int:
         return record_row(transaction, row, outside=outside)[0]
     decisions = Decisions(transaction, is_complete=not is_blank(row.reward), outside=outside)
     id, _ = decisions.add(row)
-    decisions.close_windows(has_rewards=False, times=[row.time])
+    decisions.close_windows(not is_blank(row.reward), [row.time])
     return id
 
 

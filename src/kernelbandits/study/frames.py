@@ -32,6 +32,7 @@ LONG = 256  # … so many rows …
 LONG_SHARE = 1 / 64  # … and this share of the study's trials
 
 ARM = "arm"  # a column of arms' indices, which may stand for the parameters' columns
+PROBABILITY = "probability"
 MOST_NAMED = 40  # columns, in a message
 CELLS_AT_ONCE = 2**16  # that are held as Python's numbers, or remembered with what they were read as
 
@@ -41,12 +42,17 @@ class Frame:
 
     def __init__(self, table: Any, goal: Goal, roles: Mapping[str, Any], notes: Sequence[str] | None) -> None:
         space, context = goal.space, goal.context
+        if roles["key"] and hasattr(table, "__len__") and not len(table):  # as when no reward came
+            table, roles = dict.fromkeys([roles["key"], *goal.metrics], ()), {"key": roles["key"], "reward": REWARD}
+            notes = None
         columns = named_columns(table, "table")
         if columns is None:
             kinds = "a frame, a mapping of columns or a list of mappings"
             raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
         named = {role: name for role, name in roles.items() if name is not None}
         is_keyed = "key" in named
+        if is_keyed and PROBABILITY in columns and PROBABILITY not in (*goal.columns, *goal.named, *named.values()):
+            named.setdefault("probability", PROBABILITY)
         if is_keyed and named.get("reward", REWARD) == REWARD and columns.keys().isdisjoint(goal.metrics):
             named.pop("reward", None)  # the rewards are yet to come
         elif "reward" not in named:
@@ -72,8 +78,9 @@ class Frame:
         self._is_by_arm = lacks_parameters and ARM in columns and ARM not in apart and space.rows is not None
         if self._is_by_arm:
             chosen = [ARM]
-        elif lacks_parameters and is_keyed and "reward" in named and "probability" not in named:
+        elif lacks_parameters and is_keyed and "reward" in named and not roles.get("probability"):
             chosen, seen = [], []  # a table of rewards
+            named.pop("probability", None)
         others = [*seen, *(name for _, name in used), *noted]
         if isinstance(space, Arms) and chosen and not self._is_by_arm:
             lacking = space._lacking(columns, others=bool(columns.keys() - {*chosen, *others}))

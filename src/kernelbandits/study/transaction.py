@@ -89,6 +89,10 @@ class Transaction:
         """The study's clock, as of the last `flush`."""
         return self._study.ledger.now
 
+    @property
+    def trials_at_last_tell(self) -> int:
+        return self._study.ledger.trials_at_last_tell
+
     def flush(self) -> None:
         """Apply the requests made so far to the ledger, so that those that follow see them."""
         if self.events:

@@ -61,6 +61,9 @@ class _Repairing:
 
 def check_leaves_something(goal: Goal) -> None:
     """In some context, if they depend on that."""
+    names = {name for constraint in goal.parameter_constraints for name in constraint.names}
+    if any(getattr(goal.columns[name], "is_open", False) for name in names):  # whose values cannot be tried
+        return
     if not goal.parameter_constraints or any(goal.meets_constraints(codes).any() for codes in _candidates(goal)):
         return
     how = "leave no point of the space" if goal.space.rows is not None else "leave no point that a search could find"

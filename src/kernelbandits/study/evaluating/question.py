@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits._phrases import counted, settings
+from kernelbandits._phrases import counted, notice, settings
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.frozen.draws import Metric
 from kernelbandits.frozen.policy import FrozenPolicy
@@ -21,11 +21,11 @@ from kernelbandits.inference.records import Evaluation
 from kernelbandits.spaces.expressions.expression import Expression
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import NO_ARM
-from kernelbandits.study.evaluating.targets import Target, target_of
+from kernelbandits.study.evaluating.targets import FrozenTarget, Target, target_of
 from kernelbandits.study.freezing.metrics import in_users_units, linear_model, table_sizes, tabulated
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.logs.log import Log
-from kernelbandits.study.logs.provenance import ON_LATER_ROWS, Marks, Matches, Provenance
+from kernelbandits.study.logs.provenance import ON_LATER_ROWS, Fingerprint, Matches, Provenance
 from kernelbandits.study.logs.rows import Headers, Rows, Sample, StudyRows, Summed, add_results, mixed
 from kernelbandits.study.setup import Setup
 
@@ -40,7 +40,7 @@ class _First(Summed):
     """What the first pass gives. The sample has one reward for each row."""
 
     sample: Sample
-    marks: Marks
+    fingerprint: Fingerprint
     matches: Matches | int
 
 
@@ -52,6 +52,7 @@ class _Scored(NamedTuple):
 
     goal: Goal
     expression: Expression
+    target: Target
     start: int
     provenance: Provenance | None
     unit: float = 1.0
@@ -72,15 +73,17 @@ class _Scored(NamedTuple):
     def first_pass(self, share: float, rows: Rows) -> _First:
         rewards = self.rewards(rows)
         is_sampled = (rows.ranks < share) & np.isfinite(rewards) & (rows.arms != NO_ARM)
-        candidates = rows.take(self.counts(rows, rewards))
+        candidates = self._translated(rows.take(self.counts(rows, rewards)))
         matches = self.provenance.matches(candidates) if self.provenance else 0
-        return _First(Sample(replace(rows, rewards=rewards[:, None]).take(is_sampled)), Marks.of(candidates), matches)
+        return _First(
+            Sample(replace(rows, rewards=rewards[:, None]).take(is_sampled)), Fingerprint.of(candidates), matches
+        )
 
-    def sums(self, target: Target, models: list[Metric], centre: float, rows: Rows) -> Sums:
+    def sums(self, models: list[Metric], centre: float, rows: Rows) -> Sums:
         """A row's reward is predicted by the model that was not fitted on its fold."""
         assert self.goal.space.rows is not None
         kept = self.counts(rows, self.rewards(rows))
-        rows = rows.take(kept & ~self.provenance.was_fitted_on(rows) if self.provenance else kept)
+        rows = rows.take(kept & ~self.provenance.was_fitted_on(self._translated(rows)) if self.provenance else kept)
         arms, rewards = len(self.goal.space.rows), self.rewards(rows) / self.unit
         total, step = Sums.of_nothing(arms), max(CELLS_AT_ONCE // arms, 1)
         for start in range(0, len(rows), step):
@@ -89,9 +92,12 @@ class _Scored(NamedTuple):
             for fold, model in enumerate(models):
                 is_own = _folds(rows)[some] == fold
                 predicted[is_own] = model(contexts[is_own])[:, 0] / self.unit
-            chances = target(contexts, rows.context)
+            chances = self.target(contexts, rows.context)
             total += Sums.of(chances, predicted, rows.arms[some], rows.probabilities[some], rewards[some], centre)
         return total
+
+    def _translated(self, rows: Rows) -> Rows:
+        return self.target.translated(rows) if self.provenance and isinstance(self.target, FrozenTarget) else rows
 
 
 class Question:
@@ -113,30 +119,42 @@ class Question:
 
     def answer(self, log: Any, headers: Headers) -> Evaluation:
         start, provenance, source = 0, self._provenance, self._study
-        if source and provenance and (start := provenance.trials_in(source)) and len(provenance.wholes) == 1:
+        if source and provenance and (start := provenance.trials_in(source)) and provenance.log is None:
             provenance = None  # all that it was fitted on lies before the start
-        scored = _Scored(self._goal, self._expression, start, provenance)
+        scored = _Scored(self._goal, self._expression, self._target, start, provenance)
         if source:
             self._require_rewards(source, scored)
         rows = source or Log(self._setup, self._goal, log, headers, self._expression.metrics, has_probabilities=True)
         first = rows.total(partial(scored.first_pass, rows.share_of(SAMPLE)))
-        if first is None or not first.marks.contents.count:
+        if first is None or not first.fingerprint.rows:
             raise ValueError("no decision has a reward that counts yet. One counts once its window has closed")
-        first.marks.refuse_repeated_keys()
+        first.fingerprint.refuse_repeated_keys()
         if provenance:
             assert isinstance(first.matches, Matches)
-            scored = scored._replace(provenance=provenance.among(first.matches, first.marks))
+            if not source and provenance.needs_keys and headers.key and not first.fingerprint.keys.count:
+                raise ValueError(
+                    f"the policy knows the rows that it was fitted on by their keys, and the log has no column "
+                    f"{headers.key!r}. Name the column with key=, or pass key=None if all its rows came later"
+                )
+            scored = scored._replace(provenance=provenance.for_log(first.matches, first.fingerprint))
 
         sample = first.sample.rows
         models = [self._reward_model(sample, fold) for fold in range(2)] if self._method == "dr" else []
         size = float(abs(sample.rewards).max(initial=0.0))
         scored = scored._replace(unit=size if size > MODERATE or 0 < size < 1 / MODERATE else 1.0)
         centre = float((sample.rewards / scored.unit).mean()) if len(sample) else 0.0
-        sums = rows.total(partial(scored.sums, self._target, models, centre))
+        sums = rows.total(partial(scored.sums, models, centre))
         if sums is None or not sums.rows:
             raise ValueError(f"the policy was fitted on all of these rows. {ON_LATER_ROWS}")
         low, high = (0.0, 1.0) if sums.is_binary else (end / scored.unit for end in self._bounds())
-        found = evaluation(sums, centre, self._method, self._delta, (low, high), self._name_of)
+        if sums.extremes[0] == sums.extremes[1] != 0:
+            notice("Every decision has the same reward. If those that paid nothing are missing, the estimate is wrong.")
+        try:
+            found = evaluation(sums, centre, self._method, self._delta, (low, high), self._name_of)
+        except ValueError as error:
+            left_out = first.fingerprint.rows - sums.rows
+            because = f". {left_out:,} more were left out, since the policy was fitted on them" if left_out else ""
+            raise ValueError(f"{error}{because}") from None
         return replace(
             found, **{name: scored.unit * getattr(found, name) for name in ("mean", "lower", "upper", "logged")}
         )
@@ -154,10 +172,14 @@ class Question:
         answered = study.having(list(map(self._goal.metrics.index, self._expression.metrics)))
         answered = answered[is_decision[answered] & (answered >= scored.start)]
         decisions = int(is_decision[scored.start : answered.max(initial=-1) + 1].sum())
-        if self._setup.default_reward is None and len(answered) < (1 - MOST_UNANSWERED) * decisions:
+        default = self._setup.default_reward
+        has_default = (
+            default.keys() >= set(self._expression.metrics) if isinstance(default, dict) else default is not None
+        )
+        if not has_default and len(answered) < (1 - MOST_UNANSWERED) * decisions:
             raise ValueError(
                 f"{decisions - len(answered):,} of {counted(decisions, 'decision')} have no reward, and the others may "
-                "not be like them. If only successes are told, set expire_after and default_reward"
+                "not be like them. If only successes are told, set expire_after, and a default_reward for each metric"
             )
 
     def _reward_model(self, sample: Rows, fold: int) -> Metric:

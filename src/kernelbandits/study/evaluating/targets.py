@@ -1,6 +1,7 @@
 """The policy that is evaluated, as the probability that it gives each arm in each row's context."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,9 @@ from kernelbandits._phrases import settings
 from kernelbandits.frozen.policy import Decision, FrozenPolicy
 from kernelbandits.spaces import Arms, Box, Context
 from kernelbandits.spaces.goal import Goal
-from kernelbandits.spaces.points import NO_ARM
+from kernelbandits.spaces.points import NO_ARM, Points
 from kernelbandits.study.locating import arm_at
+from kernelbandits.study.logs.rows import Rows
 
 Target = Callable[[Floats, Context | None], Floats]
 """From rows of codes and what they stand for, a row of probabilities for each."""
@@ -21,17 +23,59 @@ Target = Callable[[Floats, Context | None], Floats]
 ROUNDING = 1e-6  # by which a function's probabilities may miss a sum of 1
 
 
-def target_of(policy: Any, goal: Goal) -> Target:
-    if isinstance(policy, FrozenPolicy):
+class FrozenTarget:
+    """A `Target`. The policy may come from another study, which has other codes and numbers its arms otherwise."""
+
+    def __init__(self, policy: FrozenPolicy, goal: Goal) -> None:
         own = policy._context.columns if policy._context else {}
         if lacking := [name for name in own if not goal.context or name not in goal.context.columns]:
             raise ValueError(f"the policy's context has the input {lacking[0]!r}, which this study's lacks")
-        return partial(_of_frozen, policy, _arms_in(goal.space, policy.arms), len(goal.space.rows))  # type: ignore[arg-type]
+        self._policy = policy
+        self._arms = _arms_in(goal.space, policy.arms)
+        self._shared = np.flatnonzero(self._arms != NO_ARM)
+        self._in_policy = np.full(len(Points.every_arm(goal.space)) + 1, NO_ARM)  # the last is for `NO_ARM`
+        self._in_policy[self._arms[self._shared]] = self._shared
+
+    def __call__(self, codes: Floats, context: Context | None) -> Floats:
+        theirs = self._policy._in_each(self._codes(codes, context))
+        if not theirs.any(axis=1).all():
+            raise ValueError("in some of the log's contexts the policy has no arm to offer, given its constraints")
+        if len(absent := np.flatnonzero((self._arms == NO_ARM) & theirs.any(axis=0))):
+            arm = settings(self._policy.arms[absent.item(0)])
+            raise ValueError(f"the policy may choose {arm}, which is no arm of this study")
+        probabilities = np.zeros((len(codes), len(self._in_policy) - 1))
+        np.add.at(probabilities.T, self._arms[self._shared], theirs.T[self._shared])
+        return probabilities
+
+    def translated(self, rows: Rows) -> Rows:
+        """As the policy's own study would have them."""
+        contexts = self._codes(rows.contexts, rows.context)
+        return replace(rows, arms=self._in_policy[rows.arms], contexts=contexts, context=self._policy._context)
+
+    def _codes(self, codes: Floats, context: Context | None) -> Floats:
+        own = self._policy._context
+        if own is None or context is None:
+            return codes[:, :0]
+        places = {name: place for place, name in enumerate(context.columns)}
+        translated = codes.take([places[name] for name in own.columns], axis=1)
+        for column, name in zip(translated.T, own.columns, strict=True):
+            if own.columns[name].categories or context.columns[name].categories:
+                distinct, which = np.unique(column, return_inverse=True)
+                values = (context.value_at(name, code) for code in distinct.tolist())
+                column[:] = np.array([own.code_at(name, value) for value in values])[which]
+        return translated
+
+
+def target_of(policy: Any, goal: Goal) -> Target:
+    if isinstance(policy, FrozenPolicy):
+        return FrozenTarget(policy, goal)
     if callable(policy):
         return partial(_of_function, policy, goal.space)
-    if not isinstance(policy, int | np.integer | Mapping):
-        kinds = "a FrozenPolicy, a function of the context, an arm's index or its parameters"
-        raise TypeError(f"policy must be {kinds}, got {shown.repr(policy)}")
+    columns = list(goal.space.columns.values())
+    is_name = isinstance(policy, str) and len(columns) == 1 and policy in getattr(columns[0], "values", ())
+    if not (is_name or isinstance(policy, int | np.integer | Mapping)):
+        kinds = "a FrozenPolicy, as from FrozenPolicy.load; a function of the context; or an arm's index or parameters"
+        raise TypeError(f"policy must be {kinds}. Got {shown.repr(policy)}")
     return partial(_of_arm, _probabilities(goal.space, policy))
 
 
@@ -46,28 +90,6 @@ def _of_function(function: Callable[[Any], Any], space: Arms | Box, codes: Float
         return values and values | {name: np.array(values[name], float) for name in vectors if values[name] is not None}
 
     return np.array([_probabilities(space, function(seen(row))) for row in codes.tolist()])
-
-
-def _of_frozen(policy: FrozenPolicy, arms: Ints, count: int, codes: Floats, context: Context | None) -> Floats:
-    """The policy may come from another study, whose categories have other codes."""
-    own = policy._context
-    translated = np.empty((len(codes), len(own.columns) if own else 0))
-    places = {name: place for place, name in enumerate(context.columns)} if context else {}
-    for column, name in zip(translated.T, own.columns if own else (), strict=True):
-        assert own and context
-        column[:] = codes[:, places[name]]
-        if own.columns[name].categories or context.columns[name].categories:
-            distinct, which = np.unique(column, return_inverse=True)
-            column[:] = np.array([own.code_at(name, context.value_at(name, code)) for code in distinct.tolist()])[which]
-    theirs, probabilities = policy._in_each(translated), np.zeros((len(codes), count))
-    if not theirs.any(axis=1).all():
-        raise ValueError("in some of the log's contexts the policy has no arm to offer, given its constraints")
-    if len(absent := np.flatnonzero((arms == NO_ARM) & theirs.any(axis=0))):
-        raise ValueError(
-            f"the policy may choose {settings(policy.arms[absent.item(0)])}, which is no arm of this study"
-        )
-    np.add.at(probabilities.T, arms[arms != NO_ARM], theirs.T[arms != NO_ARM])
-    return probabilities
 
 
 def _arms_in(space: Arms | Box, theirs: Arms) -> Ints:

@@ -45,7 +45,10 @@ Improve = Callable[[str, Estimate, LinearModel, np.random.Generator], LinearMode
 def freeze(
     chooser: Chooser, floor: float | None, provenance: Provenance | None = None, improve: Improve | None = None
 ) -> FrozenPolicy:
-    """`improve` takes a log into the linear model of a metric, and `provenance` then has that log's rows too."""
+    """Draw from the posterior of each metric, and pack the draws with all else that a choice needs.
+
+    With a log, `improve` updates a metric's linear model from it, and `provenance` includes its rows.
+    """
     setup, ledger = chooser.setup, chooser.ledger
     goal, sizes = ledger.goal, _sizes(setup, ledger)
     allowed, avoided = chooser.feasible_sets.in_any_context()

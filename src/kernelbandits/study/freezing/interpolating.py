@@ -29,7 +29,7 @@ MAX_ERROR = 0.3  # of the mean, beside its differences between the arms and its 
 def interpolated(
     estimate: Estimate, context: Context, time: float, count: int, rng: np.random.Generator
 ) -> LinearModel:
-    """With so many draws. Their correlations between the arms are those in one context."""
+    """With `count` draws. Their correlations between the arms are those in one context."""
     every_arm, posterior = Points.every_arm(estimate.space), estimate.posterior.as_of(time)
     contexts = _sample(estimate, context, rng)
     moments = np.empty((len(contexts), 2, len(every_arm)))

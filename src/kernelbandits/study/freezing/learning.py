@@ -25,7 +25,7 @@ from kernelbandits.study.freezing.linear import LinearModel
 from kernelbandits.study.freezing.metrics import tabulated_contexts
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.logs.log import Log
-from kernelbandits.study.logs.provenance import Marks, Provenance
+from kernelbandits.study.logs.provenance import Fingerprint, Provenance
 from kernelbandits.study.logs.rows import Headers, Rows, Sample, StudyRows, Summed, add_results
 from kernelbandits.study.setup import Setup
 
@@ -44,7 +44,7 @@ class _First(Summed):
     """What the first pass gives. `totals` has the count and the sum of each metric, for each context and arm."""
 
     sample: Sample
-    marks: Marks
+    fingerprint: Fingerprint
     totals: Any
 
 
@@ -62,14 +62,16 @@ class LogLearner:
     def __init__(self, setup: Setup, ledger: Ledger, log: Any, headers: Headers, sizes: Ints | None) -> None:
         self._metrics = ledger.goal.metrics
         own = Provenance.of(ledger)
-        self._log = Log(setup, ledger.goal, log, headers, ledger.goal.used, without=StudyRows(ledger).keys())
+        study = StudyRows(ledger)
+        known = {"without": study.keys(study.ids.tolist()), "defaulted": study.keys(ledger.defaulted)}
+        self._log = Log(setup, ledger.goal, log, headers, ledger.goal.used, has_probabilities=False, **known)
         self._share = self._log.share_of(SAMPLE)
         first = self._log.total(partial(_first_pass, self._share, sizes, len(ledger.goal.space.rows)))  # type: ignore[arg-type]
         if first is None:
             self.provenance = own
             return
-        first.marks.refuse_repeated_keys()
-        self.provenance = own.with_log(first.marks)
+        first.fingerprint.refuse_repeated_keys()
+        self.provenance = own.with_log(first.fingerprint)
         add_results(ledger, first.sample.rows)
         if sizes is not None:
             _add_totals(ledger, first.totals, sizes, first.sample.rows)
@@ -209,7 +211,7 @@ def _first_pass(share: float, sizes: Ints | None, arms: int, rows: Rows) -> _Fir
         cells, length = place_in_table(rest.contexts, sizes) * arms + rest.arms, math.prod(sizes.tolist()) * arms
         terms = [~np.isnan(rest.rewards), np.nan_to_num(rest.rewards)]
         totals = np.array([[np.bincount(cells, column, length) for column in each.T] for each in terms], dtype=float)
-    return _First(Sample(rows.take(rows.ranks < share)), Marks.of(rows), totals)
+    return _First(Sample(rows.take(rows.ranks < share)), Fingerprint.of(rows), totals)
 
 
 def _add_totals(ledger: Ledger, totals: Floats, sizes: Ints, like: Rows) -> None:

@@ -65,7 +65,7 @@ class LinearModel:
 def from_basis(
     weights: ArmWeights, standardiser: Standardiser, context: Context, count: int, rng: np.random.Generator
 ) -> LinearModel:
-    """With so many draws."""
+    """With `count` draws."""
     basis = weights.basis
     features = Features(
         numeric=standardiser.numeric,

@@ -24,7 +24,7 @@ from kernelbandits.study.freezing.interpolating import interpolated
 from kernelbandits.study.freezing.linear import LinearModel, from_basis
 
 MAX_TABULATED = 4096  # contexts
-MAX_JOINT = 4096  # arms in a joint draw; those that promise less all lie equally many deviations from their means
+MAX_JOINT = 4096  # arms in a joint draw; the errors of those that promise less are perfectly correlated
 TABLE_DRAWS = 1024  # which give a probability to within 0.016
 LINEAR_DRAWS = 16  # each costs a product with the features in every choice
 LEAST_DRAWS = 4
@@ -62,7 +62,7 @@ def count_of_draws(estimate: Estimate, sizes: Ints | None) -> int:
 
 
 def tabulated(estimate: Estimate, sizes: Ints, time: float, count: int, rng: np.random.Generator) -> Metric:
-    """With so many draws; or with 0, only the median."""
+    """With `count` draws; or with 0, only the median."""
     every_arm, seed = Points.every_arm(estimate.space), int(rng.integers(2**63))
 
     def draws(context: tuple[float, ...]) -> Floats:

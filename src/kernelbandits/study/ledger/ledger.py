@@ -60,6 +60,7 @@ class Ledger:
         keys: The trials that each key stands for.
         memos: The values of the `Memo` events by topic, oldest first.
         asks: The count of trials just after the latest ask.
+        trials_at_last_tell: The count of trials when one was last told its result.
         last_untimed: The id of the latest trial that took its time from the clock.
     """
 
@@ -93,6 +94,7 @@ class Ledger:
         self.keys: dict[str, events.Key] = {}
         self.memos: dict[str, list[Any]] = {}
         self.asks = 0
+        self.trials_at_last_tell = 0
         self.last_untimed = -1
         self.before_retraction: dict[int, BeforeRetraction] = {}
         self._deferred: set[str] = set()  # of "clock" and "results": what must be worked out again
@@ -144,7 +146,7 @@ class Ledger:
 
     def _tell(self, event: events.Tell) -> None:
         """Also the second half of an amendment. A result counts at once, unless its trial's window is still open."""
-        id = event.trial
+        id, self.trials_at_last_tell = event.trial, self.trials.size
         if self.trials.states[id] != PENDING:
             self._reopen(id)
         if event.point is not None:

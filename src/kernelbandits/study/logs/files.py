@@ -168,6 +168,10 @@ def _in_natural_order(path: Path) -> list[Any]:
 
 
 def _row_groups(file: Path) -> Iterator[RowGroups]:
+    if FORMATS.get(file.suffix.lower(), "parquet") != "parquet":
+        raise ValueError(
+            f"a log outside the study must be Parquet or a frame; convert {file}, or record it in the study"
+        )
     with reading(str(file)):
         metadata = arrow().parquet.read_metadata(file)
     first, rows, groups = 0, 0, []

@@ -20,6 +20,7 @@ from kernelbandits.gp.model import bounds_of, has_link
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.study.clock import time_of
+from kernelbandits.study.decisions import checked_time
 from kernelbandits.study.ledger.measurement import measures_of
 from kernelbandits.study.logs.files import Partition, partitions_of
 from kernelbandits.study.logs.reading import BadRow, Reader, numbers_in, refuse
@@ -35,16 +36,17 @@ _NO_KEYS = np.empty(0, np.uint64)
 
 
 class _Survey(NamedTuple):
-    """Of a partition. `odd` are the positions of each metric's first reward that is neither 0 nor 1."""
+    """Of a partition. `first_non_binary` has the position of each metric's first reward that is neither 0 nor 1."""
 
     rows: int
+    earliest: float
     latest: float
     has_blanks: bool
-    odd: dict[int, int]
+    first_non_binary: dict[int, int]
 
 
 class _Wanted(NamedTuple):
-    """The rows whose ranks are `low` or more, among the first `length` of every `period`."""
+    """The rows that a pass reads: those whose ranks are `low` or more, among the first `length` of every `period`."""
 
     low: float
     period: int
@@ -64,7 +66,8 @@ class _Reading:
         needed_context: The names of the context's columns that cannot be missing, by their places.
         without: The hashes of the keys whose rows are left out, in ascending order.
         closed_until: Rows of a later time are left out, since their windows are open.
-        first: The positions of rows that every sample has, so that a model which is fitted to it suits the whole log.
+        defaulted: Those among them whose results in the study are default rewards.
+        sampled: The positions of rewards other than 0 and 1 that every sample has, lest its fit take all for clicks.
     """
 
     goal: Goal
@@ -75,12 +78,13 @@ class _Reading:
     ranges: Floats
     needed_context: dict[int, str]
     without: Hashes
+    defaulted: Hashes
     closed_until: float = math.inf
-    first: tuple[int, ...] = ()
+    sampled: tuple[int, ...] = ()
     sources: str = SOURCES
 
     def survey(self, partition: Partition, start: int) -> _Survey:
-        rows, latest, has_blanks, odd = 0, -math.inf, False, dict[int, int]()
+        rows, earliest, latest, has_blanks, odd = 0, math.inf, -math.inf, False, dict[int, int]()
         with self._opened(partition) as reader:
             is_timed = bool(reader.time) and not np.isnan(self.defaults).all()
             columns = [*reader.rewards.values(), *filter(None, [reader.time] * is_timed)]
@@ -88,13 +92,14 @@ class _Reading:
             for batch in partition.batches(list(dict.fromkeys(columns)), rows_at_once(None)):
                 with _naming_rows(partition, rows + np.arange(len(batch))):
                     values = reader.values(batch)[:, wanted]
-                    latest = max(latest, np.nanmax(reader.times(batch), initial=-math.inf)) if is_timed else latest
+                    times = reader.times(batch) if is_timed else np.empty(0)
+                earliest, latest = np.fmin.reduce(times, initial=earliest), np.fmax.reduce(times, initial=latest)
                 has_blanks |= bool(np.isnan(values).any())
                 for place, is_odd in enumerate((np.nan_to_num(values) != 0).T & (values != 1).T):
                     if is_odd.any():
                         odd.setdefault(place, rows + int(is_odd.argmax()))
                 rows += len(batch)
-        return _Survey(rows, latest, has_blanks, odd)
+        return _Survey(rows, earliest, latest, has_blanks, odd)
 
     def total(self, summarise: Callable[[Rows], T], wanted: _Wanted, partition: Partition, start: int) -> Any:
         with one_thread(), self._opened(partition) as reader:
@@ -109,7 +114,7 @@ class _Reading:
         done = 0
         for batch in partition.batches(columns, rows_at_once(self.goal.context)):
             numbers, done = np.arange(done, done + len(batch)), done + len(batch)
-            ranks = np.where(np.isin(start + numbers, self.first), 0.0, ranks_of(start + numbers))
+            ranks = np.where(np.isin(start + numbers, self.sampled), 0.0, ranks_of(start + numbers))
             kept = (ranks >= wanted.low) & ((start + numbers) % wanted.period < wanted.length)
             with _naming_rows(partition, numbers):
                 if is_timed:
@@ -125,6 +130,8 @@ class _Reading:
                 probabilities = _probabilities(probability, batch)
                 keys = reader.keys(batch) if needs_keys else np.zeros(len(batch), np.uint64)
                 arms, rewards = reader.arms(batch), self._rewards(reader, batch)
+                is_news = (np.nan_to_num(rewards - self.defaults) != 0).any(axis=1) & is_among(keys, self.defaulted)
+                refuse(is_news, "the study has counted the default reward for this key; record the log's rewards in it")
             rows = Rows(start + numbers, ranks[kept], arms, contexts, context, rewards, probabilities, keys)
             yield rows.take(~is_among(keys, self.without))
 
@@ -149,10 +156,10 @@ class _Reading:
 
 
 class Log:
-    """Its rows have the columns of these `metrics`. Those whose keys' hashes are `without` are left out.
+    """Its rows have the columns of these `metrics`. See `_Reading` for `without` and `defaulted`.
 
-    Under a default reward, a blank stands for that. If the log has blanks and times, all rows within a window of the
-    latest are left out, since their rewards may be yet to come.
+    Under a default reward, a blank stands for that. If the log has blanks, all rows within a window of its latest time
+    are left out, since their rewards may be yet to come.
     """
 
     def __init__(
@@ -165,6 +172,7 @@ class Log:
         *,
         has_probabilities: bool = False,
         without: Hashes = _NO_KEYS,
+        defaulted: Hashes = _NO_KEYS,
     ) -> None:
         self._partitions = partitions_of(log)
         default = setup.default_reward
@@ -173,7 +181,7 @@ class Log:
         links = (replace(model, bounds=None) if has_link(model) else None for model in setup.models.values())
         ranges = np.array([bounds_of(model) if model else (-math.inf, math.inf) for model in links])
         needed = {place: name for place, (name, _) in setup.needed_context.items()}
-        reading = _Reading(goal, headers, metrics, has_probabilities, defaults, ranges, needed, without)
+        reading = _Reading(goal, headers, metrics, has_probabilities, defaults, ranges, needed, without, defaulted)
 
         surveys = list(_each(reading.survey, [(partition, 0) for partition in self._partitions]))
         *self._starts, self._size = accumulate((each.rows for each in surveys), initial=0)
@@ -182,12 +190,11 @@ class Log:
         odd = {
             place: start + row
             for each, start in zip(surveys[::-1], self._starts[::-1], strict=True)
-            for place, row in each.odd.items()
+            for place, row in each.first_non_binary.items()
         }
-        self._reading = replace(reading, first=tuple(odd.values()))
-        latest = max(each.latest for each in surveys)
-        if any(each.has_blanks for each in surveys) and math.isfinite(latest):
-            self._reading = replace(self._reading, closed_until=latest - cast(float, time_of(setup.expire_after)))
+        self._reading = replace(reading, sampled=tuple(odd.values()))
+        if default is not None and headers.time and any(each.has_blanks for each in surveys):
+            self._reading = replace(self._reading, closed_until=_closed_until(surveys, setup, headers.time))
 
     def share_of(self, rows: int) -> float:
         return min(rows / self._size, 1.0)
@@ -202,6 +209,23 @@ class Log:
         spans = zip(self._partitions, pairwise([*self._starts, self._size]), strict=True)
         read = [(partition, start) for partition, (start, stop) in spans if wanted.overlaps(start, stop)]
         return _sum(_each(partial(self._reading.total, summarise, wanted), read))  # type: ignore[no-any-return]
+
+
+def _closed_until(surveys: list[_Survey], setup: Setup, header: str) -> float:
+    """The latest time of a decision whose window has closed."""
+    earliest, latest = min(each.earliest for each in surveys), max(each.latest for each in surveys)
+    if latest < earliest:
+        raise ValueError(
+            f"the log has blank rewards and no times in a column {header!r}, so it is not known whose windows are "
+            "still open. Name the column with time=, or pass time=None if all have closed"
+        )
+    until = cast(float, checked_time(float(latest), setup.expire_after)) - cast(float, time_of(setup.expire_after))
+    if until < earliest:
+        raise ValueError(
+            f"the log has blank rewards, and spans less than one window of expire_after={setup.expire_after}, so "
+            "every window may still be open. Pass time=None if all have closed"
+        )
+    return until
 
 
 def _each(task: Callable[[Partition, int], T], partitions: list[tuple[Any, int]]) -> Iterator[T]:

@@ -52,8 +52,8 @@ class Reader:
                 raise ValueError(f"with several metrics, reward must map them to columns, got {given!r}")
             usual = {goal.primary_metric: given}
         self.rewards = {name: self.required(usual[name]) for name in goal.metrics if name in needed}
-        self.key = self.required(headers.key) if headers.key != Headers().key or headers.key in names else None
-        self.time = TIME if TIME in names and TIME not in goal.columns else None
+        self.key = self._optional(headers.key, Headers().key)
+        self.time = self._optional(headers.time, Headers().time)
         self._parameters = [name for name in goal.space.inputs if name in names and name not in goal.space.vectors]
         self._is_by_arm = not self._parameters and ARM in names
         if not self._parameters:
@@ -116,6 +116,11 @@ class Reader:
         if _is_numeric(column):
             return numbers_in(TIME, column)
         return _read_each(time_of, *_distinct(column))
+
+    def _optional(self, name: str | None, usual: str | None) -> str | None:
+        """A column need not be there under its usual name."""
+        is_lacking = name == usual and (name not in self._names or name in self._goal.columns)
+        return None if name is None or is_lacking else self.required(name)
 
     def _columns_of(self, name: str, kind: object) -> list[str]:
         numbers = numbered_among(self._names, name, kind.size) if isinstance(kind, Vector) else []

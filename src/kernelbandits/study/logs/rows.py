@@ -28,11 +28,12 @@ MAX_BATCH = 2**16  # rows
 
 
 class Headers(NamedTuple):
-    """The names of a log's columns. `reward` may map metrics to columns."""
+    """The names of a log's columns. `reward` may map metrics to columns, and None says that there is no such column."""
 
     reward: str | Mapping[str, str] = REWARD
     probability: str = "probability"
-    key: str = "key"
+    key: str | None = "key"
+    time: str | None = "time"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +118,9 @@ class StudyRows:
     def share_of(self, rows: int) -> float:
         return min(rows / max(len(self.ids), 1), 1.0)
 
-    def keys(self) -> Hashes:
-        """The hashes of those that the results have, in ascending order."""
-        return np.sort(hashes_of(filter(None, map(self._keys.__getitem__, self.ids.tolist()))))
+    def keys(self, ids: Iterable[int]) -> Hashes:
+        """The hashes of those that some trials have, in ascending order."""
+        return np.sort(hashes_of(filter(None, map(self._keys.__getitem__, ids))))
 
     def having(self, metrics: list[int]) -> Ints:
         """The ids of those that have all the metrics at these places."""
