@@ -193,7 +193,8 @@ def _hashed(numbers: Any) -> Hashes:
 
 
 def _with_arms(hashes: Hashes, rows: Rows) -> Hashes:
-    return hashes >> ARM_BITS << ARM_BITS | rows.arms.astype(np.uint8).astype(np.uint64)
+    marked: Hashes = np.bitwise_or(hashes >> ARM_BITS << ARM_BITS, rows.arms.astype(np.uint8))
+    return marked
 
 
 def _of_keys(rows: Rows) -> Hashes:
