@@ -311,3 +311,28 @@ def test_a_missing_value_among_few_categories_is_one_more_category():
         bandit.tell(trial, rng.normal(trial.arm == (group is None), 0.1))
     assert [bandit.best(context={"group": group}).arm for group in ("x", "y", None)] == [0, 0, 1]
     assert bandit.best(context={}).mean == pytest.approx(1, abs=0.1)
+
+
+def three_groups(seed):
+    """Item b pays only in group z, and item a only in the others."""
+    bandit = kb.Bandit(kb.Arms({"item": ["a", "b"]}), context={"group": kb.Choice(["x", "y", "z"])}, rng=seed)
+    rng = np.random.default_rng(seed)
+    return bandit, lambda arm, group: rng.normal(arm == (group == "z"), 0.1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_was_poor_in_two_groups_is_tried_in_a_third(seed):
+    bandit, pay = three_groups(seed)
+    for group in "xyz" * 80:
+        trial = bandit.ask(context={"group": group})
+        bandit.tell(trial, pay(trial.arm, group))
+    assert [bandit.best(context={"group": group}).arm for group in "xyz"] == [0, 0, 1]
+
+
+def test_two_groups_that_agree_do_not_vouch_for_what_a_third_has_not_had():
+    bandit, pay = three_groups(0)
+    for arm, group in [(0, "x"), (1, "x"), (0, "y"), (1, "y"), (0, "z")] * 20:
+        bandit.observe(arm, pay(arm, group), context={"group": group})
+    untried, tried = (bandit.predict(1, context={"group": group}) for group in "zx")
+    assert untried.lower < 1 < untried.upper
+    assert tried.lower < 0 < tried.upper < 0.2

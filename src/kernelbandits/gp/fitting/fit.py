@@ -34,7 +34,12 @@ from kernelbandits.gp.fitting.uneven_noise import (
     noisier_points,
     with_unseen_rewards,
 )
-from kernelbandits.gp.fitting.unexplored import for_plateau, for_untried_values, least_amplitude
+from kernelbandits.gp.fitting.unexplored import (
+    for_plateau,
+    for_untried_in_contexts,
+    for_untried_values,
+    least_amplitude,
+)
 from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled
@@ -311,12 +316,18 @@ def _with_unexplored(
     prior: Prior, model: Model, encoding: Encoding, sample: Sample, likelihood: Likelihood, is_conservative: bool
 ) -> Prior:
     """The prior, widened for what the fitted amplitude may have missed."""
-    if encoding.context is not None or encoding.is_contextual:
+    if encoding.is_contextual:
         return prior
-    X = encoding(sample.locate(unique_ids(sample.results.point_ids)))
+    point_ids, size = unique_ids(sample.results.point_ids), LINK_UNTRIED if has_link(model) else 1.0
+    X = encoding(sample.locate(point_ids))
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
-    terms = [for_untried_values(encoding, X, LINK_UNTRIED if has_link(model) else 1.0, is_conservative)]
-    if not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail):
+    if encoding.context is None:
+        terms = [for_untried_values(encoding, X, size, is_conservative)]
+    else:
+        counts = np.bincount(sample.results.point_ids)[point_ids]
+        terms = [for_untried_in_contexts(encoding, X, counts, size, is_conservative)]
+    is_plain = not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail)
+    if is_plain and encoding.context is None:
         terms.append(for_plateau(encoding, X, sample.results, likelihood, is_conservative))
         if is_conservative and (least := least_amplitude(sample.results, likelihood)) > fitted_std:
             kernel = Scaled((least / fitted_std) ** 2, kernel)

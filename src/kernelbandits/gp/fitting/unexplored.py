@@ -11,7 +11,7 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.mixed import Mixed
@@ -26,6 +26,7 @@ CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the o
 ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
 UNTRIED_SIZE = 1.0  # times points/categories: the least amplitude of one with no point, so that none is left out
 MOST_UNTRIED = 128  # categories of an input; among more, estimates that are not shrunk would let the luckiest win
+IN_CONTEXT = 10, 1  # a context's results per category that give its untried ones an amplitude of 1; for asks, answers
 NUMBER_SIZE = 7.0  # times BROAD/w − 1, where the points span the share w of the range; over √d for d inputs
 BROAD = 0.5  # of a number's range; points that span so much have shown how far it moves f
 LEAST_SPAN = 0.1
@@ -72,8 +73,28 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
             continue
         if size * amplitudes.max() > LEAST:
             variances[i] = np.minimum(size * amplitudes, MOST) ** 2
-    lengths = np.where(encoding.inputs.is_category, CATEGORY_LENGTH, NUMBER_LENGTH * math.sqrt(len(counts)))
-    return Modulated(_joint(encoding, lengths, 1.0), variances) if variances else None
+    return Modulated(_local(encoding), variances) if variances else None
+
+
+def for_untried_in_contexts(
+    encoding: Encoding, X: Floats, results: Ints, size: float, is_conservative: bool
+) -> Kernel | None:
+    """The term for the parameters' categories that a context has not had, given the count of `results` at each row.
+
+    Where some contexts agree, the fit finds that no context changes which choice is best. What was poor in those would
+    never be tried in the others, so nothing would put the fit right. Hence this term grows with a context's results.
+    """
+    counts = [column.categories for column in encoding.space.columns.values()]
+    contexts, places = np.unique(X[:, len(counts) : encoding.inputs.width], axis=0, return_inverse=True)
+    amplitudes = size * np.bincount(places, results) / (IN_CONTEXT[is_conservative] * max(sum(counts), 1))
+    variances = {}
+    for i, categories in enumerate(counts):
+        if 0 < categories <= MOST_UNTRIED:
+            term = np.repeat(np.minimum(amplitudes, MOST)[:, None] ** 2, categories, axis=1)
+            term[places, X[:, i].astype(np.intp)] = 0.0
+            if term.max() > LEAST**2:
+                variances[i] = term
+    return Modulated(_local(encoding), variances, contexts) if variances else None
 
 
 def spans_tried(encoding: Encoding, X: Floats) -> Floats:
@@ -126,6 +147,11 @@ def least_amplitude(results: Series, likelihood: Likelihood) -> float:
     points = pool(likelihood.observations(results))
     best = (points.mean - LUCK / np.sqrt(points.weight)).max()
     return float(LEAST_AMPLITUDE * (best - np.median(likelihood.separate_observations(results).values)))
+
+
+def _local(encoding: Encoding) -> Mixed:
+    is_category = encoding.inputs.is_category
+    return _joint(encoding, np.where(is_category, CATEGORY_LENGTH, NUMBER_LENGTH * math.sqrt(len(is_category))), 1.0)
 
 
 def _joint(encoding: Encoding, lengths: Floats, variance: float) -> Mixed:
