@@ -69,8 +69,7 @@ def table_of(schema: Schema, rows: list[dict[str, Any]]) -> Rows:
     """Of `rows_as_read`."""
     inputs = list(schema.inputs)
     last = {"time": schema.time} if any(row["time"] is not None for row in rows) else {}
-    details = schema.details | {"probability": schema.probability, "key": schema.key}
-    last |= {role: name for role, name in details.items() if any(role in row for row in rows)}
+    last |= {role: name for role, name in schema.all_details.items() if any(role in row for row in rows)}
     first = [schema.unused("row", "table_"), schema.unused("effect", "table_"), schema.id]
     names = [*first, *inputs, *schema.rewards.values(), *last.values()]
 

@@ -86,13 +86,10 @@ def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], dict
         schema.id,
         schema.state,
         schema.time,
-        *schema.details.values(),
-        schema.probability,
-        schema.key,
+        *schema.all_details.values(),
     ]
     names += [schema.detail_header(role, metric) for metric in schema.setup.goal.named for role in BY_METRIC]
-    details = schema.details | {"probability": schema.probability, "key": schema.key}
-    roles = {role: name for role, name in details.items() if role not in names}
+    roles = {role: name for role, name in schema.all_details.items() if role not in names}
     headers: dict[str, str] = {}
     rewards: dict[str, dict[str, None]] = {name: {} for name in schema.rewards.values()}
     for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):

@@ -68,8 +68,12 @@ class Schema:
 
     def detail_header(self, role: str, metric: str | None) -> str:
         """The column of a trial's n, probability and so on; or of those of one metric."""
-        shared = self.details | {"probability": self.probability, "key": self.key}
-        return self._own_details[role, metric] if metric else shared[role]
+        return self._own_details[role, metric] if metric else self.all_details[role]
+
+    @property
+    def all_details(self) -> dict[str, str]:
+        """The columns of a result's `details`, and those of a decision's probability and key, by role."""
+        return self.details | {"probability": self.probability, "key": self.key}
 
     def is_input(self, name: str) -> bool:
         return fold(name) in map(fold, self.inputs)

@@ -86,11 +86,12 @@ class _Scored(NamedTuple):
         rows = rows.take(kept & ~self.provenance.was_fitted_on(self._translated(rows)) if self.provenance else kept)
         arms, rewards = len(self.goal.space.rows), self.rewards(rows) / self.unit
         total, step = Sums.of_nothing(arms), max(CELLS_AT_ONCE // arms, 1)
+        folds = _folds(rows)
         for start in range(0, len(rows), step):
             some = slice(start, start + step)
             contexts, predicted = rows.contexts[some], np.zeros((len(rewards[some]), arms))
             for fold, model in enumerate(models):
-                is_own = _folds(rows)[some] == fold
+                is_own = folds[some] == fold
                 predicted[is_own] = model(contexts[is_own])[:, 0] / self.unit
             chances = self.target(contexts, rows.context)
             total += Sums.of(chances, predicted, rows.arms[some], rows.probabilities[some], rewards[some], centre)

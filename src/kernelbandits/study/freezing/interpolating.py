@@ -47,13 +47,15 @@ def interpolated(
         weights = _ridge(features(contexts[~is_held]), moments[~is_held, 0])
         return _spread(features(contexts[is_held]) @ weights - moments[is_held, 0])
 
-    features = min((_features(context, contexts, length) for length in LENGTHS), key=error_with)
-    if error_with(features) > MAX_ERROR * math.hypot(_spread(moments[:, 0]), *moments[:, 1].mean(keepdims=True).flat):
+    errors = {each: error_with(each) for each in (_features(context, contexts, length) for length in LENGTHS)}
+    features = min(errors, key=errors.__getitem__)
+    if errors[features] > MAX_ERROR * math.hypot(_spread(moments[:, 0]), *moments[:, 1].mean(keepdims=True).flat):
         raise ValueError(
             "under the kernel that you gave, the rewards vary with the context in too much detail for a frozen policy "
             "to follow them; leave the kernel out, or give it longer lengthscales"
         )
-    mean, std = (_ridge(features(contexts), moments[:, part]).T for part in range(2))
+    design = features(contexts)
+    mean, std = (_ridge(design, moments[:, part]).T for part in range(2))
     mean[:, -1] += level
     variances = (moments[:, 1] ** 2).mean(axis=0)
     return LinearModel(

@@ -65,8 +65,8 @@ class _Reading:
         ranges: The least and the greatest reward that each one's likelihood allows.
         needed_context: The names of the context's columns that cannot be missing, by their places.
         without: The hashes of the keys whose rows are left out, in ascending order.
-        closed_until: Rows of a later time are left out, since their windows are open.
         defaulted: Those among them whose results in the study are default rewards.
+        closed_until: Rows of a later time are left out, since their windows are open.
         sampled: The positions of rewards other than 0 and 1 that every sample has, lest its fit take all for clicks.
     """
 
