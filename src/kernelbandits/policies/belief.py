@@ -45,8 +45,13 @@ class Belief(NamedTuple):
         """The highest posterior mean among the points played."""
         return self.source.incumbent_or_highest(self.mean)  # type: ignore[no-any-return]
 
+    @property
+    def rng(self) -> np.random.Generator:
+        """The round's random numbers. They follow from the bandit's seed, so a run can be repeated or reopened."""
+        return self.source.rng_for_scores()  # type: ignore[no-any-return]
+
     def draw(self) -> Floats:
-        """One joint draw of f − μ over the candidates."""
+        """One joint draw of f − μ over the candidates. Add `mean` for a draw of f."""
         return self.source.draw_from(self.posterior)  # type: ignore[no-any-return]
 
     def covariance(self, index: int) -> Floats:

@@ -126,6 +126,10 @@ class Round:
         self.is_joint = True
         return view.covariance(index)
 
+    def rng_for_scores(self) -> np.random.Generator:
+        self.is_joint = True  # or a local search would climb on luck
+        return self.rng
+
     def incumbent_or_highest(self, means: Floats) -> float:
         return float(means.max()) if self.incumbent is None else self.incumbent
 
