@@ -1,4 +1,6 @@
 from . import theory as theory
+from ._censored import AtLeast as AtLeast
+from ._censored import AtMost as AtMost
 from .frozen.client import PolicyClient as PolicyClient
 from .frozen.policy import Decision as Decision
 from .frozen.policy import FrozenPolicy as FrozenPolicy

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelbandits._censored import Bound
 from kernelbandits._columns import Columns
 from kernelbandits._numeric import Bools, Floats, Ints, firsts_and_inverse, stable_order
 from kernelbandits.gp.changes import JumpDetector
@@ -27,7 +28,10 @@ FIRST_PART = 4096  # results in `_extend_ranges`; with fewer, Python's time woul
 
 
 class Result(NamedTuple):
-    """One row. `error` is its standard error, or NaN; `block` is its block's number, or `NO_BLOCK`."""
+    """One row. `error` is its standard error, or NaN; `block` is its block's number, or `NO_BLOCK`.
+
+    `side` is 1 or −1 if the result is known only to lie above or below the `reward`, and otherwise 0.
+    """
 
     point_id: int
     reward: float
@@ -35,6 +39,7 @@ class Result(NamedTuple):
     time: float
     error: float
     block: int
+    side: int
 
 
 class Told(NamedTuple):
@@ -42,6 +47,7 @@ class Told(NamedTuple):
 
     Attributes:
         errors: NaN where there is no standard error.
+        sides: Those of the values that are bounds, as told; 0 for the others.
         blocks: None if no result is in a block.
         forecasts: The mean and the standard deviation that were expected, by the trial's id.
     """
@@ -51,6 +57,7 @@ class Told(NamedTuple):
     values: Floats
     pulls: Ints
     errors: Floats
+    sides: Ints
     blocks: Sequence[object] | None
     times: Floats
     asks: Ints
@@ -87,13 +94,14 @@ class Dataset(Columns):
         total_weight: The sum of the weights.
         has_errors: Whether any result has a standard error.
         has_blocks: Whether any is in a block.
+        has_bounds: Whether any is censored.
         varied: Whether any two rewards differ.
         may_be_binary: Whether each could be the mean of pulls that pay 0 or 1.
         is_binary: Whether that is so for `LEAST_PULLS` or more, other than single pulls that are all equal.
         shares_times: Whether many results were told the same time as another, as days or batches are.
         drifts: Whether f has been found to change over time.
         distinct: The count of the points that have a result.
-        new_kind_at: The size when `has_errors`, `has_blocks`, `is_binary` or `shares_times` last changed.
+        new_kind_at: The size when `has_errors`, `has_blocks`, `has_bounds`, `is_binary` or `shares_times` last changed.
         surprise_at: The size when a reward last fell far outside the range of all before, or revealed a jump.
         bulk_end: The size at the end of the last run of `BULK` or more results with no ask between them.
         import_end: The same for the last such run that made up `IMPORT_SHARE` of the results.
@@ -108,6 +116,7 @@ class Dataset(Columns):
     times: "memoryview[float]"
     errors: "memoryview[float]"
     blocks: memoryview
+    sides: memoryview
     trial_ids: memoryview
     time_blocks: memoryview
     is_extreme: memoryview
@@ -121,6 +130,7 @@ class Dataset(Columns):
             "times": 0.0,
             "errors": np.nan,
             "blocks": NO_BLOCK,
+            "sides": np.int8(0),
         }
         super().__init__(**of_results, trial_ids=0, time_blocks=NO_BLOCK, is_extreme=False)
         self.points = points
@@ -128,6 +138,7 @@ class Dataset(Columns):
         self.total_weight = 0.0
         self.has_errors = False
         self.has_blocks = False
+        self.has_bounds = False
         self.varied = False
         self.may_be_binary = True
         self.is_binary = False
@@ -155,10 +166,15 @@ class Dataset(Columns):
         return self._high - self._low
 
     @property
+    def extent(self) -> tuple[float, float]:
+        """The least value and the greatest, as told."""
+        return (self._low, self._high) if self.sign > 0 else (-self._high, -self._low)
+
+    @property
     def side(self) -> float:
         """1 if no value as told is below 0; otherwise −1 if none is above; otherwise, or with no results, 0."""
-        least, most = sorted((self.sign * self._low, self.sign * self._high))
-        return 1.0 if least >= 0 else -1.0 if most <= 0 else 0.0
+        least, most = self.extent
+        return 0.0 if not self.size else 1.0 if least >= 0 else -1.0 if most <= 0 else 0.0
 
     def append(
         self,
@@ -196,11 +212,16 @@ class Dataset(Columns):
         self.times[row] = time
         if n != 1 or sem is not None or block is not None:
             self._add_details(n, sem, block)
+        if isinstance(value, Bound):
+            self.sides[row] = int(self.sign) * value.side
+            if not self.has_bounds:
+                self.has_bounds, self.new_kind_at = True, row + 1
         self.total_weight += n
         self.size = row + 1
         if self.may_be_binary:
             events = value * n
-            self.may_be_binary = sem is None and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
+            is_plain = sem is None and not self.has_bounds
+            self.may_be_binary = is_plain and 0 <= value <= 1 and abs(events - round(events)) <= WHOLE * (n > 1)
             is_telling = self.total_weight >= LEAST_PULLS and (self.varied or self.total_weight > self.size)
             if self.is_binary != (self.may_be_binary and is_telling):
                 self.is_binary = not self.is_binary
@@ -236,6 +257,7 @@ class Dataset(Columns):
             weights=told.pulls,
             times=told.times,
             errors=np.where(has_error, told.errors, np.nan),
+            sides=int(self.sign) * told.sides,
         )
         totals = self.total_weight + np.cumsum(told.pulls, dtype=float)
         self._extend_turns(told.point_ids)
@@ -243,6 +265,8 @@ class Dataset(Columns):
         self._extend_binary(told, totals, is_varied=self._extend_span(rows))
         if not self.has_errors:
             self.has_errors = self._track_flag(False, np.logical_or.accumulate(has_error))
+        if not self.has_bounds:
+            self.has_bounds = self._track_flag(False, np.logical_or.accumulate(told.sides != 0))
         if told.blocks is not None:
             self.put(rows, blocks=[NO_BLOCK if block is None else self._block_number(block) for block in told.blocks])
             if not self.has_blocks:
@@ -261,7 +285,7 @@ class Dataset(Columns):
         self._watch_for_jump(self.size - 1, self.total_weight, self._asks, mean, std)
 
     def one(self, row: int) -> Result:
-        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks
+        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, self.blocks, self.sides
         return Result._make(column[row] for column in columns)
 
     def series(self, stop: int, memory: int | None = None, by_time: bool = False) -> Series:
@@ -270,12 +294,15 @@ class Dataset(Columns):
 
     def series_at(self, rows: slice | Ints, by_time: bool = False) -> Series:
         blocks = self.time_blocks if by_time else self.blocks
-        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, blocks
+        columns = self.point_ids, self.rewards, self.weights, self.times, self.errors, blocks, self.sides
         return Series.of(*(np.asarray(column.toreadonly())[rows] for column in columns))
 
     def sample(self, stop: int, memory: int | None = None, by_time: bool = False) -> Sample:
         """The same, with all else that a fit needs."""
         return Sample(self.series(stop, memory, by_time), self.points.locate, list(self.jumps.times))
+
+    def sample_at(self, rows: slice | Ints, by_time: bool = False) -> Sample:
+        return Sample(self.series_at(rows, by_time), self.points.locate, list(self.jumps.times))
 
     def fresh(self) -> range:
         """The rows of the latest results that came with no ask between them; at most `BULK`."""
@@ -328,9 +355,9 @@ class Dataset(Columns):
 
     def _watch_for_jump(self, row: int, total_weight: float, asks: int, mean: float, std: float) -> None:
         """`total_weight` and `asks` are as they were just after this row was added."""
-        _, reward, weight, time, error, block = self.one(row)
+        _, reward, weight, time, error, block, side = self.one(row)
         is_after_last_jump = self.trial_ids[row] >= self.jumps.last_found_at
-        if block == NO_BLOCK and is_after_last_jump:  # a block's effect would pass for a jump
+        if block == NO_BLOCK and is_after_last_jump and not side:  # a block's effect would pass for a jump
             lightness = max(total_weight / (row + 1) / weight, 1.0)  # a forecast is for a usual result
             std = max(std * math.sqrt(lightness), 0.0 if math.isnan(error) else error)
             if self.jumps.add((reward - mean) / std, time, asks):
@@ -399,7 +426,8 @@ class Dataset(Columns):
             return
         events = told.values.clip(0, 1) * told.pulls
         is_whole = np.abs(events - events.round()) <= WHOLE * (told.pulls > 1)
-        may_be = np.logical_and.accumulate(np.isnan(told.errors) & (told.values >= 0) & (told.values <= 1) & is_whole)
+        is_plain = np.isnan(told.errors) & (told.sides == 0)
+        may_be = np.logical_and.accumulate(is_plain & (told.values >= 0) & (told.values <= 1) & is_whole)
         is_telling = (totals >= LEAST_PULLS) & (is_varied | (totals > self.size + 1 + np.arange(len(totals))))
         self.may_be_binary = bool(may_be[-1])
         self.is_binary = self._track_flag(self.is_binary, may_be & is_telling)

@@ -1,12 +1,12 @@
 """One fitted model's posterior, which takes in a metric's results as they come."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits._blas import one_thread
+from kernelbandits.gp import censoring
 from kernelbandits.gp.dataset import BULK, Dataset
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.posterior.base import Form, Posterior, last_multiple
@@ -103,7 +103,8 @@ class Estimate:
                 for_bounds=use.only_highest_bound,
                 grid=self.grid,
             )
-        self._seeks_mode = fitted.likelihood.laplace is not None and not fitted.model.learned  # as no refit does so
+        is_linearised = fitted.likelihood.laplace is not None or data.has_bounds
+        self._seeks_mode = is_linearised and not fitted.model.learned  # as no refit does so
         self._step = 1 if use.window or self._seeks_mode else self.form.step
         self._anchor: int | None = None
         self._anchored_until = 0  # the count of results up to which that stays right, unless a bulk of them comes
@@ -141,7 +142,7 @@ class Estimate:
         self._notable: Points | None = None
         self._checkpoint: Checkpoint | None = None
         self._update = self.fitted.likelihood.updates(
-            partial(self.data.series, count, self.form.chunk or None), self.moments
+            lambda: self.data.series(count, self.form.chunk or None).uncensored(), self.moments
         )
 
     def advance(self, count: int) -> None:
@@ -152,9 +153,13 @@ class Estimate:
             if data.as_expected_from is not None and row == self._checkpoint_due():
                 self._checkpoint = Checkpoint(self.posterior.fork(), row)
             point_id = data.point_ids[row]
-            target, precision, block = self._update(
-                point_id, data.rewards[row], data.weights[row], data.errors[row], blocks[row]
-            )
+            if data.sides[row]:
+                block, result = blocks[row], data.series_at(slice(row, row + 1))
+                target, precision = censoring.site_of_one(self.fitted, result, *self.moments(point_id, block))
+            else:
+                target, precision, block = self._update(
+                    point_id, data.rewards[row], data.weights[row], data.errors[row], blocks[row]
+                )
             self.posterior.observe(data.points.point(point_id), target, precision, data.times[row], block)
             self.done = row + 1
 
@@ -238,8 +243,10 @@ class Estimate:
         last_jump = max(data.jumps.times, default=-math.inf)
         if form.chunk:
             return self._by_chunks(form, since or max(count - (window or count), 0), count, last_jump)
-        results = data.series(count, count - since if since else memory_of(self.fitted.model, window), self.by_time)
-        return form.build(likelihood.observations(results), data.points.locate, last_jump, likelihood.laplace)
+        sample = data.sample(count, count - since if since else memory_of(self.fitted.model, window), self.by_time)
+        return form.build(
+            censoring.observations(self.fitted, sample), data.points.locate, last_jump, likelihood.laplace
+        )
 
     def _by_chunks(self, form: Form, start: int, count: int, last_jump: float) -> Posterior:
         """A posterior from the results between two counts.
@@ -256,7 +263,7 @@ class Estimate:
             """Those at these positions in the build, which begins with the rows in `order`."""
             rows = np.arange(first, stop)
             rows[: max(start + len(order) - first, 0)] = order[first - start : stop - start]
-            return likelihood.observations(data.series_at(rows, self.by_time))
+            return censoring.observations(self.fitted, data.sample_at(rows, self.by_time))
 
         def extended(earlier: Checkpoint, stop: int) -> Posterior:
             later = results(earlier.results, stop)

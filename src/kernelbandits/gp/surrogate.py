@@ -1,12 +1,14 @@
 """One metric's model: fitted when the schedule says so, and its posterior kept up to date in between."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kernelbandits._blas import one_thread
 from kernelbandits._numeric import spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.earlier import EarlierMean, EarlierResults
 from kernelbandits.gp.estimate import Estimate, Use
 from kernelbandits.gp.fitting.fit import Fitting, Hyperparameters, Refit, fit_conservatively
 from kernelbandits.gp.fitting.fitted import FittedModel, with_fixed_hyperparameters
@@ -89,8 +91,9 @@ class Surrogate:
         fit: The hyperparameters that `sync` last found, which the study should record if they are not the dataset's.
     """
 
-    def __init__(self, data: Dataset, model: Model, use: Use) -> None:
+    def __init__(self, data: Dataset, model: Model, use: Use, earlier: Sequence[EarlierResults] = ()) -> None:
         self.data = data
+        self._earlier = earlier
         self.model = model
         self.use = use
         self.schedule = Schedule(self.model_in_use, data)
@@ -172,7 +175,17 @@ class Surrogate:
         if sample and is_contextual(model, points.space, points.context):
             ids = unique_ids(sample.results.point_ids)
             seen = points.locate(ids[spaced(len(ids), SEEN_POINTS)])
-        return Encoding(model, points.space, points.context, seen)
+        return Encoding(model, points.space, points.context, seen, self._earlier_means)
+
+    @cached_property
+    def _earlier_means(self) -> list[EarlierMean]:
+        """Under a `Contextual` kernel, the prior mean cannot depend on the context."""
+        points = self.data.points
+        columns = dict(points.space.columns)
+        if points.context and not is_contextual(self.model, points.space, points.context):
+            columns |= points.context.columns
+        with one_thread():
+            return [EarlierMean(each, columns, self.data.sign) for each in self._earlier]
 
     def _plan(self) -> Plan:
         if self._needs_fitting:

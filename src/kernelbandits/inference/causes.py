@@ -12,6 +12,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 
 NOTABLE = 2.0  # times the variance that a result has by its noise alone
 LEAST_BLOCKS = 4  # before their effects are known from the results, and not just expected
+SLIGHT_WEIGHT = 0.3  # of an earlier study, which then explains under a tenth of the variance
 
 
 def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: bool) -> list[str]:
@@ -35,7 +36,15 @@ def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: 
     is_large = fitted.prior.block_variance > NOTABLE * likelihood.usual_variance
     if by_time and is_large and len(np.unique(results.times)) >= LEAST_BLOCKS:
         found.append("Results that share a time rise and fall together, and the comparisons allow for that.")
+    for study, slope in zip(fitted.encoding.earlier, fitted.prior.slopes, strict=False):
+        found.append(f"Earlier study {study.name} has the weight {slope:.2g}, so {_bearing(slope)}.")
     return found
+
+
+def _bearing(slope: float) -> str:
+    if abs(slope) < SLIGHT_WEIGHT:
+        return "it hardly applies"
+    return f"what did well there is expected to do {'well' if slope > 0 else 'badly'} here"
 
 
 def why_too_sure(fitted: FittedModel, results: Series) -> str:

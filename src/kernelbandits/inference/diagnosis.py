@@ -97,9 +97,9 @@ class Examination:
         )
 
     def diagnosis(self, delta: float, is_decisive: IsDecisive) -> Diagnosis:
-        if not len(self.trial_ids):
+        if not len(self.sample.results.uncensored().values):
             none = np.empty(0)
-            verdict = f"There are no results, {_DISTRUST}."
+            verdict = f"There are no results{' but bounds' if len(self.trial_ids) else ''}, {_DISTRUST}."
             return Diagnosis(verdict, False, self.metric, none.astype(np.int64), none, none, none, none)
         rows, others = leave_one_out(self.fitted, self.sample)
         results = self.sample.results.take(rows)

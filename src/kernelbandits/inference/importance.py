@@ -29,9 +29,11 @@ def importance(encoding: Encoding, posterior: Posterior, everywhere: Callable[[]
 
     def mean_at(codes: Floats) -> Floats:
         """A `Contextual` kernel knows arms by their numbers too."""
+        chosen = len(encoding.space.columns)
+        codes[:, :chosen] = encoding.space.conditioned(codes[:, :chosen])
         if not encoding.is_contextual:
             return posterior.mean_at(Points.unlisted(codes))
-        arms = list(map(encoding.space.find, codes[:, : len(encoding.space.columns)]))
+        arms = list(map(encoding.space.find, codes[:, :chosen]))
         return posterior.mean_at(Points(codes, np.array(arms)))
 
     before = mean_at(first)

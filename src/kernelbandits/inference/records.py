@@ -210,13 +210,13 @@ class Outcome:
     """How `run` ended.
 
     Attributes:
-        stopped: `"rounds"`, `"tolerance"` or `"exhausted"`.
+        stopped: `"rounds"`, `"budget"`, `"tolerance"` or `"exhausted"`.
         reason: The same, as a sentence.
         rounds: The rounds played.
         certificate: The last one, if a tolerance was given.
     """
 
-    stopped: Literal["rounds", "tolerance", "exhausted"]
+    stopped: Literal["rounds", "budget", "tolerance", "exhausted"]
     reason: str
     rounds: int
     certificate: Certificate | None

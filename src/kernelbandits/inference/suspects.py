@@ -54,11 +54,13 @@ class Suspects:
         `estimate` is from some of the results before those, if one is at hand.
         """
         extremes = start + np.flatnonzero(data.is_extreme[start : data.size])
+        extremes = extremes[np.asarray(data.sides)[extremes] == 0]
         if estimate and (estimate.done > start or not has_forecasts(model, estimate.done)):
             estimate = None
         found: dict[int, str] = {}
         if data.surprise_at > start and not has_link(model):
-            found.update(far_from_others(data.series(data.size), data.sign, start))
+            far = far_from_others(data.series(data.size), data.sign, start)
+            found.update((row, why) for row, why in far if not data.sides[row])
         missed: dict[int, str] = {}
         if estimate and self._missed < MOST_FORECASTS:
             latest = extremes[-MOST_CHECKED:].tolist()

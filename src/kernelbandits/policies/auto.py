@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats, Ints, compilable
 from kernelbandits.gp.likelihoods.base import Likelihood
-from kernelbandits.policies.base import Needs, Policy
+from kernelbandits.policies.base import Needs, Policy, per_cost
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.feasibility import feasibility, weighted_by_feasibility
 from kernelbandits.policies.retesting import NO_RESULTS, latest_results, with_retests
@@ -141,6 +141,19 @@ class AutoUCB(Policy):
             return scores
         plain = weighted_by_feasibility(belief, upper_bounds(belief))
         return None if scores.max() > plain.max() else plain
+
+    def _per_cost(self, belief: Belief, scores: Floats, costs: Floats) -> Floats:
+        inputs = belief.inputs
+        if len(inputs.space_filling):
+            return scores
+        incumbent = np.array([belief.incumbent])
+        if not inputs.is_contextual:
+            incumbent = inputs.likelihood.standardised_reward(incumbent)
+        if len(inputs.log_feasible):
+            incumbent = weighted_by_feasibility(
+                belief._replace(inputs=inputs._replace(log_feasible=np.zeros(1))), incumbent
+            )
+        return per_cost(scores, incumbent.item(), costs)
 
     def _score_as_reward(self, belief: Belief, likelihood: Likelihood) -> Floats:
         return upper_bounds(belief)

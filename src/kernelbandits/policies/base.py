@@ -37,6 +37,19 @@ class Needs(NamedTuple):
     lookahead: int = 256
 
 
+def per_cost(scores: Floats, incumbent: float, costs: Floats) -> Floats:
+    """Each score's excess over that of the incumbent, for each unit of cost. A shortfall stays as it is.
+
+    With equal costs the order is that of the scores. It is the analogue of expected improvement per second (Snoek et
+    al. 2012) for an upper bound or a draw.
+    """
+    gains = scores - incumbent
+    return np.where(gains > 0, gains / costs**COST_POWER, gains)
+
+
+COST_POWER = 1.0
+
+
 class Policy(ABC):
     """A rule that scores candidates; the highest score is played. To add one, subclass this and write `score`.
 
@@ -82,6 +95,10 @@ class Policy(ABC):
             )
         if type(self)._tracker is not Policy._tracker and goal.objectives[0].affine not in ((0, 1), (0, -1)):
             raise ValueError(f"{name} keeps posteriors of its own, so its objective must be one metric")
+
+    def _per_cost(self, belief: Belief, scores: Floats, costs: Floats) -> Floats:
+        """Scores that rank the candidates by what they may gain for each unit of their `costs`."""
+        return per_cost(scores, belief.incumbent, costs) if self._scores_are_values else scores
 
     def _score_as_reward(self, belief: Belief, likelihood: Likelihood) -> Floats:
         """The score as a standardised reward."""

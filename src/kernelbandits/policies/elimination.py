@@ -127,7 +127,7 @@ class Candidates:
     def sync(self) -> Candidate:
         """The first of those left."""
         for row in range(self._left[0].done, self._data.size):
-            if len(self._left) > 1:
+            if len(self._left) > 1 and not self._data.sides[row]:
                 self._assign_to_highest(row)
             for candidate in self._left:
                 candidate.advance(row + 1)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from kernelbandits._checks import positive
 from kernelbandits._numeric import Floats, compilable, erfc
@@ -30,6 +31,9 @@ class ExpectedImprovement(Policy):
         is_near = z > SERIES_BELOW
         return np.log(std * np.where(is_near, direct, series)) - np.where(is_near, 0.0, 0.5 * z * z)
 
+    def _per_cost(self, belief: Belief, scores: Floats, costs: Floats) -> Floats:
+        return scores - np.log(costs)
+
 
 @dataclass(frozen=True)
 class ProbabilityOfImprovement(Policy):
@@ -48,6 +52,9 @@ class ProbabilityOfImprovement(Policy):
     def score(self, belief: Belief) -> Floats:
         tiny = _resolution(belief)
         return (belief.mean - belief.incumbent - self.margin - tiny) / (belief.std + tiny)
+
+    def _per_cost(self, belief: Belief, scores: Floats, costs: Floats) -> Floats:
+        return special.log_ndtr(scores) - np.log(costs)  # type: ignore[no-any-return]
 
 
 @compilable

@@ -35,8 +35,8 @@ def latest_results(round: Round, points: Points) -> Floats:
     for row in data.fresh():
         action = data.points.action_of[data.point_ids[row]]
         results = actions.results[action]
-        if actions.trials[action] == results <= FEW_RESULTS:  # and so no repeat is pending, or has failed
-            _, reward, weight, _, error, _ = data.one(row)
+        if actions.trials[action] == results <= FEW_RESULTS and not data.sides[row]:  # no repeat is under way
+            _, reward, weight, _, error, *_ = data.one(row)
             weight = weight if math.isnan(error) else cast(Gaussian, likelihood).weight_for(error)
             rows += [(position, reward, weight, results) for position in points.positions(actions.point(action))]
     return np.array(rows) if rows else NO_RESULTS

@@ -16,7 +16,7 @@ from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.policies.base import Policy
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.objective import Objective
-from kernelbandits.spaces.domain import Domain, Listed
+from kernelbandits.spaces.domain import Domain, Listed, Score
 from kernelbandits.spaces.points import Point, Points
 
 RECENT_RESULTS = 256  # under a context, the incumbent is sought among the actions of so many
@@ -39,11 +39,13 @@ class Round:
         observed: The objective's posterior by the results received.
         posterior: The same with the pending trials counted, which is what a policy sees.
         constraints: Those on the metrics, if there are any.
+        costs: Gives what trials at some points are expected to cost, if the study has a cost.
         is_joint: Whether a score has compared the candidates with each other. It then means nothing at other points.
         probability: That with which the point was drawn, if the policy knows it.
     """
 
     constraints: OutcomeConstraints | None = None
+    costs: Score | None = None
     is_joint = False
     probability: float | None = None
     _means_shown: Floats | None = None  # at the first candidates that the policy has read
@@ -87,14 +89,19 @@ class Round:
     def choose(self, domain: Domain) -> Point:
         """The point of highest score."""
         policy, points = self.policy, domain.shortlist
-        if self.objective.estimate.form.is_lazy and self.posterior.lists_arms:
+        if self.objective.estimate.form.is_lazy and self.posterior.lists_arms and type(domain) is Listed:
             width = policy.score(self.belief(points, view=STANDARD)).item()
             return points.point(self.posterior.highest(points, width))
         belief = self.belief(points)
         scores = policy.score(belief) if policy._is_built_in else _checked_scores(policy, belief)
-        if type(domain) is Listed:
+        is_listed = isinstance(domain, Listed)
+        start = policy._search_from(belief, scores) if policy._is_built_in and not is_listed else scores
+        if self.costs:
+            costs = self.costs(points)
+            scores = policy._per_cost(belief, scores, costs)
+            start = None if start is None else policy._per_cost(belief, start, costs)
+        if is_listed:
             return domain.pick(scores)
-        start = policy._search_from(belief, scores) if policy._is_built_in else scores
         if start is None:
             return points.highest(scores)
         return domain.pick(scores) if self.is_joint else domain.climb(start, self._score_nearby)
@@ -114,7 +121,8 @@ class Round:
 
     def _score_nearby(self, points: Points) -> Floats:
         belief = self.belief(points, is_nearby=True)
-        return self.policy.score(belief) if self.policy._is_built_in else _checked_scores(self.policy, belief)
+        scores = self.policy.score(belief) if self.policy._is_built_in else _checked_scores(self.policy, belief)
+        return self.policy._per_cost(belief, scores, self.costs(points)) if self.costs else scores
 
     # What a `Belief` asks of its source.
 

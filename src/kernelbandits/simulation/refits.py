@@ -93,6 +93,7 @@ def _extend(data: Dataset, world: World, stop: int) -> None:
         values=world.rewards[rounds],
         pulls=np.ones_like(rounds),
         errors=np.full(len(rounds), np.nan),
+        sides=np.zeros_like(rounds),
         blocks=None,
         times=rounds.astype(float),
         asks=rounds + 1,

@@ -1,13 +1,16 @@
 """A space declared as a mapping of parameters."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kernelbandits._checks import shown
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, row_keys
+from kernelbandits.spaces.columns import MISSING, Value, is_absent
+from kernelbandits.spaces.conditions import Conditions
 from kernelbandits.spaces.parameters import Choice, Parameter, Real
 from kernelbandits.spaces.space import Space
 from kernelbandits.spaces.vectors import Vector, numbered
@@ -15,6 +18,7 @@ from kernelbandits.spaces.vectors import Vector, numbered
 MAX_PARAMETERS = 100
 MAX_COLUMNS = 10_000  # with each number of a vector
 MAX_LISTED = 20_000
+TYPICAL_POINTS = 256  # at which the active parameters are counted
 
 Declared: TypeAlias = Parameter | Vector
 
@@ -41,6 +45,7 @@ class Box(Space):
 
     Attributes:
         declared: The parameters as they were given. `columns` has a `Real` for each number of a `Vector`.
+        conditions: Those of the parameters; None if all are always active.
     """
 
     columns: dict[str, Parameter]
@@ -62,15 +67,78 @@ class Box(Space):
         self.size = math.prod(float(parameter.size) for parameter in self.columns.values())
         self._plain = _plain_ranges(list(self.columns.values()))
         self.rows = product([each.grid() for each in self.columns.values()]) if self.size <= MAX_LISTED else None
+        self.conditions = None
+        if conditional := self.conditional:
+            if what == "context":
+                raise ValueError(
+                    f"{conditional[0]} is a context, and takes no when=; leave it out where it has no value"
+                )
+            self._plain, self.conditions = None, Conditions(self.columns)
+            if self.rows is not None:
+                rows = self.conditioned(self.rows)
+                self.rows = rows[np.sort(np.unique(row_keys(rows), return_index=True)[1])]
+                self.size = len(self.rows)
+
+    def meant(self, point: Any, what: str) -> list[Any]:
+        """A value that is given for an inactive parameter is dropped unread."""
+        if not self.conditions:
+            return super().meant(point, what)
+        values, codes = self.ordered(point, what), np.full(len(self.columns), MISSING)
+        for name, i in self.conditions.order:
+            column = self.columns[name]
+            if not self.conditions.is_active(name, codes):
+                values[i] = None
+                continue
+            if column.when and is_absent(values[i]) and None not in getattr(column, "values", ()):
+                raise ValueError(f"{what} lacks a value for {name!r}, which it needs when {column.when}")
+            values[i] = column.meant(name, values[i])
+            codes[i] = column.code(name, values[i], strict=False)
+        return values
+
+    def codes(self, values: Iterable[Any], strict: bool = False) -> tuple[float, ...]:
+        if not self.conditions:
+            return super().codes(values, strict)
+        values, codes = list(values), np.full(len(self.columns), MISSING)
+        for name, i in self.conditions.order:
+            if self.conditions.is_active(name, codes):
+                codes[i] = self.columns[name].code(name, values[i], strict)
+        return tuple(codes.tolist())
+
+    def values(self, codes: Iterable[float]) -> list[Value]:
+        """That of an inactive parameter is None."""
+        pairs = zip(self.columns.values(), codes, strict=True)
+        return [None if code == MISSING else column.value(code) for column, code in pairs]
+
+    def params(self, codes: Iterable[float]) -> dict[str, Any]:
+        if not self.conditions:
+            return super().params(codes)
+        pairs = zip(self.columns.items(), codes, strict=True)
+        return {name: column.value(code) for (name, column), code in pairs if code != MISSING}
+
+    @cached_property
+    def usually_active(self) -> float:
+        if not self.conditions:
+            return len(self.columns)
+        return float((self.sample(TYPICAL_POINTS, np.random.default_rng(0)) != MISSING).sum(axis=1).mean())
+
+    def filled(self, codes: Floats) -> Floats:
+        return self.conditions.filled(codes) if self.conditions else codes
+
+    def conditioned(self, codes: Floats) -> Floats:
+        return self.conditions.applied(codes) if self.conditions else codes
 
     def unit(self, codes: Floats) -> Floats:
         if self._plain is None:
-            return super().unit(codes)
+            return super().unit(self.filled(codes))
         low, _, span = self._plain
         return (codes - low) / span
 
     def unit_or_code(self, codes: Floats) -> Floats:
-        return super().unit_or_code(codes) if self._plain is None else self.unit(codes)
+        """An inactive number is ½, and an inactive category is one more, with the next code."""
+        if not self.conditions:
+            return super().unit_or_code(codes) if self._plain is None else self.unit(codes)
+        inactive = [each.categories or 0.5 for each in self.columns.values()]
+        return np.where(codes == MISSING, inactive, super().unit_or_code(self.filled(codes)))
 
     def from_unit(self, places: Floats) -> Floats:
         if self._plain is not None:
@@ -79,7 +147,8 @@ class Box(Space):
         columns = list(self.columns.values())  # those of a vector are alike
         parts = (part if name in self.vectors else part.start for name, part in self.inputs.items())
         firsts = (columns[part.start] for part in self.inputs.values())
-        return np.column_stack([first.from_unit(places[:, part]) for first, part in zip(firsts, parts, strict=True)])
+        codes = [first.from_unit(places[:, part]) for first, part in zip(firsts, parts, strict=True)]
+        return self.conditioned(np.column_stack(codes))
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return self.from_unit(rng.random((count, len(self.columns))))
@@ -106,11 +175,16 @@ def _columns_of(declared: Mapping[str, Declared], what: str) -> tuple[dict[str, 
 
 
 def boxes_with(changes: Box, **spaces: Space | None) -> dict[str, Box]:
-    """Those of the boxes that have any of the changed parameters, with these. A `Choice` gains the values given."""
+    """Those of the boxes that have any of the changed parameters, with these.
+
+    A `Choice` gains the values given, and every parameter keeps its condition.
+    """
 
     def changed(name: str, old: Declared) -> Declared:
         new = changes.declared.get(name, old)
-        return old.extended(new) if new is not old and isinstance(old, Choice) and isinstance(new, Choice) else new
+        if new is old or isinstance(old, Vector) or isinstance(new, Vector):
+            return new
+        return old.extended(new) if isinstance(old, Choice) and isinstance(new, Choice) else new.under(old.when)
 
     return {
         kind: type(box)({name: changed(name, old) for name, old in box.declared.items()})

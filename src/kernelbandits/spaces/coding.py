@@ -23,10 +23,11 @@ def encode_space(value: Any) -> dict[str, Any]:
         categories = [name for name, column in value.columns.items() if column.categories]
         return {"type": "Arms", "table": table, "categories": categories, "index": value._index_digest}
     if isinstance(value, Choice):
-        return {"type": name, "values": list(value.values)} | ({"other": True} if value.other else {})
+        given = {"other": value.other, "when": value.when}
+        return {"type": name, "values": list(value.values)} | {key: item for key, item in given.items() if item}
     if isinstance(value, Real) and not value.has_range:
         return {"type": name, "log": value.log}
-    return {"type": name} | dataclasses.asdict(value)
+    return {"type": name} | {key: item for key, item in dataclasses.asdict(value).items() if item or key != "when"}
 
 
 def decode_space(stored: dict[str, Any], box: type[Box] = Box) -> Any:

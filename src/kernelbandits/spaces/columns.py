@@ -19,7 +19,7 @@ Value: TypeAlias = float | int | str | bool | None
 
 MAX_REACH = 1e50  # how far a number may lie outside its range, in widths of it; kernels raise that to powers
 MAX_NUMBER = 1e300  # leaves room to scale a number, and to take a difference
-MISSING = -math.inf  # the code of a context's missing value; unlike NaN, it is equal to itself
+MISSING = -math.inf  # the code of a missing context or an inactive parameter; unlike NaN, it is equal to itself
 
 
 class UnknownCategory(ValueError):
@@ -27,7 +27,9 @@ class UnknownCategory(ValueError):
 
 
 class Column(ABC):
-    """One input of a space."""
+    """One input of a space. `when` is the condition under which it is active, if it has one."""
+
+    when: str | None = None
 
     @property
     def categories(self) -> int:

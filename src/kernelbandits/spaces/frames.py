@@ -18,8 +18,11 @@ def is_frame(table: Any) -> bool:
     return hasattr(table, "columns") and hasattr(table, "shape")
 
 
-def named_columns(table: Any, what: str) -> dict[str, Any] | None:
-    """The columns of a frame, a mapping of columns or a list of mappings; None for anything else."""
+def named_columns(table: Any, what: str, optional: Iterable[str] = ()) -> dict[str, Any] | None:
+    """The columns of a frame, a mapping of columns or a list of mappings; None for anything else.
+
+    A mapping in a list may lack the `optional` names, and is then taken to have None for them.
+    """
     if is_frame(table):
         names = list(table.column_names if hasattr(type(table), "column_names") else table.columns)  # Arrow's
         if len(set(map(str, names))) < len(names):
@@ -28,6 +31,8 @@ def named_columns(table: Any, what: str) -> dict[str, Any] | None:
     elif isinstance(table, Mapping):
         columns = {str(name): _cells(column) for name, column in table.items()}
     elif isinstance(table, Sequence) and len(table) and all(isinstance(row, Mapping) for row in table):
+        if blank := dict.fromkeys(optional):
+            table = [blank | dict(row) for row in table]
         if odd := [i for i, row in enumerate(table) if row.keys() != table[0].keys()]:
             raise ValueError(f"{what}: row {odd[0]} has the keys {list(table[odd[0]])}, row 0 has {list(table[0])}")
         columns = {str(name): [row[name] for row in table] for name in table[0]}
@@ -84,6 +89,8 @@ def to_frame(columns: Mapping[str, Any], library: str, exact: Iterable[str] = ()
         return module.DataFrame({n: module.Series(c, dtype=object) if n in mixed else c for n, c in columns.items()})
     series = []
     for name, column in columns.items():
+        if isinstance(column, list):
+            column = [float(cell) if isinstance(cell, float) else cell for cell in column]  # a bound is its limit
         kinds = set(map(type, column)) - {type(None)} if isinstance(column, list) else set()
         common = module.Float64 if kinds == {int, float} else module.Object
         series.append(module.Series(name, column, dtype=common if len(kinds) > 1 else None))

@@ -1,19 +1,20 @@
 """What a study aims at: its metrics, its objectives and its constraints, read from the user's text."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._censored import on_side, side_of
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box, Context
 from kernelbandits.spaces.columns import Column
 from kernelbandits.spaces.expressions.checking import Scope
-from kernelbandits.spaces.expressions.evaluating import values_at
+from kernelbandits.spaces.expressions.evaluating import truth_at, values_at
 from kernelbandits.spaces.expressions.expression import (
     Expression,
     check_categories,
@@ -36,6 +37,7 @@ class Goal:
         named: The metrics, if the study names them.
         objective: The text of each objective.
         constraints: The text of each constraint.
+        cost_text: That of the cost of a trial, if it has one.
         label: What expressions call the reward, if it names none.
     """
 
@@ -46,6 +48,7 @@ class Goal:
     objective: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     label: str = REWARD
+    cost_text: str | None = None
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Goal":
@@ -58,12 +61,14 @@ class Goal:
             tuple(settings.get("objective", ())),
             tuple(settings.get("constraints", ())),
             settings.get("labels", {}).get("reward", REWARD),
+            settings.get("cost"),
         )
 
-    def now(self, space: Arms | Box, context: Context | None, constraints: Sequence[str] | None = None) -> "Goal":
-        """After the space has changed, and perhaps the constraints."""
-        texts = self.constraints if constraints is None else tuple(constraints)
-        return replace(self, space=space, context=context, constraints=texts)
+    def now(self, space: Arms | Box, context: Context | None, changes: Mapping[str, Any] | None = None) -> "Goal":
+        """After the space has changed, and perhaps other settings."""
+        settings = {"constraints": self.constraints, "cost": self.cost_text, **(changes or {})}
+        texts = tuple(settings["constraints"])
+        return replace(self, space=space, context=context, constraints=texts, cost_text=settings["cost"])
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -86,6 +91,15 @@ class Goal:
                 f"{shown.repr(list(self._scope.metrics))}, and nor does any constraint"
             )
         return [each if each.metrics else each.as_function_of(measured[0]) for each in objectives]
+
+    @cached_property
+    def cost(self) -> Expression | None:
+        return None if self.cost_text is None else objective_from(self.cost_text, self._scope, "cost")
+
+    @cached_property
+    def modelled(self) -> tuple[str, ...]:
+        """The metrics that an ask needs: those that are `used`, and those in the cost."""
+        return tuple(dict.fromkeys([*self.used, *(self.cost.metrics if self.cost else ())]))
 
     @cached_property
     def parameter_constraints(self) -> list[Expression]:
@@ -135,6 +149,7 @@ class Goal:
     def signs(self) -> dict[str, float]:
         """−1 for a metric of which less seems better. Either sign is correct; a model expects the long tail below."""
         aims = [*((self.sign, each) for each in self.objectives), *((1.0, each) for each in self.outcome_constraints)]
+        aims += [(-1.0, self.cost)] if self.cost else []
         trends = {
             name: [sign * self._trend(aim, name) for sign, aim in aims if name in aim.metrics] for name in self.metrics
         }
@@ -162,10 +177,10 @@ class Goal:
         return np.array([name in named for name in self.space.columns])
 
     def meets_constraints(self, codes: Floats) -> Bools:
-        """Which of some points, which include their context, meet every constraint."""
+        """Which of some points, which include their context, break no constraint."""
         held = np.ones(len(codes), dtype=bool)
         for constraint in self.parameter_constraints:
-            held &= constraint.value(self.inputs(constraint, codes)) > 0
+            held &= truth_at(constraint.tree, self.columns, codes) > 0
         return held
 
     def reward_of(self, metrics: Mapping[str, Any], codes: Floats) -> Any:
@@ -179,8 +194,17 @@ class Goal:
         value = objective.value(self.inputs(objective, codes) | dict(metrics))
         return np.where(np.isfinite(value + sum(0 * metrics[name] for name in objective.metrics)), value, math.nan)
 
+    def reward_of_one(self, metrics: Mapping[str, float], codes: Floats) -> float:
+        """The same for one result. A bound on a metric gives a bound if the objective is affine, and otherwise NaN."""
+        objective = self.objectives[0]
+        value = float(self.reward_of({name: float(each) for name, each in metrics.items()}, codes))
+        sides = [side_of(metrics[name]) for name in objective.metrics]
+        if not any(sides) or math.isnan(value):
+            return value
+        return on_side(sides[0] if objective.affine[1] > 0 else -sides[0], value) if objective.affine else math.nan
+
     def check_categories(self) -> None:
-        for expression in (*self.objectives, *self._statements):
+        for expression in filter(None, (*self.objectives, *self._statements, self.cost)):
             check_categories(expression, self._scope)
 
     @cached_property

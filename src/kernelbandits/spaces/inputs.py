@@ -17,7 +17,7 @@ class Inputs:
 
     A given kernel sees numbers as they are, and categories one-hot. With `unit`, for the default kernel, each input
     is one feature: a number on a scale from 0 to 1, or a category's code. A missing category is one more, with the
-    code −1.
+    code −1. An inactive parameter has the same features at every point.
     """
 
     def __init__(self, space: Space, context: Space | None, unit: bool) -> None:
@@ -26,6 +26,7 @@ class Inputs:
         self.is_category = np.array([bool(column.categories) for column in self.columns.values()])
         self.sizes = [1 if unit else column.categories or 1 for column in self.columns.values()]
         self._spaces = [space, context] if context else [space]
+        self.usually_active = sum(each.usually_active for each in self._spaces)
         self.starts = np.cumsum([0, *self.sizes]).tolist()
         self.width = self.starts[-1]
         rows = 1 if space.rows is None else len(space.rows)
@@ -48,10 +49,13 @@ class Inputs:
             if len(self._spaces) > 1:
                 matrix[matrix == MISSING] = -1.0
             return matrix
+        chosen = len(self._spaces[0].columns)
         for i, (name, column) in enumerate(self.columns.items()):
             if column.categories:
                 rows = np.flatnonzero(codes[:, i] != MISSING)
                 matrix[rows, self.starts[i] + np.minimum(codes[rows, i], column.categories - 1).astype(np.intp)] = 1.0
+            elif column.when:
+                matrix[:, self.starts[i]] = column.features(self._spaces[0].filled(codes[:, :chosen])[:, i])
             elif (codes[:, i] == MISSING).any():
                 raise ValueError(f"{name} is missing in a result, and a kernel that you give cannot take that")
             else:

@@ -1,14 +1,15 @@
 """The parameters from which a search space is declared."""
 
+import copy
 import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -49,6 +50,20 @@ class Parameter(Column):
     def is_open(self) -> bool:
         """Whether it takes values that cannot be enumerated or searched, so that it suits only a context."""
         return False
+
+    def under(self, when: str | None) -> Self:
+        """The same with another condition, or with none."""
+        other = copy.copy(self)
+        object.__setattr__(other, "when", when)
+        return other
+
+    def _check_condition(self) -> None:
+        if self.when is not None and not (isinstance(self.when, str) and self.when.strip()):
+            raise TypeError(f"when must be text, such as \"optimiser == 'sgd'\", got {shown.repr(self.when)}")
+
+    @property
+    def _condition_in_repr(self) -> str:
+        return "" if self.when is None else f", when={self.when!r}"
 
     def code_meant(self, name: str, value: Any, strict: bool) -> float:
         return self.code(name, self.meant(name, value), strict)
@@ -138,14 +153,18 @@ class Real(_Range):
         high: The greatest value.
         log: Search and model the number's logarithm.
         step: Allow only `low`, `low + step`, `low + 2·step` and so on.
+        when: A statement about other parameters, such as `"optimiser == 'sgd'"`. Unless it is true, this parameter is
+            *inactive*: it has no value and no effect.
     """
 
     low: float = -math.inf
     high: float = math.inf
     log: bool = False
     step: float | None = None
+    when: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        self._check_condition()
         if (self.low, self.high) == (-math.inf, math.inf):
             object.__setattr__(self, "log", flag("log", self.log))
             if self.step is not None:
@@ -169,7 +188,7 @@ class Real(_Range):
 
     def __repr__(self) -> str:
         ends = f"low={self.low!r}, high={self.high!r}, " if self.has_range else ""
-        return f"Real({ends}log={self.log!r}, step={self.step!r})"
+        return f"Real({ends}log={self.log!r}, step={self.step!r}{self._condition_in_repr})"
 
     def meant(self, name: str, value: Any) -> Any:
         if self.has_range:
@@ -250,13 +269,18 @@ class Real(_Range):
 
 @dataclass(frozen=True)
 class Integer(_Range):
-    """A whole number from `low` to `high`, both included. With `log`, its logarithm is searched and modelled."""
+    """A whole number from `low` to `high`, both included. `log` and `when` are as for a `Real`."""
 
     low: int
     high: int
     log: bool = False
+    when: str | None = field(default=None, kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"Integer(low={self.low!r}, high={self.high!r}, log={self.log!r}{self._condition_in_repr})"
 
     def __post_init__(self) -> None:
+        self._check_condition()
         object.__setattr__(self, "low", whole("low", self.low, -(2**53), 2**53))
         object.__setattr__(self, "high", whole("high", self.high, -(2**53), 2**53))
         self._check_range()
@@ -291,13 +315,16 @@ class Choice(Categories, Parameter):
     Args:
         values: Those that are known.
         other: Accept any other value too, and learn about each by itself. It is for a context, such as a shop's id.
+        when: As for a `Real`.
 
     Attributes:
         others: The other values that have been met, by their codes. A code is a hash of the value's text, so it is
             the same in every process, and shop 7 is shop "7", which a sheet could not tell apart.
     """
 
-    def __init__(self, values: Iterable[Value], other: bool = False) -> None:
+    def __init__(self, values: Iterable[Value], other: bool = False, *, when: str | None = None) -> None:
+        self.when = when
+        self._check_condition()
         if isinstance(values, str | bytes | Set | Mapping) or not isinstance(values, Iterable):
             raise TypeError(f"values must be a list, such as ['grid', 'list'], got {shown.repr(values)}")
         first = list(islice(values, MAX_CHOICES + 1))
@@ -327,7 +354,7 @@ class Choice(Categories, Parameter):
 
     def extended(self, more: "Choice") -> "Choice":
         """With the values of another after its own. That one's `other` and `others` hold for it."""
-        longer = Choice([*self.values, *more.values], more.other)
+        longer = Choice([*self.values, *more.values], more.other, when=self.when)
         longer.others = more.others
         return longer
 
@@ -373,13 +400,14 @@ class Choice(Categories, Parameter):
         return np.clip(np.floor(places * count), 0, count - 1) if count else np.full(len(places), MISSING)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Choice) and (self.positions, self.other) == (other.positions, other.other)
+        own = self.positions, self.other, self.when
+        return isinstance(other, Choice) and own == (other.positions, other.other, other.when)
 
     def __hash__(self) -> int:
         return hash(self.values)
 
     def __repr__(self) -> str:
-        return f"Choice({list(self.values)!r}{', other=True' * self.other})"
+        return f"Choice({list(self.values)!r}{', other=True' * self.other}{self._condition_in_repr})"
 
 
 def takes_others(column: object) -> TypeGuard[Choice]:

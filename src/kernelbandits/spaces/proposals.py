@@ -49,7 +49,7 @@ class Proposals:
         places, moved = self._step(space.unit(centres.codes)[origins], radius, rng)
         if space.rows is None:
             assert isinstance(space, Box)
-            return Points.unlisted(np.where(moved, space.from_unit(places), centres.codes[origins]))
+            return Points.unlisted(space.conditioned(np.where(moved, space.from_unit(places), centres.codes[origins])))
         _, nearest = self._tree.query(places, eps=NEAREST_SLACK * places.shape[1])
         arms = np.unique(nearest)
         return Points(space.rows[arms], arms)

@@ -69,18 +69,18 @@ class Space:
         return unfolded_table(columns, self.vector_sizes, [*self.inputs, *others])
 
     def ordered(self, point: Any, what: str) -> list[Any]:
-        """A mapping's values in the order of the columns."""
+        """A mapping's values in the order of the columns. One that has a condition may be left out, and is None."""
         if not isinstance(point, Mapping):
             raise TypeError(f"{what} must be a mapping with the keys {list(self.inputs)}, got {shown.repr(point)}")
         point = self.unfolded(point)
         for name in point:
             if name not in self.columns:
                 raise ValueError(f"{what} has the unknown name {name!r}; {hint(name, self.inputs)}")
-        if missing := [name for name in self.columns if name not in point]:
+        if missing := [name for name, column in self.columns.items() if name not in point and not column.when]:
             given = set(map(self.input_of, point))
             names = dict.fromkeys(name if self.input_of(name) in given else self.input_of(name) for name in missing)
             raise ValueError(f"{what} lacks a value for {listed(list(map(repr, names)))}")
-        return [point[name] for name in self.columns]
+        return [point.get(name) for name in self.columns]
 
     def meant(self, point: Any, what: str) -> list[Any]:
         """The values of a user's new point, in order. See `Column.meant`."""
@@ -110,6 +110,24 @@ class Space:
             name: values[part] if name in self.vectors and set(values[part]) != {None} else values[part.start]
             for name, part in self.inputs.items()
         }
+
+    @property
+    def conditional(self) -> list[str]:
+        """The names of the parameters that may be inactive."""
+        return [name for name, column in self.columns.items() if column.when]
+
+    @property
+    def usually_active(self) -> float:
+        """The mean count of the columns that are active at a point."""
+        return len(self.columns)
+
+    def filled(self, codes: Floats) -> Floats:
+        """With each inactive parameter in the middle of its range."""
+        return codes
+
+    def conditioned(self, codes: Floats) -> Floats:
+        """Valid codes, from those of points that have been moved, so that other parameters may now be active."""
+        return codes
 
     @cached_property
     def is_category(self) -> Bools:

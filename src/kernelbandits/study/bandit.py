@@ -4,7 +4,7 @@ import datetime
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -34,7 +34,8 @@ from kernelbandits.inference.records import (
 from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
-from kernelbandits.study import running
+from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
+from kernelbandits.study import earlier, running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
 from kernelbandits.study.decisions import record_one
@@ -92,6 +93,8 @@ class Bandit:
         safe: Play only the baseline, and points whose bands lie within the constraints on metrics.
         conservative: α: keep the sum of mean rewards above 1 − α of the baseline's, at every round.
         max_step: Keep each ask within this share of each range of the baseline, or of a point that has a result.
+        cost: A metric or an expression, such as `"seconds"` or `"2 + 0.1 * epochs"`: what a trial costs. Asks then
+            seek the most gain for each unit of it.
     """
 
     def __init__(
@@ -114,6 +117,7 @@ class Bandit:
         safe: bool = False,
         conservative: float | None = None,
         max_step: float | None = None,
+        cost: str | None = None,
     ) -> None:
         chosen, seen = as_spaces(space, context)
         optional = {
@@ -135,6 +139,7 @@ class Bandit:
             safe=safe,
             conservative=conservative,
             max_step=max_step,
+            cost=cost,
             **_given(optional),
         )
         self._attach(_new_study(setup, storage))
@@ -181,12 +186,22 @@ class Bandit:
             return trial_at(table, table.size - 1)
 
     def ask_batch(
-        self, n: int, *, context: Values | None = None, available: Any = None, time: Time | None = None
+        self,
+        n: int,
+        *,
+        context: Values | None = None,
+        available: Any = None,
+        time: Time | None = None,
+        same: str | Sequence[str] | None = None,
     ) -> list[Trial]:
-        """`n` points to try side by side: each is chosen as if those before were under way. Arguments as `ask`."""
+        """`n` points to try side by side: each is chosen as if those before were under way.
+
+        `same` names parameters that must have one value in the whole batch, such as a plate's temperature. Those values
+        are chosen too. The other arguments are as for `ask`.
+        """
         n = whole("n", n, 1, MAX_BATCH)
         with self._study.lock:
-            self._study.commit(self._cache.ask_batch, n, context, available, time)
+            self._study.commit(self._cache.ask_batch, n, context, available, time, same)
             return Trials(self._study.ledger.trials)[-n:]
 
     def tell(
@@ -204,7 +219,8 @@ class Bandit:
 
         Args:
             trial_or_id: A trial that was asked, or the key of a decision as text.
-            reward: Its result. With `metrics`, a mapping, as `n` and `sem` may be; those left out may be told later.
+            reward: Its result, or an `AtLeast` or `AtMost` if only a bound is known. With `metrics`, a mapping, as
+                `n` and `sem` may be; those left out may be told later.
             params: The values really used, where they differ from those asked.
             n: The number of pulls of which the reward is the mean.
             sem: The reward's standard error, if it was measured. It sets the result's weight in place of `n`.
@@ -292,6 +308,40 @@ class Bandit:
 
         return self._record(observe_all)
 
+    def learn_from(self, source: Any, *, reward: str | Mapping[str, str] | None = None, n: str | None = None) -> None:
+        """Let the results of an earlier study guide this one. How far they apply is learned from this one's own.
+
+        They are copied, and never count as this study's results. Inputs are matched by name. The spaces need share
+        only one parameter, and the rewards may be in other units.
+
+        Args:
+            source: A `Bandit`; the path or the URL of a stored study; or a table, as for `observe_table`.
+            reward: The source's column or metric that stands for the reward, or one for each of some metrics. By
+                default they are matched by name.
+            n: A table's column of the numbers of pulls.
+        """
+        name = earlier.name_of(source, len(self._study.ledger.earlier))
+        goal = self._study.ledger.goal
+        if earlier.is_table_file(source):
+            from kernelbandits.study.logs.files import table_from
+
+            source = table_from(source, goal, None)
+        if isinstance(source, Bandit):
+            if source is self:
+                raise ValueError("a study cannot learn from itself")
+            with source._study.lock:
+                found = earlier.from_study(source._study.refresh(), goal, reward)
+        elif isinstance(source, str | os.PathLike):
+            with closing(StoredStudy.open(source)) as study:
+                found = earlier.from_study(study.ledger, goal, reward)
+        else:
+            found = earlier.from_table(source, goal, reward, n)
+
+        def learn(transaction: Transaction) -> None:
+            transaction.events += earlier.events_for(self._study.setup, self._study.ledger, name, found)
+
+        self._record(learn)
+
     def amend(
         self,
         trial_or_id: Trial | int,
@@ -355,6 +405,7 @@ class Bandit:
         safe: bool | None = None,
         conservative: float | None = None,
         max_step: float | None = None,
+        cost: str | None = None,
     ) -> None:
         """Change some settings, and keep all results. What is left out stays.
 
@@ -377,6 +428,7 @@ class Bandit:
             "safe": safe,
             "conservative": conservative,
             "max_step": max_step,
+            "cost": cost,
         }
         with self._study.lock:
             self._study.update(_given(changes))
@@ -384,13 +436,17 @@ class Bandit:
     def run(
         self,
         objective: Callable[..., Reward],
-        rounds: int,
+        rounds: int | None = None,
         *,
+        budget: float | None = None,
         tolerance: float | None = None,
         delta: float = 0.05,
         context: Values | Callable[[], Values] | None = None,
     ) -> Outcome:
         """Ask, call `objective(**params)` and tell, `rounds` times or until the best choice is within `tolerance`.
+
+        A `budget` is in the units of the bandit's `cost`, and is for this call. No trial begins that is expected to
+        cost more than is left of it.
 
         Where `certificate(delta)` is guaranteed, that is when its gap is so small. Otherwise it is when `advice` says
         to stop, at a risk of twice `delta`.
@@ -405,14 +461,21 @@ class Bandit:
         tolerance = None if tolerance is None else positive("tolerance", tolerance, or_zero=True)
         if tolerance is not None and len(setup.goal.objectives) > 1:
             raise ValueError("with several objectives there is no gap, so run takes no tolerance")
-        rounds = whole("rounds", rounds, 0)
+        if rounds is None and budget is None:
+            raise TypeError("run needs a number of rounds, or a budget")
+        if budget is not None and setup.cost is None:
+            raise ValueError("a budget is in the units of the cost, and this bandit has none; pass cost= to Bandit")
+        rounds = None if rounds is None else whole("rounds", rounds, 0)
+        budget = None if budget is None else positive("budget", budget, or_zero=True)
         delta = probability("delta", delta)
         stop = (
             None
             if tolerance is None
             else running.Stop(partial(self.reason_to_stop, tolerance, delta), partial(self._certify, delta))
         )
-        return running.run(self, by_name(objective, names, "objective"), rounds, stop, context)
+        return running.run(
+            self, by_name(objective, names, "objective", setup.space.conditional), rounds, budget, stop, context
+        )
 
     def predict(
         self,
@@ -638,7 +701,7 @@ class Bandit:
         return f"Bandit({ledger.goal.space!r}, model={setup.model!r}, policy={setup.policy!r}{stored}; {counts})"
 
     # What the package's own edges use besides: the command line, sheets, plots, reports and the Optuna sampler.
-    # These five are not in the manual's API, and may change.
+    # These are not in the manual's API, and may change.
 
     @classmethod
     def from_setup(cls, setup: Setup, storage: Location | None = None) -> Self:
@@ -656,6 +719,27 @@ class Bandit:
         with self._study.lock:
             self._study.refresh()
             return self._cache.preview(self._study.setup.checked_context(context))
+
+    def ask_within(
+        self, budget: float, *, context: Values | None = None, available: Any = None, time: Time | None = None
+    ) -> Trial | None:
+        """As `ask`, among the points that are expected to cost at most `budget`; None if that leaves none."""
+        with self._study.lock:
+            if budget <= 0:
+                return None
+            try:
+                self._study.commit(self._cache.ask, context, available, time, True, None, budget)
+            except ArmsExhausted:
+                self._study.rehearse(
+                    lambda each: self._cache.ask(each, context, available, time)
+                )  # which may raise too
+                return None
+            return self.trials[-1]
+
+    def cost_of(self, trial: Trial) -> float:
+        """What a trial cost, by its result; if that does not say, what such a trial is expected to cost."""
+        with self._study.lock:
+            return self._cache.cost_of(trial.id)
 
     def reason_to_stop(
         self, tolerance: float, delta: float, context: Values | None, time: Time | None = None

@@ -1,10 +1,13 @@
 """What a bandit works out from its study, and keeps. All of it can be worked out again. Hold the study's lock."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from kernelbandits._blas import one_thread
 from kernelbandits._numeric import Bools
@@ -19,6 +22,7 @@ from kernelbandits.spaces import Value
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
 from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
+from kernelbandits.study.asking.plates import Batch
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.clock import time_of, time_of_ask
 from kernelbandits.study.drift import TO_FOLLOW, DriftWatch, about_drift
@@ -50,8 +54,17 @@ class Cache:
             chooser = self._chooser = Chooser(study.setup, study.ledger, study.is_hindsight, self._defers_fits)
         return chooser
 
-    def ask(self, transaction: Transaction, context: Any, available: Any, time: Any, is_first: bool = True) -> None:
-        """Add the next trial to a transaction. The arguments are those of `Bandit.ask`."""
+    def ask(
+        self,
+        transaction: Transaction,
+        context: Any,
+        available: Any,
+        time: Any,
+        is_first: bool = True,
+        batch: Batch | None = None,
+        budget: float | None = None,
+    ) -> None:
+        """Add the next trial to a transaction. The arguments are those of `Bandit.ask`, and of `Chooser.ask`."""
         setup = self._study.setup
         if available is not None:
             available = transaction.arms(available, "available")
@@ -68,23 +81,26 @@ class Cache:
         try:
             chooser = self.chooser()
             if chooser.is_small:  # limiting the threads would cost as much as the round
-                transaction.events += chooser.ask(context, available, time)
+                transaction.events += chooser.ask(context, available, time, batch, budget)
             else:
                 with one_thread():
-                    transaction.events += chooser.ask(context, available, time)
+                    transaction.events += chooser.ask(context, available, time, batch, budget)
         except BaseException as error:
             self._cut_short(error)
             raise
 
-    def ask_batch(self, transaction: Transaction, n: int, context: Any, available: Any, time: Any) -> None:
+    def ask_batch(
+        self, transaction: Transaction, n: int, context: Any, available: Any, time: Any, same: Any = None
+    ) -> None:
         """Each trial is chosen with those before it pending."""
         setup = self._study.setup
         mask = None if available is None else transaction.arms(available, "available")
         if not setup.repeats:
             self._require_arms(n, setup.checked_context(context), mask, within_max_step=True)
+        batch = None if same is None else Batch(self._study.ledger.goal.space, same, n, setup.repeats)
         for place in range(n):
             transaction.flush()
-            self.ask(transaction, context, mask, time, is_first=not place)
+            self.ask(transaction, context, mask, time, not place, batch if same and n > 1 else None)
 
     @property
     def refuted(self) -> str | None:
@@ -119,6 +135,20 @@ class Cache:
             scratch.apply(self.chooser().ask(context, None, None))
         return trial_at(scratch.trials, 0)
 
+    def cost_of(self, id: int) -> float:
+        """What a trial cost, by its result; if that does not say, what such a trial is expected to cost."""
+        ledger = self._study.ledger
+        goal, trials = ledger.goal, ledger.trials
+        assert goal.cost
+        point_id = trials.point_ids[id]
+        told = {name: metric.values[id] for name, metric in zip(goal.metrics, trials.metrics, strict=True)}
+        cost = float(goal.cost.value(goal.inputs(goal.cost, np.array(ledger.points.point(point_id).codes)) | told))
+        if math.isfinite(cost):
+            return max(cost, 0.0)
+        action, context = ledger.points.actions.point(trials.action(id)), ledger.points.context_of(point_id)
+        with self._guarded(), one_thread():
+            return self.chooser().cost_at(action, context)
+
     def use_chooser(self, work: Callable[[Chooser], T]) -> T:
         with self._guarded():
             return work(self.chooser())
@@ -132,7 +162,7 @@ class Cache:
     def overdue_fits(self) -> list[Refitting]:
         """Those that asks should be using, and are not."""
         ledger = self._study.ledger
-        surrogates = {metric: self.chooser().surrogates[metric] for metric in ledger.goal.used}
+        surrogates = {metric: self.chooser().surrogates[metric] for metric in ledger.goal.modelled}
         return [Refitting(ledger, name, each, plan) for name, each in surrogates.items() if (plan := each.overdue())]
 
     def review(self, quiet: bool) -> None:

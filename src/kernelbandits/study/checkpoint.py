@@ -21,7 +21,7 @@ from kernelbandits.spaces.distinct import DistinctRows
 from kernelbandits.spaces.parameters import takes_others
 from kernelbandits.storage import codec
 from kernelbandits.study import format2
-from kernelbandits.study.ledger.events import Drift, Key
+from kernelbandits.study.ledger.events import Drift, Earlier, Key
 from kernelbandits.study.ledger.failures import Streak
 from kernelbandits.study.ledger.ledger import BeforeRetraction, Ledger
 
@@ -69,6 +69,7 @@ def encode(ledger: Ledger, first_space: object, updates: list[list[Any]]) -> byt
         "before retraction": list(ledger.before_retraction.items()),
         "streaks": list(map(astuple, ledger.failures.streaks.values())),
         "drifts": list(map(astuple, ledger.drifts.values())),
+        "earlier": list(map(astuple, ledger.earlier)),
         "others": {name: list(choice.others.values()) for name, choice in _open_choices(ledger).items()},
         "keys": [(each.key, each.request, each.trial, each.count) for each in ledger.keys.values()],
     }
@@ -126,6 +127,7 @@ class Decoded:
         ledger.before_retraction = {id: BeforeRetraction(*before) for id, before in state["before retraction"]}
         ledger.failures.streaks = {each.action: each for each in starmap(Streak, state["streaks"])}
         ledger.drifts = {each.metric: each for each in starmap(Drift, state["drifts"])}
+        ledger.earlier = list(starmap(Earlier, state["earlier"]))
         ledger.apply(starmap(Key, state["keys"]))
         ledger.reset_clock()
         ledger.recount()

@@ -22,6 +22,8 @@ def unsuited(results: Dataset) -> str | None:
     """Why no theorem covers these results, or None."""
     if results.has_blocks:
         return "the effects of blocks are learned from the results, not fixed in advance"
+    if results.has_bounds:
+        return "a result is known only as a bound, and the theorem is for results that are known exactly"
     if results.has_errors:
         return "a result is weighted by a measured sem, and the theorem needs weights that are known beforehand"
     return None

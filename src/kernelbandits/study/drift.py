@@ -104,7 +104,7 @@ def _change_in(ledger: Ledger, metric: str, count: int) -> Change:
     data = ledger.dataset(metric)
     results = data.series(count, by_time=times_are_blocks(Model(), data))
     ids = np.asarray(data.trial_ids[:count])
-    results = results.take(_has_known_time(ledger, results, ids))
+    results = results.take(_has_known_time(ledger, results, ids)).uncensored()
     if len(results.values) < FIRST_TEST:
         return NO_CHANGE
     space, context = ledger.goal.space, ledger.goal.context

@@ -7,6 +7,7 @@ import sys
 from dataclasses import fields, replace
 from typing import Any
 
+from kernelbandits._censored import to_json
 from kernelbandits.study import header
 from kernelbandits.study.header import decode_settings, encode_settings
 from kernelbandits.study.ledger import events
@@ -28,6 +29,7 @@ KINDS: dict[str, Any] = {
     "amend_to_fail": events.AmendToFail,
     "expire": events.Expire,
     "fit": events.Fit,
+    "earlier": events.Earlier,
     "add_arms": events.AddArms,
     "retire_arms": events.RetireArms,
     "refute": events.Refute,
@@ -46,7 +48,8 @@ def encode(event: Event, metrics: tuple[str, ...]) -> list[Any]:
     defaults = _DEFAULTS[type(event)].items()
     given = {name: value for name, default in defaults if (value := getattr(event, name)) != default}
     if measures := given.pop("measures", None):
-        given["reward"], n, sem, _ = Measurement.of(metrics, measures)
+        reward, n, sem, _ = Measurement.of(metrics, measures)
+        given["reward"] = to_json(reward)
         given |= {"n": n} if n != 1 else {}
         given |= {"sem": sem} if sem is not None else {}
     if forecasts := given.pop("forecasts", None):
@@ -98,6 +101,7 @@ def _boxes_with(changes: dict[str, Any], settings: dict[str, Any]) -> dict[str, 
 
     def changed(name: str, old: dict[str, Any]) -> dict[str, Any]:
         new: dict[str, Any] = changes.get(name, old)
+        new = new | {"when": old["when"]} if "when" in old else new
         return new | {"values": old["values"] + new["values"]} if name in changes and "values" in old else new
 
     return {

@@ -3,8 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from kernelbandits._phrases import settings as in_words
 from kernelbandits.spaces import Arms, Box
+from kernelbandits.spaces.expressions.expression import Expression
 from kernelbandits.spaces.feasible.constraints import check_leaves_something, check_meets_constraints
+from kernelbandits.spaces.goal import Goal
 from kernelbandits.study.locating import locate_baseline, point_at
 from kernelbandits.study.setup import Setup
 
@@ -27,5 +32,18 @@ def check_playable(setup: Setup, space: Arms | Box) -> None:
     goal = setup.goal.now(space, setup.context)
     goal.check_categories()
     check_leaves_something(goal)
+    if goal.cost and not goal.cost.metrics:
+        _check_cost(goal, goal.cost)
     if setup.baseline is not None:
         check_meets_constraints(goal, point_at(space, setup.baseline), "the baseline")
+
+
+def _check_cost(goal: Goal, cost: Expression) -> None:
+    """At some points of the space. A context that has no range could be anything, so it is given the benefit."""
+    codes = goal.probes[goal.meets_constraints(goal.probes)]
+    if any(getattr(goal.columns[name], "is_open", False) for name in cost.names):
+        return
+    costs = np.broadcast_to(cost.value(goal.inputs(cost, codes)), len(codes))
+    if len(wrong := np.flatnonzero(~(np.isfinite(costs) & (costs > 0)))):
+        point = goal.space.params(codes[wrong[0], : len(goal.space.columns)].tolist())
+        raise ValueError(f"the cost must be above 0, but {cost.text} is {costs[wrong[0]]:g} at {in_words(point)}")

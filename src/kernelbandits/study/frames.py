@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits._censored import SIDES, Bound, on_side
 from kernelbandits._checks import checked_key, shown, whole
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits._phrases import listed, notice
@@ -26,6 +27,7 @@ from kernelbandits.study.ledger.events import ObserveAll
 from kernelbandits.study.measurement import checked_label, checked_probability
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
+from kernelbandits.study.trials import bound_column
 
 # The one event costs a pass over the study, so a frame is long if it has …
 LONG = 256  # … so many rows …
@@ -45,7 +47,7 @@ class Frame:
         if roles["key"] and hasattr(table, "__len__") and not len(table):  # as when no reward came
             table, roles = dict.fromkeys([roles["key"], *goal.metrics], ()), {"key": roles["key"], "reward": REWARD}
             notes = None
-        columns = named_columns(table, "table")
+        columns = named_columns(table, "table", space.conditional)
         if columns is None:
             kinds = "a frame, a mapping of columns or a list of mappings"
             raise TypeError(f"table must be {kinds}, got {shown.repr(table)}")
@@ -81,6 +83,7 @@ class Frame:
         elif lacks_parameters and is_keyed and "reward" in named and not roles.get("probability"):
             chosen, seen = [], []  # a table of rewards
             named.pop("probability", None)
+        chosen = [name for name in chosen if name in columns or name == ARM or not space.columns[name].when]
         others = [*seen, *(name for _, name in used), *noted]
         if isinstance(space, Arms) and chosen and not self._is_by_arm:
             lacking = space._lacking(columns, others=bool(columns.keys() - {*chosen, *others}))
@@ -93,6 +96,9 @@ class Frame:
             _remark_on_unread_numbers(
                 {name: cells for name, cells in columns.items() if name not in {*chosen, *others, ARM}}
             )
+        rewards = named.get("reward", {})
+        for metric, name in rewards.items() if isinstance(rewards, Mapping) else [(None, rewards)]:
+            columns = with_bounds(columns, name, metric)
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
         # Unless None is a value of every parameter, a row that has only that is a reward.
@@ -204,6 +210,9 @@ class Frame:
         if self._is_by_arm and space.rows is not None:
             arms = self._numbers(lambda cell: whole(ARM, cell, 0, int(space.size) - 1), _cells(self._columns[ARM]))
             return space.rows[arms.astype(np.int64)]
+        if space.conditions:
+            rows = zip(*(_cells(self._columns[name]) for name in self._chosen), strict=True)
+            return np.array([space.codes(space.meant(self._point(*row), "point"), strict=True) for row in rows])
         return self._codes(space, partial(_code_in, space))
 
     def _arms(self, transaction: Transaction) -> Ints:
@@ -228,7 +237,7 @@ class Frame:
     def _measures(self, measured: Callable[..., Any]) -> Floats:
         """As `ObserveAll` holds them. NumPy takes None for NaN."""
         measures = map(measured, self._argument("reward"), self._argument("n", 1), self._argument("sem"))
-        numbers = chain.from_iterable(each or (None, 1, None) for each in chain.from_iterable(measures))
+        numbers = chain.from_iterable(map(_as_numbers, chain.from_iterable(measures)))
         return np.fromiter(numbers, float).reshape(self._length, -1, 3)
 
     def _numbers(self, read: Callable[..., float], *columns: Iterator[Any]) -> Floats:
@@ -252,6 +261,21 @@ def _remark_on_unread_numbers(unread: Mapping[str, Any]) -> None:
             f"The table has no column {REWARD!r}, so its decisions wait for their rewards. "
             f"If {names[0]!r} holds those, record it again with reward={names[0]!r}; if not, pass reward=None."
         )
+
+
+def _as_numbers(measure: Any) -> Any:
+    if measure and isinstance(measure[0], Bound):
+        raise ValueError("a bound is recorded row by row")
+    return measure or (None, 1, None)
+
+
+def with_bounds(columns: dict[str, Any], reward: str, metric: str | None) -> dict[str, Any]:
+    """A frame from `to_frame` keeps its rewards as numbers, and marks the bounds among them in a column of its own."""
+    marks = columns.get(bound_column(metric))
+    if marks is None or not all(is_absent(mark) or mark in ("", *SIDES) for mark in marks):
+        return columns
+    sides = (0 if is_absent(mark) else SIDES.get(mark, 0) for mark in marks)
+    return columns | {reward: list(map(on_side, sides, _cells(columns[reward])))}
 
 
 def _code_in(box: Box, name: str, value: Any) -> float:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits._censored import Bound, from_json
 from kernelbandits._checks import finite, positive, shown, whole
 from kernelbandits.gp.model import Model, has_link
-from kernelbandits.spaces.columns import is_missing, plain
+from kernelbandits.spaces.columns import is_absent, is_missing, plain
 from kernelbandits.study.ledger.measurement import Label, Measure
 from kernelbandits.study.ledger.table import TOLD, TrialTable
 
@@ -33,7 +34,11 @@ MAX_TEXT = 32_767  # characters, as in a spreadsheet's cell
 def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
     """The arguments of `tell` for one metric. A missing `sem`, as a frame spells it, is none."""
     if type(reward) is not float or not -math.inf < reward < math.inf:
-        reward = finite("reward", reward)
+        reward = from_json(reward)
+        if not isinstance(reward, Bound):
+            reward = finite("reward", reward)
+        elif not is_absent(sem):
+            raise ValueError(f"{reward!r} is only a bound, so it takes no sem")
     if type(n) is not int or n != 1:
         n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
     if sem is not None:
@@ -113,6 +118,8 @@ def _check_size(model: Model, reward: float, is_weighted: bool) -> None:
 
 def _check_events(likelihood: str, reward: float, n: int, sem: float | None) -> None:
     under = f"under the {likelihood} likelihood"
+    if isinstance(reward, Bound):
+        raise ValueError(f"{under} a reward must be known exactly, got {reward!r}; use the gaussian likelihood")
     if sem is not None:
         raise ValueError(f"{under} the error follows from n, so leave sem out")
     if reward < 0:

@@ -46,7 +46,7 @@ def _columns(space: Arms | Box, points: Any) -> Mapping[str, Any] | None:
         point = space._completed(points) if isinstance(space, Arms) else points
         space.ordered(point, "points")  # refuses a wrong name, which a table may have among its other columns
         points = [point]
-    return named_columns(points, "points")
+    return named_columns(points, "points", space.conditional)
 
 
 def _arms(space: Arms, array: NDArray[Any], given: Any) -> Points | None:
@@ -76,6 +76,10 @@ def _codes(space: Arms | Box, columns: Mapping[str, Any]) -> Floats:
     if isinstance(space, Arms) and is_partial:
         lacking = space._lacking(given, others=len(given) < len(columns))
         given = given if lacking else space._all_meant(given, "points")
+    if isinstance(space, Box) and space.conditions:
+        space.ordered(given, "points")  # which names a column that is lacking
+        rows = (dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True))
+        return np.array([space.codes(space.meant(row, "points")) for row in rows]).reshape(-1, len(space.columns))
     cells = space.ordered(given, "points")
     codes = np.empty((len(cells[0]), len(cells)))
     for i, (name, column) in enumerate(space.columns.items()):

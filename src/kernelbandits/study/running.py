@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from kernelbandits._phrases import abridged
@@ -11,11 +12,15 @@ from kernelbandits.storage import StorageError
 from kernelbandits.study.ledger.trial import Trial
 from kernelbandits.study.overview import Overview
 
+MOST_FREE = 3  # trials at the start of a run that may cost nothing, before its budget is taken to be endless
+
 
 class Player(Protocol):
     """As much of `Bandit` as the loop uses."""
 
     def ask(self, *, context: Any) -> Trial: ...
+    def ask_within(self, budget: float, *, context: Any) -> Trial | None: ...
+    def cost_of(self, trial: Trial) -> float: ...
     def tell(self, trial_or_id: Trial, reward: float) -> None: ...
     def fail(self, trial_or_id: Trial) -> None: ...
     def expire(self, trial_or_id: Trial) -> None: ...
@@ -47,19 +52,37 @@ def _play(bandit: Player, trial: Trial, objective: Callable[..., Any]) -> None:
         raise
 
 
-def run(bandit: Player, objective: Callable[..., Any], rounds: int, stop: Stop | None, context: Any) -> Outcome:
+def run(
+    bandit: Player,
+    objective: Callable[..., Any],
+    rounds: int | None,
+    budget: float | None,
+    stop: Stop | None,
+    context: Any,
+) -> Outcome:
     judge = stop and _Judge(bandit, stop, varies=callable(context))
-    for played in range(rounds):
+    spent = 0.0
+    for played in count() if rounds is None else range(rounds):
         seen = context() if callable(context) else context
         try:
-            trial = bandit.ask(context=seen)
+            trial = bandit.ask(context=seen) if budget is None else bandit.ask_within(budget - spent, context=seen)
         except ArmsExhausted as error:
             return Outcome("exhausted", str(error), played, judge.shortfall() if judge else None)
+        if trial is None:
+            reason = f"{spent:.4g} of the budget of {budget:g} is spent, and the rest would pay for no trial"
+            return Outcome("budget", reason, played, judge.shortfall() if judge else None)
         _play(bandit, trial, objective)
+        if budget is not None:
+            spent += bandit.cost_of(trial)
+            if not spent and rounds is None and played + 1 == MOST_FREE:
+                raise ValueError(
+                    f"{MOST_FREE} trials have cost nothing; let the objective give the cost with its result"
+                )
         if judge and (passed := judge.passed(trial.context)):
             claim, certificate = passed
             kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"
             return Outcome("tolerance", f"{claim}{judge.scope} ({kind})", played + 1, certificate)
+    assert rounds is not None
     last = judge.shortfall() if judge else None
     left = ""
     if judge and last:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits._censored import Bound
 from kernelbandits._checks import flag, positive, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.adapting import watches_for_drift
@@ -62,6 +63,7 @@ class Setup:
     safe: bool = False
     conservative: float | None = None
     max_step: float | None = None
+    cost: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
@@ -119,7 +121,7 @@ class Setup:
         is_plain_box = self.space.rows is None and self.context is None and self.repeats
         is_plain_model = not (model.learned or self.forgets or has_link(model))
         is_free = self.goal.is_single_metric and not (
-            self.constraints or self.max_step or self.conservative is not None
+            self.constraints or self.max_step or self.cost or self.conservative is not None
         )
         return self.policy._needs.grid and is_plain_box and is_plain_model and is_free
 
@@ -135,6 +137,14 @@ class Setup:
         """Refuse a space that has grown too many categories for the model."""
         for model in self.models.values():
             Encoding(model, space, self.context)
+
+    def check_may_learn(self, metric: str) -> None:
+        """Refuse a model into which an earlier study cannot enter."""
+        model = self.models[metric]
+        if not {"kernel", "mean"} <= set(model.learned) or self.policy._other_models(model):
+            raise ValueError(
+                "to learn from an earlier study, the model must leave its kernel and its mean to be learned"
+            )
 
     def measured(self, reward: Any, n: Any = 1, sem: Any = None, earlier: Measures | None = None) -> Measures:
         """The arguments of `tell`, checked. If a result is being corrected, what is `...` stays as it was `earlier`."""
@@ -178,8 +188,8 @@ class Setup:
         needed = {}
         has_own_kernel = any(model.kernel is not None for model in self._models)
         for place, (name, column) in enumerate(self.context.columns.items()) if self.context else ():
-            if name in self.goal.named_inputs:
-                needed[place] = name, "the objective or a constraint"
+            if name in self.goal.named_inputs or (self.goal.cost and name in self.goal.cost.names):
+                needed[place] = name, "the objective or a constraint" if name in self.goal.named_inputs else "the cost"
             elif has_own_kernel and not column.categories:
                 needed[place] = name, "a kernel that you give"
         return needed
@@ -211,6 +221,8 @@ class Setup:
         if self.expire_after is None:
             raise ValueError("default_reward needs expire_after, the length of the window in which a result may come")
         try:
+            if any(each and isinstance(each[0], Bound) for each in self.measured(self.default_reward)):
+                raise ValueError("it cannot be a bound")
             return self.checked_reward(self.default_reward)
         except (TypeError, ValueError) as error:
             raise type(error)(f"default_reward: {error}") from None

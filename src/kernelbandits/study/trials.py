@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
+from kernelbandits._censored import Bound
 from kernelbandits.spaces.frames import to_frame
 from kernelbandits.spaces.goal import REWARD
 from kernelbandits.study.ledger.table import State as State  # for the edges, which may not import the ledger
@@ -55,6 +56,11 @@ def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str,
     return {name: [values.get(name) for values in told] for name in metrics}
 
 
+def bound_column(metric: str | None) -> str:
+    """The name of the column of a frame that says which values of the reward, or of a metric, are bounds."""
+    return f"{metric} bound" if metric else "bound"
+
+
 def explanation_columns(trials: Sequence[Trial]) -> dict[str, list[Any]]:
     """The cells of each part of the `EXPLANATION`."""
     forecasts = [trial.forecast or (None, None) for trial in trials]
@@ -103,6 +109,9 @@ class Trials(Sequence[Trial]):
         reason; and each note. Where an input has one of these names, the trial's own column gets the prefix `trial_`,
         and a note's `note_`.
 
+        A reward that is a bound is given as its limit, with `>` or `<` in the column `bound`. That of a metric is named
+        as in `seconds bound`.
+
         Under a `default_reward`, every trial whose window is open is pending and has no reward. One that it was told
         already is in the column `early_reward`.
         """
@@ -110,7 +119,7 @@ class Trials(Sequence[Trial]):
         points, metrics = self._table.points, self._table.names
         rows = [trial.params | (trial.context or {}) for trial in trials]
         names = [*points.space.inputs, *(points.context.inputs if points.context else ())]
-        inputs = {name: [row[name] for row in rows] for name in names}
+        inputs = {name: [row.get(name) for row in rows] for name in names}
         given = inputs | reward_columns(trials, metrics)
 
         def apart(columns: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +129,9 @@ class Trials(Sequence[Trial]):
             return apart({name: [getattr(trial, name) for trial in trials] for name in names})
 
         columns = own("id", "state") | given | own("reward", "arm", "time")
+        for metric, cells in (reward_columns(trials, metrics) | {None: [trial.reward for trial in trials]}).items():
+            if any(isinstance(cell, Bound) for cell in cells):
+                columns |= apart({bound_column(metric): [getattr(cell, "symbol", None) for cell in cells]})
         for (name, metric), cells in detail_columns(trials, metrics).items():
             columns |= apart({f"{metric} {name}" if metric else name: cells})
         if explain:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelbandits._checks import hint, shown
 from kernelbandits._phrases import listed, notice
-from kernelbandits.spaces import Arms, Box, Choice, Integer, Real, Vector, check_searchable
+from kernelbandits.spaces import Arms, Box, Choice, Integer, Parameter, Real, Vector, check_searchable
 from kernelbandits.spaces.box import Declared, boxes_with
 from kernelbandits.spaces.columns import identity
 from kernelbandits.study.founding import check_playable
@@ -40,7 +40,9 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple
         new.require_context(ledger.points.in_contexts.matrix[:, 1:])
     if settings.keys() & {"model", "metrics"}:
         check_results_suit(new.models, ledger.trials)
-    if settings.keys() & {"constraints", "space", "context", "baseline"}:
+    for earlier in ledger.earlier:
+        new.check_may_learn(earlier.metric)
+    if settings.keys() & {"constraints", "space", "context", "baseline", "cost"}:
         check_playable(new, space)
     settings = {name: getattr(new, name) for name in settings}  # as checked
     settings = {name: value for name, value in settings.items() if not _is_as_before(setup, name, value)}
@@ -82,7 +84,7 @@ def _changed_parameters(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]
     }
     changed = {}
     for kind in ("space", "context"):
-        for name, new in Box(changes[kind], kind).declared.items() if kind in changes else ():
+        for name, new in _without_conditions(changes[kind], known, kind).declared.items() if kind in changes else ():
             if name in setup.space.inputs and name not in known:
                 raise ValueError(f"{name!r} is a column of the arms; pass the new table as Arms(...), or use add_arms")
             if name not in known:
@@ -93,6 +95,20 @@ def _changed_parameters(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]
             if change := _change_of(ledger, name, known[name], new):
                 changed[name] = change
     return Box(changed) if changed else None
+
+
+def _without_conditions(given: Any, known: Mapping[str, Declared], kind: str) -> Box:
+    """A condition may be repeated or left out. It cannot change, since the results so far were recorded under it."""
+    if isinstance(given, Mapping):
+        given = dict(given)
+        for name, new in given.items():
+            if isinstance(new, Parameter) and new.when is not None:
+                if name in known and new.when != getattr(known[name], "when", None):
+                    raise ValueError(
+                        f"the condition of {name} cannot change; make a new study, and let it learn_from this one"
+                    )
+                given[name] = new.under(None)
+    return Box(given, kind)
 
 
 def _change_of(ledger: Ledger, name: str, old: Declared, new: Declared) -> Declared | None:
@@ -110,9 +126,9 @@ def _change_of(ledger: Ledger, name: str, old: Declared, new: Declared) -> Decla
         return Choice(gained, new.other) if not old.other and (gained or new.other) else None
     if _is_log(new) and not _is_log(old):
         for trial in Trials(ledger.trials):
-            if (value := (trial.params | (trial.context or {}))[name]) is not None and value <= 0:
+            if (value := (trial.params | (trial.context or {})).get(name)) is not None and value <= 0:
                 raise ValueError(f"{name} cannot take log=True, as trial {trial.id} has it at {value!r}")
-    return None if new == old else new
+    return None if new == (old.under(None) if isinstance(old, Parameter) else old) else new
 
 
 def _is_log(column: object) -> bool:

@@ -35,6 +35,7 @@ class BinaryEvidence(Evidence):
     def __init__(self, family: Family, groups: Groups, X: Floats, link: Link, **rest: Any) -> None:
         variance = link.scale / link.size  # p(1 − p)
         self._rate = variance * link.size**2  # p(1 − p)V, for a unit of the variance of f
+        self._unit_of_f = self._rate**0.5
         self._size = link.size
         self._X = X
         residuals = (groups.mean - link.mean_reward(link.usual)) / variance**0.5

@@ -1,6 +1,7 @@
 """How well parameters explain pooled results: the marginal likelihood times the prior, and the search for its peak.
 
-θ holds the family's parameters, then the logarithm of whatever else in a `Split` is free.
+θ holds the family's parameters, then the logarithm of whatever else in a `Split` is free. It ends in the weights
+of any earlier studies, which may be negative.
 A free constant mean is not in θ: it is integrated out.
 """
 
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
+from kernelbandits.gp.fitting.censored_marginal import censored_marginal
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal
 from kernelbandits.gp.fitting.marginal import Drift, Nuisance, Terms, marginal
 from kernelbandits.gp.fitting.pieces import Piece, Selection, conditional_pieces, every_piece, pieces_of, subsample
@@ -26,6 +28,7 @@ NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0, push=2.5)
 PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
 DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
 BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
+EARLIER = LogNormal(1.0, 1.0)  # of the weight itself: a study is offered because it is thought to be alike
 
 HALF_PUSH_POINTS = 8  # with so many a prior's push is half; with very few, Student's t does the work
 
@@ -68,6 +71,7 @@ class Split(NamedTuple):
         bend: Of the warp; 0 for none.
         patch_noise: The variance of a point about its patch's mean, which is the noise and what f does within it.
         block: The variance of a block's effect.
+        slopes: The weight of each earlier study.
     """
 
     own: Floats
@@ -76,6 +80,11 @@ class Split(NamedTuple):
     bend: float
     patch_noise: float
     block: float
+    slopes: Floats
+
+    def trend(self, piece: Piece) -> Floats | float:
+        """What the earlier studies add to the prior mean."""
+        return piece.X[:, -len(self.slopes) :] @ self.slopes if len(self.slopes) else 0.0
 
     def nuisance(self, piece: Piece) -> Nuisance:
         return Nuisance(self.noise if piece.sizes is None else self.patch_noise, self.block, self.rate)
@@ -93,10 +102,12 @@ class Evidence:
         drift: How the groups lie in time, if f drifts.
         block: The prior of the variance of a block's effect, if the groups lie in blocks.
         max_bend: The greatest bend of a warp that is to be learned; 0 for no warp.
+        earlier: The count of earlier studies, whose means are the last columns of X.
         is_conservative: Whether the priors lean towards more noise and a rougher f.
     """
 
     _noise_name = "noise"  # in θ
+    _unit_of_f = 1.0  # in the groups' means
 
     def __init__(
         self,
@@ -109,6 +120,7 @@ class Evidence:
         drift: Drift | None = None,
         block: LogNormal | None = None,
         max_bend: float = 0.0,
+        earlier: int = 0,
         is_conservative: bool = False,
     ) -> None:
         self.family = family
@@ -135,6 +147,10 @@ class Evidence:
             priors["bend"] = BEND
         if self._pieces[-1].sizes is not None:
             priors["patch noise"] = PATCH_NOISE
+        self._logarithms = len(priors)
+        priors |= {
+            f"earlier study {place}": EARLIER._replace(centre=EARLIER.centre / earlier) for place in range(earlier)
+        }
         self.names = list(priors)
         self.centre = np.array([prior.centre + is_conservative * prior.lean for prior in priors.values()])
         share = is_conservative * len(groups.mean) / (len(groups.mean) + HALF_PUSH_POINTS)
@@ -156,13 +172,14 @@ class Evidence:
 
     def split(self, theta: Floats) -> Split:
         own = len(self.family.priors)
-        free = dict(zip(self.names[own:], np.exp(theta[own:]).tolist(), strict=True))
+        rest = slice(own, self._logarithms)
+        free = dict(zip(self.names[rest], np.exp(theta[rest]).tolist(), strict=True))
         noise = free[self._noise_name] if isinstance(self.noise, LogNormal) else self.noise
         rate = 0.0
         if self.drift:
             rate = free["drift"] / self.drift.span if self.drift.rate is None else self.drift.rate
-        others = (free.get(name, 0.0) for name in ("bend", "patch noise", "block effect"))
-        return Split(theta[:own], noise, rate, *others)
+        bend, patch_noise, block = (free.get(name, 0.0) for name in ("bend", "patch noise", "block effect"))
+        return Split(theta[:own], noise, rate, bend, patch_noise, block, theta[rest.stop :])
 
     def kernel(self, theta: Floats) -> Kernel:
         return self.family.kernel(theta[: len(self.family.priors)])
@@ -177,7 +194,9 @@ class Evidence:
         bent = warped(self.groups, split.bend, selection.of_groups) if split.bend else None
         parts = {index: self._part(index, bent.groups if bent else self.groups) for index in selection.weights}
         try:
-            terms = {index: self._terms(index, part, split) for index, part in parts.items()}
+            terms = {
+                index: self._terms(index, self._less_trend(index, part, split), split) for index, part in parts.items()
+            }
         except np.linalg.LinAlgError:
             return Evaluation(IMPOSSIBLE, np.zeros(len(theta)), 0.0)
         loss, by_own = 0.0, np.zeros(len(split.own))
@@ -197,7 +216,11 @@ class Evidence:
 
         prior_loss, gradient = self._prior(theta)
         gradient[: len(split.own)] += by_own
-        gradient[len(split.own) :] += [slopes[name] for name in self.names[len(split.own) :]]
+        rest = slice(len(split.own), self._logarithms)
+        gradient[rest] += [slopes[name] for name in self.names[rest]]
+        for index, term in terms.items() if len(split.slopes) else ():
+            by_slopes = term.by_means @ self._pieces[index].X[:, -len(split.slopes) :]
+            gradient[rest.stop :] -= selection.weights[index] * self._unit_of_f * by_slopes
         precision = sum(term.level_precision for term in terms.values())
         level = sum(term.level * term.level_precision for term in terms.values()) / precision
         return Evaluation(float(loss + prior_loss), gradient, float(level))
@@ -206,9 +229,17 @@ class Evidence:
         """The constant mean that goes with θ; 0 if that is impossible."""
         return self.evaluate(theta).level
 
+    def _less_trend(self, index: int, part: Groups, split: Split) -> Groups:
+        if not len(split.slopes):
+            return part
+        return part._replace(mean=part.mean - self._unit_of_f * split.trend(self._pieces[index]))
+
     def _terms(self, index: int, part: Groups, split: Split) -> Terms:
         nuisance = split.nuisance(self._pieces[index])
-        return marginal(part, *self._grams[index](split.own), nuisance, self.free_mean, self._lags[index])
+        is_censored = part.sides is not None and part.sides.any()
+        return (censored_marginal if is_censored else marginal)(
+            part, *self._grams[index](split.own), nuisance, self.free_mean, self._lags[index]
+        )
 
     def _slope_in_bend(
         self, split: Split, bent: Warped, selection: Selection, parts: dict[int, Groups], terms: dict[int, Terms]

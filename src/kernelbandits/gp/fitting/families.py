@@ -35,7 +35,7 @@ class LogNormal(NamedTuple):
     push: float = 0.0
     least: float = -math.inf
 
-    def shared(self, count: int) -> "LogNormal":
+    def shared(self, count: float) -> "LogNormal":
         """For one of so many variances that add up to this one."""
         return self._replace(centre=self.centre - math.log(count))
 
@@ -177,13 +177,15 @@ class DefaultFamily:
         self._has_own = encoding.has_arms
         self.priors = {}
         for name, column in columns.items():
-            self.priors[f"lengthscale {name}"] = _default_length(len(columns), bool(column.categories))
+            self.priors[f"lengthscale {name}"] = _default_length(
+                encoding.inputs.usually_active, bool(column.categories)
+            )
         self.priors["joint effect"] = JOINT_EFFECT
         for name, column in columns.items():
             if column.categories:
                 self.priors[f"effect {name}"] = CATEGORY_EFFECT.shared(self._is_category.sum())
             else:
-                self.priors[f"effect {name}"] = sizes.number_effect.shared(len(columns))
+                self.priors[f"effect {name}"] = sizes.number_effect.shared(encoding.inputs.usually_active)
         if self._has_own:
             self.priors["own effect"] = OWN_EFFECT
         self.priors["all effects"] = sizes.all_effects
@@ -209,7 +211,7 @@ class DefaultFamily:
         return gram, pullback
 
 
-def _default_length(inputs: int, is_category: bool) -> LogNormal:
+def _default_length(inputs: float, is_category: bool) -> LogNormal:
     length = CATEGORY_LENGTH if is_category else NUMBER_LENGTH * math.sqrt(inputs)
     return LogNormal(math.log(length), LENGTH_SPREAD, LENGTH_LEAN)
 

@@ -147,7 +147,7 @@ def _fitted(
     scale = problem.scale
     block = split.block * (block_inflation(sample.results) ** 2 if is_conservative and not has_link(model) else 1.0)
     if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale, block)
+        prior = Prior(kernel, mean + level / scale, block, slopes=tuple(split.slopes.tolist()))
     else:  # under a given kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
@@ -184,7 +184,8 @@ class _Plain:
         groups, drift = grouped(model, sample._replace(results=results), encoding.seldom_repeats)
         if self._units.tail != NO_TAIL:  # or the gap would pass for an effect that all blocks have in common
             groups = in_average_block(groups)
-        warps = _may_warp(model, encoding, self._told) and len(np.unique(groups.mean)) > 2
+        exact_means = groups.mean if groups.sides is None else groups.mean[groups.sides == 0]
+        warps = _may_warp(model, encoding, self._told) and len(np.unique(exact_means)) > 2
         self.evidence = Evidence(
             _family(model, encoding, self.scale, count),
             groups,
@@ -194,6 +195,7 @@ class _Plain:
             drift=drift,
             block=_block(results, self._units.between),
             max_bend=_max_bend(self._told) if warps else 0.0,
+            earlier=_earlier(encoding, is_conservative),
             is_conservative=is_conservative,
         )
 
@@ -239,6 +241,7 @@ class _Linked:
         family = _family(model, encoding, self.scale, len(whole.values))
         X = encoding(sample.locate(groups.point_ids))
         rest: dict[str, Any] = {"drift": drift, "block": _block(results), "is_conservative": is_conservative}
+        rest["earlier"] = _earlier(encoding, is_conservative)
         self.evidence: Evidence
         if self._matches_moments and "mean" in model.learned and not self._link.may_be_overdispersed(results):
             self.evidence = BinaryEvidence(family, groups, X, link, **rest)
@@ -256,11 +259,28 @@ class _Linked:
 
 def _subsample(model: Model, encoding: Encoding, sample: Sample) -> Sample:
     """The results that a fit takes."""
+    sample = sample._replace(results=_without_idle_bounds(sample.results))
     if not encoding.seldom_repeats:
         return sample
     may_balance = model.likelihood == "bernoulli" and "mean" in model.learned
     rows = sampled_rows(sample.results, encoding.width, may_balance, bool(model.drift))
     return sample._replace(results=sample.results.take(rows))
+
+
+def _without_idle_bounds(results: Series) -> Series:
+    """A bound that every other result would meet says little about f, but a wild one would set the scale."""
+    if results.sides is None:
+        return results
+    is_idle = np.zeros(len(results.values), dtype=bool)
+    for side in (-1, 1):
+        if len(others := side * results.values[results.sides != side]):
+            is_idle |= (results.sides == side) & (side * results.values < others.min())
+    return results if is_idle.all() else results.take(~is_idle)
+
+
+def _earlier(encoding: Encoding, is_conservative: bool) -> int:
+    """The count of the earlier studies that a fit heeds. A conservative one rests on this study's results alone."""
+    return 0 if is_conservative else len(encoding.earlier)
 
 
 def _has_free_mean(model: Model, encoding: Encoding) -> bool:
@@ -319,7 +339,7 @@ def _with_unexplored(
     if encoding.is_contextual:
         return prior
     point_ids, size = unique_ids(sample.results.point_ids), LINK_UNTRIED if has_link(model) else 1.0
-    X = encoding(sample.locate(point_ids))
+    X = encoding(sample.locate(point_ids))[:, : encoding.inputs.width]
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
     if encoding.context is None:
         terms = [for_untried_values(encoding, X, size, is_conservative)]
@@ -329,7 +349,10 @@ def _with_unexplored(
     is_plain = not (has_link(model) or model.drift or prior.block_variance or likelihood.has_tail)
     if is_plain and encoding.context is None:
         terms.append(for_plateau(encoding, X, sample.results, likelihood, is_conservative))
-        if is_conservative and (least := least_amplitude(sample.results, likelihood)) > fitted_std:
+        if (
+            is_conservative
+            and (least := least_amplitude(_without_idle_bounds(sample.results), likelihood)) > fitted_std
+        ):
             kernel = Scaled((least / fitted_std) ** 2, kernel)
     if not any(terms):
         return replace(prior, kernel=kernel)

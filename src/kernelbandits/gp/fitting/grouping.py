@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import unique_ids
+from kernelbandits._numeric import row_keys, unique_ids
 from kernelbandits.gp.fitting.marginal import Drift
 from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.model import Model
@@ -28,8 +28,19 @@ class Sample(NamedTuple):
 
 
 def grouped(model: Model, sample: Sample, seldom_repeats: bool) -> tuple[Groups, Drift | None]:
-    """Results with standard errors are pooled apart from the rest, into groups whose variance is `given`."""
+    """Results with standard errors are pooled apart from the rest, into groups whose variance is `given`.
+
+    Censored results are pooled only with their equals.
+    """
     results = sample.results
+    if (sides := results.sides) is not None:
+        kinds = np.column_stack([results.point_ids, sides, sides * results.values, sides * results.weights]) + 0.0
+        _, firsts, ids = np.unique(row_keys(kinds), return_index=True, return_inverse=True)
+        groups, drift = grouped(
+            model, sample._replace(results=results._replace(point_ids=ids, sides=None)), seldom_repeats
+        )
+        rows = firsts[groups.point_ids]
+        return groups._replace(point_ids=results.point_ids[rows], sides=sides[rows]), drift
     most_aged = MAX_GROUPS if seldom_repeats else MAX_DRIFT_GROUPS
     if results.errors is None:
         return _pooled(model, results, sample.jumps, most_aged)

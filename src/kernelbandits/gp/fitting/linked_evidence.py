@@ -80,7 +80,7 @@ class LinkedEvidence(Evidence):
         rewards = piece.of(self.groups, most_weight=np.inf)
         fixed = piece.of(self._fixed, most_weight=np.inf).mean
         sizes = np.full(len(fixed), np.inf) if piece.sizes is None else piece.sizes.astype(float)
-        level = self._link.usual if self.free_mean else fixed
+        level = (self._link.usual if self.free_mean else fixed) + split.trend(piece)
         covariance = self.family.kernel(split.own).matrix(piece.X, piece.X)
         if lags:
             covariance *= lags.decay(split.rate)

@@ -68,9 +68,15 @@ class Terms(NamedTuple):
 
 
 def marginal(
-    groups: Groups, gram: Floats, pullback: Pullback, nuisance: Nuisance, free_mean: bool, lags: Lags | None
+    groups: Groups,
+    gram: Floats,
+    pullback: Pullback,
+    nuisance: Nuisance,
+    free_mean: bool,
+    lags: Lags | None,
+    level_variance: float = np.inf,
 ) -> Terms:
-    """Raises `LinAlgError` if C cannot be factored."""
+    """Raises `LinAlgError` if C cannot be factored. `level_variance` is that of the prior of a free mean."""
     noise, block_variance, rate = nuisance
     prior_variance = np.diagonal(gram)
     diagonal = slice(None, None, len(gram) + 1)  # of a flattened matrix
@@ -90,7 +96,7 @@ def marginal(
     if failed:
         raise np.linalg.LinAlgError
     of_ones, of_means = lapack.dpotrs(lower, np.column_stack([np.ones(len(gram)), groups.mean]), lower=True)[0].T
-    level_precision = of_ones.sum()
+    level_precision = of_ones.sum() + 1 / level_variance
     level = of_means.sum() / level_precision if free_mean else 0.0
     duals = of_means - level * of_ones
     loss = np.log(np.diagonal(lower)).sum() + 0.5 * (groups.mean - level) @ duals
@@ -100,7 +106,7 @@ def marginal(
     inverse.flat[diagonal] *= 0.5
     slope = inverse - np.outer(0.5 * duals, duals)
     if free_mean:
-        loss += 0.5 * np.log(level_precision)
+        loss += 0.5 * (np.log(level_precision) + level**2 / level_variance)
         slope -= np.outer(0.5 / level_precision * of_ones, of_ones)
 
     # Within a group, results scatter by the noise and by what drifted between them.

@@ -61,19 +61,25 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
             shortness = max(BROAD / max(spans[i], LEAST_SPAN) - 1, 0.0)
             amplitudes = NUMBER_SIZE / math.sqrt(len(counts)) * shortness * ramp * np.interp(beyond, BEYOND, (0.0, 1.0))
         elif len(counts) > 1:  # or else a category is one point, with nothing in it to explore
-            tried = np.bincount(X[:, i].astype(np.intp), minlength=categories)
+            tried = _counts(X[:, i], categories)
             enough = np.full(categories, min(tried.max(), ENOUGH_IN_CATEGORY))
             if encoding.has_arms:
-                enough = np.minimum(enough, np.bincount(encoding.arms[:, i].astype(np.intp), minlength=categories))
+                enough = np.minimum(enough, _counts(encoding.arms[:, i], categories))
             own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
             amplitudes = own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1)
             is_untried = (tried == 0) & (enough > 0) & (categories <= MOST_UNTRIED)
-            amplitudes = np.maximum(amplitudes, is_untried * UNTRIED_SIZE * len(X) / sum(counts))
+            amplitudes = np.maximum(amplitudes, is_untried * UNTRIED_SIZE * tried.sum() / sum(counts))
+            amplitudes = np.append(amplitudes, 0.0)  # for the points at which it is inactive
         else:
             continue
         if size * amplitudes.max() > LEAST:
             variances[i] = np.minimum(size * amplitudes, MOST) ** 2
     return Modulated(_local(encoding), variances) if variances else None
+
+
+def _counts(codes: Floats, categories: int) -> Ints:
+    """Of the points that have each category."""
+    return np.bincount(codes.astype(np.intp), minlength=categories)[:categories]
 
 
 def for_untried_in_contexts(
@@ -90,8 +96,8 @@ def for_untried_in_contexts(
     variances = {}
     for i, categories in enumerate(counts):
         if 0 < categories <= MOST_UNTRIED:
-            term = np.repeat(np.minimum(amplitudes, MOST)[:, None] ** 2, categories, axis=1)
-            term[places, X[:, i].astype(np.intp)] = 0.0
+            term = np.repeat(np.minimum(amplitudes, MOST)[:, None] ** 2, categories + 1, axis=1)
+            term[places, X[:, i].astype(np.intp)] = term[:, -1] = 0.0  # the last is for where it is inactive
             if term.max() > LEAST**2:
                 variances[i] = term
     return Modulated(_local(encoding), variances, contexts) if variances else None
@@ -99,7 +105,7 @@ def for_untried_in_contexts(
 
 def spans_tried(encoding: Encoding, X: Floats) -> Floats:
     """For each input, the share of its range that the rows of X span; 1 for a category or a constant."""
-    whole = np.ptp(encoding.arms, axis=0) if encoding.has_arms else np.ones(X.shape[1])
+    whole = np.ptp(encoding.arms[:, : X.shape[1]], axis=0) if encoding.has_arms else np.ones(X.shape[1])
     return np.where(encoding.inputs.is_category | (whole == 0), 1.0, np.ptp(X, axis=0) / np.where(whole, whole, 1.0))
 
 
@@ -121,7 +127,7 @@ def for_plateau(
     is_top = thirds == 2
     if is_top.sum() < PLATEAU_POINTS[is_conservative] or not _is_level(X[is_top], means[is_top]):
         return None
-    nearest = cdist(encoding.sample(), X).argmin(axis=1)
+    nearest = cdist(encoding.sample()[:, : inputs.width], X).argmin(axis=1)
     _, middle, top = np.bincount(thirds[nearest], minlength=3)
     if middle > PLATEAU_SLOPES * inputs.width * top:
         return None

@@ -74,6 +74,8 @@ def warped(groups: Groups, bend: float, weights: Floats | float = 1.0) -> Warped
     means = (mean_log - log_stretches) / bend
     scale = math.sqrt((means @ means + (scatter / groups.weight).sum()) / len(means))
     counts = weights * np.where(groups.scatter > 0, groups.size, 1.0)  # exact repeats have no density to gain
+    if groups.sides is not None:
+        counts = counts * (groups.sides == 0)  # nor have bounds
     return Warped(
         groups._replace(mean=means / scale, scatter=scatter / scale**2),
         Warp(mean_log / bend / scale, bend * scale),

@@ -47,6 +47,7 @@ class Actions(NamedTuple):
         own: For each part, the variance that ψ leaves out.
         smooth: The whole variance of the smooth part.
         arms: The numbers of those that are listed, and `NO_ARM` for the others.
+        level: The prior's mean.
     """
 
     features: Floats
@@ -54,6 +55,7 @@ class Actions(NamedTuple):
     own: Floats
     smooth: Floats
     arms: Ints
+    level: Floats
 
 
 class Contexts(NamedTuple):
@@ -135,11 +137,6 @@ class Basis:
         arms, starts = Points.every_arm(self._encoding.space), range(0, self.arm_count, MAX_KEPT_ARMS)
         return np.vstack([self.actions(arms.take(slice(start, start + MAX_KEPT_ARMS))).own for start in starts])
 
-    def level(self, arms: Ints) -> float | Floats:
-        """The prior's mean."""
-        level = self.prior.level
-        return level[arms] if isinstance(level, np.ndarray) else level
-
     def actions(self, points: Points) -> Actions:
         """Of points that may have a context too."""
         if self.kept_arms and NO_ARM not in points.arms:
@@ -148,7 +145,9 @@ class Basis:
         features = self._offsets + self.kernel.of_actions(embedded, self._action_landmarks) @ self._to_actions
         whole = self._common + self.kernel.action_variance(embedded)[:, None] * self._varying
         own = np.maximum(whole - features**2 @ (self.action_parts[:, None] == np.arange(3)), NEGLIGIBLE * whole)
-        return Actions(features, features[:, self._loaded], own, whole[:, SMOOTH].copy(), points.arms)
+        last_columns = self._encoding.of_earlier(points) if self.prior.slopes else points.arms[:, None].astype(float)
+        level = self.prior.mean(last_columns)
+        return Actions(features, features[:, self._loaded], own, whole[:, SMOOTH].copy(), points.arms, level)
 
     def contexts(self, codes: Floats) -> Contexts:
         side = self.kernel.context

@@ -42,7 +42,7 @@ class ArmWeights:
         dense, own = self._dense, self.basis.own_dense
         on_basis = np.array([dense.weights @ self._from_shared(arm) for arm in range(self.basis.arm_count)])
         on_basis[:, :own] += dense.arms[:, -1] if own else 0.0
-        on_basis[:, 0] += self.basis.level(self._arms.arms)
+        on_basis[:, 0] += self._arms.level
         return sum((self._mapped(each.mean, columns) for columns, each in self._sets), self._mapped(on_basis))
 
     def errors(self, count: int, rng: np.random.Generator) -> Floats:

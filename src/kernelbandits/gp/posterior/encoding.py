@@ -1,6 +1,8 @@
 """From points to the features that one model's kernel sees."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +16,14 @@ from kernelbandits.spaces.points import NO_ARM, Point, Points, single
 
 TYPICAL_POINTS = 256  # enough to judge the size of a kernel and the extent of the inputs
 FEW_CONTEXTS = 32  # combinations of categories, which the usual kernel takes as more inputs
+
+
+class Trend(Protocol):
+    """A function of rows of codes. See `gp/earlier.py`."""
+
+    name: str
+
+    def __call__(self, codes: Floats) -> Floats: ...
 
 
 def indexed_by_arm(model: Model) -> bool:
@@ -36,6 +46,8 @@ def seldom_repeats(model: Model, space: Arms | Box, context: Context | None) -> 
 class Encoding:
     """The features of points under one model. The last column is the arm's number if the model is indexed by it.
 
+    The last columns may instead be the `earlier` studies' means, which the prior mean uses and no kernel sees.
+
     Attributes:
         sizes: The number of features of each input, by name; one for each, unless the kernel is given.
         seen: Some distinct points that have results, with their contexts.
@@ -45,7 +57,15 @@ class Encoding:
             listed parameters are followed by the arm's number as one more id.
     """
 
-    def __init__(self, model: Model, space: Arms | Box, context: Context | None, seen: Points | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        space: Arms | Box,
+        context: Context | None,
+        seen: Points | None = None,
+        earlier: Sequence[Trend] = (),
+    ) -> None:
+        self.earlier = earlier
         self.space = space
         self.context = context
         self.inputs = Inputs(space, context, unit=model.kernel is None)
@@ -58,7 +78,8 @@ class Encoding:
         if self.standardisers:
             width = sum(len(each.shares) for each in self.standardisers) + (space.rows is not None)
         self.arm_column = width if indexed_by_arm(model) else None
-        self.width = width + (self.arm_column is not None)
+        self._spare = (self.arm_column is not None) + len(earlier)
+        self.width = width + self._spare
 
     def _standardisers(self) -> tuple[Standardiser, Standardiser]:
         assert self.seen is not None
@@ -95,15 +116,21 @@ class Encoding:
         return self._encode(single(point))
 
     def _encode(self, points: Points) -> Floats:
-        spare = self.arm_column is not None
+        spare = self._spare
         if self.is_contextual:
             contexts = self.of_contexts(points.codes[:, len(self.space.columns) :])
-            features = np.hstack([self.of_actions(points), contexts, np.empty((len(points), int(spare)))])
+            features = np.hstack([self.of_actions(points), contexts, np.empty((len(points), spare))])
         else:
             features = self.inputs.features(points.codes, spare)
         if self.arm_column is not None:
             features[:, self.arm_column] = points.arms
+        if self.earlier:
+            features[:, -len(self.earlier) :] = self.of_earlier(points)
         return features
+
+    def of_earlier(self, points: Points) -> Floats:
+        """A column for each earlier study."""
+        return np.column_stack([mean(points.codes) for mean in self.earlier])
 
     def of_actions(self, points: Points) -> Floats:
         """The first of the `standardisers`' features."""

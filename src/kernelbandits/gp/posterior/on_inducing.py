@@ -181,7 +181,7 @@ class InducingForm(Form):
     def _groups(self, series: Series, locate: Locate) -> tuple[Floats, Groups]:
         """With the features of each."""
         encoding = self.encoding
-        may_bin = encoding.is_on_unit_scale and encoding.arm_column is None and not encoding.has_arms
+        may_bin = encoding.is_on_unit_scale and encoding.width == encoding.inputs.width and not encoding.has_arms
         if may_bin and len(unique_ids(series.point_ids)) > LEAST_POINTS:
             series, X = binned(series, encoding(locate(series.point_ids)), encoding.inputs.is_category)
             groups = pool_by_block(series)

@@ -20,6 +20,7 @@ class Series(NamedTuple):
     Attributes:
         errors: Each one's standard error, or NaN; None if none has one.
         blocks: The number of each one's block, or `NO_BLOCK`; None if none is in one.
+        sides: 1 if a result is known only to be at least its value, −1 if at most, and otherwise 0; None if all are 0.
     """
 
     point_ids: Ints
@@ -28,14 +29,18 @@ class Series(NamedTuple):
     times: Floats
     errors: Floats | None = None
     blocks: Ints | None = None
+    sides: Ints | None = None
 
     @classmethod
     def of(
-        cls, point_ids: Ints, values: Floats, weights: Floats, times: Floats, errors: Floats, blocks: Ints
+        cls, point_ids: Ints, values: Floats, weights: Floats, times: Floats, errors: Floats, blocks: Ints, sides: Ints
     ) -> "Series":
         known_errors = None if np.isnan(errors).all() else errors
         known_blocks = None if (blocks == NO_BLOCK).all() else blocks
-        return cls(point_ids, values, weights, times, known_errors, known_blocks)
+        return cls(point_ids, values, weights, times, known_errors, known_blocks, sides if sides.any() else None)
+
+    def uncensored(self) -> "Series":
+        return self if self.sides is None else self.take(self.sides == 0)._replace(sides=None)
 
     def take(self, chosen: Bools | Ints) -> "Series":
         if chosen.dtype == bool and chosen.all():
@@ -58,6 +63,7 @@ class Groups(NamedTuple):
             Then `size` and `scatter` count only the repeats within one block.
         given: For a fit: the variance of each mean that is known beforehand, besides the noise over its weight.
         given_within: The same for a result of weight 1 about its group's mean, besides the noise.
+        sides: As in a `Series`. A group that has one holds equal results, and its mean is their limit.
     """
 
     point_ids: Ints
@@ -70,6 +76,7 @@ class Groups(NamedTuple):
     shares: Any = None
     given: Floats | None = None
     given_within: Floats | None = None
+    sides: Ints | None = None
 
     def take(self, chosen: Ints) -> "Groups":
         return Groups._make(None if field is None else field[chosen] for field in self)

@@ -15,6 +15,7 @@ class Prior:
 
     `block_variance` is τ². If `blocks_cancel`, their effects add up to nothing, so a result in no block is as one in an
     average block. If the kernel has terms for what is unexplored, `fitted_std` is the standard deviation without them.
+    The `slopes` are the weights of earlier studies, whose means are then the last columns.
     """
 
     kernel: Kernel
@@ -22,8 +23,11 @@ class Prior:
     block_variance: float = 0.0
     blocks_cancel: bool = False
     fitted_std: float = math.inf
+    slopes: tuple[float, ...] = ()
 
     def mean(self, X: Floats) -> Floats:
+        if self.slopes:
+            return self.level + X[:, -len(self.slopes) :] @ self.slopes
         if not isinstance(self.level, np.ndarray):
             return np.full(len(X), self.level)
         return self.level[X[:, -1].astype(np.intp)]

@@ -103,7 +103,7 @@ class Weights:
                 own, rows_by_arm(actions.arms) if basis.own_dense else [], len(actions.arms)
             )
         dense = self.dense.read(actions.loadings * contexts.features.take(basis.shared, axis=1), own, products)
-        mean, noise = dense.mean + basis.level(actions.arms), basis.remainder(actions, contexts)
+        mean, noise = dense.mean + actions.level, basis.remainder(actions, contexts)
         if independent := self.independent.contribution(actions, contexts):
             mean += independent.mean
             noise = noise + independent.variance(actions)

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from kernelbandits._checks import hint, shown
-from kernelbandits.spaces import Value
-from kernelbandits.spaces.columns import Categories, Column
-from kernelbandits.spaces.expressions.evaluating import evaluate, is_number
+from kernelbandits.spaces.columns import Categories, Column, Value
+from kernelbandits.spaces.expressions.evaluating import LOGICAL, evaluate, is_number
 from kernelbandits.spaces.expressions.syntax import Call, Constant, Mistake, Name, Node, names_in
 from kernelbandits.spaces.parameters import takes_others
 
 _CONSTANTS: dict[str, Value] = {"True": True, "true": True, "False": False, "false": False, "None": None}
-_LOGICAL = ("and", "or", "not")
 
 
 class Kind(Enum):
@@ -44,7 +42,7 @@ class Scope:
 
     def kind(self, node: Node) -> Kind:
         if isinstance(node, Call):
-            return Kind.TRUTH if node.operator in (*_LOGICAL, "==", "<", "<=") else Kind.NUMBER
+            return Kind.TRUTH if node.operator in (*LOGICAL, "==", "<", "<=") else Kind.NUMBER
         if isinstance(node, Constant):
             return _kind_of((node.value,))
         column = self.columns.get(node.name)
@@ -84,7 +82,7 @@ class Scope:
         if call.operator == "==":
             self._check_equality(call)
             return
-        wanted = Kind.TRUTH if call.operator in _LOGICAL else Kind.NUMBER
+        wanted = Kind.TRUTH if call.operator in LOGICAL else Kind.NUMBER
         for operand in call.operands:
             if (kind := self.kind(operand)) not in (wanted, Kind.TRUTH):
                 raise Mistake(f"expected {wanted.value}, got {kind.value}", operand.at)

@@ -8,11 +8,12 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import MISSING, Categories, Column
-from kernelbandits.spaces.expressions.syntax import Constant, Name, Node
+from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, names_in
 from kernelbandits.spaces.parameters import takes_others
 
 ROUNDING = 1e-12  # as a share; numbers that differ by less are equal, as 0.1 + 0.2 and 0.3 are meant to be
 SURE = 1e150  # the margin of a statement that no metric bears on; its square is finite
+LOGICAL = ("and", "or", "not")
 
 Values: TypeAlias = Mapping[str, Any]
 """An array or a single value for each name."""
@@ -23,19 +24,38 @@ def is_number(value: object) -> bool:
 
 
 def values_at(columns: Mapping[str, Column], codes: Floats, names: tuple[str, ...]) -> dict[str, Any]:
-    """Those of these names that are columns. The last axis of `codes` runs over the columns."""
+    """Those of these names that are columns. The last axis of `codes` runs over the columns.
+
+    An inactive parameter is 0, or None if its values are no numbers.
+    """
     return {name: _decoded(column, codes[..., i]) for i, (name, column) in enumerate(columns.items()) if name in names}
+
+
+def truth_at(statement: Node, columns: Mapping[str, Column], codes: Floats) -> Any:
+    """1 at the points where a statement about the inputs is true, 0 where it is false, and ½ where it is neither.
+
+    A comparison is neither if it names an inactive parameter. `and`, `or` and `not` follow Kleene's logic.
+    """
+    if isinstance(statement, Call) and statement.operator in LOGICAL:
+        return OPERATIONS[statement.operator](*(truth_at(each, columns, codes) for each in statement.operands))
+    names = names_in(statement)
+    truth = evaluate(statement, values_at(columns, codes, names), forgiving=True)
+    for i, (name, column) in enumerate(columns.items()):
+        if column.when and name in names:
+            truth = np.where(codes[..., i] == MISSING, 0.5, truth)
+    return truth
 
 
 def _decoded(column: Column, codes: Floats) -> Any:
     if not isinstance(column, Categories):
-        return codes
+        return np.where(codes == MISSING, 0.0, codes) if column.when else codes
     if takes_others(column):
         distinct, which = np.unique(codes, return_inverse=True)
         values = [None if code == MISSING else column.value(code) for code in distinct.tolist()]
         return np.array(values, dtype=object)[which].reshape(codes.shape)
     kind = float if all(map(is_number, column.values)) else object
-    return np.array(column.values, dtype=kind)[codes.astype(np.intp)]
+    places = np.where(codes == MISSING, -1, codes) if column.when else codes
+    return np.array([*column.values, 0.0 if kind is float else None], dtype=kind)[places.astype(np.intp)]
 
 
 def _is_equal(a: Any, b: Any) -> Any:

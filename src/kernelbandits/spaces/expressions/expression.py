@@ -84,8 +84,8 @@ class Expression:
         return isinstance(self.tree, Call) and self.tree.operator == "=="
 
 
-def objective_from(text: Any, scope: Scope) -> Expression:
-    with _reading("objective", text):
+def objective_from(text: Any, scope: Scope, what: str = "objective") -> Expression:
+    with _reading(what, text):
         tree = scope.resolved(parse(text))
         if scope.kind(tree) is not Kind.NUMBER:
             raise Mistake(f"expected a number, got {scope.kind(tree).value}", tree.at)
@@ -95,10 +95,16 @@ def objective_from(text: Any, scope: Scope) -> Expression:
 def statements_from(text: Any, scope: Scope) -> list[Expression]:
     """A constraint, as parts that must all be true."""
     with _reading("constraint", text):
-        tree = scope.resolved(parse(text))
-        if scope.kind(tree) is not Kind.TRUTH:
-            raise Mistake(f"expected a comparison such as x <= 5, got {scope.kind(tree).value}", tree.at)
+        tree = _statement(text, scope)
     return [_expression(text, part, scope) for part in _conjuncts(tree)]
+
+
+def condition_from(text: str, scope: Scope, parameter: str) -> Expression:
+    """The `when` of a parameter."""
+    with _reading(f"condition of {parameter}", text):
+        tree = _statement(text, scope)
+        scope.check_categories(tree)
+    return _expression(text, tree, scope)
 
 
 def check_categories(expression: Expression, scope: Scope) -> None:
@@ -126,6 +132,13 @@ def _reading(what: str, text: Any) -> Iterator[None]:
         yield
     except Mistake as mistake:
         raise ValueError(f"in the {what}, {mistake.pointing_into(text)}") from None
+
+
+def _statement(text: str, scope: Scope) -> Node:
+    tree = scope.resolved(parse(text))
+    if scope.kind(tree) is not Kind.TRUTH:
+        raise Mistake(f"expected a comparison such as x <= 5, got {scope.kind(tree).value}", tree.at)
+    return tree
 
 
 def _expression(text: str, tree: Node, scope: Scope) -> Expression:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from kernelbandits._checks import hint
-from kernelbandits.spaces import Value
+from kernelbandits.spaces.columns import Value
 
 MAX_LENGTH = 10_000  # characters: a sum over 100 parameters with long names
 MAX_DEPTH = 40  # of brackets and operators within each other; Python's own stack would take about 100

@@ -8,6 +8,7 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import settings
 from kernelbandits.spaces import Box
+from kernelbandits.spaces.expressions.evaluating import truth_at
 from kernelbandits.spaces.feasible.interior import interior_of
 from kernelbandits.spaces.feasible.repair import repaired
 from kernelbandits.spaces.goal import Goal
@@ -20,10 +21,11 @@ BLEND = 0.2  # of the way from one point of the interior's sample to another, at
 
 @dataclass(frozen=True)
 class ParameterConstraints:
-    """A goal's parameter constraints, in one context."""
+    """A goal's parameter constraints, in one context. A repair does not move the `fixed` parameters."""
 
     goal: Goal
     context: tuple[float, ...] = ()
+    fixed: frozenset[str] = frozenset()
 
     def holds(self, points: Points) -> Bools:
         return self.goal.meets_constraints(points.in_context(self.context).codes)
@@ -46,16 +48,17 @@ class _Repairing:
         interior = interior_of(goal) if isinstance(self.inner, Proposals) else None
         if interior is None:
             return self._repaired(drawn)
-        first, second = rng.choice(interior.codes, (2, len(drawn)))
+        first, second = rng.choice(goal.space.filled(interior.codes), (2, len(drawn)))
         inside = first + BLEND * rng.random((len(drawn), 1)) * (second - first) * ~goal.space.is_category
         is_replaced = ~self.constraints.holds(drawn)[:, None] & goal.is_constrained
-        return self._repaired(Points.unlisted(np.where(is_replaced, inside, drawn.codes)))
+        return self._repaired(Points.unlisted(goal.space.conditioned(np.where(is_replaced, inside, drawn.codes))))
 
     def near(self, centres: Points, count: int, radius: float, rng: np.random.Generator) -> Points:
         return self._repaired(self.inner.near(centres, count, radius, rng))
 
     def _repaired(self, points: Points) -> Points:
-        codes = repaired(self.constraints.goal, points.in_context(self.constraints.context).codes)
+        constraints = self.constraints
+        codes = repaired(constraints.goal, points.in_context(constraints.context).codes, constraints.fixed)
         return Points.unlisted(codes[:, : points.codes.shape[1]])
 
 
@@ -74,9 +77,8 @@ def check_leaves_something(goal: Goal) -> None:
 def check_meets_constraints(goal: Goal, point: Point, what: str) -> None:
     """Those that do not depend on the context."""
     for constraint in goal.parameter_constraints:
-        if goal.space.columns.keys() >= set(constraint.names) and not constraint.value(
-            goal.inputs(constraint, np.array(point.codes))
-        ):
+        columns = goal.space.columns
+        if columns.keys() >= set(constraint.names) and not truth_at(constraint.tree, columns, np.array(point.codes)):
             raise ValueError(
                 f"{what}, {settings(goal.space.params(point.codes))}, breaks the constraint {constraint.text}"
             )

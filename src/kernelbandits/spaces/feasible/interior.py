@@ -83,7 +83,8 @@ def _slide(goal: Goal, box: Box, codes: Floats, directions: Floats, rng: np.rand
         shares = rng.uniform(low, high)
         places = origins[rows] + shares[:, None] * directions[rows]
         moved = codes[rows]
-        moved[:, :width] = np.where(directions[rows] == 0, moved[:, :width], box.from_unit(places.clip(0.0, 1.0)))
+        stepped = box.from_unit(places.clip(0.0, 1.0))
+        moved[:, :width] = box.conditioned(np.where(directions[rows] == 0, moved[:, :width], stepped))
         meets = ((places >= 0) & (places <= 1)).all(axis=1) & goal.meets_constraints(moved)
         codes[rows[meets]] = moved[meets]
         low, high = np.where(shares > 0, low, shares)[~meets], np.where(shares > 0, shares, high)[~meets]

@@ -5,6 +5,7 @@ they name, `margins` has the shape (n, m) and `slopes` (n, m, d).
 """
 
 import math
+from collections.abc import Container
 
 import numpy as np
 
@@ -22,22 +23,28 @@ SETTLED = 1e-15  # of the ranges; a miss so small is rounding
 RIDGE = 1e-14  # lets constraints that say the same be solved together
 
 
-def repaired(goal: Goal, codes: Floats) -> Floats:
-    """Valid codes, with any context, of which some may still break a constraint."""
-    repair = _Repair(goal, codes)
+def repaired(goal: Goal, codes: Floats, fixed: Container[str] = ()) -> Floats:
+    """Valid codes, with any context, of which some may still break a constraint. The `fixed` parameters stay."""
+    space, own = goal.space, slice(len(goal.space.columns))
+    assert isinstance(space, Box)
+    repair = _Repair(goal, np.hstack([space.filled(codes[:, own]), codes[:, own.stop :]]), fixed)
     if repair.columns:
         repair.run()
-    return repair.snapped()
+    moved = repair.snapped()
+    if not space.conditions:
+        return moved
+    moved[:, own] = space.conditioned(moved[:, own])
+    return np.where(goal.meets_constraints(codes)[:, None], codes, moved)  # as some constraints may not apply there
 
 
 class _Repair:
-    def __init__(self, goal: Goal, codes: Floats) -> None:
+    def __init__(self, goal: Goal, codes: Floats, fixed: Container[str]) -> None:
         assert isinstance(goal.space, Box)
         self._goal = goal
         self._ranges = {
             name: (index, column)
             for index, (name, column) in enumerate(goal.space.columns.items())
-            if isinstance(column, Real | Integer)
+            if isinstance(column, Real | Integer) and name not in fixed
         }
         movable = [
             constraint

@@ -45,7 +45,7 @@ class StepLimit:
 
     def _places(self, codes: Floats) -> Floats:
         """As shares of the ranges themselves; `unit` would add margins, and go by rank."""
-        places = np.zeros(codes.shape)
+        places, codes = np.zeros(codes.shape), self.space.filled(codes)
         for index, column in enumerate(self.space.columns.values()):
             if column.categories:
                 continue

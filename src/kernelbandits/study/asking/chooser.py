@@ -1,6 +1,7 @@
 """One ask: bring the posteriors up to date, work out the domain, and let the policy choose."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -25,11 +26,13 @@ from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet
 from kernelbandits.spaces.points import Point, Points, single
 from kernelbandits.spaces.search import known_points
 from kernelbandits.study.asking.constrained import ConstrainedChooser
+from kernelbandits.study.asking.costs import Affordable, Costs
 from kernelbandits.study.asking.explaining import BASELINE, Explainer
 from kernelbandits.study.asking.feasible_sets import FeasibleSets
 from kernelbandits.study.asking.pending import Fantasies
+from kernelbandits.study.asking.plates import Batch, Same
 from kernelbandits.study.asking.pool import Pools
-from kernelbandits.study.asking.searching import search_for
+from kernelbandits.study.asking.searching import search_for, shortlist_for
 from kernelbandits.study.ledger.events import Ask, Event, Fit
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.locating import point_at
@@ -69,7 +72,7 @@ class Chooser:
             else None
         )
         trackers = self.surrogates | self._objective.trackers
-        self._recorded = [(name, each) for name in goal.used if (each := self.surrogates[name]) is trackers[name]]
+        self._recorded = [(name, each) for name in goal.modelled if (each := self.surrogates[name]) is trackers[name]]
         self._watched = [name for name in goal.used if self.surrogates[name].watches_for_jumps]
         self._is_by_arm = isinstance(goal.space, Arms)
         self._logs_probability = setup.policy._needs.listed and setup.policy._is_built_in
@@ -77,25 +80,48 @@ class Chooser:
         self._fantasies: WeakKeyDictionary[Estimate, Fantasies] = WeakKeyDictionary()
         self._prepared_for: object = None
 
-    def ask(self, context: list[Value] | None, available: Bools | None, time: float | None) -> list[Event]:
+    def ask(
+        self,
+        context: list[Value] | None,
+        available: Bools | None,
+        time: float | None,
+        batch: Batch | None = None,
+        budget: float | None = None,
+    ) -> list[Event]:
         """The event of the next trial, after those of any fits which it is the first to use.
 
+        The trial is one of a `batch` that shares some parameters, if given, and is expected to cost at most `budget`.
         Unless the chooser `is_small`, hold `one_thread` around this.
         """
         ledger = self.ledger
         codes = ledger.context_codes(context) if context else ()
         round = self._round(codes, ledger.now if time is None else time)
-        feasible = self.feasible_sets.now(
-            available=available, repeats=self.setup.repeats, context=codes, within_max_step=True
+        affordable = None
+        if ledger.goal.cost:
+            round.costs = costs = Costs(ledger.goal, self.surrogates, codes, round.time)
+            affordable = Affordable(costs, budget) if budget is not None and costs.are_known else None
+        feasible_with = partial(
+            self.feasible_sets.now,
+            available=available,
+            repeats=self.setup.repeats,
+            context=codes,
+            within_max_step=True,
+            affordable=affordable,
         )
+        feasible = feasible_with(same=batch.same if batch else None)
+        domain = partial(self._domain, round, feasible)
+        if batch and batch.same is None:
+            domain = partial(self._plates, round, batch, feasible_with)
         reason = None
         if self.feasible_sets.baseline and (baseline := self._unplayed_baseline(feasible)):
             chosen, reason = baseline, BASELINE
             round.probability = 1.0
         elif self._constrained:
-            chosen, reason = self._constrained.choose(round, feasible, partial(self._domain, round, feasible))
+            chosen, reason = self._constrained.choose(round, feasible, domain)
         else:
-            chosen = round.choose(self._domain(round, feasible))
+            chosen = round.choose(domain())
+        if batch:
+            batch.add(chosen)
 
         where = chosen.arm if self._is_by_arm else ledger.goal.space.values(chosen.codes)
         forecasts = self._forecasts(round, chosen) if self._watched else None
@@ -115,6 +141,11 @@ class Chooser:
         allocation = np.zeros(self._objective.estimate.arm_count)
         allocation[arms.arms] = shares(round, arms, floor)
         return allocation
+
+    def cost_at(self, point: Point, context: tuple[float, ...]) -> float:
+        """That which is expected of a trial; 0 while nothing is known of it."""
+        costs = Costs(self.ledger.goal, self.surrogates, context, self.ledger.now)
+        return costs(single(point)).item() if costs.are_known else 0.0
 
     def on_offer(self, context: tuple[float, ...], time: float) -> Points:
         """The arms of a listed space that an ask could choose."""
@@ -168,7 +199,8 @@ class Chooser:
         points = estimate.grid.points if estimate.grid else estimate.every_arm
         self._listed = None if points is None else Listed(points)
         self._scores_all = bool(estimate.grid or estimate.arm_count <= MAX_SCORED or self.setup.policy._needs.listed)
-        self.is_small = not self._constrained and all(part.form.is_small for part in objective.parts.values())
+        is_plain = not (self._constrained or self.ledger.goal.cost or self.ledger.earlier)
+        self.is_small = is_plain and all(part.form.is_small for part in objective.parts.values())
         self._prepared_for = objective.fitted
 
     def _fantasise(self, estimate: Estimate, time: float) -> Posterior:
@@ -194,6 +226,17 @@ class Chooser:
             return Listed(on_offer)
         return search_for(round, self.feasible_sets.proposals, feasible, self.setup.repeats, rank)
 
+    def _plates(
+        self, round: Round, batch: Batch, feasible_with: Callable[..., FeasibleSet], rank: Score | None = None
+    ) -> Domain:
+        if every_arm := round.objective.estimate.every_arm:
+            return batch.among_arms(feasible_with().among(every_arm))
+
+        def shortlist_within(same: Same | None) -> Points:
+            return shortlist_for(round, self.feasible_sets.proposals, feasible_with(same=same), rank)
+
+        return batch.in_box(shortlist_within(None), shortlist_within)
+
     def _forecasts(self, round: Round, chosen: Point) -> list[tuple[float, float] | None] | None:
         forecasts = [
             _forecast(round, surrogate.sync(), chosen) if name in self._watched else None
@@ -215,9 +258,9 @@ def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Su
     for place, (name, model) in enumerate(setup.models.items()):
         use = Use(setup.seed + place, window=needs.window, defers=defers_fits, is_in_ratio=name in goal.in_ratios)
         if name in aimed_at:
-            is_bound = setup.policy._is_upper_bound and goal.is_single_metric
+            is_bound = setup.policy._is_upper_bound and goal.is_single_metric and not goal.cost
             use = use._replace(draws=needs.draws, grid=setup.wants_grid, only_highest_bound=is_bound)
-        surrogates[name] = Surrogate(ledger.datasets[place], model, use)
+        surrogates[name] = Surrogate(ledger.datasets[place], model, use, ledger.earlier_results(name))
     return surrogates
 
 

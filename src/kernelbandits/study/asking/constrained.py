@@ -68,7 +68,7 @@ class ConstrainedChooser:
         if len(self._objectives) > 1:
             for objective in self._objectives:
                 objective.sync()
-            front = Front([round.of(each) for each in self._objectives], constraints)
+            front = Front([round.of(each) for each in self._objectives], constraints, round.costs)
             choose, rank = front.choose, front.rank
         domain = domain_by(partial(_demoted, rank, constraints) if constraints else rank)
         if self._setup.safe:

@@ -9,6 +9,8 @@ from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restr
 from kernelbandits.spaces.feasible.step_limit import StepLimit
 from kernelbandits.spaces.points import NO_ARM, Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.study.asking.costs import Affordable
+from kernelbandits.study.asking.plates import Same
 from kernelbandits.study.ledger.ledger import Ledger
 
 MAX_COMPARED = 1024  # the latest failed actions, and sound ones, among which clusters are sought
@@ -35,13 +37,16 @@ class FeasibleSets:
         repeats: bool = True,
         context: tuple[float, ...] = (),
         within_max_step: bool = False,
+        same: Same | None = None,
+        affordable: Affordable | None = None,
     ) -> FeasibleSet:
         """With `repeats` it is immutable; without, good until the ledger changes."""
         ledger = self._ledger
-        if available is None and repeats and self._is_free and not (ledger.retired or ledger.failures.streaks):
+        is_free = self._is_free and not (same or affordable)
+        if available is None and repeats and is_free and not (ledger.retired or ledger.failures.streaks):
             return WHOLE
         failing = self._find_failing() if ledger.failures.streaks else None
-        restrictions = self._restrictions(context, within_max_step) if not self._is_free else {}
+        restrictions = {} if is_free else self._restrictions(context, within_max_step, same, affordable)
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
         applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
@@ -73,14 +78,21 @@ class FeasibleSets:
             baseline and self._ledger.goal.space.holds(baseline.codes) and feasible.allowed(single(baseline)).all()
         )
 
-    def _restrictions(self, context: tuple[float, ...], within_max_step: bool) -> dict[str, Restriction]:
+    def _restrictions(
+        self, context: tuple[float, ...], within_max_step: bool, same: Same | None, affordable: Affordable | None
+    ) -> dict[str, Restriction]:
         """By their names in a message. The parameter constraints come last, so that a proposal ends up within them."""
         goal = self._ledger.goal
         restrictions: dict[str, Restriction] = {}
         if within_max_step and self._max_step and (reach := self.reach(self._max_step)):
             restrictions["max_step"] = reach
+        if affordable:
+            restrictions["the budget"] = affordable
+        if same:
+            restrictions["same="] = same
         if goal.parameter_constraints:
-            restrictions["the constraints"] = ParameterConstraints(goal, context if uses_context(goal) else ())
+            fixed = same.names if same else frozenset()
+            restrictions["the constraints"] = ParameterConstraints(goal, context if uses_context(goal) else (), fixed)
         return restrictions
 
     def reach(self, step: float, by_levels: bool = False) -> StepLimit | None:

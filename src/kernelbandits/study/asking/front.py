@@ -14,7 +14,7 @@ from kernelbandits.inference.constraints import OutcomeConstraints
 from kernelbandits.inference.pareto import is_dominated
 from kernelbandits.policies.belief import Belief
 from kernelbandits.policies.round import Round
-from kernelbandits.spaces.domain import Domain
+from kernelbandits.spaces.domain import Domain, Score
 from kernelbandits.spaces.points import Point, Points
 
 DIRECTIONS = 16  # in a round; with one, most rounds would go to parts of the front that are already known
@@ -28,7 +28,8 @@ LONGEST = 1e6  # extents, so that a power stays finite
 class Front:
     """For one ask, which has a `Round` for each objective."""
 
-    def __init__(self, rounds: Sequence[Round], constraints: OutcomeConstraints | None) -> None:
+    def __init__(self, rounds: Sequence[Round], constraints: OutcomeConstraints | None, costs: Score | None) -> None:
+        self._costs = costs
         self._rounds = rounds
         self._constraints = constraints
         means, bounds = self._so_far()
@@ -57,6 +58,8 @@ class Front:
         added = np.maximum(self._volumes(bounds) - self._reached, 0.0).mean(axis=1)
         length = self._lengths(bounds)[:, 0]
         scores = np.logaddexp(np.log(np.maximum(added, np.finfo(float).tiny)), np.log(EVERYDAY) + np.arcsinh(length))
+        if self._costs:
+            scores -= np.log(self._costs(points))
         return scores + self._constraints.log_probability(points) if self._constraints else scores  # type: ignore[no-any-return]
 
     def _so_far(self) -> tuple[Floats, Floats]:

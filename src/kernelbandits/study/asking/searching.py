@@ -51,6 +51,11 @@ def search_for(round: Round, proposals: Proposals, feasible: FeasibleSet, repeat
     return kind(round, proposals, feasible, rank, _budget(round, is_short))
 
 
+def shortlist_for(round: Round, proposals: Proposals, feasible: FeasibleSet, rank: Score | None) -> Points:
+    """That of a short search, for an ask that compares many."""
+    return _RoundSearch(round, proposals, feasible, rank, SearchBudget(SAMPLES, 0)).shortlist
+
+
 def _is_between_searches(round: Round) -> bool:
     """It takes many asks as well as many results, since an imported log says nothing of where a search leads."""
     asked = round.trial - round.imported

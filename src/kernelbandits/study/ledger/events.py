@@ -183,6 +183,20 @@ class Fit:
 
 
 @dataclass(slots=True)
+class Earlier:
+    """A metric's model is to learn from the results of another study, which are no trials of this one.
+
+    They are pooled. `inputs` holds those that the studies share, by column. A reward that is a bound is text.
+    """
+
+    name: str
+    inputs: dict[str, list[Value]]
+    rewards: list[float | str]
+    weights: list[float]
+    metric: str = REWARD
+
+
+@dataclass(slots=True)
 class AddArms:
     """Rows join the list of arms; `table` holds them by column."""
 
@@ -228,4 +242,4 @@ class Update:
 
 
 OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
-Event: TypeAlias = OfTrial | ObserveAll | Key | Memo | Fit | AddArms | RetireArms | Refute | Drift | Update
+Event: TypeAlias = OfTrial | ObserveAll | Key | Memo | Fit | Earlier | AddArms | RetireArms | Refute | Drift | Update

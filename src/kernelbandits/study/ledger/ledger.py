@@ -1,13 +1,15 @@
 """A study's state, as a fold over its events. Everything else that a bandit holds is a cache of this."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelbandits._censored import Bound, from_json, side_of
 from kernelbandits.gp.dataset import Dataset
+from kernelbandits.gp.earlier import EarlierResults
 from kernelbandits.gp.fitting.fit import Hyperparameters
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.box import boxes_with
@@ -57,6 +59,7 @@ class Ledger:
         is_hindsight: Whether an update changed what is assumed when there were results.
         refuted: Why the model was found to be wrong, if it was.
         drifts: For each metric that was found to change over time, that finding.
+        earlier: The results of other studies that the models learn from.
         keys: The trials that each key stands for.
         memos: The values of the `Memo` events by topic, oldest first.
         asks: The count of trials just after the latest ask.
@@ -91,6 +94,7 @@ class Ledger:
         self.is_hindsight = False
         self.refuted: str | None = None
         self.drifts: dict[str, events.Drift] = {}
+        self.earlier: list[events.Earlier] = []
         self.keys: dict[str, events.Key] = {}
         self.memos: dict[str, list[Any]] = {}
         self.asks = 0
@@ -112,6 +116,12 @@ class Ledger:
     def dataset(self, metric: str | None = None) -> Dataset:
         """By default, that of the first metric in the objective."""
         return self.datasets[self.goal.metrics.index(metric or self.goal.primary_metric)]
+
+    def earlier_results(self, metric: str) -> list[EarlierResults]:
+        own = (each for each in self.earlier if each.metric == metric)
+        return [
+            EarlierResults(each.name, each.inputs, list(map(from_json, each.rewards)), each.weights) for each in own
+        ]
 
     def context_codes(self, context: list[Value] | None) -> tuple[float, ...]:
         return self.goal.context.codes(context) if self.goal.context and context else ()
@@ -299,6 +309,11 @@ class Ledger:
     def _fit(self, event: events.Fit) -> None:
         self.dataset(event.metric).fit = Hyperparameters(event.family, event.parameters, event.results)
 
+    def _earlier(self, event: events.Earlier) -> None:
+        self.earlier.append(event)
+        self.revision += 1
+        self._drop_fits(event)
+
     def _add_arms(self, event: events.AddArms) -> None:
         assert isinstance(self.points.space, Arms)
         self.points.space = self.points.space._extended(event.table)
@@ -328,8 +343,10 @@ class Ledger:
         points.context = settings.get("context", points.context)
         if "space" in settings:
             points.move_to(settings["space"])
-        self._revise(settings.get("constraints"))
-        if "constraints" in settings and [*self.goal.signs.values()] != [data.sign for data in self.datasets]:
+        self._revise(settings)
+        if settings.keys() & {"constraints", "cost"} and [*self.goal.signs.values()] != [
+            data.sign for data in self.datasets
+        ]:
             self.recount()
         if settings.keys() & {"space", "context", "model", "metrics"}:
             self._drop_fits(event)
@@ -398,8 +415,8 @@ class Ledger:
         if had_any != (points.trials_outside > 0) or points.space is not self.goal.space:
             self._revise()
 
-    def _revise(self, constraints: tuple[str, ...] | None = None) -> None:
-        self.goal = self.goal.now(self.points.space, self.points.context, constraints)
+    def _revise(self, settings: Mapping[str, Any] | None = None) -> None:
+        self.goal = self.goal.now(self.points.space, self.points.context, settings)
         self.revision += 1
 
     # Results.
@@ -425,7 +442,8 @@ class Ledger:
         if trials.names:
             values = {name: each[0] if each else math.nan for name, each in zip(trials.names, measures, strict=True)}
             codes = np.array(self.points.point(trials.point_ids[id]).codes)
-            trials.objectives[id] = float(self.goal.reward_of(values, codes))
+            objective = self.goal.reward_of_one(values, codes)
+            trials.objectives[id], trials.objective_sides[id] = objective, side_of(objective)
         counts = is_first = id not in self.pending
         if counts:
             if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
@@ -438,6 +456,8 @@ class Ledger:
                 metric.values[id], metric.pulls[id], sem = measure
                 if sem is not None:
                     metric.errors[id] = sem
+                elif type(measure[0]) is not float:
+                    metric.sides[id] = side_of(measure[0])
             if metric.arrivals[id] != NEVER:
                 is_first = False
             elif measure and counts:
@@ -571,7 +591,7 @@ class Ledger:
 
 
 def _is_one_pull(measure: Any) -> bool:
-    return measure is not None and measure[1:] == (1, None)
+    return measure is not None and measure[1:] == (1, None) and not isinstance(measure[0], Bound)
 
 
 _STEPS: dict[type, Callable[..., Any]] = {
@@ -591,6 +611,7 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.AmendToFail: Ledger._fail,
     events.Expire: Ledger._expire,
     events.Fit: Ledger._fit,
+    events.Earlier: Ledger._earlier,
     events.AddArms: Ledger._add_arms,
     events.RetireArms: Ledger._retire_arms,
     events.Refute: Ledger._refute,

@@ -2,13 +2,15 @@
 
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from kernelbandits._censored import from_json
+
 T = TypeVar("T")
 
 Label: TypeAlias = str | int | float
 """A block's name, or what a note says."""
 
 Measure: TypeAlias = tuple[float, int, float | None]
-"""The mean of n pulls, n, and the standard error if that was measured."""
+"""The mean of n pulls, n, and the standard error if that was measured. The mean may be a `Bound`."""
 
 Measures: TypeAlias = tuple[Measure | None, ...]
 """One for each metric, in the order declared; None for a metric that has no value."""
@@ -51,15 +53,17 @@ class Measurement(NamedTuple):
 def measures_of(
     names: tuple[str, ...], reward: ByMetric[float], n: ByMetric[int] = 1, sem: ByMetric[float] | None = None
 ) -> Measures:
-    """The inverse of `Measurement.of`."""
+    """The inverse of `Measurement.of`, for a reward as it is stored."""
     if not isinstance(reward, dict):
         assert not names
-        return ((float(reward), n, sem),)  # type: ignore[return-value]
+        return ((from_json(reward) if isinstance(reward, str) else float(reward), n, sem),)  # type: ignore[return-value]
     if unknown := reward.keys() - set(names):
         raise KeyError(min(unknown))
     counts = n if isinstance(n, dict) else dict.fromkeys(reward, n)
     errors = sem if isinstance(sem, dict) else {}
-    return tuple((reward[name], counts.get(name, 1), errors.get(name)) if name in reward else None for name in names)
+    return tuple(
+        (from_json(reward[name]), counts.get(name, 1), errors.get(name)) if name in reward else None for name in names
+    )
 
 
 def overlaid(earlier: Measures, later: Measures) -> Measures:

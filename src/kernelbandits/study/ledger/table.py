@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from kernelbandits._censored import on_side
 from kernelbandits._columns import Columns
 from kernelbandits._numeric import Ints
 from kernelbandits.gp.dataset import Dataset, Told
@@ -25,6 +26,7 @@ class MetricColumns(Columns):
 
     Attributes:
         values: As told. A retracted trial keeps its own, so that it can be restored, or known again in a table.
+        sides: Those of the values that are bounds; 0 for the others.
         arrivals: The result's place among all that have counted, which it keeps if it is corrected; or `NEVER`.
         asks: The count of trials just after the last ask before it arrived.
         forecasts: By trial, the signed mean and standard deviation that were expected, where jumps are watched for.
@@ -33,15 +35,16 @@ class MetricColumns(Columns):
     values: "memoryview[float]"
     pulls: memoryview
     errors: "memoryview[float]"
+    sides: memoryview
     arrivals: memoryview
     asks: memoryview
 
     def __init__(self) -> None:
-        super().__init__(values=math.nan, pulls=1, errors=math.nan, arrivals=NEVER, asks=0)
+        super().__init__(values=math.nan, pulls=1, errors=math.nan, sides=np.int8(0), arrivals=NEVER, asks=0)
         self.forecasts: dict[int, tuple[float, float]] = {}
 
     def measure(self, id: int) -> Measure | None:
-        value, error = self.values[id], self.errors[id]
+        value, error = on_side(self.sides[id], self.values[id]), self.errors[id]
         return None if math.isnan(value) else (value, self.pulls[id], None if math.isnan(error) else error)
 
 
@@ -56,6 +59,7 @@ class TrialTable(Columns):
         is_timed: Whether the trial's time was given, and not taken from the study's clock.
         is_observed: Whether it is a result that nobody asked for.
         objectives: The objective at the values told, if the metrics have names.
+        objective_sides: Those of the objectives that are bounds; 0 for the others.
         shown: The `Trial` that shows the row, once one has been asked for.
     """
 
@@ -68,6 +72,7 @@ class TrialTable(Columns):
     forecast_means: "memoryview[float]"
     forecast_stds: "memoryview[float]"
     objectives: "memoryview[float]"
+    objective_sides: memoryview
     reasons: list[str | None]
     keys: list[str | None]
     blocks: list[Label | None]
@@ -79,6 +84,7 @@ class TrialTable(Columns):
             point_ids=0,
             times=0.0,
             states=np.int8(PENDING),
+            objective_sides=np.int8(0),
             **dict.fromkeys(["is_timed", "is_observed"], False),
             **dict.fromkeys(["probabilities", "forecast_means", "forecast_stds", "objectives"], math.nan),
             **dict.fromkeys(["reasons", "keys", "blocks", "notes", "shown"]),
@@ -114,6 +120,7 @@ class TrialTable(Columns):
                 values=np.take(metric.values, some),
                 pulls=np.take(metric.pulls, some),
                 errors=np.take(metric.errors, some),
+                sides=np.take(metric.sides, some),
                 blocks=[self.blocks[id] for id in some.tolist()] if has_blocks else None,
                 times=np.take(self.times, some),
                 asks=np.take(metric.asks, some),
@@ -127,7 +134,7 @@ class TrialTable(Columns):
         self.objectives[id] = math.nan
         for metric in self.metrics:
             metric.values[id] = metric.errors[id] = math.nan
-            metric.pulls[id] = 1
+            metric.pulls[id], metric.sides[id] = 1, 0
 
     def has_counted(self, id: int) -> bool:
         """Whether any of its results ever has."""

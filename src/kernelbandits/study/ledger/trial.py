@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+from kernelbandits._censored import on_side
 from kernelbandits._numeric import or_none
 from kernelbandits._phrases import abridged
 from kernelbandits.spaces.points import NO_ARM
@@ -79,11 +80,14 @@ class Trial:
     def reward(self) -> float | None:
         """As told or last amended; None until then, and once retracted.
 
-        With `metrics`, it is the objective at their values, if that is one number.
+        It may be an `AtLeast` or an `AtMost`. With `metrics`, it is the objective at their values, if that is known.
         """
         table = self._table
-        rewards = table.objectives if table.names else table.metrics[0].values
-        return or_none(rewards[self.id]) if table.states[self.id] == TOLD else None
+        first = table.metrics[0]
+        rewards, sides = (table.objectives, table.objective_sides) if table.names else (first.values, first.sides)
+        if table.states[self.id] != TOLD or math.isnan(reward := rewards[self.id]):
+            return None
+        return on_side(sides[self.id], reward)
 
     @property
     def metrics(self) -> dict[str, float] | None:
