@@ -149,7 +149,8 @@ def test_an_interrupted_sweep_resumes_past_a_torn_line(command):
     kept.write_bytes(kept.read_bytes()[:-9])
     result, reused = sweep()
     assert reused == 3 and sweep()[1] == 8
-    np.testing.assert_equal(result.curves, sweep(out="fresh")[0].curves)
+    fresh = sweep(out="fresh")[0]
+    np.testing.assert_equal([result.curves, result.simple_curves], [fresh.curves, fresh.simple_curves])
 
 
 def test_contexts_drift_and_imported_environments(command):

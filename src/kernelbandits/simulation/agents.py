@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._checks import shown, whole
+from kernelbandits._checks import flag, shown, whole
 from kernelbandits.gp.model import Model
-from kernelbandits.simulation.contenders import Context, Pull, key_of
+from kernelbandits.simulation.contenders import Context, Pull, Reward, key_of
 from kernelbandits.spaces import Arms, Box, SpaceLike
 from kernelbandits.spaces.points import NO_ARM, Point
 
@@ -22,12 +22,16 @@ class Agent:
         factory: Called for each run as `factory(space, model, rounds, rng)`. It gives an object with `ask()`, which
             returns an arm's index or a mapping of parameters, and `tell(point, reward)`, which is handed that back.
             Its `best()`, if it has one, names its answer at the end; otherwise that is the point it played most.
-            Where there is a context, `ask` and `best` are called with `context=`.
+            Where there is a context, `ask` and `best` are called with `context=`. With metrics, a reward is a dict.
+        anytime: Whether `best()` may also be called during a run, for the curve of simple regret. It must then work
+            from the first result on, and change nothing.
     """
 
     factory: Callable[[SpaceLike, Model, int, np.random.Generator], Any]
+    anytime: bool = False
 
     def __post_init__(self) -> None:
+        flag("anytime", self.anytime)
         if not callable(self.factory):
             raise TypeError(
                 f"factory must be a class or function of (space, model, rounds, rng), got {shown.repr(self.factory)}"
@@ -42,9 +46,10 @@ class Agent:
 class AgentContender:
     """Checks what the object from an agent's factory says, and hands its own points back to it."""
 
-    def __init__(self, player: Any, space: Arms | Box) -> None:
+    def __init__(self, player: Any, space: Arms | Box, anytime: bool) -> None:
         if lacking := [name for name in ("ask", "tell") if not callable(getattr(player, name, None))]:
             raise TypeError(f"the agent's factory gave {shown.repr(player)}, which has no method {lacking[0]!r}")
+        self.is_anytime = anytime or not callable(getattr(player, "best", None))
         self._player = player
         self._space = space
         self._asked = 0
@@ -59,7 +64,7 @@ class AgentContender:
         self._plays[key_of(context), point] += 1
         return Pull.at(point, self._space)
 
-    def tell(self, index: int, reward: float) -> None:
+    def tell(self, index: int, reward: Reward) -> None:
         self._player.tell(self._waiting.pop(index), reward)
 
     def best(self, context: Context) -> Pull:

@@ -1,8 +1,8 @@
 """Several policies in several environments, many times over."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from kernelbandits._randomness import Seed, seed_from
 from kernelbandits.gp.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent
+from kernelbandits.simulation.aims import aim_of
 from kernelbandits.simulation.environment import Environment
 from kernelbandits.simulation.jobs import Player, Source
 from kernelbandits.simulation.plan import Plan, Progress
 from kernelbandits.simulation.regrets import Comparison
-from kernelbandits.study.bandit import MAX_BATCH
+from kernelbandits.study.bandit import MAX_BATCH, Metrics, Values
 
 __all__ = ["Comparison", "compare"]
 
@@ -35,6 +36,15 @@ def compare(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    checkpoints: Iterable[int] | None = None,
+    metrics: Metrics | None = None,
+    objective: str | None = None,
+    constraints: str | Sequence[str] | None = None,
+    direction: Literal["maximize", "minimize"] = "maximize",
+    baseline: int | Values | None = None,
+    safe: bool = False,
+    conservative: float | None = None,
+    max_step: float | None = None,
 ) -> Comparison:
     """Simulate every policy in every environment, `trials` times. In a trial, all meet the same function and noise.
 
@@ -53,6 +63,16 @@ def compare(
         workers: How many cores to use; by default all. Compiled runs use threads, and others use processes.
         executor: Run on this `concurrent.futures.Executor` instead. It is left open.
         progress: Called with the number of runs done and their total.
+        checkpoints: The rounds after which simple regret is measured. By default they are eight at most: the last
+            round, half of it, a quarter and so on.
+        metrics: As in `simulate`.
+        objective: As in `simulate`.
+        constraints: As in `simulate`.
+        direction: As in `simulate`.
+        baseline: As in `simulate`.
+        safe: As in `simulate`.
+        conservative: As in `simulate`.
+        max_step: As in `simulate`.
     """
     if model is not None and not isinstance(model, Model):
         raise TypeError(f"model must be a Model, such as Model(Matern(2.5, 0.2)), got {shown.repr(model)}")
@@ -64,7 +84,18 @@ def compare(
     pairs: dict[str, tuple[Any, Any]] = {name: e if _is_pair(e) else (e, None) for name, e in entries.items()}
     players = {name: Player(*pair, batch, delay) for name, pair in pairs.items()}
     seed = whole("rng", rng, 0) if isinstance(rng, int | np.integer) else seed_from(rng)
-    return Plan(sources, players, model, rounds, trials, seed).run(workers, executor, progress)
+    aim = aim_of(
+        metrics=metrics,
+        objective=objective,
+        constraints=constraints,
+        direction=direction,
+        baseline=baseline,
+        safe=safe,
+        conservative=conservative,
+        max_step=max_step,
+    )
+    plan = Plan(sources, players, model, rounds, trials, seed, checkpoints=checkpoints, aim=aim)
+    return plan.run(workers, executor, progress)
 
 
 def _is_pair(entry: Any) -> bool:

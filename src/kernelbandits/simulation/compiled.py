@@ -20,6 +20,7 @@ from kernelbandits.policies.gain_schedule import GainSchedule
 from kernelbandits.policies.space_filling import chance_of_missed_peak
 from kernelbandits.simulation.loop import Player, World, compiled_greedy_steps, loop_for
 from kernelbandits.simulation.noise import Noise
+from kernelbandits.simulation.recommending import may_be_overruled, recommended_after
 from kernelbandits.simulation.refits import Refits
 from kernelbandits.simulation.stand_ins import CompiledGaussian, Settings, like
 from kernelbandits.spaces.distances import MAX_TRIED, Gaps
@@ -29,15 +30,21 @@ from kernelbandits.study.setup import Setup
 
 
 def play(
-    setup: Setup, fitted: FittedModel, form: ArmForm, means: Floats, noise: Noise, rewards: Floats
-) -> tuple[Ints, int]:
-    """The arms played, and the best at the end. `fitted` and its `form` are those before any result.
+    setup: Setup,
+    fitted: FittedModel,
+    form: ArmForm,
+    means: Floats,
+    noise: Noise,
+    rewards: Floats,
+    checkpoints: tuple[int, ...],
+) -> tuple[Ints, Ints]:
+    """The arms played, and the best at each checkpoint. `fitted` and its `form` are those before any result.
 
     `rewards` comes in holding the errors. `means` has one row, or one for each round.
     """
     world = World(means, noise.scales, noise.is_binary, np.empty(len(rewards), dtype=np.int64), rewards)
     with one_thread():
-        return world.arms, _Run(setup, fitted, form, world).play()
+        return world.arms, np.array(_Run(setup, fitted, form, world).play(checkpoints))
 
 
 class _Run:
@@ -55,20 +62,29 @@ class _Run:
         self._tried = _Tried(setup)
         self._refits = Refits(setup) if setup.model.learned else None
 
-    def play(self) -> int:
-        """Gives the best arm."""
+    def play(self, checkpoints: tuple[int, ...]) -> list[int]:
+        """Gives the best arm at each checkpoint. The last of them is the last round."""
         rounds = len(self._world.arms)
-        done = self._refits.open(self._world) if self._refits else 0
-        if self._refits and done == rounds:
-            return self._refits.best_opened()
+        done, named = self._refits.open(self._world, checkpoints) if self._refits else (0, [])
+        if done == rounds:
+            return named
         player = self._build(done)
-        while done < rounds:
-            done = self._play_stage(player, done, min(rounds, self._next_build(done)))
-            if done < rounds or (self._refits and self._refits.is_due):
-                player = self._build(done)
-        std = deviation(player.state.variance)
-        penalties = penalty(std, std[player.pulls > 0].max(), Penalty.under(self._setup.model))
-        return int((player.state.mean - penalties).argmax())
+        for checkpoint in checkpoints[len(named) :]:
+            while done < checkpoint:
+                build = self._next_build(done)
+                end = min(checkpoint, build)
+                done = self._play_stage(player, done, end)
+                if done < end or done == build < rounds or (self._refits and self._refits.is_due):
+                    player = self._build(done)
+            named.append(self._best(player, done))
+        return named
+
+    def _best(self, player: Player, done: int) -> int:
+        model, mean, std = self._setup.model, player.state.mean, deviation(player.state.variance)
+        best = int((mean - penalty(std, std[player.pulls > 0].max(), Penalty.under(model))).argmax())
+        if may_be_overruled(model) and (mean - std).max() > mean[best]:
+            return recommended_after(self._setup, self._world.arms[:done], self._world.rewards[:done])
+        return best
 
     def _next_build(self, done: int) -> int:
         step = self._form.step

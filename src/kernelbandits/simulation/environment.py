@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._calling import by_name
-from kernelbandits._checks import finite, finite_array, shown
+from kernelbandits._checks import finite, finite_array, hint, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.simulation.noise import Noise, noisy
+from kernelbandits.simulation.optimum import highest
 from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
 from kernelbandits.spaces.parameters import takes_others
 from kernelbandits.spaces.points import Points
 from kernelbandits.spaces.proposals import Proposals
+from kernelbandits.study.metrics import named_metrics
 
 
 class Environment:
@@ -22,13 +24,15 @@ class Environment:
     Args:
         space: `Arms`, or a dict of parameters.
         means: One per arm, (N,); a row per round, (T, N), when they drift; or a function of the parameters and context.
+            For several metrics, a dict of these by name.
         noise: A Gaussian's standard deviation, or one for each arm; `"bernoulli"` for rewards of 0 or 1; a frozen
-            SciPy distribution; or a function `(rng, size)`.
+            SciPy distribution; or a function `(rng, size)`. It holds for each metric, unless it is a dict by name.
         context: Inputs that are seen but not chosen, drawn uniformly each round. A `Vector`'s numbers, and a `Real`
             with no range, are standard normal.
         draw_context: A function of a NumPy generator that gives each round's context instead. It may give values that
             are missing, or that a `Choice` does not list.
         optimum: The best mean on a box: a number, or a function of the context. Left out, it is searched for.
+            With metrics, it is the best feasible value of the objective that `simulate` is given.
     """
 
     def __init__(
@@ -45,21 +49,14 @@ class Environment:
         self.space, self.context, self._optimum = space, context, optimum
         self._draw_context = draw_context
         self._check_context()
-        self.noise = noise
         self._measurements: list[Floats] | None = None
-        self.means = means
-        if callable(means):
-            by_name(means, self._names, "means")
-            if isinstance(space, Arms) and context is None:
-                self.means = self._evaluate(space.rows, {})
-        elif not isinstance(space, Arms) or context is not None:
-            raise ValueError("means must be a function when the space is a dict of parameters or there is a context")
+        self._metrics: dict[str, Environment] = {}  # one for each, if they are named
+        self.means: Any = means
+        if isinstance(means, Mapping):
+            self._take_metrics(means, noise)
         else:
-            self.means = finite_array("means", means, 1, 2)
-            if self.means.shape[-1] != len(space):
-                raise ValueError(f"means must have one value per arm ({len(space):,}), got shape {self.means.shape}")
-        if not callable(self.means):
-            self._noise.check(self.means)
+            self.noise = noise
+            self._check_means()
         if optimum is not None and not callable(optimum):
             finite("optimum", optimum)
 
@@ -76,11 +73,16 @@ class Environment:
     @property
     def noise(self) -> Any:
         """As it was given."""
-        return self._noise.given
+        return {name: each.noise for name, each in self._metrics.items()} or self._noise.given
 
     @noise.setter
     def noise(self, given: Any) -> None:
-        self._noise = Noise(given, len(self._space) if isinstance(self._space, Arms) else None)
+        if self._metrics:
+            self._take_metrics(self.means, given)
+        elif isinstance(given, Mapping):
+            raise TypeError("noise is a dict by metric, so means must be one too")
+        else:
+            self._noise = Noise(given, len(self._space) if isinstance(self._space, Arms) else None)
 
     @property
     def _names(self) -> list[str]:
@@ -92,6 +94,47 @@ class Environment:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_mean"}
+
+    def _check_means(self) -> None:
+        means, space, context = self.means, self.space, self.context
+        if callable(means):
+            by_name(means, self._names, "means")
+            if isinstance(space, Arms) and context is None:
+                self.means = self._evaluate(space.rows, {})
+        elif not isinstance(space, Arms) or context is not None:
+            raise ValueError("means must be a function when the space is a dict of parameters or there is a context")
+        else:
+            self.means = finite_array("means", means, 1, 2)
+            if self.means.shape[-1] != len(space):
+                raise ValueError(f"means must have one value per arm ({len(space):,}), got shape {self.means.shape}")
+        if not callable(self.means):
+            self._noise.check(self.means)
+
+    def _take_metrics(self, means: Mapping[str, Any], noise: Any) -> None:
+        if not named_metrics(list(means)):
+            raise ValueError("means is an empty dict; give at least one metric")
+        noises = noise if isinstance(noise, Mapping) else dict.fromkeys(means, noise)
+        if unknown := [name for name in noises if name not in means]:
+            raise ValueError(f"noise has the unknown metric {shown.repr(unknown[0])}; {hint(unknown[0], means)}")
+        metrics = {}
+        for name, own in means.items():
+            if name not in noises:
+                raise ValueError(f"noise lacks the metric {name!r}")
+            if isinstance(own, Mapping):
+                raise TypeError(f"{name}: means must be numbers or a function, got {shown.repr(own)}")
+            try:
+                metrics[name] = Environment(
+                    self.space, own, noise=noises[name], context=self.context, draw_context=self._draw_context
+                )
+            except (TypeError, ValueError) as error:
+                raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}: {error}") from error
+        self._metrics = metrics
+        self.means = {name: each.means for name, each in metrics.items()}
+
+    def _check_lasts(self, rounds: int) -> None:
+        for each in self._metrics.values() or [self]:
+            if not callable(means := each.means) and means.ndim == 2 and len(means) < rounds:
+                raise ValueError(f"means has rows for {len(means):,} rounds, fewer than rounds={rounds:,}")
 
     def _check_context(self) -> None:
         if self._draw_context is None:
@@ -110,7 +153,18 @@ class Environment:
         return context.params(context.codes(context.checked(self._draw_context(rng))))
 
     def _evaluate(self, codes: Floats, context: Mapping[str, Any]) -> Floats:
-        return finite_array("means", [self._mean({**self._space.params(row), **context}) for row in codes.tolist()], 1)
+        means = [self._mean({**self._space.params(row), **context}) for row in codes.tolist()]
+        _refuse_mapping(means[0])
+        return finite_array("means", means, 1)
+
+    def _means_at(self, points: Points, t: int, context: Mapping[str, Any]) -> Floats:
+        """In the round with this index."""
+        if not callable(self.means):
+            rows = np.atleast_2d(self.means)
+            return rows[t % len(rows), points.arms]  # type: ignore[no-any-return]
+        means = self._evaluate(points.codes, context)
+        self._noise.check(means)
+        return means
 
     def _errors(self, rng: np.random.Generator, rounds: int) -> Floats:
         """Each round's noise, whichever point is pulled; with measurements, a uniform number that picks one."""
@@ -128,24 +182,27 @@ class Environment:
         self._noise.check(mean)
         return mean
 
+    def _given_optimum(self, context: Mapping[str, Any]) -> float | None:
+        if callable(self._optimum):
+            return float(by_name(self._optimum, context, "optimum")(context))
+        return None if self._optimum is None else float(self._optimum)
+
     def _best(self, context: Mapping[str, Any]) -> float:
         """The best mean of a function at one context."""
-        if self._optimum is not None:
-            return float(
-                by_name(self._optimum, context, "optimum")(context) if callable(self._optimum) else self._optimum
-            )
+        if (given := self._given_optimum(context)) is not None:
+            return given
         if self._space.rows is not None:
             return float(self._evaluate(self._space.rows, context).max())
-        rng, proposals, effort = np.random.default_rng(0), Proposals(self._space), 1 if context else 32
-        points = proposals.sample(64 * effort, rng)
-        values = self._evaluate(points.codes, context)
-        for radius in np.geomspace(0.1, 1e-3 / effort, 4 if context else 24):
-            top = np.argsort(-values)[: min(effort, 8)]
-            steps = proposals.near(points.take(top), 16 * effort, radius, rng)
-            points = Points.join(points.take(top), steps)
-            values = np.concatenate([values[top], self._evaluate(steps.codes, context)])
-        return float(values.max())
+        return highest(lambda points: self._evaluate(points.codes, context), Proposals(self._space), bool(context))
 
     def __repr__(self) -> str:
-        kind = "a function" if callable(self.means) else f"shape {self.means.shape}"
+        if self._metrics:
+            kind = f"metrics {shown.repr(list(self._metrics))}"
+        else:
+            kind = "a function" if callable(self.means) else f"shape {self.means.shape}"
         return f"Environment({self._space!r}, means: {kind}, noise={shown.repr(self.noise)})"
+
+
+def _refuse_mapping(mean: Any) -> None:
+    if isinstance(mean, Mapping):
+        raise TypeError("means returned a dict; for several metrics, give a dict that has a function for each")

@@ -15,8 +15,9 @@ from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.model import Model
 from kernelbandits.policies import Policy
 from kernelbandits.simulation.agents import Agent
+from kernelbandits.simulation.aims import Aim, is_plain, setup_for
 from kernelbandits.simulation.environment import Environment
-from kernelbandits.simulation.simulate import compiled_parts, setup_for, simulate
+from kernelbandits.simulation.simulate import compiled_parts, simulate
 
 World: TypeAlias = Environment | tuple[Environment, Model]
 Source: TypeAlias = World | Callable[[np.random.Generator], World]
@@ -36,11 +37,16 @@ class Player(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What is kept of a `Run`: the cumulative regret at `kept_rounds`, and `named_best` as 1, 0 or NaN."""
+    """What is kept of a `Run`: sums up to `kept_rounds`, and `named_best` as 1, 0 or NaN.
+
+    The last two are None without constraints.
+    """
 
     curve: Floats
-    simple_regret: float
+    simple_curve: Floats
     named_best: float
+    violations: Floats | None = None
+    named_feasible: float | None = None
 
 
 def kept_rounds(rounds: int) -> Ints:
@@ -63,6 +69,8 @@ class Job:
     rounds: int
     seed: int
     modules: Mapping[str, str]  # the digest of each of the user's modules that the run depends on
+    checkpoints: tuple[int, ...]
+    aim: Aim
 
     def _rng(self, purpose: int) -> np.random.Generator:
         name = int.from_bytes(hashlib.sha256(self.environment.encode(errors="replace")).digest()[:16])
@@ -94,9 +102,12 @@ class Job:
         with self._named_errors():
             environment, model = self._world()
             policy, _, batch, delay = self.player
+            if not is_plain(environment, self.aim):
+                setup_for(environment, policy, model, 0, self.aim)
+                return self.rounds * SLOW_ROUND
             if isinstance(policy, Agent):
                 return self.rounds * SLOW_ROUND
-            setup = setup_for(environment, policy, model, seed=0)
+            setup = setup_for(environment, policy, model, 0, self.aim)
             if compiled_parts(setup, environment, self.rounds, batch, delay) is not None:
                 return FITS_OF_A_RUN if setup.model.learned else 0.0
             return self.rounds * (SLOW_ROUND if setup.model.learned else QUICK_ROUND)
@@ -108,6 +119,22 @@ class Job:
         with self._named_errors():
             environment, model = self._world()
             rng = self._rng(1)
-            run = simulate(environment, policy, rounds=self.rounds, model=model, batch=batch, delay=delay, rng=rng)
+            run = simulate(
+                environment,
+                policy,
+                rounds=self.rounds,
+                model=model,
+                batch=batch,
+                delay=delay,
+                rng=rng,
+                checkpoints=self.checkpoints,
+                **self.aim,
+            )
         named_best = np.nan if run.named_best is None else float(run.named_best)
-        return Tally(run.regret.cumsum()[kept_rounds(self.rounds) - 1], run.simple_regret, named_best)
+        kept = kept_rounds(self.rounds) - 1
+        tally = Tally(run.regret.cumsum()[kept], run.simple_curve, named_best)
+        if run.violations is None:
+            return tally
+        return tally._replace(
+            violations=run.violations.cumsum(dtype=float)[kept], named_feasible=float(bool(run.named_feasible))
+        )

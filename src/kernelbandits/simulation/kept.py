@@ -33,24 +33,27 @@ class KeptRuns:
             for line in stream:
                 with suppress(ValueError, TypeError, KeyError):
                     record = json.loads(line)
-                    ending = np.array([record["simple_regret"], record["named_best"]], dtype=float).tolist()
-                    self._tallies[record["key"]] = Tally(np.array(record["regret"], dtype=float), *ending)
+                    curves = [np.array(record[name], dtype=float) for name in ("regret", "simple_regret")]
+                    named_best = np.array(record["named_best"], dtype=float).item()
+                    self._tallies[record["key"]] = Tally(curves[0], curves[1], named_best)
             if not line.endswith(b"\n"):
                 stream.write(b"\n")
 
     def _key(self, job: Job) -> str:
         both = self.environments[job.environment], self.policies[job.policy]
-        return digest(LIBRARY, *both, job.environment, job.trial, job.rounds, job.seed)
+        return digest(LIBRARY, *both, job.environment, job.trial, job.rounds, job.seed, job.checkpoints)
 
     def get(self, job: Job) -> Tally | None:
         tally = self._tallies.get(self._key(job))
         if tally is None or tally.curve.shape != kept_rounds(job.rounds).shape or not np.isfinite(tally.curve).all():
             return None
+        if tally.simple_curve.shape != (len(job.checkpoints),):
+            return None
         self.reused += 1
         return tally
 
     def put(self, job: Job, tally: Tally) -> None:
-        ending = {"simple_regret": tally.simple_regret, "named_best": jsonable(tally.named_best)}
+        ending = jsonable({"simple_regret": tally.simple_curve, "named_best": tally.named_best})
         record = {"key": self._key(job), "regret": tally.curve.tolist(), **ending}
         with self.path.open("ab", buffering=0) as stream:
             stream.write(json.dumps(record).encode() + b"\n")

@@ -1,6 +1,6 @@
 """A comparison's runs, listed and gathered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
@@ -9,6 +9,8 @@ import numpy as np
 
 from kernelbandits._checks import whole
 from kernelbandits.gp.model import Model
+from kernelbandits.simulation.aims import Aim
+from kernelbandits.simulation.checkpoints import checked_checkpoints, halvings
 from kernelbandits.simulation.jobs import Job, Player, Source, Tally, kept_rounds
 from kernelbandits.simulation.regrets import Comparison
 from kernelbandits.simulation.simulate import MAX_ROUNDS
@@ -37,9 +39,13 @@ class Plan:
     trials: int
     seed: int
     modules: dict[str, str] = field(default_factory=dict)
+    checkpoints: Iterable[int] | None = None
+    aim: Aim = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rounds, self.trials = whole("rounds", self.rounds, 1, MAX_ROUNDS), whole("trials", self.trials, 1)
+        given = self.checkpoints
+        self._checkpoints = halvings(self.rounds) if given is None else checked_checkpoints(given, self.rounds)
         self.size = len(self.sources) * len(self.players) * self.trials
         if self.size > MAX_RUNS:
             raise ValueError(f"environments × policies × trials is limited to {MAX_RUNS:,} runs, got {self.size:,}")
@@ -50,11 +56,10 @@ class Plan:
         pairs = [(e, p) for e in self.sources for p in self.players]
         tallies: dict[tuple[str, str, int], Tally] = {}
         jobs = []
+        shared = self.model, self.rounds, self.seed, self.modules, self._checkpoints, self.aim
         for trial in range(self.trials):
             for e, p in pairs:
-                job = Job(
-                    e, p, trial, self.sources[e], self.players[p], self.model, self.rounds, self.seed, self.modules
-                )
+                job = Job(e, p, trial, self.sources[e], self.players[p], *shared)
                 if store and (tally := store.get(job)):
                     tallies[e, p, trial] = tally
                 else:
@@ -71,11 +76,22 @@ class Plan:
             report()
 
         def gathered(name: str) -> dict[tuple[str, str], Any]:
-            return {pair: np.array([getattr(tallies[*pair, i], name) for i in range(self.trials)]) for pair in pairs}
+            found = {pair: [getattr(tallies[*pair, i], name) for i in range(self.trials)] for pair in pairs}
+            return {pair: np.array(values) for pair, values in found.items() if values[0] is not None}
 
         run_jobs(jobs, workers, executor, report, finish)
-        curves, simple_regret, named_best = map(gathered, Tally._fields)
-        return Comparison(kept_rounds(self.rounds), curves, self._settings(), simple_regret, named_best)
+        curves, simple_curves, named_best, violations, named_feasible = map(gathered, Tally._fields)
+        return Comparison(
+            rounds=kept_rounds(self.rounds),
+            curves=curves,
+            settings=self._settings(),
+            simple_regret={pair: each[:, -1] for pair, each in simple_curves.items()},
+            named_best=named_best,
+            checkpoints=np.array(self._checkpoints),
+            simple_curves=simple_curves,
+            violations=violations,
+            named_feasible=named_feasible,
+        )
 
     def _settings(self) -> dict[str, Any]:
         policies = {
@@ -83,5 +99,5 @@ class Plan:
             for name, (policy, model, batch, delay) in self.players.items()
         }
         environments = {name: getattr(source, "__qualname__", repr(source)) for name, source in self.sources.items()}
-        sizes = {"rounds": self.rounds, "trials": self.trials, "seed": self.seed}
+        sizes = {"rounds": self.rounds, "trials": self.trials, "seed": self.seed, **self.aim}
         return sizes | {"model": self.model and repr(self.model), "environments": environments, "policies": policies}

@@ -21,12 +21,15 @@ class Refits:
     def __init__(self, setup: Setup) -> None:
         self._opener = PolicyContender(setup)
         (self._surrogate,) = self._opener.chooser.surrogates.values()
+        self._has_given_fit = False
 
-    def open(self, world: World) -> int:
-        """Play by ask and tell for as long as the compiled loop cannot. Gives the count of rounds.
+    def open(self, world: World, checkpoints: tuple[int, ...]) -> tuple[int, list[int]]:
+        """Play by ask and tell for as long as the compiled loop cannot.
 
         That is while all rewards are equal, when the default plays at random, and while they may be modelled as 0 or 1.
+        It gives the count of rounds, and the best arm at each of the checkpoints among them.
         """
+        named: list[int] = []
         while self._must_ask() and (t := self._opener.ledger.told) < len(world.arms):
             arm = self._opener.ask({}).arm
             assert arm is not None
@@ -34,10 +37,11 @@ class Refits:
             mean = world.means[t % len(world.means), arm]
             world.rewards[t] = noisy(mean, arm, world.rewards[t], world.scales, world.is_binary)
             self._opener.tell(t, world.rewards.item(t))
-        return self._opener.ledger.told
+            if t + 1 == checkpoints[len(named)]:
+                named.append(self._best())
+        return self._opener.ledger.told, named
 
-    def best_opened(self) -> int:
-        """The best arm, where `open` has played every round."""
+    def _best(self) -> int:
         arm = self._opener.best({}).arm
         assert arm is not None
         return arm
@@ -48,7 +52,8 @@ class Refits:
 
     @property
     def is_due(self) -> bool:
-        return self._surrogate.overdue() is not None
+        """The first always is, even if a recommendation during `open` has made it already."""
+        return not self._has_given_fit or self._surrogate.overdue() is not None
 
     def next_fit(self) -> int:
         """The count of results at which one will be due, unless a surprise comes first."""
@@ -82,6 +87,7 @@ class Refits:
         """The estimate under the fit that is due. Its posterior is not built."""
         estimate = self._surrogate.refit_if_due()
         self._surrogate.data.fit = self._surrogate.fit
+        self._has_given_fit = True
         return estimate
 
 

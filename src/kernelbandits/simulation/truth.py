@@ -32,9 +32,9 @@ class Truth:
             self._optima[key] = environment._best(context)
         return mean, max(self._optima[key] - mean, 0.0)
 
-    def regret_of_arms(self, arms: Ints, first: int = 0) -> Floats:
-        """For many rounds at once, from the one with index `first`. The means must be a table."""
+    def regret_of_arms(self, arms: Ints, rounds: Ints | None = None) -> Floats:
+        """For many rounds at once: those with these indices, or else the first. The means must be a table."""
         if len(self._rows) == 1:
             return (self._maxima - self._rows[0])[arms]  # type: ignore[no-any-return]
-        rows = np.arange(first, first + len(arms))
+        rows = np.arange(len(arms)) if rounds is None else rounds
         return self._maxima[rows] - self._rows[rows, arms]  # type: ignore[no-any-return]

@@ -6,8 +6,8 @@ from kernelbandits.io.tables import write_table
 from kernelbandits.simulation.experiments.claims.figure import draw_findings
 from kernelbandits.simulation.experiments.claims.findings import Findings
 from kernelbandits.simulation.figure import save_figure
+from kernelbandits.simulation.folders import write_settings
 from kernelbandits.simulation.rows import Tables
-from kernelbandits.simulation.summary import write_settings
 
 
 def write_findings(found: Findings, out: Path, name: str) -> Tables:

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits.simulation.averages import mean_and_error
 from kernelbandits.simulation.plan import Progress
-from kernelbandits.simulation.regrets import mean_and_error
 
 T = TypeVar("T")
 Kind = Literal["line", "reference", "path"]
