@@ -10,7 +10,7 @@ import typer
 
 from kernelbandits._phrases import printable
 from kernelbandits.cli.output import say
-from kernelbandits.cli.targets import check_results_folder, staged
+from kernelbandits.cli.targets import check_results_folder
 
 Json = Annotated[bool, typer.Option("--json", help="Print the tables as JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files in --out that no experiment wrote.")]
@@ -35,6 +35,7 @@ def reproduce(
 ) -> None:
     """Run the paper's experiments, and write their tables, curves and settings."""
     from kernelbandits.simulation.experiments.named import find
+    from kernelbandits.simulation.folders import staged
 
     results, chosen = {}, find(experiments or ["synthetic"], data)
     for name in chosen:
@@ -59,6 +60,7 @@ def compare(
 ) -> None:
     """Run environments × policies × trials from a file. Finished runs are kept, so a second call resumes."""
     from kernelbandits.simulation.cluster import connect
+    from kernelbandits.simulation.folders import staged
     from kernelbandits.simulation.summary import write_comparison
     from kernelbandits.simulation.sweep import read_sweep
 
