@@ -12,7 +12,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 
 NOTABLE = 2.0  # times the variance that a result has by its noise alone
 LEAST_BLOCKS = 4  # before their effects are known from the results, and not just expected
-SLIGHT_WEIGHT = 0.3  # of an earlier study, which then explains under a tenth of the variance
+SLIGHT_WEIGHT = 0.25  # of an earlier study: half of what is expected before any result
 
 
 def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: bool) -> list[str]:

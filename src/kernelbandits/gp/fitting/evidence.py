@@ -28,7 +28,7 @@ NOISE = LogNormal(math.log(0.02), 2.0, lean=6.0, push=2.5)
 PATCH_NOISE = LogNormal(math.log(0.3), 2.0)
 DRIFT = LogNormal(math.log(0.3), 3.0)  # of the decay over all the results: from none to complete
 BEND = LogNormal(math.log(0.45), 1.5)  # slight, until the rewards show otherwise
-EARLIER = LogNormal(1.0, 1.0)  # of the weight itself: a study is offered because it is thought to be alike
+EARLIER = LogNormal(0.5, 0.5)  # of the weight itself: a study is offered because it is thought to be alike
 
 HALF_PUSH_POINTS = 8  # with so many a prior's push is half; with very few, Student's t does the work
 

@@ -35,10 +35,12 @@ from kernelbandits.gp.fitting.uneven_noise import (
     with_unseen_rewards,
 )
 from kernelbandits.gp.fitting.unexplored import (
+    for_earlier_studies,
     for_plateau,
     for_untried_in_contexts,
     for_untried_values,
     least_amplitude,
+    left_by_earlier_studies,
 )
 from kernelbandits.gp.fitting.units import Units, standardised, usual_error, usual_weight
 from kernelbandits.gp.kernels import Kernel
@@ -160,6 +162,9 @@ def _fitted(
             prior, likelihood = _with_rare_rewards(
                 prior, cast(Gaussian, likelihood), encoding, sample.results, is_conservative
             )
+    if prior.slopes and support.results and not encoding.is_contextual:
+        doubt = for_earlier_studies(encoding.of_earlier(sample.locate(unique_ids(sample.results.point_ids))))
+        prior = replace(prior, kernel=prior.kernel + doubt)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))
     return FittedModel(model, encoding, prior, likelihood, rate, _caveat(model, support), is_conservative)
 
@@ -342,6 +347,7 @@ def _with_unexplored(
     X = encoding(sample.locate(point_ids))[:, : encoding.inputs.width]
     kernel, fitted_std = prior.kernel, math.sqrt(prior.kernel.diagonal(X[:1]).item())
     if encoding.context is None:
+        size *= left_by_earlier_studies(prior.slopes, len(X))
         terms = [for_untried_values(encoding, X, size, is_conservative)]
     else:
         counts = np.bincount(sample.results.point_ids)[point_ids]

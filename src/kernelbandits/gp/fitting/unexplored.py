@@ -7,15 +7,18 @@ them. Amplitudes are for standardised rewards.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits.gp.fitting.evidence import EARLIER
 from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.mixed import Mixed
 from kernelbandits.gp.kernels.modulated import Modulated
+from kernelbandits.gp.kernels.trend import ClippedLinear
 from kernelbandits.gp.likelihoods.base import Likelihood
 from kernelbandits.gp.posterior.encoding import Encoding
 from kernelbandits.gp.posterior.pooling import Series, pool
@@ -45,6 +48,10 @@ PLATEAU_SLOPES = 0.2  # at most, the middle's share of the space over the top's,
 PLATEAU_INPUTS = 2  # at most; in more, no search could cover the space
 PLATEAU_LENGTH = 0.12  # of the range
 
+SLOPE_STD = 1.5  # of an earlier study's weight, so that it may well be negative
+SLOPE_REACH = 1.5  # of that study's mean; beyond it a worse point would cost more, and tell no more about the weight
+TRUSTED_POINTS = 64  # distinct ones of this study, by which an earlier study has ceased to stand in for untried values
+
 LEAST_AMPLITUDE = 0.8  # of a conservative fit, as a share of the best point's lead over the median result
 LUCK = 2.0  # standard errors, which are taken off that lead
 
@@ -59,7 +66,13 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
         if not categories:
             beyond = np.maximum(X[:, i].min() - KNOTS, KNOTS - X[:, i].max())
             shortness = max(BROAD / max(spans[i], LEAST_SPAN) - 1, 0.0)
-            amplitudes = NUMBER_SIZE / math.sqrt(len(counts)) * shortness * ramp * np.interp(beyond, BEYOND, (0.0, 1.0))
+            amplitudes = (
+                NUMBER_SIZE
+                / math.sqrt(encoding.inputs.usually_active)
+                * shortness
+                * ramp
+                * np.interp(beyond, BEYOND, (0.0, 1.0))
+            )
         elif len(counts) > 1:  # or else a category is one point, with nothing in it to explore
             tried = _counts(X[:, i], categories)
             enough = np.full(categories, min(tried.max(), ENOUGH_IN_CATEGORY))
@@ -101,6 +114,21 @@ def for_untried_in_contexts(
             if term.max() > LEAST**2:
                 variances[i] = term
     return Modulated(_local(encoding), variances, contexts) if variances else None
+
+
+def for_earlier_studies(means: Floats) -> Kernel:
+    """The term for the error in their weights, given a column of each one's means at the points tried.
+
+    Play starts where an earlier study did best, and results from there say little about whether it applies. With this
+    term one or two trials go where it did worse. If those do as well, its weight falls to 0 or below.
+    """
+    return ClippedLinear(means.mean(axis=0), SLOPE_STD / math.sqrt(means.shape[1]), SLOPE_REACH)
+
+
+def left_by_earlier_studies(slopes: Sequence[float], points: int) -> float:
+    """The factor on the term for untried values. A study that seems to apply has tried them, for a while."""
+    trust = min(max(sum(slopes) / EARLIER.centre, 0.0), 1.0)
+    return 1 - trust * max(1 - points / TRUSTED_POINTS, 0.0)
 
 
 def spans_tried(encoding: Encoding, X: Floats) -> Floats:
@@ -157,7 +185,9 @@ def least_amplitude(results: Series, likelihood: Likelihood) -> float:
 
 def _local(encoding: Encoding) -> Mixed:
     is_category = encoding.inputs.is_category
-    return _joint(encoding, np.where(is_category, CATEGORY_LENGTH, NUMBER_LENGTH * math.sqrt(len(is_category))), 1.0)
+    return _joint(
+        encoding, np.where(is_category, CATEGORY_LENGTH, NUMBER_LENGTH * math.sqrt(encoding.inputs.usually_active)), 1.0
+    )
 
 
 def _joint(encoding: Encoding, lengths: Floats, variance: float) -> Mixed:
