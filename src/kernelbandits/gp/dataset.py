@@ -304,6 +304,16 @@ class Dataset(Columns):
     def sample_at(self, rows: slice | Ints, by_time: bool = False) -> Sample:
         return Sample(self.series_at(rows, by_time), self.points.locate, list(self.jumps.times))
 
+    def censored_ends(self, stop: int) -> list[tuple[int, float]]:
+        """The side and the limit, as told, of each end of the first `stop` results beyond which only bounds lie."""
+        rewards, sides = np.asarray(self.rewards[:stop]), np.asarray(self.sides[:stop])
+        ends = [(side, (side * rewards).max(initial=-math.inf, where=sides == side)) for side in (-1, 1)]
+        return [
+            (int(self.sign) * side, self.sign * side * float(end))
+            for side, end in ends
+            if end > -math.inf and not (side * rewards[sides == 0] > end).any()
+        ]
+
     def fresh(self) -> range:
         """The rows of the latest results that came with no ask between them; at most `BULK`."""
         return range(max(self._run_start, self.size - BULK), self.size)

@@ -25,6 +25,7 @@ from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.points import Points
 
 LEAST_SIZE = 1e-12  # of a metric's scale; one that has a `side` is kept so far from 0, so that a ratio is finite
+FAR = 1e3  # spans of the results; an end further beyond a limit is widened as if it lay there
 CERTAIN = 1e6  # standard deviations that stand for certainty
 
 
@@ -40,6 +41,8 @@ class MetricPosterior:
         varied: Whether any two of them differ.
         played: Gives the points that have results, each with its own context.
         everywhere: Builds a posterior for points that `posterior` does not cover.
+        censored_ends: Where a learned model extrapolates beyond bounds; see `Dataset.censored_ends`.
+        span: From its least result to its greatest.
         coverage: Whether intervals are the theorem's, or credible ones.
         freedom: If set, errors are Student's t with so many degrees of freedom.
         alternatives: The same metric under other hyperparameters or kernels, which every interval must also cover.
@@ -55,6 +58,8 @@ class MetricPosterior:
     varied: bool
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
+    censored_ends: list[tuple[int, float]]
+    span: float
     coverage: Coverage
     freedom: float | None = None
     alternatives: tuple["MetricPosterior", ...] = ()
@@ -68,22 +73,22 @@ class MetricPosterior:
         By default the theorem's intervals are used wherever the model states all that they need.
         """
         posterior = estimate.posterior.as_of(time)
-        fitted = estimate.fitted
+        fitted, data = estimate.fitted, estimate.data
         return cls(
             fitted=fitted,
             posterior=posterior,
             context=context,
-            sign=estimate.data.sign,
+            sign=data.sign,
             side=side_of(estimate),
             seed=estimate.use.seed,
             count=estimate.done,
-            varied=estimate.data.varied,
-            played=partial(estimate.played, posterior.lists_arms, estimate.data.distinct),
+            varied=data.varied,
+            played=partial(estimate.played, posterior.lists_arms, data.distinct),
             everywhere=partial(estimate.everywhere, estimate.done),
+            censored_ends=data.censored_ends(estimate.done) if data.has_bounds and fitted.model.kernel is None else [],
+            span=data.span,
             coverage=coverage or Coverage.assumed(fitted.model),
-            freedom=freedom_of(fitted.model, estimate.done, estimate.data.total_weight)
-            if fitted.is_conservative
-            else None,
+            freedom=freedom_of(fitted.model, estimate.done, data.total_weight) if fitted.is_conservative else None,
         )
 
     def allowing_for(self, others: list[Estimate], time: float) -> "MetricPosterior":
@@ -184,7 +189,11 @@ class MetricPredictive:
         """It covers that of each plausible posterior, and the median."""
         lowers, uppers = zip(*(each._interval(delta) for each in self.plausible), strict=True)
         median = self.median
-        return Interval(np.min([median, *lowers], axis=0), np.max([median, *uppers], axis=0))
+        interval = Interval(np.min([median, *lowers], axis=0), np.max([median, *uppers], axis=0))
+        for side, limit in self.metric.censored_ends:
+            widened = _widened_beyond(interval, side, limit, self.metric.span or abs(limit) or 1.0)
+            interval = Interval(*np.clip(widened, *bounds_of(self.metric.fitted.model)))
+        return interval
 
     def quantile(self, z: Any, rows: slice = slice(None), clip: bool = True) -> Floats:
         """The metric where f lies z standard deviations above its mean, at some `rows` of the points."""
@@ -250,6 +259,18 @@ class MetricPredictive:
         log_kept = special.log_ndtr(np.nan_to_num(room, nan=0.0).clip(-CERTAIN, CERTAIN))
         z = -toward * special.ndtri_exp(special.log_ndtr(-toward * z) + log_kept)
         return metric.side * np.maximum(metric.side * metric.value(mean + z * std), LEAST_SIZE * likelihood.scale)
+
+
+def _widened_beyond(interval: Interval, side: int, limit: float, span: float) -> Interval:
+    """No result shows the scale beyond a limit, where f might level off at once or rise far more steeply.
+
+    So an interval that lies wholly beyond it reaches back to it, and an end that lies d beyond it is put d(1 + d/span)
+    beyond it.
+    """
+    near, far = interval if side > 0 else (-interval.upper, -interval.lower)
+    beyond = np.clip(far - side * limit, 0.0, FAR * span)
+    near, far = np.minimum(near, side * limit), far + beyond * (beyond / span)
+    return Interval(near, far) if side > 0 else Interval(-far, -near)
 
 
 def side_of(estimate: Estimate) -> float:

@@ -32,6 +32,7 @@ DRAW_WIDTH = 0.6  # Thompson's own width of 1 explores for too long among many s
 CONTEXT_WIDTH = 0.65  # of the usual one
 LEAST_SLOPE = 3e-4  # with less, σ alone would choose
 BOUNDARY_PENALTY = 2.0  # taken off the width, in a corner and in the first round
+IN_BRANCH = 2.0  # times that, in a conditional space, where a poor first result can condemn a whole branch
 AFTER_EARLIER = 4.0  # times that, once the best point of an earlier study has taken the centre's place as the first
 RISK = 0.12  # the weight of the lower bound; with more, every untried point looks too costly
 UNEXPLORED = 2.0  # times the fitted standard deviation of f; a point with a greater σ is explored whatever it risks
@@ -111,7 +112,10 @@ class AutoUCB(Policy):
         fitted = objective.fitted
         is_learned = fitted.model.kernel is None
         distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
-        if fitted.prior.slopes and round.trial:
+        if objective.centre.has_branches:  # each is entered by its centre, as if its first trial were the study's first
+            trials = objective.centre.trials_in_branch(points, objective.estimate.data.points)
+            distances = distances * (IN_BRANCH * belief.round / (trials + 1))
+        elif fitted.prior.slopes and round.trial:
             distances = AFTER_EARLIER * distances
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None

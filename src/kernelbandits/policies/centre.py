@@ -2,11 +2,15 @@
 
 from functools import cached_property
 
-from kernelbandits._numeric import Floats
+import numpy as np
+
+from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._randomness import Stream, generator
+from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.feasible.interior import interior_of
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.points import Points
+from kernelbandits.spaces.used import UsedPoints
 
 JITTER = 0.1  # on a list, so that the seed decides between arms that are otherwise alike
 
@@ -17,10 +21,18 @@ class Centre:
     def __init__(self, goal: Goal, seed: int) -> None:
         self._goal = goal
         self._seed = seed
+        self.has_branches = bool(goal.space.selectors)
 
     def squared_distances(self, points: Points) -> Floats:
         """They are 1 in a corner."""
         return self._of_codes(points.codes) if self._goal.space.rows is None else self._of_arms[points.arms]
+
+    def trials_in_branch(self, points: Points, used: UsedPoints) -> Floats:
+        """For each point, the count of the trials so far in which the same parameters were active."""
+        tried = used.actions.matrix
+        branches = np.unique(row_keys(1.0 * (np.vstack([tried, points.codes]) == MISSING)), return_inverse=True)[1]
+        trials = np.bincount(branches[: len(tried)], used.actions.trials[: len(tried)], len(branches))
+        return trials[branches[len(tried) :]].astype(float)
 
     @cached_property
     def _of_arms(self) -> Floats:

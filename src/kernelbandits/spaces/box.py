@@ -115,6 +115,17 @@ class Box(Space):
         pairs = zip(self.columns.items(), codes, strict=True)
         return {name: column.value(code) for (name, column), code in pairs if code != MISSING}
 
+    @property
+    def selectors(self) -> frozenset[str]:
+        return self.conditions.selectors if self.conditions else frozenset()
+
+    def off_centre(self, codes: Floats) -> Floats:
+        if not self.conditions:
+            return super().off_centre(codes)
+        counts = (codes != MISSING) & ~self.is_category
+        squares = np.square(2 * self.unit(codes) - 1).sum(axis=1, where=counts)
+        return squares / np.maximum(counts.sum(axis=1), 1)  # type: ignore[no-any-return]
+
     @cached_property
     def usually_active(self) -> float:
         if not self.conditions:

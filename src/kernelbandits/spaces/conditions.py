@@ -18,6 +18,7 @@ class Conditions:
 
     Attributes:
         order: The name and the position of every parameter, each after those that its condition names.
+        selectors: The parameters that some condition names.
     """
 
     def __init__(self, columns: Mapping[str, Parameter]) -> None:
@@ -32,6 +33,7 @@ class Conditions:
         except CycleError as error:
             circle = ", which depends on ".join(reversed(error.args[1]))
             raise ValueError(f"the conditions run in a circle: {circle.replace(', which', '', 1)}") from None
+        self.selectors = frozenset(name for each in self._statements.values() for name in each.names)
         positions = {name: position for position, name in enumerate(columns)}
         self.order = [(name, positions[name]) for name in names]
         self._middles = np.array([each.from_unit(np.array([0.5])).item() for each in columns.values()])

@@ -117,6 +117,11 @@ class Space:
         return [name for name, column in self.columns.items() if column.when]
 
     @property
+    def selectors(self) -> frozenset[str]:
+        """The names of the parameters that decide whether others are active."""
+        return frozenset()
+
+    @property
     def usually_active(self) -> float:
         """The mean count of the columns that are active at a point."""
         return len(self.columns)

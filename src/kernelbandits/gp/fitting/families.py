@@ -75,6 +75,7 @@ OWN_EFFECT = LogNormal(math.log(0.018), 1.3, lean=2.0)  # small until repeats sh
 
 # Lengthscales.
 CATEGORY_LENGTH = 3.0  # two categories are √2 apart, so they are expected to have much in common
+SELECTOR_LENGTH = 1.0  # less, for a category that decides which other parameters there are
 NUMBER_LENGTH = 0.15  # of the range, for one input; distances grow as √d, so lengthscales are expected to as well
 LENGTH_SPREAD = 0.9
 LENGTH_LEAN = -0.5  # towards a rougher f
@@ -177,9 +178,10 @@ class DefaultFamily:
         self._has_own = encoding.has_arms
         self.priors = {}
         for name, column in columns.items():
-            self.priors[f"lengthscale {name}"] = _default_length(
-                encoding.inputs.usually_active, bool(column.categories)
-            )
+            length = NUMBER_LENGTH * math.sqrt(encoding.inputs.usually_active)
+            if column.categories:
+                length = SELECTOR_LENGTH if name in encoding.space.selectors else CATEGORY_LENGTH
+            self.priors[f"lengthscale {name}"] = LogNormal(math.log(length), LENGTH_SPREAD, LENGTH_LEAN)
         self.priors["joint effect"] = JOINT_EFFECT
         for name, column in columns.items():
             if column.categories:
@@ -209,11 +211,6 @@ class DefaultFamily:
             return np.array([*by_lengths.tolist(), *by_sizes, sum(by_sizes)])
 
         return gram, pullback
-
-
-def _default_length(inputs: float, is_category: bool) -> LogNormal:
-    length = CATEGORY_LENGTH if is_category else NUMBER_LENGTH * math.sqrt(inputs)
-    return LogNormal(math.log(length), LENGTH_SPREAD, LENGTH_LEAN)
 
 
 def _user_length(inputs: int, is_category: bool) -> LogNormal:
