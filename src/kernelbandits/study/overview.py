@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._numeric import Floats
+from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.fitting.units import tail_of
 from kernelbandits.gp.likelihoods.tail import compressed
 from kernelbandits.spaces import Arms, Box
@@ -21,6 +21,7 @@ class Received(NamedTuple):
     """Results in the order received. `codes` are the parameters', then the context's.
 
     `compressed` holds the rewards as a learned kernel sees them, with any huge penalty on a logarithmic scale.
+    `sides` has 1 for a reward that is known only to be at least that, −1 for at most, and otherwise 0.
     """
 
     codes: Floats
@@ -28,6 +29,7 @@ class Received(NamedTuple):
     compressed: Floats
     times: Floats
     pulls: Floats
+    sides: Ints
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,15 @@ class Overview:
         results = told.series(told.size)
         seen = compressed(results, tail_of(self.setup.models[self._ledger.goal.primary_metric], results)).values
         codes = self._ledger.points.locate(results.point_ids).codes
-        return Received(codes, self.setup.sign * results.values, self.setup.sign * seen, results.times, results.weights)
+        sign = self.setup.sign
+        sides = np.zeros(len(codes), dtype=np.int64) if results.sides is None else int(sign) * results.sides
+        return Received(codes, sign * results.values, sign * seen, results.times, results.weights, sides)
 
     def received_of(self, *objectives: int) -> Received:
-        """Of the trials that have all the metrics of these objectives; with a column for each, if they are several."""
+        """Of the trials that have all the metrics of these objectives; with a column for each, if they are several.
+
+        As for `Trial.reward`, a bound on a metric gives a bound on an affine objective, and no value for any other.
+        """
         ledger = self._ledger
         wanted = [ledger.goal.objectives[place] for place in objectives]
         data = ledger.dataset(wanted[0].metrics[0])
@@ -108,6 +115,14 @@ class Overview:
         columns = zip(ledger.goal.metrics, ledger.trials.metrics, strict=True)
         told = {name: np.asarray(metric.values)[ids] for name, metric in columns}
         values = np.column_stack([each.value(ledger.goal.inputs(each, codes) | told) for each in wanted])
+        sides = np.zeros(values.shape, dtype=np.int64)
+        for place, each in enumerate(wanted):
+            for name in () if each.is_known else each.metrics:
+                own = np.asarray(ledger.trials.metrics[ledger.goal.metrics.index(name)].sides)[ids]
+                if each.affine:
+                    sides[:, place] = own if each.affine[1] > 0 else -own
+                else:
+                    values[own != 0, place] = np.nan
         kept = np.isfinite(values).all(axis=1)
-        rewards = values[kept] if len(wanted) > 1 else values[kept, 0]
-        return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept])
+        rewards, sides = (each[kept] if len(wanted) > 1 else each[kept, 0] for each in (values, sides))
+        return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept], sides)
