@@ -39,7 +39,14 @@ def studied(objective, trials, seed=0, **arguments):
 
 
 def bandit_of(study, name="x"):
-    return study.sampler._mirror.groups[name].bandit
+    (found,) = [group.bandit for group in study.sampler._mirror.groups if name in group.bandit.space]
+    return found
+
+
+def conditions_of(study):
+    """Those of its one bandit."""
+    (group,) = study.sampler._mirror.groups
+    return {name: each.when for name, each in group.bandit.space.items() if each.when}
 
 
 def late(study, name=None, count=10):
@@ -84,15 +91,156 @@ def test_more_parameters_than_one_bandit_takes():
     assert bandit_of(study, "x000") is not bandit_of(study, "x100")
 
 
-def test_conditional_parameters_are_learned():
+def branching(trial):
+    if trial.suggest_categorical("kind", ["a", "b"]) == "a":
+        return bowl(trial)
+    return 1 + trial.suggest_float("z", 0, 1)
+
+
+def test_conditional_parameters_share_one_bandit_which_is_kept():
+    study = studied(branching, 10)
+    bandit = bandit_of(study)
+    study.optimize(branching, 30)
+    assert late(study) < 0.02
+    assert conditions_of(study) == {"x": "`kind` in [0]", "y": "`kind` in [0]", "z": "`kind` in [1]"}
+    assert bandit_of(study) is bandit
+    assert [trial.reward for trial in bandit.trials[:-1]] == [trial.value for trial in study.trials[:-1]]
+
+
+def nested(trial):
+    value = (trial.suggest_float("rate", 0, 1) - 0.4) ** 2
+    if trial.suggest_categorical("model", ["tree", "svm", "ridge"]) != "tree":
+        value += trial.suggest_float("C", 0, 1) / 10
+    if trial.params["model"] == "svm" and trial.suggest_categorical("kernel", ["rbf", "poly"]) == "poly":
+        value += trial.suggest_int("degree", 2, 5) / 10
+    layers = trial.suggest_int("layers", 1, 4)
+    value += sum(trial.suggest_float(f"units {i}", 0, 1) for i in range(layers))
+    if layers == 2:
+        value += trial.suggest_float("skip", 0, 1)
+    return value
+
+
+def test_nested_conditions_and_thresholds_are_inferred_from_stored_trials(tmp_path):
+    where = {"storage": f"sqlite:///{tmp_path}/optuna.db", "study_name": "s"}
+    optuna.create_study(sampler=optuna.samplers.RandomSampler(0), **where).optimize(nested, 40)
+    study = optuna.load_study(sampler=Sampler(0), **where)
+    study.optimize(nested, 3)
+    assert conditions_of(study) == {
+        "C": "`model` in [1, 2]",
+        "kernel": "`model` in [1]",
+        "degree": "`kernel` in [1]",
+        "skip": "`layers` >= 1.5 and `layers` <= 2.5",
+        **{f"units {i}": f"`layers` >= {i}.5" for i in (1, 2, 3)},
+    }
+    assert [trial.state for trial in bandit_of(study, "rate").trials] == ["told"] * 42 + ["pending"]
+
+
+def test_a_threshold_on_a_float_is_narrowed_down():
     def objective(trial):
-        if trial.suggest_categorical("kind", ["a", "b"]) == "a":
-            return bowl(trial)
-        return 1 + trial.suggest_float("z", 0, 1)
+        x = trial.suggest_float("x", 0, 1)
+        return (x - 0.55) ** 2 + ((trial.suggest_float("y", 0, 1) - 0.2) ** 2 if x > 0.5 else 0.1)
 
     study = studied(objective, 40)
-    assert late(study) < 0.02
-    assert list(bandit_of(study).space) == ["x", "y"]
+    name, sign, threshold = conditions_of(study)["y"].split()
+    assert (name, sign, float(threshold)) == ("`x`", ">=", pytest.approx(0.5, abs=0.05))
+    assert late(study) < 0.005
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_branch_is_tried_before_its_parameters_are_known(seed):
+    def objective(trial):
+        kind, layers = trial.suggest_categorical("kind", list("abcdef")), trial.suggest_int("layers", 1, 5)
+        own = trial.suggest_float(f"{kind} size", 0, 1)
+        return bowl(trial) + own + layers + sum(trial.suggest_float(f"units {i}", 0, 1) for i in range(layers))
+
+    names = {name for trial in studied(objective, 25, seed).trials for name in trial.params}
+    assert names >= {*(f"{kind} size" for kind in "abcdef"), "units 4"}
+
+
+def test_a_range_that_differs_between_branches_has_a_dimension_in_each():
+    def objective(trial):
+        kind = trial.suggest_categorical("kind", ["a", "b", "c"])
+        return abs(trial.suggest_float("rate", 10, 20) - 12 if kind == "b" else 3 + trial.suggest_float("rate", 0, 1))
+
+    study = studied(objective, 30)
+    assert sorted(conditions_of(study).values()) == ["`kind` in [0, 2]", "`kind` in [1]"]
+    assert late(study) < 0.3
+
+
+@pytest.mark.parametrize("cause", ["time", "two parameters", "an unquotable name"])
+def test_a_parameter_that_no_rule_explains_has_a_bandit_of_its_own(cause):
+    def objective(trial):
+        value = bowl(trial)
+        first, second = (trial.suggest_categorical(name, [0, 1]) for name in ("p", "q"))
+        odd = trial.suggest_categorical("`r`", [0, 1])
+        has_z = {"time": trial.number >= 20, "two parameters": first == second, "an unquotable name": odd}[cause]
+        return value + ((trial.suggest_float("z", 0, 1) - 0.8) ** 2 if has_z else 0.5)
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(objective, 20)
+    study.sampler = Sampler(0)
+    study.optimize(objective, 40)
+    assert list(bandit_of(study, "z").space) == ["z"] and len(bandit_of(study).trials) == 60
+    assert late(study) < 0.06
+
+
+def test_a_parameter_decides_nothing_in_the_trials_in_which_its_range_is_one_value():
+    def objective(trial):
+        k = trial.suggest_int("k", 1, 1 if trial.number < 4 else 3)
+        return k + (trial.suggest_float("z", 0, 1) if k == 1 else 0)
+
+    assert {trial.state.name for trial in studied(objective, 15).trials} == {"COMPLETE"}
+
+
+def test_a_branch_with_more_parameters_than_one_bandit_takes():
+    def objective(trial):
+        count = trial.suggest_categorical("count", [0, 120])
+        return sum(trial.suggest_float(f"x{i:03}", 0, 1) for i in range(count))
+
+    study = studied(objective, 6)
+    assert [len(group.bandit.space) for group in study.sampler._mirror.groups] == [100, 21]
+    assert bandit_of(study, "x000").space["x000"].when and not bandit_of(study, "x119").space["x119"].when
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_branch_that_is_forced_is_tuned_though_the_bandit_prefers_another():
+    study = studied(branching, 15)
+    bandit = bandit_of(study)
+    study.sampler = optuna.samplers.PartialFixedSampler({"kind": "b"}, study.sampler)
+    study.optimize(branching, 12)
+    assert late(study, "z", 7) < 0.05  # at random: 0.5
+    assert sum(trial.state == "told" for trial in bandit.trials) == 26
+
+
+def test_a_partly_enqueued_trial_is_completed_within_its_branch():
+    def objective(trial):
+        rate = trial.suggest_float("rate", 1e-6, 1, log=True) * trial.suggest_int("n", 2, 10, step=2)
+        trial.set_constraint("slow", rate - 5)
+        return rate + branching(trial)
+
+    study = studied(objective, 15)
+    study.enqueue_trial({"rate": 3e-5, "kind": "b"})
+    study.optimize(objective, 1)
+    bandit = bandit_of(study)
+    assert bandit.trials[-1].params == pytest.approx(study.trials[-1].params | {"kind": 1})
+    assert bandit.overview().setup.constraints == ("`constraint #0` <= 0",)
+
+
+def test_a_branch_that_always_fails_is_left():
+    def objective(trial):
+        value = branching(trial)
+        return value / (trial.params["kind"] == "a")
+
+    for seed in range(3):
+        assert sum(trial.params["kind"] == "b" for trial in studied(objective, 35, seed).trials[-20:]) <= 3
+
+
+def test_threads_in_a_conditional_space():
+    study = optuna.create_study(sampler=Sampler(0))
+    study.optimize(branching, 30, n_jobs=4)
+    branching(study.ask())
+    told = [trial.reward for trial in bandit_of(study, "kind").trials if trial.state == "told"]
+    assert sorted(told) == sorted(trial.value for trial in study.trials[:30])
 
 
 def test_a_narrowed_range_keeps_the_old_results():

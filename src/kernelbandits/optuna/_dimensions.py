@@ -1,10 +1,12 @@
 """Optuna's distributions as a bandit's parameters, and their values there and back."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial
 
 from kernelbandits.spaces import Choice, Integer, Parameter, Real
 
@@ -35,19 +37,42 @@ def value_at(distribution: BaseDistribution, place: float) -> Any:
 
 @dataclass(frozen=True)
 class Dimension:
-    """One input of a bandit. Without a `distribution` its range keeps moving, and it is a place within that range."""
+    """One input of a bandit. Without a `distribution` its range keeps moving, and it is a place within that range.
+
+    If a parameter has a dimension for each of its ranges, `branch` numbers those from 1.
+    """
 
     name: str
     distribution: BaseDistribution | None
+    branch: int = 0
+
+    @property
+    def key(self) -> str:
+        """Its name in the bandit."""
+        return f"{self.name} (range {self.branch})" if self.branch else self.name
 
     @property
     def parameter(self) -> Parameter:
         return Real(0, 1) if self.distribution is None else parameter_of(self.distribution)
 
-    def encode(self, value: Any, drawn_from: BaseDistribution) -> float:
-        if self.distribution is None:
-            return float(parameter_of(drawn_from).unit(np.array([drawn_from.to_internal_repr(value)], dtype=float))[0])
-        return self.distribution.to_internal_repr(value)
+    def stands_for(self, name: str, distribution: BaseDistribution) -> bool:
+        return name == self.name and (distribution == self.distribution if self.branch else not distribution.single())
+
+    def is_in(self, trial: FrozenTrial) -> bool:
+        return self.name in trial.params and self.stands_for(self.name, trial.distributions[self.name])
+
+    def code_in(self, trial: FrozenTrial) -> float:
+        """That of the value which a trial took. NaN if it took none, or one that has no code in today's range."""
+        if not self.is_in(trial):
+            return math.nan
+        value, drawn_from = trial.params[self.name], trial.distributions[self.name]
+        try:
+            if self.distribution is None:
+                code = np.array([drawn_from.to_internal_repr(value)], dtype=float)
+                return float(parameter_of(drawn_from).unit(code)[0])
+            return self.distribution.to_internal_repr(value)
+        except (TypeError, ValueError):
+            return math.nan
 
     def decode(self, code: float, wanted: BaseDistribution) -> Any:
         """A value of `wanted`, which may have changed since the last result."""

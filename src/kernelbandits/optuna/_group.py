@@ -1,33 +1,88 @@
-"""One bandit, over parameters that always appear together."""
+"""One bandit, over some of a study's parameters or, as is usual, all of them."""
 
+import math
+from contextlib import suppress
 from typing import Any
 
+from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
-from kernelbandits.optuna._dimensions import Dimension
+from kernelbandits import ArmsExhausted
+from kernelbandits.optuna._rules import is_quotable
+from kernelbandits.optuna._structure import Rules
 from kernelbandits.study.bandit import Bandit
 
 
 class Group:
     """`open` maps the numbers of Optuna's running trials to the ids of the bandit's pending ones."""
 
-    def __init__(self, dimensions: tuple[Dimension, ...], **settings: Any) -> None:
-        self.dimensions = {dimension.name: dimension for dimension in dimensions}
-        self.bandit = Bandit({dimension.name: dimension.parameter for dimension in dimensions}, **settings)
+    def __init__(self, rules: Rules, **settings: Any) -> None:
+        self.rules = rules
+        space = {each.key: each.parameter.under(rule.text if rule else None) for each, rule in rules.items()}
+        self.bandit = Bandit(space, **settings)
         self.open: dict[int, int] = {}
+        parents = dict.fromkeys(rule.parent for rule in rules.values() if rule)
+        counts = (each for each in parents if isinstance(each.distribution, IntDistribution))
+        self._ends = [(each, end) for each in counts for end in each.parameter.ends().tolist()]
 
-    def proposal(self, number: int) -> dict[str, Any]:
-        """The codes for this trial, the same however often it is asked."""
-        if number not in self.open:
-            self.open[number] = self.bandit.ask().id
-        return self.bandit.trials[self.open[number]].params
+    def value(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> list[Any]:
+        """The one that the bandit proposes for a parameter of a running trial, in a list; or none.
+
+        A trial may have left the proposed branch, as when some of its values were fixed. The rest are then chosen anew.
+        """
+        dimension = next((each for each in self.rules if each.stands_for(name, distribution)), None)
+        if dimension is None:
+            return []
+        if trial.number not in self.open:
+            self._ask(trial.number, self._untried_end())
+        rule = self.rules[dimension]
+        if dimension.key not in self._proposal(trial) and rule and rule.holds(rule.parent.code_in(trial)):
+            self.bandit.expire(self.open.pop(trial.number))
+            self._ask(trial.number, self._taken(trial))
+        code = self._proposal(trial).get(dimension.key)
+        return [] if code is None else [dimension.decode(code, distribution)]
+
+    def _untried_end(self) -> dict[str, float]:
+        """The codes that lead to an end of an integer that decides on other parameters, if one has not been tried.
+
+        More parameters may appear there, of which the bandit can know nothing. It tries every category by itself.
+        """
+        while self._ends:
+            dimension, end = self._ends.pop()
+            points = [trial.params for trial in self.bandit.trials if dimension.key in trial.params]
+            if points and all(point[dimension.key] != end for point in points):
+                fixed = {dimension.key: end}
+                while rule := self.rules[dimension]:
+                    dimension = rule.parent
+                    fixed[dimension.key] = points[-1][dimension.key]
+                return fixed
+        return {}
+
+    def _proposal(self, trial: FrozenTrial) -> dict[str, Any]:
+        return self.bandit.trials[self.open[trial.number]].params
+
+    def _ask(self, number: int, fixed: dict[str, float]) -> None:
+        """Among the points that have the `fixed` codes, if any is on offer."""
+        if equalities := [f"`{key}` == {code!r}" for key, code in fixed.items() if is_quotable(key)]:
+            usual = list(self.bandit.overview().setup.constraints)
+            try:
+                with suppress(ArmsExhausted, ValueError):
+                    self.bandit.update(constraints=usual + equalities)
+                    self.open[number] = self.bandit.ask().id
+                    return
+            finally:
+                self.bandit.update(constraints=usual)
+        self.open[number] = self.bandit.ask().id
+
+    def _taken(self, trial: FrozenTrial) -> dict[str, float]:
+        return {each.key: code for each in self.rules if not math.isnan(code := each.code_in(trial))}
 
     def _used(self, trial: FrozenTrial) -> dict[str, float] | None:
         """The codes of the values that a trial took. None if it lacks one, or one has no code in today's space."""
+        used = self._taken(trial)
         try:
-            used = {n: d.encode(trial.params[n], trial.distributions[n]) for n, d in self.dimensions.items()}
             self.bandit.record(lambda transaction: transaction.locate(used, outside=True), dry_run=True)
-        except (KeyError, TypeError, ValueError):
+        except (TypeError, ValueError):
             return None
         return used
 

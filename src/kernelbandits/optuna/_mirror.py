@@ -1,33 +1,25 @@
 """Keeps bandits in step with one Optuna study. Each finished trial is taken in once."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from kernelbandits.optuna._dimensions import Dimension
 from kernelbandits.optuna._group import Group
 from kernelbandits.optuna._outcomes import Outcome, Outcomes
-from kernelbandits.spaces.box import MAX_PARAMETERS
-
-MAX_CHANGES = 3  # of one parameter's range, before it counts as moving
+from kernelbandits.optuna._structure import Structure
 
 
 class Mirror:
-    """`groups` gives each parameter's group. A study without conditions has one, and `shared` is its whole space."""
+    """There is one of the `groups`, unless the `structure` finds parameters that cannot share a bandit."""
 
     def __init__(self, signs: Sequence[float], seed: int, settings: dict[str, Any]) -> None:
         self.seed = seed
         self.settings = settings
+        self.structure = Structure()
+        self.groups: list[Group] = []
         self._outcomes = Outcomes(signs)
-        self.groups: dict[str, Group] = {}
-        self.shared: dict[str, BaseDistribution] = {}
         self._finished: dict[int, tuple[FrozenTrial, Outcome]] = {}
-        self._branches: set[frozenset[str]] = set()  # the sets of names that results have had
-        self._latest: dict[str, BaseDistribution] = {}
-        self._changes: Counter[str] = Counter()
         self._stale = False
 
     def update(self, trials: Sequence[FrozenTrial], number: int) -> None:
@@ -38,7 +30,7 @@ class Mirror:
                 self._take(trial)
         if self._stale:
             self._regroup(number)
-        for group in dict.fromkeys(self.groups.values()):
+        for group in self.groups:
             for trial in news:
                 if trial.state == TrialState.RUNNING and trial.number != number:
                     group.running(trial)
@@ -48,47 +40,24 @@ class Mirror:
         outcome = self._outcomes.of(trial)
         self._finished[trial.number] = trial, outcome
         if self._outcomes.metrics != metrics:  # a new constraint needs new bandits
-            self.groups = {}
+            self.groups = []
             self._stale = True
         if outcome is not None:
-            self._note_space(trial)
-        for group in dict.fromkeys(self.groups.values()):
+            self._stale |= self.structure.add(trial)
+        for group in self.groups:
             self._pass_on(group, trial, outcome)
 
-    def _note_space(self, trial: FrozenTrial) -> None:
-        varied = {name: each for name, each in trial.distributions.items() if not each.single()}
-        if (branch := frozenset(varied)) not in self._branches:
-            self._branches.add(branch)
-            self._stale = True
-        for name, distribution in varied.items():
-            if self._latest.setdefault(name, distribution) != distribution and not self._moves(name):
-                self._latest[name], self._stale = distribution, True
-                self._changes[name] += 1
-
-    def _moves(self, name: str) -> bool:
-        return self._changes[name] > MAX_CHANGES and not isinstance(self._latest[name], CategoricalDistribution)
-
     def _regroup(self, number: int) -> None:
-        """Group the parameters by the branches that they appear in. A group that is unchanged keeps its bandit."""
-        together: defaultdict[tuple[bool, ...], list[Dimension]] = defaultdict(list)
-        for name in sorted(self._latest):
-            dimension = Dimension(name, None if self._moves(name) else self._latest[name])
-            together[tuple(name in branch for branch in self._branches)].append(dimension)
-        groups: dict[str, Group] = {}
-        for members in together.values():
-            for start in range(0, len(members), MAX_PARAMETERS):
-                dimensions = tuple(members[start : start + MAX_PARAMETERS])
-                group = self.groups.get(dimensions[0].name)
-                if group is None or tuple(group.dimensions.values()) != dimensions:
-                    # The trial's number is in the seed, so that workers with one seed do not search alike.
-                    group = Group(
-                        dimensions, rng=[self.seed, number, len(groups)], **self.settings, **self._outcomes.goal()
-                    )
-                    for trial, outcome in self._finished.values():
-                        self._pass_on(group, trial, outcome)
-                groups |= dict.fromkeys(group.dimensions, group)
-        everywhere = together.get((True,) * len(self._branches), [])
-        self.shared = {each.name: each.distribution for each in everywhere if each.distribution is not None}
+        """A bandit whose space is unchanged is kept."""
+        groups: list[Group] = []
+        for rules in self.structure.spaces():
+            group = next((each for each in self.groups if each.rules == rules), None)
+            if group is None:
+                # The trial's number is in the seed, so that workers with one seed do not search alike.
+                group = Group(rules, rng=[self.seed, number, len(groups)], **self.settings, **self._outcomes.goal())
+                for trial, outcome in self._finished.values():
+                    self._pass_on(group, trial, outcome)
+            groups.append(group)
         self.groups, self._stale = groups, False
 
     def _pass_on(self, group: Group, trial: FrozenTrial, outcome: Outcome) -> None:

@@ -57,10 +57,11 @@ class Sampler(BaseSampler):
         self._mirror, self._study_key, self._trial_key = mirror, study_key, trial_key
         return mirror
 
-    def _sample(self, mirror: Mirror, number: int, name: str, distribution: BaseDistribution) -> Any:
-        if (group := mirror.groups.get(name)) is not None:
-            return group.dimensions[name].decode(group.proposal(number)[name], distribution)
-        rng = np.random.default_rng([self._seed, max(number, 0), zlib.crc32(name.encode(errors="replace"))])
+    def _sample(self, mirror: Mirror, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
+        for group in mirror.groups:
+            if proposed := group.value(trial, name, distribution):
+                return proposed[0]
+        rng = np.random.default_rng([self._seed, max(trial.number, 0), zlib.crc32(name.encode(errors="replace"))])
         return value_at(distribution, rng.random())
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
@@ -74,7 +75,7 @@ class Sampler(BaseSampler):
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         """The parameters that every result so far has had."""
         with self._lock:
-            return dict(self._follow(study, trial).shared)
+            return dict(self._follow(study, trial).structure.shared)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -82,14 +83,14 @@ class Sampler(BaseSampler):
         """The bandit's next point."""
         with self._lock:
             mirror = self._follow(study, trial)
-            return {name: self._sample(mirror, trial.number, name, each) for name, each in search_space.items()}
+            return {name: self._sample(mirror, trial, name, each) for name, each in search_space.items()}
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        """A conditional parameter from its branch's bandit; a random value for one that has had no result yet."""
+        """A conditional parameter of the bandit's point; a random value for one that is new to its branch."""
         with self._lock:
-            return self._sample(self._follow(study, trial), trial.number, param_name, param_distribution)
+            return self._sample(self._follow(study, trial), trial, param_name, param_distribution)
 
     def reseed_rng(self) -> None:
         """Does nothing: randomness follows from each trial's number, so workers already differ."""
