@@ -13,7 +13,7 @@ import numpy as np
 def load(data):
     assert data[:8] == b"KBPOLICY" and hashlib.sha256(data[:-32]).digest() == data[-32:]
     format, length = struct.unpack("<II", data[8:16])
-    assert format == 1
+    assert format in (1, 2)
 
     def array(item):
         if "dtype" not in item:
@@ -22,6 +22,12 @@ def load(data):
         return np.frombuffer(data, item["dtype"], count, 16 + length + item["offset"]).reshape(item["shape"])
 
     return json.loads(data[16 : 16 + length], object_hook=array) | {"version": data[-32:-24].hex()}
+
+
+def params_of(policy, arm):
+    table = policy["arms"]["table"]
+    codes = policy["codes"][arm] if "codes" in policy else np.zeros(len(table))
+    return {name: cells[arm] for (name, cells), code in zip(table, codes, strict=True) if code != -np.inf}
 
 
 def codes_of(policy, context):

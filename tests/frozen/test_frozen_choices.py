@@ -179,7 +179,7 @@ def test_any_damage_is_refused(policies, tmp_path):
             with pytest.raises(ValueError, match=r"is damaged|not a frozen policy"):
                 kb.FrozenPolicy(damaged)
     for old, new, cause in [
-        (b"Y\x01", b"Y\x02", "upgrade"),
+        (b"Y\x01", b"Y\x03", "upgrade"),
         (b'"weights"', b'"weighed"', "damaged"),
         (b"<f4", b"|O8", "damaged"),
     ]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 MAGIC = b"KBPOLICY"
-FORMAT = 1
+FORMAT = 2  # the latest; a policy is written in the earliest that can hold it, so that older workers load it
 MAX_BYTES = 2**28  # the arrays of a policy stay well below this
 ALIGNMENT = 64
 TYPES = ("<f4", "<f8", "<i8", "<u8", "|b1")
@@ -18,7 +18,7 @@ _START = struct.Struct("<8sII")  # the magic, the format and the length of the h
 _DIGEST_BYTES = 32
 
 
-def packed(contents: dict[str, Any]) -> bytes:
+def packed(contents: dict[str, Any], format: int) -> bytes:
     """`contents` is JSON but for its arrays."""
     arrays = bytearray()
 
@@ -31,7 +31,7 @@ def packed(contents: dict[str, Any]) -> bytes:
 
     header = json.dumps(contents, default=reference, allow_nan=False, separators=(",", ":")).encode()
     header += b" " * (-(_START.size + len(header)) % ALIGNMENT)
-    body = _START.pack(MAGIC, FORMAT, len(header)) + header + arrays
+    body = _START.pack(MAGIC, format, len(header)) + header + arrays
     if len(body) > MAX_BYTES - _DIGEST_BYTES:
         raise ValueError(f"a frozen policy is limited to {MAX_BYTES >> 20} MiB, and this one has {len(body) >> 20:,}")
     return body + hashlib.sha256(body).digest()
@@ -45,7 +45,7 @@ def unpacked(data: bytes, source: str) -> tuple[dict[str, Any], bytes]:
     if len(body) < _START.size or hashlib.sha256(body).digest() != digest:
         raise ValueError(f"{source} is damaged or cut short: its checksum does not match")
     _, format, length = _START.unpack_from(body)
-    if format != FORMAT:
+    if not 1 <= format <= FORMAT:
         raise ValueError(f"{source} is a frozen policy of format {format}; upgrade kernelbandits to read it")
     header, arrays = body[_START.size : _START.size + length], body[_START.size + length :]
 

@@ -14,7 +14,7 @@ from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.frozen.draws import Metric, Table
 from kernelbandits.frozen.file import MAGIC, MAX_BYTES, unpacked
 from kernelbandits.frozen.winners import Winners
-from kernelbandits.spaces import Arms, Context
+from kernelbandits.spaces import Arms, Box, Context
 from kernelbandits.spaces.coding import decode_space
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
@@ -32,7 +32,7 @@ class Decision(NamedTuple):
 
     Attributes:
         arm: The row of `Arms`, or of a listed box in the order of `predict()`.
-        params: That arm's parameters.
+        params: That arm's parameters, without any that are inactive.
         probability: The probability that the policy chooses this arm in this context.
         key: The one given; or a random one, if none was.
         version: The policy's.
@@ -57,7 +57,7 @@ class FrozenPolicy:
     Attributes:
         version: A digest of the file. Two policies of one version make the same choices.
         floor: The least probability of each arm on offer.
-        arms: Every arm, in the order of `probabilities`.
+        arms: Every arm, in the order of `probabilities`. There an inactive parameter is None.
     """
 
     version: str
@@ -66,6 +66,7 @@ class FrozenPolicy:
 
     _data: bytes
     _salt: bytes
+    _space: Arms | Box
     _context: Context | None
     _required: list[tuple[int, str]]
     _winners: Winners
@@ -137,7 +138,7 @@ class FrozenPolicy:
             arm = int(arms[min(int((u - rest) / floor), len(arms) - 1)])
         wins = 0 if winners is None else int(np.count_nonzero(winners == arm))
         if arm not in self._params:
-            self._params[arm] = self.arms[arm]
+            self._params[arm] = self._space.params(self._space.rows[arm].tolist())  # type: ignore[index]
         params = self._params[arm].copy()
         for name in self.arms.vectors:
             params[name] = params[name].copy()
@@ -223,11 +224,19 @@ class _Forgetful(dict[float, Any]):
         return value
 
 
+def _conditional_box(contents: dict[str, Any], arms: int) -> Box:
+    """Its points are the file's, in whatever order a later release may list a box."""
+    box: Box = decode_space(contents["box"])
+    box.rows = contents["codes"].reshape(arms, len(box.columns))
+    return box
+
+
 def _attributes(contents: dict[str, Any]) -> dict[str, Any]:
     arms: Arms = decode_space(contents["arms"])
+    space = _conditional_box(contents, len(arms)) if "box" in contents else arms
     context: Context | None = contents["context"] and decode_space(contents["context"], Context)
     goal = Goal(
-        arms,
+        space,
         context,
         {"maximize": 1.0, "minimize": -1.0}[contents["direction"]],
         tuple(contents["metrics"]),
@@ -244,6 +253,7 @@ def _attributes(contents: dict[str, Any]) -> dict[str, Any]:
     return {
         "floor": float(contents["floor"]),
         "arms": arms,
+        "_space": space,
         "_context": context,
         "_required": [(place, list(columns)[place]) for place in contents["required"]],
         "_winners": Winners(goal, metrics, contents["allowed"], contents["avoided"], contents["sizes"]),

@@ -9,7 +9,8 @@ import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.frozen.draws import Metric, place_in_table
-from kernelbandits.spaces.expressions.evaluating import values_at
+from kernelbandits.spaces.expressions.evaluating import truth_at, values_at
+from kernelbandits.spaces.expressions.expression import Expression
 from kernelbandits.spaces.goal import Goal
 
 PLAUSIBLE = 0.025  # the share of the draws in which an arm must meet the outcome constraints, to be on offer
@@ -35,7 +36,8 @@ class Winners:
         self._by_context = [each for each in goal.parameter_constraints if set(each.names) - self._of_arms.keys()]
         for constraint in goal.parameter_constraints:
             if constraint not in self._by_context:
-                allowed = allowed & (constraint.value(self._of_arms) > 0)
+                allowed = allowed & (truth_at(constraint.tree, goal.space.columns, goal.space.rows) > 0)
+        self._conditional = frozenset(goal.space.conditional)
         self._allowed = allowed
         self._avoided = avoided if avoided.any() else None
         self._offers_all = allowed.all() and self._avoided is None and not self._by_context
@@ -62,11 +64,20 @@ class Winners:
             offered = offered & available
         if self._by_context:
             inputs = self._inputs(codes[..., None, :])
-            offered = reduce(np.logical_and, (each.value(inputs) > 0 for each in self._by_context), offered)
+            offered = reduce(np.logical_and, (self._holds(each, codes, inputs) for each in self._by_context), offered)
         if self._avoided is not None:
             others = offered & ~self._avoided
             offered = np.where(others.any(-1, keepdims=True), others, offered)
         return offered
+
+    def _holds(self, constraint: Expression, codes: Floats, inputs: dict[str, Any]) -> Any:
+        """For each arm. Only the codes tell that a parameter is inactive, and they are slower than the `inputs`."""
+        if self._conditional.isdisjoint(constraint.names):
+            return constraint.value(inputs) > 0
+        goal = self._goal
+        every = dict(zip(goal.columns, (*goal.space.rows.T, *codes.T[..., None]), strict=True))  # type: ignore[union-attr]
+        named = np.stack(np.broadcast_arrays(*map(every.__getitem__, constraint.names)), axis=-1)
+        return truth_at(constraint.tree, {name: goal.columns[name] for name in constraint.names}, named) > 0
 
     def _values(self, codes: Floats, offered: Bools | None) -> tuple[Floats, Bools | None]:
         """What each draw maximises: the objective where the constraints hold, or else the least of their margins."""

@@ -161,7 +161,7 @@ class Question:
         )
 
     def _require_rewards(self, study: StudyRows, scored: _Scored) -> None:
-        """Refuse a study with no decisions to score, or with so many unanswered that the answered may be biased."""
+        """Refuse a study with no decisions to score, with bounds, or with so many unanswered that a bias may follow."""
         is_decision = ~np.isnan(study.probabilities)
         if not is_decision.any():
             raise ValueError(
@@ -170,7 +170,14 @@ class Question:
             )
         if not is_decision[scored.start :].any():
             raise ValueError(f"the policy was fitted on all of the study's decisions. {ON_LATER_ROWS}")
-        answered = study.having(list(map(self._goal.metrics.index, self._expression.metrics)))
+        metrics = list(map(self._goal.metrics.index, self._expression.metrics))
+        bounded = study.bounded(metrics)
+        if len(bounded := bounded[is_decision[bounded] & (bounded >= scored.start)]):
+            raise ValueError(
+                f"a result is only a bound in {counted(len(bounded), 'decision')}, first in trial {bounded[0]}, so "
+                "the mean is not known. Amend such results to their values, or evaluate a metric that has no bounds"
+            )
+        answered = study.having(metrics)
         answered = answered[is_decision[answered] & (answered >= scored.start)]
         decisions = int(is_decision[scored.start : answered.max(initial=-1) + 1].sum())
         default = self._setup.default_reward

@@ -60,7 +60,7 @@ def freeze(
     metrics: dict[str, Metric] = {}
     estimates = {name: chooser.surrogates[name].sync(as_for_ask=False) for name in goal.used}
     count = min(count_of_draws(each, sizes) for each in estimates.values())
-    knows_anything = any(each.done or each.fitted.model.mean is not None for each in estimates.values())
+    knows_anything = any(map(_knows_anything, estimates.values()))
     for name, estimate in estimates.items() if knows_anything else ():
         rng = generator(estimate.use.seed, Stream.FROZEN, ledger.arrivals)
         if sizes is not None:
@@ -92,7 +92,9 @@ def freeze(
         "posteriors": [[name, metric.stored()] for name, metric in metrics.items()],
         "fitted_on": (provenance or Provenance.of(ledger)).stored(),
     }
-    return FrozenPolicy(packed(contents))
+    if not goal.space.conditional:
+        return FrozenPolicy(packed(contents, format=1))
+    return FrozenPolicy(packed(contents | {"box": encode_space(goal.space), "codes": goal.space.rows}, format=2))
 
 
 def freeze_with_log(setup: Setup, ledger: Ledger, floor: float | None, log: Any, headers: Headers) -> FrozenPolicy:
@@ -103,14 +105,18 @@ def freeze_with_log(setup: Setup, ledger: Ledger, floor: float | None, log: Any,
     return freeze(Chooser(setup, ledger), floor, learner.provenance, learner.improved)
 
 
+def _knows_anything(estimate: Estimate) -> bool:
+    """From results, from a given mean, or from an earlier study."""
+    return bool(estimate.done or estimate.fitted.model.mean is not None or estimate.fitted.prior.slopes)
+
+
 def listed_arms(space: Arms | Box) -> Arms:
+    """An inactive parameter is None, so a conditional one is a column of categories."""
     if isinstance(space, Arms):
         return space
     assert space.rows is not None
-    columns = zip(space.columns.items(), space.rows.T.tolist(), strict=True)
-    return Arms(
-        {name: (Labels if each.categories else list)(map(each.value, codes)) for (name, each), codes in columns}
-    )
+    columns = zip(space.columns.items(), zip(*map(space.values, space.rows.tolist()), strict=True), strict=True)
+    return Arms({name: (Labels if each.categories or each.when else list)(cells) for (name, each), cells in columns})
 
 
 def _sizes(setup: Setup, ledger: Ledger) -> Ints | None:

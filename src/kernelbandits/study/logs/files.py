@@ -4,13 +4,15 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from kernelbandits._censored import SIDES, Bound, from_json
 from kernelbandits._checks import shown
-from kernelbandits.spaces.columns import Categories
+from kernelbandits.spaces.columns import Categories, is_absent
 from kernelbandits.spaces.frames import is_frame, named_columns
 from kernelbandits.spaces.goal import Goal
 from kernelbandits.study.frames import ARM
@@ -73,16 +75,16 @@ class InMemory(NamedTuple):
     first: int = 0
 
     @classmethod
-    def of(cls, frame: Any, name: str = "the log") -> "InMemory":
+    def of(cls, frame: Any, name: str = "the log", optional: Iterable[str] = ()) -> "InMemory":
+        """A mapping in a list may lack the `optional` names."""
         pa = arrow()
         with reading(name):
             if is_frame(frame):
-                return cls(_without_views(pa.table(frame)), name)
-            if (columns := named_columns(frame, "log")) is None:
+                return cls(_without_views(pa.table(_frame_with_bounds_as_text(frame))), name)
+            if (columns := named_columns(frame, "log", optional)) is None:
                 raise TypeError(f"log must be Parquet files or a frame, got {shown.repr(frame)}")
-            return cls(
-                pa.table({name: list(c) if getattr(c, "ndim", 1) > 1 else c for name, c in columns.items()}), name
-            )
+            cells = {key: list(c) if getattr(c, "ndim", 1) > 1 else _bounds_as_text(c) for key, c in columns.items()}
+            return cls(pa.table(cells), name)
 
     def headers(self) -> list[str]:
         return self.table.column_names  # type: ignore[no-any-return]
@@ -91,7 +93,7 @@ class InMemory(NamedTuple):
         return iter(self.table.select(columns).to_batches(rows))  # type: ignore[no-any-return]
 
 
-def partitions_of(log: Any) -> list[Any]:
+def partitions_of(log: Any, optional: Iterable[str] = ()) -> list[Any]:
     """Each is a `Partition`, or one that Dask has yet to compute."""
     arrow()
     if hasattr(log, "to_delayed"):
@@ -100,13 +102,36 @@ def partitions_of(log: Any) -> list[Any]:
         return [dask.delayed(InMemory.of)(part, f"partition {number} of the log") for number, part in parts]
     paths = [log] if isinstance(log, str | os.PathLike) else log
     if not isinstance(paths, list | tuple) or not all(isinstance(path, str | os.PathLike) for path in paths):
-        return [InMemory.of(log)]
+        return [InMemory.of(log, optional=optional)]
     files = {file.resolve(): file for path in paths for file in _files_at(os.fspath(path))}
     return [partition for file in files.values() for partition in _row_groups(file)]
 
 
 def table_from(path: str | os.PathLike[str], goal: Goal, key: str | None) -> Any:
-    """A whole file as an Arrow table, by its name's ending. In CSV, keys and categories of text stay text."""
+    """A whole file as a table, by its name's ending. In CSV, keys and categories of text stay text.
+
+    Arrow takes a column for text if it has a bound such as `>60`, so the numbers in such a column are read here.
+    """
+    table, pa = _arrow_table_from(path, goal, key), arrow()
+    texts = (each.name for each in table.schema if pa.types.is_string(each.type) or pa.types.is_large_string(each.type))
+    has_bounds = partial(pa.compute.match_substring_regex, pattern=f"^ *[{''.join(SIDES)}≥≤]")
+    mixed = [
+        name for name in texts if name not in (*goal.columns, key) and pa.compute.any(has_bounds(table[name])).as_py()
+    ]
+    if not mixed:
+        return table
+    columns = named_columns(table, "table") or {}
+    return columns | {name: list(map(_as_number, columns[name])) for name in mixed}
+
+
+def _as_number(cell: str | None) -> float | str | None:
+    try:
+        return cell and float(cell)
+    except ValueError:
+        return cell
+
+
+def _arrow_table_from(path: str | os.PathLike[str], goal: Goal, key: str | None) -> Any:
     name, format = os.fspath(path), FORMATS.get(Path(path).suffix.lower())
     if format is None:
         raise ValueError(f"{name} must end in .csv, .jsonl or .parquet. {_FOR_SHEETS}")
@@ -131,6 +156,25 @@ def reading(name: str) -> Iterator[None]:
         yield
     except arrow().ArrowException as error:
         raise ValueError(f"{name} cannot be read: {error}") from None
+
+
+def _bounds_as_text(cells: Any) -> Any:
+    """Numbers and bounds as text, since Arrow would take a `Bound` for its limit. Other cells stay as they are."""
+    is_of_objects = isinstance(cells, list) or getattr(getattr(cells, "dtype", None), "kind", None) == "O"
+    if not is_of_objects or not any(issubclass(kind, float | int) for kind in set(map(type, cells))):
+        return cells
+    if not any(isinstance(from_json(cell), Bound) for cell in cells):
+        return cells
+    return [None if is_absent(cell) else str(cell) for cell in cells]
+
+
+def _frame_with_bounds_as_text(frame: Any) -> Any:
+    """Of the frames that Arrow takes, only those of pandas hold Python's objects."""
+    if not hasattr(frame, "select_dtypes"):
+        return frame
+    objects = ((name, cells) for name, cells in frame.items() if cells.dtype == object)
+    texts = {str(name): text for name, cells in objects if (text := _bounds_as_text(cells)) is not cells}
+    return frame.assign(**texts) if texts else frame
 
 
 def _without_views(table: Any) -> Any:

@@ -87,10 +87,11 @@ class _Reading:
         rows, earliest, latest, has_blanks, odd = 0, math.inf, -math.inf, False, dict[int, int]()
         with self._opened(partition) as reader:
             is_timed = bool(reader.time) and not np.isnan(self.defaults).all()
-            columns = [*reader.rewards.values(), *filter(None, [reader.time] * is_timed)]
+            columns = [*reader.rewards.values(), *reader.marks, *filter(None, [reader.time] * is_timed)]
             wanted = [self.goal.metrics.index(name) for name in reader.rewards]
             for batch in partition.batches(list(dict.fromkeys(columns)), rows_at_once(None)):
                 with _naming_rows(partition, rows + np.arange(len(batch))):
+                    reader.refuse_bounds(batch)
                     values = reader.values(batch)[:, wanted]
                     times = reader.times(batch) if is_timed else np.empty(0)
                 earliest, latest = np.fmin.reduce(times, initial=earliest), np.fmax.reduce(times, initial=latest)
@@ -174,7 +175,7 @@ class Log:
         without: Hashes = _NO_KEYS,
         defaulted: Hashes = _NO_KEYS,
     ) -> None:
-        self._partitions = partitions_of(log)
+        self._partitions = partitions_of(log, goal.space.conditional)
         default = setup.default_reward
         measures = [None] * len(goal.metrics) if default is None else measures_of(goal.named, default)
         defaults = np.array([measure[0] if measure else math.nan for measure in measures])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelbandits._censored import split_bound
 from kernelbandits._checks import checked_key, whole
 from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits._phrases import listed
@@ -18,8 +19,10 @@ from kernelbandits.study.frames import ARM, MOST_NAMED
 from kernelbandits.study.locating import arm_at
 from kernelbandits.study.logs.files import arrow
 from kernelbandits.study.logs.rows import Hashes, Headers, hashes_of
+from kernelbandits.study.trials import bound_column
 
 TIME = "time"
+NO_BOUNDS = "a log outside the study takes exact results only. A study learns from bounds that are recorded in it"
 
 
 class BadRow(ValueError):
@@ -35,6 +38,7 @@ class Reader:
 
     Attributes:
         rewards: The column of each metric that has one.
+        marks: The columns that may say of those that a result is a bound, each with its metric.
         key: That of the keys, or None; and `time` likewise.
         inputs: Those of the parameters and the context.
     """
@@ -52,6 +56,7 @@ class Reader:
                 raise ValueError(f"with several metrics, reward must map them to columns, got {given!r}")
             usual = {goal.primary_metric: given}
         self.rewards = {name: self.required(usual[name]) for name in goal.metrics if name in needed}
+        self.marks = {header: name for name in self.rewards for header in self._marks_of(name)}
         self.key = self._optional(headers.key, Headers().key)
         self.time = self._optional(headers.time, Headers().time)
         self._parameters = [name for name in goal.space.inputs if name in names and name not in goal.space.vectors]
@@ -100,6 +105,14 @@ class Reader:
         columns = (self.rewards.get(name) for name in self._goal.metrics)
         return np.column_stack([blank if name is None else numbers_in(name, batch[name]) for name in columns])
 
+    def refuse_bounds(self, batch: Any) -> None:
+        """Both those that are text, such as `>60`, and those that are marked in a column of their own."""
+        for header, name in [*zip(self.rewards.values(), self.rewards, strict=True), *self.marks.items()]:
+            if not _is_numeric(batch[header]) and not arrow().types.is_nested(batch[header].type):
+                values, places = _distinct(batch[header])
+                is_bound = np.array([isinstance(each, str) and split_bound(each)[0] != 0 for each in values], bool)
+                refuse(is_bound[places], f"{name} is only a bound, by the column {header!r}, and {NO_BOUNDS}")
+
     def keys(self, batch: Any) -> Hashes:
         if self.key is None:
             return np.zeros(len(batch), np.uint64)
@@ -116,6 +129,13 @@ class Reader:
         if _is_numeric(column):
             return numbers_in(TIME, column)
         return _read_each(time_of, *_distinct(column))
+
+    def _marks_of(self, metric: str) -> list[str]:
+        """As `to_frame` names them, which gives way to an input of the same name."""
+        column, inputs = self.rewards[metric], self._goal.columns
+        owners = [metric if self._goal.named else None, None if column == REWARD else column]
+        headers = (f"trial_{header}" if header in inputs else header for header in map(bound_column, owners))
+        return [header for header in headers if header in self._names]
 
     def _optional(self, name: str | None, usual: str | None) -> str | None:
         """A column need not be there under its usual name."""

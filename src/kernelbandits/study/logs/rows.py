@@ -100,6 +100,8 @@ class Sample:
 class StudyRows:
     """The results that count in a study, as they are now. Once made, it needs no lock.
 
+    A result that is only a bound has no value in its `Rows`.
+
     Attributes:
         ids: Those of their trials.
         probabilities: Of every trial; NaN where it has none, or was retracted.
@@ -111,7 +113,9 @@ class StudyRows:
         counts = np.array([np.asarray(metric.arrivals[:size]) != NEVER for metric in trials.metrics]) & (states == TOLD)
         self.ids = np.flatnonzero(counts.any(axis=0))
         self.probabilities = np.where(states == RETRACTED, np.nan, trials.probabilities[:size])
-        self._rewards = np.where(counts, [np.asarray(metric.values[:size]) for metric in trials.metrics], np.nan).T
+        self._is_bound = counts & [np.asarray(metric.sides[:size]) != 0 for metric in trials.metrics]
+        values = [np.asarray(metric.values[:size]) for metric in trials.metrics]
+        self._rewards = np.where(counts & ~self._is_bound, values, np.nan).T
         self._point_ids = np.array(trials.point_ids[:size], dtype=np.int64)
         self._keys = trials.keys[:size]
 
@@ -125,6 +129,10 @@ class StudyRows:
     def having(self, metrics: list[int]) -> Ints:
         """The ids of those that have all the metrics at these places."""
         return np.flatnonzero(~np.isnan(self._rewards[:, metrics]).any(axis=1))
+
+    def bounded(self, metrics: list[int]) -> Ints:
+        """The ids of those in which any of these is only a bound."""
+        return np.flatnonzero(self._is_bound[metrics].any(axis=0))
 
     def total(self, summarise: Callable[[Rows], T]) -> T | None:
         """The sum over its batches; None if there is no row."""
