@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.plot._scene import Cut, Record, Scene, thinned
-from kernelbandits.plot._style import FAILED, MODEL, STAR, dots, literal, say_empty
+from kernelbandits.plot._style import FAILED, MODEL, STAR, dots, draw_bounds, literal, say_empty
 
 CURVE_POINTS, MAP_POINTS = 200, 48
 
@@ -17,15 +17,19 @@ def _results(ax: Axes, record: Record, places: Floats, chosen: Ints, label: str)
     if not len(chosen):
         say_empty(ax)
         return
-    rewards, off = record.rewards[chosen], record.off_scale[chosen]
-    ax.plot(places[~off], rewards[~off], label=label, **dots(len(chosen)))
+    rewards, off, sides = record.rewards[chosen], record.off_scale[chosen], record.sides[chosen]
+    if (exact := ~off & (sides == 0)).any():
+        ax.plot(places[exact], rewards[exact], label=label, **dots(len(chosen)))
+    draw_bounds(ax, places[~off], rewards[~off], sides[~off])
+    off &= record.setup.sign * sides <= 0  # a result that is only known to beat a huge penalty may lie anywhere
     if off.any():
         marker = "v" if record.setup.sign > 0 else "^"
         ax.plot(places[off], rewards[off], marker, color=FAILED, markersize=5, label="off the scale")
 
 
 def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
-    (scale,), x, (chosen, label) = cut.scales, cut.places[:, 0], scene.pulls()
+    (scale,), x = cut.scales, cut.places[:, 0]
+    chosen, label = scene.pulls([scale.name])
     scale.dress(ax)
     if scale.discrete:
         line = "none" if scale.column.categories else "-"
@@ -38,7 +42,7 @@ def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
     if scale.column.categories:  # beside the band, and spread in order of time
         places = places + np.linspace(0.12, 0.36, len(places))
     _results(ax, scene, places, chosen, label)
-    if scene.best:
+    if scene.best and not cut.is_elsewhere:
         ax.plot(scale.place(scene.centre[[scale.index]]), [scene.best.mean], **STAR)
     ax.set_ylabel(literal(scene.label))
 
@@ -72,31 +76,34 @@ def draw_map(ax: Axes, scene: Scene, cut: Cut, show: str) -> None:
         mesh = ax.pcolormesh(across.edges(), up.edges(), values.reshape(shape).T, cmap=colours, rasterized=True)
         ax.figure.colorbar(mesh, ax=ax, label=label)
         radius = (cut.upper - cut.lower).reshape(shape).T / 2
-        if show == "mean" and not (across.discrete or up.discrete) and np.ptp(radius) > 1e-6 * radius.max():
+        varies = np.nanmin(radius) < (1 - 1e-6) * np.nanmax(radius)
+        if show == "mean" and not (across.discrete or up.discrete) and varies:
             lines = ax.contour(across.codes, up.codes, radius, 4, colors="white", linewidths=0.7)
             ax.clabel(lines, fmt="±%g", fontsize="x-small")
             ax.plot([], [], color="silver", linewidth=0.9, label=cut.band)
-    chosen, name = scene.pulls()
+    chosen, name = scene.pulls([across.name, up.name])
     if len(chosen):
         outlined = dots(len(chosen))
         outlined.update(color="black", markeredgecolor="white", markeredgewidth=0.5)
         ax.plot(*(s.place(scene.codes[chosen, s.index]) for s in cut.scales), label=name, **outlined)
     else:
         say_empty(ax)
-    if scene.best:
+    if scene.best and not cut.is_elsewhere:
         ax.plot(*(s.place(scene.centre[[s.index]]) for s in cut.scales), **STAR)
 
 
 def draw_rewards(ax: Axes, record: Record) -> None:
     chosen, label = thinned(np.arange(len(record.times)))
     _results(ax, record, record.times[chosen], chosen, label)
-    times, rewards = record.times[~record.off_scale], record.rewards[~record.off_scale]
+    is_averaged = ~record.off_scale & (record.sides == 0)
+    times, rewards = record.times[is_averaged], record.rewards[is_averaged]
     window = max(len(times) // 20, 5)
     if len(times) > window:
-        weights = record.pulls_behind[~record.off_scale] / record.pulls_behind.sum()
+        weights = record.pulls_behind[is_averaged] / record.pulls_behind.sum()
         sums, totals = (np.r_[0.0, np.cumsum(terms)] for terms in ((rewards - rewards[0]) * weights, weights))
         ends = thinned(np.arange(window, len(sums)))[0]
-        label = f"mean of the last {window:,}" + (" on the scale" if record.off_scale.any() else "")
+        label = f"mean of the last {window:,}" + (" exact results" if record.sides.any() else "")
+        label += " on the scale" if record.off_scale.any() else ""
         means = rewards[0] + (sums[ends] - sums[ends - window]) / (totals[ends] - totals[ends - window])
         ax.plot(times[ends - 1], means, color=MODEL, label=label)
     if len(record.failures):

@@ -28,7 +28,8 @@ def posterior(
 
     Args:
         bandit: The bandit to draw.
-        parameters: One name or two; needed if there are more. The others are held at the best point.
+        parameters: One name or two; needed if there are more. The others are held at the best point at which these
+            are active.
         show: What a map's colour stands for: the mean, an end of the band, or its width.
         context: The context to predict for; by default a typical one, which the title states.
         delta: The band's level is 1 − δ.
@@ -45,8 +46,7 @@ def posterior(
         draw_curves([ax], scene, [cut])
     else:
         draw_map(ax, scene, cut, show)
-    centre = scene.space.params(scene.centre.tolist())
-    held = {name: centre[name] for name in scene.parameters if name not in names}
+    held = cut.held
     title = ["the best arm at each place"] if held and scene.by_arm else [settings(held)] if held else []
     _title(ax, [settings(scene.context), *title] if scene.context else title, 70, pad=6 if len(names) == 1 else 22)
     legend(ax, above=len(names) == 2)
@@ -62,6 +62,8 @@ def slices(
     axes: Axes | Iterable[Axes] | None = None,
 ) -> list[Axes]:
     """A curve for each parameter, with the others held at the best point, all on one scale of reward.
+
+    One that is inactive there is drawn at the best point that has it, which its title states.
 
     Args:
         bandit: The bandit to draw.
@@ -80,8 +82,10 @@ def slices(
             raise ValueError(f"axes must hold {len(cuts)} Matplotlib axes, one per parameter, got {shown.repr(axes)}")
         panels = given[: len(cuts)]
     draw_curves(panels, scene, cuts)
-    _title(panels[0], [settings(scene.context)] if scene.context else [], 45)
-    legend(panels[0])
+    for ax, cut in zip(panels, cuts, strict=True):
+        title = [settings(scene.context)] if scene.context and ax is panels[0] else []
+        _title(ax, title + [settings(cut.held)] * cut.is_elsewhere, 45)
+    legend(panels[0], others=panels[1:])
     return panels
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from kernelbandits import Best
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.plot._scene import Scene, thinned
-from kernelbandits.plot._style import MODEL, dots, literal, say_empty
+from kernelbandits.plot._style import MODEL, dots, draw_bounds, literal, say_empty
 
 MARGIN = 0.05  # of an axis, at either end
 FAR = 3.0  # extents of the front with its bands; results that are worse by more would shrink it to a dot
@@ -19,7 +19,8 @@ def draw_front(ax: Axes, scene: Scene, texts: Sequence[str], front: Sequence[Bes
     better = "higher" if scene.setup.sign > 0 else "lower"
     ax.set_xlabel(f"{literal(texts[0])} ({better} is better)")
     ax.set_ylabel(f"{literal(texts[1])} ({better} is better)")
-    results = scene.bandit.overview().received_of(*map(scene.setup.objective.index, texts)).rewards
+    received = scene.bandit.overview().received_of(*map(scene.setup.objective.index, texts))
+    results, sides = received.rewards, received.sides
     if not len(results) and not front:
         say_empty(ax)
         return
@@ -27,7 +28,9 @@ def draw_front(ax: Axes, scene: Scene, texts: Sequence[str], front: Sequence[Bes
     is_shown = _near(results, bands) if front else np.ones(len(results), dtype=bool)
     chosen, label = thinned(np.flatnonzero(is_shown))
     beyond = "" if is_shown.all() else f" ({np.count_nonzero(~is_shown):,} more lie far off)"
-    ax.plot(*results[chosen].T, label=label + beyond, **dots(len(chosen)))
+    ax.plot(*results[chosen[~sides[chosen].any(axis=1)]].T, label=label + beyond, **dots(len(chosen)))
+    for axis in range(2):
+        draw_bounds(ax, results[chosen, 0], results[chosen, 1], sides[chosen, axis], upright=axis == 1)
     if front:
         means = bands[:, :, 0].T
         errors = np.abs(bands[:, :, 1:] - bands[:, :, :1]).transpose(1, 2, 0)

@@ -12,6 +12,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from kernelbandits._numeric import Floats
 from kernelbandits.plot._style import literal
 from kernelbandits.spaces import Arms, Box, Integer, Parameter
+from kernelbandits.spaces.columns import MISSING
 
 MAX_CATEGORIES = 24
 AXIS_WIDTH = 36  # characters that fit along a small figure
@@ -27,7 +28,7 @@ class Scale:
         self.name, self.index, self.column = name, list(space.columns).index(name), space.columns[name]
         column, self.log = self.column, False
         if column.categories:
-            pulls = np.bincount(tried.astype(np.intp), minlength=column.categories).astype(float)
+            pulls = np.bincount(tried[tried != MISSING].astype(np.intp), minlength=column.categories).astype(float)
             pulls[int(own)] = np.inf
             codes = np.argsort(-pulls, kind="stable")[:MAX_CATEGORIES].astype(float)
         elif isinstance(column, Parameter):
@@ -70,7 +71,8 @@ class Scale:
         """Give the x axis, or the `upright` one, this input's name, scale and ticks."""
         axis, total = ax.yaxis if upright else ax.xaxis, self.column.categories
         part = f" ({len(self.codes)} most tried of {total:,})" if total > len(self.codes) else ""
-        axis.set_label_text(literal(self.name) + part)
+        when = f"\n{literal(f'when {self.column.when}')}" if self.column.when else ""
+        axis.set_label_text(literal(self.name) + part + when)
         if labels := self.labels:
             many = len(labels) > FEW_LEVELS
             look: dict[str, Any] = {"size": "x-small"} if many else {}

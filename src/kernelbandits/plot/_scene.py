@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
-from kernelbandits import ArmsExhausted, Best, NoBest
+from kernelbandits import ArmsExhausted, Best, NoBest, Prediction
 from kernelbandits._checks import hint, probability, shown
 from kernelbandits._numeric import Floats, Ints
+from kernelbandits.plot._branches import Branches
 from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import MISSING
@@ -19,7 +21,10 @@ RECENT = 200  # the results drawn beside a posterior that drifts
 
 
 class Record:
-    """The results in order of time. Those `off_scale` are huge penalties, and `rewards` holds where to draw them."""
+    """The results in order of time. Those `off_scale` are huge penalties, and `rewards` holds where to draw them.
+
+    `sides` has 1 for a result that is known only to be at least its reward, −1 for at most, and otherwise 0.
+    """
 
     def __init__(self, bandit: Bandit) -> None:
         if not isinstance(bandit, Bandit):
@@ -38,6 +43,7 @@ class Record:
         self.pulls_behind = received.pulls[order]
         self.rewards = received.compressed[order]
         self.as_told = received.rewards[order]
+        self.sides = received.sides[order]
         self.off_scale = self.rewards != self.as_told
 
     def typical_context(self) -> dict[str, Value] | None:
@@ -72,7 +78,11 @@ def thinned(indices: Ints) -> tuple[Ints, str]:
 
 @dataclass(frozen=True)
 class Cut:
-    """The posterior at `places`, which has a column for each scale. `band` names the interval."""
+    """The posterior at `places`, which has a column for each scale. `band` names the interval.
+
+    It is NaN where one of the scales' parameters is inactive. `held` has the other parameters, and the cut
+    `is_elsewhere` if it misses the scene's centre.
+    """
 
     scales: list[Scale]
     places: Floats
@@ -80,6 +90,8 @@ class Cut:
     lower: Floats
     upper: Floats
     band: str
+    held: dict[str, Any]
+    is_elsewhere: bool
 
 
 class Scene(Record):
@@ -114,7 +126,8 @@ class Scene(Record):
         known = self.parameters
         if not isinstance(parameters, str | Sequence | None):
             raise TypeError(f"parameters must be a name or a list of names, got {shown.repr(parameters)}")
-        names = known if parameters is None else [parameters] if isinstance(parameters, str) else list(parameters)
+        every = [name for name in known if self.can_draw([name])]
+        names = every if parameters is None else [parameters] if isinstance(parameters, str) else list(parameters)
         for name in names if known or parameters is not None else self.space.vectors:
             if isinstance(name, str) and name in self.space.vectors:
                 raise ValueError(f"{name} is a vector, which has no axis; draw a column that names the arms instead")
@@ -124,12 +137,29 @@ class Scene(Record):
             raise ValueError(f"parameters must hold one name or more, none of them twice, got {shown.repr(names)}")
         return names
 
-    def pulls(self) -> tuple[Ints, str]:
-        """The results to draw beside the posterior, and their name in a legend."""
-        everything = np.arange(len(self.codes))
-        if self.drifts and len(everything) > RECENT:
-            return everything[-RECENT:], f"latest {RECENT} results"
-        return thinned(everything)
+    def can_draw(self, names: Sequence[str]) -> bool:
+        """Whether these parameters are ever active together."""
+        return self._branches.anchor(self._indices(names)) is not None
+
+    def pulls(self, names: Sequence[str] = ()) -> tuple[Ints, str]:
+        """The results to draw beside the posterior over these parameters, and their name in a legend."""
+        active = np.flatnonzero((self.codes[:, self._indices(names)] != MISSING).all(axis=1))
+        if self.drifts and len(active) > RECENT:
+            return active[-RECENT:], f"latest {RECENT} results"
+        return thinned(active)
+
+    def _indices(self, names: Sequence[str]) -> list[int]:
+        return [self.space.inputs[name].start for name in names]
+
+    @cached_property
+    def _branches(self) -> Branches:
+        tried = self.codes[:, : len(self.space.columns)]
+        return Branches(self.space, self.centre, tried, lambda codes: self.setup.sign * self._predict(codes).mean)
+
+    def _predict(self, codes: Floats) -> Prediction:
+        columns = zip(*map(self.space.values, codes.tolist()), strict=True)
+        table = dict(zip(self.space.columns, map(list, columns), strict=True))
+        return self.bandit.predict(table, delta=self.delta, context=self.context)
 
     def _follow_names(self, codes: Floats, names: Sequence[str]) -> None:
         """Give each point the vectors of the arm that it names, since a name with another's vector means nothing."""
@@ -144,10 +174,14 @@ class Scene(Record):
     def cut(self, names: Sequence[str], count: int) -> Cut:
         """The posterior over a grid of these parameters, with the others held at the centre.
 
-        A model indexed by arm knows nothing between the arms, so each place shows its arm of best mean.
+        If they are inactive there, the others are held at the best point that has them. A model indexed by arm knows
+        nothing between the arms, so each place shows its arm of best mean.
         """
-        space, indices = self.space, [list(self.space.columns).index(name) for name in names]
-        scales = [Scale(space, n, self.centre[i], self.codes[:, i], count) for n, i in zip(names, indices, strict=True)]
+        space, indices = self.space, self._indices(names)
+        if (anchor := self._branches.anchor(indices)) is None:
+            problem = f"{names[0]} is active" if len(names) == 1 else f"{' and '.join(names)} are both active"
+            raise ValueError(f"no point was found at which {problem}, so there is nothing to draw")
+        scales = [Scale(space, n, anchor[i], self.codes[:, i], count) for n, i in zip(names, indices, strict=True)]
         if self.by_arm:
             assert space.rows is not None
             at = self.bandit.predict(delta=self.delta, context=self.context)
@@ -155,14 +189,18 @@ class Scene(Record):
             kept = order[np.unique(space.rows[order][:, indices], axis=0, return_index=True)[1]]
             kept = kept[np.isin(kept, thinned(kept)[0]) | (kept == (self.best.arm if self.best else -1))]
             codes = space.rows[kept]
+            values = codes[:, indices]
         else:
             grids = np.meshgrid(*(scale.codes for scale in scales), indexing="ij")
-            codes, kept = np.tile(self.centre, (grids[0].size, 1)), np.arange(grids[0].size)
-            codes[:, indices] = np.column_stack([grid.ravel() for grid in grids])
+            values, kept = np.column_stack([grid.ravel() for grid in grids]), np.arange(grids[0].size)
+            codes = self._branches.moved(anchor, indices, values)
             self._follow_names(codes, names)
-            table = {n: list(map(c.value, codes[:, i].tolist())) for i, (n, c) in enumerate(space.columns.items())}
-            at = self.bandit.predict(table, delta=self.delta, context=self.context)
-        places = np.column_stack([scale.place(codes[:, scale.index]) for scale in scales])
-        visible = ~np.isnan(places).any(axis=1)
-        kept, band = kept[visible], f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
-        return Cut(scales, places[visible], at.mean[kept], at.lower[kept], at.upper[kept], band)
+            at = self._predict(codes)
+        places = np.column_stack([scale.place(column) for scale, column in zip(scales, values.T, strict=True)])
+        visible, is_active = ~np.isnan(places).any(axis=1), (codes[:, indices] != MISSING).all(axis=1)
+        mean, lower, upper = (
+            np.where(is_active, each[kept], np.nan)[visible] for each in (at.mean, at.lower, at.upper)
+        )
+        band = f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
+        held = {n: v for n, v in space.params(anchor.tolist()).items() if n in self.parameters and n not in names}
+        return Cut(scales, places[visible], mean, lower, upper, band, held, anchor is not self.centre)

@@ -1,12 +1,14 @@
 """Colours, and users' text made safe for Matplotlib."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from kernelbandits import _phrases
+from kernelbandits._numeric import Floats, Ints
 
 MODEL, RESULT, BEST, FAILED = "#0072b2", "#555555", "#e69f00", "#d55e00"
 STAR: dict[str, Any] = {
@@ -46,13 +48,27 @@ def dots(count: int) -> dict[str, Any]:
     return look | {"markersize": size, "alpha": alpha, "rasterized": count > 200}
 
 
-def legend(ax: Axes, above: bool = False) -> None:
-    if not ax.get_legend_handles_labels()[0]:
+def draw_bounds(ax: Axes, x: Floats, y: Floats, sides: Ints, upright: bool = True) -> None:
+    """Those of some results that are bounds on y, or else on x, as hollow triangles that point to their open sides."""
+    for side, marker, words in zip((1, -1), "^v" if upright else "><", ("at least", "at most"), strict=True):
+        if count := int(np.count_nonzero(own := sides == side)):
+            look = dots(count)
+            look.update(marker=marker, markerfacecolor="none", markeredgewidth=1, markersize=6)
+            ax.plot(x[own], y[own], label=f"{words} this", **look)
+
+
+def legend(ax: Axes, above: bool = False, others: Sequence[Axes] = ()) -> None:
+    """It also has the marks that only the `others` show."""
+    handles, labels = ax.get_legend_handles_labels()
+    for other in others:
+        for handle, label in zip(*other.get_legend_handles_labels(), strict=True):
+            if label not in labels and not label.endswith(" results"):  # whose count is that of one panel
+                handles, labels = [*handles, handle], [*labels, label]
+    if not handles:
         return
-    if above:
-        ax.legend(fontsize="small", frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
-    else:
-        ax.legend(fontsize="small", framealpha=0.85, loc="best")
+    over: dict[str, Any] = {"frameon": False, "loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+    place = over | {"ncols": 4} if above else {"framealpha": 0.85, "loc": "best"}
+    ax.legend(handles, labels, fontsize="small", **place)
 
 
 def say_empty(ax: Axes) -> None:

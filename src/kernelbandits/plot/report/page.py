@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelbandits import ArmsExhausted, Diagnosis, Trial
+from kernelbandits._censored import side_of
 from kernelbandits._phrases import abridged, as_changes, silenced
 from kernelbandits._templates import fill, give_or_take
 from kernelbandits.plot._scene import Scene
 from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
 from kernelbandits.plot.report.replicates import replicated
+from kernelbandits.plot.report.spending import spent
 from kernelbandits.study.bandit import Bandit
 from kernelbandits.study.trials import as_exported, detail_columns, note_names, reward_columns
 
@@ -106,6 +108,7 @@ def _of_the_trials(scene: Scene) -> dict[str, Any]:
     setup = scene.setup
     trials = list(map(as_exported, scene.bandit.trials))
     scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
+    scored = [trial for trial in scored if setup.sign * side_of(trial.reward) >= 0]  # the rest may be as bad as any
     width = len(_columns(scene, trials[-MAX_ROWS:]))
     return {
         "counts": Counter(trial.state for trial in trials),
@@ -113,6 +116,7 @@ def _of_the_trials(scene: Scene) -> dict[str, Any]:
         "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
         "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
         "replicated": replicated(scene, MAX_REPLICATED),
+        "spent": spent(scene.bandit, setup.goal),
     }
 
 
@@ -134,13 +138,15 @@ def _as_shown(scene: Scene, context: Mapping[str, Any] | None) -> dict[str, Any]
 
 
 def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
-    """Of a table of trials, each with its heading. None may be a category, and is blank only outside the inputs."""
+    """Of a table of trials, each with its heading. None may be a category, and an inactive parameter is blank."""
     goal = scene.setup.goal
     columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials])]
     columns += [("Time", [trial.time for trial in trials])] if scene.timed else []
     columns.append(("State", [trial.state for trial in trials]))
     points = [abridged(trial.params | _as_shown(scene, trial.context)) for trial in trials]
-    columns += [(name, [point[name] for point in points]) for name in (*scene.space.inputs, *(scene.context or ()))]
+    columns += [
+        (name, [point.get(name, "") for point in points]) for name in (*scene.space.inputs, *(scene.context or ()))
+    ]
     own_label = goal.label if goal.objective else scene.label
     optional: list[tuple[str, list[Any]]] = [
         (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()

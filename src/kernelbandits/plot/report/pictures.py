@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -18,7 +19,7 @@ from kernelbandits.plot._check import draw_check
 from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
 from kernelbandits.plot._front import draw_front
 from kernelbandits.plot._scale import Scale
-from kernelbandits.plot._scene import Scene
+from kernelbandits.plot._scene import Cut, Scene
 from kernelbandits.plot._style import legend
 
 MAX_EFFECTS = 24
@@ -34,16 +35,20 @@ _style_lock = threading.Lock()  # Matplotlib's settings are global
 
 @dataclass(frozen=True)
 class Effect:
-    """One parameter's figure. `span` is the range of the mean along it."""
+    """One parameter's figure. `span` is the range of the mean along it.
+
+    If it is inactive at the best choice, `held` has the other parameters.
+    """
 
     name: str
     span: float
     url: str
+    held: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Pictures:
-    """`pair` names the two strongest parameters, if there are two, and `together` is their map."""
+    """`pair` names the two strongest parameters that fill a map, if any do, and `together` is that map."""
 
     over_time: str
     effects: list[Effect]
@@ -53,18 +58,31 @@ class Pictures:
 
 def pictures(scene: Scene, ranking: Sequence[str]) -> Pictures:
     """The parameters come in the order of a `ranking` of the inputs, or without one by the size of their effects."""
-    cuts = {name: scene.cut([name], CURVE_POINTS) for name in scene.parameters}
+    cuts = {name: scene.cut([name], CURVE_POINTS) for name in scene.parameters if scene.can_draw([name])}
     names = [name for name in ranking if name in cuts] or sorted(cuts, key=lambda name: -np.ptp(cuts[name].mean))
     names = names[:MAX_EFFECTS]
-    pair = names[:2] if len(names) > 1 else []
+    pair = _pair_among(scene, names)
     with _styled():
         over_time = _axes(9.0, 3.2)
         draw_rewards(over_time, scene)
         legend(over_time, above=True)
         panels = {name: _axes(4.4, 3.2 + _room_for_labels(cuts[name].scales[0])) for name in names}
         draw_curves(list(panels.values()), scene, [cuts[name] for name in names])
-        effects = [Effect(name, float(np.ptp(cuts[name].mean)), _url(ax)) for name, ax in panels.items()]
+        effects = [_effect(scene, name, cuts[name], ax) for name, ax in panels.items()]
         return Pictures(_url(over_time), effects, pair, _map_of(scene, pair) if pair else None)
+
+
+def _effect(scene: Scene, name: str, cut: Cut, ax: Axes) -> Effect:
+    held = cut.held if scene.best and cut.is_elsewhere else {}
+    return Effect(name, float(np.ptp(cut.mean)), _url(ax), held)
+
+
+def _pair_among(scene: Scene, names: Sequence[str]) -> list[str]:
+    """The first two that fill a map. They do not if one decides whether the other is active."""
+    for pair in ([first, second] for place, second in enumerate(names) for first in names[:place]):
+        if not scene.space.conditional or (scene.can_draw(pair) and not np.isnan(scene.cut(pair, 2).mean).any()):
+            return pair
+    return []
 
 
 def _map_of(scene: Scene, pair: Sequence[str]) -> str:
