@@ -198,7 +198,7 @@ def test_formulas_that_were_never_calculated_are_refused(lab):
 
 def test_censored_cells_need_a_meaning(lab):
     message = refused(lab, "tell s.db censored.csv")
-    assert "row 2, column 'yield'" in message and "--map n.d.=VALUE --map '<0.1=VALUE'" in message
+    assert "row 2, column 'yield'" in message and "--map n.d.=VALUE --map trace=VALUE," in message
     assert "two meanings" in refused(lab, "tell s.db censored.csv --map trace=0 --map Trace=1")
     lab("tell s.db censored.csv --map N.D.=0 --map <0.1=0.05 --map trace=failed --map >99=blank --map 55=5.5")
     assert rewards() == [0, 0.05, None, 5.5] and trials()[2].state == "failed"

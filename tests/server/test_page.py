@@ -629,3 +629,28 @@ def test_every_kind_of_context_is_served_and_has_one_field(visit, tmp_path):
         expect(page.locator("#correct .outcome")).to_contain_text("Corrected 1 result")
         assert server.get("trials")["trials"][1]["arm"] == other
         assert "user_383" in server.client.get("/api/export").text
+
+
+def test_plates_bounds_and_branches(tmp_path, visit):
+    space = {"opt": kb.Choice(["sgd", "adam"]), "momentum": kb.Real(0, 1, when="opt == 'sgd'"), "x": kb.Real(0, 9)}
+    with kb.Bandit(space, storage=tmp_path / "s.db", rng=0) as bandit:
+        bandit.observe({"opt": "adam", "x": 1}, kb.AtLeast(60))
+    with Server(tmp_path / "s.db") as server, visit(server) as page:
+        page.fill("#ask [name=n]", "3")
+        page.click("#same summary")
+        page.check("[data-same=x]")
+        press(page, "#ask", "Ask")
+        assert len({trial["params"]["x"] for trial in server.get("trials", state="pending")["trials"]}) == 1
+        page.locator(".card .reward").first.fill("< 0,1")
+        expect(press(page, "#type", "Record results")).to_contain_text("Recorded 1 result.")
+        assert rewards(server)[:2] == [">60.0", "<0.1"]
+
+        show(page, 0, momentum="0.5")
+        expect(page.locator("#correction .reward")).to_have_value(">60.0")
+        expect(press(page, "#correct", "Save")).to_contain_text("momentum applies only when opt == 'sgd'")
+        page.fill("#correction [data-column=opt]", "sgd")
+        expect(press(page, "#correct", "Save")).to_contain_text("reward >60, opt sgd, momentum 0.5")
+        assert rewards(server)[0] == ">60.0"
+        show(page, 0, opt="adam", momentum="", reward="60")
+        expect(press(page, "#correct", "Save")).to_contain_text("reward 60, opt adam, x 1")
+        assert (trial_of(server, 0)["params"], rewards(server)[0]) == ({"opt": "adam", "x": 1}, 60)

@@ -12,6 +12,9 @@ from kernelbandits.cli.output import answer, put_table, say
 def ask(
     study: o.Location,
     n: Annotated[int | None, Option("-n", metavar="N", min=1, help="How many trials; 1 by default.")] = None,
+    same: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A parameter that has one value in the whole batch. Repeatable.")
+    ] = None,
     out: o.Out = None,
     pending: Annotated[bool, Option("--pending", help="Ask nothing new: list the pending trials again.")] = False,
     explain: o.Explain = False,
@@ -32,12 +35,14 @@ def ask(
     from kernelbandits.io.sheets.overwriting import check_target
     from kernelbandits.io.sheets.records import record_of
     from kernelbandits.io.sheets.selection import select
-    from kernelbandits.io.sheets.values import time_from
+    from kernelbandits.io.sheets.values import name_among, time_from
     from kernelbandits.io.sheets.writing import sheet_of
     from kernelbandits.io.tables.units import PERCENT, unit_in_name
 
-    if pending and (n or context or time or available or only):
-        raise ValueError("--pending asks for nothing new, so it takes no -n, --context, --time, --available or --only")
+    if pending and (n or same or context or time or available or only):
+        raise ValueError(
+            "--pending asks for nothing new, so it takes no -n, --same, --context, --time, --available or --only"
+        )
     with Session(study) as session:
         check_target(session, out, overwrite, "sheet")
         if pending:
@@ -45,7 +50,8 @@ def ask(
         else:
             mask = select(session, available, only, Format(sheet, decimal, encoding, percent), "--only")
             seen, when = session.context(context), time_from(time)
-            trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when)
+            shared = [name_among(name, session.parameters, "--same") for name in same] if same else None
+            trials = session.bandit.ask_batch(n or 1, context=seen, available=mask, time=when, same=shared)
         if out is not None or not as_json:
             try:
                 put_table(*sheet_of(session, trials, explain), out, session.file, vectors=session.vectors)

@@ -38,6 +38,7 @@ def new(
     safe: o.Safe = None,
     conservative: o.Conservative = None,
     max_step: o.MaxStep = None,
+    cost: o.Cost = None,
     baseline: o.Baseline = None,
     likelihood: o.Likelihood = None,
     column: Annotated[
@@ -92,7 +93,9 @@ def new(
         choices = file["parameters"]
     else:
         form = Format(sheet, decimal, encoding, percent)
-        formulas = str([objective or file.get("objective"), constraints or file.get("constraints")])
+        formulas = str(
+            [objective or file.get("objective"), constraints or file.get("constraints"), cost or file.get("cost")]
+        )
         design = read_design(arms, form, rewards, ignore or [], inputs or [], context or [], seen, details, formulas)
         choices, columns, units, texts, scales, left_out, filled = design
         seen |= columns
@@ -104,6 +107,7 @@ def new(
         "safe": safe,
         "conservative": conservative,
         "max_step": max_step,
+        "cost": cost,
     }
     records = [scale.record(name) for name, scale in scales.items() if scale != Scale()]
     labels = {"reward": rewards[0].strip(), "units": units, "texts": texts, "columns": details, "totals": totals}
@@ -141,8 +145,9 @@ def new(
     rows = parameters | {key: f"context; {text}" for key, text in contexts.items()}
     lines += [f"  {key:<{max(map(len, rows))}}  {text}" for key, text in rows.items()]
     lines += [f"Subject to {text}" for text in setup.constraints]
+    lines += [f"The cost of a trial is {setup.cost}."] if setup.cost else []
     lines += [f"Left out: {listed(left_out, 30)}."] if left_out else []
-    data = {"study": name, "reward": aim, "direction": setup.direction, "arms": count}
+    data = {"study": name, "reward": aim, "direction": setup.direction, "arms": count, "cost": setup.cost}
     answer(lines, data | {"parameters": parameters, "context": contexts, "ignored": left_out}, as_json)
     if filled:
         given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding, "--percent": percent}

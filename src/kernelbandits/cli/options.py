@@ -49,6 +49,17 @@ Totals = Annotated[
 Constraints = Annotated[
     list[str] | None, Option("--constraint", metavar="TEXT", help="Such as 'p99 <= 200' or 'a + b == 1'. Repeatable.")
 ]
+Cost = Annotated[
+    str | None, Option(metavar="TEXT", help="What a trial costs: a metric, or such as '2 + 0.1 * epochs'.")
+]
+Mapped = Annotated[
+    list[str] | None,
+    Option(
+        "--map",
+        metavar="CELL=VALUE",
+        help="Read a reward such as n.d. as a number, a bound, failed or blank. Repeatable.",
+    ),
+]
 Safe = Annotated[
     bool | None,
     Option("--safe/--no-safe", help="Play only what is shown to meet the constraints.", show_default=False),

@@ -72,7 +72,7 @@ def predict(
     prediction = record_of_prediction(band)
     if out is not None or not as_json:
         rows = [
-            [*(to_cell(columns[name], value) for name, value in point["params"].items()), *map(point.get, parts)]
+            [*(to_cell(column, point["params"].get(name)) for name, column in columns.items()), *map(point.get, parts)]
             for point in prediction["points"]
         ]
         put_table([*columns, *parts.values()], rows, out, session.file, vectors=session.vectors)

@@ -28,6 +28,7 @@ _KEYS = (
     "safe",
     "conservative",
     "max_step",
+    "cost",
 )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelbandits import Trial
+from kernelbandits.io.sheets.bounds import is_bound
 from kernelbandits.io.sheets.details import Given
 from kernelbandits.io.sheets.fields import Format, fields_of
 from kernelbandits.io.sheets.input_scales import check_input
@@ -11,8 +12,9 @@ from kernelbandits.io.sheets.reward_scales import check_columns
 from kernelbandits.io.sheets.rewards import FAILED, Rewards
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.totals import are_totals, check_total, may_be_totals
-from kernelbandits.io.sheets.values import is_quantity, number_from, split
+from kernelbandits.io.sheets.values import number_from, split
 from kernelbandits.io.tables.typed import OptionTable
+from kernelbandits.io.tables.units import is_quantity
 from kernelbandits.study.rows import Effect, Row, record_row
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import detail_of
@@ -108,7 +110,11 @@ class Single:
         if said and n is None:
             raise ValueError("--totals needs --n, the number of pulls")
         said = setup.labels.get("totals") if said is None else said
+        if likelihood != "gaussian":
+            column.refuse_bounds(f"under the {likelihood} likelihood a result")
         if said and may_be_totals(setup, metric):
+            if n is not None:
+                column.refuse_bounds("a total")
             column.read_as_counts()
         value = column.outcomes[0]
         assert isinstance(value, float)
@@ -137,7 +143,7 @@ def _results(schema: Schema, reward: str | None, metrics: Sequence[str]) -> dict
             raise ValueError(f"this study has several metrics; give each as in --metric {schema.reward}={reward}")
         results[schema.reward] = ("--reward", reward)
     return {
-        name: (option, text if is_quantity(text) else repr(number_from(text, option)))
+        name: (option, text if is_quantity(text) or is_bound(text.strip()) else repr(number_from(text, option)))
         for name, (option, text) in results.items()
     }
 

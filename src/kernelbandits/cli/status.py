@@ -37,6 +37,9 @@ def in_words(data: dict[str, Any]) -> list[str]:
     lines = [f"Trials: {', '.join(f'{data[state]:,} {state}' for state in states)}."]
     lines += [f"Told, but not counted until their windows close: {data['held']:,}."] if data["held"] else []
     lines += [f"Waiting for: {listed(data['pending_ids'], 12)}."] if data["pending_ids"] else []
+    lines += [f"The cost of a trial is {data['cost']}."] if data["cost"] else []
+    if earlier := list(dict.fromkeys(each["name"] for each in data["earlier"])):
+        lines.append(f"Earlier studies that it learns from, whose results are not counted here: {listed(earlier)}.")
     if data["front"]:
         lines += _trade_offs(data)
     else:

@@ -21,7 +21,7 @@ def tell(
     study: o.Location,
     table: Annotated[Path | None, Argument(metavar="[TABLE]", help="A filled-in sheet, past results or a log.")] = None,
     trial: Annotated[int | None, Option(metavar="ID", help="Tell one trial, without a table.")] = None,
-    reward: Annotated[str | None, Option(metavar="Y", help="Its reward.")] = None,
+    reward: Annotated[str | None, Option(metavar="Y", help="Its reward, or a bound in quotes, such as '>60'.")] = None,
     metric: Annotated[
         list[str] | None, Option(metavar="NAME=Y", help="One of its metrics, in place of --reward. Repeatable.")
     ] = None,
@@ -52,12 +52,7 @@ def tell(
             help="The table's name for an input, the reward, n, sem, sd, block, trial, time, key or probability.",
         ),
     ] = None,
-    mapped: Annotated[
-        list[str] | None,
-        Option(
-            "--map", metavar="CELL=VALUE", help="Read a reward such as n.d. as a number, failed or blank. Repeatable."
-        ),
-    ] = None,
+    mapped: o.Mapped = None,
     unit: Annotated[
         str | None, Option("--unit", metavar="[NAME=]UNIT", help="The unit of the study's rewards, or of column NAME.")
     ] = None,

@@ -24,6 +24,7 @@ _SHOWN = (
     "safe",
     "conservative",
     "max_step",
+    "cost",
 )
 
 
@@ -45,6 +46,7 @@ def update(
     safe: o.Safe = None,
     conservative: o.Conservative = None,
     max_step: o.MaxStep = None,
+    cost: o.Cost = None,
     as_json: o.Json = False,
 ) -> None:
     """Change a study's ranges, choices or settings, and keep its results."""
@@ -55,7 +57,7 @@ def update(
     from kernelbandits.io.sheets.values import window_from
 
     window = window_from(expire_after, "--expire-after")
-    given: dict[str, Any] = {"repeats": repeats, "expire_after": window, "default_reward": default_reward}
+    given: dict[str, Any] = {"repeats": repeats, "expire_after": window, "default_reward": default_reward, "cost": cost}
     given |= {"constraints": constraints or None, "safe": safe, "conservative": conservative, "max_step": max_step}
     if not (space or policy or baseline or likelihood or drift) and not chosen(given, {}):
         raise ValueError("say what to change, with --space SPACE.toml or an option; see update --help")

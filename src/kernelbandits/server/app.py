@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 import kernelbandits
 from kernelbandits.server import api
 from kernelbandits.server.guard import Guard
+from kernelbandits.server.learning import add_learning
 from kernelbandits.server.logs import add_logs
 from kernelbandits.server.metrics import Timed
 from kernelbandits.server.page.routes import add_page
@@ -36,6 +37,7 @@ def routes_for(workers: Workers, title: str) -> FastAPI:
     )
     api.add_writes(app, workers)
     add_logs(app, workers)
+    add_learning(app, workers)
     add_policy(app, workers)
     api.add_reads(app, workers)
     api.add_checks(app, workers)

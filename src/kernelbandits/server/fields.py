@@ -27,6 +27,13 @@ Error = Annotated[float, Field(ge=0, le=MAX_ERROR)]
 Label = Annotated[str, Field(max_length=MAX_TEXT)] | int | float
 Numbers = Annotated[list[float | None], Field(max_length=MAX_VECTOR, fail_fast=True)]
 Values = dict[str, str | int | float | bool | Numbers | None]
+BoundText = Annotated[
+    str,
+    Field(
+        pattern=r"^ *(>=?|<=?|≥|≤) *[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? *$",
+        description="A result that is known only as a bound, such as `>60` or `<0.1`.",
+    ),
+]
 Time = float | str
 Key = Annotated[str, Field(min_length=1, max_length=MAX_KEY)]
 Delta = Annotated[float, Field(gt=0, lt=1, description="The chance allowed for an interval or the gap to be wrong.")]

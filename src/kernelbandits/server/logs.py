@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _SOURCE = "The log"
 _FILE = {"schema": {"type": "string", "format": "binary"}}
-_BODY = {
-    "description": "CSV, JSON lines or Parquet. The contents decide the format, whatever the Content-Type.",
+TABLE_BODY = {
+    "description": "CSV, a workbook, JSON lines or Parquet. The contents decide the format, whatever the Content-Type.",
     "required": True,
     "content": {"application/octet-stream": _FILE},
 }
@@ -72,7 +72,7 @@ def _reworded(message: str, parameters: dict[str, str]) -> str:
 
 
 def add_logs(app: FastAPI, workers: Workers) -> None:
-    @app.post(LOG, response_model=replies.Logged, openapi_extra={"requestBody": _BODY})
+    @app.post(LOG, response_model=replies.Logged, openapi_extra={"requestBody": TABLE_BODY})
     async def log(query: Annotated[Log, Query()], request: Request) -> Response:
         """Record a log of decisions or of their rewards, whole or not at all. A key counts once, so a retry is safe."""
         return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))

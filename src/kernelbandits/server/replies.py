@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from kernelbandits.server.fields import Label, Values
+from kernelbandits.server.fields import BoundText, Label, Values
 from kernelbandits.study.trials import State
 
 Number = float | None  # null stands for one that is not finite
@@ -39,18 +39,18 @@ class Trial(BaseModel):
     """One choice and what came of it."""
 
     id: int
-    params: Values
+    params: Values = Field(description="Without those that are inactive.")
     arm: int | None
     context: Values | None
     state: State
-    reward: Number
+    reward: Number | BoundText
     time: float
     n: int | dict[str, int] = 1
     sem: float | dict[str, float] | None = None
     block: Label | None = None
     probability: float | None = None
     key: str | None = None
-    metrics: dict[str, float] | None = None
+    metrics: dict[str, float | BoundText] | None = None
     notes: dict[str, Label] | None = None
     forecast: Forecast | None = None
     reason: str | None = None
@@ -83,6 +83,22 @@ class Logged(BaseModel):
     skipped: int = Field(description="Rewards whose keys no decision has.")
     unknown: list[str] = Field(description="The keys of those rewards.")
     notes: list[str] = Field(description="The columns that were only kept as notes.")
+
+
+class EarlierStudy(BaseModel):
+    """A study or a table from which the model of one metric learns."""
+
+    name: str
+    metric: str
+    pulls: int = Field(description="The count of its results, each with its n.")
+
+
+class Learned(BaseModel):
+    """What a table added. It is on disk."""
+
+    learned: list[EarlierStudy] = Field(description="Empty if the study had learned from these results already.")
+    inputs: list[str] = Field(description="Those of the study's that the table has.")
+    ignored: list[str] = Field(description="The columns that were not read.")
 
 
 class Page(BaseModel):
@@ -177,6 +193,8 @@ class Standing(BaseModel):
     reward: str = Field(description="Its name, or the objective.")
     direction: Literal["maximize", "minimize"]
     constraints: list[str]
+    cost: str | None = Field(description="What a trial costs, if asks weigh that.")
+    earlier: list[EarlierStudy]
     context: Values | None
     delta: float
     best: Best | None

@@ -11,8 +11,23 @@ from pydantic import Field
 
 from kernelbandits import ArmsExhausted, Trial
 from kernelbandits.io.sheets.records import Record, record_of
-from kernelbandits.server.fields import TIME, BatchSize, Body, Error, Index, Key, Label, Pulls, Time, Values, moment
+from kernelbandits.io.sheets.values import name_among
+from kernelbandits.server.fields import (
+    TIME,
+    BatchSize,
+    Body,
+    BoundText,
+    Error,
+    Index,
+    Key,
+    Label,
+    Pulls,
+    Time,
+    Values,
+    moment,
+)
 from kernelbandits.server.refusal import Refusal, about
+from kernelbandits.spaces.box import MAX_PARAMETERS
 from kernelbandits.study.hosting import Host
 from kernelbandits.study.measurement import with_notes
 from kernelbandits.study.transaction import KeyReused, Transaction
@@ -20,7 +35,8 @@ from kernelbandits.study.transaction import KeyReused, Transaction
 DIGEST_BYTES = 8  # it tells a retry from a mistake, and keeps no secret
 _ARMS = Field(fail_fast=True)  # or a million wrong items would make a million errors
 
-Reward = float | bool | dict[str, float | bool | None]
+Reward = float | bool | BoundText | dict[str, float | bool | BoundText | None]
+_REWARD = "A number or a bound; with metrics, one by name."
 
 
 class _OnTrial(Body):
@@ -54,7 +70,7 @@ class _Keyed(Body):
 
 
 class _Measured(Body):
-    reward: Reward = Field(description="A number; with metrics, one by name.")
+    reward: Reward = Field(description=_REWARD)
     n: Pulls | dict[str, Pulls] = Field(default=1, description="The number of pulls of which the reward is the mean.")
     sem: Error | dict[str, Error | None] | None = Field(default=None, description="The reward's standard error.")
     block: Label | None = Field(default=None, description="A label, such as a day or a plate.")
@@ -103,6 +119,9 @@ class Ask(_Keyed):
     available: Annotated[list[Index], _ARMS] | Annotated[list[bool], _ARMS] | None = Field(
         default=None, description="The arms on offer, as indices or a mask."
     )
+    same: Annotated[list[str], Field(max_length=MAX_PARAMETERS)] | None = Field(
+        default=None, description="The parameters that have one value in the whole batch."
+    )
     wait: bool = Field(
         default=False, description="First wait for any fit that is due, as is worthwhile for costly trials."
     )
@@ -114,8 +133,10 @@ class Ask(_Keyed):
     def _ask(self, transaction: Transaction, host: Host) -> range:
         with about("available"):
             mask = None if self.available is None else transaction.arms(self.available, "available")
+        with about("same"):
+            same = [name_among(name, transaction.setup.space.inputs, "same") for name in self.same or ()]
         try:
-            return host.ask_in(transaction, self.n, self.context, mask, moment(self.time))
+            return host.ask_in(transaction, self.n, self.context, mask, moment(self.time), same or None)
         except ArmsExhausted as error:
             raise Refusal(str(error), "n" if mask is None else "available", HTTPStatus.CONFLICT) from None
 
@@ -134,7 +155,7 @@ class Tell(_Result):
 class Amend(_Result):
     """What should have been told. What is left out stays, and a null note or metric is taken away."""
 
-    reward: Reward = Field(default_factory=dict, description="A number; with metrics, one by name.")
+    reward: Reward = Field(default_factory=dict, description=_REWARD)
     time: Time | None = Field(default=None, description=f"The time that the trial should have had. {TIME}")
 
     def apply(self, transaction: Transaction) -> Record:

@@ -31,11 +31,17 @@ class Host(Bandit):
                 continue
 
     def ask_in(
-        self, transaction: Transaction, n: int, context: Values | None, available: Any, time: Time | None
+        self,
+        transaction: Transaction,
+        n: int,
+        context: Values | None,
+        available: Any,
+        time: Time | None,
+        same: Sequence[str] | None = None,
     ) -> range:
         """`ask_batch` as part of a work. Gives the trials' ids."""
         first = len(transaction.trials)
-        self._cache.ask_batch(transaction, n, context, available, time)
+        self._cache.ask_batch(transaction, n, context, available, time, same)
         return range(first, first + n)
 
     def check_writable(self) -> None:

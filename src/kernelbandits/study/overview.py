@@ -32,6 +32,14 @@ class Received(NamedTuple):
     sides: Ints
 
 
+class EarlierStudy(NamedTuple):
+    """A study or a table from which the model of one `metric` learns, and the count of `pulls` in its results."""
+
+    name: str
+    metric: str
+    pulls: int
+
+
 @dataclass(frozen=True)
 class Overview:
     """A study at one moment.
@@ -48,6 +56,7 @@ class Overview:
         timed: Whether the user has given times.
         drifts: Whether the study has found a change over time, and follows it.
         refuted: Why the fixed model is wrong, if it has been found to be.
+        earlier: What the study was told to learn from, in order.
         memos: What the readers of tables have stored, by topic and oldest first. Any other topic gives an empty list.
     """
 
@@ -64,6 +73,7 @@ class Overview:
     timed: bool
     drifts: bool
     refuted: str | None
+    earlier: list[EarlierStudy]
     memos: Mapping[str, list[Any]]
     _ledger: Ledger = field(repr=False)
 
@@ -85,6 +95,7 @@ class Overview:
             timed=ledger.timed,
             drifts=any(map(setup.watches_for_drift, ledger.drifts)),
             refuted=refuted or ledger.refuted,
+            earlier=[EarlierStudy(each.name, each.metric, round(sum(each.weights))) for each in ledger.earlier],
             memos=defaultdict(list, ledger.memos),
             _ledger=ledger,
         )

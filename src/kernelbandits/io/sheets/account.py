@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from kernelbandits._censored import Bound, to_json
 from kernelbandits._phrases import counted, listed, settings
 from kernelbandits.io.sheets.details import IN_WORDS
 from kernelbandits.io.sheets.importing import Import
@@ -20,6 +21,7 @@ def notices_of(job: Import) -> list[str]:
     results = job.results
     absent = [name for name in job.schema.inputs if name not in results.fields and name not in results.fixed]
     notices = job.changes[:_CHANGES_SHOWN]
+    absent = [name for name in absent if name not in job.schema.space.conditional]
     if absent and any(taken.trial is None and taken.inputs for taken in job.effects.values()):
         notices.append(f"Taken from the arms of the same name: {listed(absent)}.")
     past = (row for row, taken in job.effects.items() if taken.trial is None and taken.inputs)
@@ -35,6 +37,8 @@ def notices_of(job: Import) -> list[str]:
             f"Read {listed([f'{name!r} as {IN_WORDS[role]}' for name, role in results.detail_columns.items()])}."
         )
     for metric, column in results.rewards.items():
+        if bounds := sum(isinstance(outcome, Bound) for outcome in column.outcomes):
+            notices.append(f"Known only as a bound: {job.schema.rewards[metric]!r} in {counted(bounds, 'row')}.")
         if column.are_totals:
             notices.append(f"Each {job.schema.rewards[metric]!r} was read as a total over its n pulls.")
     if job.are_increments:
@@ -56,7 +60,7 @@ def rows_as_read(job: Import, most: int | None = None) -> list[dict[str, Any]]:
         {
             "row": results.table.row_numbers[row],
             **job.effects[row]._asdict(),
-            "reward": None if outcome == "failed" else outcome,
+            "reward": None if outcome == "failed" else to_json(outcome),
             "time": results.time(row),
             **results.details_of(row),
             **{role: cells[row] for role, cells in logged.items() if cells[row] is not None},

@@ -82,6 +82,7 @@ def take_increments(transaction: Transaction, results: Results, rows: Rows) -> N
         raise ValueError(f"{source}: the error of a running total is not that of its period. Add --column sem= or sd=.")
     increments: dict[tuple[int, str], tuple[int, float]] = {}
     for metric in _counted(results):
+        results.rewards[metric].refuse_bounds("a running total")
         is_count = has_link(transaction.setup.models[metric])
         for counts in _series(transaction, results, rows, metric):
             n, total = 0, 0.0

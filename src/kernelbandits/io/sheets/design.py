@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
+from kernelbandits.io.sheets.bounds import signs_header
 from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.input_checks import NOT_YET, check_inputs, has_value
 from kernelbandits.io.sheets.replicates import replicates_in
 from kernelbandits.io.sheets.results import states_in
 from kernelbandits.io.sheets.scales import Scale, scale_shown, unit_shown
 from kernelbandits.io.sheets.schema import BY_METRIC, DETAILS
-from kernelbandits.io.sheets.values import Kind, is_quantity
+from kernelbandits.io.sheets.values import Kind
 from kernelbandits.io.sheets.vectors import headers_of, is_list_column, vectors_in
 from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.io.tables.cells import fold, one_unicode_form
-from kernelbandits.io.tables.units import PERCENT, Unit
+from kernelbandits.io.tables.units import PERCENT, Unit, is_quantity
 from kernelbandits.spaces import Arms, Choice, Integer, Real, Vector
 from kernelbandits.spaces.box import Declared
 from kernelbandits.spaces.columns import Categories, Numbers
@@ -58,7 +59,7 @@ def read_design(
 
     `declared` holds contexts from a space file, which are no part of an arm either. Nor are the columns of
     `details`, such as each result's n. Those of `inputs` are inputs as they stand, whatever they look like.
-    `formulas` is the text of the objectives and the constraints. Any other column of lists is a vector.
+    `formulas` is the text of the objectives, constraints and cost. Any other column of lists is a vector.
     """
     table = form.read(path, [*rewards, *ignore, *inputs, *context])
     reward = next((name for name in rewards if name in table), rewards[0])
@@ -78,6 +79,8 @@ def read_design(
     left_out += [name for name in _details_in(table, outcome, details) if name not in (*left_out, *seen, outcome)]
     measured = {name: table.find(name) for name in rewards if name != reward and name in table}
     left_out += [table.find(own) for name in rewards for role in BY_METRIC if (own := f"{name} {role}") in table]
+    signs = (signs_header(table, name, name, (), is_alone=len(rewards) == 1) for name in rewards)
+    left_out += [name for name in signs if name and name not in left_out]
     left_out += [name for name in table.names if _NOTES_NAME.fullmatch(fold(name)) and name not in (*left_out, *seen)]
     left_out = [name for name in left_out if name not in confirmed]
     others = {outcome, *measured.values(), *left_out, *seen, *(table.find(name) for name in declared if name in table)}
@@ -235,9 +238,12 @@ def _parameter(values: list[Cell]) -> Declared:
 
 
 def describe(column: Kind, unit: Unit | None) -> str:
-    if unit is None:
-        return _describe(column)
-    return f"{_describe(column)}, {'where 100% is 1' if unit == PERCENT else f'in {unit}'}"
+    parts = [_describe(column)]
+    if unit is not None:
+        parts.append("where 100% is 1" if unit == PERCENT else f"in {unit}")
+    if not isinstance(column, Vector) and column.when:
+        parts.append(f"when {column.when}")
+    return ", ".join(parts)
 
 
 def _describe(column: Kind) -> str:

@@ -4,17 +4,19 @@ import math
 import re
 import shlex
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median_high
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import notice
+from kernelbandits.io.sheets.conditions import has_conditions, inactive_in, read_in_order
 from kernelbandits.io.sheets.input_scales import input_on_scale
 from kernelbandits.io.sheets.precision import Precision
 from kernelbandits.io.sheets.scales import known_unit
@@ -60,7 +62,7 @@ class Field:
     """One column of a table, as one input of a study. `unit` is the study's for that input.
 
     With `any_case`, a cell stands for the category from which it differs only in case or padding. In the column
-    of a context, a word such as NA is a blank.
+    of a context or of a conditional parameter, a word such as NA is a blank.
     """
 
     def __init__(
@@ -74,7 +76,7 @@ class Field:
     ) -> None:
         self.table, self.header, self.column, self.cells = table, header, column, table.cells(header)
         self.headers = [header]
-        if is_context:
+        if is_context or column.when:
             words = {cell for cell in set(self.cells) if says_missing(column, cell)}
             self.cells = [None if cell in words else cell for cell in self.cells]
         self._forms = table.forms(header)
@@ -100,7 +102,8 @@ class Field:
     def required(self, row: int, advice: str = "") -> Value:
         if self.is_blank(row):
             where = self.table.where(row, self.header)
-            raise ValueError(f"{where}: the cell is blank. Fill it in, or delete the row.{advice}")
+            needed = f", and it needs a value when {self.column.when}" if self.column.when else ""
+            raise ValueError(f"{where}: the cell is blank{needed}. Fill it in, or delete the row.{advice}")
         return self.value(row)
 
     def _number(self, row: int) -> Number | None:
@@ -236,11 +239,33 @@ def fields_of(
     columns: Mapping[str, Kind],
     headers: Mapping[str, str],
     as_written: Collection[str] = (),
+    fixed: Mapping[str, Value] = MappingProxyType({}),
 ) -> dict[str, AnyField]:
     """Those of a study's inputs that the table has. `headers` names those that it calls something else.
 
-    In the table's columns that are named in `as_written`, the case of a category counts.
+    In the table's columns that are named in `as_written`, the case of a category counts. The cell of a parameter that
+    is inactive, by its row and the `fixed` values, is blank whatever it holds. Where the row leaves that in doubt, the
+    cell stays, since the row may name a trial that settles it.
     """
+    if not has_conditions(schema.space):
+        return _fields_of(schema, table, columns, headers, as_written)
+
+    def read(name: str, inactive: list[int], doubtful: list[int]) -> Callable[[int], Value]:
+        nonlocal table
+        if name not in columns or (header := _header_of(name, table, columns, headers)) is None:
+            return lambda row: fixed[name]
+        if inactive:
+            table = table.with_cells(header, dict.fromkeys(inactive))
+        field = Field(table, header, schema.space.columns[name], schema.unit(name), header not in as_written)
+        return lambda row: fixed[name] if field.is_blank(row) else field.value(row)
+
+    read_in_order(schema.space, len(table), read)
+    return _fields_of(schema, table, columns, headers, as_written)
+
+
+def _fields_of(
+    schema: Schema, table: Table, columns: Mapping[str, Kind], headers: Mapping[str, str], as_written: Collection[str]
+) -> dict[str, AnyField]:
     fields: dict[str, AnyField] = {}
     others = [*schema.inputs, *schema.rewards.values(), *headers.values()]
     for name, column in columns.items():
@@ -249,12 +274,19 @@ def fields_of(
             if own := headers_of(table, header, column.size, others) or (name in headers and [table.find(header)]):
                 rows, part = schema.space.rows, schema.space.vectors.get(name)
                 fields[name] = VectorField(table, own, column, rows[:, part] if part and rows is not None else None)
-        elif name in headers or name in table:
-            header = table.find(header)
-            if header == name or name in headers or header not in columns:  # T is not t, where the study has both
-                any_case = header not in as_written
-                fields[name] = Field(table, header, column, schema.unit(name), any_case, name in schema.contexts)
+        elif found := _header_of(name, table, columns, headers):
+            fields[name] = Field(
+                table, found, column, schema.unit(name), found not in as_written, name in schema.contexts
+            )
     return fields
+
+
+def _header_of(name: str, table: Table, columns: Collection[str], headers: Mapping[str, str]) -> str | None:
+    if name not in headers and name not in table:
+        return None
+    header = table.find(headers.get(name, name))
+    is_own = header == name or name in headers or header not in columns  # T is not t, where the study has both
+    return header if is_own else None
 
 
 def filled_in(
@@ -262,13 +294,16 @@ def filled_in(
 ) -> dict[str, Value]:
     """A row's values, with the `fixed` ones and any descriptors that it leaves out.
 
-    Another blank is a missing value in a context, and is refused in a parameter.
+    Another blank is a missing value in a context, and is refused in an active parameter. The inactive are left out.
     If the command `has_options` that give the `fixed` values, the refusal names them.
     """
     given = {**fixed, **{name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}}
     implied = schema.descriptors.implied(given)
+    inactive = inactive_in(schema.space, given)
+    for name in inactive:
+        given.pop(name, None)
     for name, field in fields.items():
-        if name not in given and name not in implied:
+        if name not in given and name not in implied and name not in inactive:
             if name in schema.contexts:
                 given[name] = None
                 continue

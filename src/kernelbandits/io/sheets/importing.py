@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, cast
 
 from kernelbandits import Trial
 from kernelbandits._phrases import abridged, counted, settings
+from kernelbandits.io.sheets.conditions import only_active
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
 from kernelbandits.io.sheets.dates import Order
@@ -231,7 +232,7 @@ class Import:
         results = self.results
         told = inputs_of(trial)
         is_there = is_rounded or results.shows_inputs(row, inputs, told)
-        changes = {name: value for name, value in inputs.items() if not is_there and value != told[name]}
+        changes = {name: value for name, value in inputs.items() if not is_there and value != told.get(name, ())}
         correction = self._correction(row, trial, changes, is_rounded, is_relabelled)
         if correction and self.options.matches == "skip" and not self.options.amend and correction.is_of_labels:
             self.trial_ids[row] = trial.id
@@ -242,7 +243,9 @@ class Import:
             return
         if changes and self.options.amend:
             self._refuse_other_context(row, trial, changes, "Retract the trial, and add the row with --no-amend.")
-            self._check_inside(transaction, row, {name: inputs[name] for name in trial.params})
+            self._check_inside(
+                transaction, row, {name: inputs[name] for name in self.schema.parameters if name in inputs}
+            )
         effect = self._retell(transaction, row, trial, correction)
         self.trial_ids[row] = trial.id
         self.effects[row] = RowEffect(effect, trial.id if correction else None, inputs)
@@ -322,7 +325,7 @@ class Import:
         outcome = self.results.outcomes[row]
         changes = {} if outcome == "failed" else self._changes(row, trial)
         self._refuse_other_context(row, trial, changes, _REPLICATE)
-        inputs = inputs_of(trial) | changes
+        inputs = only_active(self.schema.space, inputs_of(trial) | changes)
         if trial.state not in ("pending", "expired") and (outcome == "failed" or not transaction.is_open(trial)):
             effect = self._retell(transaction, row, trial, self._correction(row, trial, changes))
             self.effects[row] = RowEffect(effect, trial.id, inputs)
@@ -334,7 +337,7 @@ class Import:
         effect = "duplicate" if not is_new else "failed" if outcome == "failed" else "told"
         self.effects[row] = RowEffect(effect, trial.id, inputs)
         if is_new and changes:
-            asked = {name: trial.params[name] for name in changes}
+            asked = {name: trial.params[name] for name in changes if name in trial.params}
             self.counts["changed"] += 1
             self.changes.append(f"Trial {trial.id} was run at {settings(changes)}, not {settings(asked)}.")
 

@@ -14,7 +14,7 @@ from unicodedata import normalize
 
 from kernelbandits._phrases import listed, notice
 from kernelbandits.io.tables import MISSING, Cell, Table
-from kernelbandits.io.tables.cells import fold, is_measurement
+from kernelbandits.io.tables.cells import bound_in, fold, is_measurement
 from kernelbandits.io.tables.numerals import is_numeral, parse
 from kernelbandits.spaces import Value
 
@@ -147,6 +147,8 @@ class _Columns:
         if self._outcomes and not self._has_results:
             return
         if not all(cell is None or is_measurement(cell) or str(cell).lower() in NOT_YET for cell in set(cells)):
+            return
+        if all(bound_in(str(cell))[0] for cell in set(cells)):  # classes, such as <50 and ≥50
             return
         if self._outcomes:
             outcome = min(self._outcomes, key=names.index)

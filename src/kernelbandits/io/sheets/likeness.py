@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from kernelbandits import Trial
+from kernelbandits._censored import Bound
 from kernelbandits.io.sheets.dates import Order, date_in, order_in, readings
 from kernelbandits.io.sheets.precision import MOST_DIGITS, ROUNDED_DIGITS, Precision
 from kernelbandits.io.sheets.results import BLOCK_NOTE, Results
@@ -266,8 +267,10 @@ def _shown_by(trial: Trial) -> Precision | None:
 
 
 def _numbers_of(trial: Trial) -> Iterable[float]:
+    """Not its bounds, since many results share one limit."""
     reward = last_reward(trial)
-    return reward.values() if isinstance(reward, dict) else [reward or 0.0]
+    values = reward.values() if isinstance(reward, dict) else [reward or 0.0]
+    return [value for value in values if not isinstance(value, Bound)]
 
 
 def _rounded(fields: Fields, precisions: Mapping[Key, Precision | None]) -> Hashable:
@@ -304,7 +307,10 @@ def _values(inputs: Mapping[str, Value], reward: Any, n: Any) -> Fields:
     fields[_FAILED] = reward is None
     if reward is not None:
         metrics = reward if isinstance(reward, dict) else {"": reward}
-        fields |= {Key("outcome", name): float(value) for name, value in metrics.items()}
+        fields |= {
+            Key("outcome", name): str(value) if isinstance(value, Bound) else float(value)
+            for name, value in metrics.items()
+        }
         if n is not None:
             fields[_COUNT] = max(n.values()) if isinstance(n, dict) else n
     return fields

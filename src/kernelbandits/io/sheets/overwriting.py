@@ -22,11 +22,16 @@ _FOREIGN = "exists and is not a sheet of this study. Move it"
 _DISAGREES = "holds cells that the study does not have as they stand. Move it"
 
 
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(16) == b"SQLite format 3\0" or path.name.endswith(("-journal", "-wal", "-shm"))
+
+
 def refuse_database(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as stream:
-            if stream.read(16) == b"SQLite format 3\0" or path.name.endswith(("-journal", "-wal", "-shm")):
-                raise ValueError(f"--out {path} is a study or another database. Choose another name.")
+    if is_database(path):
+        raise ValueError(f"--out {path} is a study or another database. Choose another name.")
 
 
 def check_target(schema: Schema, path: Path | None, overwrite: bool, writing: Output) -> None:

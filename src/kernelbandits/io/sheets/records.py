@@ -3,6 +3,7 @@
 from typing import Any
 
 from kernelbandits import Bandit, Prediction, Trial
+from kernelbandits._censored import to_json
 from kernelbandits._numeric import Floats
 from kernelbandits.study.trials import details_in
 
@@ -12,11 +13,12 @@ SHARE_DIGITS = 12  # which spares a sheet the rounding of floats
 
 
 def record_of(trial: Trial, explain: bool = False) -> Record:
-    """With whichever details and notes it has."""
+    """With whichever details and notes it has. A bound is text, such as `>60.0`."""
     names = ["id", "params", "arm", "context", "state", "reward", "time", *details_in([trial])]
     names += ["metrics"] if trial.metrics else []
     names += ["notes"] if trial.notes else []
     record = {name: getattr(trial, name) for name in names}
+    record |= {name: to_json(record[name]) for name in ("reward", "metrics", "notes") if name in record}
     if explain:
         forecast = trial.forecast
         record |= {"forecast": forecast and forecast._asdict(), "reason": trial.reason}

@@ -7,8 +7,11 @@ from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
+from kernelbandits._censored import to_json
 from kernelbandits._phrases import listed
 from kernelbandits.gp.model import has_link
+from kernelbandits.io.sheets.bounds import signs_header
+from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.counts import with_counts_ungrouped
 from kernelbandits.io.sheets.dates import ORDER_ADVICE, Order, date_in, is_iso, readings
 from kernelbandits.io.sheets.details import IN_WORDS, Details, Given, Notes, Whose, filled_down
@@ -94,7 +97,7 @@ class Results:
         self._increments: dict[tuple[int, str], int] = {}
         self.table, self.fixed, self._time = table, fixed, time
         self.schema = schema
-        self.fields = fields_of(schema, table, schema.inputs, headers)
+        self.fields = fields_of(schema, table, schema.inputs, headers, fixed=fixed)
         if both := [name for name in fixed if name in self.fields and None not in self.fields[name].cells]:
             raise ValueError(
                 f"{table.source} has a column {both[0]!r} with no blank cell, so no option can give its value"
@@ -119,16 +122,15 @@ class Results:
             )
         self._fills_down = given.fill_down
         self.has_times = bool(self._clock) or time is not None
-        self.rewards = {
-            metric: Rewards(
-                table, _required(table, headers.get(name, name), name), mapped, schema.scale(name), self.states
-            )
-            for metric, name in (found or {schema.setup.goal.primary_metric: schema.reward}).items()
-        }
+        self.rewards: dict[str, Rewards] = {}
+        for metric, name in (found or {schema.setup.goal.primary_metric: schema.reward}).items():
+            own = _required(table, headers.get(name, name), name)
+            signs = signs_header(table, own, name, schema.inputs, is_alone=len(found) == 1)
+            self.rewards[metric] = Rewards(table, own, mapped, schema.scale(name), self.states, signs)
         self._wanted = list(schema.inputs)
         used = {self._id, self._check, self._clock, state if self.states else None}
         used |= {header for field in self.fields.values() for header in field.headers}
-        used |= {column.header for column in self.rewards.values()}
+        used |= {header for column in self.rewards.values() for header in (column.header, column.signs)}
         used |= {table.find(name) for name in self._replicated if name in table and table.is_empty(table.find(name))}
         used |= self._take_decisions(header, headers)
         if self.states:  # a reward whose window was open does not count yet, here or in any other study
@@ -240,7 +242,7 @@ class Results:
         notes = self.notes.of(row)
         if self.outcomes[row] == "failed":
             measured = {metric: column.outcomes[row] for metric, column in self.rewards.items()}
-            notes |= {metric: value for metric, value in measured.items() if isinstance(value, float)}
+            notes |= {metric: to_json(value) for metric, value in measured.items() if isinstance(value, float)}
             if (block := self.details.block(row)) is not None:
                 notes[BLOCK_NOTE] = block
         return notes
@@ -320,11 +322,12 @@ class Results:
         return [None if number is None else int(number) for number in numbers]
 
     def inputs(self, row: int) -> dict[str, Value]:
-        """Every parameter and context of a row that has no id."""
+        """Every active parameter and every context of a row that has no id."""
         arm = self._arms.get(row, {})
         inputs = filled_in(self.schema, self.fields, row, {**self.fixed, **arm}, has_options=True) | arm
         for name in self._wanted:
-            if name not in inputs or (name in self._lacking and not arm):
+            is_absent = name not in inputs or (name in self._lacking and not arm)
+            if is_absent and name not in inactive_in(self.schema.space, inputs):
                 self.refuse_absent(name)
         if self._fills_down and (blank := self.missing_in(row)) and self._is_filled_down(row):
             raise ValueError(
@@ -347,19 +350,24 @@ class Results:
         return self.details.is_filled_down(row) or bool(self._clock and self._time_rows[row] not in (row, None))
 
     def changes(self, row: int, asked: Mapping[str, Value]) -> dict[str, Value]:
-        """The inputs that a row sets otherwise than was asked. A blank cell changes nothing, unless it is `fixed`."""
+        """The inputs that a row sets otherwise than was asked. A blank cell changes nothing, unless it is `fixed`.
+
+        Nor does that of a parameter which is inactive once the others have changed.
+        """
         changes = {}
         for name, field in self.fields.items():
             if not field.is_blank(row):
-                if not field.shows(row, asked[name]):
+                if name not in asked or not field.shows(row, asked[name]):
                     changes[name] = field.value(row)
-            elif name in self.fixed and identity(self.fixed[name]) != identity(asked[name]):
+            elif name in self.fixed and (name not in asked or identity(self.fixed[name]) != identity(asked[name])):
                 changes[name] = self.fixed[name]
+        for name in inactive_in(self.schema.space, {**asked, **changes}) if changes else ():
+            changes.pop(name, None)
         return changes
 
     def shows_inputs(self, row: int, inputs: Mapping[str, Value], own: Mapping[str, Value]) -> bool:
         """Whether a row, which was read as these `inputs`, has a trial's `own`, perhaps rounded."""
-        return all(
+        return inputs.keys() == own.keys() and all(
             identity(value) == identity(own[name])
             or (name in self.fields and self.fields[name].shows(row, own[name], asked=False))
             for name, value in inputs.items()

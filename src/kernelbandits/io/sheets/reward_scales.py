@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from kernelbandits import Trial
+from kernelbandits._censored import side_of
 from kernelbandits.io.sheets.fields import AnyField
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.results import Results
@@ -55,7 +56,8 @@ class _RewardCheck:
     def __init__(self, column: Rewards, name: str, known: Scale, told: list[float | None], is_alone: bool) -> None:
         self.column, self.table, self.header = column, column.table, column.header
         self.name, self.known, self.is_alone = name, known, is_alone
-        self.old = {value for value in told if value}  # zero is the same on every scale
+        self.old = {float(value) for value in told if value}  # zero is the same on every scale
+        self.exact = {value for value in told if value and not side_of(value)}
         self.new = {row: value for row, value in column.numbers.items() if value}
         self.option = self.table.percent_in(self.header)
         self.repeats_all = bool(self.old) and self.old <= set(self.new.values())  # as a log that has grown does
@@ -127,18 +129,20 @@ class _RewardCheck:
         """Go by size where nothing remembered can tell.
 
         A study has no record of results that Python, `run` or an earlier release told it. And 0.85 and 45 are both
-        plain numbers, so only their sizes show that one is a fraction and the other a percentage.
+        plain numbers, so only their sizes show that one is a fraction and the other a percentage. A bound lies
+        beyond the usual results by its nature, so its size shows nothing.
         """
-        known, old = self.known, [abs(value) for value in self.old]
+        known, old = self.known, [abs(value) for value in self.exact]
         if not old or known.unit or shown.unit or known.percent == "number":
             return
-        beside = f"beside the study's results of {min(self.old):g} to {max(self.old):g}"
+        beside = f"beside the study's results of {min(self.exact):g} to {max(self.exact):g}"
         new = {row: value for row, value in self.new.items() if not (self.column.is_export and value in self.old)}
         plain = {row: value for row, value in new.items() if not self.table.is_percentage(row, self.header)}
         if len(plain) < len(new) and not known.percent:
             largest = max(map(abs, new.values()))
             if max(old) > MOST_A_FRACTION * max(1, largest) or min(old) > FAR_LEAP * largest:
                 raise self._refusal(f"{self._first_percentage} is ambiguous {beside}. {self._for_signs}")
+        plain = {row: value for row, value in plain.items() if row not in self.column.sides}
         if not plain:
             return
         row, values = max(plain, key=plain.__getitem__), list(plain.values())
@@ -153,15 +157,15 @@ class _RewardCheck:
 
     def _are_hundredths(self, new: list[float]) -> bool:
         """Whether the earlier results may be percentages, and all of several new ones are like a hundredth of them."""
-        low, high = min(self.old), max(self.old)
+        low, high = min(self.exact), max(self.exact)
         are_shares = len(new) > 1 and min(new) > 0 and max(new) < 1
         return are_shares and LEAP * max(new) < low < 100 * LEAP * min(new) and high <= 100 * MOST_A_FRACTION
 
     def _are_hundredfold(self, new: list[float]) -> bool:
         """Whether the earlier results are all shares, and most of the new ones fit their hundredfold better."""
-        low, high = min(self.old), max(self.old)
+        low, high = min(self.exact), max(self.exact)
         are_shares = low > 0 and high <= MOST_A_FRACTION and (low < 1 or self.known.percent is not None)
-        leap = LEAP if len(self.old) > 1 else FAR_LEAP  # one result says less of the scale than several
+        leap = LEAP if len(self.exact) > 1 else FAR_LEAP  # one result says less of the scale than several
         typical = max(new) if self.known.percent else median(new)  # where they are known to be shares, one is enough
         return are_shares and typical > max(leap * high, MOST_A_FRACTION) and max(new) <= 100 * MOST_A_FRACTION
 

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
+from kernelbandits._censored import Bound, on_side, side_of, split_bound
+from kernelbandits.io.sheets.bounds import limits_in, sides_marked
 from kernelbandits.io.sheets.details import Details
 from kernelbandits.io.sheets.scales import Scale, known_unit
 from kernelbandits.io.sheets.totals import are_totals, check_total
@@ -29,9 +31,9 @@ def words_from(pairs: Iterable[str] | None, table: Table, header: str, percent: 
     """What --map CELL=VALUE says that cells in the reward's column stand for. A VALUE is read as a cell would be."""
     words: dict[str, Entry] = {}
     for pair in pairs or ():
-        cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
+        cell, meaning = _sides_of(pair)
         if not cell or not meaning:
-            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, failed or blank; got {pair!r}")
+            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, a bound, failed or blank; got {pair!r}")
         outcome: Entry = None
         if meaning != "blank":
             outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header, percent)
@@ -44,31 +46,50 @@ def words_from(pairs: Iterable[str] | None, table: Table, header: str, percent: 
     return words
 
 
+def _sides_of(pair: str) -> tuple[str, str]:
+    """Either side of CELL=VALUE may be a bound such as <=0.1."""
+    cell, _, meaning = (part.strip().lower() for part in pair.rpartition("="))
+    if cell.endswith(("=<", "=>")):
+        return cell[:-2].strip(), cell[-1] + meaning
+    return cell, meaning
+
+
 def _mapped_number(text: str, table: Table, header: str, percent: str | None) -> float:
+    side, text = split_bound(text)
     signed = text.endswith("%")
     number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
     if number and not signed and not percent and any(table.is_percentage(r, header) for r in range(len(table))):
         raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
-    return number / 100 if percent == "implied" or (signed and percent != "number") else number
+    return on_side(side, number / 100 if percent == "implied" or (signed and percent != "number") else number)
 
 
 class Rewards:
     """`outcomes` has each row's, and `numbers` those that are written as numbers, by row.
 
+    An outcome may be a bound. `table` and `numbers` then have its limit, and `sides` has its side, by row.
     `percent` says how a % sign is read: as an option says, or else as the study has settled it.
 
     Args:
         mapped: What some cells stand for, as CELL=VALUE.
         scale: How the study's values were written, as far as that is known.
         states: Each row's, if the table is an export.
+        signs: The header of a column that marks the bounds with > and <.
     """
 
     details: Details
 
     def __init__(
-        self, table: Table, header: str, mapped: Iterable[str] | None, scale: Scale, states: list[str] | None
+        self,
+        table: Table,
+        header: str,
+        mapped: Iterable[str] | None,
+        scale: Scale,
+        states: list[str] | None,
+        signs: str | None = None,
     ) -> None:
-        self.table = table
+        table, self._written_sides = limits_in(table, header, {_sides_of(pair)[0] for pair in mapped or ()})
+        self.table, self.signs = table, signs
+        self.sides = self._written_sides | (self._marked_sides(signs) if signs else {})
         self.header = header
         self.is_export = "told" in (states or ())
         self.are_totals = False
@@ -76,6 +97,13 @@ class Rewards:
         known_unit(table, header, scale.unit)
         # An export has the values as the study holds them, so no % sign is implied there.
         self._read(table.percent_in(header) or (scale.percent if self.is_export else scale.reading))
+
+    def _marked_sides(self, signs: str) -> dict[int, int]:
+        marked = sides_marked(self.table, signs)
+        for row, side in self._written_sides.items():
+            if marked.get(row, side) != side:
+                raise ValueError(f"{self.table.where(row, signs)}: the sign is the opposite of that in the result.")
+        return marked
 
     def _read(self, percent: str | None) -> None:
         self.percent = percent
@@ -101,18 +129,29 @@ class Rewards:
         """Read the column along with its counts and errors. `totals` is as an option says, and `usual` as the study."""
         self.details = details
         self._likelihood = likelihood
+        if likelihood != "gaussian":
+            self.refuse_bounds(f"under the {likelihood} likelihood a result")
         if details.has("n") and (usual if totals is None else totals):
+            self.refuse_bounds("a total")
             self.read_as_counts()
         self._drop_idle_rows()
-        details.match_scale(self.header, list(self.numbers), self.percent, self.error_on_scale)
+        exact = [row for row in self.numbers if row not in self.sides]
+        details.match_scale(self.header, exact, self.percent, self.error_on_scale)
         self.are_totals = self._divide_totals(totals, usual)
+
+    def refuse_bounds(self, what: str) -> None:
+        for row, outcome in enumerate(self.outcomes):
+            if isinstance(outcome, Bound):
+                raise ValueError(
+                    f"{self.table.where(row, self.header)}: {outcome:g} is a bound, and {what} must be known exactly."
+                )
 
     def shows(self, row: int, reward: float) -> bool:
         """Whether the row has this value, but for digits that a spreadsheet dropped on saving."""
         if self.outcomes[row] == reward:
             return True
         number = self._number(row)
-        if number is None or self.are_totals:
+        if number is None or self.are_totals or side_of(self.outcomes[row]) != side_of(reward):
             return False
         return math.isclose(number.value, reward, rel_tol=1e-9) or (
             number.digits >= 6 and number.is_rounding_of(reward)
@@ -129,11 +168,15 @@ class Rewards:
             if row in repeats:
                 outcomes.append(None)
                 continue
+            if row in self._written_sides and (limit := self._number(row)):
+                number = float(limit.value)
             outcome = self._words.get(str(cell).lower()) if number is None else number
             if number and self.percent == "implied" and (shown := self._number(row)):
                 outcome = float(shown.value)
             if number is not None and isinstance(outcome, float):
                 self.numbers[row] = outcome
+                if row in self.sides:
+                    outcome = on_side(self.sides[row], outcome)
             if states and states[row] == "retracted" and outcome is not None:
                 raise ValueError(f"{table.where(row)}: marked as retracted, yet it has a result. Clear one of them.")
             if states and states[row] in FAILED:
@@ -172,7 +215,8 @@ class Rewards:
         return True
 
     def _number(self, row: int) -> Number | None:
-        number = self.table.number(row, self.header, missing=self._words, percent=self.percent)
+        words = () if row in self._written_sides else self._words  # if 0 is a code for a failure, <0 is not
+        number = self.table.number(row, self.header, missing=words, percent=self.percent)
         implied = self.percent == "implied" and not self.table.is_percentage(row, self.header)
         return number.shifted(-2) if number and implied else number
 
@@ -186,4 +230,7 @@ class Rewards:
             if len(cells) == _SHOWN_WORDS:
                 break
         options = " ".join(f"--map {shlex.quote(f'{cell}=VALUE')}" for cell in cells)
-        return f"Say what such cells stand for with {options}, where each VALUE is a number, failed or blank."
+        return (
+            f"Say what such cells stand for with {options}, "
+            "where each VALUE is a number, a bound such as <0.1, failed or blank."
+        )

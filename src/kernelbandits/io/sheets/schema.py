@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from kernelbandits.spaces.columns import identity
 from kernelbandits.spaces.descriptors import NO_DESCRIPTORS, Descriptors
 from kernelbandits.spaces.parameters import takes_others, text_of_id
 from kernelbandits.spaces.vectors import place_in
-from kernelbandits.study.trials import EXPLANATION
+from kernelbandits.study.trials import EXPLANATION, bound_column
 
 DETAILS = ("n", "sem", "sd", "block")
 BY_METRIC = ("n", "sem", "sd")  # those that each metric may have a column of its own for
@@ -35,6 +35,7 @@ class Schema:
     `details` names those of a result's n, sem, sd and block, and `explanation` those of an ask's forecast and reason.
     `inputs` are named as users name them, so each of the `vectors` is one, with its size there.
     `space` is the bandit's when the schema was made. `assumed` is what options have said of how columns are written.
+    The columns that are `in_any_unit` are not held to the unit that the study knows.
     """
 
     def __init__(self, bandit: Bandit) -> None:
@@ -47,6 +48,7 @@ class Schema:
         self.inputs = self.parameters | self.contexts
         self.vectors = {name: kind.size for name, kind in self.inputs.items() if isinstance(kind, Vector)}
         self.assumed: dict[str, Scale] = {}
+        self.in_any_unit: Collection[str] = ()
         self._taken = set(map(fold, self.inputs))
         goal = self.setup.goal
         headers = [self.unused(name) for name in goal.named or [goal.label]]
@@ -63,7 +65,8 @@ class Schema:
         self.key = self.unused("key")
         self.explanation = {part: self.unused(part) for part in EXPLANATION}
         self._own_details = {(role, name): self.unused(f"{name} {role}") for name in goal.named for role in BY_METRIC}
-        self._reserved = self._taken | set(DETAILS)
+        signs = (fold(bound_column(name)) for name in (None, *headers))
+        self._reserved = self._taken | {*DETAILS, *signs}
         self.share = self.unused("share", "traffic_")  # which is kept as a note
 
     def detail_header(self, role: str, metric: str | None) -> str:
@@ -114,6 +117,7 @@ class Schema:
     def scale(self, name: str) -> Scale:
         """How a column is written, as far as the study remembers or an option has said."""
         known = scale_of(name, self.setup.labels, self.bandit.overview().memos[TOPIC])
+        known = known._replace(unit=None) if name in self.in_any_unit else known
         return known.updated(self.assumed.get(name, Scale()))
 
     def unit(self, name: str) -> Unit | None:
@@ -123,6 +127,12 @@ class Schema:
         """A copy that also knows this of how some columns are written."""
         schema = copy.copy(self)
         schema.assumed = self.assumed | {name: self.scale(name).updated(scale) for name, scale in scales.items()}
+        return schema
+
+    def for_earlier_study(self) -> Self:
+        """A copy for the table of another study, whose results may be in any unit and need not have these details."""
+        schema = copy.copy(self)
+        schema.in_any_unit, schema.declared = self.rewards.values(), {}
         return schema
 
     def with_units(self, option: str | None) -> Self:

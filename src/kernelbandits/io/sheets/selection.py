@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelbandits._numeric import Bools
+from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.fields import AnyField, Format, fields_of, filled_in
 from kernelbandits.io.sheets.input_checks import spelling_variants
 from kernelbandits.io.sheets.input_scales import check_input
@@ -50,11 +51,12 @@ def _points(schema: Schema, table: Table, fields: Mapping[str, AnyField]) -> lis
         raise ValueError(f"{table.source}: the table has no rows.")
     points = [filled_in(schema, fields, row, {}) for row in range(len(table))]
     for name, field in fields.items():
-        check_input(table, field.header, name, field.column, schema.scale(name), schema.bandit.trials)
+        check_input(field.table, field.header, name, field.column, schema.scale(name), schema.bandit.trials)
     read = sum(len(field.headers) for field in fields.values())
     lacking = schema.descriptors.lacking(schema.parameters, fields, others=read < len(table.names))
     for name in schema.parameters:
-        if name in lacking or any(name not in point for point in points):
+        without = (point for point in points if name in lacking or name not in point)
+        if any(name not in inactive_in(schema.space, point) for point in without):
             table.find(name)
             raise ValueError(f"{table.source}: there is no column {name!r}.")
     return points

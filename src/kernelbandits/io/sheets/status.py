@@ -25,6 +25,7 @@ def status_of(
     if study.held and not study.told:
         data["reason"] = "no result's window has closed yet"
     data |= {"constraints": list(schema.setup.constraints), "front": None, "latest_reason": _latest_reason(schema)}
+    data |= {"cost": schema.setup.cost, "earlier": [each._asdict() for each in study.earlier]}
     data["diagnosis"] = _figures_of(schema.bandit.diagnose(delta=delta))
     if study.told and len(schema.setup.objective) > 1:
         front = schema.bandit.front(delta=delta, context=context, time=time)

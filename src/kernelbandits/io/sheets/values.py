@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ from kernelbandits.io.tables import MISSING, Cell, Number
 from kernelbandits.io.tables.cells import Verbatim, fold
 from kernelbandits.io.tables.numerals import is_numeral, parse
 from kernelbandits.io.tables.typed import OptionTable
-from kernelbandits.io.tables.units import Unit, split_unit
+from kernelbandits.io.tables.units import Unit, is_quantity
 from kernelbandits.spaces import Choice, Value, Vector
 from kernelbandits.spaces.columns import Categories, Column, identity
 from kernelbandits.spaces.parameters import takes_others
@@ -26,7 +26,7 @@ Kind: TypeAlias = Column | Vector
 """What an input is. The value of a `Vector` is a list."""
 
 _WHOLE = re.compile(r"(-?[1-9][0-9]{0,14}|0)(\.0+)?")  # pandas writes 7.0 in a column that has a gap
-_SECONDS = {
+SECONDS: dict[str, float] = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
@@ -92,7 +92,7 @@ def _id(column: Choice, cell: Cell, is_text: bool) -> Value:
 
 
 def says_missing(column: Kind, cell: Cell) -> bool:
-    """Whether a context's cell is a word such as NA. Among categories, only one that can be none of them is."""
+    """Whether an input's cell is a word such as NA. Among categories, only one that can be none of them is."""
     word = str(cell).lower()
     if not isinstance(column, Categories):
         return word in MISSING
@@ -101,11 +101,6 @@ def says_missing(column: Kind, cell: Cell) -> bool:
 
 def _only(values: list[Value] | list[int | float] | list[str]) -> list[Value]:
     return list(values) if len(values) == 1 else []
-
-
-def is_quantity(text: str) -> bool:
-    """Whether text is a number, with or without a unit or a % sign."""
-    return is_numeral(text) or split_unit(text.strip()) is not None
 
 
 def number_from(text: str, what: str) -> float:
@@ -136,8 +131,16 @@ def window_from(given: Any, what: str) -> Any:
     number, unit = re.fullmatch(r"(.*?)\s*([a-z]*)", given.strip().lower(), re.DOTALL).groups()  # type: ignore[union-attr]
     with suppress(ValueError, KeyError, OverflowError):
         length = number_from(number, what)
-        return datetime.timedelta(seconds=length * _SECONDS[unit]) if unit else length
+        return datetime.timedelta(seconds=length * SECONDS[unit]) if unit else length
     raise ValueError(f"{what} must be a number, or a duration such as 90s, 30min, 2h, 3d or 1w; got {given!r}")
+
+
+def name_among(given: str, names: Collection[str], option: str) -> str:
+    """The name that is meant, whatever its case."""
+    for name in [given] if given in names else names:
+        if fold(name) == fold(given):
+            return name
+    raise ValueError(f"{option}: unknown name {given!r}; {hint(given, names)}")
 
 
 def split(pair: str, names: Iterable[str], option: str) -> tuple[str, str]:
@@ -181,12 +184,15 @@ def assignment(
     *,
     is_context: bool = False,
 ) -> tuple[str, Any]:
-    """One NAME=VALUE. A number may have the unit that the study counts it in, and a context's value may be missing."""
+    """One NAME=VALUE. A number may have the unit that the study counts it in.
+
+    The value of a context, or of a conditional parameter, may be missing.
+    """
     name, text = split(pair, columns, option)
     column, unit = columns[name], unit_of(name)
     if isinstance(column, Vector):
         return name, vector_from(text, column.size, f"{option} {name}")
-    if is_context and (says_missing(column, text) or not (text or isinstance(column, Categories))):
+    if (is_context or column.when) and (says_missing(column, text) or not (text or isinstance(column, Categories))):
         return name, None
     if isinstance(column, Categories):
         return name, category(column, text or None, False, lambda: parse(text, "."))

@@ -81,7 +81,7 @@ def _rounded(value: float | None, spread: float) -> Cell:
 
 
 def _input_columns(schema: Schema, points: Sequence[Mapping[str, Value]]) -> dict[str, list[Cell]]:
-    return {name: [to_cell(column, point[name]) for point in points] for name, column in schema.inputs.items()}
+    return {name: [to_cell(column, point.get(name)) for point in points] for name, column in schema.inputs.items()}
 
 
 def _rows(columns: Mapping[str, list[Cell]]) -> Rows:

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import TypeVar
 
+from kernelbandits._censored import split_bound
+
 from .numerals import is_numeral
 
 T = TypeVar("T")
@@ -18,6 +20,7 @@ MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "�
 
 ERROR_VALUES = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!", "#CALC!"})
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_OTHER_SIGNS = str.maketrans("＞＜≧≦⩾⩽", "><≥≤≥≤")
 _MOMENT = re.compile(
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})?[T ]*(\d\d?:\d\d(:\d\d(\.\d+)?)? ?([AP]M|Z|UTC|[-+][\d:]+)?)?", re.I
 )
@@ -82,11 +85,18 @@ def is_moment(cell: Cell) -> bool:
     return isinstance(cell, str) and len(cell) > 3 and _MOMENT.fullmatch(cell) is not None
 
 
+def bound_in(text: str) -> tuple[int, str]:
+    """The side of the bound that a cell such as ``>60`` begins with, or 0; and the rest of it."""
+    return split_bound(text if text.isascii() else text.translate(_OTHER_SIGNS))
+
+
 def is_measurement(cell: Cell) -> bool:
-    """Whether a cell looks like data and not like a name: a number, a time or a missing value."""
+    """Whether a cell looks like data and not like a name: a number, a bound, a time or a missing value."""
     if not isinstance(cell, str):
         return cell is not None
-    return not isinstance(cell, Verbatim) and (is_numeral(cell) or is_moment(cell) or cell.lower() in MISSING)
+    return not isinstance(cell, Verbatim) and (
+        is_numeral(bound_in(cell)[1]) or is_moment(cell) or cell.lower() in MISSING
+    )
 
 
 def needs_guard(text: str) -> bool:

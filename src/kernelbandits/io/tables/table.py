@@ -8,12 +8,23 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
-from .cells import ERROR_VALUES, Cell, ErrorValue, Float32, Percentage, Uncalculated, Verbatim, filled_cells, fold
+from .cells import (
+    ERROR_VALUES,
+    Cell,
+    ErrorValue,
+    Float32,
+    Percentage,
+    Uncalculated,
+    Verbatim,
+    bound_in,
+    filled_cells,
+    fold,
+)
 from .errors import NotANumberError, TableError
 from .layout import Layout
 from .marks import Marks
 from .numerals import Number, is_numeral, parse, parse_plain
-from .units import Unit, split_unit
+from .units import Unit, is_quantity, split_unit
 
 PERCENT_READINGS = ("fraction", "number", "implied")
 PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
@@ -137,6 +148,14 @@ class Table:
         table._hold(Layout(names, columns, list(self.row_numbers), self.header_row, [], units, self._copies))
         return table
 
+    def with_cells(self, column: str, cells: Mapping[int, Cell]) -> "Table":
+        """With other cells in some rows of a column."""
+        table, index, columns = copy.copy(self), self._index(column), list(self._columns)
+        columns[index] = [cells.get(row, cell) for row, cell in enumerate(columns[index])]
+        names, numbers = list(self.names), list(self.row_numbers)
+        table._hold(Layout(names, columns, numbers, self.header_row, [], self._stated_units, self._copies))
+        return table
+
     def parts_of(self, column: str) -> list[str]:
         """The names that a column has in the file, which are several if it was joined from several."""
         return self._parts.get(self.find(column), [self.find(column)])
@@ -244,6 +263,8 @@ class Table:
             number = parse(repr(cell), ".")
         if number is None and is_numeral(str(cell)):
             raise TableError(f"{self._quote(row, column)} is not a finite number with --decimal {self._decimal!r}.")
+        if number is None and (bound := bound_in(str(cell)))[0] and is_quantity(bound[1]):
+            raise NotANumberError(f"{self._quote(row, column)} is a bound, which only a result may be.")
         if number is None or not math.isfinite(number.value):
             raise NotANumberError(f"{self._quote(row, column)} is not a finite number.")
         if isinstance(cell, Float32):

@@ -78,6 +78,11 @@ def split_unit(text: str) -> tuple[str, Unit] | None:
     return None
 
 
+def is_quantity(text: str) -> bool:
+    """Whether text is a number, with or without a unit or a % sign."""
+    return is_numeral(text) or split_unit(text.strip()) is not None
+
+
 def unit_from(text: object) -> Unit | None:
     """The unit that stands alone in some text, perhaps in brackets."""
     bare = str(text).strip("[]() ")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from kernelbandits._censored import Bound
 from kernelbandits._files import replacing
 
 from .cells import Cell, Verbatim, needs_guard
@@ -32,7 +33,8 @@ def write_table(
     """Write XLSX (``.xlsx``), TSV (``.tsv``, ``.tab``) or else CSV; a text stream gets CSV.
 
     A file is replaced whole or not at all. None and NaN become blank cells. Pass numbers as numbers:
-    a string is kept as text, even ``"1.5"``. Whoever may not read the file ``made_from`` may not read the table.
+    a string is kept as text, even ``"1.5"``. A bound is written as ``>60.0``. Whoever may not read the file
+    ``made_from`` may not read the table.
 
     Raises:
         TableError: If the file cannot be written, or the table does not fit the format.
@@ -76,7 +78,7 @@ def _cell(value: object) -> Cell:
         return value
     if isinstance(value, numbers.Integral):
         return int(value)
-    if isinstance(value, numbers.Real):
+    if isinstance(value, numbers.Real) and not isinstance(value, Bound):
         real = float(value)
         return real if math.isfinite(real) else None if math.isnan(real) else str(real)
     return str(value)

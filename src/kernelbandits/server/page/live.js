@@ -198,6 +198,7 @@ onSubmit("#ask", async (form) => {
     n: form.n.valueAsNumber,
     context: context.length ? Object.fromEntries(context) : null,
     time: form.time?.value.trim() || null,
+    same: all("[data-same]:checked").map((box) => box.dataset.same),
   };
   const text = JSON.stringify(request);
   if (unanswered.text !== text) unanswered = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };

@@ -93,6 +93,6 @@ async def _with_report(frame: str, live: LiveReport) -> AsyncIterator[str]:
     """The forms go first, and work while the report is drawn."""
     before, _, after = frame.partition(REPORT_GOES_HERE)
     yield before
-    with suppress(Refusal, StorageError):  # the page asks again, and shows the error
+    with suppress(Refusal, StorageError, RuntimeError):  # the page asks again, and shows the error
         yield fill(__package__, "report.html", report=await live.soon())
     yield after

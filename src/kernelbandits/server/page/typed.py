@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from pydantic import Field, Json
 
+from kernelbandits._censored import to_json
 from kernelbandits._phrases import counted, listed
 from kernelbandits._templates import fill
 from kernelbandits.io.sheets.account import notices_of
+from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.reward_scales import check_scales
@@ -75,21 +77,31 @@ def record_change(change: Change, study: HeldStudy) -> Reply:
         return _reply(study, [change], outcomes, [])
 
 
+def _settings_in(study: HeldStudy, results: Results, row: int, seen: Version) -> Version:
+    """Those that were typed, but for any that the others leave inactive."""
+    fields = {name: field for name, field in results.fields.items() if name in study.parameters}
+    filled = {name: field.value(row) for name, field in fields.items() if not field.is_blank(row)}
+    inactive = inactive_in(study.space, seen | filled)
+    return {name: field.required(row) for name, field in fields.items() if name not in inactive}
+
+
 def _change_in(study: HeldStudy, typed: Typed, results: Results, row: int) -> Change:
     id, seen = typed.ids[row], typed.seen[row]
-    edits: Version = {name: field.required(row) for name, field in results.fields.items() if name in study.parameters}
+    edits = _settings_in(study, results, row, seen)
     if any(column.outcomes[row] == "failed" for column in results.rewards.values()):
         if edits:
             raise ValueError(f"Trial {id}: a failure keeps the settings that it has. Save the two changes in turn.")
         return Change(id=id, seen=seen, action="fail")
     for metric, column in results.rewards.items():
         reward, n, sem = columns_of(study, metric)
-        value = column.outcomes[row]
+        value = to_json(column.outcomes[row])
         if reward in typed.cells and (value is not None or reward in seen):
             edits |= {reward: value} if reward in seen else {reward: value, n: 1, sem: None}
         if (seen | edits).get(reward) is not None:
             edits |= details_in(study, results, row, metric)
     if typed.cells and not edits and not typed.cells.keys() & study.rewards.values():
+        if inactive := [name for name in study.space.conditional if name in typed.cells]:
+            raise ValueError(f"Trial {id}: {inactive[0]} applies only when {study.space.columns[inactive[0]].when}.")
         raise ValueError(f"Trial {id}: type its result too.")
     edits = {name: value for name, value in edits.items() if name not in seen} | differing(edits, seen)
     is_restoring = not edits and seen.get(study.state) == "retracted"

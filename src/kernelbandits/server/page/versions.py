@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from kernelbandits import Trial
+from kernelbandits._censored import from_json, to_json
 from kernelbandits._phrases import abridged
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import Schema
@@ -16,7 +17,7 @@ from kernelbandits.spaces.columns import identity
 from kernelbandits.study.trials import detail_of, last_reward
 
 Version = dict[str, Any]
-"""By the names of the study's columns, which are all distinct."""
+"""By the names of the study's columns, which are all distinct. A bound is text, and an inactive parameter is None."""
 
 STATES = {"pending": "waiting for its result", "failed": "marked as failed", "retracted": "taken back"}
 
@@ -31,10 +32,10 @@ def version_of(study: Schema, trial: Trial) -> Version:
     for metric in study.rewards:
         value = told.get(metric) if isinstance(told, dict) else told
         if value is not None:
-            values = value, detail_of(trial, "n", metric), detail_of(trial, "sem", metric)
+            values = to_json(value), detail_of(trial, "n", metric), detail_of(trial, "sem", metric)
             version.update(zip(columns_of(study, metric), values, strict=True))
     inputs: Version = abridged(trial.params | (study.context_of(trial) or {}))  # the page edits no vector
-    return version | inputs | {study.details["block"]: trial.block}
+    return version | dict.fromkeys(study.parameters) | inputs | {study.details["block"]: trial.block}
 
 
 def columns_of(study: Schema, metric: str) -> tuple[str, str, str]:
@@ -57,14 +58,14 @@ def differing(values: Mapping[str, Any], version: Version) -> Version:
 
 def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False) -> str:
     """Such as "yield 30, n 5", or if `brief` and there is only one value, "30". A single pull goes without saying."""
-    unsaid = {study.check, study.state}
+    unsaid = {study.check, study.state, *(name for name in study.space.conditional if values.get(name) is None)}
     for metric in study.rewards:
         reward, n, sem = columns_of(study, metric)
         if values.get(reward) is not None:
             usual = {n: 1, sem: None, study.details["block"]: None}
             unsaid |= {name for name, value in usual.items() if values.get(name) == value}
     texts = {
-        name: as_percentage(study, name, value) or text_of(value)
+        name: as_percentage(study, name, value) or text_of(_as_held(study, name, value))
         for name, value in values.items()
         if name not in unsaid
     }
@@ -74,9 +75,15 @@ def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False)
 def as_percentage(study: Schema, name: str, value: Value) -> str | None:
     """Such as "85%" for 0.85, in a column that is written so. There, a plain 0.87 typed over it may mean 0.87%."""
     errors = {sem: reward for reward, _, sem in (columns_of(study, metric) for metric in study.rewards)}
+    value = _as_held(study, name, value)
     if not isinstance(value, float) or study.scale(errors.get(name, name)).percent != "fraction":
         return None
-    return f"{Decimal(repr(value)).scaleb(2):f}%"
+    return f"{getattr(value, 'symbol', '')}{Decimal(repr(float(value))).scaleb(2):f}%"
+
+
+def _as_held(study: Schema, name: str, value: Value) -> Value:
+    """Only in a column of results is text such as `>60` a bound."""
+    return from_json(value) if name in study.rewards.values() else value
 
 
 def text_of(value: Value) -> str:

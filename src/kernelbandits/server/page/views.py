@@ -35,7 +35,8 @@ def frame(title: str, study: HeldStudy) -> str:
     contexts = {name: _context_field(kind) for name, kind in study.contexts.items()}
     has_clock = bool(setup.forgets or setup.expire_after or study.bandit.overview().timed)
     of_study = {"title": title, "seed": setup.seed, "contexts": contexts, "has_clock": has_clock}
-    return fill(__package__, "live.html", **of_study, **_of_waiting(study))
+    shareable = list(study.parameters) if len(study.parameters) > 1 else []
+    return fill(__package__, "live.html", shareable=shareable, **of_study, **_of_waiting(study))
 
 
 def _context_field(kind: Kind) -> dict[str, object]:
@@ -84,7 +85,7 @@ def correction(id: int, study: HeldStudy) -> str:
         state=STATES.get(str(seen[study.state])),
         seen=json.dumps(seen),
         rewards=shown({header: seen.get(header) for header in study.rewards.values()}),
-        params=shown({name: value for name, value in trial.params.items() if name not in study.vectors}),
+        params=shown({name: trial.params.get(name) for name in study.parameters if name not in study.vectors}),
         details=shown({study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}),
         retraction=Change(id=id, seen=seen, action="retract"),
     )
