@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import json
 import math
 import os
 import re
@@ -12,14 +11,17 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import IO, Any, NamedTuple
 
+from kernelbandits.cli.printed import Printed, end_of, lines_of, read_line
+
+DURATION, OUTPUT, ERRORS = "duration", "stdout", "stderr"  # the notes that every trial may get
 _TAIL = 65_536
 _GRACE = 2.0  # seconds between asking a program to stop and killing it
 _SIGNAL_LAG = 0.5  # seconds by which a signal to all of a job's processes may reach the program before it reaches us
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CMD_SYNTAX = re.compile(r'[&|<>^%!"()\r\n]')
 _ADVICE = {
     errno.ENOEXEC: "a script needs a first line such as #!/bin/sh",
@@ -28,12 +30,24 @@ _ADVICE = {
 
 
 class Ending(NamedTuple):
-    """A reward, or the reason why there is none. Neither if the run was stopped."""
+    """How a program's run went. If the run was stopped, it has neither a reward nor a problem.
+
+    Attributes:
+        reward: It is set by `Timing`, from what was `printed` and from the time.
+        problem: Why the trial fails, unless it is given a reward.
+        printed: The last line, if the program ended well.
+        seconds: Its duration.
+        notes: To keep with the trial.
+    """
 
     reward: float | dict[str, float] | None = None
     problem: str | None = None
     started: bool = True
     code: int = 0
+    timed_out: bool = False
+    printed: Printed | None = None
+    seconds: float = 0.0
+    notes: Mapping[str, Any] = MappingProxyType({})
 
     @property
     def was_signalled(self) -> bool:
@@ -54,10 +68,27 @@ class _Tail(threading.Thread):
             while chunk := self.pipe.read(_TAIL):
                 self.data = (self.data + chunk)[-_TAIL:]
 
-    def last_line(self) -> str:
-        self.join(_GRACE)  # a process that left the group may hold the pipe for ever
-        lines = _COLOURS.sub("", self.data.decode(errors="replace")).lstrip("\ufeff").strip().splitlines()
-        return lines[-1].strip() if lines else ""
+    def lines(self, deadline: float) -> list[str]:
+        self.join(max(deadline - time.monotonic(), 0))  # a process that left the group may hold the pipe for ever
+        return lines_of(self.data)
+
+
+class _Stopwatch(threading.Thread):
+    """Waits for a program, since polling would add up to its interval to the duration."""
+
+    def __init__(self, child: "subprocess.Popen[bytes]", began: float) -> None:
+        super().__init__(daemon=True)
+        self._child, self._began = child, began
+        self._ended: float | None = None
+        self.start()
+
+    def run(self) -> None:
+        self._child.wait()
+        self._ended = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return (self._ended or time.monotonic()) - self._began
 
 
 def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None, stop: threading.Event) -> Ending:
@@ -66,6 +97,7 @@ def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None,
     A batch system or a shutdown signals every process, in any order, and a program may respond with any exit code, or
     with a result of unfinished work. So nothing counts once `stop` is set, and a failure waits a moment for it.
     """
+    began = time.monotonic()
     try:
         child = _start(words)
     except OSError as error:
@@ -75,22 +107,26 @@ def execute(words: Sequence[str], rewards: Sequence[str], timeout: float | None,
         return Ending(problem=f"its values cannot be passed to the program ({error})")
     assert child.stdout and child.stderr
     output, errors = _Tail(child.stdout), _Tail(child.stderr)
-    deadline = time.monotonic() + (timeout or math.inf)
-    while child.poll() is None and not stop.is_set() and time.monotonic() < deadline:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(0.05)
-    code, stopped = child.poll(), stop.is_set()
+    watch, limit = _Stopwatch(child, began), timeout or math.inf
+    while watch.is_alive() and not stop.is_set() and watch.seconds < limit:
+        watch.join(min(0.05, limit - watch.seconds))
+    code, stopped, seconds = child.returncode, stop.is_set(), round(watch.seconds, 4)
     _end(child)
     if stopped:
         return Ending()
+    deadline = time.monotonic() + _GRACE
+    lines, complaints = output.lines(deadline), errors.lines(deadline)
+    printed = read_line(lines[-1].strip() if lines else "", rewards)
+    own = {DURATION: seconds, OUTPUT: end_of(lines), ERRORS: end_of(complaints)}
+    notes = own | {f"printed {name}" if name in own else name: value for name, value in printed.others.items()}
     if code is None:
-        return Ending(problem=f"it took longer than {timeout:g} s")
+        return Ending(problem=f"it took longer than {timeout:g} s", timed_out=True, seconds=seconds, notes=notes)
     if code:
         how = f"it exited with {code}" if code > 0 else f"it was ended by signal {-code}"
-        line = errors.last_line()
-        ending = Ending(problem=f"{how}: {line[-300:]}" if line else how, code=code)
+        problem = f"{how}: {complaints[-1].strip()[-300:]}" if complaints else how
+        ending = Ending(problem=problem, code=code, seconds=seconds, notes=notes)
     else:
-        ending = _read(output.last_line(), rewards)
+        ending = Ending(problem=printed.problem, printed=printed, seconds=seconds, notes=notes)
     return Ending() if ending.problem and stop.wait(_SIGNAL_LAG) else ending
 
 
@@ -117,31 +153,3 @@ def _end(child: "subprocess.Popen[bytes]") -> None:
                 child.wait(_GRACE)
             os.killpg(child.pid, signal.SIGKILL)
     child.wait()
-
-
-def _read_json(line: str, rewards: Sequence[str]) -> Ending:
-    """Other keys are the program's own business, and null is a value that is missing."""
-    try:
-        values = json.loads(line)
-    except (ValueError, RecursionError):
-        values = None
-    if not isinstance(values, dict):
-        return Ending(problem=f"its last line, {line[-100:]!r}, is not a JSON object with the keys {list(rewards)}")
-    found = {name: values[name] for name in rewards if values.get(name) is not None}
-    if not found:
-        return Ending(problem=f"its last line, {line[-100:]!r}, has none of the keys {list(rewards)}")
-    for name, value in found.items():
-        if not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
-            return Ending(problem=f"its {name}, {str(value)[:100]!r}, is not a finite number")
-    numbers = {name: float(value) for name, value in found.items()}
-    return Ending(numbers if len(rewards) > 1 else numbers[rewards[0]])
-
-
-def _read(line: str, rewards: Sequence[str]) -> Ending:
-    if line.startswith("{") or (line and len(rewards) > 1):
-        return _read_json(line, rewards)
-    text = re.sub(rf"^{re.escape(rewards[0])}\s*[:=]", "", line, flags=re.IGNORECASE)
-    with contextlib.suppress(ValueError):
-        if len(text) < 1000 and math.isfinite(number := float(text)):
-            return Ending(number)
-    return Ending(problem=f"its last line, {line[-100:]!r}, is not a finite number" if line else "it printed nothing")

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -13,11 +14,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
 from kernelbandits import ArmsExhausted, Trial
-from kernelbandits._phrases import settings
+from kernelbandits._censored import side_of
+from kernelbandits._phrases import counted, settings
+from kernelbandits.cli.budget import Budget
 from kernelbandits.cli.claims import Claims
 from kernelbandits.cli.output import say
 from kernelbandits.cli.program import STOP_SIGNALS, Ending
 from kernelbandits.cli.session import Session
+from kernelbandits.cli.timing import Timing
 from kernelbandits.storage import StorageError
 from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
@@ -30,6 +34,8 @@ _ATTEMPTS = 3  # at a trial whose program is signalled; by then, the signals are
 class Tuning:
     """Plays until the study has `rounds` finished trials besides imported results, or with `more` that many more.
 
+    It stops sooner once the `budget` is spent. `ask` takes what is left of that, and gives None if it pays for nothing.
+
     If storage fails, or the program cannot be started, no more trials begin and those under way are finished. Then
     `error` holds the cause.
 
@@ -39,10 +45,12 @@ class Tuning:
 
     session: Session
     claims: Claims
-    ask: Callable[[], Trial]
+    ask: Callable[[float | None], Trial | None]
     execute: Callable[[Trial, threading.Event], Ending]
     good_enough: Callable[[], bool]
-    rounds: int
+    timing: Timing
+    rounds: int | None
+    budget: Budget | None
     more: bool
     workers: int
     max_failures: int
@@ -57,6 +65,9 @@ class Tuning:
         self._running: dict[Future[Ending], Trial] = {}
         self._unrecorded: list[tuple[Trial, Ending]] = []
         self._stop = threading.Event()
+        self._began: dict[int, float] = {}  # of the trials that are running
+        self._timeouts: list[tuple[Trial, Ending]] = []
+        self._is_short = False  # of budget, for as long as no trial finishes
         self._streak = 0
         self._signalled: Counter[int] = Counter()  # by trial
 
@@ -66,14 +77,24 @@ class Tuning:
         in_all = study.told + study.held + study.retracted + study.failed - study.imported
         return self.counts.total() if self.more else in_all
 
-    def _has_room(self) -> bool:
+    def _busy(self) -> set[int]:
         """Trials that other runs have under way count towards the total too."""
         busy = {trial.id for trial in self._running.values()}
         if not self.more:
             self._study = self.session.bandit.overview()
             pending = (trial.id for trial in self._study.pending)
             busy |= {id for id in pending if id >= self._first or id in self.claims.others}
-        return len(self._running) < self.workers and self.finished + len(busy) < self.rounds
+        return busy
+
+    def _has_room(self) -> bool:
+        busy = self._busy()
+        has_rounds = self.rounds is None or self.finished + len(busy) < self.rounds
+        return len(self._running) < self.workers and has_rounds and not self._is_short
+
+    def spent(self) -> float:
+        assert self.budget
+        now = time.monotonic()
+        return self.budget.spent({id: now - began for id, began in self._began.items()}, self._busy())
 
     def play(self) -> None:
         console = Console(stderr=True)
@@ -85,9 +106,13 @@ class Tuning:
                 while True:
                     with self._surviving_storage():
                         while not (self.stopped or self.error) and self._has_room() and (trial := self._next()):
+                            self._began[trial.id] = time.monotonic()
+                            if self.budget:
+                                self.budget.count(trial)
                             self._running[pool.submit(self.execute, trial, self._stop)] = trial
                     bar.update(task, completed=self.finished)
                     if not self._running:
+                        self.stopped = self.stopped or ("budget" if self._is_short else None)
                         break
                     for future in wait(self._running, 0.2, FIRST_COMPLETED).done:
                         self._finish(self._running.pop(future), future.result())
@@ -107,22 +132,38 @@ class Tuning:
             self.error = error
 
     def _next(self) -> Trial | None:
+        left = self.budget.total - self.spent() if self.budget else None
+        if self.budget and self.rounds is None:
+            try:
+                self.budget.check_spends(self.counts["told"])
+            except ValueError as error:
+                self.error = error
+                return None
+        if left is not None and left <= 0:
+            self._is_short = True
+            return None
         if self.claims.orphans:
             return self.claims.orphans.pop(0)
         try:
-            trial = self.ask()
+            trial = self.ask(left)
         except ArmsExhausted:
             self.stopped = self.stopped or "exhausted"
             return None
-        self.claims.add(trial)
+        if trial is None:
+            self._is_short = True
+        else:
+            self.claims.add(trial)
         return trial
 
     def _finish(self, trial: Trial, ending: Ending) -> None:
+        self._is_short = False
+        del self._began[trial.id]
+        ending = self.timing.settled(ending)
         if ending.reward is not None:
             try:
                 self.session.setup.measured(ending.reward)
             except ValueError as error:
-                ending = Ending(problem=str(error))
+                ending = Ending(problem=str(error), notes=ending.notes)
         if ending.was_signalled:
             ending = self._after_signal(trial, ending)
         if not ending.started or (ending.code in _NOT_RUN and not self.counts["told"]):
@@ -134,10 +175,34 @@ class Tuning:
             with self._surviving_storage():
                 self._record(trial, ending)
                 stored = True
+                self._review(trial, ending)
                 if ending.reward is not None and not self.stopped and self.good_enough():
                     self.stopped = "tolerance"
         if not stored:
             self._keep(trial, ending)
+
+    def _review(self, trial: Trial, ending: Ending) -> None:
+        """If a trial shows what is the duration and what is not, this run's earlier timeouts are recorded anew."""
+        if ending.timed_out:
+            self._timeouts.append((trial, ending))
+        elif self.timing.review([trial]) and self._timeouts:
+            earlier = self._timeouts
+            settled = [(own, self.timing.settled(each)) for own, each in earlier]
+            if settled == earlier:
+                return
+
+            def fill(transaction: Transaction) -> None:
+                for (own, was), (_, now) in zip(earlier, settled, strict=True):
+                    told = None if was.reward is None else self.session.setup.checked_reward(was.reward)
+                    if own.state in ("told", "failed") and (own.metrics or own.reward) == told:  # nobody has changed it
+                        transaction.amend_as_failure(own)
+                        transaction.flush()
+                        if now.reward is not None:
+                            transaction.amend(own, now.reward)
+
+            self.session.bandit.record(fill)
+            self._timeouts = settled
+            say(f"That now holds for this run's {counted(len(settled), 'earlier timeout')} too.")
 
     def _after_signal(self, trial: Trial, ending: Ending) -> Ending:
         """The ending to record."""
@@ -159,9 +224,9 @@ class Tuning:
         if ending.reward is not None:
             told = ending.reward
             options = (
-                [f"--metric={name}={value!r}" for name, value in told.items()]
+                [f"--metric={name}={value}" for name, value in told.items()]
                 if isinstance(told, dict)
-                else ["--reward", repr(told)]
+                else ["--reward", str(told)]
             )
             command = shlex.join(["kernelbandits", "tell", self.session.location, "--trial", str(trial.id), *options])
             say(f"A result is not stored yet. To keep it, once the study can be written: {command}")
@@ -175,23 +240,24 @@ class Tuning:
                 if ending.reward is not None and not (
                     again and last_reward(own) == self.session.setup.checked_reward(ending.reward)
                 ):
-                    transaction.observe(trial.params, ending.reward, trial.context, outside=True)
+                    transaction.observe(trial.params, ending.reward, trial.context, outside=True, notes=ending.notes)
             elif ending.reward is not None:
-                transaction.tell(own, ending.reward)
+                transaction.tell(own, ending.reward, notes=ending.notes)
             elif ending.problem:
                 transaction.fail(own)
+                transaction.note(own.id, ending.notes)
             else:
                 transaction.expire(own)
 
         self.session.bandit.record(fill)
-        if ending.problem:
+        if ending.problem and ending.reward is None:
             self.counts["failed"], self._streak = self.counts["failed"] + 1, self._streak + 1
             say(f"Trial {trial.id} failed at {settings(trial.params)}: {ending.problem}")
             self.stopped = self.stopped or ("failures" if self._streak == self.max_failures else None)
         elif ending.reward is not None:
             self.counts["told"], self._streak = self.counts["told"] + 1, 0
             values = ending.reward if isinstance(ending.reward, dict) else {self.session.reward: ending.reward}
-            told = ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+            told = ", ".join(f"{name} {'' if side_of(value) else '= '}{value:.6g}" for name, value in values.items())
             say(f"Trial {trial.id}: {told} at {settings(trial.params)}")
 
     @contextmanager
