@@ -96,10 +96,11 @@ def test_a_time_that_is_not_printed_is_measured(new, run):
     assert first.notes["duration"] >= 0.2 and outcomes()[1:] == [{"y": 1}, "failed", "failed"]
 
 
-def test_a_program_that_is_only_timed_need_print_nothing(new, run):
+def test_a_program_that_is_only_timed_need_print_nothing(cli, new, run):
     new("--reward seconds --minimize")
     run("--rounds 4", "echo done", "echo 'seconds: >60'", "echo nan", "exit 3")
     assert outcomes() == [trials()[0].notes["duration"], AtLeast(60), "failed", "failed"]
+    assert "its measured duration is recorded" in cli.err
 
 
 def test_asks_keep_within_the_timeout_where_the_cost_is_the_time(new, run):

@@ -76,6 +76,7 @@ class Timing:
         self._pairs: dict[str, list[tuple[float, float]]] = {each.metric: [] for each in self._candidates}
         self._time: _Candidate | None = None
         self._said: str | None = None
+        self._has_measured = False
         self.review(schema.bandit.trials if self._candidates and not self._is_named else ())
 
     @property
@@ -148,6 +149,9 @@ class Timing:
             values[self._keys[time.metric]] = self._bound(time)
         elif time and time.is_presumed and self._keys[time.metric] in wanted:
             values[self._keys[time.metric]] = _in_unit(ending.seconds, time.unit)
+            if not self._has_measured:
+                say(f"The program did not print {time.name!r}, so its measured duration is recorded.")
+            self._has_measured = True
         if not values:
             return ending._replace(reward=None)
         return ending._replace(reward=values if len(self._keys) > 1 else next(iter(values.values())))
