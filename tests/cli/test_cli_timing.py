@@ -57,7 +57,7 @@ def test_a_timeout_is_a_bound_on_a_time_and_no_failure(cli, new, run, name, limi
         ("--reward time", [], "failed"),
         ("--reward seconds --minimize", ["--duration", ""], "failed"),
         ("--reward y --minimize", ["--duration", "y"], AtLeast(0.1)),
-        ("--metric y --metric seconds --objective y", [], "failed"),
+        ("--metric y --metric seconds --objective y", [], {"seconds": AtLeast(0.1)}),
         ("--metric y --metric seconds --objective y --cost seconds", [], {"seconds": AtLeast(0.1)}),
         ("--metric y --metric seconds --objective y --constraint seconds<0.05", [], {"seconds": AtLeast(0.1)}),
     ],

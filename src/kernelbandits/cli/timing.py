@@ -72,7 +72,7 @@ class Timing:
         self._is_named, self._has_metrics = named is not None, bool(schema.setup.goal.named)
         self._keys = dict(zip(schema.rewards, schema.setup.goal.named or [schema.reward], strict=True))
         self._candidates = list(_guessed(schema)) if named is None else [_named(schema, named)] if named else []
-        self._used, self._cost = schema.setup.goal.used, cost_name(schema)
+        self._cost = cost_name(schema)
         self._pairs: dict[str, list[tuple[float, float]]] = {each.metric: [] for each in self._candidates}
         self._time: _Candidate | None = None
         self._said: str | None = None
@@ -96,10 +96,6 @@ class Timing:
         """
         return self.as_cost(self.timeout * _IN_TIME) if self.timeout else None
 
-    def _steers(self, time: _Candidate) -> bool:
-        """Whether a bound would keep asks away. If not, they would return for ever to learn the other metrics."""
-        return time.metric in self._used or time.name == self._cost
-
     def review(self, trials: Iterable[Trial]) -> bool:
         """Take in more finished trials, and say whether that changes which result is the duration."""
         for trial in trials:
@@ -119,11 +115,6 @@ class Timing:
         return self._is_named or (not _contradict(pairs) if candidate.is_presumed else _confirm(pairs))
 
     def _in_words(self) -> str:
-        if self._time and not self._steers(self._time):
-            return (
-                f"{self._time.name!r} is taken for the program's duration. A trial that times out fails, since that "
-                "is in no objective or constraint, and is not the cost."
-            )
         if self._time:
             recorded = f"so a trial that times out is recorded as {self._bound(self._time):g}"
             otherwise = "" if self._is_named else " If it is something else, add --duration ''."
@@ -145,7 +136,7 @@ class Timing:
         time, printed = self._time, ending.printed
         values: dict[str, float] = dict(printed.values) if printed else {}
         wanted = printed.unmentioned if printed and (values or len(self._keys) == 1) else ()
-        if time and ending.timed_out and self._steers(time):
+        if time and ending.timed_out:
             values[self._keys[time.metric]] = self._bound(time)
         elif time and time.is_presumed and self._keys[time.metric] in wanted:
             values[self._keys[time.metric]] = _in_unit(ending.seconds, time.unit)

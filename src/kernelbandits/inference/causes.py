@@ -36,9 +36,12 @@ def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: 
     is_large = fitted.prior.block_variance > NOTABLE * likelihood.usual_variance
     if by_time and is_large and len(np.unique(results.times)) >= LEAST_BLOCKS:
         found.append("Results that share a time rise and fall together, and the comparisons allow for that.")
-    for study, slope in zip(fitted.encoding.earlier, fitted.prior.slopes, strict=False):
-        found.append(f"Earlier study {study.name} has the weight {slope:.2g}, so {_bearing(slope)}.")
-    return found
+    return found + about_earlier_studies(fitted)
+
+
+def about_earlier_studies(fitted: FittedModel) -> list[str]:
+    studies = zip(fitted.encoding.earlier, fitted.prior.slopes, strict=True)
+    return [f"Earlier study {study.name} has the weight {slope:.2g}, so {_bearing(slope)}." for study, slope in studies]
 
 
 def _bearing(slope: float) -> str:

@@ -21,7 +21,7 @@ from kernelbandits.gp.model import Model, bounds_of
 from kernelbandits.gp.posterior.base import Posterior
 from kernelbandits.gp.posterior.pooling import Series
 from kernelbandits.gp.schedule import memory_of
-from kernelbandits.inference.causes import findings_of, why_too_sure
+from kernelbandits.inference.causes import about_earlier_studies, findings_of, why_too_sure
 from kernelbandits.inference.importance import importance
 from kernelbandits.inference.leave_one_out import leave_one_out
 from kernelbandits.inference.records import Diagnosis
@@ -100,7 +100,8 @@ class Examination:
         if not len(self.sample.results.uncensored().values):
             none = np.empty(0)
             verdict = f"There are no results{' but bounds' if len(self.trial_ids) else ''}, {_DISTRUST}."
-            return Diagnosis(verdict, False, self.metric, none.astype(np.int64), none, none, none, none)
+            figures = none.astype(np.int64), none, none, none, none
+            return Diagnosis(verdict, False, self.metric, *figures, findings=about_earlier_studies(self.fitted))
         rows, others = leave_one_out(self.fitted, self.sample)
         results = self.sample.results.take(rows)
         width = quantile(delta / 2)

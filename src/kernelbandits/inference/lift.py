@@ -61,6 +61,8 @@ def lift(snapshot: Snapshot, point: Point | None, over: Point, delta: float) -> 
     found = _covering([_credible(each, rivals, delta) for each in at.plausible])
     if at.is_covered:
         found = _by_theorem(at, delta, found.probability)
+    if any(each.metric.censored_ends for each in at.metrics.values()):
+        found = _beyond_limits(at, delta, found)
     first, second = at.mean.tolist()
     mean = first - second
     relative: tuple[float, ...] = ()
@@ -125,6 +127,17 @@ def _credible(at: Predictive, rivals: int | None, delta: float) -> _Difference:
     lead, apart = direction * float(view.mean[0] - view.mean[1]), inflation * float(deviation_from(view, 1)[0])
     z = lead / apart if apart else math.inf if lead > 0 else -math.inf
     return _from_ends(_extremes(_contrasts(pairs)), float(special.stdtr(freedom, z) if freedom else special.ndtr(z)))
+
+
+def _beyond_limits(at: Predictive, delta: float, found: _Difference) -> _Difference:
+    """If either point may lie where only bounds are known, the difference is as open as its interval."""
+    lowers, uppers = at.interval(delta)
+    if np.isfinite([lowers, uppers]).all():
+        return found
+    apart = _Difference(
+        float(lowers[0] - uppers[1]), float(uppers[0] - lowers[1]), -math.inf, math.inf, found.probability
+    )
+    return _covering([found, apart])
 
 
 def _by_theorem(at: Predictive, delta: float, probability: float) -> _Difference:

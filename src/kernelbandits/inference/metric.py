@@ -25,7 +25,6 @@ from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.points import Points
 
 LEAST_SIZE = 1e-12  # of a metric's scale; one that has a `side` is kept so far from 0, so that a ratio is finite
-FAR = 1e3  # spans of the results; an end further beyond a limit is widened as if it lay there
 CERTAIN = 1e6  # standard deviations that stand for certainty
 
 
@@ -42,7 +41,6 @@ class MetricPosterior:
         played: Gives the points that have results, each with its own context.
         everywhere: Builds a posterior for points that `posterior` does not cover.
         censored_ends: Where a learned model extrapolates beyond bounds; see `Dataset.censored_ends`.
-        span: From its least result to its greatest.
         coverage: Whether intervals are the theorem's, or credible ones.
         freedom: If set, errors are Student's t with so many degrees of freedom.
         alternatives: The same metric under other hyperparameters or kernels, which every interval must also cover.
@@ -59,7 +57,6 @@ class MetricPosterior:
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
     censored_ends: list[tuple[int, float]]
-    span: float
     coverage: Coverage
     freedom: float | None = None
     alternatives: tuple["MetricPosterior", ...] = ()
@@ -86,7 +83,6 @@ class MetricPosterior:
             played=partial(estimate.played, posterior.lists_arms, data.distinct),
             everywhere=partial(estimate.everywhere, estimate.done),
             censored_ends=data.censored_ends(estimate.done) if data.has_bounds and fitted.model.kernel is None else [],
-            span=data.span,
             coverage=coverage or Coverage.assumed(fitted.model),
             freedom=freedom_of(fitted.model, estimate.done, data.total_weight) if fitted.is_conservative else None,
         )
@@ -191,8 +187,7 @@ class MetricPredictive:
         median = self.median
         interval = Interval(np.min([median, *lowers], axis=0), np.max([median, *uppers], axis=0))
         for side, limit in self.metric.censored_ends:
-            widened = _widened_beyond(interval, side, limit, self.metric.span or abs(limit) or 1.0)
-            interval = Interval(*np.clip(widened, *bounds_of(self.metric.fitted.model)))
+            interval = Interval(*np.clip(_open_beyond(interval, side, limit), *bounds_of(self.metric.fitted.model)))
         return interval
 
     def quantile(self, z: Any, rows: slice = slice(None), clip: bool = True) -> Floats:
@@ -261,15 +256,13 @@ class MetricPredictive:
         return metric.side * np.maximum(metric.side * metric.value(mean + z * std), LEAST_SIZE * likelihood.scale)
 
 
-def _widened_beyond(interval: Interval, side: int, limit: float, span: float) -> Interval:
-    """No result shows the scale beyond a limit, where f might level off at once or rise far more steeply.
+def _open_beyond(interval: Interval, side: int, limit: float) -> Interval:
+    """No result shows the scale beyond a limit, where the metric might level off at once or grow without bound.
 
-    So an interval that lies wholly beyond it reaches back to it, and an end that lies d beyond it is put d(1 + d/span)
-    beyond it.
+    So an interval that reaches beyond the limit takes in all that lies there.
     """
     near, far = interval if side > 0 else (-interval.upper, -interval.lower)
-    beyond = np.clip(far - side * limit, 0.0, FAR * span)
-    near, far = np.minimum(near, side * limit), far + beyond * (beyond / span)
+    near, far = np.minimum(near, side * limit), np.where(far > side * limit, np.inf, far)
     return Interval(near, far) if side > 0 else Interval(-far, -near)
 
 

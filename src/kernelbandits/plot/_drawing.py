@@ -11,6 +11,8 @@ from kernelbandits.plot._scene import Cut, Record, Scene, thinned
 from kernelbandits.plot._style import FAILED, MODEL, STAR, dots, draw_bounds, literal, say_empty
 
 CURVE_POINTS, MAP_POINTS = 200, 48
+OPEN_MARGIN = 0.15  # of the range of all that is finite, by which an unbounded band is drawn beyond it
+OPEN_MARKS = 20  # along such a band
 
 
 def _results(ax: Axes, record: Record, places: Floats, chosen: Ints, label: str) -> None:
@@ -31,13 +33,14 @@ def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
     (scale,), x = cut.scales, cut.places[:, 0]
     chosen, label = scene.pulls([scale.name])
     scale.dress(ax)
+    lower, upper = _within_reach(cut)
     if scale.discrete:
         line = "none" if scale.column.categories else "-"
         ax.plot(x, cut.mean, marker="o", markersize=5, linestyle=line, color=MODEL, label="mean")
-        ax.vlines(x, cut.lower, cut.upper, color=MODEL, alpha=0.3, linewidth=7, label=cut.band)
+        ax.vlines(x, lower, upper, color=MODEL, alpha=0.3, linewidth=7, label=cut.band)
     else:
         ax.plot(x, cut.mean, color=MODEL, label="mean")
-        ax.fill_between(x, cut.lower, cut.upper, color=MODEL, alpha=0.2, linewidth=0, label=cut.band)
+        ax.fill_between(x, lower, upper, color=MODEL, alpha=0.2, linewidth=0, label=cut.band)
     places = scale.place(scene.codes[chosen, scale.index])
     if scale.column.categories:  # beside the band, and spread in order of time
         places = places + np.linspace(0.12, 0.36, len(places))
@@ -45,6 +48,20 @@ def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
     if scene.best and not cut.is_elsewhere:
         ax.plot(scale.place(scene.centre[[scale.index]]), [scene.best.mean], **STAR)
     ax.set_ylabel(literal(scene.label))
+    for end, drawn, marker in ((cut.lower, lower, "v"), (cut.upper, upper, "^")):
+        if (is_open := np.isinf(end)).any():
+            marked = np.flatnonzero(is_open)[:: max(len(x) // OPEN_MARKS, 1)]
+            ax.plot(
+                x[marked], drawn[marked], marker, color=MODEL, alpha=0.4, markersize=3, label="the band is unbounded"
+            )
+
+
+def _within_reach(cut: Cut) -> tuple[Floats, Floats]:
+    """The ends of the band. One that is infinite is drawn a little beyond all else."""
+    known = np.ma.masked_invalid([cut.mean, cut.lower, cut.upper]).compressed()
+    margin = OPEN_MARGIN * np.ptp(known) if len(known) else 0.0
+    low, high = known.min(initial=np.inf) - margin, known.max(initial=-np.inf) + margin
+    return np.maximum(cut.lower, low), np.minimum(cut.upper, high)
 
 
 def draw_curves(axes: Sequence[Axes], scene: Scene, cuts: Sequence[Cut]) -> None:

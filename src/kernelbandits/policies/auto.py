@@ -112,11 +112,8 @@ class AutoUCB(Policy):
         fitted = objective.fitted
         is_learned = fitted.model.kernel is None
         distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
-        if objective.centre.has_branches:  # each is entered by its centre, as if its first trial were the study's first
-            trials = objective.centre.trials_in_branch(points, objective.estimate.data.points)
-            distances = distances * (IN_BRANCH * belief.round / (trials + 1))
-        elif fitted.prior.slopes and round.trial:
-            distances = AFTER_EARLIER * distances
+        if objective.centre.has_branches or fitted.prior.slopes:
+            distances = distances * _pull_to_centre(round, points)
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
         of_model = fitted.likelihood, fitted.spread, fitted.prior.fitted_std
@@ -228,6 +225,21 @@ def reducible_std(belief: Belief) -> Floats:
 def width(t: int) -> float:
     """It grows without bound, so that no point is ruled out for ever."""
     return math.sqrt(2 + math.log(t) / 2)
+
+
+def _pull_to_centre(round: Round, points: Points) -> Floats | float:
+    """The factor on the penalty for lying off the centre, in a conditional space or after an earlier study.
+
+    The first trial goes where an earlier study did best. A branch is entered by its centre, as if its first trial were
+    the study's first.
+    """
+    objective = round.objective
+    if objective.fitted.prior.slopes and not round.trial:
+        return 0.0
+    if not objective.centre.has_branches:
+        return AFTER_EARLIER
+    in_branch = objective.centre.trials_in_branch(points, objective.estimate.data.points)
+    return IN_BRANCH * (round.trial + 1) / (in_branch + 1)
 
 
 def _suits_thompson(round: Round) -> bool:

@@ -38,16 +38,14 @@ class Needs(NamedTuple):
 
 
 def per_cost(scores: Floats, incumbent: float, costs: Floats) -> Floats:
-    """Each score's excess over that of the incumbent, for each unit of cost. A shortfall stays as it is.
+    """Each score's excess over that of the incumbent, over the square root of its cost. A shortfall stays as it is.
 
-    With equal costs the order is that of the scores. It is the analogue of expected improvement per second (Snoek et
-    al. 2012) for an upper bound or a draw.
+    It is the analogue of expected improvement per second (Snoek et al. 2012) for an upper bound or a draw. The excess
+    goes with a standard deviation, and it is its square that adds up over trials, as costs do. With equal costs the
+    order is that of the scores.
     """
     gains = scores - incumbent
-    return np.where(gains > 0, gains / costs**COST_POWER, gains)
-
-
-COST_POWER = 1.0
+    return np.where(gains > 0, gains / np.sqrt(costs), gains)
 
 
 class Policy(ABC):

@@ -117,6 +117,11 @@ class Goal:
         return tuple(dict.fromkeys(name for each in self.outcome_constraints for name in each.metrics))
 
     @cached_property
+    def aimed_at(self) -> frozenset[str]:
+        """The metrics in the objectives."""
+        return frozenset(name for each in self.objectives for name in each.metrics)
+
+    @cached_property
     def used(self) -> tuple[str, ...]:
         """The metrics in the objectives or the outcome constraints."""
         return tuple(

@@ -337,10 +337,7 @@ class Bandit:
         else:
             found = earlier.from_table(source, goal, reward, n)
 
-        def learn(transaction: Transaction) -> None:
-            transaction.events += earlier.events_for(self._study.setup, self._study.ledger, name, found)
-
-        self._record(learn)
+        self._record(Transaction.learn, name, found)
 
     def amend(
         self,
@@ -409,9 +406,9 @@ class Bandit:
     ) -> None:
         """Change some settings, and keep all results. What is left out stays.
 
-        `space`, `context` and `metrics` need name only what changes, while `constraints` replaces them all. A range
-        may widen or narrow, and a `Choice` may gain values. Given `Arms`, new rows are added, and arms that are not
-        among the rows are retired.
+        `space`, `context` and `metrics` need name only what changes, while `constraints` replaces them all, and
+        `cost=""` takes the cost away. A range may widen or narrow, and a `Choice` may gain values. Given `Arms`, new
+        rows are added, and arms that are not among the rows are retired.
         A model other than the one under which results were seen guarantees nothing.
         """
         changes = {

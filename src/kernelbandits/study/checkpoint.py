@@ -34,7 +34,7 @@ VERSION = sources_digest(
 LEAST_EVENTS = 2048  # … so many events, which take a few hundredths of a second to replay, …
 LEAST_GROWTH = 1 / 128  # … and this share of all, so that checkpoints cost a fixed amount for each event
 
-_SETS = ("expired", "defaulted", "retracted", "retired")
+_SETS = ("expired", "defaulted", "retracted", "stopped", "retired")
 
 
 def is_due(events: int, checkpointed: int) -> bool:

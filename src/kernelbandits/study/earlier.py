@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelbandits._censored import on_side, side_of, to_json
 from kernelbandits._checks import hint, shown
-from kernelbandits._numeric import row_keys
+from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._phrases import listed
 from kernelbandits.gp.earlier import Shared
 from kernelbandits.gp.fitting.pieces import halved
@@ -19,11 +19,11 @@ from kernelbandits.spaces.box import MAX_PARAMETERS
 from kernelbandits.spaces.columns import MISSING, Categories, Column, Value, is_absent, plain_cell
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
-from kernelbandits.study.frames import with_bounds
 from kernelbandits.study.ledger.events import Earlier
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.measurement import checked_measure
 from kernelbandits.study.setup import Setup
+from kernelbandits.study.trials import with_bounds
 
 MAX_STUDIES = 8  # for each metric; each has a weight to be learned, from the first few results
 MAX_POINTS = 1024  # that are kept of each, after pooling neighbours; every ask evaluates a kernel at all of them
@@ -171,11 +171,16 @@ def _pooled(goal: Goal, results: Results) -> tuple[dict[str, list[Value]], list[
         for patch, members in enumerate(patches):
             patch_of[members] = patch
         sides = np.array([sides[members[0]] * (np.ptp(sides[members]) == 0) for members in patches])
-        firsts, pools = firsts[[members[len(members) // 2] for members in patches]], patch_of[pools]
+        middles = [members[_most_central(places[firsts[members]])] for members in patches]
+        firsts, pools = firsts[middles], patch_of[pools]
     groups = pool(Series(pools, rewards, pulls, pulls))
     means = map(on_side, sides.tolist(), groups.mean.tolist())
     kept = {name: [values[row] for row in firsts.tolist()] for name, values in inputs.items()}
     return kept, list(map(to_json, means)), groups.weight.tolist()
+
+
+def _most_central(places: Floats) -> int:
+    return int(np.square(places - np.median(places, axis=0)).sum(axis=1).argmin())
 
 
 def _checked(name: str, column: Column, cells: Sequence[Any]) -> list[Value]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import SIDES, Bound, on_side
+from kernelbandits._censored import Bound
 from kernelbandits._checks import checked_key, shown, whole
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits._phrases import listed, notice
@@ -27,7 +27,7 @@ from kernelbandits.study.ledger.events import ObserveAll
 from kernelbandits.study.measurement import checked_label, checked_probability
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
-from kernelbandits.study.trials import bound_column
+from kernelbandits.study.trials import with_bounds
 
 # The one event costs a pass over the study, so a frame is long if it has …
 LONG = 256  # … so many rows …
@@ -267,15 +267,6 @@ def _as_numbers(measure: Any) -> Any:
     if measure and isinstance(measure[0], Bound):
         raise ValueError("a bound is recorded row by row")
     return measure or (None, 1, None)
-
-
-def with_bounds(columns: dict[str, Any], reward: str, metric: str | None) -> dict[str, Any]:
-    """A frame from `to_frame` keeps its rewards as numbers, and marks the bounds among them in a column of its own."""
-    marks = columns.get(bound_column(metric))
-    if marks is None or not all(is_absent(mark) or mark in ("", *SIDES) for mark in marks):
-        return columns
-    sides = (0 if is_absent(mark) else SIDES.get(mark, 0) for mark in marks)
-    return columns | {reward: list(map(on_side, sides, _cells(columns[reward])))}
 
 
 def _code_in(box: Box, name: str, value: Any) -> float:

@@ -198,6 +198,7 @@ class Setup:
         object.__setattr__(self, "metrics", named_metrics(self.metrics))
         object.__setattr__(self, "objective", _texts("objective", self.objective, MAX_OBJECTIVES))
         object.__setattr__(self, "constraints", _texts("constraints", self.constraints, MAX_CONSTRAINTS))
+        object.__setattr__(self, "cost", None if self.cost == "" else self.cost)
         vectors = {*self.space.vectors, *(self.context.vectors if self.context else ())}
         if taken := [name for name in self.goal.named if name in self.goal.columns or name in vectors]:
             raise ValueError(f"{taken[0]!r} names both a metric and an input")

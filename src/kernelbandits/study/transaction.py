@@ -14,6 +14,7 @@ from kernelbandits.spaces import Arms
 from kernelbandits.spaces.masks import read_arms
 from kernelbandits.spaces.used import Where
 from kernelbandits.study.clock import time_of
+from kernelbandits.study.earlier import Results, events_for
 from kernelbandits.study.ledger.events import (
     AddArms,
     Amend,
@@ -412,6 +413,10 @@ class Transaction:
             self.events.append(event)
         self.flush()
         return settings
+
+    def learn(self, name: str, found: Mapping[str, Results]) -> None:
+        """From the results of an earlier study, by this one's metrics."""
+        self.events += events_for(self.setup, self._study.ledger, name, found)
 
     def refute(self, reason: str) -> None:
         if not self._study.ledger.refuted:

@@ -137,6 +137,7 @@ def left_by_earlier_studies(slopes: Sequence[float], points: int) -> float:
 
 def spans_tried(encoding: Encoding, X: Floats) -> Floats:
     """For each input, the share of its range that the rows of X span; 1 for a category or a constant."""
+    X = X[:, : encoding.inputs.width]
     whole = np.ptp(encoding.arms[:, : X.shape[1]], axis=0) if encoding.has_arms else np.ones(X.shape[1])
     return np.where(encoding.inputs.is_category | (whole == 0), 1.0, np.ptp(X, axis=0) / np.where(whole, whole, 1.0))
 

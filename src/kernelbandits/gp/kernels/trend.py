@@ -23,4 +23,4 @@ class ClippedLinear(Kernel):
         return np.square(self._features(X)).sum(axis=1)  # type: ignore[no-any-return]
 
     def _features(self, X: Floats) -> Floats:
-        return self.std * (X[:, -len(self.centres) :] - self.centres).clip(-self.reach, self.reach)
+        return self.std * (X[:, -len(self.centres) :] - self.centres).clip(-self.reach, self.reach)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables import Table
-from kernelbandits.study.earlier_rows import learn_from_rows
+from kernelbandits.study.earlier import from_table
 from kernelbandits.study.transaction import Transaction
 
 
@@ -28,7 +28,7 @@ def learn_from_table(schema: Schema, table: Table, options: ImportOptions, name:
 
     def learn(transaction: Transaction) -> list[dict[str, Any]]:
         known = len(schema.bandit.overview().earlier)
-        learn_from_rows(transaction, name, rows, rewards, schema.details["n"])
+        transaction.learn(name, from_table(rows, schema.setup.goal, rewards, schema.details["n"]))
         transaction.flush()
         return [each._asdict() for each in schema.bandit.overview().earlier[known:]]
 

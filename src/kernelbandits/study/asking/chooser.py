@@ -179,7 +179,7 @@ class Chooser:
         if objective.fitted is not self._prepared_for:
             self._prepare()
         trial = ledger.trials.size
-        fantasise = self._fantasise if ledger.pending or ledger.failures.streaks else None
+        fantasise = self._fantasise if ledger.pending or ledger.failures.streaks or ledger.stopped else None
         planned = self._planned[trial + 1]
         return Round(self.setup.policy, objective, trial, ledger.observed, context, time, planned, fantasise)
 
@@ -253,11 +253,10 @@ def _on_offer(points: Points, feasible: FeasibleSet, estimate: Estimate) -> Poin
 def _surrogates(setup: Setup, ledger: Ledger, defers_fits: bool) -> dict[str, Surrogate]:
     """Each has a seed of its own, so that their draws are independent."""
     goal, needs = ledger.goal, setup.policy._needs
-    aimed_at = {name for objective in goal.objectives for name in objective.metrics}
     surrogates = {}
     for place, (name, model) in enumerate(setup.models.items()):
         use = Use(setup.seed + place, window=needs.window, defers=defers_fits, is_in_ratio=name in goal.in_ratios)
-        if name in aimed_at:
+        if name in goal.aimed_at:
             is_bound = setup.policy._is_upper_bound and goal.is_single_metric and not goal.cost
             use = use._replace(draws=needs.draws, grid=setup.wants_grid, only_highest_bound=is_bound)
         surrogates[name] = Surrogate(ledger.datasets[place], model, use, ledger.earlier_results(name))

@@ -43,9 +43,10 @@ class FeasibleSets:
         """With `repeats` it is immutable; without, good until the ledger changes."""
         ledger = self._ledger
         is_free = self._is_free and not (same or affordable)
-        if available is None and repeats and is_free and not (ledger.retired or ledger.failures.streaks):
+        has_failures = ledger.failures.streaks or ledger.stopped
+        if available is None and repeats and is_free and not (ledger.retired or has_failures):
             return WHOLE
-        failing = self._find_failing() if ledger.failures.streaks else None
+        failing = self._find_failing() if has_failures else None
         restrictions = {} if is_free else self._restrictions(context, within_max_step, same, affordable)
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
@@ -70,7 +71,7 @@ class FeasibleSets:
         allowed[list(ledger.retired)] = False
         if self._max_step and (reach := self.reach(self._max_step)):
             allowed &= self._mask(reach)
-        return allowed, self._find_failing().arms if ledger.failures.streaks else np.zeros_like(allowed)
+        return allowed, self._find_failing().arms
 
     def offers_baseline(self, feasible: FeasibleSet) -> bool:
         baseline = self.baseline
@@ -125,11 +126,13 @@ class FeasibleSets:
     def _find_failing(self) -> Failing:
         ledger = self._ledger
         actions = ledger.points.actions
-        streaks = ledger.failures.recent(ledger.trials.size)
-        excluded = [streak.action for streak in streaks if streak.condemns(actions.results[streak.action])]
-        doomed = [streak.action for streak in streaks if not actions.results[streak.action]][-MAX_COMPARED:]
+        streaks = ledger.streaks()
+        excluded = [streak.action for streak, results in streaks if streak.condemns(results)]
+        doomed = [streak.action for streak, results in streaks if not results][-MAX_COMPARED:]
         key = ledger.dataset().distinct, excluded, doomed
         if self._failing is None or self._failing[0] != key:
-            sound = actions.points(actions.with_results()[-MAX_COMPARED:] if len(doomed) > 1 else [])
+            sound = actions.points(
+                np.setdiff1d(actions.with_results(), doomed)[-MAX_COMPARED:] if len(doomed) > 1 else []
+            )
             self._failing = key, Failing(ledger.goal.space, actions.points(excluded), actions.points(doomed), sound)
         return self._failing[1]

@@ -77,6 +77,4 @@ class Fantasies:
 
     def _failed(self) -> list[int]:
         """A point that has only ever failed counts as pending, so that its uncertainty stops attracting trials."""
-        ledger = self._ledger
-        streaks, results = ledger.failures.recent(ledger.trials.size), ledger.points.actions.results
-        return [streak.point_id for streak in streaks if not results[streak.action]][-MAX_FAILED:]
+        return [streak.point_id for streak, results in self._ledger.streaks() if not results][-MAX_FAILED:]

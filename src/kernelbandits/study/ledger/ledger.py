@@ -17,7 +17,7 @@ from kernelbandits.spaces.goal import Goal
 from kernelbandits.spaces.used import UsedPoints, Where
 from kernelbandits.study.ledger import events
 from kernelbandits.study.ledger.events import Event
-from kernelbandits.study.ledger.failures import Failures
+from kernelbandits.study.ledger.failures import Failures, Streak
 from kernelbandits.study.ledger.measurement import ByMetric, Label, Measures, measures_of, overlaid
 from kernelbandits.study.ledger.table import EXPIRED, FAILED, NEVER, PENDING, RETRACTED, TOLD, MetricColumns, TrialTable
 from kernelbandits.study.ledger.turnover import FEW_PENDING, Turnover
@@ -52,6 +52,7 @@ class Ledger:
         expired: The ids of the expired trials, whose results may still come.
         defaulted: The ids of the trials that have the default reward because nothing was told.
         retracted: The ids of the trials whose results were retracted.
+        stopped: The ids of the trials that were told a bound and lack a metric of the objective, as after a timeout.
         retired: The arms that are never offered again.
         told: The count of trials that count as results, in any metric.
         observed: The count of results that nobody asked for.
@@ -87,6 +88,7 @@ class Ledger:
         self.expired: set[int] = set()
         self.defaulted: set[int] = set()
         self.retracted: set[int] = set()
+        self.stopped: set[int] = set()
         self.retired: set[int] = set()
         self.told = 0
         self.observed = 0
@@ -131,6 +133,19 @@ class Ledger:
         actions = self.points.actions
         awaited = {actions.point(self.trials.action(id)).codes for id in self.pending}
         return frozenset(map(tuple, actions.points(actions.with_trials()).codes.tolist())) - awaited
+
+    def streaks(self) -> list[tuple[Streak, int]]:
+        """The recent ones, each with its action's count of results.
+
+        A trial that was stopped says nothing of the objective, so asks must avoid it as they avoid a failure.
+        """
+        trials, results = self.trials, self.points.actions.results
+        stops = Failures()
+        for id in sorted(self.stopped):
+            if trials.states[id] == TOLD and id not in self.pending:
+                stops.fail(trials.action(id), trials.point_ids[id], id + 1)
+        streaks = [(each, results[each.action]) for each in self.failures.recent(trials.size)]
+        return streaks + [(each, 0) for each in stops.recent(trials.size) if each.length == results[each.action]]
 
     def take_over_from(self, earlier: "Ledger") -> None:
         """Take the place of an abandoned ledger of this study, whose trials users may hold."""
@@ -443,6 +458,9 @@ class Ledger:
             values = {name: each[0] if each else math.nan for name, each in zip(trials.names, measures, strict=True)}
             codes = np.array(self.points.point(trials.point_ids[id]).codes)
             objective = self.goal.reward_of_one(values, codes)
+            self.stopped.discard(id)
+            if any(map(side_of, values.values())) and any(math.isnan(values[name]) for name in self.goal.aimed_at):
+                self.stopped.add(id)
             trials.objectives[id], trials.objective_sides[id] = objective, side_of(objective)
         counts = is_first = id not in self.pending
         if counts:

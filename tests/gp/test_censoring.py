@@ -1,0 +1,161 @@
+"""Results that are known only as a bound."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import kernelbandits as kb
+from kernelbandits import AtLeast, AtMost
+from kernelbandits.gp.fitting.fit import _problem
+
+LINE = {"x": kb.Real(0, 1)}
+
+
+def exact_moments(gram, noise, results):
+    """By importance sampling from the prior. `results` holds an arm and a reward for each."""
+    f = np.random.default_rng(0).multivariate_normal(np.zeros(len(gram)), gram, 400_000)
+    logs = sum(
+        stats.norm.logcdf(y.side * (f[:, arm] - y) / noise)
+        if isinstance(y, AtLeast | AtMost)
+        else stats.norm.logpdf(y, f[:, arm], noise)
+        for arm, y in results
+    )
+    weights = np.exp(logs - logs.max())
+    mean = np.average(f, axis=0, weights=weights)
+    return mean, np.sqrt(np.average((f - mean) ** 2, axis=0, weights=weights))
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+@pytest.mark.parametrize(
+    ("noise", "results"),
+    [
+        (0.02, [(0, AtLeast(0.5))]),
+        (0.3, [(0, AtLeast(0.5)), (1, 0.2), (2, AtMost(-0.3)), (3, AtLeast(-5.0))]),
+        (0.5, [(1, AtLeast(1.0))] * 6 + [(1, 0.7), (3, AtMost(0.0)), (3, AtLeast(-1.0))]),
+    ],
+)
+def test_the_posterior_is_that_of_the_tobit_model(direction, noise, results):
+    x, kernel = np.linspace(0, 1, 4), kb.Matern(2.5, 0.4)
+    bandit = kb.Bandit(kb.Arms({"x": x}), model=kb.Model(kernel, noise=noise), direction=direction)
+    for arm, reward in results:
+        bandit.observe(arm, reward)
+    mean, std = exact_moments(kernel(x), noise, results)
+    predicted = bandit.predict()
+    assert predicted.mean == pytest.approx(mean, abs=0.02) and predicted.std == pytest.approx(std, abs=0.02)
+
+
+def test_the_slopes_of_the_evidence_are_those_of_its_loss():
+    rng, bandit = np.random.default_rng(0), kb.Bandit(LINE | {"y": kb.Real(0, 1)}, direction="minimize")
+    bandit.learn_from({"x": np.linspace(0, 1, 9), "reward": np.linspace(1, 3, 9) ** 2})
+    for x, y in np.repeat(rng.random((15, 2)), 2, axis=0):
+        seconds = np.exp(2 * x + y) * rng.lognormal(0, 0.1)
+        bandit.observe({"x": x, "y": y}, AtLeast(6) if seconds > 6 else seconds)
+    surrogate = bandit._cache.chooser().surrogates["reward"]
+    job = surrogate.job(surrogate.schedule.plan())
+    evidence = _problem(job.model, job.encoding, job.sign, job.sample, False).evidence
+    assert {"bend", "noise", "earlier study 0"} <= set(evidence.names)
+    theta, steps = evidence.centre + 0.2, 1e-3 * np.eye(len(evidence.names))
+    slopes = [(evidence.evaluate(theta + step).loss - evidence.evaluate(theta - step).loss) / 2e-3 for step in steps]
+    assert evidence.evaluate(theta).gradient == pytest.approx(slopes, abs=0.02)
+
+
+def test_means_and_noise_are_learned_through_a_detection_limit():
+    truth, rng = np.array([0.7, 1.0, 1.3, 2.0]), np.random.default_rng(0)
+    arms = np.tile(np.arange(4), 250)
+    values = truth[arms] + 0.5 * rng.standard_normal(len(arms))
+    bandit = kb.Bandit(kb.Arms({"name": list("abcd")}), rng=0)
+    bandit.observe_table({"arm": arms, "reward": [AtMost(1.0) if value < 1 else value for value in values]})
+    assert bandit.predict().mean == pytest.approx(truth, abs=0.08)
+    assert np.maximum(values, 1)[arms == 0].mean() > 1.05  # which is what the limit as the result would give
+    assert bandit.diagnose().noise == pytest.approx(0.5, rel=0.1)
+
+
+def seconds(x, y):
+    return 20 * np.exp(12 * (x - 0.3) ** 2 + 8 * (y - 0.6) ** 2)
+
+
+def tuned(seed, at_limit):
+    bandit = kb.Bandit(LINE | {"y": kb.Real(0, 1)}, direction="minimize", rng=seed, baseline={"x": 1, "y": 0})
+    bandit.run(lambda x, y: at_limit if seconds(x, y) > 60 else seconds(x, y), 25)
+    return bandit
+
+
+def test_intervals_hold_beyond_a_timeout():
+    bandit, far = tuned(0, AtLeast(60)), {"x": 1, "y": 0}
+    beyond, best, lift = bandit.predict(far), bandit.best(), bandit.lift()
+    assert beyond.mean > 60 and beyond.lower <= 60 and beyond.upper == np.inf
+    assert best.lower <= seconds(**best.params) <= best.upper < 25
+    assert lift.lower <= seconds(**best.params) - seconds(**far) <= lift.upper < 0
+    assert tuned(0, 60.0).predict(far).upper < seconds(**far)
+
+
+def test_an_idle_bound_changes_little():
+    bandit = tuned(1, AtLeast(60))
+    before = bandit.best()
+    bandit.observe(before.params, AtMost(1e12))
+    assert bandit.best().mean == pytest.approx(before.mean, rel=0.02)
+
+
+def test_a_bound_is_kept_corrected_and_exported(tmp_path):
+    with kb.Bandit(LINE, storage=tmp_path / "s.db") as bandit:
+        trial = bandit.ask()
+        bandit.tell(trial, AtLeast(60))
+        bandit.tell(trial, ">60")
+        with pytest.raises(ValueError, match="already told"):
+            bandit.tell(trial, 60)
+        bandit.amend(bandit.observe({"x": 0.1}, 3.0), AtMost(3))
+        bandit.amend(bandit.observe({"x": 0.2}, AtMost(4)), 4)
+    with kb.Bandit.load(tmp_path / "s.db") as bandit:
+        rewards = [AtLeast(60), AtMost(3), 4.0]
+        assert [trial.reward for trial in bandit.trials] == rewards == pickle.loads(pickle.dumps(rewards))
+        for library in ("pandas", "polars"):
+            copy = kb.Bandit(LINE)
+            copy.observe_table(bandit.trials.to_frame(library))
+            assert [trial.reward for trial in copy.trials] == rewards
+    assert AtLeast(60) != 60 and AtLeast(60) != AtMost(60) and json.dumps(str(AtMost(0.1))) == '"<0.1"'
+
+
+def test_a_long_table_keeps_its_bounds():
+    bandit = kb.Bandit(LINE)
+    bandit.observe_table(pd.DataFrame({"x": np.linspace(0, 1, 600), "reward": [*np.linspace(0, 1, 599), ">1"]}))
+    assert bandit.trials[-1].reward == AtLeast(1)
+
+
+def test_a_bound_on_a_metric_bounds_an_objective_only_if_that_is_affine():
+    for objective, expected in (("-2 * a", AtMost(-6)), ("b", 1.0), ("a * b", None)):
+        bandit = kb.Bandit(LINE, metrics=["a", "b"], objective=objective)
+        trial = bandit.observe({"x": 0.5}, {"a": AtLeast(3), "b": 1})
+        assert (trial.reward, trial.metrics) == (expected, {"a": AtLeast(3), "b": 1})
+
+
+def test_a_trial_that_was_stopped_before_its_loss_is_not_asked_again():
+    bandit = kb.Bandit(LINE, metrics=["loss", "seconds"], objective="loss", direction="minimize", rng=0)
+    bandit.run(lambda x: {"seconds": AtLeast(1)} if x > 0.4 else {"loss": (x - 0.3) ** 2, "seconds": 0.5}, 25)
+    assert sum(trial.reward is None for trial in bandit.trials) <= 8
+    assert bandit.best().params["x"] == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_bound_withdraws_the_guarantee():
+    bandit = kb.Bandit(kb.Arms({"x": [0, 1]}), model=kb.Model(kb.Matern(2.5, 0.2), noise=0.1, norm_bound=2))
+    trial = bandit.observe(0, AtLeast(0.5))
+    assert "only as a bound" in bandit.best().reason
+    bandit.amend(trial, 0.7)
+    assert bandit.best().guaranteed
+
+
+@pytest.mark.parametrize(
+    ("act", "cause"),
+    [
+        (lambda: AtLeast(np.inf), "limit of AtLeast"),
+        (lambda: kb.Bandit(LINE).observe({"x": 0}, AtLeast(1), sem=0.1), "takes no sem"),
+        (lambda: kb.Bandit(LINE, model=kb.Model(likelihood="poisson")).observe({"x": 0}, AtLeast(1)), "known exactly"),
+        (lambda: kb.Bandit(LINE, expire_after=3, default_reward=AtLeast(1)), "cannot be a bound"),
+    ],
+)
+def test_refusals(act, cause):
+    with pytest.raises(ValueError, match=cause):
+        act()
