@@ -33,6 +33,7 @@ nav:
       - models.md
       - results.md
       - goals.md
+      - tuning.md
       - live.md
       - deploying.md
       - trust.md

@@ -24,6 +24,7 @@ def main() -> None:
         "live": [sys.executable, *tables],
         "price_test": [sys.executable],
         "two_outcomes": [sys.executable, *tables],
+        "as_really_run": [args.peers],
         "speed": [args.peers],
         "contexts": [args.peers, *tables],
         "frozen": [args.peers, *tables],

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,8 @@ class Problem:
     Attributes:
         runner_up: In a conditional space, the lowest loss outside the best branch.
         limit: A result above it is known only to be above it.
-        cost: That of a trial.
+        stopped: The `loss` wherever that is within the limit, if this is quicker to work out.
+        cost: That of a trial, as an expression.
     """
 
     space: Mapping[str, Any]
@@ -30,10 +31,19 @@ class Problem:
     noise: float = 0.03
     runner_up: float = math.nan
     limit: float = math.inf
-    cost: Callable[[Params], float] = field(default=lambda params: 1.0)
+    stopped: Callable[[Params], float] | None = None
+    cost: str = "1"
+
+    def cost_at(self, params: Params) -> float:
+        return float(eval(_compiled(self.cost), {}, dict(params)))
 
     def result(self, params: Params, rng: np.random.Generator) -> float:
-        return self.loss(params) * rng.lognormal(0, self.noise)
+        return (self.stopped or self.loss)(params) * rng.lognormal(0, self.noise)
+
+
+@cache
+def _compiled(text: str) -> Any:
+    return compile(text, "cost", "eval")
 
 
 def place(parameter: Any, value: float) -> float:
@@ -116,7 +126,7 @@ REACTION = {name: kb.Real(0, 1) for name in ("heat", "hours", "base", "catalyst"
 
 
 def service(seed: int, shift: int | None = None) -> Problem:
-    """Seconds that grow exponentially from 20. About four settings in five take over 60."""
+    """Seconds that grow exponentially from 20. Most settings take over 60."""
     height = bowl(
         SERVICE, np.random.default_rng([seed, 2]), None if shift is None else np.random.default_rng([seed, shift])
     )
@@ -124,7 +134,7 @@ def service(seed: int, shift: int | None = None) -> Problem:
 
 
 def reaction(seed: int, shift: int | None = None) -> Problem:
-    """A loss that levels off at 100, away from 20 at its lowest. About half the settings give over 70."""
+    """A loss that levels off at 100, away from 20 at its lowest. Results over 70 are censored."""
     height = bowl(
         REACTION, np.random.default_rng([seed, 3]), None if shift is None else np.random.default_rng([seed, shift])
     )
@@ -134,7 +144,13 @@ def reaction(seed: int, shift: int | None = None) -> Problem:
 def priced(seed: int) -> Problem:
     """The cost rises a hundredfold along one input, and the optimum may lie anywhere along it."""
     base = reaction(seed)
-    return Problem(base.space, base.loss, base.least, cost=lambda params: 100 ** params["hours"])
+    return Problem(base.space, base.loss, base.least, cost="100 ** hours")
+
+
+def padded(seed: int) -> Problem:
+    """The cost rises a hundredfold along an input that does not affect the loss."""
+    base = reaction(seed)
+    return Problem({**base.space, "scale": kb.Real(1, 100, log=True)}, base.loss, base.least, cost="scale")
 
 
 def training(seed: int) -> Problem:
@@ -146,7 +162,7 @@ def training(seed: int) -> Problem:
         return 0.1 + 0.4 * math.tanh(height(params)) + 0.05 / params["epochs"] + 0.05 / params["width"]
 
     space = free | {"epochs": kb.Real(1, 10, log=True), "width": kb.Real(1, 10, log=True)}
-    return Problem(space, loss, 0.11, cost=lambda params: params["epochs"] * params["width"])
+    return Problem(space, loss, 0.11, cost="epochs * width")
 
 
 # Searches in scikit-learn, on its handwritten digits.
@@ -207,25 +223,29 @@ def classifiers(seed: int) -> Problem:
 
 @cache
 def epochs_to_fit(seed: int) -> Problem:
-    """The epochs that a small network needs to get 90% right. It is stopped after 15; the truth is known up to 120."""
+    """The epochs that a small network needs to get 90% right. It is stopped after 15; the truth is sought up to 60."""
     from sklearn.neural_network import MLPClassifier
 
     train, test, labels, truth = _digits(seed, 400)
 
     @cache
-    def epochs(rate: float, momentum: float, batch: int) -> float:
-        network = MLPClassifier(
-            (24,), solver="sgd", learning_rate_init=rate, momentum=momentum, batch_size=batch, random_state=0
-        )
-        for epoch in range(1, 121):
+    def epochs(most: int, **settings: float) -> float:
+        network = MLPClassifier((24,), solver="sgd", random_state=0, **settings)
+        for epoch in range(1, most + 1):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                if network.partial_fit(train, labels, classes=range(10)).score(test, truth) >= 0.9:
+                if (network.partial_fit(train, labels, classes=range(10)).predict(test) == truth).mean() >= 0.9:
                     return float(epoch)
-        return math.inf
+        return most + 1.0
 
-    space = {"rate": kb.Real(1e-3, 3, log=True), "momentum": kb.Real(0, 0.95), "batch": kb.Integer(32, 400, log=True)}
-    return Problem(space, lambda params: epochs(**params), 2.0, 0.0, limit=15.0)
+    space = {
+        "learning_rate_init": kb.Real(1e-3, 3, log=True),
+        "momentum": kb.Real(0, 0.95),
+        "batch_size": kb.Integer(32, 400, log=True),
+    }
+    return Problem(
+        space, lambda params: epochs(60, **params), 2.0, 0.0, limit=15.0, stopped=lambda params: epochs(15, **params)
+    )
 
 
 @cache
@@ -244,7 +264,7 @@ def forest(seed: int) -> Problem:
         return _error(ExtraTreesClassifier(**params, random_state=0), seed)
 
     least = min(loss({"n_estimators": 100, "max_features": share}) for share in (0.05, 0.1, 0.2, 0.4))
-    return Problem(space, loss, least, 0.0, cost=lambda params: params["n_estimators"])
+    return Problem(space, loss, least, 0.0, cost="n_estimators")
 
 
 @cache

@@ -76,9 +76,9 @@ def test_a_cost_can_be_added_and_taken_away(tmp_path):
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="in the cost.*no name 'second'"):
+    with pytest.raises(ValueError, match=r"in the cost.*no name 'second'"):
         bandit_with("second")
-    with pytest.raises(ValueError, match="the cost must be above 0, but x - 0.5 is"):
+    with pytest.raises(ValueError, match=r"the cost must be above 0, but x - 0\.5 is"):
         bandit_with("x - 0.5")
     with pytest.raises(TypeError, match="rounds, or a budget"):
         bandit_with("seconds").run(train)

@@ -95,7 +95,7 @@ class AutoUCB(Policy):
         inputs = belief.inputs
         if len(inputs.space_filling):
             scores = inputs.space_filling
-        elif inputs.samples:
+        elif inputs.samples:  # draw() is f − μ
             scores = inputs.likelihood.standardised_reward(belief.mean + DRAW_WIDTH * belief.draw())
         elif inputs.is_contextual:
             scores = bounds_in_context(belief)

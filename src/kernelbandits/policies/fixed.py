@@ -50,7 +50,7 @@ class Thompson(_Scheduled):
     """Play the argmax of a joint draw from GP(μ, width² kₜ). `width` is a number, or a function of the round."""
 
     def score(self, belief: Belief) -> Floats:
-        return belief.mean + belief.planned * belief.draw()
+        return belief.mean + belief.planned * belief.draw()  # draw() is f − μ
 
     @property
     def _needs(self) -> Needs:

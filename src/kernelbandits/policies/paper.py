@@ -38,7 +38,7 @@ class GPTS(GainPolicy):
     def score(self, belief: Belief) -> Floats:
         B, R = belief.norm_bound, belief.noise
         width = igp_width(B, R, belief.regularizer, gamma(belief), self.delta / 2, self.as_published)
-        return belief.mean + width * belief.draw()
+        return belief.mean + width * belief.draw()  # draw() is f − μ
 
     @property
     def _needs(self) -> Needs:

@@ -57,7 +57,8 @@ def decode(value: Any) -> Any:
 
 
 def to_header(setup: Setup) -> dict[str, Any]:
-    return encode_settings({name: getattr(setup, name) for name in _FIELDS})
+    """A study with no cost lacks that key, so that the release before it can open the study."""
+    return encode_settings({name: getattr(setup, name) for name in _FIELDS if name != "cost" or setup.cost})
 
 
 def encode_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

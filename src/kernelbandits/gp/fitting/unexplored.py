@@ -26,7 +26,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 # In a category that n distinct points have, the amplitude is size · (1 − n/enough)/(n + 1).
 CATEGORY_SIZE = 45.0  # with two categories in all; among more, each is less likely to be the best
 CATEGORY_DILUTION = 2  # the size is divided by this power of the count of the other categories
-BRANCH_DILUTION = 1.5  # the same for the branches of a conditional space, each of which shows its worth only when tuned
+BRANCH_DILUTION = 1.5  # for a selector, of the most others that any has; a branch shows its worth only when tuned
 ENOUGH_IN_CATEGORY = 32  # or as many as the most tried category has, so that a study starts without this term
 UNTRIED_SIZE = 1.0  # times points/categories: the least amplitude of one with no point, so that none is left out
 MOST_UNTRIED = 128  # categories of an input; among more, estimates that are not shrunk would let the luckiest win
@@ -60,7 +60,7 @@ LUCK = 2.0  # standard errors, which are taken off that lead
 def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservative: bool) -> Kernel | None:
     """The term for the values of each input that few rows of X have. `size` scales it."""
     counts = [column.categories for column in encoding.inputs.columns.values()]
-    other_branches = sum(max(encoding.inputs.columns[name].categories - 1, 0) for name in encoding.space.selectors)
+    branches = max((encoding.inputs.columns[name].categories for name in encoding.space.selectors), default=0)
     spans = spans_tried(encoding, X)
     ramp = 1.0 if is_conservative else float(np.interp(len(X), RAMP, (0.0, 1.0)))
     variances = {}
@@ -82,7 +82,7 @@ def for_untried_values(encoding: Encoding, X: Floats, size: float, is_conservati
                 enough = np.minimum(enough, _counts(encoding.arms[:, i], categories))
             own = CATEGORY_SIZE / max(sum(counts) - 1, 1) ** CATEGORY_DILUTION
             if name in encoding.space.selectors:
-                own = CATEGORY_SIZE / max(other_branches, 1) ** BRANCH_DILUTION
+                own = CATEGORY_SIZE / max(branches - 1, 1) ** BRANCH_DILUTION
             amplitudes = own * np.maximum(enough - tried, 0) / np.maximum(enough, 1) / (tried + 1)
             is_untried = (tried == 0) & (enough > 0) & (categories <= MOST_UNTRIED)
             amplitudes = np.maximum(amplitudes, is_untried * UNTRIED_SIZE * tried.sum() / sum(counts))
