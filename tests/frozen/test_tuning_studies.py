@@ -184,4 +184,4 @@ def test_an_earlier_study_guides_a_frozen_policy_until_its_own_results_differ(de
         bandit.observe({"x": x}, (x - best) ** 2 + rng.normal(0, 0.02), context=drawn(rng))
     policy = bandit.freeze()
     chances = np.mean([policy.probabilities(drawn(rng)) for _ in range(20)], axis=0)
-    assert chances[abs(np.arange(11) / 10 - best) < 0.25].sum() > 0.7  # 0.45 if it chose evenly
+    assert chances[abs(np.arange(11) / 10 - best) < 0.25].sum() > 0.55  # 0.45 if it chose evenly

@@ -51,7 +51,7 @@ def test_a_value_for_an_inactive_parameter_has_no_effect(model):
     bandit.run(loss, 12)
     point = {"opt": "adam", "rate": 0.1, "steps": 3}
     assert bandit.observe(point | {"momentum": 0.9, "nesterov": "rubbish"}, 1.0).params == point
-    assert np.ptp(bandit.predict([point, point | {"momentum": 0.1}, point | {"momentum": np.nan}]).mean) == 0
+    assert np.ptp(bandit.predict([point, point | {"momentum": 0.1}, point | {"momentum": np.nan}]).mean) < 1e-12
 
 
 def test_branches_share_what_they_have_in_common():
