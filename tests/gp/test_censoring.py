@@ -74,6 +74,21 @@ def test_means_and_noise_are_learned_through_a_detection_limit():
     assert bandit.diagnose().noise == pytest.approx(0.5, rel=0.1)
 
 
+@pytest.mark.parametrize(("points", "results", "noise"), [(20, 100_000, 0.3), (3000, 3000, 0.1)])
+def test_both_fits_find_the_noise_where_most_of_many_results_are_censored(points, results, noise):
+    rng = np.random.default_rng(0)
+    X = np.resize(rng.random((points, 3)), (results, 3))
+    values = 1 + 4 * np.square(X - 0.4).sum(axis=1) + noise * rng.standard_normal(results)
+    bandit = kb.Bandit(dict.fromkeys("abc", kb.Real(0, 1)), direction="minimize", rng=0)
+    rewards = [AtLeast(1.5) if value > 1.5 else value for value in values.tolist()]
+    bandit.observe_table(dict(zip("abc", X.T, strict=True)) | {"reward": rewards})
+    fitted = bandit._cache.chooser().surrogates["reward"].sync().fitted
+    for likelihood in (fitted.likelihood, fitted.conservative.likelihood):
+        assert likelihood.noise * likelihood.scale == pytest.approx(noise, rel=0.15)
+    some = X[np.square(X - 0.4).sum(axis=1) < 0.15][:20]
+    assert bandit.predict(some).mean == pytest.approx(1 + 4 * np.square(some - 0.4).sum(axis=1), abs=0.1)
+
+
 def seconds(x, y):
     return 20 * np.exp(12 * (x - 0.3) ** 2 + 8 * (y - 0.6) ** 2)
 

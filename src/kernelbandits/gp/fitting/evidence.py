@@ -7,7 +7,7 @@ A free constant mean is not in θ: it is integrated out.
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,8 @@ SUBSAMPLE = 8  # pieces of neighbours
 BUDGET = 1400  # evaluations of one piece, after the subsample; the largest fit can evaluate all its pieces ten times
 FIRST_LEAST_FALL = 0.01  # of the loss; small, as the fall that is expected rests on a guess of the curvature at first
 LATER_LEAST_FALL = 0.2
+
+WITH_BOUNDS = {"noise": 0.5, "all effects": 4.0, "bend": 0.02}  # a second start, where some results are censored
 
 WARM_EVALUATIONS, COLD_EVALUATIONS = 12, 30  # of a brief fit
 
@@ -261,7 +263,16 @@ class Evidence:
 
     def _bias(self, bent: Warped, noise: float) -> float:
         """The loss for a warp that bends within the noise, under which single results would mislead about the mean."""
-        return BIAS_LOSS * len(self.groups.mean) * noise * bent.warp.bend**2
+        return BIAS_LOSS * self._misled * noise * bent.warp.bend**2
+
+    @cached_property
+    def _misled(self) -> float:
+        """One for each group. Where a limit cuts through a point's results, such a warp misleads about each of them."""
+        groups = self.groups
+        if groups.sides is None:
+            return len(groups.mean)
+        cut = np.intersect1d(groups.point_ids[groups.sides == 0], groups.point_ids[groups.sides != 0])
+        return len(groups.mean) + float(groups.size[np.isin(groups.point_ids, cut)].sum())
 
     def maximise(self, start: Floats) -> Floats:
         """The θ at which a local search from `start` ends."""
@@ -269,6 +280,10 @@ class Evidence:
             return self.centre
         if self.family.most_pieces:
             return self._maximise_briefly(start, COLD_EVALUATIONS)
+        if self.groups.sides is not None:
+            start = self._start_with_bounds(start)
+            if len(self._pieces) == 1:  # L-BFGS-B may leap at once to an f so large that its jitter passes for noise
+                return TrustRegion(self._bounds()).minimise(partial(self._loss, self._all), start, FIRST_LEAST_FALL)
         if len(self._pieces) == 1:
             return minimise(partial(self._loss, self._all), start, self._bounds())
         flat = self._flat()
@@ -276,6 +291,12 @@ class Evidence:
         if flat is not None and self.evaluate(flat).loss < self.evaluate(theta).loss + FLAT_FAVOUR:
             return flat
         return theta
+
+    def _start_with_bounds(self, start: Floats) -> Floats:
+        """Bounds hide most of the rewards' range, so f and the noise may both be far larger than the priors expect."""
+        larger = self.theta_of({name: math.log(size) for name, size in WITH_BOUNDS.items()})
+        guesses = [each.clip(*self._bounds().T) for each in (start, larger)]
+        return min(guesses, key=lambda theta: self.evaluate(theta).loss)
 
     def precompute(self, start: Floats) -> Iterator[None]:
         """Do the work of a brief `maximise` beforehand, a step at a time. Each step replays the evaluations so far."""
