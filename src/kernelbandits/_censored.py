@@ -2,44 +2,63 @@
 
 import math
 import re
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, SupportsFloat, TypeAlias
 
 from kernelbandits._checks import finite
 
 _AS_TEXT = re.compile(r"\s*(>=?|≥|<=?|≤)(.*)", re.DOTALL)
 
 
-class Bound(float):
-    """As a number it is the limit itself. It equals only a bound on the same side.
+class Bound:
+    """A limit that a result lies beyond. It sorts by that limit, and equals only the same bound.
+
+    It is no float and has no arithmetic, since a frame, an array, JSON or a sum would silently drop its side.
 
     Attributes:
+        limit: The number, which `float()` gives too.
         side: 1 if the result lies above the limit, and −1 if below.
     """
 
-    __slots__ = ()
+    __slots__ = ("_limit",)
     side: ClassVar[int]
     symbol: ClassVar[str]
 
-    def __new__(cls, limit: float) -> Self:
-        return super().__new__(cls, finite(f"the limit of {cls.__name__}", limit))
+    def __init__(self, limit: float) -> None:
+        self._limit = finite(f"the limit of {type(self).__name__}", limit)
+
+    @property
+    def limit(self) -> float:
+        return self._limit
+
+    def __float__(self) -> float:
+        return self._limit
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and float(self) == float(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+        return isinstance(other, type(self)) and self._limit == other._limit
 
     def __hash__(self) -> int:
-        return hash((self.side, float(self)))
+        return hash((self.side, self._limit))
+
+    def __lt__(self, other: SupportsFloat) -> bool:
+        return self._limit < float(other)
+
+    def __le__(self, other: SupportsFloat) -> bool:
+        return self._limit <= float(other)
+
+    def __gt__(self, other: SupportsFloat) -> bool:
+        return self._limit > float(other)
+
+    def __ge__(self, other: SupportsFloat) -> bool:
+        return self._limit >= float(other)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({float(self)!r})"
+        return f"{type(self).__name__}({self._limit!r})"
 
     def __str__(self) -> str:
-        return f"{self.symbol}{float(self)!r}"
+        return f"{self.symbol}{self._limit!r}"
 
     def __format__(self, specification: str) -> str:
-        return self.symbol + format(float(self), specification)
+        return self.symbol + format(self._limit, specification)
 
 
 class AtLeast(Bound):
@@ -56,15 +75,18 @@ class AtMost(Bound):
     side, symbol = -1, "<"
 
 
+Reading: TypeAlias = float | Bound
+"""The value of a reward or a metric: a number, or a bound on it."""
+
 SIDES = {each.symbol: each.side for each in (AtLeast, AtMost)}
 
 
 def side_of(value: object) -> int:
-    """That of a bound; 0 for anything else."""
+    """1 for an `AtLeast`, −1 for an `AtMost`, and 0 for anything else."""
     return value.side if isinstance(value, Bound) else 0
 
 
-def on_side(side: int, number: float) -> float:
+def on_side(side: int, number: float) -> Reading:
     """The bound on this side; for 0, the number itself."""
     return (AtLeast if side > 0 else AtMost)(number) if side else number
 
@@ -85,7 +107,7 @@ def from_json(value: Any) -> Any:
 
 
 def to_json(value: Any) -> Any:
-    """A result, or a mapping of them, with each bound as text. JSON would take a bound for its limit."""
+    """A result, or a mapping of them, with each bound as text."""
     if isinstance(value, dict):
         return {name: to_json(each) for name, each in value.items()}
     return str(value) if isinstance(value, Bound) else value

@@ -19,7 +19,7 @@ def exact_moments(gram, noise, results):
     """By importance sampling from the prior. `results` holds an arm and a reward for each."""
     f = np.random.default_rng(0).multivariate_normal(np.zeros(len(gram)), gram, 400_000)
     logs = sum(
-        stats.norm.logcdf(y.side * (f[:, arm] - y) / noise)
+        stats.norm.logcdf(y.side * (f[:, arm] - y.limit) / noise)
         if isinstance(y, AtLeast | AtMost)
         else stats.norm.logpdf(y, f[:, arm], noise)
         for arm, y in results
@@ -174,3 +174,19 @@ def test_a_bound_withdraws_the_guarantee():
 def test_refusals(act, cause):
     with pytest.raises(ValueError, match=cause):
         act()
+
+
+@pytest.mark.parametrize("library", ["pandas", "numpy", "dict"])
+def test_a_bound_keeps_its_side_in_a_table_that_the_user_builds(library):
+    told = [kb.AtLeast(60), 30.0, kb.AtMost(1)]
+    table = {"x": [0.1, 0.5, 0.9], "reward": np.array(told) if library == "numpy" else told}
+    bandit = kb.Bandit({"x": kb.Real(0, 1)}, rng=0)
+    bandit.observe_table(pytest.importorskip("pandas").DataFrame(table) if library == "pandas" else table)
+    assert [trial.reward for trial in bandit.trials] == told
+
+
+def test_a_bound_sorts_by_its_limit_but_takes_no_part_in_arithmetic():
+    assert sorted([kb.AtLeast(60), 70.0, 30.0]) == [30.0, kb.AtLeast(60), 70.0]
+    assert kb.AtLeast(60).limit == float(kb.AtLeast(60)) == 60
+    with pytest.raises(TypeError):
+        kb.AtLeast(60) / 1000

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kernelbandits._censored import Bound, from_json
+from kernelbandits._censored import Bound, Reading, from_json
 from kernelbandits._phrases import printable
 
 MOST_KEYS = 100  # that become notes, each of which is a column in an export
@@ -27,7 +27,7 @@ class Printed(NamedTuple):
         problem: Why it gives no value, if so.
     """
 
-    values: dict[str, float]
+    values: dict[str, Reading]
     unmentioned: Sequence[str]
     others: dict[str, Any]
     problem: str | None = None
@@ -75,7 +75,7 @@ def _read_json(line: str, rewards: Sequence[str]) -> Printed:
 
 
 def _is_finite(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) <= sys.float_info.max
+    return isinstance(value, Bound) or (isinstance(value, int | float) and abs(value) <= sys.float_info.max)
 
 
 def _notes_of(record: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import IO, Any, NamedTuple
 
+from kernelbandits._censored import Reading
 from kernelbandits.cli.printed import Printed, end_of, lines_of, read_line
 
 DURATION, OUTPUT, ERRORS = "duration", "stdout", "stderr"  # the notes that every trial may get
@@ -40,7 +41,7 @@ class Ending(NamedTuple):
         notes: To keep with the trial.
     """
 
-    reward: float | dict[str, float] | None = None
+    reward: Reading | dict[str, Reading] | None = None
     problem: str | None = None
     started: bool = True
     code: int = 0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelbandits import Trial
+from kernelbandits._censored import Bound, Reading
 from kernelbandits.io.sheets.bounds import is_bound
 from kernelbandits.io.sheets.details import Given
 from kernelbandits.io.sheets.fields import Format, fields_of
@@ -90,7 +91,7 @@ class Single:
         reward, given = self._result(transaction, trial if corrects else None)
         return row._replace(reward=reward, details=given.details)
 
-    def _result(self, transaction: Transaction, corrected: Trial | None) -> tuple[float | dict[str, float], Given]:
+    def _result(self, transaction: Transaction, corrected: Trial | None) -> tuple[Reading | dict[str, Reading], Given]:
         """The reward and its details, on the study's scale."""
         means = {
             metric: self._mean(metric, self.given.n or (detail_of(corrected, "n", metric) if corrected else None))
@@ -103,7 +104,7 @@ class Single:
             given = replace(given, sem=next(iter(self.rewards.values())).error_on_scale(given.sem, "--sem"))
         return (means if setup.metrics else means[setup.goal.primary_metric]), given
 
-    def _mean(self, metric: str, n: int | None) -> float:
+    def _mean(self, metric: str, n: int | None) -> Reading:
         setup, column = self.schema.setup, self.rewards[metric]
         likelihood = setup.models[metric].likelihood
         said = self.given.totals
@@ -117,6 +118,8 @@ class Single:
                 column.refuse_bounds("a total")
             column.read_as_counts()
         value = column.outcomes[0]
+        if isinstance(value, Bound):
+            return value
         assert isinstance(value, float)
         if said and n is None and likelihood == "bernoulli" and value > 1:
             raise ValueError(f"{value:g} successes need --n, the number of pulls")

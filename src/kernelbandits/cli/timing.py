@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kernelbandits import AtLeast, Trial
-from kernelbandits._censored import Bound
+from kernelbandits._censored import Bound, Reading
 from kernelbandits.cli.output import say
 from kernelbandits.cli.program import DURATION, Ending
 from kernelbandits.gp.model import has_link
@@ -134,7 +134,7 @@ class Timing:
     def settled(self, ending: Ending) -> Ending:
         """With its `reward`, if it has one. The duration stands in for a time that the program did not print."""
         time, printed = self._time, ending.printed
-        values: dict[str, float] = dict(printed.values) if printed else {}
+        values: dict[str, Reading] = dict(printed.values) if printed else {}
         wanted = printed.unmentioned if printed and (values or len(self._keys) == 1) else ()
         if time and ending.timed_out:
             values[self._keys[time.metric]] = self._bound(time)

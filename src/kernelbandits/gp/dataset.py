@@ -195,7 +195,8 @@ class Dataset(Columns):
         row = self.size
         if row == self.room:
             self.grow()
-        value, n, sem = measure
+        told, n, sem = measure
+        value = float(told)
         reward = self.sign * value
         so_far, action = self._so_far, self.points.action_of[point_id]
         if point_id >= so_far.room:
@@ -212,8 +213,8 @@ class Dataset(Columns):
         self.times[row] = time
         if n != 1 or sem is not None or block is not None:
             self._add_details(n, sem, block)
-        if isinstance(value, Bound):
-            self.sides[row] = int(self.sign) * value.side
+        if isinstance(told, Bound):
+            self.sides[row] = int(self.sign) * told.side
             if not self.has_bounds:
                 self.has_bounds, self.new_kind_at = True, row + 1
         self.total_weight += n

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from kernelbandits._censored import side_of
+from kernelbandits._censored import Reading, side_of
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp import censoring
 from kernelbandits.gp.dense import dense_prior
@@ -31,7 +31,7 @@ class EarlierResults(NamedTuple):
 
     name: str
     inputs: Mapping[str, Sequence[Value]]
-    rewards: Sequence[float]
+    rewards: Sequence[Reading]
     weights: Sequence[float]
 
 
@@ -84,7 +84,7 @@ class EarlierMean:
         points, point_ids = np.unique(places[rows], axis=0, return_inverse=True)
         arms = np.array(list(map(space.find, points)), dtype=np.int64)
         sides = int(sign) * np.array(list(map(side_of, results.rewards)))[rows]
-        rewards, weights = sign * np.array(results.rewards)[rows], np.array(results.weights)[rows]
+        rewards, weights = sign * np.array(results.rewards, dtype=float)[rows], np.array(results.weights)[rows]
         series = Series(point_ids, rewards, weights, 0 * weights, sides=sides if sides.any() else None)
 
         def locate(ids: Ints) -> Points:

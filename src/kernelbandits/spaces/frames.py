@@ -89,8 +89,6 @@ def to_frame(columns: Mapping[str, Any], library: str, exact: Iterable[str] = ()
         return module.DataFrame({n: module.Series(c, dtype=object) if n in mixed else c for n, c in columns.items()})
     series = []
     for name, column in columns.items():
-        if isinstance(column, list):
-            column = [float(cell) if isinstance(cell, float) else cell for cell in column]  # a bound is its limit
         kinds = set(map(type, column)) - {type(None)} if isinstance(column, list) else set()
         common = module.Float64 if kinds == {int, float} else module.Object
         series.append(module.Series(name, column, dtype=common if len(kinds) > 1 else None))

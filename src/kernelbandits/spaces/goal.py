@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import on_side, side_of
+from kernelbandits._censored import Reading, on_side, side_of
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box, Context
@@ -199,7 +199,7 @@ class Goal:
         value = objective.value(self.inputs(objective, codes) | dict(metrics))
         return np.where(np.isfinite(value + sum(0 * metrics[name] for name in objective.metrics)), value, math.nan)
 
-    def reward_of_one(self, metrics: Mapping[str, float], codes: Floats) -> float:
+    def reward_of_one(self, metrics: Mapping[str, Reading], codes: Floats) -> Reading:
         """The same for one result. A bound on a metric gives a bound if the objective is affine, and otherwise NaN."""
         objective = self.objectives[0]
         value = float(self.reward_of({name: float(each) for name, each in metrics.items()}, codes))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from kernelbandits._blas import one_thread
 from kernelbandits._calling import by_name
+from kernelbandits._censored import Reading
 from kernelbandits._checks import hint, positive, probability, shown, whole
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import as_chance
@@ -56,7 +57,7 @@ if TYPE_CHECKING:  # frozen policies and logs are imported where they are used, 
     from kernelbandits.frozen.policy import FrozenPolicy
 
 Values = Mapping[str, Any]
-Reward = float | Mapping[str, float | None]
+Reward = Reading | Mapping[str, Reading | None]
 Count = int | Mapping[str, int]
 Error = float | Mapping[str, float | None] | None
 Metrics = Sequence[str] | Mapping[str, Model | None]

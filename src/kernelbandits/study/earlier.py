@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._censored import on_side, side_of, to_json
+from kernelbandits._censored import Reading, on_side, side_of, to_json
 from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._phrases import listed
@@ -36,7 +36,7 @@ class Results(NamedTuple):
     """Those of one metric: the value of each input by its name, the rewards, and their counts of pulls."""
 
     inputs: Mapping[str, Sequence[Any]]
-    rewards: Sequence[float]
+    rewards: Sequence[Reading]
     pulls: Sequence[float]
 
 
@@ -160,7 +160,7 @@ def _pooled(goal: Goal, results: Results) -> tuple[dict[str, list[Value]], list[
         raise ValueError(f"at most {MAX_PARAMETERS} inputs can be shared, got {len(inputs):,}; pass a table of fewer")
     places = np.column_stack([Shared(goal.columns[name], values).places for name, values in inputs.items()])
     places = np.nan_to_num(places, nan=-1.0, neginf=-1.0)
-    rewards, pulls = np.array(results.rewards), np.array(results.pulls, dtype=float)
+    rewards, pulls = np.array(results.rewards, dtype=float), np.array(results.pulls, dtype=float)
     sides = np.array(list(map(side_of, results.rewards)))
     keys = np.column_stack([places, sides, sides * rewards]) + 0.0
     _, firsts, pools = np.unique(row_keys(keys), return_index=True, return_inverse=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import Bound, from_json
+from kernelbandits._censored import Bound, Reading, from_json
 from kernelbandits._checks import finite, positive, shown, whole
 from kernelbandits.gp.model import Model, has_link
 from kernelbandits.spaces.columns import is_absent, is_missing, plain
@@ -47,7 +47,7 @@ def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
             raise ValueError(f"sem must be at most {MAX_ERROR:g}, got {sem!r}; rescale the rewards")
     if model.likelihood != "gaussian":
         _check_events(model.likelihood, reward, n, sem)
-    elif abs(reward) > MAX_EXACT_REWARD:
+    elif abs(float(reward)) > MAX_EXACT_REWARD:
         _check_size(model, reward, is_weighted=n > 1 or sem is not None)
     return reward, n, sem
 
@@ -106,7 +106,7 @@ def checked_label(name: str, value: Any) -> Label | None:
     return int(label) if isinstance(label, float) and label.is_integer() and abs(label) < 2**53 else label
 
 
-def _check_size(model: Model, reward: float, is_weighted: bool) -> None:
+def _check_size(model: Model, reward: Reading, is_weighted: bool) -> None:
     noise = model.noise if model.regularizer is None else math.sqrt(model.regularizer)
     if is_weighted or (noise is not None and noise < SMALL_NOISE):
         where = "with n or sem" if is_weighted else "under a model with so little noise"
@@ -116,7 +116,7 @@ def _check_size(model: Model, reward: float, is_weighted: bool) -> None:
         )
 
 
-def _check_events(likelihood: str, reward: float, n: int, sem: float | None) -> None:
+def _check_events(likelihood: str, reward: Reading, n: int, sem: float | None) -> None:
     under = f"under the {likelihood} likelihood"
     if isinstance(reward, Bound):
         raise ValueError(f"{under} a reward must be known exactly, got {reward!r}; use the gaussian likelihood")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import Bound
+from kernelbandits._censored import Bound, Reading
 from kernelbandits._checks import flag, positive, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.adapting import watches_for_drift
@@ -56,7 +56,7 @@ class Setup:
     seed: int = 0
     labels: dict[str, Any] = field(default_factory=dict)
     baseline: Where | None = None
-    default_reward: ByMetric[float] | None = None
+    default_reward: ByMetric[Reading] | None = None
     metrics: Named = ()
     objective: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
@@ -155,7 +155,7 @@ class Setup:
             reward, n, sem = (old if new is ... else new for new, old in given)
         return (checked_measure(self.model, reward, n, sem),)
 
-    def checked_reward(self, reward: Any) -> ByMetric[float]:
+    def checked_reward(self, reward: Any) -> ByMetric[Reading]:
         """As a trial would show it."""
         return Measurement.of(self.goal.named, self.measured(reward)).reward
 
@@ -218,7 +218,7 @@ class Setup:
         if self.conservative is not None and len(self.goal.objectives) > 1:
             raise ValueError("conservative needs one objective, whose sum it guards")
 
-    def _checked_default(self) -> ByMetric[float]:
+    def _checked_default(self) -> ByMetric[Reading]:
         if self.expire_after is None:
             raise ValueError("default_reward needs expire_after, the length of the window in which a result may come")
         try:

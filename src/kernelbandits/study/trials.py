@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from kernelbandits._censored import SIDES, Bound, on_side
+from kernelbandits._censored import SIDES, Bound, Reading, on_side
 from kernelbandits.spaces.columns import is_absent
 from kernelbandits.spaces.frames import to_frame
 from kernelbandits.spaces.goal import REWARD
@@ -51,7 +51,7 @@ def detail_of(trial: Trial, name: str, metric: str) -> Any:
     return detail.get(metric, DETAILS[name]) if isinstance(detail, dict) else detail
 
 
-def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str, list[float | None]]:
+def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str, list[Reading | None]]:
     """The values told, for each of a study's metrics."""
     told: list[Any] = [trial.metrics or {REWARD: trial.reward} for trial in trials] if metrics else []
     return {name: [values.get(name) for values in told] for name in metrics}
@@ -142,6 +142,8 @@ class Trials(Sequence[Trial]):
         for metric, cells in (reward_columns(trials, metrics) | {None: [trial.reward for trial in trials]}).items():
             if any(isinstance(cell, Bound) for cell in cells):
                 columns |= apart({bound_column(metric): [getattr(cell, "symbol", None) for cell in cells]})
+                limits = {metric or REWARD: [cell.limit if isinstance(cell, Bound) else cell for cell in cells]}
+                columns |= limits if metric else apart(limits)
         for (name, metric), cells in detail_columns(trials, metrics).items():
             columns |= apart({f"{metric} {name}" if metric else name: cells})
         if explain:

@@ -33,7 +33,7 @@ class Correction(NamedTuple):
         """What the trial has, and what the row has. Both are totals if the table's rewards are."""
         was, now = None, str(self.outcome)
         has_totals = any(column.are_totals for column in results.rewards.values())
-        if has_totals and isinstance(self.outcome, float) and trial.reward is not None:
+        if has_totals and isinstance(self.outcome, float) and isinstance(trial.reward, float):
             was, now = _as_total(trial.reward, trial.n), _as_total(self.outcome, self.details.get("n", trial.n))
         if said := self.changes | self.details | self.notes | ({} if self.time is None else {"time": self.time}):
             now += f" with {settings(said)}"

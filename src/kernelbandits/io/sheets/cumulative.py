@@ -132,7 +132,7 @@ def _count_of(trial: Trial, metric: str, period: Cell) -> _Count | None:
     reward = last_reward(trial)
     mean = reward.get(metric) if isinstance(reward, dict) else reward
     n = detail_of(trial, "n", metric)
-    return None if mean is None else _Count(period, n, _whole(mean * n), trial=trial)
+    return None if not isinstance(mean, float) else _Count(period, n, _whole(mean * n), trial=trial)
 
 
 def _series(transaction: Transaction, results: Results, rows: Rows, metric: str) -> list[list[_Count]]:

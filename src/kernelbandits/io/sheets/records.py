@@ -18,7 +18,7 @@ def record_of(trial: Trial, explain: bool = False) -> Record:
     names += ["metrics"] if trial.metrics else []
     names += ["notes"] if trial.notes else []
     record = {name: getattr(trial, name) for name in names}
-    record |= {name: to_json(record[name]) for name in ("reward", "metrics", "notes") if name in record}
+    record |= {name: to_json(record[name]) for name in ("reward", "metrics") if name in record}
     if explain:
         forecast = trial.forecast
         record |= {"forecast": forecast and forecast._asdict(), "reason": trial.reason}

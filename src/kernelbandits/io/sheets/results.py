@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
-from kernelbandits._censored import to_json
+from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.bounds import signs_header
@@ -35,14 +35,14 @@ NOTHING_GIVEN = Given()
 BLOCK_NOTE = "block"  # a failed trial has no block, so it keeps that of its row as a note
 
 
-class Values(dict[str, float]):
+class Values(dict[str, Reading]):
     """A row's metrics, by name. It is not changed, so that it may be a key."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
 
 
-Outcome: TypeAlias = float | Values | Literal["failed"] | None
+Outcome: TypeAlias = Reading | Values | Literal["failed"] | None
 
 
 def states_in(table: Table, header: str) -> list[str] | None:
@@ -234,7 +234,7 @@ class Results:
         """A row has failed if any of its metrics has."""
         if "failed" in cells.values():
             return "failed"
-        values = Values({metric: cell for metric, cell in cells.items() if isinstance(cell, float)})
+        values = Values({metric: cell for metric, cell in cells.items() if isinstance(cell, Reading)})
         return (values if self._is_named else next(iter(values.values()))) if values else None
 
     def notes_of(self, row: int) -> dict[str, Cell]:
@@ -242,7 +242,7 @@ class Results:
         notes = self.notes.of(row)
         if self.outcomes[row] == "failed":
             measured = {metric: column.outcomes[row] for metric, column in self.rewards.items()}
-            notes |= {metric: to_json(value) for metric, value in measured.items() if isinstance(value, float)}
+            notes |= {metric: to_json(value) for metric, value in measured.items() if isinstance(value, Reading)}
             if (block := self.details.block(row)) is not None:
                 notes[BLOCK_NOTE] = block
         return notes
@@ -278,7 +278,7 @@ class Results:
         """The arguments of `tell` that a row gives, for all its metrics or some; none if it has no reward."""
         outcome = self.outcomes[row]
         if not isinstance(outcome, Values):
-            return self._details_of(row, next(iter(self.rewards))) if isinstance(outcome, float) else {}
+            return self._details_of(row, next(iter(self.rewards))) if isinstance(outcome, Reading) else {}
         details: dict[str, Any] = {}
         for metric in outcome if metrics is None else metrics:
             for role, value in self._details_of(row, metric).items():
@@ -293,13 +293,13 @@ class Results:
             details["n"] = self._increments[row, metric]
         return details
 
-    def _shows(self, row: int, metric: str, value: float) -> bool:
+    def _shows(self, row: int, metric: str, value: Reading) -> bool:
         if (row, metric) not in self._increments:
             return self.rewards[metric].shows(row, value)
         outcome: Any = self.outcomes[row]
         return math.isclose(outcome[metric] if self._is_named else outcome, value)
 
-    def shows_reward(self, row: int, reward: float | Mapping[str, float] | None) -> bool:
+    def shows_reward(self, row: int, reward: Reading | Mapping[str, Reading] | None) -> bool:
         """Whether the row has this reward, perhaps rounded; or these metrics, as far as both have them."""
         outcome = self.outcomes[row]
         if reward is None or outcome in (None, "failed"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from kernelbandits import Trial
-from kernelbandits._censored import side_of
+from kernelbandits._censored import Bound, Reading
 from kernelbandits.io.sheets.fields import AnyField
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.results import Results
@@ -53,11 +53,11 @@ def check_columns(
 class _RewardCheck:
     """One column of results, held against the study's `known` scale for it and the values that were `told`."""
 
-    def __init__(self, column: Rewards, name: str, known: Scale, told: list[float | None], is_alone: bool) -> None:
+    def __init__(self, column: Rewards, name: str, known: Scale, told: list[Reading | None], is_alone: bool) -> None:
         self.column, self.table, self.header = column, column.table, column.header
         self.name, self.known, self.is_alone = name, known, is_alone
-        self.old = {float(value) for value in told if value}  # zero is the same on every scale
-        self.exact = {value for value in told if value and not side_of(value)}
+        self.old = {float(value) for value in told if value} - {0.0}  # zero is the same on every scale
+        self.exact = {value for value in told if value and not isinstance(value, Bound)}
         self.new = {row: value for row, value in column.numbers.items() if value}
         self.option = self.table.percent_in(self.header)
         self.repeats_all = bool(self.old) and self.old <= set(self.new.values())  # as a log that has grown does

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
-from kernelbandits._censored import Bound, on_side, side_of, split_bound
+from kernelbandits._censored import Bound, Reading, on_side, side_of, split_bound
 from kernelbandits.io.sheets.bounds import limits_in, sides_marked
 from kernelbandits.io.sheets.details import Details
 from kernelbandits.io.sheets.scales import Scale, known_unit
@@ -15,7 +15,7 @@ from kernelbandits.io.tables import MISSING, Number, Table
 from kernelbandits.io.tables.errors import NotANumberError
 from kernelbandits.io.tables.numerals import parse
 
-Entry: TypeAlias = float | Literal["failed"] | None
+Entry: TypeAlias = Reading | Literal["failed"] | None
 
 FAILED = frozenset({"failed", "fail", "failure"})
 _WORDS: dict[str, Entry] = {
@@ -54,7 +54,7 @@ def _sides_of(pair: str) -> tuple[str, str]:
     return cell, meaning
 
 
-def _mapped_number(text: str, table: Table, header: str, percent: str | None) -> float:
+def _mapped_number(text: str, table: Table, header: str, percent: str | None) -> Reading:
     side, text = split_bound(text)
     signed = text.endswith("%")
     number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
@@ -146,7 +146,7 @@ class Rewards:
                     f"{self.table.where(row, self.header)}: {outcome:g} is a bound, and {what} must be known exactly."
                 )
 
-    def shows(self, row: int, reward: float) -> bool:
+    def shows(self, row: int, reward: Reading) -> bool:
         """Whether the row has this value, but for digits that a spreadsheet dropped on saving."""
         if self.outcomes[row] == reward:
             return True
@@ -154,7 +154,7 @@ class Rewards:
         if number is None or self.are_totals or side_of(self.outcomes[row]) != side_of(reward):
             return False
         return math.isclose(number.value, reward, rel_tol=1e-9) or (
-            number.digits >= 6 and number.is_rounding_of(reward)
+            number.digits >= 6 and number.is_rounding_of(float(reward))
         )
 
     def _outcomes(self, states: list[str] | None) -> list[Entry]:
@@ -180,7 +180,7 @@ class Rewards:
             if states and states[row] == "retracted" and outcome is not None:
                 raise ValueError(f"{table.where(row)}: marked as retracted, yet it has a result. Clear one of them.")
             if states and states[row] in FAILED:
-                if isinstance(outcome, float):
+                if isinstance(outcome, Reading):
                     raise ValueError(f"{table.where(row)}: marked as failed, yet it has a result. Clear one of them.")
                 outcome = "failed"
             outcomes.append(outcome)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernelbandits import Trial
+from kernelbandits._censored import to_json
 from kernelbandits._phrases import to_precision
 from kernelbandits.io.sheets.schema import Schema, inputs_of
 from kernelbandits.io.sheets.values import to_cell
@@ -61,11 +62,12 @@ def allocation_of(schema: Schema, arms: Sequence[Mapping[str, Value]], shares: S
 
 
 def _columns(schema: Schema, trials: Sequence[Trial], second: str, cells: list[Cell]) -> dict[str, list[Cell]]:
+    told = reward_columns(trials, list(schema.rewards))
     return {
         schema.id: [trial.id for trial in trials],
         second: cells,
         **_input_columns(schema, list(map(inputs_of, trials))),
-        **{schema.rewards[metric]: list(told) for metric, told in reward_columns(trials, list(schema.rewards)).items()},
+        **{schema.rewards[metric]: list(map(to_json, cells)) for metric, cells in told.items()},
     }
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from kernelbandits._censored import Bound
 from kernelbandits._files import replacing
 
 from .cells import Cell, Verbatim, needs_guard
@@ -78,7 +77,7 @@ def _cell(value: object) -> Cell:
         return value
     if isinstance(value, numbers.Integral):
         return int(value)
-    if isinstance(value, numbers.Real) and not isinstance(value, Bound):
+    if isinstance(value, numbers.Real):
         real = float(value)
         return real if math.isfinite(real) else None if math.isnan(real) else str(real)
     return str(value)

@@ -113,7 +113,7 @@ def _of_the_trials(scene: Scene) -> dict[str, Any]:
     return {
         "counts": Counter(trial.state for trial in trials),
         "total": len(trials),
-        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * (trial.reward or 0.0)),
+        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * float(trial.reward or 0.0)),
         "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
         "replicated": replicated(scene, MAX_REPLICATED),
         "spent": spent(scene.bandit, setup.goal),

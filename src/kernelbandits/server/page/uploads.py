@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelbandits._censored import to_json
+from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
 from kernelbandits._templates import fill
 from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
@@ -192,7 +192,7 @@ def _conflict(study: HeldStudy, job: Import, row: int, id: int) -> Conflict:
     now = version_of(study, trial)
     mine: Version = {}
     for metric, column in results.rewards.items():
-        if isinstance(value := column.outcomes[row], float):
+        if isinstance(value := column.outcomes[row], Reading):
             mine |= {study.rewards[metric]: to_json(value)} | details_in(study, results, row, metric)
     mine |= differing(job.effects[row].inputs, inputs_of(trial))
     theirs = {name: now[name] for name in mine or study.rewards.values() if name in now}

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from kernelbandits import Trial
-from kernelbandits._censored import from_json, to_json
+from kernelbandits._censored import Reading, from_json, to_json
 from kernelbandits._phrases import abridged
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import Schema
@@ -75,16 +75,16 @@ def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False)
 def as_percentage(study: Schema, name: str, value: Value) -> str | None:
     """Such as "85%" for 0.85, in a column that is written so. There, a plain 0.87 typed over it may mean 0.87%."""
     errors = {sem: reward for reward, _, sem in (columns_of(study, metric) for metric in study.rewards)}
-    value = _as_held(study, name, value)
-    if not isinstance(value, float) or study.scale(errors.get(name, name)).percent != "fraction":
+    held = _as_held(study, name, value)
+    if not isinstance(held, Reading) or study.scale(errors.get(name, name)).percent != "fraction":
         return None
-    return f"{getattr(value, 'symbol', '')}{Decimal(repr(float(value))).scaleb(2):f}%"
+    return f"{getattr(held, 'symbol', '')}{Decimal(repr(float(held))).scaleb(2):f}%"
 
 
-def _as_held(study: Schema, name: str, value: Value) -> Value:
+def _as_held(study: Schema, name: str, value: Value) -> Value | Reading:
     """Only in a column of results is text such as `>60` a bound."""
     return from_json(value) if name in study.rewards.values() else value
 
 
-def text_of(value: Value) -> str:
-    return "blank" if value is None else f"{value:.15g}" if isinstance(value, float) else str(abridged(value))
+def text_of(value: Value | Reading) -> str:
+    return "blank" if value is None else f"{value:.15g}" if isinstance(value, Reading) else str(abridged(value))

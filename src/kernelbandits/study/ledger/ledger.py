@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._censored import Bound, from_json, side_of
+from kernelbandits._censored import Bound, Reading, from_json, side_of
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.earlier import EarlierResults
 from kernelbandits.gp.fitting.fit import Hyperparameters
@@ -68,7 +68,7 @@ class Ledger:
         last_untimed: The id of the latest trial that took its time from the clock.
     """
 
-    def __init__(self, goal: Goal, default_reward: ByMetric[float] | None = None) -> None:
+    def __init__(self, goal: Goal, default_reward: ByMetric[Reading] | None = None) -> None:
         self.revision = 0
         self.goal = goal
         self.settings: dict[str, Any] = {}
@@ -461,7 +461,7 @@ class Ledger:
             self.stopped.discard(id)
             if any(map(side_of, values.values())) and any(math.isnan(values[name]) for name in self.goal.aimed_at):
                 self.stopped.add(id)
-            trials.objectives[id], trials.objective_sides[id] = objective, side_of(objective)
+            trials.objectives[id], trials.objective_sides[id] = float(objective), side_of(objective)
         counts = is_first = id not in self.pending
         if counts:
             if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):
@@ -471,11 +471,12 @@ class Ledger:
         for place, measure in enumerate(measures):
             metric = trials.metrics[place]
             if measure:
-                metric.values[id], metric.pulls[id], sem = measure
+                value, metric.pulls[id], sem = measure
+                if isinstance(value, Bound):
+                    metric.sides[id], value = value.side, value.limit
+                metric.values[id] = value
                 if sem is not None:
                     metric.errors[id] = sem
-                elif type(measure[0]) is not float:
-                    metric.sides[id] = side_of(measure[0])
             if metric.arrivals[id] != NEVER:
                 is_first = False
             elif measure and counts:

@@ -2,15 +2,15 @@
 
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from kernelbandits._censored import from_json
+from kernelbandits._censored import Reading, from_json, to_json
 
 T = TypeVar("T")
 
 Label: TypeAlias = str | int | float
 """A block's name, or what a note says."""
 
-Measure: TypeAlias = tuple[float, int, float | None]
-"""The mean of n pulls, n, and the standard error if that was measured. The mean may be a `Bound`."""
+Measure: TypeAlias = tuple[Reading, int, float | None]
+"""The mean of n pulls, n, and the standard error if that was measured."""
 
 Measures: TypeAlias = tuple[Measure | None, ...]
 """One for each metric, in the order declared; None for a metric that has no value."""
@@ -22,7 +22,7 @@ ByMetric: TypeAlias = T | dict[str, T]
 class Measurement(NamedTuple):
     """A result as users give it and read it. `names` below are those of the metrics, or empty if they have none."""
 
-    reward: ByMetric[float]
+    reward: ByMetric[Reading]
     n: ByMetric[int] = 1
     sem: ByMetric[float] | None = None
     block: Label | None = None
@@ -47,11 +47,12 @@ class Measurement(NamedTuple):
             for name, plain in self._field_defaults.items()
             if (value := getattr(self, name)) != plain
         ]
-        return f"{self.reward!r} ({', '.join(details)})" if details else repr(self.reward)
+        reward = to_json(self.reward)
+        return f"{reward} ({', '.join(details)})" if details else str(reward)
 
 
 def measures_of(
-    names: tuple[str, ...], reward: ByMetric[float], n: ByMetric[int] = 1, sem: ByMetric[float] | None = None
+    names: tuple[str, ...], reward: ByMetric[Reading], n: ByMetric[int] = 1, sem: ByMetric[float] | None = None
 ) -> Measures:
     """The inverse of `Measurement.of`, for a reward as it is stored."""
     if not isinstance(reward, dict):

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from kernelbandits._censored import on_side
+from kernelbandits._censored import Reading, on_side, to_json
 from kernelbandits._numeric import or_none
 from kernelbandits._phrases import abridged
 from kernelbandits.spaces.points import NO_ARM
@@ -77,7 +77,7 @@ class Trial:
         return self._table.states[self.id] == TOLD and not self._table.has_counted(self.id)
 
     @property
-    def reward(self) -> float | None:
+    def reward(self) -> Reading | None:
         """As told or last amended; None until then, and once retracted.
 
         It may be an `AtLeast` or an `AtMost`. With `metrics`, it is the objective at their values, if that is known.
@@ -90,7 +90,7 @@ class Trial:
         return on_side(sides[self.id], reward)
 
     @property
-    def metrics(self) -> dict[str, float] | None:
+    def metrics(self) -> dict[str, Reading] | None:
         """The values told, by name, if the bandit has `metrics`."""
         told = self._told if self._table.names and self._table.states[self.id] != RETRACTED else None
         return told.reward if told else None  # type: ignore[return-value]
@@ -184,7 +184,7 @@ def as_exported(trial: Trial) -> Trial:
     if not trial.is_early:
         return trial
     told: dict[str, Any] = trial.metrics or {"reward": trial.reward}
-    early = {EARLY + name: value for name, value in told.items()}
+    early = {EARLY + name: to_json(value) for name, value in told.items()}
     blank = {"state": "pending", "reward": None, "metrics": None, "n": 1, "sem": None, "block": None, "_told": None}
     return _Copy(trial.id, {name: getattr(trial, name) for name in _COPIED} | blank | {"notes": trial.notes | early})
 

@@ -159,9 +159,9 @@ def reading(name: str) -> Iterator[None]:
 
 
 def _bounds_as_text(cells: Any) -> Any:
-    """Numbers and bounds as text, since Arrow would take a `Bound` for its limit. Other cells stay as they are."""
+    """Numbers and bounds as text, since a column of Arrow has one type. Other cells stay as they are."""
     is_of_objects = isinstance(cells, list) or getattr(getattr(cells, "dtype", None), "kind", None) == "O"
-    if not is_of_objects or not any(issubclass(kind, float | int) for kind in set(map(type, cells))):
+    if not is_of_objects or not any(issubclass(kind, float | int | Bound) for kind in set(map(type, cells))):
         return cells
     if not any(isinstance(from_json(cell), Bound) for cell in cells):
         return cells
