@@ -83,6 +83,13 @@ def as_changes(share: float, lower: float, upper: float) -> str:
     return f"{share:+,.{digits}%} ({lower:+,.{digits}%} to {upper:+,.{digits}%})"
 
 
+def open_ended(lower: float, upper: float) -> str | None:
+    """An interval with an infinite end, whose middle is an extrapolation and is not quoted; None for any other."""
+    if math.isinf(lower):
+        return "not known" if math.isinf(upper) else f"at most {upper:.3g}"
+    return f"at least {lower:.3g}" if math.isinf(upper) else None
+
+
 def to_precision(value: float, spread: float) -> str:
     """Enough digits to show three of the spread."""
     if not (value and 0 < spread < math.inf):

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from kernelbandits._censored import Reading
-from kernelbandits._phrases import abridged, as_chance
+from kernelbandits._phrases import abridged, as_chance, open_ended
 
 MAX_TEXT = 200  # characters of one value
 
@@ -30,7 +30,7 @@ def _environment(package: str) -> jinja2.Environment:
     )
     environment.filters.update(cell=_cell, chance=as_chance, estimate=_estimate, plain=_plain)
     environment.filters.update(grouped="{:,}".format, percent="{:.0%}".format)
-    environment.globals.update(give_or_take=give_or_take)
+    environment.globals.update(give_or_take=give_or_take, open_ended=open_ended)
     return environment
 
 

@@ -147,3 +147,11 @@ def test_classes_stay_text_and_bounds_do_not_hide_a_row_of_units(cli):
     cli("new s.db --arms arms.csv --reward y")
     cli("tell s.db arms.csv")
     assert [(trial.params["age"], trial.reward) for trial in trials()[:2]] == [("<50", AtLeast(60)), ("≥50", 12)]
+
+
+def test_no_figure_beyond_a_limit_is_quoted(cli):
+    with kb.Bandit({"x": kb.Real(0, 10)}, direction="minimize", baseline={"x": 9}, storage="s.db", rng=0) as bandit:
+        bandit.tell(bandit.ask(), AtLeast(60))
+        assert "no best choice, as every result so far is only a bound" in cli("status s.db")
+        bandit.run(lambda x: AtLeast(60) if x > 7 else 20 + 2 * (x - 2.5) ** 2, 20)
+    assert "Lift over the baseline (x = 9): at most -" in cli("status s.db")

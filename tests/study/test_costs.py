@@ -80,7 +80,15 @@ def test_refusals():
         bandit_with("second")
     with pytest.raises(ValueError, match=r"the cost must be above 0, but x - 0\.5 is"):
         bandit_with("x - 0.5")
+    with pytest.raises(ValueError, match="the cost must be above 0, but x is 0"):
+        bandit_with("x")
     with pytest.raises(TypeError, match="rounds, or a budget"):
         bandit_with("seconds").run(train)
     with pytest.raises(ValueError, match="have cost nothing"):
         bandit_with("seconds").run(lambda x, size: {"loss": x}, budget=10)
+
+
+def test_a_budget_ends_a_run_whose_trials_become_free():
+    costs = iter([1.0, 1.0])
+    with pytest.raises(ValueError, match="5 of 7 trials have cost nothing"):
+        bandit_with("seconds").run(lambda x, size: {"loss": x, "seconds": next(costs, 0.0)}, budget=10)

@@ -144,3 +144,36 @@ def test_a_given_kernel_is_refused_before_and_after():
     bandit.learn_from(table_of(loss))
     with pytest.raises(ValueError, match="leave its kernel"):
         bandit.update(model=model)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"a": [0.2], "reward": [1.0]},
+        {"a": [0.2, 0.5, 0.7], "reward": [1.0, 1.0, 1.0]},
+        {"a": [50.0, 60.0, 70.0], "reward": [1.0, 3.0, 2.0]},
+        {"a": [0.2, 0.9], "reward": [1.0, "failed"]},
+    ],
+)
+def test_a_source_that_tells_no_choices_apart_is_not_said_to_apply(source):
+    bandit = kb.Bandit(SPACE, direction="minimize", rng=0)
+    bandit.learn_from(source)
+    assert bandit.ask().params == kb.Bandit(SPACE, direction="minimize", rng=0).ask().params
+    bandit.run(loss, 8)
+    assert "has no effect" in bandit.diagnose().findings[-1]
+
+
+def test_metrics_of_other_names_are_paired_by_which_way_is_better():
+    earlier = kb.Bandit(SPACE, metrics=["accuracy"], objective="accuracy", rng=0)
+    earlier.run(lambda **params: {"accuracy": -loss(**params)}, 30)
+    bandit = kb.Bandit(SPACE, metrics=["loss"], objective="loss", direction="minimize", rng=0)
+    bandit.learn_from(earlier, reward="accuracy")
+    assert loss(**bandit.ask().params) < 12
+
+
+def test_a_study_does_not_learn_from_its_own_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with kb.Bandit(SPACE, storage="own.db") as bandit:
+        bandit.run(loss, 3)
+        with pytest.raises(ValueError, match="from itself"):
+            bandit.learn_from(tmp_path / "own.db")

@@ -10,7 +10,7 @@ from kernelbandits.cli.program import DURATION
 from kernelbandits.cli.timing import Timing, cost_name, seconds_in
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import window_from
-from kernelbandits.study.running import MOST_FREE
+from kernelbandits.study.running import why_endless
 
 _FINISHED = ("told", "failed", "retracted")
 
@@ -79,8 +79,9 @@ class Budget:
 
     def check_spends(self, told: int) -> None:
         """Refuse to go on for ever, after this run has `told` so many results."""
-        if self._cost and told >= MOST_FREE and not any(self._costs.values()):
+        paid = min(sum(map(bool, self._costs.values())), told)
+        if self._cost and (endless := why_endless(told - paid, told)):
             raise ValueError(
-                f"{told} trials have cost nothing, so the budget would never be spent. Let the program print what "
-                f"the cost, {self._schema.setup.cost}, needs; or if that is its duration, name it with --duration."
+                f"{endless}. Let the program print what the cost, {self._schema.setup.cost}, needs; "
+                "or if that is its duration, name it with --duration."
             )

@@ -52,7 +52,7 @@ def learn(
         if "://" in source or is_database(Path(source)):
             if used or mapped or unit or totals is not None or form != Format():
                 raise ValueError("the source is a study, so of the options for tables it takes only --column")
-            data = _learn_from_study(session, study, source, column or [])
+            data = _learn_from_study(session, source, column or [])
         else:
             options = ImportOptions(column or (), mapped or (), used or (), unit=unit, given=Given(totals=totals))
             table = form.read(Path(source), options.expected(session))
@@ -68,13 +68,10 @@ def learn(
     answer(lines or ["The study already learns from these results."], data, as_json)
 
 
-def _learn_from_study(session: "Session", study: str, source: str, pairs: list[str]) -> dict[str, Any]:
+def _learn_from_study(session: "Session", source: str, pairs: list[str]) -> dict[str, Any]:
     from kernelbandits.cli.session import Session
     from kernelbandits.io.sheets.values import name_among, split
-    from kernelbandits.storage.location import resolve
 
-    if resolve(source) == resolve(study):
-        raise ValueError("a study cannot learn from itself")
     with Session(source) as earlier:
         ours, theirs = ({name: metric for metric, name in each.rewards.items()} for each in (session, earlier))
         named = dict(split(pair, ours, "--column") for pair in pairs)

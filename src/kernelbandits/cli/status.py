@@ -1,10 +1,11 @@
 """`status`."""
 
+import math
 from typing import Annotated, Any
 
 from typer import Option
 
-from kernelbandits._phrases import as_chance, as_changes, listed, settings, to_precision
+from kernelbandits._phrases import as_chance, as_changes, listed, open_ended, settings, to_precision
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer
 
@@ -95,7 +96,7 @@ def _findings(data: dict[str, Any]) -> list[str]:
     level = _level(data)
     lines = [
         f"Best so far{_where(data)} ({'highest' if data['direction'] == 'maximize' else 'lowest'} {data['reward']}):",
-        *_described(best, data["reward"], level),
+        *_described(best, data, level),
     ]
     if len(best["metrics"] or ()) > 1:
         lines.append(f"Its metrics: {', '.join(f'{name} = {mean:.4g}' for name, mean in best['metrics'].items())}.")
@@ -104,7 +105,7 @@ def _findings(data: dict[str, Any]) -> list[str]:
     if not data["best_was_run"]:
         lines.append("This choice has never been run: the estimate comes from others like it.")
     if data["best_run"]:
-        lines += ["The best one that has been run:", *_described(data["best_run"], data["reward"], level)]
+        lines += ["The best one that has been run:", *_described(data["best_run"], data, level)]
     lines += _compared(data["lift"], data, level) if data["lift"] else []
     if not data["guaranteed"]:
         return [*lines, data["advice"]["text"], _ESTIMATED.format(data["reason"])]
@@ -118,8 +119,11 @@ def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[st
     width = lift["upper"] - lift["lower"]
     mean, lower, upper = (to_precision(lift[key], width) for key in ("mean", "lower", "upper"))
     better = lift["probability"] if data["direction"] == "maximize" else 1 - lift["probability"]
+    size = f"{mean} ({level} interval: {lower} to {upper})"
+    if limited := open_ended(lift["lower"], lift["upper"]):
+        size = f"{limited} (a {level} interval, which is open beyond a limit)"
     return [
-        f"Lift over the baseline ({settings(lift['over'])}): {mean} ({level} interval: {lower} to {upper}).",
+        f"Lift over the baseline ({settings(lift['over'])}): {size}.",
         *(
             [f"Relative to the baseline: {as_changes(*(lift[f'relative{end}'] for end in ('', '_lower', '_upper')))}."]
             if lift["relative"] is not None
@@ -129,12 +133,15 @@ def _compared(lift: dict[str, Any], data: dict[str, Any], level: str) -> list[st
     ]
 
 
-def _described(choice: dict[str, Any], reward: str, level: str) -> list[str]:
+def _described(choice: dict[str, Any], data: dict[str, Any], level: str) -> list[str]:
     width = choice["upper"] - choice["lower"]
     mean, lower, upper = (to_precision(choice[key], width) for key in ("mean", "lower", "upper"))
+    size = f"estimated at {mean} ({level} interval: {lower} to {upper})"
+    if math.isinf(choice["upper" if data["direction"] == "maximize" else "lower"]):
+        size = f"{open_ended(choice['lower'], choice['upper'])} (a {level} interval, which is open beyond a limit)"
     return [
         *(f"  {settings({name: value})}" for name, value in choice["params"].items()),
-        f"Its average {reward} is estimated at {mean} ({level} interval: {lower} to {upper}).",
+        f"Its average {data['reward']} is {size}.",
     ]
 
 

@@ -61,7 +61,9 @@ class _Candidate(NamedTuple):
 
 
 class Timing:
-    """Follows the finished trials. `named` is the result that the user says is the duration; if empty, none is.
+    """Follows the finished trials.
+
+    `named` is the result that the user says is the duration. If it is empty, none is; if it is None, one is guessed.
 
     Attributes:
         timeout: In seconds; None if there is none.

@@ -12,6 +12,8 @@ from kernelbandits.gp.fitting.pieces import MAX_WHOLE
 from kernelbandits.gp.likelihoods.censored import propagate, sites_for
 from kernelbandits.gp.posterior.pooling import Series, pool, split_by_block
 
+_REQUIRED = [name for name in Series._fields if name not in Series._field_defaults]
+
 
 def observations(fitted: FittedModel, sample: Sample) -> Series:
     """What a posterior is built from. See `Likelihood.observations`."""
@@ -21,7 +23,8 @@ def observations(fitted: FittedModel, sample: Sample) -> Series:
     is_exact = results.sides == 0
     each, exact = separate_observations(fitted, sample), fitted.likelihood.observations(results.take(is_exact))
     if len(exact.values) < is_exact.sum():  # they were pooled, so their order does not matter
-        columns: list[Any] = [np.concatenate(pair) for pair in zip(exact[:4], each.take(~is_exact)[:4], strict=True)]
+        sites = each.take(~is_exact)
+        columns: list[Any] = [np.concatenate([getattr(exact, name), getattr(sites, name)]) for name in _REQUIRED]
         return Series(*columns)
     each.values[is_exact], each.weights[is_exact] = exact.values, exact.weights
     return each

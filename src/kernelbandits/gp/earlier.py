@@ -24,6 +24,8 @@ from kernelbandits.spaces.columns import MISSING, Categories, Column, Value, ide
 from kernelbandits.spaces.points import Points
 
 ROWS_AT_ONCE = 4096  # bounds the memory of the kernel's matrix
+PROBES = 512  # places in this study's space, at which φ is compared
+LEAST_CONTRAST = 0.02  # the range of φ, on its standardised scale, below which it tells no choices apart
 
 
 class EarlierResults(NamedTuple):
@@ -62,9 +64,18 @@ class Shared:
             return self._codes[np.where(is_missing, -1, codes).astype(np.intp)].astype(float)
         return np.where(is_missing, 0.5, self._column.unit(np.where(is_missing, 1.0, codes)))
 
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """Places that this study may try."""
+        return rng.choice(self._codes[:-1], count).astype(float) if self.categories else rng.random(count)
+
 
 class EarlierMean:
-    """φ, as a function of rows of codes for the `columns`. The rewards times `sign` are such that more is better."""
+    """φ, as a function of rows of codes for the `columns`. The rewards times `sign` are such that more is better.
+
+    Attributes:
+        is_flat: Whether φ is about the same all over this study's space, as with one result or no category in common.
+            It is then 0.
+    """
 
     def __init__(self, results: EarlierResults, columns: Mapping[str, Column], sign: float) -> None:
         self.name = results.name
@@ -102,6 +113,10 @@ class EarlierMean:
                 covariance + np.diag(1 / targets.weights), targets.values - level, assume_a="pos"
             )
         self._cross = self._fitted.prior.kernel._against(self._fitted.encoding(locate(targets.point_ids)))
+        rng = np.random.default_rng(0)
+        probes = np.column_stack([each.sample(PROBES, rng) for each in self._shared.values()])
+        self.is_flat = bool(np.ptp(self._duals @ self._cross(probes)) < LEAST_CONTRAST)
+        self._duals *= not self.is_flat
 
     def __call__(self, codes: Floats) -> Floats:
         places = np.column_stack([each(codes[:, position]) for position, each in self._shared.items()])

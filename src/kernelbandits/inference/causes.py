@@ -12,6 +12,7 @@ from kernelbandits.gp.posterior.pooling import Series, pool
 
 NOTABLE = 2.0  # times the variance that a result has by its noise alone
 LEAST_BLOCKS = 4  # before their effects are known from the results, and not just expected
+LEAST_TO_WEIGH = 5  # results; with fewer, the weight of an earlier study is mostly its prior
 SLIGHT_WEIGHT = 0.25  # of an earlier study: half of what is expected before any result
 
 
@@ -36,18 +37,22 @@ def findings_of(declared: Model, fitted: FittedModel, results: Series, by_time: 
     is_large = fitted.prior.block_variance > NOTABLE * likelihood.usual_variance
     if by_time and is_large and len(np.unique(results.times)) >= LEAST_BLOCKS:
         found.append("Results that share a time rise and fall together, and the comparisons allow for that.")
-    return found + about_earlier_studies(fitted)
+    return found + about_earlier_studies(fitted, len(results.values))
 
 
-def about_earlier_studies(fitted: FittedModel) -> list[str]:
+def about_earlier_studies(fitted: FittedModel, results: int) -> list[str]:
+    """Given the count of this study's own `results`."""
     studies = zip(fitted.encoding.earlier, fitted.prior.slopes, strict=True)
-    return [f"Earlier study {study.name} has the weight {slope:.2g}, so {_bearing(slope)}." for study, slope in studies]
+    return [f"Earlier study {study.name} {_bearing(study.is_flat, slope, results)}." for study, slope in studies]
 
 
-def _bearing(slope: float) -> str:
-    if abs(slope) < SLIGHT_WEIGHT:
-        return "it hardly applies"
-    return f"what did well there is expected to do {'well' if slope > 0 else 'badly'} here"
+def _bearing(is_flat: bool, slope: float, results: int) -> str:
+    if is_flat:
+        return "has no effect, since its results do not tell this study's choices apart"
+    if results < LEAST_TO_WEIGH:
+        return "guides the first trials, and it is too soon to say how far it applies"
+    so = f"what did well there is expected to do {'well' if slope > 0 else 'badly'} here"
+    return f"has the weight {slope:.2g}, so {'it hardly applies' if abs(slope) < SLIGHT_WEIGHT else so}"
 
 
 def why_too_sure(fitted: FittedModel, results: Series) -> str:

@@ -101,7 +101,7 @@ class Examination:
             none = np.empty(0)
             verdict = f"There are no results{' but bounds' if len(self.trial_ids) else ''}, {_DISTRUST}."
             figures = none.astype(np.int64), none, none, none, none
-            return Diagnosis(verdict, False, self.metric, *figures, findings=about_earlier_studies(self.fitted))
+            return Diagnosis(verdict, False, self.metric, *figures, findings=about_earlier_studies(self.fitted, 0))
         rows, others = leave_one_out(self.fitted, self.sample)
         results = self.sample.results.take(rows)
         width = quantile(delta / 2)
@@ -176,7 +176,8 @@ class Examination:
     def _lack_of_evidence(self, results: Series, explained: float) -> str | None:
         count = len(results.values)
         if (results.weights.sum() if self.fitted.likelihood.has_known_noise else count) < LEAST_RESULTS:
-            return f"There {'is' if count == 1 else 'are'} only {counted(count, 'result')}, {_DISTRUST}."
+            kind = "result" if self.sample.results.sides is None else "exact result"
+            return f"There {'is' if count == 1 else 'are'} only {counted(count, kind)}, {_DISTRUST}."
         needed = LEAST_EVIDENCE + EVIDENCE_PER_INPUT * min(len(self.fitted.encoding.sizes), MOST_INPUTS)
         if count >= LEAST_RESULTS and explained >= -math.expm1(-2 * needed / (count - SPENT_RESULTS)):
             return None  # as n results give −(n/2) ln(1 − R²)

@@ -41,6 +41,7 @@ class MetricPosterior:
         played: Gives the points that have results, each with its own context.
         everywhere: Builds a posterior for points that `posterior` does not cover.
         censored_ends: Where a learned model extrapolates beyond bounds; see `Dataset.censored_ends`.
+        is_all_censored: Whether every result is a bound on the bad side, as when all trials time out.
         coverage: Whether intervals are the theorem's, or credible ones.
         freedom: If set, errors are Student's t with so many degrees of freedom.
         alternatives: The same metric under other hyperparameters or kernels, which every interval must also cover.
@@ -57,6 +58,7 @@ class MetricPosterior:
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
     censored_ends: list[tuple[int, float]]
+    is_all_censored: bool
     coverage: Coverage
     freedom: float | None = None
     alternatives: tuple["MetricPosterior", ...] = ()
@@ -83,6 +85,7 @@ class MetricPosterior:
             played=partial(estimate.played, posterior.lists_arms, data.distinct),
             everywhere=partial(estimate.everywhere, estimate.done),
             censored_ends=data.censored_ends(estimate.done) if data.has_bounds and fitted.model.kernel is None else [],
+            is_all_censored=data.has_bounds and bool(np.all(np.asarray(data.sides[: estimate.done]) < 0)),
             coverage=coverage or Coverage.assumed(fitted.model),
             freedom=freedom_of(fitted.model, estimate.done, data.total_weight) if fitted.is_conservative else None,
         )

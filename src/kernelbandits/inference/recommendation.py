@@ -67,6 +67,8 @@ def require_results(snapshot: Snapshot) -> None:
             if any(metric.count for metric in snapshot.metrics.values()):
                 raise NoBest(f"{name} has no result yet")
             raise NoBest("there is no best point before the first result; tell or observe one")
+        if snapshot.metrics[name].is_all_censored:
+            raise NoBest("every result so far is only a bound on the bad side; try more points, or relax the limit")
 
 
 def recommend(snapshot: Snapshot, delta: float) -> Point:

@@ -44,7 +44,10 @@ class Rule:
 
     @property
     def doubt(self) -> int:
-        """It is greater for the kinds of rule that programs seldom have, and that trials more often fit by chance."""
+        """A rank among rules that fit the trials equally well; the lowest wins.
+
+        Categories come first, then thresholds on integers, then those on reals. Two ends are less usual than one.
+        """
         if self.codes:
             return 0
         return 3 - 2 * isinstance(self.parent.parameter, Integer) + math.isfinite(self.high - self.low)

@@ -34,12 +34,13 @@ def draw_curve(ax: Axes, scene: Scene, cut: Cut) -> None:
     chosen, label = scene.pulls([scale.name])
     scale.dress(ax)
     lower, upper = _within_reach(cut)
+    mean = "mean, up to the limit" if np.isinf([cut.lower, cut.upper]).any() else "mean"
     if scale.discrete:
         line = "none" if scale.column.categories else "-"
-        ax.plot(x, cut.mean, marker="o", markersize=5, linestyle=line, color=MODEL, label="mean")
+        ax.plot(x, cut.mean, marker="o", markersize=5, linestyle=line, color=MODEL, label=mean)
         ax.vlines(x, lower, upper, color=MODEL, alpha=0.3, linewidth=7, label=cut.band)
     else:
-        ax.plot(x, cut.mean, color=MODEL, label="mean")
+        ax.plot(x, cut.mean, color=MODEL, label=mean)
         ax.fill_between(x, lower, upper, color=MODEL, alpha=0.2, linewidth=0, label=cut.band)
     places = scale.place(scene.codes[chosen, scale.index])
     if scale.column.categories:  # beside the band, and spread in order of time

@@ -81,7 +81,7 @@ class Cut:
     """The posterior at `places`, which has a column for each scale. `band` names the interval.
 
     It is NaN where one of the scales' parameters is inactive. `held` has the other parameters, and the cut
-    `is_elsewhere` if it misses the scene's centre.
+    `is_elsewhere` if it misses the scene's centre. Where the band is open beyond a limit, the mean stops at that limit.
     """
 
     scales: list[Scale]
@@ -201,6 +201,9 @@ class Scene(Record):
         mean, lower, upper = (
             np.where(is_active, each[kept], np.nan)[visible] for each in (at.mean, at.lower, at.upper)
         )
+        if self.sides.any():  # beyond a limit, the mean is an extrapolation
+            low = np.where(np.isinf(lower), self.rewards.min(), -np.inf)
+            mean = mean.clip(low, np.where(np.isinf(upper), self.rewards.max(), np.inf))
         band = f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
         held = {n: v for n, v in space.params(anchor.tolist()).items() if n in self.parameters and n not in names}
         return Cut(scales, places[visible], mean, lower, upper, band, held, anchor is not self.centre)

@@ -112,7 +112,7 @@ class AutoUCB(Policy):
         fitted = objective.fitted
         is_learned = fitted.model.kernel is None
         distances = objective.centre.squared_distances(points) if is_learned else np.zeros(len(points))
-        if objective.centre.has_branches or fitted.prior.slopes:
+        if objective.centre.has_branches or any(fitted.prior.slopes):
             distances = distances * _pull_to_centre(round, points)
         log_feasible, worst = feasibility(round, points) if round.constraints else (NONE, 0.0)
         is_listed = objective.estimate.every_arm is not None
@@ -234,7 +234,7 @@ def _pull_to_centre(round: Round, points: Points) -> Floats | float:
     the study's first.
     """
     objective = round.objective
-    if objective.fitted.prior.slopes and not round.trial:
+    if any(objective.fitted.prior.slopes) and not round.trial:
         return 0.0
     if not objective.centre.has_branches:
         return AFTER_EARLIER

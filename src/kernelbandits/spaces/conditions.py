@@ -14,7 +14,7 @@ from kernelbandits.spaces.parameters import Parameter
 
 
 class Conditions:
-    """Those of some parameters, of which at least one has a `when`.
+    """The `when` statements of a box's parameters. It exists only if at least one parameter has one.
 
     Attributes:
         order: The name and the position of every parameter, each after those that its condition names.

@@ -36,6 +36,7 @@ from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.policies import Policy
 from kernelbandits.spaces import Arms, ContextLike, SpaceLike, as_spaces
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
+from kernelbandits.storage.location import resolve
 from kernelbandits.study import earlier, running
 from kernelbandits.study.cache import Cache
 from kernelbandits.study.clock import Time, time_of
@@ -334,6 +335,8 @@ class Bandit:
                 found = earlier.from_study(source._study.refresh(), goal, reward)
         elif isinstance(source, str | os.PathLike):
             with closing(StoredStudy.open(source)) as study:
+                if (own := self._study.location) and resolve(own) == resolve(study.location):
+                    raise ValueError("a study cannot learn from itself")
                 found = earlier.from_study(study.ledger, goal, reward)
         else:
             found = earlier.from_table(source, goal, reward, n)

@@ -10,13 +10,13 @@ import numpy as np
 from kernelbandits._censored import Reading, on_side, side_of, to_json
 from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Floats, row_keys
-from kernelbandits._phrases import listed
+from kernelbandits._phrases import listed, notice
 from kernelbandits.gp.earlier import Shared
 from kernelbandits.gp.fitting.pieces import halved
 from kernelbandits.gp.model import Model
 from kernelbandits.gp.posterior.pooling import Series, pool
 from kernelbandits.spaces.box import MAX_PARAMETERS
-from kernelbandits.spaces.columns import MISSING, Categories, Column, Value, is_absent, plain_cell
+from kernelbandits.spaces.columns import MISSING, Categories, Column, Value, identity, is_absent, plain_cell
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
 from kernelbandits.study.ledger.events import Earlier
@@ -33,7 +33,7 @@ Rewards = str | Mapping[str, str] | None
 
 
 class Results(NamedTuple):
-    """Those of one metric: the value of each input by its name, the rewards, and their counts of pulls."""
+    """The earlier results for one metric, by column: each input by its name, the rewards, and the counts of pulls."""
 
     inputs: Mapping[str, Sequence[Any]]
     rewards: Sequence[Reading]
@@ -51,12 +51,16 @@ def name_of(source: Any, known: int) -> str:
 
 
 def from_study(earlier: Ledger, goal: Goal, reward: Rewards) -> dict[str, Results]:
-    """By this study's metrics. Rewards that are paired without a name are compared by which way is better."""
+    """By this study's metrics.
+
+    A metric of one name is one quantity in both studies, and is taken as it was told. Any other pair is turned so that
+    what was better there is better here.
+    """
     found = {}
     for metric, theirs in _pairs(goal, earlier.goal.metrics, reward, earlier.goal).items():
         data = earlier.dataset(theirs)
         results = data.series(data.size)
-        sign = data.sign if goal.named and earlier.goal.named else goal.signs[metric]
+        sign = data.sign if goal.named and earlier.goal.named and metric == theirs else goal.signs[metric]
         sides = np.zeros(data.size, dtype=int) if results.sides is None else int(sign) * results.sides
         codes = earlier.points.locate(results.point_ids).codes
         inputs = {
@@ -75,7 +79,7 @@ def _values(column: Column, codes: Any) -> list[Value]:
 
 
 def from_table(table: Any, goal: Goal, reward: Rewards, n: str | None) -> dict[str, Results]:
-    """By this study's metrics. A row whose reward is blank is left out."""
+    """By this study's metrics. A row whose reward is blank or `failed` is left out."""
     columns = named_columns(table, "source", goal.space.conditional)
     if columns is None:
         raise TypeError(f"source must be a Bandit, the path of a study, or a table, got {shown.repr(table)}")
@@ -84,7 +88,7 @@ def from_table(table: Any, goal: Goal, reward: Rewards, n: str | None) -> dict[s
     found = {}
     for metric, name in _pairs(goal, list(columns), reward).items():
         cells = with_bounds(columns, name, metric if goal.named else None)[name]
-        rows = [row for row, cell in enumerate(cells) if not is_absent(cell)]
+        rows = [row for row, cell in enumerate(cells) if not is_absent(cell) and str(cell).lower() != "failed"]
         measures = []
         for row in rows:
             try:
@@ -187,7 +191,16 @@ def _checked(name: str, column: Column, cells: Sequence[Any]) -> list[Value]:
     """A category may be one that this study lacks, and a number may lie outside its range."""
     try:
         if isinstance(column, Categories):
-            return [column.meant(name, cell) for cell in cells]
+            values = [column.meant(name, cell) for cell in cells]
+            _remark_on_spelling(name, column, values)
+            return values
         return [None if is_absent(cell) else plain_cell(name, float(column.meant(name, cell))) for cell in cells]
     except (TypeError, ValueError) as error:
         raise type(error)(f"in the source, {error}") from None
+
+
+def _remark_on_spelling(name: str, column: Categories, values: Sequence[Value]) -> None:
+    own = {value.casefold().strip(): value for value in column.values if isinstance(value, str)}
+    for value in dict.fromkeys(value for value in values if isinstance(value, str)):
+        if identity(value) not in column.positions and (like := own.get(value.casefold().strip())):
+            notice(f"The source's {name} {value!r} is taken for another value than this study's {like!r}.")

@@ -39,11 +39,18 @@ def check_playable(setup: Setup, space: Arms | Box) -> None:
 
 
 def _check_cost(goal: Goal, cost: Expression) -> None:
-    """At some points of the space. A context that has no range could be anything, so it is given the benefit."""
-    codes = goal.probes[goal.meets_constraints(goal.probes)]
+    """At some points of the space, and some corners of a box. A cost that names a context with no range is let pass."""
     if any(getattr(goal.columns[name], "is_open", False) for name in cost.names):
         return
+    codes, space = goal.probes, goal.space
+    if isinstance(space, Box):
+        corners = space.from_unit(np.random.default_rng(0).random((len(codes), len(space.columns))).round())
+        codes = np.vstack([codes, np.hstack([corners, codes[:, len(space.columns) :]])])
+    codes = codes[goal.meets_constraints(codes)]
     costs = np.broadcast_to(cost.value(goal.inputs(cost, codes)), len(codes))
     if len(wrong := np.flatnonzero(~(np.isfinite(costs) & (costs > 0)))):
         point = goal.space.params(codes[wrong[0], : len(goal.space.columns)].tolist())
-        raise ValueError(f"the cost must be above 0, but {cost.text} is {costs[wrong[0]]:g} at {in_words(point)}")
+        raise ValueError(
+            f"the cost must be above 0, but {cost.text} is {costs[wrong[0]]:g} at {in_words(point)}; "
+            "add the fixed cost of a trial"
+        )

@@ -12,7 +12,7 @@ from kernelbandits.storage import StorageError
 from kernelbandits.study.ledger.trial import Trial
 from kernelbandits.study.overview import Overview
 
-MOST_FREE = 3  # trials at the start of a run that may cost nothing, before its budget is taken to be endless
+MOST_FREE = 3  # by which the trials that cost nothing may outnumber the others, before a budget is taken to be endless
 
 
 class Player(Protocol):
@@ -21,7 +21,7 @@ class Player(Protocol):
     def ask(self, *, context: Any) -> Trial: ...
     def ask_within(self, budget: float, *, context: Any) -> Trial | None: ...
     def cost_of(self, trial: Trial) -> float: ...
-    def tell(self, trial_or_id: Trial, reward: float) -> None: ...
+    def tell(self, trial_or_id: Trial, reward: Any) -> None: ...
     def fail(self, trial_or_id: Trial) -> None: ...
     def expire(self, trial_or_id: Trial) -> None: ...
     def overview(self) -> Overview: ...
@@ -32,6 +32,12 @@ class Stop(NamedTuple):
 
     reason: Callable[[Any], str | None]
     certify: Callable[[Any], Certificate]
+
+
+def why_endless(free: int, played: int) -> str | None:
+    """Why a budget alone may never end a run in which so many trials have been `free`; None if it will."""
+    is_endless = free >= played - free + MOST_FREE
+    return f"{free} of {played} trials have cost nothing, so the budget may never be spent" if is_endless else None
 
 
 def _play(bandit: Player, trial: Trial, objective: Callable[..., Any]) -> None:
@@ -61,7 +67,7 @@ def run(
     context: Any,
 ) -> Outcome:
     judge = stop and _Judge(bandit, stop, varies=callable(context))
-    spent = 0.0
+    spent, free = 0.0, 0
     for played in count() if rounds is None else range(rounds):
         seen = context() if callable(context) else context
         try:
@@ -73,11 +79,10 @@ def run(
             return Outcome("budget", reason, played, judge.shortfall() if judge else None)
         _play(bandit, trial, objective)
         if budget is not None:
-            spent += bandit.cost_of(trial)
-            if not spent and rounds is None and played + 1 == MOST_FREE:
-                raise ValueError(
-                    f"{MOST_FREE} trials have cost nothing; let the objective give the cost with its result"
-                )
+            cost = bandit.cost_of(trial)
+            spent, free = spent + cost, free + (not cost)
+            if rounds is None and (endless := why_endless(free, played + 1)):
+                raise ValueError(f"{endless}; let the objective give a cost above 0 with each result, or give rounds")
         if judge and (passed := judge.passed(trial.context)):
             claim, certificate = passed
             kind = "guaranteed" if certificate.guaranteed else f"not guaranteed: {certificate.reason}"

@@ -31,6 +31,7 @@ def censored_marginal(
     sites = propagate(groups, 0.0, covariance, nuisance.noise / groups.weight + given + jitter)
 
     counts, noises = groups.size[own], nuisance.noise * groups.size[own] / groups.weight[own]
+    # A site has a known variance, in `given`. Its infinite weight keeps the fitted noise from being added to that.
     pseudo = groups._replace(mean=groups.mean.copy(), weight=groups.weight.copy(), size=groups.size.copy(), given=given)
     pseudo.mean[own], pseudo.weight[own], pseudo.size[own] = sites.targets, np.inf, 1.0
     given[own] = 1 / (counts * sites.precisions)

@@ -149,7 +149,8 @@ def _fitted(
     scale = problem.scale
     block = split.block * (block_inflation(sample.results) ** 2 if is_conservative and not has_link(model) else 1.0)
     if model.kernel is None:
-        prior = Prior(kernel, mean + level / scale, block, slopes=tuple(split.slopes.tolist()))
+        slopes = (0.0 if encoding.earlier[i].is_flat else rho for i, rho in enumerate(split.slopes.tolist()))
+        prior = Prior(kernel, mean + level / scale, block, slopes=tuple(slopes))
     else:  # under a given kernel, the posterior stays in the user's units
         assert isinstance(kernel, Scaled)
         kernel = Scaled(kernel.factor * scale**2, kernel.kernel) if len(split.own) else kernel.kernel
@@ -162,7 +163,7 @@ def _fitted(
             prior, likelihood = _with_rare_rewards(
                 prior, cast(Gaussian, likelihood), encoding, sample.results, is_conservative
             )
-    if prior.slopes and support.results and not encoding.is_contextual:
+    if any(prior.slopes) and support.results and not encoding.is_contextual:
         doubt = for_earlier_studies(encoding.of_earlier(sample.locate(unique_ids(sample.results.point_ids))))
         prior = replace(prior, kernel=prior.kernel + doubt)
     rate = split.rate + _added_drift(evidence.drift, len(sample.results.values))

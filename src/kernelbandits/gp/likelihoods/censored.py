@@ -22,7 +22,7 @@ MAX_SWEEPS = 60  # about ten are usual
 DAMPING = 0.7  # the first share of each step that is taken; all sites move at once, and neighbours would overshoot
 SETTLED = 1e-3  # the last sweep's change in a mean, in standard deviations
 FAR = 300.0  # standard deviations on the wrong side of a limit; beyond them the variance would be lost to rounding
-LEAST_SHARE = 1e-12  # of a cavity's precision, that a site has however sure its result was
+LEAST_SHARE = 1e-12  # a floor on ratios of variances, so that a bound which says nothing still has a finite site
 
 
 class Sites(NamedTuple):
@@ -47,13 +47,13 @@ def sites_for(limits: Any, sides: Any, noise: Any, mean: Any, variance: Any) -> 
     """Given the variance of each result's `noise`, and the `mean` and the `variance` of its cavity."""
     std = np.sqrt(variance + noise)
     z = sides * (mean - limits) / std
-    near = z.clip(-FAR, FAR)
-    hazard = math.sqrt(2 / math.pi) / special.erfcx(-near / math.sqrt(2))
-    shrinkage = np.maximum(hazard * (near + hazard), LEAST_SHARE)  # of the variance of the result
+    clipped = z.clip(-FAR, FAR)
+    hazard = math.sqrt(2 / math.pi) / special.erfcx(-clipped / math.sqrt(2))
+    shrinkage = np.maximum(hazard * (clipped + hazard), LEAST_SHARE)  # of the variance of the result
     precisions = shrinkage / (noise + variance * (1 - shrinkage))
-    beyond = np.maximum(near - z, 0.0)
-    targets = mean + sides * std * (1 / (near + hazard) + beyond)
-    return Sites(targets, precisions, mean, variance, z, std, hazard + beyond)
+    excess = np.maximum(clipped - z, 0.0)  # far on the wrong side, the hazard grows as −z does
+    targets = mean + sides * std * (1 / (clipped + hazard) + excess)
+    return Sites(targets, precisions, mean, variance, z, std, hazard + excess)
 
 
 def propagate(groups: Groups, level: Floats | float, covariance: Floats, noises: Floats) -> Sites:

@@ -22,6 +22,7 @@ class Trend(Protocol):
     """A function of rows of codes. See `gp/earlier.py`."""
 
     name: str
+    is_flat: bool
 
     def __call__(self, codes: Floats) -> Floats: ...
 

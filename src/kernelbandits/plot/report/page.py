@@ -1,6 +1,7 @@
 """Fills the template."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -81,6 +82,7 @@ def _of_the_choices(scene: Scene) -> dict[str, Any]:
         "best": scene.best,
         "certificate": certificate if certificate and certificate.guaranteed else None,
         "advice": bandit.advice(context=scene.context) if scene.best else None,
+        "is_beyond_limit": scene.best and math.isinf(scene.best.upper if scene.setup.sign > 0 else scene.best.lower),
         "lift": lift,
         "relative_lift": None if None in shares else as_changes(*shares),
         "front": front,

@@ -127,7 +127,7 @@ def margin_of(statement: Expression, varying: Container[str]) -> Expression:
 @contextmanager
 def _reading(what: str, text: Any) -> Iterator[None]:
     if not isinstance(text, str):
-        raise TypeError(f"each {what} must be text, such as 'a + 2 * b', got {shown.repr(text)}")
+        raise TypeError(f"the {what} must be text, such as 'a + 2 * b', got {shown.repr(text)}")
     try:
         yield
     except Mistake as mistake:

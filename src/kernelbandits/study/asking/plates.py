@@ -67,7 +67,7 @@ class Batch:
     """Of `size` trials, which share the parameters that `same` names.
 
     Attributes:
-        same: The restriction on the next trial; None before the first.
+        same: The values that the trials so far have set, as a restriction on the next; None before the first.
     """
 
     def __init__(self, space: Arms | Box, same: Any, size: int, repeats: bool) -> None:
@@ -140,4 +140,4 @@ class Plates(Listed):
             )
         return self.shortlist.point(int(order[starts[np.nan_to_num(worth, nan=-np.inf).argmax()]]))
 
-    climb = pick
+    climb = pick  # a local search would leave the plate

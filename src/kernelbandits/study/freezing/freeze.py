@@ -107,7 +107,7 @@ def freeze_with_log(setup: Setup, ledger: Ledger, floor: float | None, log: Any,
 
 def _knows_anything(estimate: Estimate) -> bool:
     """From results, from a given mean, or from an earlier study."""
-    return bool(estimate.done or estimate.fitted.model.mean is not None or estimate.fitted.prior.slopes)
+    return bool(estimate.done or estimate.fitted.model.mean is not None or any(estimate.fitted.prior.slopes))
 
 
 def listed_arms(space: Arms | Box) -> Arms:
