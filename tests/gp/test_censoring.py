@@ -15,8 +15,8 @@ from kernelbandits.gp.fitting.fit import _problem
 LINE = {"x": kb.Real(0, 1)}
 
 
-def exact_moments(gram, noise, results):
-    """By importance sampling from the prior. `results` holds an arm and a reward for each."""
+def exact_posterior(gram, noise, results):
+    """Draws from the prior, and their importance weights. `results` holds an arm and a reward for each."""
     f = np.random.default_rng(0).multivariate_normal(np.zeros(len(gram)), gram, 400_000)
     logs = sum(
         stats.norm.logcdf(y.side * (f[:, arm] - y.limit) / noise)
@@ -24,7 +24,11 @@ def exact_moments(gram, noise, results):
         else stats.norm.logpdf(y, f[:, arm], noise)
         for arm, y in results
     )
-    weights = np.exp(logs - logs.max())
+    return f, np.exp(logs - logs.max())
+
+
+def exact_moments(gram, noise, results):
+    f, weights = exact_posterior(gram, noise, results)
     mean = np.average(f, axis=0, weights=weights)
     return mean, np.sqrt(np.average((f - mean) ** 2, axis=0, weights=weights))
 
@@ -46,6 +50,19 @@ def test_the_posterior_is_that_of_the_tobit_model(direction, noise, results):
     mean, std = exact_moments(kernel(x), noise, results)
     predicted = bandit.predict()
     assert predicted.mean == pytest.approx(mean, abs=0.02) and predicted.std == pytest.approx(std, abs=0.02)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("others", [[], [(1, -0.5)], [(0, 0.4), (0, 0.35)], [(0, AtLeast(-1.0))]])
+def test_an_interval_at_a_bound_ends_near_it_and_holds_the_exact_posterior(sign, others):
+    x, kernel, results = np.linspace(0, 1, 4), kb.Matern(2.5, 0.4), [(0, AtLeast(0.5)), *others]
+    direction = "maximize" if sign > 0 else "minimize"
+    bandit = kb.Bandit(kb.Arms({"x": x}), model=kb.Model(kernel, noise=0.05), direction=direction)
+    for arm, reward in results:
+        bandit.observe(arm, reward)
+    at, (f, weights) = bandit.predict(), exact_posterior(kernel(x), 0.05, results)
+    assert at.lower[0] > 0.3
+    assert np.average(f[:, 0] < at.lower[0], weights=weights) < 0.03
 
 
 def test_the_slopes_of_the_evidence_are_those_of_its_loss():

@@ -63,6 +63,8 @@ def lift(snapshot: Snapshot, point: Point | None, over: Point, delta: float) -> 
         found = _by_theorem(at, delta, found.probability)
     if any(each.metric.censored_ends for each in at.metrics.values()):
         found = _beyond_limits(at, delta, found)
+    if any(each.limits and each.limits.has_any for each in at.metrics.values()):
+        found = _within_intervals(at, delta / (2 * (rivals or 1)), found)
     first, second = at.mean.tolist()
     mean = first - second
     relative: tuple[float, ...] = ()
@@ -138,6 +140,14 @@ def _beyond_limits(at: Predictive, delta: float, found: _Difference) -> _Differe
         float(lowers[0] - uppers[1]), float(uppers[0] - lowers[1]), -math.inf, math.inf, found.probability
     )
     return _covering([found, apart])
+
+
+def _within_intervals(at: Predictive, delta: float, found: _Difference) -> _Difference:
+    """Where a bound was told, a point's own interval may say more than the Gaussian posterior of the pair does."""
+    lowers, uppers = at.interval(delta)
+    lower, upper = max(found.lower, float(lowers[0] - uppers[1])), min(found.upper, float(uppers[0] - lowers[1]))
+    probability = np.clip(found.probability, (1 - delta) * (lower > 0), delta if upper < 0 else 1.0)
+    return found._replace(lower=lower, upper=upper, probability=float(probability))
 
 
 def _by_theorem(at: Predictive, delta: float, probability: float) -> _Difference:

@@ -17,14 +17,17 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.fitting.conservative import freedom_of, quantile
 from kernelbandits.gp.fitting.fitted import FittedModel
+from kernelbandits.gp.fitting.grouping import Sample
 from kernelbandits.gp.model import bounds_of
 from kernelbandits.gp.posterior.base import Posterior, View, deviation
 from kernelbandits.inference.bounds import ConfidenceBounds, Coverage
+from kernelbandits.inference.limits import Limits, open_beyond
 from kernelbandits.inference.sampling import joint_errors
 from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.points import Points
 
 LEAST_SIZE = 1e-12  # of a metric's scale; one that has a `side` is kept so far from 0, so that a ratio is finite
+NO_ROWS = np.empty(0, dtype=np.intp)
 CERTAIN = 1e6  # standard deviations that stand for certainty
 
 
@@ -41,7 +44,7 @@ class MetricPosterior:
         played: Gives the points that have results, each with its own context.
         everywhere: Builds a posterior for points that `posterior` does not cover.
         censored_ends: Where a learned model extrapolates beyond bounds; see `Dataset.censored_ends`.
-        is_all_censored: Whether every result is a bound on the bad side, as when all trials time out.
+        censored: The results that are bounds; None if there are none.
         coverage: Whether intervals are the theorem's, or credible ones.
         freedom: If set, errors are Student's t with so many degrees of freedom.
         alternatives: The same metric under other hyperparameters or kernels, which every interval must also cover.
@@ -58,7 +61,7 @@ class MetricPosterior:
     played: Callable[[], Points]
     everywhere: Callable[[], Posterior]
     censored_ends: list[tuple[int, float]]
-    is_all_censored: bool
+    censored: Sample | None
     coverage: Coverage
     freedom: float | None = None
     alternatives: tuple["MetricPosterior", ...] = ()
@@ -73,6 +76,7 @@ class MetricPosterior:
         """
         posterior = estimate.posterior.as_of(time)
         fitted, data = estimate.fitted, estimate.data
+        bounds = np.flatnonzero(data.sides[: estimate.done]) if data.has_bounds else NO_ROWS
         return cls(
             fitted=fitted,
             posterior=posterior,
@@ -85,7 +89,7 @@ class MetricPosterior:
             played=partial(estimate.played, posterior.lists_arms, data.distinct),
             everywhere=partial(estimate.everywhere, estimate.done),
             censored_ends=data.censored_ends(estimate.done) if data.has_bounds and fitted.model.kernel is None else [],
-            is_all_censored=data.has_bounds and bool(np.all(np.asarray(data.sides[: estimate.done]) < 0)),
+            censored=data.sample_at(bounds) if len(bounds) else None,
             coverage=coverage or Coverage.assumed(fitted.model),
             freedom=freedom_of(fitted.model, estimate.done, data.total_weight) if fitted.is_conservative else None,
         )
@@ -140,6 +144,12 @@ class MetricPosterior:
         return np.clip(values, *bounds_of(self.fitted.model)) + 0.0 if clip else values  # adding 0 turns −0 into 0
 
     @property
+    def is_all_censored(self) -> bool:
+        """Whether every result is a bound on the bad side, as when all trials time out."""
+        sides = self.censored.results.sides if self.censored else None
+        return sides is not None and np.count_nonzero(sides < 0) == self.count
+
+    @property
     def is_gaussian(self) -> bool:
         """Whether the metric is a linear function of f alone."""
         is_free = not (self.side or self.fitted.model.bounds or self.posterior.level_variance)
@@ -170,6 +180,14 @@ class MetricPredictive:
             + metric.fitted.likelihood.block_variance(metric.posterior.level_variance, self.view.mean)
         )
 
+    @cached_property
+    def limits(self) -> Limits | None:
+        """None if no result is a bound, or under drift, where a bound does not go on holding."""
+        metric = self.metric
+        if not metric.censored or metric.fitted.model.drift:
+            return None
+        return Limits.at(self.points.in_context(metric.context), metric.fitted, metric.censored)
+
     @property
     def usual_variance(self) -> float:
         """That of the target of a usual result."""
@@ -190,7 +208,7 @@ class MetricPredictive:
         median = self.median
         interval = Interval(np.min([median, *lowers], axis=0), np.max([median, *uppers], axis=0))
         for side, limit in self.metric.censored_ends:
-            interval = Interval(*np.clip(_open_beyond(interval, side, limit), *bounds_of(self.metric.fitted.model)))
+            interval = Interval(*np.clip(open_beyond(interval, side, limit), *bounds_of(self.metric.fitted.model)))
         return interval
 
     def quantile(self, z: Any, rows: slice = slice(None), clip: bool = True) -> Floats:
@@ -236,6 +254,8 @@ class MetricPredictive:
         if metric.coverage.reason:
             radius = metric.width(delta) * std
             low, high = view.mean - radius, view.mean + radius
+            if self.limits:
+                low, high = self.limits.narrowed(low, view.mean, high, metric.width(delta))
         else:
             low, high = metric.bounds(delta).interval(self.points, view.mean, std)
         lower, upper = map(metric.value, (low, high) if metric.sign > 0 else (high, low))
@@ -257,16 +277,6 @@ class MetricPredictive:
         log_kept = special.log_ndtr(np.nan_to_num(room, nan=0.0).clip(-CERTAIN, CERTAIN))
         z = -toward * special.ndtri_exp(special.log_ndtr(-toward * z) + log_kept)
         return metric.side * np.maximum(metric.side * metric.value(mean + z * std), LEAST_SIZE * likelihood.scale)
-
-
-def _open_beyond(interval: Interval, side: int, limit: float) -> Interval:
-    """No result shows the scale beyond a limit, where the metric might level off at once or grow without bound.
-
-    So an interval that reaches beyond the limit takes in all that lies there.
-    """
-    near, far = interval if side > 0 else (-interval.upper, -interval.lower)
-    near, far = np.minimum(near, side * limit), np.where(far > side * limit, np.inf, far)
-    return Interval(near, far) if side > 0 else Interval(-far, -near)
 
 
 def side_of(estimate: Estimate) -> float:
