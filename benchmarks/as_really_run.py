@@ -56,7 +56,11 @@ class Ours:
         self.bandit.tell(self._trial, {"loss": result, "spent": spent} if has_cost else result)
 
     def best(self) -> Params:
-        return self.bandit.best().params
+        """The last trial, if all timed out."""
+        try:
+            return self.bandit.best().params
+        except kb.NoBest:
+            return self._trial.params
 
 
 def player_for(method: str, problem: Problem, seed: int) -> Any:

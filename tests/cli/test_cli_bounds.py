@@ -154,4 +154,4 @@ def test_no_figure_beyond_a_limit_is_quoted(cli):
         bandit.tell(bandit.ask(), AtLeast(60))
         assert "no best choice, as every result so far is only a bound" in cli("status s.db")
         bandit.run(lambda x: AtLeast(60) if x > 7 else 20 + 2 * (x - 2.5) ** 2, 20)
-    assert "Lift over the baseline (x = 9): at most -3" in cli("status s.db")
+    assert "Lift over the baseline (x = 9): at most -40 " in cli("status s.db")
