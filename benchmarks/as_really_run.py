@@ -93,7 +93,8 @@ def with_timeouts(family: Family, method: str, seed: int) -> list[float]:
     player = player_for(method, problem, seed)
     played = play(player, problem, seed, 40, kb.AtLeast if method == "ours" else float)
     late = [params for params in played if (problem.stopped or problem.loss)(params) > problem.limit]
-    figures = [len(late), regrets(problem, [player.best()]).item()]
+    at_first = next((trial for trial, params in enumerate(played) if params not in late), len(played))
+    figures = [len(late), len(late) - at_first, regrets(problem, [player.best()]).item()]
     if not isinstance(player, Ours):
         return [*figures, 0, 0, 0, 0]
     box = player.bandit.overview().space
@@ -187,13 +188,20 @@ class Tables:
         def rows() -> Iterator[list[str]]:
             for family in (problems.service, problems.reaction, problems.epochs_to_fit):
                 for method in ("ours", "ours, told the limit", "TPE", "Optuna's GP"):
-                    late, regret, *counts = self._runs(with_timeouts, family, method)
+                    late, later, regret, *counts = self._runs(with_timeouts, family, method)
                     totals = np.sum(counts, axis=1).reshape(2, 2)
                     held = [f"{held / count:.0%}" if count else "" for held, count in totals]
-                    yield [name_of(family), method, mean_and_error(late), figure(np.median(regret)), *held]
+                    yield [
+                        name_of(family),
+                        method,
+                        *map(mean_and_error, (late, later)),
+                        figure(np.median(regret)),
+                        *held,
+                    ]
 
         held = ["Intervals held: at trials that timed out", "Anywhere beyond the limit"]
-        table(["Problem", "Method", "Timeouts in 40 trials", "Median regret of the answer", *held], rows())
+        counts = ["Timeouts in 40 trials", "After the first that finished"]
+        table(["Problem", "Method", *counts, "Median regret of the answer", *held], rows())
 
     def costs(self) -> None:
         def rows() -> Iterator[list[str]]:
