@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Any, ClassVar, SupportsFloat, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from kernelbandits._checks import finite
 
@@ -10,12 +10,12 @@ _AS_TEXT = re.compile(r"\s*(>=?|≥|<=?|≤)(.*)", re.DOTALL)
 
 
 class Bound:
-    """A limit that a result lies beyond. It sorts by that limit, and equals only the same bound.
+    """A limit that a result lies beyond. It sorts just beyond that limit, and equals only the same bound.
 
-    It is no float and has no arithmetic, since a frame, an array, JSON or a sum would silently drop its side.
+    It cannot be turned into a float, since a frame, an array, JSON or a sum would then silently drop its side.
 
     Attributes:
-        limit: The number, which `float()` gives too.
+        limit: The number that the result lies beyond.
         side: 1 if the result lies above the limit, and −1 if below.
     """
 
@@ -30,26 +30,23 @@ class Bound:
     def limit(self) -> float:
         return self._limit
 
-    def __float__(self) -> float:
-        return self._limit
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._limit == other._limit
 
     def __hash__(self) -> int:
         return hash((self.side, self._limit))
 
-    def __lt__(self, other: SupportsFloat) -> bool:
-        return self._limit < float(other)
+    def __lt__(self, other: "Reading") -> bool:
+        return _rank(self) < _rank(other)
 
-    def __le__(self, other: SupportsFloat) -> bool:
-        return self._limit <= float(other)
+    def __le__(self, other: "Reading") -> bool:
+        return _rank(self) <= _rank(other)
 
-    def __gt__(self, other: SupportsFloat) -> bool:
-        return self._limit > float(other)
+    def __gt__(self, other: "Reading") -> bool:
+        return _rank(self) > _rank(other)
 
-    def __ge__(self, other: SupportsFloat) -> bool:
-        return self._limit >= float(other)
+    def __ge__(self, other: "Reading") -> bool:
+        return _rank(self) >= _rank(other)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._limit!r})"
@@ -84,6 +81,15 @@ SIDES = {each.symbol: each.side for each in (AtLeast, AtMost)}
 def side_of(value: object) -> int:
     """1 for an `AtLeast`, −1 for an `AtMost`, and 0 for anything else."""
     return value.side if isinstance(value, Bound) else 0
+
+
+def limit_of(value: Reading) -> float:
+    """That of a bound; a number stays as it is."""
+    return value.limit if isinstance(value, Bound) else value
+
+
+def _rank(value: Reading) -> tuple[float, int]:
+    return limit_of(value), side_of(value)
 
 
 def on_side(side: int, number: float) -> Reading:

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from kernelbandits._censored import Reading
+from kernelbandits._censored import Reading, limit_of
 from kernelbandits._phrases import abridged, as_chance, open_ended
 
 MAX_TEXT = 200  # characters of one value
@@ -37,7 +37,7 @@ def _environment(package: str) -> jinja2.Environment:
 def _cell(value: object) -> str:
     """A value as it was given, short of a float's last digits and a long text's end."""
     if isinstance(value, Reading):
-        return f"{value:.{15 if abs(float(value)) >= 1e5 else 6}g}"
+        return f"{value:.{15 if abs(limit_of(value)) >= 1e5 else 6}g}"
     text = str(abridged(value))
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
 

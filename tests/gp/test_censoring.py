@@ -204,6 +204,37 @@ def test_a_bound_keeps_its_side_in_a_table_that_the_user_builds(library):
 
 def test_a_bound_sorts_by_its_limit_but_takes_no_part_in_arithmetic():
     assert sorted([kb.AtLeast(60), 70.0, 30.0]) == [30.0, kb.AtLeast(60), 70.0]
-    assert kb.AtLeast(60).limit == float(kb.AtLeast(60)) == 60
+    assert kb.AtMost(60) < 60 < kb.AtLeast(60)
+    assert kb.AtLeast(60).limit == 60
     with pytest.raises(TypeError):
         kb.AtLeast(60) / 1000
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        {"reward": ["10", ">60", "20"]},
+        {"reward": [10.0, 60.0, 20.0], "bound": [None, ">=", "="]},
+        {"reward": [10.0, AtLeast(60), 20.0], "bound": [None, ">", None]},
+        {"reward": pd.Series(["10", "> 60", "20"])},
+    ],
+)
+def test_each_way_to_put_a_bound_in_a_frame(results):
+    bandit = kb.Bandit(LINE)
+    bandit.observe_table({"x": [0.1, 0.5, 0.9]} | results)
+    assert [trial.reward for trial in bandit.trials] == [10, AtLeast(60), 20]
+    with pytest.raises(ValueError, match="must hold >, < or nothing, got 'gt'"):
+        bandit.observe_table({"x": [0.1, 0.5], "reward": [1.0, 2.0], "bound": [">", "gt"]})
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_marks_of_a_frame_follow_its_column_under_another_name(library):
+    source = kb.Bandit(LINE, metrics=["s", "q"], objective="s")
+    source.observe({"x": 0.1}, {"s": 10, "q": AtMost(1)})
+    source.observe({"x": 0.5}, {"s": AtLeast(60), "q": 2})
+    frame = source.trials.to_frame(library)
+    plain, renamed = kb.Bandit(LINE), kb.Bandit(LINE, metrics=["t"], objective="t")
+    plain.observe_table(frame, reward="q")
+    renamed.observe_table(frame, reward={"t": "s"})
+    assert [trial.reward for trial in plain.trials] == [AtMost(1), 2]
+    assert [trial.reward for trial in renamed.trials] == [10, AtLeast(60)]

@@ -1,7 +1,6 @@
 """What a program has printed, read as a result and as notes."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Sequence
@@ -50,7 +49,7 @@ def read_line(line: str, rewards: Sequence[str]) -> Printed:
     with suppress(ValueError):
         if len(text) < MOST_TEXT:
             number = bound if isinstance(bound := from_json(text), Bound) else float(text)
-            return Printed({rewards[0]: number}, (), {}) if math.isfinite(number) else Printed({}, (), {}, problem)
+            return Printed({rewards[0]: number}, (), {}) if _is_finite(number) else Printed({}, (), {}, problem)
     return Printed({}, rewards if text == line else (), {}, problem)
 
 

@@ -196,7 +196,7 @@ class Dataset(Columns):
         if row == self.room:
             self.grow()
         told, n, sem = measure
-        value = float(told)
+        value = told.limit if isinstance(told, Bound) else told
         reward = self.sign * value
         so_far, action = self._so_far, self.points.action_of[point_id]
         if point_id >= so_far.room:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from kernelbandits._censored import Reading, side_of
+from kernelbandits._censored import Reading, limit_of, side_of
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp import censoring
 from kernelbandits.gp.dense import dense_prior
@@ -95,7 +95,7 @@ class EarlierMean:
         points, point_ids = np.unique(places[rows], axis=0, return_inverse=True)
         arms = np.array(list(map(space.find, points)), dtype=np.int64)
         sides = int(sign) * np.array(list(map(side_of, results.rewards)))[rows]
-        rewards, weights = sign * np.array(results.rewards, dtype=float)[rows], np.array(results.weights)[rows]
+        rewards, weights = sign * np.array(list(map(limit_of, results.rewards)))[rows], np.array(results.weights)[rows]
         series = Series(point_ids, rewards, weights, 0 * weights, sides=sides if sides.any() else None)
 
         def locate(ids: Ints) -> Points:

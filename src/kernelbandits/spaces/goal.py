@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import Reading, on_side, side_of
+from kernelbandits._censored import Reading, limit_of, on_side, side_of
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box, Context
@@ -202,7 +202,7 @@ class Goal:
     def reward_of_one(self, metrics: Mapping[str, Reading], codes: Floats) -> Reading:
         """The same for one result. A bound on a metric gives a bound if the objective is affine, and otherwise NaN."""
         objective = self.objectives[0]
-        value = float(self.reward_of({name: float(each) for name, each in metrics.items()}, codes))
+        value = float(self.reward_of({name: limit_of(each) for name, each in metrics.items()}, codes))
         sides = [side_of(metrics[name]) for name in objective.metrics]
         if not any(sides) or math.isnan(value):
             return value

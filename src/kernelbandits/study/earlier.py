@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._censored import Reading, on_side, side_of, to_json
+from kernelbandits._censored import Reading, limit_of, on_side, side_of, to_json
 from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._phrases import listed, notice
@@ -19,11 +19,11 @@ from kernelbandits.spaces.box import MAX_PARAMETERS
 from kernelbandits.spaces.columns import MISSING, Categories, Column, Value, identity, is_absent, plain_cell
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
+from kernelbandits.study.bound_columns import with_bounds
 from kernelbandits.study.ledger.events import Earlier
 from kernelbandits.study.ledger.ledger import Ledger
 from kernelbandits.study.measurement import checked_measure
 from kernelbandits.study.setup import Setup
-from kernelbandits.study.trials import with_bounds
 
 MAX_STUDIES = 8  # for each metric; each has a weight to be learned, from the first few results
 MAX_POINTS = 1024  # that are kept of each, after pooling neighbours; every ask evaluates a kernel at all of them
@@ -86,8 +86,8 @@ def from_table(table: Any, goal: Goal, reward: Rewards, n: str | None) -> dict[s
     if n is not None and n not in columns:
         raise ValueError(f"the table has no column {n!r}; {hint(n, columns)}")
     found = {}
-    for metric, name in _pairs(goal, list(columns), reward).items():
-        cells = with_bounds(columns, name, metric if goal.named else None)[name]
+    for metric, name in (pairs := _pairs(goal, list(columns), reward)).items():
+        cells = with_bounds(columns, name, len(pairs) == 1)
         rows = [row for row, cell in enumerate(cells) if not is_absent(cell) and str(cell).lower() != "failed"]
         measures = []
         for row in rows:
@@ -164,7 +164,7 @@ def _pooled(goal: Goal, results: Results) -> tuple[dict[str, list[Value]], list[
         raise ValueError(f"at most {MAX_PARAMETERS} inputs can be shared, got {len(inputs):,}; pass a table of fewer")
     places = np.column_stack([Shared(goal.columns[name], values).places for name, values in inputs.items()])
     places = np.nan_to_num(places, nan=-1.0, neginf=-1.0)
-    rewards, pulls = np.array(results.rewards, dtype=float), np.array(results.pulls, dtype=float)
+    rewards, pulls = np.array(list(map(limit_of, results.rewards))), np.array(results.pulls, dtype=float)
     sides = np.array(list(map(side_of, results.rewards)))
     keys = np.column_stack([places, sides, sides * rewards]) + 0.0
     _, firsts, pools = np.unique(row_keys(keys), return_index=True, return_inverse=True)

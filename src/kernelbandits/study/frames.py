@@ -21,13 +21,13 @@ from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.columns import is_absent
 from kernelbandits.spaces.frames import named_columns
 from kernelbandits.spaces.goal import REWARD, Goal
+from kernelbandits.study.bound_columns import with_bounds
 from kernelbandits.study.clock import time_of, time_of_ask
 from kernelbandits.study.decisions import Decisions, UnknownKey, checked_time, in_turn, is_blank
 from kernelbandits.study.ledger.events import ObserveAll
 from kernelbandits.study.measurement import checked_label, checked_probability
 from kernelbandits.study.rows import Row, record_row
 from kernelbandits.study.transaction import Transaction
-from kernelbandits.study.trials import with_bounds
 
 # The one event costs a pass over the study, so a frame is long if it has …
 LONG = 256  # … so many rows …
@@ -97,8 +97,8 @@ class Frame:
                 {name: cells for name, cells in columns.items() if name not in {*chosen, *others, ARM}}
             )
         rewards = named.get("reward", {})
-        for metric, name in rewards.items() if isinstance(rewards, Mapping) else [(None, rewards)]:
-            columns = with_bounds(columns, name, metric)
+        results = list(rewards.values()) if isinstance(rewards, Mapping) else [rewards]
+        columns = columns | {name: with_bounds(columns, name, len(results) == 1) for name in results}
         self._goal, self._columns, self._named = goal, columns, named
         self._chosen, self._seen, self._noted = chosen, seen, noted
         # Unless None is a value of every parameter, a row that has only that is a reward.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelbandits._censored import Bound, Reading, from_json
+from kernelbandits._censored import Bound, Reading, from_json, limit_of
 from kernelbandits._checks import finite, positive, shown, whole
 from kernelbandits.gp.model import Model, has_link
 from kernelbandits.spaces.columns import is_absent, is_missing, plain
@@ -47,7 +47,7 @@ def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
             raise ValueError(f"sem must be at most {MAX_ERROR:g}, got {sem!r}; rescale the rewards")
     if model.likelihood != "gaussian":
         _check_events(model.likelihood, reward, n, sem)
-    elif abs(float(reward)) > MAX_EXACT_REWARD:
+    elif abs(limit_of(reward)) > MAX_EXACT_REWARD:
         _check_size(model, reward, is_weighted=n > 1 or sem is not None)
     return reward, n, sem
 

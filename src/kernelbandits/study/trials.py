@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from kernelbandits._censored import SIDES, Bound, Reading, on_side
-from kernelbandits.spaces.columns import is_absent
+from kernelbandits._censored import Bound, Reading
 from kernelbandits.spaces.frames import to_frame
 from kernelbandits.spaces.goal import REWARD
 from kernelbandits.study.ledger.table import State as State  # for the edges, which may not import the ledger
@@ -60,15 +59,6 @@ def reward_columns(trials: Sequence[Trial], metrics: Sequence[str]) -> dict[str,
 def bound_column(metric: str | None) -> str:
     """The name of the column of a frame that says which values of the reward, or of a metric, are bounds."""
     return f"{metric} bound" if metric else "bound"
-
-
-def with_bounds(columns: dict[str, Any], reward: str, metric: str | None) -> dict[str, Any]:
-    """A frame from `to_frame` keeps its rewards as numbers, and marks the bounds among them in a column of its own."""
-    marks = columns.get(bound_column(metric))
-    if marks is None or not all(is_absent(mark) or mark in ("", *SIDES) for mark in marks):
-        return columns
-    sides = (0 if is_absent(mark) else SIDES.get(mark, 0) for mark in marks)
-    return columns | {reward: list(map(on_side, sides, columns[reward]))}
 
 
 def explanation_columns(trials: Sequence[Trial]) -> dict[str, list[Any]]:

@@ -297,7 +297,7 @@ class Results:
         if (row, metric) not in self._increments:
             return self.rewards[metric].shows(row, value)
         outcome: Any = self.outcomes[row]
-        return math.isclose(outcome[metric] if self._is_named else outcome, value)
+        return isinstance(value, float) and math.isclose(outcome[metric] if self._is_named else outcome, value)
 
     def shows_reward(self, row: int, reward: Reading | Mapping[str, Reading] | None) -> bool:
         """Whether the row has this reward, perhaps rounded; or these metrics, as far as both have them."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from kernelbandits import Trial
-from kernelbandits._censored import Bound, Reading
+from kernelbandits._censored import Bound, Reading, limit_of
 from kernelbandits.io.sheets.fields import AnyField
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.results import Results
@@ -56,7 +56,7 @@ class _RewardCheck:
     def __init__(self, column: Rewards, name: str, known: Scale, told: list[Reading | None], is_alone: bool) -> None:
         self.column, self.table, self.header = column, column.table, column.header
         self.name, self.known, self.is_alone = name, known, is_alone
-        self.old = {float(value) for value in told if value} - {0.0}  # zero is the same on every scale
+        self.old = {limit_of(value) for value in told if value} - {0.0}  # zero is the same on every scale
         self.exact = {value for value in told if value and not isinstance(value, Bound)}
         self.new = {row: value for row, value in column.numbers.items() if value}
         self.option = self.table.percent_in(self.header)

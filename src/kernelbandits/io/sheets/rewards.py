@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
-from kernelbandits._censored import Bound, Reading, on_side, side_of, split_bound
+from kernelbandits._censored import Bound, Reading, limit_of, on_side, side_of, split_bound
 from kernelbandits.io.sheets.bounds import limits_in, sides_marked
 from kernelbandits.io.sheets.details import Details
 from kernelbandits.io.sheets.scales import Scale, known_unit
@@ -153,8 +153,8 @@ class Rewards:
         number = self._number(row)
         if number is None or self.are_totals or side_of(self.outcomes[row]) != side_of(reward):
             return False
-        return math.isclose(number.value, reward, rel_tol=1e-9) or (
-            number.digits >= 6 and number.is_rounding_of(float(reward))
+        return math.isclose(number.value, limit_of(reward), rel_tol=1e-9) or (
+            number.digits >= 6 and number.is_rounding_of(limit_of(reward))
         )
 
     def _outcomes(self, states: list[str] | None) -> list[Entry]:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kernelbandits import ArmsExhausted, Diagnosis, Trial
-from kernelbandits._censored import side_of
+from kernelbandits._censored import limit_of, side_of
 from kernelbandits._phrases import abridged, as_changes, silenced
 from kernelbandits._templates import fill, give_or_take
 from kernelbandits.plot._scene import Scene
@@ -115,7 +115,7 @@ def _of_the_trials(scene: Scene) -> dict[str, Any]:
     return {
         "counts": Counter(trial.state for trial in trials),
         "total": len(trials),
-        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * float(trial.reward or 0.0)),
+        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * limit_of(trial.reward or 0.0)),
         "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
         "replicated": replicated(scene, MAX_REPLICATED),
         "spent": spent(scene.bandit, setup.goal),

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._censored import Reading, on_side
+from kernelbandits._censored import Reading, limit_of, on_side
 from kernelbandits.plot._scene import Record
 
 
@@ -37,4 +37,4 @@ def replicated(record: Record, most: int) -> list[Replicated]:
             bounded.append(Replicated(params, len(rewards), bound, None))
         else:
             found.append(Replicated(params, len(rewards), float(mean), float(error)))
-    return sorted(found, key=lambda each: -record.setup.sign * float(each.mean or 0.0)) + bounded
+    return sorted(found, key=lambda each: -record.setup.sign * limit_of(each.mean or 0.0)) + bounded

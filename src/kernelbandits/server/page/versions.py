@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from kernelbandits import Trial
-from kernelbandits._censored import Reading, from_json, to_json
+from kernelbandits._censored import Reading, from_json, limit_of, to_json
 from kernelbandits._phrases import abridged
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import Schema
@@ -78,7 +78,7 @@ def as_percentage(study: Schema, name: str, value: Value) -> str | None:
     held = _as_held(study, name, value)
     if not isinstance(held, Reading) or study.scale(errors.get(name, name)).percent != "fraction":
         return None
-    return f"{getattr(held, 'symbol', '')}{Decimal(repr(float(held))).scaleb(2):f}%"
+    return f"{getattr(held, 'symbol', '')}{Decimal(repr(limit_of(held))).scaleb(2):f}%"
 
 
 def _as_held(study: Schema, name: str, value: Value) -> Value | Reading:

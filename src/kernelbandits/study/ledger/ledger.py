@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelbandits._censored import Bound, Reading, from_json, side_of
+from kernelbandits._censored import Bound, Reading, from_json, limit_of, side_of
 from kernelbandits.gp.dataset import Dataset
 from kernelbandits.gp.earlier import EarlierResults
 from kernelbandits.gp.fitting.fit import Hyperparameters
@@ -459,9 +459,11 @@ class Ledger:
             codes = np.array(self.points.point(trials.point_ids[id]).codes)
             objective = self.goal.reward_of_one(values, codes)
             self.stopped.discard(id)
-            if any(map(side_of, values.values())) and any(math.isnan(values[name]) for name in self.goal.aimed_at):
+            if any(map(side_of, values.values())) and any(
+                math.isnan(limit_of(values[name])) for name in self.goal.aimed_at
+            ):
                 self.stopped.add(id)
-            trials.objectives[id], trials.objective_sides[id] = float(objective), side_of(objective)
+            trials.objectives[id], trials.objective_sides[id] = limit_of(objective), side_of(objective)
         counts = is_first = id not in self.pending
         if counts:
             if len(self.pending) >= FEW_PENDING and block is None and all(map(_is_one_pull, measures)):

@@ -57,7 +57,7 @@ def measures_of(
     """The inverse of `Measurement.of`, for a reward as it is stored."""
     if not isinstance(reward, dict):
         assert not names
-        return ((from_json(reward) if isinstance(reward, str) else float(reward), n, sem),)  # type: ignore[return-value]
+        return ((float(reward) if isinstance(reward, int | float) else from_json(reward), n, sem),)  # type: ignore[return-value]
     if unknown := reward.keys() - set(names):
         raise KeyError(min(unknown))
     counts = n if isinstance(n, dict) else dict.fromkeys(reward, n)

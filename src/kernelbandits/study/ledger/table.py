@@ -44,8 +44,10 @@ class MetricColumns(Columns):
         self.forecasts: dict[int, tuple[float, float]] = {}
 
     def measure(self, id: int) -> Measure | None:
-        value, error = on_side(self.sides[id], self.values[id]), self.errors[id]
-        return None if math.isnan(value) else (value, self.pulls[id], None if math.isnan(error) else error)
+        value, error = self.values[id], self.errors[id]
+        if math.isnan(value):
+            return None
+        return on_side(self.sides[id], value), self.pulls[id], None if math.isnan(error) else error
 
 
 class TrialTable(Columns):

@@ -6,11 +6,10 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from kernelbandits._censored import SIDES, Bound, from_json
+from kernelbandits._censored import Bound, from_json
 from kernelbandits._checks import shown
 from kernelbandits.spaces.columns import Categories, is_absent
 from kernelbandits.spaces.frames import is_frame, named_columns
@@ -108,30 +107,7 @@ def partitions_of(log: Any, optional: Iterable[str] = ()) -> list[Any]:
 
 
 def table_from(path: str | os.PathLike[str], goal: Goal, key: str | None) -> Any:
-    """A whole file as a table, by its name's ending. In CSV, keys and categories of text stay text.
-
-    Arrow takes a column for text if it has a bound such as `>60`, so the numbers in such a column are read here.
-    """
-    table, pa = _arrow_table_from(path, goal, key), arrow()
-    texts = (each.name for each in table.schema if pa.types.is_string(each.type) or pa.types.is_large_string(each.type))
-    has_bounds = partial(pa.compute.match_substring_regex, pattern=f"^ *[{''.join(SIDES)}≥≤]")
-    mixed = [
-        name for name in texts if name not in (*goal.columns, key) and pa.compute.any(has_bounds(table[name])).as_py()
-    ]
-    if not mixed:
-        return table
-    columns = named_columns(table, "table") or {}
-    return columns | {name: list(map(_as_number, columns[name])) for name in mixed}
-
-
-def _as_number(cell: str | None) -> float | str | None:
-    try:
-        return cell and float(cell)
-    except ValueError:
-        return cell
-
-
-def _arrow_table_from(path: str | os.PathLike[str], goal: Goal, key: str | None) -> Any:
+    """A whole file as a table, by its name's ending. In CSV, keys and categories of text stay text."""
     name, format = os.fspath(path), FORMATS.get(Path(path).suffix.lower())
     if format is None:
         raise ValueError(f"{name} must end in .csv, .jsonl or .parquet. {_FOR_SHEETS}")
