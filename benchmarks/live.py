@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import optuna
+from distributions import distribution_of
 from problems import problems
 from report import mean_and_error, table
 
@@ -73,22 +74,11 @@ def _with_default(world: World, seed: int, rounds: int) -> list:
 def _with_tpe(world: World, seed: int, rounds: int) -> list:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    distributions = {name: _distribution(parameter) for name, parameter in world.settings["space"].items()}
+    distributions = {name: distribution_of(parameter) for name, parameter in world.settings["space"].items()}
     as_bandit = SimpleNamespace(ask=partial(study.ask, distributions), tell=study.tell)
     for t in range(1, rounds + 1):
         world.play(as_bandit, t)
     return [*study.trials, study.best_trial]
-
-
-def _distribution(parameter: kb.Choice | kb.Real | kb.Integer) -> optuna.distributions.BaseDistribution:
-    if isinstance(parameter, kb.Choice):
-        return optuna.distributions.CategoricalDistribution(parameter.values)
-    kind = (
-        optuna.distributions.IntDistribution
-        if isinstance(parameter, kb.Integer)
-        else optuna.distributions.FloatDistribution
-    )
-    return kind(parameter.low, parameter.high, log=parameter.log)
 
 
 def batches(seeds: int, tables: Path | None) -> Iterator[list[str]]:

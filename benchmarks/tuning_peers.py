@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import optuna
+from distributions import distribution_of
 from tuning_problems import Params, Problem, place
 
-import kernelbandits as kb
 from kernelbandits.optuna import Sampler
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -22,17 +22,6 @@ SAMPLERS = {
 CANDIDATES = 512  # from anywhere, and as many around the best point
 REFIT_STEP = 5  # trials between two of its fits, from the 20th on
 RANDOM_TRIALS = 4  # before BoTorch's first fit
-
-
-def _distribution(parameter: Any) -> Any:
-    if isinstance(parameter, kb.Choice):
-        return optuna.distributions.CategoricalDistribution(parameter.values)
-    kind = (
-        optuna.distributions.IntDistribution
-        if isinstance(parameter, kb.Integer)
-        else optuna.distributions.FloatDistribution
-    )
-    return kind(parameter.low, parameter.high, log=parameter.log)
 
 
 class Optuna:
@@ -51,7 +40,7 @@ class Optuna:
         self._trial, params = self._study.ask(), {}
         for name, parameter in self._space.items():
             if parameter.when is None or eval(parameter.when, {}, dict.fromkeys(self._space) | params):
-                params[name] = self._trial._suggest(name, _distribution(parameter))
+                params[name] = self._trial._suggest(name, distribution_of(parameter))
         return params
 
     def tell(self, result: float) -> None:

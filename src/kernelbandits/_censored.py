@@ -75,8 +75,6 @@ class AtMost(Bound):
 Reading: TypeAlias = float | Bound
 """The value of a reward or a metric: a number, or a bound on it."""
 
-SIDES = {each.symbol: each.side for each in (AtLeast, AtMost)}
-
 
 def side_of(value: object) -> int:
     """1 for an `AtLeast`, −1 for an `AtMost`, and 0 for anything else."""
@@ -101,6 +99,12 @@ def split_bound(text: str) -> tuple[int, str]:
     """The side that a text such as `>60` or `≤ 0.1` begins with, or 0; and the rest of it."""
     match = _AS_TEXT.fullmatch(text)
     return (1 if match[1][0] in ">≥" else -1, match[2].strip()) if match else (0, text)
+
+
+def side_marked(cell: object) -> int:
+    """The side that a cell with nothing but a sign such as `>` marks; 0 for any other."""
+    side, rest = split_bound(cell) if isinstance(cell, str) else (0, "")
+    return 0 if rest else side
 
 
 def from_json(value: Any) -> Any:

@@ -133,19 +133,16 @@ def _credible(at: Predictive, rivals: int | None, delta: float) -> _Difference:
 
 def _beyond_limits(at: Predictive, delta: float, found: _Difference) -> _Difference:
     """If either point may lie where only bounds are known, the difference is as open as its interval."""
-    lowers, uppers = at.interval(delta)
-    if np.isfinite([lowers, uppers]).all():
+    intervals = at.interval(delta)
+    if np.isfinite(intervals).all():
         return found
-    apart = _Difference(
-        float(lowers[0] - uppers[1]), float(uppers[0] - lowers[1]), -math.inf, math.inf, found.probability
-    )
-    return _covering([found, apart])
+    return _covering([found, _Difference(*_apart(*intervals), -math.inf, math.inf, found.probability)])
 
 
 def _within_intervals(at: Predictive, delta: float, found: _Difference) -> _Difference:
     """Where a bound was told, a point's own interval may say more than the Gaussian posterior of the pair does."""
-    lowers, uppers = at.interval(delta)
-    lower, upper = max(found.lower, float(lowers[0] - uppers[1])), min(found.upper, float(uppers[0] - lowers[1]))
+    least, most = _apart(*at.interval(delta))
+    lower, upper = max(found.lower, least), min(found.upper, most)
     probability = np.clip(found.probability, (1 - delta) * (lower > 0), delta if upper < 0 else 1.0)
     return found._replace(lower=lower, upper=upper, probability=float(probability))
 
@@ -153,7 +150,7 @@ def _within_intervals(at: Predictive, delta: float, found: _Difference) -> _Diff
 def _by_theorem(at: Predictive, delta: float, probability: float) -> _Difference:
     """From the intervals at the two points, and for one metric from the bound on their difference too."""
     lowers, uppers = at.interval(delta)
-    lower, upper = float(lowers[0] - uppers[1]), float(uppers[0] - lowers[1])
+    lower, upper = _apart(lowers, uppers)
     if at.expression.affine:
         (only,) = at.metrics.values()
         first, second = only.points.point(0), only.points.point(1)
@@ -166,6 +163,11 @@ def _by_theorem(at: Predictive, delta: float, probability: float) -> _Difference
         [[second + difference, second] for second in (lowers[1], uppers[1]) for difference in (lower, upper)]
     )
     return _from_ends(_extremes(_contrasts(corners)), probability)._replace(lower=lower, upper=upper)
+
+
+def _apart(lowers: Floats, uppers: Floats) -> tuple[float, float]:
+    """The least difference and the greatest that the intervals at the two points allow."""
+    return float(lowers[0] - uppers[1]), float(uppers[0] - lowers[1])
 
 
 def _shrinkage(pair: MetricPredictive) -> float:

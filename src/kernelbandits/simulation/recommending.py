@@ -6,6 +6,7 @@ import warnings
 from kernelbandits._blas import one_thread
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.model import Model
+from kernelbandits.inference.advice import DELTA
 from kernelbandits.inference.recommendation import UNDER_FIXED_MEAN, Penalty, recommend, require_results
 from kernelbandits.spaces.points import Point
 from kernelbandits.study.cache import Cache
@@ -13,8 +14,6 @@ from kernelbandits.study.guarantee import AssumptionWarning
 from kernelbandits.study.ledger.events import Observe
 from kernelbandits.study.setup import Setup
 from kernelbandits.study.study import Study
-
-DELTA = 0.05  # the default of `Bandit.best`
 
 _FILTERS = threading.Lock()  # the filters of warnings are shared by all threads
 

@@ -731,9 +731,8 @@ class Bandit:
             try:
                 self._study.commit(self._cache.ask, context, available, time, True, None, budget)
             except ArmsExhausted:
-                self._study.rehearse(
-                    lambda each: self._cache.ask(each, context, available, time)
-                )  # which may raise too
+                # This raises too, unless the budget is the only cause.
+                self._study.rehearse(lambda each: self._cache.ask(each, context, available, time))
                 return None
             return self.trials[-1]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from kernelbandits._censored import Bound, from_json, on_side, side_of, split_bound
+from kernelbandits._censored import Bound, from_json, on_side, side_marked, side_of
 from kernelbandits._checks import shown
 from kernelbandits.spaces.columns import is_absent
 from kernelbandits.spaces.goal import REWARD
@@ -19,7 +19,7 @@ def with_bounds(columns: Mapping[str, Any], name: str, is_alone: bool) -> Any:
     is_reward = name == REWARD or (is_alone and REWARD not in columns)
     for header in (bound_column(name), *[bound_column(None)] * is_reward):
         marks = columns.get(header, ())
-        if _has_text(marks) and any(map(_side_marked, marks)):  # a column with no sign in it is the user's own
+        if _has_text(marks) and any(map(side_marked, marks)):  # a column with no sign in it is the user's own
             return [_marked(cell, mark, header) for cell, mark in zip(cells, marks, strict=True)]
     return cells
 
@@ -36,13 +36,8 @@ def _from_text(cell: Any) -> Any:
     return from_json(cell)
 
 
-def _side_marked(mark: Any) -> int:
-    side, rest = split_bound(mark) if isinstance(mark, str) else (0, "")
-    return 0 if rest else side
-
-
 def _marked(cell: Any, mark: Any, header: str) -> Any:
-    side = _side_marked(mark)
+    side = side_marked(mark)
     if not (side or is_absent(mark) or mark in ("", "=")):
         raise ValueError(f"the column {header!r} marks bounds, so it must hold >, < or nothing, got {shown.repr(mark)}")
     if side * side_of(cell) < 0:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from kernelbandits._censored import split_bound
+from kernelbandits._censored import side_marked
 from kernelbandits.io.tables import MISSING, Table
 from kernelbandits.io.tables.cells import bound_in, fold
 from kernelbandits.io.tables.units import is_quantity
@@ -44,7 +44,7 @@ def signs_header(table: Table, header: str, name: str, inputs: Iterable[str], *,
         names.append(bound_column(None))
     taken = set(map(fold, inputs))
     for own in (f"trial_{each}" if fold(each) in taken else each for each in names):
-        if own in table and any(map(_side_marked, set(table.cells(own)))):
+        if own in table and any(map(side_marked, set(table.cells(own)))):
             return table.find(own)
     return None
 
@@ -53,7 +53,7 @@ def sides_marked(table: Table, header: str) -> dict[int, int]:
     """By row, those in a column of signs."""
     sides = {}
     for row, cell in enumerate(table.cells(header)):
-        if side := _side_marked(cell):
+        if side := side_marked(cell):
             sides[row] = side
         elif cell is not None and str(cell).lower() not in _EXACT:
             raise ValueError(
@@ -61,8 +61,3 @@ def sides_marked(table: Table, header: str) -> dict[int, int]:
                 f"got {str(cell)[:80]!r}."
             )
     return sides
-
-
-def _side_marked(cell: object) -> int:
-    side, rest = split_bound(cell) if isinstance(cell, str) else (0, "")
-    return 0 if rest else side

@@ -359,9 +359,8 @@ class Ledger:
         if "space" in settings:
             points.move_to(settings["space"])
         self._revise(settings)
-        if settings.keys() & {"constraints", "cost"} and [*self.goal.signs.values()] != [
-            data.sign for data in self.datasets
-        ]:
+        signs = [data.sign for data in self.datasets]
+        if settings.keys() & {"constraints", "cost"} and [*self.goal.signs.values()] != signs:
             self.recount()
         if settings.keys() & {"space", "context", "model", "metrics"}:
             self._drop_fits(event)
