@@ -2,17 +2,15 @@
 
 import csv
 import json
-import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import typer
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from reference import line
-from serving import PATIENCE, Server, ticket_in
+from serving import Server, ticket_in
 
 import kernelbandits as kb
 from kernelbandits.cli import app
@@ -27,38 +25,6 @@ from kernelbandits.study.hosting import Replica
 PHONE = {"width": 320, "height": 640}
 CONDITIONS = "solvent,temperature\n" + "".join(f"{s},{t}\n" for s in ("water", "ethanol") for t in (40, 60, 80))
 MARKUP = ["<script>document.title='ran'</script>", '"><img src=x onerror="document.title=`ran`">', "<!-- report -->"]
-
-expect.set_options(timeout=1000 * PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("no Chromium on PATH; install Debian's package chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a server's page, which must throw no error and fetch nothing from elsewhere."""
-
-    @contextmanager
-    def opened(server, **options):
-        errors, urls = [], []
-        with browser.new_context(**options) as context:
-            page = context.new_page()
-            page.on("pageerror", lambda error: errors.append(error))
-            page.on("request", lambda request: urls.append(request.url))
-            # Playwright intercepts file dialogs only some time after a listener is added, and a key can be quicker.
-            page.on("filechooser", lambda chooser: None)
-            page.goto(server.url)
-            yield page
-        assert errors == []
-        assert all(url.startswith((server.url, "data:")) for url in urls)
-
-    return opened
 
 
 @pytest.fixture
@@ -288,7 +254,10 @@ def test_long_names_and_markup_stay_text_within_a_phones_width(visit, tmp_path):
         expect(page.locator("#correct .outcome")).to_contain_text("Corrected 1 result.")
         expect(page.locator("#trials")).to_contain_text("0.5")
         assert page.title() == name
-        assert (page.locator("script").count(), page.locator("img:not([src^='data:'])").count()) == (1, 0)
+        assert (
+            page.locator("script:not([src^='page/static/'])").count(),
+            page.locator("img:not([src^='data:'])").count(),
+        ) == (0, 0)
         assert server.get("trials", limit=1)["trials"][0]["params"] == {name: choices[3]}
         labels = "fields => fields.every(field => field.labels.length === 1)"
         assert page.locator("input, select, textarea").evaluate_all(labels)

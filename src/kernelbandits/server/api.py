@@ -4,14 +4,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from kernelbandits._checks import MAX_KEY
 from kernelbandits.server import reads, replies, writes
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import JSON, MEDIA, download, json_reply
-from kernelbandits.server.workers import Workers
+from kernelbandits.server.workers import Served
 from kernelbandits.storage import StorageError
 
 KEY_HEADER = "Idempotency-Key"
@@ -22,90 +22,98 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 _FILES: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in MEDIA.values() if media != JSON}}}
 
-
-def add_writes(app: FastAPI, workers: Workers) -> None:
-    writer = workers.writer
-
-    @app.post("/api/ask", response_model=replies.Asked)
-    async def ask(request: Request, body: writes.Ask | None = None) -> Response:
-        """Get the next trial, or a batch."""
-        body = body or writes.Ask()
-        _take_key(request, body)
-        if body.wait:
-            await writer.fitted()
-        return json_reply(await writer.record(partial(body.apply, host=writer.host)))
-
-    @app.post("/api/tell", response_model=replies.Recorded)
-    async def tell(body: writes.Tell) -> Response:
-        """Give a trial its result. The reply means that it is on disk."""
-        return json_reply(await writer.record(body.apply))
-
-    @app.post("/api/observe", response_model=replies.Recorded)
-    async def observe(request: Request, body: writes.Observe) -> Response:
-        """Record a result that nobody asked for."""
-        _take_key(request, body)
-        return json_reply(await writer.record(body.apply))
-
-    @app.post("/api/fail", response_model=replies.Recorded)
-    async def fail(body: writes.Fail) -> Response:
-        """Mark a trial as having given no result."""
-        return json_reply(await writer.record(body.apply))
-
-    @app.post("/api/amend", response_model=replies.Recorded)
-    async def amend(body: writes.Amend) -> Response:
-        """Correct a result, a failure, a retraction or a trial's time."""
-        return json_reply(await writer.record(body.apply))
-
-    @app.post("/api/retract", response_model=replies.Recorded)
-    async def retract(body: writes.Retract) -> Response:
-        """Take a trial back."""
-        return json_reply(await writer.record(body.apply))
+router = APIRouter()
+checks = APIRouter()
 
 
-def add_reads(app: FastAPI, workers: Workers) -> None:
-    @app.get("/api/status", response_model=replies.Standing)
-    async def status(query: Annotated[reads.Status, Query()]) -> Response:
-        """The counts, the best choice, how sure that is, and whether to trust the model."""
-        return json_reply(await workers.quick.answer(query.answer))
-
-    @app.post("/api/predict", response_model=replies.Prediction)
-    async def predict(body: reads.Predict | None = None) -> Response:
-        """Estimate the mean reward of some choices, with intervals."""
-        return json_reply(await workers.quick.answer((body or reads.Predict()).answer))
-
-    @app.get("/api/allocation", response_model=replies.Shares)
-    async def allocation(query: Annotated[reads.Allocation, Query()]) -> Response:
-        """The share of the traffic to give each arm."""
-        return json_reply(await workers.quick.answer(query.answer))
-
-    @app.get("/api/trials", response_model=replies.Page)
-    async def trials(query: Annotated[reads.Trials, Query()]) -> Response:
-        """One page of the trials."""
-        return json_reply(await workers.quick.answer(query.answer))
-
-    @app.get("/api/export", response_model=list[replies.Trial], responses=_FILES)
-    async def export(query: Annotated[reads.Export, Query()]) -> Response:
-        """Every trial, as a file."""
-        return download(await workers.slow.answer(query.answer), "trials", query.format)
+@router.post("/ask", response_model=replies.Asked)
+async def ask(workers: Served, request: Request, body: writes.Ask | None = None) -> Response:
+    """Get the next trial, or a batch."""
+    body = body or writes.Ask()
+    _take_key(request, body)
+    if body.wait:
+        await workers.writer.fitted()
+    return json_reply(await workers.writer.record(partial(body.apply, host=workers.writer.host)))
 
 
-def add_checks(app: FastAPI, workers: Workers) -> None:
-    @app.head("/health", include_in_schema=False)
-    @app.get("/health", response_model=replies.Health)
-    async def health() -> Response:
-        """Whether the study can be written to. It needs no token."""
-        try:
-            await workers.writer.check()
-        except StorageError:
-            raise StorageError("The study cannot be written to.") from None  # the cause would say where it is
-        return json_reply({"status": "ok"})
+@router.post("/tell", response_model=replies.Recorded)
+async def tell(workers: Served, body: writes.Tell) -> Response:
+    """Give a trial its result. The reply means that it is on disk."""
+    return json_reply(await workers.writer.record(body.apply))
 
-    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-    async def metrics() -> Response:
-        """Figures for Prometheus."""
-        with suppress(StorageError):
-            await workers.writer.check()
-        return Response(generate_latest(workers.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+@router.post("/observe", response_model=replies.Recorded)
+async def observe(workers: Served, request: Request, body: writes.Observe) -> Response:
+    """Record a result that nobody asked for."""
+    _take_key(request, body)
+    return json_reply(await workers.writer.record(body.apply))
+
+
+@router.post("/fail", response_model=replies.Recorded)
+async def fail(workers: Served, body: writes.Fail) -> Response:
+    """Mark a trial as having given no result."""
+    return json_reply(await workers.writer.record(body.apply))
+
+
+@router.post("/amend", response_model=replies.Recorded)
+async def amend(workers: Served, body: writes.Amend) -> Response:
+    """Correct a result, a failure, a retraction or a trial's time."""
+    return json_reply(await workers.writer.record(body.apply))
+
+
+@router.post("/retract", response_model=replies.Recorded)
+async def retract(workers: Served, body: writes.Retract) -> Response:
+    """Take a trial back."""
+    return json_reply(await workers.writer.record(body.apply))
+
+
+@router.get("/status", response_model=replies.Standing)
+async def status(workers: Served, query: Annotated[reads.Status, Query()]) -> Response:
+    """The counts, the best choice, how sure that is, and whether to trust the model."""
+    return json_reply(await workers.quick.answer(query.answer))
+
+
+@router.post("/predict", response_model=replies.Prediction)
+async def predict(workers: Served, body: reads.Predict | None = None) -> Response:
+    """Estimate the mean reward of some choices, with intervals."""
+    return json_reply(await workers.quick.answer((body or reads.Predict()).answer))
+
+
+@router.get("/allocation", response_model=replies.Shares)
+async def allocation(workers: Served, query: Annotated[reads.Allocation, Query()]) -> Response:
+    """The share of the traffic to give each arm."""
+    return json_reply(await workers.quick.answer(query.answer))
+
+
+@router.get("/trials", response_model=replies.Page)
+async def trials(workers: Served, query: Annotated[reads.Trials, Query()]) -> Response:
+    """One page of the trials."""
+    return json_reply(await workers.quick.answer(query.answer))
+
+
+@router.get("/export", response_model=list[replies.Trial], responses=_FILES)
+async def export(workers: Served, query: Annotated[reads.Export, Query()]) -> Response:
+    """Every trial, as a file."""
+    return download(await workers.slow.answer(query.answer), "trials", query.format)
+
+
+@checks.head("/health", include_in_schema=False)
+@checks.get("/health", response_model=replies.Health)
+async def health(workers: Served) -> Response:
+    """Whether the study can be written to. It needs no token."""
+    try:
+        await workers.writer.check()
+    except StorageError:
+        raise StorageError("The study cannot be written to.") from None  # the cause would say where it is
+    return json_reply({"status": "ok"})
+
+
+@checks.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(workers: Served) -> Response:
+    """Figures for Prometheus."""
+    with suppress(StorageError):
+        await workers.writer.check()
+    return Response(generate_latest(workers.writer.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 def _take_key(request: Request, body: writes.Ask | writes.Observe) -> None:

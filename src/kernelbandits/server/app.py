@@ -4,13 +4,10 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 import kernelbandits
-from kernelbandits.server import api
+from kernelbandits.server import api, learning, logs, policy
 from kernelbandits.server.guard import Guard
-from kernelbandits.server.learning import add_learning
-from kernelbandits.server.logs import add_logs
 from kernelbandits.server.metrics import Timed
-from kernelbandits.server.page.routes import add_page
-from kernelbandits.server.policy import add_policy
+from kernelbandits.server.page import routes as page
 from kernelbandits.server.responses import answer_errors
 from kernelbandits.server.tokens import Token
 from kernelbandits.server.workers import Workers
@@ -21,11 +18,7 @@ DESCRIPTION = (
 )
 
 
-def app_for(workers: Workers, title: str, token: Token | None) -> ASGIApp:
-    return Timed(Guard(routes_for(workers, title), token), workers.metrics)
-
-
-def routes_for(workers: Workers, title: str) -> FastAPI:
+def app_for(workers: Workers, token: Token | None) -> ASGIApp:
     app = FastAPI(
         title="kernelbandits",
         version=kernelbandits.__version__,
@@ -35,12 +28,10 @@ def routes_for(workers: Workers, title: str) -> FastAPI:
         docs_url=None,  # both viewers load their scripts from the internet
         redoc_url=None,
     )
-    api.add_writes(app, workers)
-    add_logs(app, workers)
-    add_learning(app, workers)
-    add_policy(app, workers)
-    api.add_reads(app, workers)
-    api.add_checks(app, workers)
-    add_page(app, workers, title)
+    app.state.workers = workers
+    for part in (api, logs, learning, policy):
+        app.include_router(part.router, prefix="/api")
+    app.include_router(api.checks)
+    app.include_router(page.router)
     answer_errors(app)
-    return app
+    return Timed(Guard(app, token), workers.writer.metrics)

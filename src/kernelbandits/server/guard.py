@@ -17,9 +17,7 @@ from kernelbandits.server.tokens import Token
 
 MAX_BODY = 8 * 2**20  # bytes; the indices of a million arms fit
 MAX_UPLOAD = 64 * 2**20  # bytes; a million rows of a few columns fit
-UPLOAD = "/page/upload"
-LOG = "/api/log"
-LEARN = "/api/learn"
+UPLOADS = ("/log", "/learn", "/page/upload", "/page/changing/sheet", "/new/sheet", "/new/study")  # how their paths end
 OPEN_TO_ALL = "/health"  # a load balancer has no token, and learns nothing of the study
 
 
@@ -36,7 +34,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
-        limit = MAX_UPLOAD if scope["path"] in (UPLOAD, LOG, LEARN) else MAX_BODY
+        limit = MAX_UPLOAD if scope["path"].endswith(UPLOADS) else MAX_BODY
         if response := self._intercept(scope, headers, limit):
             await response(scope, receive, send)
         else:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from kernelbandits._checks import MAX_KEY
@@ -14,14 +14,15 @@ from kernelbandits.io.sheets.earlier import learn_from_table
 from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.server import reads, replies
-from kernelbandits.server.guard import LEARN
 from kernelbandits.server.logs import TABLE_BODY
 from kernelbandits.server.refusal import Refusal, about
 from kernelbandits.server.responses import json_reply
-from kernelbandits.server.workers import Workers
+from kernelbandits.server.workers import Served
 
 if TYPE_CHECKING:
     from kernelbandits.server.follower import HeldStudy
+
+router = APIRouter()
 
 _SOURCE = "The table"
 _OPTION = re.compile(r"--(column|set|map|unit|sheet|decimal|encoding|percent)\b")
@@ -53,8 +54,7 @@ class Learn(reads.Query):
             raise Refusal(_OPTION.sub(r"the parameter \1", detail)) from None
 
 
-def add_learning(app: FastAPI, workers: Workers) -> None:
-    @app.post(LEARN, response_model=replies.Learned, openapi_extra={"requestBody": TABLE_BODY})
-    async def learn(query: Annotated[Learn, Query()], request: Request) -> Response:
-        """Let a table of an earlier study's results guide this study. They count once, so a retry is safe."""
-        return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))
+@router.post("/learn", response_model=replies.Learned, openapi_extra={"requestBody": TABLE_BODY})
+async def learn(workers: Served, query: Annotated[Learn, Query()], request: Request) -> Response:
+    """Let a table of an earlier study's results guide this study. They count once, so a retry is safe."""
+    return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from kernelbandits.io.sheets.account import counts_of_log
@@ -14,15 +14,16 @@ from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.server import reads, replies
-from kernelbandits.server.guard import LOG
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import json_reply
-from kernelbandits.server.workers import Workers
+from kernelbandits.server.workers import Served
 from kernelbandits.storage import StorageError
 from kernelbandits.study.transaction import KeyReused
 
 if TYPE_CHECKING:
     from kernelbandits.server.follower import HeldStudy
+
+router = APIRouter()
 
 _SOURCE = "The log"
 _FILE = {"schema": {"type": "string", "format": "binary"}}
@@ -71,8 +72,7 @@ def _reworded(message: str, parameters: dict[str, str]) -> str:
     return " ".join([cause, *(sentence for sentence in rest if not _OPTION.search(sentence))])
 
 
-def add_logs(app: FastAPI, workers: Workers) -> None:
-    @app.post(LOG, response_model=replies.Logged, openapi_extra={"requestBody": TABLE_BODY})
-    async def log(query: Annotated[Log, Query()], request: Request) -> Response:
-        """Record a log of decisions or of their rewards, whole or not at all. A key counts once, so a retry is safe."""
-        return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))
+@router.post("/log", response_model=replies.Logged, openapi_extra={"requestBody": TABLE_BODY})
+async def log(workers: Served, query: Annotated[Log, Query()], request: Request) -> Response:
+    """Record a log of decisions or of their rewards, whole or not at all. A key counts once, so a retry is safe."""
+    return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))

@@ -7,20 +7,21 @@ from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from fastapi import FastAPI, Header, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 
 from kernelbandits import Evaluation, FrozenPolicy
 from kernelbandits.server import reads
 from kernelbandits.server.fields import Delta
-from kernelbandits.server.reader import Reader
 from kernelbandits.server.refusal import Refusal, about
 from kernelbandits.server.replies import as_json
 from kernelbandits.server.responses import json_reply
-from kernelbandits.server.workers import Workers
+from kernelbandits.server.workers import Served, Workers
 
 if TYPE_CHECKING:
     from kernelbandits.server.follower import HeldStudy
+
+router = APIRouter()
 
 BYTES = "application/octet-stream"
 REST = 3.0  # times as long as a freeze took, so that the reader has time for logs and reports, …
@@ -79,8 +80,8 @@ class Evaluate(reads.Query):
 class Publisher:
     """A reply has every result that was stored before its request. Requests that wait together share a freeze."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, workers: Workers) -> None:
+        self._reader = workers.slow
         self._turn = asyncio.Lock()
         self._latest: dict[float | None, tuple[Published, float]] = {}  # by floor, with when the reader was asked
         self._rests_until = 0.0
@@ -102,19 +103,19 @@ class Publisher:
             return published
 
 
-def add_policy(app: FastAPI, workers: Workers) -> None:
-    publisher = Publisher(workers.slow)
+@router.get("/policy", response_class=Response, responses=_POLICY)
+async def policy(
+    workers: Served, query: Annotated[Freeze, Query()], if_none_match: Annotated[str, Header()] = ""
+) -> Response:
+    """A frozen policy from the results so far, with which a worker chooses by itself."""
+    published = await workers.kept(Publisher).latest(query)
+    headers = {"ETag": f'"{published.version}"', "Cache-Control": "private, no-cache"}
+    if {"*", headers["ETag"]} & {tag.strip().removeprefix("W/") for tag in if_none_match.split(",")}:
+        return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)
+    return Response(published.data, media_type=BYTES, headers=headers)
 
-    @app.get("/api/policy", response_class=Response, responses=_POLICY)
-    async def policy(query: Annotated[Freeze, Query()], if_none_match: Annotated[str, Header()] = "") -> Response:
-        """A frozen policy from the results so far, with which a worker chooses by itself."""
-        published = await publisher.latest(query)
-        headers = {"ETag": f'"{published.version}"', "Cache-Control": "private, no-cache"}
-        if {"*", headers["ETag"]} & {tag.strip().removeprefix("W/") for tag in if_none_match.split(",")}:
-            return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)
-        return Response(published.data, media_type=BYTES, headers=headers)
 
-    @app.post("/api/evaluate", response_model=Evaluation, openapi_extra={"requestBody": {"content": _FILE}})
-    async def evaluate(query: Annotated[Evaluate, Query()], request: Request) -> Response:
-        """Estimate what a frozen policy, or one arm, would have earned on the study's decisions."""
-        return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))
+@router.post("/evaluate", response_model=Evaluation, openapi_extra={"requestBody": {"content": _FILE}})
+async def evaluate(workers: Served, query: Annotated[Evaluate, Query()], request: Request) -> Response:
+    """Estimate what a frozen policy, or one arm, would have earned on the study's decisions."""
+    return json_reply(await workers.slow.answer(partial(query.answer, await request.body())))

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kernelbandits._blas import one_thread
 from kernelbandits.server.app import app_for
 from kernelbandits.server.guard import is_loopback
+from kernelbandits.server.metrics import Metrics
 from kernelbandits.server.refusal import stopping
 from kernelbandits.server.responses import refused
 from kernelbandits.server.tokens import Token
@@ -41,8 +42,8 @@ def serve(
         stack.callback(forced_exit.cancel)
         listener = stack.enter_context(listening(host, port))
         stack.enter_context(one_thread())
-        workers = stack.enter_context(workers_for(location))
-        server = server_for(app_for(workers, title, token), workers.abort)
+        workers = stack.enter_context(workers_for(location, title, Metrics()))
+        server = server_for(app_for(workers, token), workers.abort)
         for ending in (signal.SIGINT, signal.SIGTERM):  # Uvicorn raises it again when it has stopped
             signal.signal(ending, server.handle_exit)
         gc.freeze()  # or each full collection would walk the whole study, while every request waits

@@ -20,7 +20,7 @@ class Writer:
 
     def __init__(self, host: Host, metrics: Metrics) -> None:
         self.host = host
-        self._metrics = metrics
+        self.metrics = metrics
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
         self._commits = ThreadPoolExecutor(1, "commit")
@@ -44,7 +44,7 @@ class Writer:
         """Take the study's lock as a write would, count the trials, and see that a write could be stored."""
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                self._metrics.count(await self.record(lambda _: self.host.overview()))
+                self.metrics.count(await self.record(lambda _: self.host.overview()))
                 await asyncio.wrap_future(self._commits.submit(self.host.check_writable))
         except TimeoutError:
             raise StorageError(f"The study did not answer within {PATIENCE_SECONDS:g} s.") from None
@@ -71,7 +71,7 @@ class Writer:
 
     def _commit(self, works: list[Work]) -> list[Any]:
         try:
-            with self._metrics.commit(len(works)):
+            with self.metrics.commit(len(works)):
                 return self.host.record_each(works)
         except Exception as error:
             return [error] * len(works)
@@ -88,7 +88,7 @@ class Writer:
         start = time.perf_counter()
         with self._errors_logged():
             if self.host.refit():
-                self._metrics.fit_seconds.observe(time.perf_counter() - start)
+                self.metrics.fit_seconds.observe(time.perf_counter() - start)
 
     @contextmanager
     def _errors_logged(self) -> Iterator[None]:

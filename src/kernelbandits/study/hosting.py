@@ -1,5 +1,7 @@
 """A stored study as a server holds it: one bandit that writes, and others that read. Neither is in the manual's API."""
 
+import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
@@ -20,6 +22,11 @@ class Host(Bandit):
     """Records many requests in one commit. Its asks go on under the last fit until `refit` has made the next."""
 
     _study: StoredStudy
+
+    @property
+    def identity(self) -> str:
+        """A text that no other stored study has, not even a copy. It does not show where the study is."""
+        return hashlib.sha256(os.fsencode(self._study.journal.identity)).hexdigest()[:16]
 
     def record_each(self, works: Sequence[Work]) -> list[Any]:
         """Record each work in turn, whole or not at all. Gives each one's answer, or the error that it raised."""

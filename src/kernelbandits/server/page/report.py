@@ -3,8 +3,14 @@
 import asyncio
 from functools import partial
 
+from fastapi import APIRouter, Response
+
+from kernelbandits._templates import fill
 from kernelbandits.server.page import views
-from kernelbandits.server.reader import Reader
+from kernelbandits.server.responses import json_reply
+from kernelbandits.server.workers import Served, Workers
+
+router = APIRouter(prefix="/page")
 
 NO_VERSION = -1
 PATIENCE_SECONDS = 1.5  # about what a small study takes to draw; a large one shows its last report meanwhile
@@ -13,8 +19,8 @@ PATIENCE_SECONDS = 1.5  # about what a small study takes to draw; a large one sh
 class LiveReport:
     """It is drawn only when asked for, and only if the study has changed."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, workers: Workers) -> None:
+        self._reader = workers.slow
         self._latest: views.Part | None = None
         self._drawing: asyncio.Task[views.Part] | None = None
 
@@ -37,3 +43,19 @@ class LiveReport:
         self._latest = await self._reader.answer(partial(views.report, known)) or self._latest
         assert self._latest
         return self._latest
+
+
+async def first_decision(workers: Workers) -> str:
+    """What takes the place of `<!-- decision -->` in the page as it is first sent."""
+    return ""
+
+
+async def first_evidence(workers: Workers) -> str:
+    """The same for `<!-- evidence -->`."""
+    return fill(__package__, "report.html", report=await workers.kept(LiveReport).soon())
+
+
+@router.get("/report")
+async def report(workers: Served, known: int) -> Response:
+    part = await workers.kept(LiveReport).fresh()
+    return json_reply(None if part.version == known else part._asdict())

@@ -29,12 +29,12 @@ class Part(NamedTuple):
     html: str
 
 
-def frame(title: str, study: HeldStudy) -> str:
-    """The page without its report."""
+def frame(served: Mapping[str, object], study: HeldStudy) -> str:
+    """The page without its report. `served` has its title, its identity and the addresses `api` and `home`."""
     setup = study.setup
     contexts = {name: _context_field(kind) for name, kind in study.contexts.items()}
     has_clock = bool(setup.forgets or setup.expire_after or study.bandit.overview().timed)
-    of_study = {"title": title, "seed": setup.seed, "contexts": contexts, "has_clock": has_clock}
+    of_study = {**served, "seed": setup.seed, "contexts": contexts, "has_clock": has_clock}
     shareable = list(study.parameters) if len(study.parameters) > 1 else []
     return fill(__package__, "live.html", shareable=shareable, **of_study, **_of_waiting(study))
 

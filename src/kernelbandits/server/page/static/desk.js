@@ -1,78 +1,9 @@
-// Sends the page's forms, and keeps its parts up to date. All HTML comes from the server's templates, which escape it.
-"use strict";
+// The forms with which a study is run.
+import { all, api, call, one, parsed } from "./calls.js";
+import { NO_VERSION, follow, refresh } from "./following.js";
+import { attempt, onSubmit, say } from "./forms.js";
 
-const REST_MS = 2000; // between a reply and the next question, so that a busy study is not drawn without pause
-const NO_VERSION = -1;
 const NOT_FOUND = 404;
-
-const one = (selector, within = document) => within.querySelector(selector);
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-
-// Talking to the server.
-
-class Unreachable extends Error {}
-
-// The body is a file's bytes, or JSON as text.
-async function call(path, query = {}, body = undefined) {
-  const url = new URL(path, location.origin + location.pathname);
-  url.search = new URLSearchParams(query);
-  const isFile = body instanceof ArrayBuffer;
-  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
-  const options = body ? { method: "POST", headers, body } : { cache: "no-store" };
-  let response, reply;
-  try {
-    response = await fetch(url, options);
-    reply = await response.json();
-  } catch {
-    throw new Unreachable("The server cannot be reached.");
-  }
-  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status });
-  return reply;
-}
-
-function parsed(html) {
-  const holder = document.createElement("div");
-  holder.innerHTML = html;
-  return holder;
-}
-
-// Keeping up to date.
-
-const troubles = new Map(); // by the part that met each
-
-function showTrouble(part, error) {
-  if (error) troubles.set(part, `${error.message} What you see may be out of date; the page keeps trying.`);
-  else troubles.delete(part);
-  const [message = ""] = troubles.values();
-  const banner = one("#trouble");
-  if (banner.textContent !== message) banner.textContent = message;
-  banner.hidden = !message;
-}
-
-// Asks for a part again and again. Gives a function that has it ask at once.
-function follow(part, id, show) {
-  let wake = () => {};
-  let isWanted = false;
-  (async () => {
-    for (;;) {
-      if (isWanted || (one("#follow").checked && !document.hidden)) {
-        isWanted = false;
-        try {
-          const news = await call(`page/${part}`, { known: one(id)?.dataset.version ?? NO_VERSION });
-          if (news) await show(parsed(news.html), news.version);
-          showTrouble(part, null);
-        } catch (error) {
-          showTrouble(part, error);
-        }
-      }
-      if (!isWanted) await new Promise((resolve) => setTimeout((wake = resolve), REST_MS));
-    }
-  })();
-  return () => {
-    isWanted = true;
-    wake();
-  };
-}
 
 const isChanged = (input) => input.value !== input.defaultValue;
 const isEdited = (fieldset) => all("input", fieldset).some(isChanged);
@@ -96,77 +27,7 @@ function showWaiting(news, version) {
   Object.assign(one("#waiting").dataset, { version, count: cards.children.length });
 }
 
-// The pictures are decoded first, and the tables keep their scroll and focus, so that nothing jumps.
-async function showReport(news, version) {
-  await Promise.allSettled(all("img", news).map((image) => image.decode()));
-  const boxOf = (box) => box.firstElementChild.id || box.firstElementChild.alt;
-  const boxes = (within) => all(".scroll, .wide", within);
-  const before = new Map(
-    boxes(one("#report")).map((box) => [boxOf(box), [box.scrollLeft, box.scrollTop, box === document.activeElement]]),
-  );
-  news.id = "findings";
-  news.dataset.version = version;
-  one("#findings")?.remove();
-  one("#report").append(news);
-  for (const box of boxes(news)) {
-    const [left, top, hadFocus] = before.get(boxOf(box)) ?? [0, 0, false];
-    box.scrollTo(left, top);
-    if (hadFocus) box.focus({ preventScroll: true });
-  }
-}
-
-const followers = [follow("waiting", "#waiting", showWaiting)];
-document.addEventListener("DOMContentLoaded", () => followers.push(follow("report", "#findings", showReport)));
-const refresh = () => followers.forEach((askNow) => askNow());
-
-// The forms.
-
-function say(form, content, kind = "") {
-  const outcome = one(".outcome", form);
-  outcome.className = `outcome ${kind}`;
-  outcome.replaceChildren(...(typeof content === "string" ? [content] : content.childNodes));
-}
-
-// Opens the options at those that a message asks for and that apply to its form, and says whether there are any.
-function pointToOptions(form, message) {
-  const options = one(form.id === "upload" ? "#reading" : "#for-cells");
-  const named = message.match(/--[a-z-]+/g) ?? [];
-  for (const label of all("[data-flags]")) {
-    const isWanted = options.contains(label) && label.dataset.flags.split(" ").some((flag) => named.includes(flag));
-    label.classList.toggle("wanted", isWanted);
-    one("#how").open ||= isWanted;
-  }
-  return one(".wanted") !== null;
-}
-
-// Does one thing at a time for a form, and says what went wrong. Whatever was typed stays.
-async function attempt(form, work) {
-  if (form.ariaBusy === "true") return;
-  form.ariaBusy = "true";
-  try {
-    await work();
-    pointToOptions(form, "");
-  } catch (error) {
-    const lines = [error.message];
-    if (error instanceof Unreachable) lines.push("It is safe to try again.");
-    if (pointToOptions(form, error.message)) lines.push("That option is marked below, under “How to read results”.");
-    // A preview's button stays if the same request may succeed later.
-    const retry = error.status >= 500 || error instanceof Unreachable ? one("[data-ticket]", form) : null;
-    say(form, lines.join("\n"), "fails");
-    if (retry) one(".outcome", form).append("\n", retry);
-    if (error.questions) one(".outcome", form).append(error.questions);
-  } finally {
-    form.ariaBusy = "false";
-  }
-}
-
-function onSubmit(id, work) {
-  const form = one(id);
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    attempt(form, () => work(form));
-  });
-}
+follow("waiting", "#waiting", showWaiting);
 
 // The button that had the focus may be about to go.
 function sayRecorded(form, content) {
@@ -202,7 +63,7 @@ onSubmit("#ask", async (form) => {
   };
   const text = JSON.stringify(request);
   if (unanswered.text !== text) unanswered = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  const { trials } = await call("api/ask", {}, JSON.stringify({ ...request, key: unanswered.key, wait: true }));
+  const { trials } = await call(api("ask"), {}, JSON.stringify({ ...request, key: unanswered.key, wait: true }));
   unanswered = {};
   const [first, last] = [trials[0].id, trials.at(-1).id];
   say(form, first === last ? `Asked for trial ${first}.` : `Asked for trials ${first} to ${last}.`);

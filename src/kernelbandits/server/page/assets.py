@@ -1,0 +1,23 @@
+"""The scripts of the pages, and the headers under which pages run no others."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.staticfiles import StaticFiles
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; "
+        "form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+}
+
+router = APIRouter(include_in_schema=False)
+_scripts = StaticFiles(packages=[(__package__, "static"), ("plotly", "package_data")])
+
+
+@router.get("/page/static/{script}.js")
+async def script(script: str, request: Request) -> Response:
+    """A browser keeps its copy, and asks each time whether that is still the latest."""
+    response = await _scripts.get_response(f"{script}.js", request.scope)
+    response.headers.update({"Cache-Control": "private, no-cache", "Content-Type": "text/javascript; charset=utf-8"})
+    return response
