@@ -15,6 +15,7 @@ from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.study.bandit import Bandit
+from kernelbandits.study.trial_arrays import TrialArrays
 
 MAX_DOTS = 2000
 RECENT = 200  # the results drawn beside a posterior that drifts
@@ -35,7 +36,8 @@ class Record:
         self.timed = study.timed
         self.drifts = study.setup.forgets or study.drifts
         self.label = study.setup.goal.objectives[0].text
-        self.failures = np.array([trial.time for trial in bandit.trials if trial.state == "failed"])
+        self.trials = TrialArrays.of(study)
+        self.failures = self.trials.times[self.trials.is_failed]
         received = study.received()
         order = np.argsort(received.times, kind="stable")
         self.times = received.times[order]
