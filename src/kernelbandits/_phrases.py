@@ -5,10 +5,12 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NUMBERS_SHOWN = 4  # of a vector that is shown whole
+_is_silenced = ContextVar("is_silenced", default=False)
 
 
 def printable(text: str) -> str:
@@ -27,7 +29,8 @@ LOGGER.addFilter(_make_printable)  # on the logger, so that it holds for whateve
 
 def notice(message: str) -> None:
     """Python prints it on standard error, unless the program has set up logging otherwise."""
-    LOGGER.warning(message)
+    if not _is_silenced.get():
+        LOGGER.warning(message)
 
 
 def counted(number: int, noun: str) -> str:
@@ -40,13 +43,12 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """No notices meanwhile, as from simulated studies."""
-    level = LOGGER.level
-    LOGGER.setLevel(logging.ERROR)
+    """No notices from this thread meanwhile, as from simulated studies."""
+    token = _is_silenced.set(True)
     try:
         yield
     finally:
-        LOGGER.setLevel(level)
+        _is_silenced.reset(token)
 
 
 def settings(values: Mapping[str, Any], digits: int = 10) -> str:

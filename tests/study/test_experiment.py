@@ -171,3 +171,27 @@ def test_run_plays_on_while_windows_are_open():
 def test_a_bad_default_reward_is_refused(settings):
     with pytest.raises(ValueError, match="default_reward"):
         kb.Bandit(line(3), **settings)
+
+
+def test_a_baseline_can_be_taken_away_unless_the_study_falls_back_on_it(tmp_path):
+    with some_results(baseline=1, storage=tmp_path / "s.db") as bandit:
+        bandit.record(lambda transaction: transaction.update({"baseline": None}))
+    with kb.Bandit.load(tmp_path / "s.db") as bandit:
+        assert bandit.ask().arm == some_results().ask().arm != 1
+        with pytest.raises(ValueError, match="no baseline"):
+            bandit.lift()
+    with pytest.raises(ValueError, match="needs a baseline"):
+        some_results(stated(bounds=(0, 1)), baseline=1, conservative=0.1).record(
+            lambda transaction: transaction.update({"baseline": None})
+        )
+
+
+def test_a_retired_arm_can_be_put_back_on_offer(tmp_path):
+    best = some_results().best().arm
+    with some_results(storage=tmp_path / "s.db") as bandit:
+        bandit.retire_arms([0, best])
+        assert bandit.best().arm != best and bandit.allocation()[best] == 0
+        assert bandit.record(lambda transaction: transaction.restore_arms([best, 8])) == [best]
+        assert bandit.best().arm == best and bandit.allocation()[best] > 0
+    with kb.Bandit.load(tmp_path / "s.db") as bandit:
+        assert bandit.overview().retired == {0}

@@ -32,6 +32,7 @@ KINDS: dict[str, Any] = {
     "earlier": events.Earlier,
     "add_arms": events.AddArms,
     "retire_arms": events.RetireArms,
+    "restore_arms": events.RestoreArms,
     "refute": events.Refute,
     "drift": events.Drift,
     "update": events.Update,

@@ -30,6 +30,7 @@ class Received(NamedTuple):
     times: Floats
     pulls: Floats
     sides: Ints
+    trial_ids: Ints
 
 
 class EarlierStudy(NamedTuple):
@@ -110,7 +111,8 @@ class Overview:
         codes = self._ledger.points.locate(results.point_ids).codes
         sign = self.setup.sign
         sides = np.zeros(len(codes), dtype=np.int64) if results.sides is None else int(sign) * results.sides
-        return Received(codes, sign * results.values, sign * seen, results.times, results.weights, sides)
+        ids = np.asarray(told.trial_ids[: len(codes)].toreadonly())
+        return Received(codes, sign * results.values, sign * seen, results.times, results.weights, sides, ids)
 
     def received_of(self, *objectives: int) -> Received:
         """Of the trials that have all the metrics of these objectives; with a column for each, if they are several.
@@ -136,4 +138,4 @@ class Overview:
                     values[own != 0, place] = np.nan
         kept = np.isfinite(values).all(axis=1)
         rewards, sides = (each[kept] if len(wanted) > 1 else each[kept, 0] for each in (values, sides))
-        return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept], sides)
+        return Received(codes[kept], rewards, rewards, results.times[kept], results.weights[kept], sides, ids[kept])

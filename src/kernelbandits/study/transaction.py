@@ -31,6 +31,7 @@ from kernelbandits.study.ledger.events import (
     ObserveAll,
     Refute,
     Restore,
+    RestoreArms,
     Retime,
     RetireArms,
     Retract,
@@ -396,6 +397,14 @@ class Transaction:
         if new:
             self.events.append(RetireArms(new))
         return new
+
+    def restore_arms(self, arms: Any) -> list[int]:
+        """Put retired arms back on offer. Gives those that were retired."""
+        named = np.flatnonzero(self.arms(arms, "restore_arms")).tolist()
+        retired = [arm for arm in named if arm in self._study.ledger.retired]
+        if retired:
+            self.events.append(RestoreArms(retired))
+        return retired
 
     def update(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Change some settings, by their names in `Setup`. Gives those that were recorded, and flushes."""

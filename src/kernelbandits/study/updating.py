@@ -22,7 +22,7 @@ from kernelbandits.study.trials import Trials
 def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple[Update, dict[str, Any]]:
     """The event for the settings given, by their names in `Setup`, and the new value of each one that it changes.
 
-    A space or a context may be given in part.
+    A space or a context may be given in part. A baseline of None takes it away.
     """
     settings = {name: value for name, value in changes.items() if name not in ("space", "context", "baseline")}
     parameters = _changed_parameters(setup, ledger, changes)
@@ -30,7 +30,8 @@ def update_of(setup: Setup, ledger: Ledger, changes: Mapping[str, Any]) -> tuple
     settings |= boxes
     space = ledger.goal.space if isinstance(ledger.goal.space, Arms) else settings.get("space", setup.space)
     if "baseline" in changes:
-        settings["baseline"] = locate_baseline(setup, space, changes["baseline"])
+        baseline = changes["baseline"]
+        settings["baseline"] = None if baseline is None else locate_baseline(setup, space, baseline)
     if "metrics" in settings:
         settings["metrics"] = with_models(setup.metrics, settings["metrics"])
     new = replace(setup, **settings)

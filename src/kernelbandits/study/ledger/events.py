@@ -205,7 +205,14 @@ class AddArms:
 
 @dataclass(slots=True)
 class RetireArms:
-    """These arms are never offered again."""
+    """These arms are no longer offered."""
+
+    arms: list[int]
+
+
+@dataclass(slots=True)
+class RestoreArms:
+    """These retired arms are on offer again."""
 
     arms: list[int]
 
@@ -242,4 +249,5 @@ class Update:
 
 
 OfTrial: TypeAlias = Ask | Tell | Observe | Amend | Retract | Restore | Retime | Note | Fail | Expire
-Event: TypeAlias = OfTrial | ObserveAll | Key | Memo | Fit | Earlier | AddArms | RetireArms | Refute | Drift | Update
+OfArms: TypeAlias = AddArms | RetireArms | RestoreArms
+Event: TypeAlias = OfTrial | OfArms | ObserveAll | Key | Memo | Fit | Earlier | Refute | Drift | Update

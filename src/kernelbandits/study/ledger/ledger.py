@@ -53,7 +53,7 @@ class Ledger:
         defaulted: The ids of the trials that have the default reward because nothing was told.
         retracted: The ids of the trials whose results were retracted.
         stopped: The ids of the trials that were told a bound and lack a metric of the objective, as after a timeout.
-        retired: The arms that are never offered again.
+        retired: The arms that are no longer offered.
         told: The count of trials that count as results, in any metric.
         observed: The count of results that nobody asked for.
         late: The count of results that came after their default had counted.
@@ -336,6 +336,9 @@ class Ledger:
 
     def _retire_arms(self, event: events.RetireArms) -> None:
         self.retired.update(event.arms)
+
+    def _restore_arms(self, event: events.RestoreArms) -> None:
+        self.retired.difference_update(event.arms)
 
     def _refute(self, event: events.Refute) -> None:
         self.refuted = event.reason
@@ -634,6 +637,7 @@ _STEPS: dict[type, Callable[..., Any]] = {
     events.Earlier: Ledger._earlier,
     events.AddArms: Ledger._add_arms,
     events.RetireArms: Ledger._retire_arms,
+    events.RestoreArms: Ledger._restore_arms,
     events.Refute: Ledger._refute,
     events.Drift: Ledger._drift,
 }
