@@ -56,50 +56,23 @@ def new(
     as_json: o.Json = False,
 ) -> None:
     """Create a study from a table of arms or a space file."""
-    from kernelbandits import AutoUCB, Bandit, Model
-    from kernelbandits._randomness import seed_from
-    from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
-    from kernelbandits.io.sheets.design import describe, read_design
+    from kernelbandits import Bandit
+    from kernelbandits.io.config.settings import chosen, read_file
+    from kernelbandits.io.new_study import NewStudy
+    from kernelbandits.io.sheets.design import describe, design_of
     from kernelbandits.io.sheets.fields import Format
-    from kernelbandits.io.sheets.scales import TOPIC, Scale
     from kernelbandits.io.sheets.values import window_from
-    from kernelbandits.io.tables.cells import fold
-    from kernelbandits.io.tables.units import Unit
-    from kernelbandits.spaces import Arms, SpaceLike, as_spaces
     from kernelbandits.storage import redact
-    from kernelbandits.study.founding import new_setup
-    from kernelbandits.study.metrics import named_metrics
 
     file = read_file(space)
     _check_sources(file, space, arms, bool(ignore or inputs or context or sheet or decimal or encoding or percent))
-    seen = file.get("context", {})
-    model = model_of(Model(), file, space, drift, likelihood)
-    details = _details(column or [])
     if metric and "metrics" in file:
         raise ValueError(f"--metric and {space} both give the metrics. Keep one.")
-    metrics = named_metrics([name.strip() for name in metric or ()] or metrics_of(file, space, {}, model) or ())
-    if (reward is None) == (not metrics):
-        raise ValueError(
-            "name what is measured, with --reward COLUMN, or else with --metric COLUMN for each of several"
-        )
-    rewards = [name for name, _ in metrics] or [str(reward)]
-    choices: SpaceLike
-    units: dict[str, Unit] = {}
-    texts: dict[str, Any] = {}
-    scales: dict[str, Scale] = {}
-    left_out: list[str] = []
-    filled = False
-    if arms is None:
-        choices = file["parameters"]
-    else:
-        form = Format(sheet, decimal, encoding, percent)
-        formulas = str(
-            [objective or file.get("objective"), constraints or file.get("constraints"), cost or file.get("cost")]
-        )
-        design = read_design(arms, form, rewards, ignore or [], inputs or [], context or [], seen, details, formulas)
-        choices, columns, units, texts, scales, left_out, filled = design
-        seen |= columns
     options = {
+        "metrics": [name.strip() for name in metric or ()] or None,
+        "direction": "minimize" if minimize else None,
+        "repeats": False if no_repeats else None,
+        "seed": seed,
         "expire_after": window_from(expire_after, "--expire-after"),
         "default_reward": default_reward,
         "objective": objective or None,
@@ -109,38 +82,28 @@ def new(
         "max_step": max_step,
         "cost": cost,
     }
-    records = [scale.record(name) for name, scale in scales.items() if scale != Scale()]
-    labels = {"reward": rewards[0].strip(), "units": units, "texts": texts, "columns": details, "totals": totals}
-    try:
-        box, contextual = as_spaces(choices, seen or None)
-        setup = new_setup(
-            baseline_of(baseline, file, box.kinds, units.get),
-            space=box,
-            context=contextual,
-            model=model,
-            policy=file.get("policy", AutoUCB()),
-            direction="minimize" if minimize else file.get("direction", "maximize"),
-            repeats=False if no_repeats else file.get("repeats", True),
-            seed=seed_from(file.get("seed") if seed is None else seed),
-            labels={**labels, TOPIC: records},
-            metrics=metrics,
-            **chosen(options, file),
+    settings, details = file | chosen(options, file), _details(column or [])
+    wanted = NewStudy(
+        settings, reward, details, totals, path=space, drift=drift, likelihood=likelihood, reward_option="--reward"
+    )
+    if (reward is None) == (not wanted.metrics):
+        raise ValueError(
+            "name what is measured, with --reward COLUMN, or else with --metric COLUMN for each of several"
         )
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{space}: {error}" if space else str(error)) from None
-    parameters = {name: describe(column, units.get(name)) for name, column in setup.space.kinds.items()}
-    contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
-    for each in rewards:
-        if not fold(each) or fold(each) in map(fold, parameters | contexts):
-            raise ValueError(f"{'a metric' if metrics else '--reward'} must be a name that no input has, got {each!r}")
-    aim = " and ".join(setup.objective) or rewards[0]
-    if taken := [
-        header for header in details.values() if fold(header) in map(fold, [*parameters, *contexts, *rewards])
-    ]:
-        raise ValueError(f"--column must name a column that is neither an input nor the reward, got {taken[0]!r}")
+    rewards, seen, design = wanted.rewards, file.get("context", {}), None
+    if arms is not None:
+        ignore, inputs, context = ignore or [], inputs or [], context or []
+        table = Format(sheet, decimal, encoding, percent).read(arms, [*rewards, *ignore, *inputs, *context])
+        formulas = str([settings.get(key) for key in ("objective", "constraints", "cost")])
+        design = design_of(table, rewards, ignore, inputs, context, seen, details, formulas)
+        seen = seen | design.contexts
+    setup = wanted.setup(design, baseline)
     Bandit.from_setup(setup, study).close()
 
-    count, name = len(choices) if isinstance(choices, Arms) else None, redact(study)
+    units, left_out, count = (design.units, design.left_out, len(design.arms)) if design else ({}, [], None)
+    parameters = {name: describe(column, units.get(name)) for name, column in setup.space.kinds.items()}
+    contexts = {name: describe(column, units.get(name)) for name, column in seen.items()}
+    aim, name = " and ".join(setup.objective) or rewards[0], redact(study)
     lines = [f"Created {name} to {setup.direction} {aim}" + (f" over {counted(count, 'arm')}." if count else ".")]
     rows = parameters | {key: f"context; {text}" for key, text in contexts.items()}
     lines += [f"  {key:<{max(map(len, rows))}}  {text}" for key, text in rows.items()]
@@ -149,7 +112,7 @@ def new(
     lines += [f"Left out: {listed(left_out, 30)}."] if left_out else []
     data = {"study": name, "reward": aim, "direction": setup.direction, "arms": count, "cost": setup.cost}
     answer(lines, data | {"parameters": parameters, "context": contexts, "ignored": left_out}, as_json)
-    if filled:
+    if design and design.has_results:
         given = {"--sheet": sheet, "--decimal": decimal, "--encoding": encoding, "--percent": percent}
         words = [name, str(arms), *(word for key, value in given.items() if value for word in (key, value))]
         say(f"No results were imported. To import the table's: kernelbandits tell {shlex.join(words)}")

@@ -51,8 +51,8 @@ def update(
 ) -> None:
     """Change a study's ranges, choices or settings, and keep its results."""
     from kernelbandits.cli.session import Session
-    from kernelbandits.cli.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.io import config
+    from kernelbandits.io.config.settings import baseline_of, chosen, metrics_of, model_of, read_file
     from kernelbandits.io.sheets.schema import Schema
     from kernelbandits.io.sheets.values import window_from
 

@@ -1,15 +1,13 @@
 """A new study's arms from a table, and how its inputs are described."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
+from kernelbandits._wording import advice, named, sentences, use
 from kernelbandits.io.sheets.bounds import signs_header
-from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.input_checks import NOT_YET, check_inputs, has_value
 from kernelbandits.io.sheets.replicates import replicates_in
 from kernelbandits.io.sheets.results import states_in
@@ -44,9 +42,8 @@ class Design(NamedTuple):
     has_results: bool
 
 
-def read_design(
-    path: Path,
-    form: Format,
+def design_of(
+    table: Table,
     rewards: Sequence[str],
     ignore: Sequence[str],
     inputs: Sequence[str],
@@ -61,12 +58,11 @@ def read_design(
     `details`, such as each result's n. Those of `inputs` are inputs as they stand, whatever they look like.
     `formulas` is the text of the objectives, constraints and cost. Any other column of lists is a vector.
     """
-    table = form.read(path, [*rewards, *ignore, *inputs, *context])
     reward = next((name for name in rewards if name in table), rewards[0])
     left_out = [name for given in ignore for name in _named(table, given)]
     confirmed = [table.find(name) for name in inputs]
     if both := [name for name in confirmed if name in left_out or fold(name) in map(fold, rewards)]:
-        raise ValueError(f"--input names {both[0]!r}, which another option says is no input")
+        raise ValueError(f"{named('input')} names {both[0]!r}, which another option says is no input")
     if "trial" in table and states_in(table, "state"):
         left_out += [table.find("trial"), table.find("state")]  # an export
     replicates = [] if reward in table else replicates_in(table, reward)
@@ -142,7 +138,8 @@ def _vectors(table: Table, name: str) -> list[Any]:
         for row in (row for row, vector in enumerate(vectors) if vector and None in vector):
             raise ValueError(f"{table.where(row, name)}: an arm's vector needs all of its numbers")
     except ValueError as error:
-        raise ValueError(f"{error}. To take its cells as categories, add --input {shlex.quote(name)}.") from None
+        remedy = advice("To take its cells as categories, {}.", use("input", name))
+        raise ValueError(sentences(f"{error}.", remedy)) from None
     return [vector and tuple(vector) for vector in vectors]
 
 
@@ -161,9 +158,9 @@ def _details_in(table: Table, outcome: str | None, declared: Mapping[str, str]) 
         return found
     place = table.names.index(outcome)
     after = table.names[place + 1 :] if place else ()  # where the reward comes first, the inputs follow it
-    named = [table.find(role) for role in DETAILS if role in table and role not in declared]
-    has_error = any(fold(name) in ("sem", "sd") and name in after for name in named)
-    return found + [name for name in named if name in after or (has_error and fold(name) == "n")]
+    by_name = [table.find(role) for role in DETAILS if role in table and role not in declared]
+    has_error = any(fold(name) in ("sem", "sd") and name in after for name in by_name)
+    return found + [name for name in by_name if name in after or (has_error and fold(name) == "n")]
 
 
 def _unit_of(table: Table, name: str, cells: list[Cell]) -> Unit | None:
@@ -216,17 +213,16 @@ def _check_spelling(table: Table, reward: str, names: list[str]) -> None:
     near = get_close_matches(fold(reward), folded, n=1, cutoff=0.8)
     near += [name for name in folded if re.match(rf"{re.escape(fold(reward))}\W", name)]
     if near:
-        raise ValueError(
-            f"{table.source}: there is no column {reward!r}. Did you mean {folded[near[0]]!r}? "
-            f"If that is an input, add --input {shlex.quote(folded[near[0]])}."
-        )
+        problem = f"{table.source}: there is no column {reward!r}. Did you mean {folded[near[0]]!r}?"
+        raise ValueError(sentences(problem, advice("If that is an input, {}.", use("input", folded[near[0]]))))
     notice(f"{table.source} has no column {reward!r}, so none of its columns is taken for the reward.")
 
 
 def _check_filled(table: Table, name: str, values: list[Cell], rows: list[int]) -> None:
     if str not in map(type, values) and (None in values or not values):
         place = table.where(rows[values.index(None)] if values else None, name)
-        raise ValueError(f"{place}: the cell is blank. Fill it in, or add --ignore {name!r} if this is no input.")
+        otherwise = advice(", or {} if this is no input", use("ignore", name, quote=repr))
+        raise ValueError(f"{place}: the cell is blank. Fill it in{otherwise}.")
 
 
 def _parameter(values: list[Cell]) -> Declared:

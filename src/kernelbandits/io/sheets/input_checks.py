@@ -4,7 +4,6 @@ Any of them would make a wrong study, so `new` refuses the table until --ignore 
 """
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ from math import prod
 from unicodedata import normalize
 
 from kernelbandits._phrases import listed, notice
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.io.tables.cells import bound_in, fold, is_measurement
 from kernelbandits.io.tables.numerals import is_numeral, parse
@@ -22,7 +22,7 @@ NOT_YET = frozenset({"pending", "tbd", "todo", "?"})
 _NO_VALUE = MISSING | NOT_YET
 _ID_NAME = re.compile(r"(.*[ _.-])?(id|index|idx|entry|no\.?|nr\.?|#)|row|run|trial|sample|exp(eriment)?|number")
 _OUTCOME_WORDS = "yield|conversion|selectivity|purity|ee|latency|throughput|accuracy|revenue|profit"
-_OUTCOME_NAME = re.compile(rf"(\w+[ _])?({_OUTCOME_WORDS})([ _]?\d+|\W.*)?")
+OUTCOME_NAME = re.compile(rf"(\w+[ _])?({_OUTCOME_WORDS})([ _]?\d+|\W.*)?")
 _ROWS_FOR_A_SERIAL = 8  # fewer distinct or consecutive values are as often a setting
 _ROWS_FOR_A_MEASUREMENT = 20  # fewer values may well all differ by design
 
@@ -44,26 +44,30 @@ def check_inputs(
     `inputs` holds the values of the parameters and of the `contexts`. `outcomes` are the columns of results.
     `formulas` is the text of the study's objectives and constraints, which may use a known column, such as a cost.
     """
-    columns = _Columns(table, inputs, outcomes, formulas)
+    columns = InputColumns(table, inputs, outcomes, formulas)
     doubts = []
     for name in inputs:
         if name in confirmed:
             continue
-        keep, drop = (f"--{option} {shlex.quote(name)}" for option in ("input", "ignore"))
         if name not in contexts and (reason := columns.why_no_input(name)):
-            doubts.append(
-                f"{table.where(None, name)}: {reason}. Add {drop} to leave it out, or {keep} if you choose its values."
-            )
+            drop, keep = use("ignore", name, verb="Add"), use("input", name, verb="")
+            remedy = advice("{} to leave it out, or {} if you choose its values.", drop, keep)
+            doubts.append(sentences(f"{table.where(None, name)}: {reason}.", remedy))
         elif name in contexts and str not in map(type, inputs[name]):
             continue  # any words in it stand for missing numbers
-        elif problem := _misspelt_number(table, name):
-            doubts.append(f"{problem} Correct it, or add {keep} to take its cells as categories.")
-        elif problem := spelling_variants(table, name, inputs[name]):
+        elif problem := doubt_about_cells(table, name, inputs[name]):
             doubts.append(problem)
         elif remark := table.why_text(name):
             notice(remark)
     if doubts:
         raise ValueError("\n".join(doubts))
+
+
+def doubt_about_cells(table: Table, name: str, values: Iterable[Value]) -> str | None:
+    """If an input's column may hold a mistyped number, or one category spelt in two ways."""
+    if problem := _misspelt_number(table, name):
+        return f"{problem} Correct it{advice(', or {} to take its cells as categories', use('input', name))}."
+    return spelling_variants(table, name, values)
 
 
 def _misspelt_number(table: Table, name: str) -> str | None:
@@ -95,11 +99,11 @@ def spelling_variants(table: Table, name: str, values: Iterable[Value], known: S
     how = "case, spacing or the form of a number" if any(map(is_numeral, texts)) else "case or spacing"
     return (
         f"{table.where(rows[variants[0][-1]], name)}: {listed(list(map(repr, texts)))} differ only in {how}. "
-        f"Spell them alike if they are one choice, or add --input {shlex.quote(name)} if they differ."
+        f"Spell them alike if they are one choice{advice(', or {} if they differ', use('input', name))}."
     )
 
 
-class _Columns:
+class InputColumns:
     """The would-be inputs of a table, each judged beside the others."""
 
     def __init__(
@@ -112,17 +116,21 @@ class _Columns:
         self._texts = [name for name, cells in inputs.items() if str in map(type, cells)]
         self._has_results = any(any(has_value(table, outcome)) for outcome in outcomes)
         self._settings = {name for name, count in self._levels.items() if 2 * count <= self._rows}  # with few levels
-        self._ids = set(filter(self._is_id, inputs))
+        self.ids = set(filter(self._is_id, inputs))
 
     def why_no_input(self, name: str) -> str | None:
         if len(self._inputs) == 1 or self._levels[name] == 1:
             return None
-        if name in self._ids:
+        if name in self.ids:
             return "this looks like an id"
         reason = next(self._signs_of_an_outcome(name), None)
-        if reason and not (self._is_descriptor(name) or self._is_crossed(name) or self._is_known(name)):
+        if reason and not (self.is_by_design(name) or self._is_known(name)):
             return f"this may be a second outcome, as it {reason}"
         return None
+
+    def is_by_design(self, name: str) -> bool:
+        """Whether its values follow from the other columns' too neatly to have been measured."""
+        return self._is_descriptor(name) or self._is_crossed(name)
 
     def _is_id(self, name: str) -> bool:
         cells = self._inputs[name]
@@ -157,7 +165,7 @@ class _Columns:
                 yield f"stands after {outcome!r}"
             if name in self._texts and has_value(self._table, name) == has_value(self._table, outcome):
                 yield f"is filled in only with {outcome!r}"
-        if _OUTCOME_NAME.fullmatch(fold(name)):
+        if OUTCOME_NAME.fullmatch(fold(name)):
             yield "is named like one"
         if self._is_finely_graded(name) and self._is_left_over(name):
             yield "hardly ever repeats, while the other inputs do"
@@ -200,11 +208,11 @@ class _Columns:
         """
         names = self._table.names
         is_early = not any(names.index(outcome) < names.index(name) for outcome in self._outcomes)
-        is_early = is_early and not _OUTCOME_NAME.fullmatch(fold(name))
+        is_early = is_early and not OUTCOME_NAME.fullmatch(fold(name))
         return any(
             len(set(zip(self._inputs[text], self._inputs[name], strict=True))) == self._levels[text]
             for text in self._texts
-            if text != name and (text in self._settings or is_early) and text not in self._ids
+            if text != name and (text in self._settings or is_early) and text not in self.ids
         )
 
     def _is_known(self, name: str) -> bool:

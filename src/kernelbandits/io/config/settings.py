@@ -1,13 +1,18 @@
-"""A study's settings from a space file and options, for `new` and `update`."""
+"""A study's settings from the keys of a space file, or of a request, and from options.
 
-from collections.abc import Callable, Mapping
+`path` is the file's, for messages, and None if the keys come from no file.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelbandits._checks import whole
+from kernelbandits._wording import named
 from kernelbandits.gp.model import Model
-from kernelbandits.io import config
+from kernelbandits.io.config.files import check_keys, read_toml
+from kernelbandits.io.config.objects import model_from, parameters_from, policy_from
 from kernelbandits.io.sheets.values import Kind, assignments, number_from, window_from
 from kernelbandits.io.tables.units import Unit
 
@@ -33,29 +38,38 @@ _KEYS = (
 
 
 def read_file(path: Path | None) -> dict[str, Any]:
-    """A space file's keys, with its parameters, its context, its policy and any duration built."""
-    file = config.read_toml(path) if path else {}
+    """A space file's keys, as `built` gives them."""
+    file = read_toml(path) if path else {}
     try:
-        config.check_keys(file, _KEYS, str(path))
+        check_keys(file, _KEYS, str(path))
     except ValueError as error:
         raise ValueError(f"{error} Parameters go under [parameters], and drift under [model].") from None
-    whole(f"{path}: seed", file.get("seed", 0), 0)
+    return built(file, path)
+
+
+def built(file: Mapping[str, Any], path: Path | None = None) -> dict[str, Any]:
+    """The keys, with the parameters, the context, the policy and any duration built."""
+    whole(_at(path, "seed"), file.get("seed", 0), 0)
     builders: dict[str, Callable[[Any, str], Any]] = {
-        "parameters": config.parameters_from,
-        "context": config.parameters_from,
-        "policy": config.policy_from,
+        "parameters": parameters_from,
+        "context": parameters_from,
+        "policy": policy_from,
         "expire_after": window_from,
     }
-    return file | {key: build(file[key], f"{path}: {key}") for key, build in builders.items() if key in file}
+    return dict(file) | {key: build(file[key], _at(path, key)) for key, build in builders.items() if key in file}
+
+
+def _at(path: Path | None, key: str) -> str:
+    return f"{path}: {key}" if path else key
 
 
 def model_of(
     start: Model, file: Mapping[str, Any], path: Path | None, drift: str | None, likelihood: str | None
 ) -> Model:
     """A model with the keys of the file's [model], and then the options, in place of its own."""
-    changes = _given(file.get("model", {}), f"{path}: model")
+    changes = _given(file.get("model", {}), _at(path, "model"))
     if drift is not None:
-        changes["drift"] = "auto" if drift == "auto" else number_from(drift, "--drift")
+        changes["drift"] = "auto" if drift == "auto" else number_from(drift, named("drift"))
     if likelihood is not None:
         changes["likelihood"] = likelihood.lower()
     return replace(start, **changes)
@@ -67,14 +81,14 @@ def metrics_of(file: Mapping[str, Any], path: Path | None, starts: Mapping[str, 
     if not isinstance(metrics, dict):
         return metrics
     return {
-        name: replace(starts.get(name, usual), **_given(table, f"{path}: metrics.{name}")) if table != {} else None
+        name: replace(starts.get(name, usual), **_given(table, _at(path, f"metrics.{name}"))) if table != {} else None
         for name, table in metrics.items()
     }
 
 
 def _given(table: Any, where: str) -> dict[str, Any]:
     """The arguments of `Model` that a table gives, checked."""
-    model = config.model_from(table, where)
+    model = model_from(table, where)
     return {key: getattr(model, key) for key in table}
 
 
@@ -85,10 +99,10 @@ def chosen(options: Mapping[str, Any], file: Mapping[str, Any]) -> dict[str, Any
 
 
 def baseline_of(
-    pairs: list[str] | None,
+    pairs: Sequence[str] | None,
     file: Mapping[str, Any],
     columns: Mapping[str, Kind],
     unit_of: Callable[[str], Unit | None],
 ) -> Any:
-    """From --baseline, or else from the file; None if neither gives one."""
-    return assignments(pairs, columns, "--baseline", unit_of) if pairs else file.get("baseline")
+    """From NAME=VALUE pairs, or else from the file; None if neither gives one."""
+    return assignments(pairs, columns, named("baseline"), unit_of) if pairs else file.get("baseline")
