@@ -38,13 +38,19 @@ class Wording:
     """That of the command and the library. A subclass gives None for an option that its reader does not have."""
 
     is_for_programmers = True
+    conjunction = " "  # between two instructions that go together
 
     def name(self, option: str) -> str | None:
         return f"--{option}"
 
+    def setting(self, use: Use) -> str | None:
+        """The option with its values, as a noun."""
+        name = self.name(use.option)
+        return name and (" ".join(f"{name} {use.quote(text)}" for text in use.texts) or name)
+
     def instruction(self, use: Use) -> str | None:
-        flags = [f"--{use.option} {use.quote(text)}" for text in use.texts] or [f"--{use.option}"]
-        return " ".join([use.verb, *flags]).lstrip()
+        setting = self.setting(use)
+        return setting and f"{use.verb} {setting}".lstrip()
 
 
 _WORDING = ContextVar("wording", default=Wording())  # noqa: B039 (it has no state)
@@ -60,14 +66,14 @@ def worded(wording: Wording) -> Iterator[None]:
         _WORDING.reset(token)
 
 
-def named(option: str) -> str:
-    """An option that the reader has given, as a noun."""
-    return _WORDING.get().name(option) or f"the option {option}"
+def offered(option: str, *values: str, then: str = "", quote: Callable[[str], str] = shlex.quote) -> str | None:
+    """A noun for `advice`, such as "--decimal comma"."""
+    return _WORDING.get().setting(Use(option, values, then, "", quote))
 
 
-def offered(option: str) -> str | None:
-    """The same for `advice`, of an option that the reader may not have."""
-    return _WORDING.get().name(option)
+def named(option: str, *values: str, quote: Callable[[str], str] = shlex.quote) -> str:
+    """The same, of an option that the reader has given, and so has."""
+    return offered(option, *values, quote=quote) or " ".join(["the option", option, *values])
 
 
 def use(
@@ -76,6 +82,11 @@ def use(
     """An instruction for `advice`, such as "add --decimal comma". It starts with a capital if `verb` does."""
     text = _WORDING.get().instruction(Use(option, values, then, verb, quote))
     return text[0].upper() + text[1:] if text and verb[:1].isupper() else text
+
+
+def both(first: str | None, second: str | None) -> str | None:
+    """Two instructions as one."""
+    return first and second and first + _WORDING.get().conjunction + second
 
 
 def advice(template: str, *parts: object) -> str:

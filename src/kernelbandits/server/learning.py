@@ -1,6 +1,5 @@
 """The route that takes the results of an earlier study, as a file."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,14 +8,16 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from kernelbandits._checks import MAX_KEY
+from kernelbandits._wording import worded
 from kernelbandits.io.sheets.details import Given
 from kernelbandits.io.sheets.earlier import learn_from_table
 from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.server import reads, replies
 from kernelbandits.server.logs import TABLE_BODY
-from kernelbandits.server.refusal import Refusal, about
+from kernelbandits.server.refusal import about
 from kernelbandits.server.responses import json_reply
+from kernelbandits.server.wording import Parameters
 from kernelbandits.server.workers import Served
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 router = APIRouter()
 
 _SOURCE = "The table"
-_OPTION = re.compile(r"--(column|set|map|unit|sheet|decimal|encoding|percent)\b")
+_WORDING = Parameters(
+    ["column", "set", "map", "unit", "sheet", "decimal", "encoding", "percent"],
+    switches={"totals": "totals=true", "means": "totals=false"},
+)
 
 
 class Learn(reads.Query):
@@ -45,13 +49,9 @@ class Learn(reads.Query):
     def answer(self, data: bytes, study: "HeldStudy") -> bytes:
         options = ImportOptions(self.column, self.map, self.set, unit=self.unit, given=Given(totals=self.totals))
         form = Format(self.sheet, self.decimal, self.encoding, self.percent)
-        try:
-            with about(None):
-                table = form.read(Path(_SOURCE), options.expected(study), data)
-                return replies.as_json(learn_from_table(study, table, options, self.name))
-        except Refusal as refusal:
-            detail = refusal.detail.replace("--totals", "totals=true").replace("--means", "totals=false")
-            raise Refusal(_OPTION.sub(r"the parameter \1", detail)) from None
+        with about(None), worded(_WORDING):
+            table = form.read(Path(_SOURCE), options.expected(study), data)
+            return replies.as_json(learn_from_table(study, table, options, self.name))
 
 
 @router.post("/learn", response_model=replies.Learned, openapi_extra={"requestBody": TABLE_BODY})

@@ -1,6 +1,5 @@
 """The route that takes a log of decisions or rewards, as a file."""
 
-import re
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from kernelbandits._wording import worded
 from kernelbandits.io.sheets.account import counts_of_log
 from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.importing import Import
@@ -16,6 +16,7 @@ from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.server import reads, replies
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import json_reply
+from kernelbandits.server.wording import Parameters
 from kernelbandits.server.workers import Served
 from kernelbandits.storage import StorageError
 from kernelbandits.study.transaction import KeyReused
@@ -32,8 +33,6 @@ TABLE_BODY = {
     "required": True,
     "content": {"application/octet-stream": _FILE},
 }
-_SENTENCE_END = re.compile(r"(?<=[.?])\s+")
-_OPTION = re.compile(r"(?<!\S)--[a-z]")
 
 
 class Log(reads.Query):
@@ -51,25 +50,16 @@ class Log(reads.Query):
         columns = [f"{name}={header}" for name, header in ({study.key: study.key} | given).items()]
         options = ImportOptions(columns=columns, skip_unknown=self.skip_unknown)
         try:
-            job = Import(study, Format().read(Path(_SOURCE), options.expected(study), data), options)
-            study.bandit.record(job.fill)
+            with worded(Parameters(switches={"skip-unknown": "skip_unknown=true"}, columns=parameters)):
+                job = Import(study, Format().read(Path(_SOURCE), options.expected(study), data), options)
+                study.bandit.record(job.fill)
         except StorageError:
             raise
         except KeyReused as error:
-            raise Refusal(_reworded(str(error), parameters), status=HTTPStatus.CONFLICT) from None
+            raise Refusal(str(error), status=HTTPStatus.CONFLICT) from None
         except (TypeError, ValueError, OverflowError) as error:
-            raise Refusal(_reworded(str(error), parameters)) from None
+            raise Refusal(str(error)) from None
         return replies.as_json(counts_of_log(job) | {"notes": job.results.unread})
-
-
-def _reworded(message: str, parameters: dict[str, str]) -> str:
-    """The importer's message, with the query's parameters for its options. Advice on any other option is left out."""
-    message = message.replace("--skip-unknown", "the parameter skip_unknown=true")
-    message = message.replace("--column probability=", "the parameter probability=")
-    for name, parameter in parameters.items():
-        message = message.replace(f"--column '{name}=HEADER'", f"the parameter {parameter}=HEADER")
-    cause, *rest = _SENTENCE_END.split(message)
-    return " ".join([cause, *(sentence for sentence in rest if not _OPTION.search(sentence))])
 
 
 @router.post("/log", response_model=replies.Logged, openapi_extra={"requestBody": TABLE_BODY})

@@ -18,6 +18,8 @@ class Parameters(Wording):
         columns: The parameter that gives the header of each of these columns of the study.
     """
 
+    conjunction = " and "
+
     def __init__(
         self,
         names: Iterable[str] = (),
@@ -30,7 +32,7 @@ class Parameters(Wording):
     def name(self, option: str) -> str | None:
         return f"the parameter {self._parameters[option]}" if option in self._parameters else None
 
-    def instruction(self, use: Use) -> str | None:
+    def setting(self, use: Use) -> str | None:
         parameter, texts = self._parameters.get(use.option), use.texts
         if use.option == "column" and not parameter:
             column, _, header = texts[0].rpartition("=")
@@ -38,7 +40,10 @@ class Parameters(Wording):
         if not parameter:
             return None
         query = "&".join(f"{parameter}={text}" for text in texts) or parameter
-        return f"{use.verb} the parameter {query}".lstrip()
+        return f"the parameter {query}"
+
+    def instruction(self, use: Use) -> str | None:
+        return super().instruction(use._replace(verb=use.verb and "add"))
 
 
 @dataclass(frozen=True)
@@ -65,38 +70,49 @@ class Control:
     def stands_for(self) -> Mapping[str, str | None]:
         return self.options or {self.name.replace("_", "-"): None}
 
-    def instruction(self, use: Use) -> str | None:
-        """None if this control cannot say it."""
-        label = f"“{self.label}”"
-        if self.kind == "tick":
-            return f"tick {label}"
+    def can_say(self, use: Use) -> bool:
+        if use.option not in self.stands_for:
+            return False
         if self.kind == "choice":
-            value = self.stands_for[use.option] or next(iter(use.values), None)
-            if value is None:
-                return f"set {label}"
-            return f"set {label} to “{self.choices[value]}”" if value in self.choices else None
-        if not use.values:
-            return f"fill in {label}"
-        if not all(use.values):
-            return None  # an empty field is not sent
-        typed = " and ".join(f"“{value}”" for value in use.values)
-        rest = f" followed by {_PLACEHOLDERS[use.then]}" if use.then else ""
-        return f"type {typed}{rest} in {label}{', one a line' * (len(use.values) > 1)}"
+            return all(value in self.choices for value in use.values)
+        return all(use.values)  # an empty field is not sent
+
+    def setting(self, use: Use) -> str:
+        if choice := self._choice(use):
+            return f"“{self.label}” set to {choice}"
+        return f"{_typed(use)} in “{self.label}”" if use.values else f"“{self.label}”"
+
+    def instruction(self, use: Use) -> str:
+        if choice := self._choice(use):
+            return f"set “{self.label}” to {choice}"
+        verb = "type" if use.values else {"tick": "tick", "choice": "set"}.get(self.kind, "fill in")
+        return f"{verb} {self.setting(use)}"
+
+    def _choice(self, use: Use) -> str | None:
+        value = self.stands_for[use.option] or next(iter(use.values), "")
+        return f"“{self.choices[value]}”" if value in self.choices else None
+
+
+def _typed(use: Use) -> str:
+    values = " and ".join(f"“{value}”" for value in use.values)
+    rest = f" followed by {_PLACEHOLDERS[use.then]}" if use.then else ""
+    return values + rest + " on separate lines" * (len(use.values) > 1)
 
 
 class Controls(Wording):
     """For a page. Its script opens and marks each control whose label a message quotes."""
 
     is_for_programmers = False
+    conjunction = " and "
 
     def __init__(self, controls: Iterable[Control] = ()) -> None:
         self._controls = list(controls)
 
     def name(self, option: str) -> str | None:
-        return next((f"“{control.label}”" for control in self._for(option)), None)
+        return next((f"“{control.label}”" for control in self._controls if option in control.stands_for), None)
+
+    def setting(self, use: Use) -> str | None:
+        return next((control.setting(use) for control in self._controls if control.can_say(use)), None)
 
     def instruction(self, use: Use) -> str | None:
-        return next(filter(None, (control.instruction(use) for control in self._for(use.option))), None)
-
-    def _for(self, option: str) -> list[Control]:
-        return [control for control in self._controls if option in control.stands_for]
+        return next((control.instruction(use) for control in self._controls if control.can_say(use)), None)

@@ -1,12 +1,12 @@
 """What became of a table that was told, or what would."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
 from kernelbandits._censored import Bound, to_json
 from kernelbandits._phrases import counted, listed, settings
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.sheets.details import IN_WORDS
 from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.joining import LogEffect
@@ -44,8 +44,8 @@ def notices_of(job: Import) -> list[str]:
     if job.are_increments:
         notices.append("The counts were read as running totals, so each row holds what its period added.")
     if not results.has_rewards:
-        otherwise = f" If another holds the rewards, add --column {shlex.quote(f'{job.schema.reward}=HEADER')}."
-        notices.append(f"There is no column {job.schema.reward!r}.{otherwise * bool(results.unread)}")
+        otherwise = advice("If another holds the rewards, {}.", use("column", f"{job.schema.reward}=", then="HEADER"))
+        notices.append(sentences(f"There is no column {job.schema.reward!r}.", otherwise * bool(results.unread)))
     elif lacking := [name for metric, name in job.schema.rewards.items() if metric not in results.rewards]:
         notices.append(f"There is no column for {listed(lacking)}.")
     if results.unread:
@@ -98,6 +98,8 @@ def summary_of(counts: Counter[str], dry_run: bool, from_table: bool, is_log: bo
     if not from_table:
         others = {"duplicate": "The study already has this.", "noted": "The notes are new.", "amended": corrected}
         return [others.get(next(iter(counts)), recorded)]
+    as_new = "" if is_log else advice("If the whole table is new results, {}.", use("force"))
+    to_add = advice("To add those, {}.", use("amend"))
     notes = {
         "changed": "At other settings than asked: {}.",
         "off_list": "At points that are not among the arms, which inform the model but are never offered: {}.",
@@ -105,9 +107,9 @@ def summary_of(counts: Counter[str], dry_run: bool, from_table: bool, is_log: bo
         "awaited": "New decisions that await their rewards: {}.",
         "joined": "New decisions whose rewards are in other rows: {}.",
         "expired": "New decisions whose windows have closed without a reward: {}.",
-        "duplicate": "Already in the study: {}." + " If the whole table is new results, add --force." * (not is_log),
+        "duplicate": sentences("Already in the study: {}.", as_new),
         "skipped": "Skipped, because no decision has the key: {}.",
-        "fuller": "With an n, an error or a block that the study lacks: {}. To add those, add --amend.",
+        "fuller": sentences("With an n, an error or a block that the study lacks: {}.", to_add),
         "noted": "With new notes on an earlier trial: {}.",
     }
     lines = [recorded, corrected] if counts["amended"] else [recorded]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._phrases import settings
+from kernelbandits._wording import advice, both, by_reader, offered, sentences, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.dates import date_in
 from kernelbandits.io.sheets.likeness import Rows
@@ -32,6 +33,20 @@ class _Count(NamedTuple):
     trial: Trial | None = None
 
 
+def _too_small(where: str, count: _Count, total: float, n: int) -> ValueError:
+    """Of a running total that is less than what the earlier periods add up to."""
+    again = both(offered("cumulative"), offered("amend"))
+    return ValueError(
+        sentences(
+            f"{where}: {count.total:,g} in {count.n:,} pulls cannot be the total so far, as the earlier periods have "
+            f"{total:,g} in {n:,}.",
+            advice("If those were told as they stood, or have been restated, tell all the periods with {}.", again),
+            "Periods that are no dates or numbers must come oldest first.",
+            advice("If these are no running totals, {}.", use("no-cumulative")),
+        )
+    )
+
+
 def is_cumulative(transaction: Transaction, said: bool | None) -> bool:
     """Whether tables hold running totals, as the user has `said` now or last said before."""
     remembered = bool(transaction.last_memo(_TOPIC))
@@ -53,11 +68,15 @@ def refuse_running_totals(transaction: Transaction, results: Results, rows: Rows
         if rising and (has_totals or _has_periods(results)):
             longest = max(rising, key=len)
             row = next(count.row for count in reversed(longest) if count.row is not None)
+            remedy = advice(
+                "If each row holds the totals so far, {}. If each holds its own period alone, {}.",
+                use("cumulative"),
+                use("no-cumulative"),
+            )
             raise ValueError(
                 f"{results.table.where(row)}: these look like running totals. At {settings(rows[row])} the count rises "
                 f"from {longest[0].n:,} to {longest[-1].n:,}, and no count ever falls. Nothing was recorded.\n"
-                "If each row holds the totals so far, add --cumulative. If each holds its own period alone, "
-                "add --no-cumulative."
+                f"{remedy}".rstrip()
             )
 
 
@@ -74,12 +93,16 @@ def take_increments(transaction: Transaction, results: Results, rows: Rows) -> N
     """Replace each row's running total by what its period added to the earlier rows and trials at its point."""
     source = results.table.source
     if not _has_periods(results) or not _counted(results):
-        raise ValueError(
-            f"{source}: running totals need each row's count and period. Add --column n=HEADER and "
-            "--column block=HEADER; or --no-cumulative if these are no running totals."
+        remedy = advice(
+            "{} and {}; or {} if these are no running totals.",
+            use("column", "n=", then="HEADER", verb="Add"),
+            use("column", "block=", then="HEADER", verb=""),
+            use("no-cumulative", verb=""),
         )
+        raise ValueError(sentences(f"{source}: running totals need each row's count and period.", remedy))
     if {"sem", "sd"} & set(results.detail_columns.values()):
-        raise ValueError(f"{source}: the error of a running total is not that of its period. Add --column sem= or sd=.")
+        remedy = advice("{}{}.", use("column", "sem=", verb="Add"), by_reader(programmer=" or sd=", page=", or “sd=”"))
+        raise ValueError(sentences(f"{source}: the error of a running total is not that of its period.", remedy))
     increments: dict[tuple[int, str], tuple[int, float]] = {}
     for metric in _counted(results):
         results.rewards[metric].refuse_bounds("a running total")
@@ -92,12 +115,7 @@ def take_increments(transaction: Transaction, results: Results, rows: Rows) -> N
                     continue
                 added_n, added = count.n - n, _whole(count.total - total)
                 if added_n < 0 or (is_count and added < 0) or (added_n == 0 and added != 0):
-                    raise ValueError(
-                        f"{results.table.where(count.row)}: {count.total:,g} in {count.n:,} pulls cannot be the total "
-                        f"so far, as the earlier periods have {total:,g} in {n:,}. If those were told as they stood, "
-                        "or have been restated, tell all the periods with --cumulative --amend. Periods that are no "
-                        "dates or numbers must come oldest first. If these are no running totals, add --no-cumulative."
-                    )
+                    raise _too_small(results.table.where(count.row), count, total, n)
                 if following and following.row is None and not _is_as_told(count.trial, metric, added_n, added):
                     raise ValueError(
                         f"{results.table.where(count.row)}: this total changes what the study's later period "

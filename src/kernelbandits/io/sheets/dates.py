@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
+from kernelbandits._wording import advice, use
 from kernelbandits.io.tables import Cell
 
 Order: TypeAlias = Literal["dmy", "mdy"]
 ORDERS: tuple[Order, ...] = ("dmy", "mdy")
-ORDER_ADVICE = "Add --dates dmy if the day comes first, or --dates mdy if the month does."
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -56,6 +56,14 @@ def readings(cell: Cell, order: Order | None = None) -> set[Date]:
     """The dates that a cell may stand for: none, one, or for a cell such as 3/4/2031 two, unless `order` is given."""
     by_order = _by_order(cell) if isinstance(cell, str) and _OPENING.match(cell) else {}
     return {by_order[order]} if order in by_order else set(by_order.values())
+
+
+def order_advice() -> str:
+    return advice(
+        "{} if the day comes first, or {} if the month does.",
+        use("dates", "dmy", verb="Add"),
+        use("dates", "mdy", verb=""),
+    )
 
 
 def date_in(cell: Cell, order: Order | None = None) -> Date | None:

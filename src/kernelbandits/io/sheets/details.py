@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from kernelbandits._wording import advice, named, sentences, use
 from kernelbandits.gp.model import Model, has_link
 from kernelbandits.io.sheets.schema import BY_METRIC, Schema
+from kernelbandits.io.sheets.values import no_column
 from kernelbandits.io.tables import MISSING, Cell, Table
 from kernelbandits.io.tables.cells import Verbatim
 
@@ -126,16 +128,16 @@ class Details:
         if "sd" in self.columns and "sem" in self.columns.keys() | self._given.details:
             raise ValueError(f"{source}: sd and sem both give a result's error. Keep one.")
         if "sd" in self.columns and not self.has("n"):
-            raise ValueError(f"{source}: sd gives a result's error only along with n. Add --column n=HEADER, or --n N.")
+            raise ValueError(sentences(f"{source}: sd gives a result's error only along with n.", count_advice()))
 
     def _read(self, role: str) -> list[float | None]:
         try:
             return self._table.numbers(self.columns[role], missing=MISSING)
         except ValueError as error:
-            raise ValueError(f"{error} {self._if_not(role)}") from None
+            raise ValueError(sentences(str(error), self._if_not(role))) from None
 
     def _if_not(self, role: str) -> str:
-        return f"If the column is not each result's {role}, add --column {self._names[role]}="
+        return advice("If the column is not each result's {}, {}", role, no_column(self._names[role]))
 
     def has(self, role: str) -> bool:
         return role in self.columns or role in self._given.details
@@ -166,10 +168,15 @@ class Details:
         blocks = self._blocks or []
         if self._given.block is None and any(block is not None for block in blocks):
             for row in (row for row in rows if blocks[row] is None):
-                above = "If it stands for the block above it, add --fill-down. " * (not self._given.fill_down)
+                where = self._table.where(row, self.columns["block"])
+                above = advice("If it stands for the block above it, {}.", use("fill-down"))
+                or_none = advice(", or {} for none", use("block", "", verb=""))
                 raise ValueError(
-                    f"{self._table.where(row, self.columns['block'])}: the cell is blank, and other rows have blocks. "
-                    f"{above}To give such rows a block, add --block LABEL, or --block '' for none."
+                    sentences(
+                        f"{where}: the cell is blank, and other rows have blocks.",
+                        above * (not self._given.fill_down),
+                        advice("To give such rows a block, {}{}.", use("block", then="LABEL"), or_none),
+                    )
                 )
 
     def of(self, row: int) -> dict[str, Any]:
@@ -206,7 +213,7 @@ class Details:
         """Read these rows' errors as their rewards were. An error of 2 beside a reward of 85% is refused."""
         table = self._table
         if self._given.sem:
-            self._given = replace(self._given, sem=on_scale(self._given.sem, "--sem"))
+            self._given = replace(self._given, sem=on_scale(self._given.sem, named("sem")))
         for role in self._numbers.keys() - {"n"}:
             header, errors = self.columns[role], self._numbers[role]
             for row in rows:
@@ -252,6 +259,12 @@ class Notes:
     def of(self, row: int) -> dict[str, Cell]:
         """Without the blank ones, which take nothing away."""
         return self._given | {name: cells[row] for name, cells in self.columns.items() if cells[row] is not None}
+
+
+def count_advice() -> str:
+    """For a table that needs each row's n and has none."""
+    or_one = advice(", or {}", use("n", then="N", verb=""))
+    return advice("{}{}.", use("column", "n=", then="HEADER", verb="Add"), or_one)
 
 
 def label_from(cell: Cell) -> Cell:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
@@ -16,6 +15,7 @@ import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import notice
+from kernelbandits._wording import advice, use
 from kernelbandits.io.sheets.conditions import has_conditions, inactive_in, read_in_order
 from kernelbandits.io.sheets.input_scales import input_on_scale
 from kernelbandits.io.sheets.precision import Precision
@@ -307,6 +307,8 @@ def filled_in(
             if name in schema.contexts:
                 given[name] = None
                 continue
-            option = f"--set {shlex.quote(f'{name}=VALUE')}"
-            field.required(row, f" If all its blanks stand for one value, such as 0, add {option}." * has_options)
+            remedy = advice(
+                " If all its blanks stand for one value, such as 0, {}.", use("set", f"{name}=", then="VALUE")
+            )
+            field.required(row, remedy * has_options)
     return implied | given

@@ -6,7 +6,7 @@ The rows of a log of decisions need no plan, since their keys tell them apart.
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
@@ -14,11 +14,12 @@ from typing import Literal, NamedTuple, cast
 
 from kernelbandits import Trial
 from kernelbandits._phrases import abridged, counted, settings
+from kernelbandits._wording import advice, named, offered, sentences, use
 from kernelbandits.io.sheets.conditions import only_active
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
 from kernelbandits.io.sheets.dates import Order
-from kernelbandits.io.sheets.joining import NOT_KEYS, Joining, LogEffect
+from kernelbandits.io.sheets.joining import Joining, LogEffect, if_not_keys
 from kernelbandits.io.sheets.likeness import Rows, is_bare, is_distinctive
 from kernelbandits.io.sheets.logs import remember_log
 from kernelbandits.io.sheets.options import ImportOptions
@@ -38,8 +39,6 @@ from kernelbandits.study.transaction import Transaction
 from kernelbandits.study.trials import last_reward
 
 _REPLICATE = "To add the row as another result, clear its id."
-_PAST = "To take the rows as past results and ignore their ids, add --past."
-_AS_WRITTEN = "If that value was really used, add --outside."
 _DIFFERENCES_SHOWN = 20  # a screenful
 _SAME_TIME = 1e-9  # as a share; two seconds, of a date that counts in days since 1970
 
@@ -53,6 +52,19 @@ class RowEffect(NamedTuple):
     effect: Effect
     trial: int | None
     inputs: dict[str, Value]
+
+
+def _if_foreign() -> str:
+    as_past = advice("To take the rows as past results and ignore their ids, {}.", use("past"))
+    return sentences("Is this another study's sheet?", as_past)
+
+
+def _if_really_used() -> str:
+    return advice("If that value was really used, {}.", use("outside"))
+
+
+def _as_new_row() -> str:
+    return "Retract the trial" + advice(", and add the row with {}", offered("no-amend"))
 
 
 class Import:
@@ -105,8 +117,8 @@ class Import:
         results, options = self.results, self.options
         if options.force or options.cumulative or options.matches == "add":
             raise ValueError(
-                f"{results.table.source}: this is a log, in which each key counts once, so it takes none of --force, "
-                f"--matches add and --cumulative. {NOT_KEYS}"
+                f"{results.table.source}: this is a log, in which each key counts once, so it takes none of "
+                f"{named('force')}, {named('matches', 'add')} and {named('cumulative')}. {if_not_keys()}"
             )
         self._settle_dates(transaction)
         rows = [row for row, outcome in enumerate(results.outcomes) if outcome is not None or not results.is_export]
@@ -143,7 +155,7 @@ class Import:
         ids = self.ids
         if results.is_export and (self._ignores_ids or not self._is_own_export(transaction)):
             ids = [self._id_by_key(transaction, row) for row in range(len(ids))]
-        named: dict[int, int] = {}  # the row of each trial
+        row_of: dict[int, int] = {}  # the row of each trial
         answered: dict[int, int] = {}  # the trial of each row that names one, even if it is blank
         past: dict[int, dict[str, Value]] = {}  # the inputs of each row that answers no trial
         for _, group in groupby(range(len(ids)), results.table.row_numbers.__getitem__):
@@ -156,16 +168,17 @@ class Import:
             elif not filled:
                 answered[rows[0]] = trial.id
                 self._note(transaction, rows[0], trial)
-            elif trial.id in named:
-                first = results.table.row_numbers[named[trial.id]]
+            elif trial.id in row_of:
+                first = results.table.row_numbers[row_of[trial.id]]
                 raise ValueError(f"{results.table.where(rows[0])}: trial {id} is also in row {first}. {_REPLICATE}")
             else:
                 own = next((row for row in filled if self._shows_outcome(row, trial)), filled[0])
-                named[trial.id] = own
+                row_of[trial.id] = own
                 answered[own] = self.trial_ids[own] = trial.id
                 self._answer(transaction, own, trial)
                 past |= {row: self.effects[own].inputs for row in filled if row != own}
-        self._refuse_differences("If this is another study's export, add --past." if results.is_export else _REPLICATE)
+        if_foreign = advice("If this is another study's export, {}.", use("past"))
+        self._refuse_differences(if_foreign if results.is_export else _REPLICATE)
         if past:
             self._add_past(transaction, past, answered, replace(self.options, key=key))
 
@@ -184,8 +197,8 @@ class Import:
                 results.refuse_unread_counts()
             if not (self.are_increments or results.is_export or self.options.cumulative is False):
                 refuse_running_totals(transaction, results, rows)
-        named = set(answered.values())
-        waiting = self._waiting(new, [trial for trial in overview.pending if trial.id not in named])
+        taken = set(answered.values())
+        waiting = self._waiting(new, [trial for trial in overview.pending if trial.id not in taken])
         rounded = self._rounded(plan, rows)
         for row, inputs in rows.items():
             if trial := plan.trials.get(row):
@@ -203,11 +216,11 @@ class Import:
     def _other_ways(self, plan: Plan) -> str:
         """What settles rows that differ from their trials, if they are no corrections."""
         if plan.is_certain:
-            as_new = "To add such rows as new results, add --no-amend."
+            as_new = advice("To add such rows as new results, {}.", use("no-amend"))
         else:
-            as_new = "If the table is another set of results altogether, add --force."
-        as_told = "add --matches skip" if plan.is_relabelled else "change the rows to agree"
-        return f"{as_new} If the study is right, {as_told}."
+            as_new = advice("If the table is another set of results altogether, {}.", use("force"))
+        as_told = use("matches", "skip") if plan.is_relabelled else "change the rows to agree"
+        return sentences(as_new, advice("If the study is right, {}.", as_told))
 
     def _rounded(self, plan: Plan, rows: Rows) -> set[int]:
         """The rows of a table that was saved with fewer digits. One rounded number alone is a correction."""
@@ -242,7 +255,7 @@ class Import:
             self._observe(transaction, row, inputs)
             return
         if changes and self.options.amend:
-            self._refuse_other_context(row, trial, changes, "Retract the trial, and add the row with --no-amend.")
+            self._refuse_other_context(row, trial, changes, f"{_as_new_row()}.")
             self._check_inside(
                 transaction, row, {name: inputs[name] for name in self.schema.parameters if name in inputs}
             )
@@ -261,19 +274,24 @@ class Import:
         if waiting and not self.options.pending:
             row, trial = next(iter(waiting.items()))
             more = f" So it is with {counted(len(waiting) - 1, 'more row')}." if len(waiting) > 1 else ""
-            otherwise = "--past" if all(id is None for id in self.ids) else "--no-pending"
+            otherwise = use("past") if all(id is None for id in self.ids) else use("no-pending")
+            remedy = advice(
+                "\nIf such rows are the results of those trials, {}. If they are other runs, {}.",
+                use("pending"),
+                otherwise,
+            )
             raise ValueError(
                 f"{self.results.table.where(row)}: it has no id, but the settings of the pending trial {trial.id}."
-                f"{more} Nothing was recorded.\nIf such rows are the results of those trials, add --pending. "
-                f"If they are other runs, add {otherwise}."
+                f"{more} Nothing was recorded.{remedy}"
             )
         return waiting
 
     def _refuse_differences(self, alternative: str) -> None:
         if count := len(self._differences):
             more = [f"And {count - _DIFFERENCES_SHOWN:,} more."] if count > _DIFFERENCES_SHOWN else []
-            advice = f"Nothing was recorded. To correct {counted(count, 'result')}, add --amend. {alternative}"
-            raise ValueError("\n".join([*self._differences[:_DIFFERENCES_SHOWN], *more, advice]))
+            to_correct = advice("To correct {}, {}.", counted(count, "result"), use("amend"))
+            remedy = sentences("Nothing was recorded.", to_correct, alternative)
+            raise ValueError("\n".join([*self._differences[:_DIFFERENCES_SHOWN], *more, remedy]))
 
     def _is_own_export(self, transaction: Transaction) -> bool:
         """Another study's export holds past results, whatever its ids.
@@ -298,23 +316,23 @@ class Import:
 
     def _id_by_key(self, transaction: Transaction, row: int) -> int | None:
         """That of the trial which has the key of a row in another study's export."""
-        with self._at(row, NOT_KEYS):
+        with self._at(row, if_not_keys):
             trial = transaction.trial_with_key(key) if (key := self.results.keys[row]) else None
             if trial and self.results.changes(row, inputs_of(trial)):
                 raise ValueError(f"the key {key!r} is that of another decision, trial {trial.id}")
         return trial.id if trial else None
 
     @contextmanager
-    def _at(self, row: int, advice: str = "") -> Iterator[None]:
+    def _at(self, row: int, remedy: Callable[[], str] = str) -> Iterator[None]:
         try:
             yield
         except (TypeError, ValueError) as error:
             message = str(error).partition("; record ")[0].rstrip(".")
             stop = "" if message.endswith("?") else "."
-            raise ValueError(f"{self.results.table.where(row)}: {message}{stop} {advice}".rstrip()) from None
+            raise ValueError(f"{self.results.table.where(row)}: {message}{stop} {remedy()}".rstrip()) from None
 
     def _trial(self, transaction: Transaction, row: int, id: int) -> Trial:
-        with self._at(row, f"Is this another study's sheet? {_PAST}"):
+        with self._at(row, _if_foreign):
             trial = transaction.trial(id)
             check = self.results.checks[row]
             if is_check(check) and trial.state != "told" and check != self.schema.check_of(trial):
@@ -389,7 +407,7 @@ class Import:
         self.changes.append(f"Trial {trial.id} was {was}, and is now {now}.")
         with self._at(row):
             if outcome == "failed" and changes:
-                raise ValueError("a failure keeps its settings. Retract the trial, and add the row with --no-amend")
+                raise ValueError(f"a failure keeps its settings. {_as_new_row()}")
             params = trial.params | changes if changes else None
             corrected = Row(trial, corrects=True, failed=outcome == "failed", reward=outcome, params=params)
             record_row(transaction, corrected._replace(time=time, details=details))
@@ -429,7 +447,7 @@ class Import:
                 if followed.get(name, ()) != trial.params.get(name) or not self._is_an_arms(name, value)
             }
         written = [name for name, field in results.fields.items() if not field.is_blank(row)]
-        with self._at(row, _AS_WRITTEN):
+        with self._at(row, _if_really_used):
             if not (self.options.outside or results.is_export):
                 self._refuse_mistyped(changes)
             following = descriptors.following(changes, written if self.options.outside else changes)
@@ -459,14 +477,14 @@ class Import:
                     place = self.results.table.where(row, field.header if field else None)
                     raise ValueError(
                         f"{place}: the arms give {params[name]} the {descriptor} {abridged(value)}. "
-                        f"Clear the cell to use that. {_AS_WRITTEN}"
+                        f"Clear the cell to use that. {_if_really_used()}".rstrip()
                     )
 
     def _check_inside(self, transaction: Transaction, row: int, params: dict[str, Value]) -> None:
         """Refuse parameters beyond the declared values, unless they are known to be meant."""
         if params and not self.options.outside and not self.results.is_export:
             self._check_descriptors(row, params)
-            with self._at(row, _AS_WRITTEN):
+            with self._at(row, _if_really_used):
                 transaction.locate(params, "the row")
 
     def _as_read(self, row: int) -> Row:

@@ -1,14 +1,13 @@
 """A number with a unit or a % sign as the value of an input, and what that shows of how the input is written."""
 
 import math
-import shlex
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from kernelbandits import Trial
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.sheets.scales import MOST_A_FRACTION, Scale, rows_with_unit, unit_shown
 from kernelbandits.io.tables import MISSING, Number, Table
-from kernelbandits.io.tables.table import PERCENT_ADVICE
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit
 from kernelbandits.spaces import Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories, Column, Numbers
@@ -49,7 +48,9 @@ def _first_percentage(table: Table, row: int, header: str, column: Column, fract
         return fraction
     low, high = _ends(column)
     why = f"the study's values run from {low:g} to {high:g}" if high < math.inf else "this input has no range"
-    raise ValueError(f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as {why}. {PERCENT_ADVICE}")
+    number, fraction = use("percent", "number", verb="Add"), use("percent", "fraction", verb="")
+    remedy = advice("{} to read 85% as 85, or {} to read it as 0.85.", number, fraction)
+    raise ValueError(sentences(f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as {why}.", remedy))
 
 
 def check_input(
@@ -67,10 +68,10 @@ def check_input(
         return not held or any(_is_among(table.number(row, header, missing=MISSING), held) for row in rows)
 
     if (unit := table.unit(header)) and not known.unit and not is_familiar(rows := rows_with_unit(table, header)):
+        otherwise = advice(", or if they are in {} too, {}", unit, use("unit", f"{name}={unit}", verb="use tell"))
         raise ValueError(
             f"{table.where(rows[0], header)}: this is in {unit}, and the study's other values have no unit. Write it "
-            f"as a plain number in their unit, or if they are in {unit} too, use tell --unit "
-            f"{shlex.quote(f'{name}={unit}')}."
+            f"as a plain number in their unit{otherwise}."
         )
     distinct = list({form: row for row, form in enumerate(table.forms(header))}.values())
     shown = Scale(unit_shown(table, header))
@@ -87,9 +88,10 @@ def check_input(
         if doubtful and table.percent_in(header) == "fraction":
             return shown._replace(plain="literal")
         if doubtful and not is_familiar(doubtful):
+            otherwise = advice(", or {} to read 0.5 as 50%", use("percent", "fraction"))
             raise ValueError(
                 f"{table.where(doubtful[0], header)}: {table.cells(header)[doubtful[0]]} has no % sign, and the "
-                "study's other values had one. Write the sign, or add --percent fraction to read 0.5 as 50%."
+                f"study's other values had one. Write the sign{otherwise}."
             )
     return shown
 

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.sheets.results import Results
+from kernelbandits.io.sheets.values import no_column
 from kernelbandits.study.decisions import Decisions, UnknownKey, in_turn
 from kernelbandits.study.rows import Row
 from kernelbandits.study.transaction import KeyReused, Transaction
 from kernelbandits.study.trials import last_reward
 
-NOT_KEYS = "If the column does not hold the keys of decisions, add --column key="
-
 LogEffect = Literal["told", "failed", "amended", "awaited", "joined", "expired", "duplicate", "skipped"]
 """A new decision without a reward is "joined" if another row has that, and "expired" if its window has closed."""
+
+
+def if_not_keys() -> str:
+    return advice("If the column does not hold the keys of decisions, {}", no_column("key"))
 
 
 class Joining:
@@ -49,19 +53,22 @@ class Joining:
     def _add(self, decisions: Decisions, row: int, new: Row) -> tuple[int | None, LogEffect]:
         table = self._results.table
         if new.key is None:
-            raise ValueError(f"{table.where(row, self._results.key_header)}: the key is blank. Fill it in. {NOT_KEYS}")
+            where = table.where(row, self._results.key_header)
+            raise ValueError(sentences(f"{where}: the key is blank. Fill it in.", if_not_keys()))
         is_first = new.reward is None or self._rewarded.setdefault(new.key, row) == row
         try:
             corrects = self._amend and is_first and not self._was_retracted(row, new.key)
             id, effect = decisions.add(new._replace(corrects=True) if corrects else new)
         except UnknownKey as error:
             if not self._skip_unknown:
-                remedy = "Record the decisions first. To leave out such rewards, add --skip-unknown."
-                raise ValueError(f"{table.where(row)}: {error}. {remedy}") from None
+                remedy = advice("To leave out such rewards, {}.", use("skip-unknown"))
+                raise ValueError(
+                    sentences(f"{table.where(row)}: {error}. Record the decisions first.", remedy)
+                ) from None
             self.unknown[new.key] = None
             return None, "skipped"
         except KeyReused as error:
-            raise KeyReused(f"{table.where(row)}: {error}. {self._remedy(row, new)}") from None
+            raise KeyReused(sentences(f"{table.where(row)}: {error}.", self._remedy(row, new))) from None
         except (TypeError, ValueError) as error:
             raise ValueError(f"{table.where(row)}: {str(error).rstrip('.')}.") from None
         if effect == "noted":
@@ -78,7 +85,7 @@ class Joining:
         trial = self._transaction.trial(new.key)
         is_settled = new.reward is not None and not self._transaction.is_open(trial)
         if not is_settled or self._results.shows_reward(row, last_reward(trial)):
-            return f"Give each decision its own key. {NOT_KEYS}"
+            return sentences("Give each decision its own key.", if_not_keys())
         if (first := self._rewarded.get(new.key, row)) != row:
             return f"Row {self._results.table.row_numbers[first]} has the same key. Keep one of the two."
-        return "To correct the reward, add --amend."
+        return advice("To correct the reward, {}.", use("amend"))

@@ -5,9 +5,11 @@ from contextlib import suppress
 from functools import cache
 
 from kernelbandits._checks import checked_key
+from kernelbandits._wording import advice, sentences
 from kernelbandits.io.sheets.details import label_from
 from kernelbandits.io.sheets.fields import refuse_shortened
 from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.values import no_column
 from kernelbandits.io.sheets.vectors import headers_of
 from kernelbandits.io.tables import MISSING, Table, TableError
 from kernelbandits.io.tables.cells import filled_cells, fold
@@ -129,8 +131,8 @@ def probabilities_in(table: Table, header: str) -> list[float | None]:
         try:
             checked_probability(number)
         except ValueError as error:
-            remedy = "If the column holds something else, add --column probability="
-            raise ValueError(f"{table.where(row, header)}: {error}. {remedy}") from None
+            remedy = advice("If the column holds something else, {}", no_column("probability"))
+            raise ValueError(sentences(f"{table.where(row, header)}: {error}.", remedy)) from None
     return numbers
 
 

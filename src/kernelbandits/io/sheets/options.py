@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kernelbandits._wording import named
 from kernelbandits.io.sheets.dates import ORDERS
 from kernelbandits.io.sheets.details import Given
 from kernelbandits.io.sheets.keys import log_headers
@@ -57,10 +58,14 @@ class ImportOptions:
 
     def __post_init__(self) -> None:
         if self.pending and (self.past or self.force):
-            raise ValueError("--pending says that rows answer pending trials, so it takes neither --past nor --force")
+            raise ValueError(
+                f"{named('pending')} says that rows answer pending trials, "
+                f"so it takes neither {named('past')} nor {named('force')}"
+            )
         if self.force and self.matches == "skip":
-            raise ValueError("--force adds every row, so it takes no --matches skip")
-        for option, text, choices in (("--matches", self.matches, ("skip", "add")), ("--dates", self.dates, ORDERS)):
+            raise ValueError(f"{named('force')} adds every row, so it takes no {named('matches', 'skip')}")
+        chosen = (named("matches"), self.matches, ("skip", "add")), (named("dates"), self.dates, ORDERS)
+        for option, text, choices in chosen:
             if text and text not in choices:
                 raise ValueError(f"{option} must be {' or '.join(choices)}, got {text!r}")
 
@@ -72,8 +77,8 @@ class ImportOptions:
     def read(self, schema: Schema, table: Table) -> Results:
         schema = schema.with_units(self.unit)
         headers, replicates = _headers(schema, self.columns)
-        fixed = schema.assignments(self.used, schema.parameters, "--set")
-        fixed |= schema.assignments(self.context, schema.contexts, "--context")
+        fixed = schema.assignments(self.used, schema.parameters, named("set"))
+        fixed |= schema.assignments(self.context, schema.contexts, named("context"))
         headers |= log_headers(schema, table, headers, self.key, fixed, past=self.past)
         return Results(schema, table, headers, fixed, time_from(self.time), self.mapped, self.given, replicates)
 
@@ -92,10 +97,10 @@ def _headers(schema: Schema, pairs: Sequence[str]) -> tuple[dict[str, str], dict
     roles = {role: name for role, name in schema.all_details.items() if role not in names}
     headers: dict[str, str] = {}
     rewards: dict[str, dict[str, None]] = {name: {} for name in schema.rewards.values()}
-    for name, header in (split(pair, [*names, *roles], "--column") for pair in pairs):
+    for name, header in (split(pair, [*names, *roles], named("column")) for pair in pairs):
         name = roles.get(name, name)
         if name in rewards:
             rewards[name][header] = None
         if headers.setdefault(name, header) != header and name not in rewards:
-            raise ValueError(f"--column gives {name} two columns, {headers[name]!r} and {header!r}.")
+            raise ValueError(f"{named('column')} gives {name} two columns, {headers[name]!r} and {header!r}.")
     return headers, {name: list(columns) for name, columns in rewards.items() if len(columns) > 1}

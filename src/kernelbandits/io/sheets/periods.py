@@ -3,7 +3,8 @@
 import datetime
 from collections.abc import Iterable, Mapping
 
-from kernelbandits.io.sheets.dates import ORDER_ADVICE, ORDERS, Date, Order, date_in, order_in, readings
+from kernelbandits._wording import sentences
+from kernelbandits.io.sheets.dates import ORDERS, Date, Order, date_in, order_advice, order_in, readings
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.tables import Cell
 from kernelbandits.study.transaction import Transaction
@@ -66,7 +67,9 @@ class _Blocks:
             return known[0] if known else self._by_date.setdefault(date, new)
         known = [self._by_date[date] for date in sorted(readings(label)) if date in self._by_date]
         if any(len(readings(other)) == 1 for other in known):
-            raise ValueError(f"{source}: the block {label!r} may be the study's {known[0]!r}. {ORDER_ADVICE}")
+            raise ValueError(
+                sentences(f"{source}: the block {label!r} may be the study's {known[0]!r}.", order_advice())
+            )
         return next((other for other in known if readings(other, "dmy") == readings(label, "dmy")), label)
 
 

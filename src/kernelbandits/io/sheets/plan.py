@@ -6,12 +6,12 @@ A row whose identity the study lacks is new. If such a row looks like a result t
 whole table is refused unless an option settles it.
 """
 
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from kernelbandits import Trial
 from kernelbandits._phrases import counted
+from kernelbandits._wording import advice, both, offered, sentences, use
 from kernelbandits.io.sheets.continuing import Alignment, File, pair_off
 from kernelbandits.io.sheets.keys import KEY_TOPIC
 from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows
@@ -43,6 +43,11 @@ def key_in_force(transaction: Transaction, results: Results, named: Sequence[str
     if key != remembered:
         transaction.remember(KEY_TOPIC, key)
     return key
+
+
+def _name_a_key() -> str | None:
+    key = offered("key", then="COLUMN")
+    return key and f"name a column that tells all rows apart with {key}"
 
 
 class Plan:
@@ -126,7 +131,8 @@ class Plan:
             if len(pairs) < len(told) and self._options.amend is not False:
                 clear = self.likeness.with_same_notes(pairs, told)
                 for row in (row for row in pairs if row not in clear and self.likeness.differing(row, pairs[row])):
-                    raise ValueError(f"{self._where(row)}: {_UNCLEAR} To add it as a new result, add --no-amend.")
+                    remedy = advice("To add it as a new result, {}.", use("no-amend"))
+                    raise ValueError(sentences(f"{self._where(row)}: {_UNCLEAR}", remedy))
             self.trials |= pairs
         places = self._results.places
         return [group for group in rows.values() if places[group[0]] != places[group[-1]]]
@@ -141,9 +147,12 @@ class Plan:
             if key_of(self.likeness.of_row(row)) is None:
                 raise ValueError(f"{self._where(row)}: the key, {names}, is blank. Fill it in.")
         for first, *_, last in self._by(key_of):
+            otherwise = advice(
+                ", or {} for each of the columns that together tell the rows apart", use("key", verb="give")
+            )
             raise ValueError(
                 f"{self._where(last)}: the key, {names}, is the same as in row {table.row_numbers[first]}. Delete one "
-                "of the rows, or give --key for each of the columns that together tell the rows apart."
+                f"of the rows{otherwise}."
             )
         self.relabelled = {
             row
@@ -245,20 +254,21 @@ class Plan:
         row, trial = next(iter(alike.items()))
         more = f" So it is with {counted(len(alike) - 1, 'more row')}." if len(alike) > 1 else ""
         these = f"exactly these {len(alike):,} rows were" if len(alike) > 1 else "this row was"
+        remedy = advice("If {} told before, {}. If none was, {}.", these, use("matches", "skip"), self._as_new())
         return (
             f"{self._where(row)}: it has the settings and the result of trial {trial.id}, and nothing shows "
             f"whether that is one result or two.{more} Nothing was recorded.\n"
-            f"If {these} told before, add --matches skip. If none was, add {self._as_new()}. {self._key_advice()}"
+            f"{sentences(remedy, self._key_advice())}"
         )
 
-    def _as_new(self) -> str:
+    def _as_new(self) -> str | None:
         """The option that adds the rows in doubt, and none that the study has."""
-        return "--matches add" if self.trials else "--force"
+        return use("matches", "add") if self.trials else use("force")
 
     def _key_advice(self) -> str:
         if self._key:
             return "Otherwise delete the rows that were told before."
-        return "Otherwise name a column that tells all rows apart with --key COLUMN, or delete those that were told."
+        return advice("Otherwise {}, or delete those that were told.", _name_a_key())
 
     def _told_along_with(self, trials: Iterable[Trial]) -> list[Trial]:
         """The unclaimed trials that came from the same logs as these; or like some of these, from none."""
@@ -286,8 +296,7 @@ class Plan:
         if every_row and pairs and len(pairs) < len(rows):
             raise ValueError(
                 f"{self._where(next(row for row in rows if row not in pairs))}: there is no result at these settings "
-                "to correct. Tell corrections and new results as separate tables, or name a column that tells all "
-                "rows apart with --key COLUMN."
+                f"to correct. Tell corrections and new results as separate tables{advice(', or {}', _name_a_key())}."
             )
         self.trials |= pairs
 
@@ -299,11 +308,14 @@ class Plan:
             pairs = likeness.matches(rows, trials, lambda each: each.role == "input" or each.is_label)
             for row, trial in pairs.items():
                 headers = [header, *(self._input_headers() if key.is_period else ())]
-                options = " ".join(f"--key {shlex.quote(each)}" for each in headers)
+                remedy = advice(
+                    "\nIf such rows correct earlier ones, {}. If they are new results, {}.",
+                    both(use("key", *headers), use("amend", verb="")),
+                    self._as_new(),
+                )
                 raise ValueError(
                     f"{self._where(row)}: it has the settings and the {key.name} of trial {trial.id}, and another "
-                    f"result. Nothing was recorded.\nIf such rows correct earlier ones, add {options} --amend. "
-                    f"If they are new results, add {self._as_new()}."
+                    f"result. Nothing was recorded.{remedy}"
                 )
 
     def _candidate_keys(self, rows: Sequence[int]) -> Iterator[tuple[Key, str]]:
@@ -332,8 +344,9 @@ class Plan:
             for row in group:
                 first = seen.setdefault((results.time(row), *results.notes.of(row).items()), row)
                 if results.places[first] != results.places[row] and not {first, row} <= self.trials.keys():
+                    otherwise = advice(" If they count different pulls, {}.", self._as_new())
                     raise ValueError(
                         f"{self._where(row)}: row {results.table.row_numbers[first]} already has a count for these "
                         "settings and this period. Nothing was recorded.\nIf one row restates the other, delete the "
-                        f"older. If they count different pulls, add {self._as_new()}."
+                        f"older.{otherwise}"
                     )

@@ -1,7 +1,6 @@
 """A table of results, read in a study's terms. Nothing here looks at the study's trials."""
 
 import math
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -9,11 +8,12 @@ from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.bounds import signs_header
 from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.counts import with_counts_ungrouped
-from kernelbandits.io.sheets.dates import ORDER_ADVICE, Order, date_in, is_iso, readings
+from kernelbandits.io.sheets.dates import Order, date_in, is_iso, order_advice, readings
 from kernelbandits.io.sheets.details import IN_WORDS, Details, Given, Notes, Whose, filled_down
 from kernelbandits.io.sheets.fields import fields_of, filled_in
 from kernelbandits.io.sheets.keys import arm_header, arms_in, keys_in, probabilities_in
@@ -21,7 +21,7 @@ from kernelbandits.io.sheets.replicates import replicates_in, stacked_metrics
 from kernelbandits.io.sheets.rewards import FAILED, Entry, Rewards
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.totals import may_be_totals
-from kernelbandits.io.sheets.values import time_from
+from kernelbandits.io.sheets.values import no_column, time_from
 from kernelbandits.io.tables import Cell, Table
 from kernelbandits.io.tables.cells import filled_cells, is_moment
 from kernelbandits.io.tables.typed import TypedTable
@@ -193,11 +193,9 @@ class Results:
         for name, cells in self.notes.columns.items():
             header = self.notes.header_of(name)
             if header and any(cells) and all(isinstance(cell, int | None) for cell in cells):
-                raise ValueError(
-                    f"{self.table.source}: the study's results each have a number of pulls, and this table gives "
-                    f"none. If {header!r} holds it, add --column {shlex.quote(f'n={header}')}. If each row is one "
-                    "pull, add --n 1."
-                )
+                cause = "the study's results each have a number of pulls, and this table gives none."
+                remedy = advice("If {!r} holds it, {}.", header, use("column", f"n={header}"))
+                raise ValueError(sentences(f"{self.table.source}: {cause}", remedy, _if_single_pulls()))
 
     def _refuse_absent_details(self, schema: Schema) -> None:
         """Refuse a table without the study's column of counts; or without another, if it may have another name."""
@@ -207,13 +205,13 @@ class Results:
             wanted.append("n")
         for role in filter(self.lacks, wanted):
             name = schema.details[role]
-            otherwise = (
-                "If each row is one pull, add --n 1." if role == "n" else f"If it has none, add --column {role}="
-            )
             raise ValueError(
-                f"{self.table.source}: there is no column {name!r}, from which the study reads {IN_WORDS[role]}. "
-                f"The columns are {listed(list(map(repr, self.table.names)))}. To read it from another, add "
-                f"--column {role}=HEADER. {otherwise}"
+                sentences(
+                    f"{self.table.source}: there is no column {name!r}, from which the study reads {IN_WORDS[role]}.",
+                    f"The columns are {listed(list(map(repr, self.table.names)))}.",
+                    advice("To read it from another, {}.", use("column", f"{role}=", then="HEADER")),
+                    _if_single_pulls() if role == "n" else advice("If it has none, {}", no_column(role)),
+                )
             )
 
     def _take_details(self, metric: str, headers: Mapping[str, str], given: Given, used: set[str | None]) -> None:
@@ -315,7 +313,8 @@ class Results:
         try:
             numbers = self.table.numbers(self._id)
         except ValueError as error:
-            raise ValueError(f"{error} If the column does not hold this study's trial ids, add --past.") from None
+            remedy = advice("If the column does not hold this study's trial ids, {}.", use("past"))
+            raise ValueError(sentences(str(error), remedy)) from None
         for row, number in enumerate(numbers):
             if number is not None and not number.is_integer():
                 raise ValueError(f"{self.table.where(row, self._id)}: {number!r} is not a trial's id.")
@@ -330,10 +329,10 @@ class Results:
             if is_absent and name not in inactive_in(self.schema.space, inputs):
                 self.refuse_absent(name)
         if self._fills_down and (blank := self.missing_in(row)) and self._is_filled_down(row):
+            otherwise = advice(", or if such values are missing, {}", use("context", f"{blank[0]}="))
             raise ValueError(
                 f"{self.table.where(row, self.fields[blank[0]].header)}: the cell is blank, in a row that takes its "
-                "block or time from above, so it may be missing or the same as above. Fill it in, or if such values "
-                f"are missing, add --context {shlex.quote(f'{blank[0]}=')}."
+                f"block or time from above, so it may be missing or the same as above. Fill it in{otherwise}."
             )
         return inputs
 
@@ -388,7 +387,7 @@ class Results:
         if (date := date_in(cell, self.date_order)) and date.has_year:
             return time_from(str(date), where)
         if len(readings(cell)) > 1:
-            raise ValueError(f"{where}: {cell!r} is ambiguous. {ORDER_ADVICE}")
+            raise ValueError(sentences(f"{where}: {cell!r} is ambiguous.", order_advice()))
         if is_moment(cell):
             return time_from(str(cell), where)
         number = self.table.number(row, self._clock)
@@ -399,8 +398,11 @@ class Results:
         if self._time is None and any(cell is not None for cell in self.written_times):
             for row in (row for row in rows if self.written_time(row) is None):
                 raise ValueError(
-                    f"{self.table.where(row, self._clock)}: the cell is blank, and other rows have times. If it "
-                    "stands for the time above it, add --fill-down. To give such rows a time, add --time WHEN."
+                    sentences(
+                        f"{self.table.where(row, self._clock)}: the cell is blank, and other rows have times.",
+                        advice("If it stands for the time above it, {}.", use("fill-down")),
+                        advice("To give such rows a time, {}.", use("time", then="WHEN")),
+                    )
                 )
 
 
@@ -441,4 +443,9 @@ def _required(table: Table, header: str, name: str) -> str:
     except ValueError as error:
         if header in table:
             raise
-        raise ValueError(f"{error} To read it from another, add --column '{name}=HEADER'.") from None
+        option = use("column", f"{name}=", then="HEADER", quote="'{}'".format)
+        raise ValueError(sentences(str(error), advice("To read it from another, {}.", option))) from None
+
+
+def _if_single_pulls() -> str:
+    return advice("If each row is one pull, {}.", use("n", "1"))

@@ -1,11 +1,11 @@
 """Whether new results are written as the study's earlier ones were."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from statistics import median
 
 from kernelbandits import Trial
 from kernelbandits._censored import Bound, Reading, limit_of
+from kernelbandits._wording import advice, named, offered, use
 from kernelbandits.io.sheets.fields import AnyField
 from kernelbandits.io.sheets.input_scales import check_input
 from kernelbandits.io.sheets.results import Results
@@ -84,20 +84,20 @@ class _RewardCheck:
             return
         marked = [row for row in rows_with_unit(self.table, self.header) if row in self.new]
         if marked and (len(marked) < len(self.new) or (self.old and not self.repeats_all)):
-            option = shlex.quote(str(unit) if self.is_alone else f"{self.name}={unit}")
+            option = use("unit", str(unit) if self.is_alone else f"{self.name}={unit}")
+            remedy = advice("If they are in {} too, {}. If not, convert it.", unit, option) or "Convert it."
             raise ValueError(
                 f"{self.table.where(marked[0], self.header)}: this is in {unit}, and the study's other results have "
-                f"no unit. If they are in {unit} too, add --unit {option}. If not, convert it."
+                f"no unit. {remedy}"
             )
 
     def _check_reading(self, shown: Scale) -> None:
         """Refuse a --percent that would put these results on another scale than the earlier ones."""
         held = self.known.percent
         if self.option == "implied" and self.table.percent and not self.is_alone and not held:
-            raise self._refusal(
-                "--percent implied would divide every metric by 100. Name those that are percentages, "
-                f"as in {self._option('implied', named=True)}."
-            )
+            example = offered("percent", self._for_column("implied"))
+            remedy = advice("Name those that are percentages, as in {}.", example)
+            raise self._refusal(f"{named('percent', 'implied')} would divide every metric by 100. {remedy}")
         now = "number" if self.option == "number" else shown.percent
         if held is None or now in (None, held):
             return
@@ -107,7 +107,7 @@ class _RewardCheck:
         way = "number" if held == "number" else "fraction" if shown.percent else "implied"
         raise self._refusal(
             f"the study holds 85% as {85 if held == 'number' else 0.85}, and this would be read on another scale. "
-            f"Use {self._option(way, named=True)} for this column."
+            + advice("{} for this column.", use("percent", self._for_column(way), verb="Use"))
         )
 
     def _check_signs(self, shown: Scale) -> None:
@@ -152,8 +152,10 @@ class _RewardCheck:
         elif self._are_hundredfold(values) and (known.percent or self.column.is_export or not self.repeats_all):
             raise self._refusal(f"{plain[row]:g} may be a percentage {beside}. {self._for_plain}", row)
         elif self._are_hundredths(values):
-            advice = f"If so, multiply the column by 100. To take it as it is, add {self._option('fraction')}."
-            raise self._refusal(f"{plain[row]:g} may be a fraction {beside}. {advice}", row)
+            remedy = advice("To take it as it is, {}.", self._option("fraction", "add"))
+            raise self._refusal(
+                f"{plain[row]:g} may be a fraction {beside}. If so, multiply the column by 100. {remedy}", row
+            )
 
     def _are_hundredths(self, new: list[float]) -> bool:
         """Whether the earlier results may be percentages, and all of several new ones are like a hundredth of them."""
@@ -175,18 +177,19 @@ class _RewardCheck:
 
     @property
     def _for_signs(self) -> str:
-        return f"Add {self._option('number')} to read 85% as 85, or {self._option('fraction')} to read it as 0.85."
+        options = self._option("number", "Add"), self._option("fraction", "")
+        return advice("{} to read 85% as 85, or {} to read it as 0.85.", *options)
 
     @property
     def _for_plain(self) -> str:
-        return (
-            f"Add {self._option('implied')} to read 85 as 0.85, or {self._option('fraction')} to take the numbers as "
-            "they are."
-        )
+        options = self._option("implied", "Add"), self._option("fraction", "")
+        return advice("{} to read 85 as 0.85, or {} to take the numbers as they are.", *options)
 
-    def _option(self, reading: str, named: bool = False) -> str:
-        for_column = shlex.quote(f"{self.table.parts_of(self.header)[0]}={reading}")
-        return f"--percent {for_column if named or not self.is_alone else reading}"
+    def _option(self, reading: str, verb: str) -> str | None:
+        return use("percent", reading if self.is_alone else self._for_column(reading), verb=verb)
+
+    def _for_column(self, reading: str) -> str:
+        return f"{self.table.parts_of(self.header)[0]}={reading}"
 
     def _refusal(self, message: str, row: int | None = None) -> ValueError:
         return ValueError(f"{self.table.where(next(iter(self.new)) if row is None else row, self.header)}: {message}")

@@ -1,13 +1,13 @@
 """One column of rewards, or of a metric's values."""
 
 import math
-import shlex
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from kernelbandits._censored import Bound, Reading, limit_of, on_side, side_of, split_bound
+from kernelbandits._wording import advice, named, offered, sentences, use
 from kernelbandits.io.sheets.bounds import limits_in, sides_marked
-from kernelbandits.io.sheets.details import Details
+from kernelbandits.io.sheets.details import Details, count_advice
 from kernelbandits.io.sheets.scales import Scale, known_unit
 from kernelbandits.io.sheets.totals import are_totals, check_total
 from kernelbandits.io.sheets.values import number_from
@@ -33,12 +33,14 @@ def words_from(pairs: Iterable[str] | None, table: Table, header: str, percent: 
     for pair in pairs or ():
         cell, meaning = _sides_of(pair)
         if not cell or not meaning:
-            raise ValueError(f"--map takes CELL=VALUE, where VALUE is a number, a bound, failed or blank; got {pair!r}")
+            raise ValueError(
+                f"{named('map')} takes CELL=VALUE, where VALUE is a number, a bound, failed or blank; got {pair!r}"
+            )
         outcome: Entry = None
         if meaning != "blank":
             outcome = "failed" if meaning in FAILED else _mapped_number(meaning, table, header, percent)
         if words.setdefault(cell, outcome) != outcome:
-            raise ValueError(f"--map gives {cell!r} two meanings")
+            raise ValueError(f"{named('map')} gives {cell!r} two meanings")
     codes = {number.value: outcome for cell, outcome in words.items() if (number := parse(cell, "."))}
     for cell in set(map(str, table.cells(header))) if codes else ():  # -999 is also written -999.0
         if (number := parse(cell, ".") or parse(cell, ",")) and number.value in codes:
@@ -57,9 +59,10 @@ def _sides_of(pair: str) -> tuple[str, str]:
 def _mapped_number(text: str, table: Table, header: str, percent: str | None) -> Reading:
     side, text = split_bound(text)
     signed = text.endswith("%")
-    number = number_from(text.removesuffix("%"), "a VALUE of --map, unless failed or blank,")
+    number = number_from(text.removesuffix("%"), f"a VALUE of {named('map')}, unless failed or blank,")
     if number and not signed and not percent and any(table.is_percentage(r, header) for r in range(len(table))):
-        raise ValueError(f"{table.where(None, header)} has % signs, so give --map's value one too, or add --percent.")
+        otherwise = advice(", or {}", use("percent"))
+        raise ValueError(f"{table.where(None, header)} has % signs, so give {named('map')}'s value one too{otherwise}.")
     return on_side(side, number / 100 if percent == "implied" or (signed and percent != "number") else number)
 
 
@@ -119,10 +122,9 @@ class Rewards:
     def error_on_scale(self, error: float, option: str) -> float:
         """An error that an option gives as a plain number, read as a plain reward would be."""
         if self.percent is None and any(self.table.is_percentage(row, self.header) for row in self.numbers):
-            raise ValueError(
-                f"{option} {error:g} is ambiguous beside a percentage. Add --percent implied to read it as "
-                f"{error:g}%, or --percent fraction to take it as it is."
-            )
+            implied, fraction = use("percent", "implied", verb="Add"), use("percent", "fraction", verb="")
+            remedy = advice("{} to read it as {:g}%, or {} to take it as it is.", implied, error, fraction)
+            raise ValueError(sentences(f"{option} {error:g} is ambiguous beside a percentage.", remedy))
         return error / 100 if self.percent == "implied" else error
 
     def take(self, details: Details, likelihood: str, totals: bool | None, usual: bool | None) -> None:
@@ -162,7 +164,7 @@ class Rewards:
         try:
             numbers = table.numbers(self.header, missing=self._words, percent=self.percent)
         except NotANumberError as error:
-            raise ValueError(f"{error} {self._remedy()}") from None
+            raise ValueError(sentences(str(error), self._remedy())) from None
         repeats = table.merged_repeats(self.header)
         for row, (cell, number) in enumerate(zip(table.cells(self.header), numbers, strict=True)):
             if row in repeats:
@@ -196,7 +198,7 @@ class Rewards:
     def _divide_totals(self, said: bool | None, usual: bool | None) -> bool:
         """Turn the rewards into means if they are totals, and say whether they were."""
         if said and not self.details.has("n"):
-            raise ValueError(f"{self.table.source}: --totals needs each row's n. Add --column n=HEADER, or --n N.")
+            raise ValueError(sentences(f"{self.table.source}: {named('totals')} needs each row's n.", count_advice()))
         if not self.details.has("n") or (usual is False and not said):
             return False
         rewards = {row: outcome for row, outcome in enumerate(self.outcomes) if isinstance(outcome, float)}
@@ -229,8 +231,8 @@ class Rewards:
                 cells[str(cell)[:80]] = None
             if len(cells) == _SHOWN_WORDS:
                 break
-        options = " ".join(f"--map {shlex.quote(f'{cell}=VALUE')}" for cell in cells)
-        return (
-            f"Say what such cells stand for with {options}, "
-            "where each VALUE is a number, a bound such as <0.1, failed or blank."
+        return advice(
+            "Say what such cells stand for with {}, "
+            "where each VALUE is a number, a bound such as <0.1, failed or blank.",
+            offered("map", *(f"{cell}=VALUE" for cell in cells)),
         )

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from kernelbandits import Bandit, Trial
 from kernelbandits._phrases import listed, notice, settings
+from kernelbandits._wording import advice, named, offered, sentences
 from kernelbandits.io.sheets.scales import TOPIC, Scale, scale_of
 from kernelbandits.io.sheets.values import Kind, assignments, split
 from kernelbandits.io.tables.cells import fold
@@ -140,18 +141,22 @@ class Schema:
         if not option:
             return self
         if "=" not in option and len(self.rewards) > 1:
-            raise ValueError(f"this study has several metrics; name one, as in --unit {self.reward}={option}")
+            example = named("unit", f"{self.reward}={option}", quote=str)
+            raise ValueError(f"this study has several metrics; name one, as in {example}")
         names = [*self.inputs, *self.rewards.values()]
         pairs = (
-            [split(pair, names, "--unit") for pair in option.split(",")] if "=" in option else [(self.reward, option)]
+            [split(pair, names, named("unit")) for pair in option.split(",")]
+            if "=" in option
+            else [(self.reward, option)]
         )
         units = {name: Unit(after=f" {text.strip()}") for name, text in pairs}
         for name, unit in units.items():
             if unit.name in ("", "%"):
-                raise ValueError(f"--unit takes a unit such as mg, got {option!r}. For percentages, use --percent.")
+                remedy = advice("For percentages, use {}.", offered("percent"))
+                raise ValueError(sentences(f"{named('unit')} takes a unit such as mg, got {option!r}.", remedy))
             if (known := self.unit(name)) and known.name != unit.name:
                 raise ValueError(
-                    f"--unit gives {unit} for {name}, and the study counts in {known}. Convert to {known}."
+                    f"{named('unit')} gives {unit} for {name}, and the study counts in {known}. Convert to {known}."
                 )
         return self.assuming({name: Scale(unit) for name, unit in units.items()})
 
@@ -159,9 +164,10 @@ class Schema:
         return assignments(pairs, columns, option, self.unit, are_contexts=columns is self.contexts)
 
     def context(
-        self, pairs: Iterable[str] | None, option: str = "--context", *, or_latest: bool = False
+        self, pairs: Iterable[str] | None, option: str | None = None, *, or_latest: bool = False
     ) -> dict[str, Value] | None:
         """The context from NAME=VALUE. What is left out is missing, or with `or_latest` as in the latest trial."""
+        option = option or named("context")
         values = self.assignments(pairs, self.contexts, option)
         missing = [name for name in self.contexts if name not in values]
         if missing and or_latest and (trials := self.bandit.trials):

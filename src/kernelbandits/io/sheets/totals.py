@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from kernelbandits._wording import advice, sentences, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.study.setup import Setup
 
@@ -19,14 +20,13 @@ def are_totals(likelihood: str, results: Collection[tuple[float, int]], where: s
     if likelihood == "bernoulli" and max(telling)[0] > 1:  # which no share can be
         return True
     reward, n = telling[0]
-    raise ValueError(
-        f"{where}: {reward:g} with n = {n:,} is ambiguous. "
-        "Add --totals for a count over n pulls, or --means for a mean."
-    )
+    remedy = advice("{} for a count over n pulls, or {} for a mean.", use("totals", verb="Add"), use("means", verb=""))
+    raise ValueError(sentences(f"{where}: {reward:g} with n = {n:,} is ambiguous.", remedy))
 
 
 def check_total(likelihood: str, total: float, n: int, where: str) -> None:
     if likelihood != "gaussian" and (total < 0 or not total.is_integer()):
-        raise ValueError(f"{where}: a count must be a whole number from 0 up, got {total:g}. For means, add --means.")
+        remedy = advice("For means, {}.", use("means"))
+        raise ValueError(sentences(f"{where}: a count must be a whole number from 0 up, got {total:g}.", remedy))
     if likelihood == "bernoulli" and total > n:
         raise ValueError(f"{where}: there cannot be {total:,.0f} successes in {n:,} pulls.")

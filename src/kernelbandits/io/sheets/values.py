@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from kernelbandits._checks import hint
+from kernelbandits._wording import advice, by_reader, named, use
 from kernelbandits.io.sheets.input_scales import input_on_scale
 from kernelbandits.io.sheets.scales import known_unit
 from kernelbandits.io.sheets.vectors import vector_from
@@ -113,10 +114,11 @@ def number_from(text: str, what: str) -> float:
     return number
 
 
-def time_from(text: str | None, what: str = "--time") -> float | None:
+def time_from(text: str | None, what: str | None = None) -> float | None:
     """A number as it is; a date or "now" as days since 1970, in local time unless it names a zone."""
     if text is None:
         return None
+    what = what or named("time")
     with suppress(ValueError):
         return time_of(number_from(text, what))
     with suppress(TypeError):
@@ -133,6 +135,11 @@ def window_from(given: Any, what: str) -> Any:
         length = number_from(number, what)
         return datetime.timedelta(seconds=length * SECONDS[unit]) if unit else length
     raise ValueError(f"{what} must be a number, or a duration such as 90s, 30min, 2h, 3d or 1w; got {given!r}")
+
+
+def no_column(name: str) -> str | None:
+    """How to say that a table has no such column, as the end of a sentence. A full stop would pass for the header."""
+    return advice("{}{}", use("column", f"{name}=", quote=str), by_reader(programmer="", page=".")) or None
 
 
 def name_among(given: str, names: Collection[str], option: str) -> str:
