@@ -1,17 +1,12 @@
 """`allocate`."""
 
-import datetime
-from itertools import chain, count
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from kernelbandits._phrases import counted
 from kernelbandits.cli import options as o
 from kernelbandits.cli.output import answer, put_table, say
-
-if TYPE_CHECKING:
-    from kernelbandits.cli.session import Session
 
 
 def allocate(
@@ -30,18 +25,17 @@ def allocate(
     from kernelbandits.cli.session import Session
     from kernelbandits.io.sheets.overwriting import check_target
     from kernelbandits.io.sheets.records import records_of_shares
+    from kernelbandits.io.sheets.shares import new_period, sheet_of_shares
     from kernelbandits.io.sheets.values import time_from
-    from kernelbandits.io.sheets.writing import allocation_of
 
     with Session(study) as session:
         check_target(session, out, overwrite, "allocation")
         seen = session.context(context)
         allocation = session.bandit.allocation(floor=floor, context=seen, time=time_from(time))
         arms = records_of_shares(session.bandit, allocation)
-        block = _new_period(session) if block is None else block or None
+        block = new_period(session) if block is None else block or None
         if out is not None or not as_json:
-            points = [arm["params"] | (seen or {}) for arm in arms]
-            table = allocation_of(session, points, [arm["share"] for arm in arms], block)
+            table = sheet_of_shares(session, [(seen, arms)], block)
             put_table(*table, out, session.file, vectors=session.vectors)
     if as_json:
         answer([], arms, True)
@@ -51,13 +45,3 @@ def allocate(
             f"Wrote {counted(len(arms), 'share')} to {out}. Fill in {session.details['n']!r} and the {kind} "
             f"{session.to_fill_in}, then run tell on it."
         )
-
-
-def _new_period(session: "Session") -> str | None:
-    """Today, with a number if the study has that block. None under a given norm bound, as a block ends a guarantee."""
-    if any(model.norm_bound is not None for model in session.setup.models.values()):
-        return None
-    used = {str(trial.block) for trial in session.bandit.trials}
-    today = datetime.date.today().isoformat()
-    labels = chain([today], (f"{today} ({number})" for number in count(2)))
-    return next(label for label in labels if label not in used)

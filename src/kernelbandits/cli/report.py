@@ -36,7 +36,7 @@ def report(
         raise ValueError(f"--out {out}: a report is an HTML page, so name it .html. For a table, use export.")
     check_replaceable(out, overwrite or _is_report(out), "an HTML page that report wrote")
     with Session(study) as session:
-        seen = session.context(context, or_latest=True) if context or session.bandit.trials else None
+        seen = session.context(context, or_latest=True) if context else None
         page = render(session.bandit, title=title or name_of(study), reward=session.aim, context=seen)
     with replacing(out, session.file) as file:
         file.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -1,29 +1,37 @@
-"""Fills the template."""
+"""Fills the templates: the decision, the choices behind it, and the rest of the evidence."""
 
-import heapq
-import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
+import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kernelbandits import ArmsExhausted, Diagnosis, Trial
-from kernelbandits._censored import limit_of, side_of
-from kernelbandits._phrases import abridged, as_changes, silenced
-from kernelbandits._templates import fill, give_or_take
-from kernelbandits.plot._scene import Scene
-from kernelbandits.plot.report.pictures import picture_of_check, picture_of_front, pictures
-from kernelbandits.plot.report.replicates import replicated
-from kernelbandits.plot.report.spending import spent
-from kernelbandits.study.bandit import Bandit
-from kernelbandits.study.trials import as_exported, detail_columns, note_names, reward_columns
+from markupsafe import Markup
 
-DELTA = 0.05
-MAX_ROWS, MAX_CELLS = 1000, 10_000  # in a table of trials
-MAX_NOTES = 20  # columns of it
-TOP_TRIALS = 10
+from kernelbandits import ArmsExhausted, Diagnosis, Trial
+from kernelbandits._phrases import silenced
+from kernelbandits._templates import fill
+from kernelbandits.plot._scene import Scene
+from kernelbandits.plot.report import contexts, shares
+from kernelbandits.plot.report.choices import Choice, Values
+from kernelbandits.plot.report.decision import Decision, best_for, decide, margin_of
+from kernelbandits.plot.report.figures import check_figure, figure_sections, front_figure
+from kernelbandits.plot.report.notation import Band
+from kernelbandits.plot.report.spending import spent
+from kernelbandits.plot.report.subject import DELTA, Subject
+from kernelbandits.plot.report.trials import Table, forecast_of, latest_trials, table_of
+from kernelbandits.study.bandit import Bandit
+
+MAX_CHOICES = 12  # in the ranking, of those that may be used
+MAX_RULED_OUT = 5  # and of the others
+MAX_FRONT = 200
 MAX_INPUTS = 10  # whose importance is shown
-MAX_REPLICATED = 20  # choices in the table of replicates
+MAX_PREVIEWED = 2000  # trials; a program runs a larger study, and the next trial would cost as much as all the rest
+
+
+class Answer(NamedTuple):
+    """The `decision` and the table of `choices`, as HTML. They are made together, so that they always agree."""
+
+    decision: str
+    choices: str
 
 
 class _Check(NamedTuple):
@@ -31,134 +39,108 @@ class _Check(NamedTuple):
 
     name: str
     diagnosis: Diagnosis
-    picture: str
-    suspects: list[Trial]
+    figure: Markup
+    suspects: Table
 
 
-def render(bandit: Bandit, *, title: str, reward: str, context: Mapping[str, Any] | None = None) -> str:
+def render(bandit: Bandit, *, title: str, reward: str, context: Values | None = None) -> str:
     """The page, with no script and no link to anything outside it. Save it as UTF-8.
 
     Args:
         bandit: The study.
         title: The page's heading.
         reward: The reward's name.
-        context: The context to report on; by default a typical one, which the page states.
+        context: The context to report on. By default the page says what is best for whom.
     """
-    return fill(__package__, "page.html", title=title, is_live=False, **_findings(bandit, reward, context))
+    subject = Subject(bandit, reward)
+    parts = [*render_answer(subject, context, is_live=False), render_evidence(subject, context, is_live=False)]
+    return fill(__package__, "page.html", title=title, parts=list(map(Markup, parts)))
 
 
-def render_findings(bandit: Bandit, reward: str) -> str:
-    """The same below its heading, in a typical context, for a page that keeps it up to date."""
-    return fill(__package__, "findings.html", is_live=True, **_findings(bandit, reward, None))
+def render_answer(subject: Subject, context: Values | None, *, is_live: bool) -> Answer:
+    decision = decide(subject, context)
+    values = _of_any_part(subject, context, is_live) | {"decision": decision, "Band": Band, "margin_of": margin_of}
+    values |= {"best_for": best_for, "as_json": json.dumps, "picker": None}
+    if is_live and (shown := decision.context or subject.typical_context):
+        values["picker"] = {"shown": shown, "options": contexts.options(subject, shown)}
+    values |= _of_the_traffic(subject, decision)
+    values |= {"ranking": _ranking(decision), "max_front": MAX_FRONT}
+    return Answer(*(fill(__package__, name, **values) for name in ("decision.html", "choices.html")))
 
 
-def _findings(bandit: Bandit, reward: str, context: Mapping[str, Any] | None) -> dict[str, Any]:
+def render_evidence(subject: Subject, context: Values | None, *, is_live: bool) -> str:
+    """In a typical context, if the study has contexts and none is given."""
+    bandit, diagnosis = subject.bandit, subject.diagnosis
     scene = Scene(bandit, context, DELTA)
-    scene.label = reward.replace("`", "") if scene.setup.objective else reward  # they only quote names
-    return {
-        "scene": scene,
-        "setup": scene.setup,
-        "reward": scene.label,
-        "context": _as_shown(scene, scene.context),
-        "typical": context is None,
-        "level": f"{1 - DELTA:.0%}",
-        "max_rows": MAX_ROWS,
-        "max_inputs": MAX_INPUTS,
-        "columns_of": partial(_columns, scene),
-        **_of_the_choices(scene),
-        **_of_the_model(scene),
-        **_of_the_trials(scene),
-    }
-
-
-def _of_the_choices(scene: Scene) -> dict[str, Any]:
-    bandit = scene.bandit
-    front = bandit.front(delta=DELTA, context=scene.context) if len(scene.setup.objective) > 1 else None
-    has_lift = scene.best and scene.setup.baseline is not None
-    lift = bandit.lift(delta=DELTA, context=scene.context) if has_lift else None
-    shares = (lift.relative, lift.relative_lower, lift.relative_upper) if lift else (None,)
-    certificate = bandit.certificate(DELTA, context=scene.context) if scene.best and scene.best.guaranteed else None
-    return {
-        "best": scene.best,
-        "certificate": certificate if certificate and certificate.guaranteed else None,
-        "advice": bandit.advice(context=scene.context) if scene.best else None,
-        "is_beyond_limit": scene.best and math.isinf(scene.best.upper if scene.setup.sign > 0 else scene.best.lower),
-        "lift": lift,
-        "relative_lift": None if None in shares else as_changes(*shares),
-        "front": front,
-        "front_picture": picture_of_front(scene, front) if front else None,
-        "next": _next_trial(scene),
-    }
-
-
-def _of_the_model(scene: Scene) -> dict[str, Any]:
-    """The importance of the inputs is a metric's, so it ranks the pictures only where that is the objective."""
-    setup = scene.setup
-    diagnosis = scene.bandit.diagnose(delta=DELTA)
-    trials = scene.bandit.trials
+    scene.label = subject.notation.aim
+    front = bandit.front(delta=DELTA, context=scene.context) if len(subject.setup.objective) > 1 else None
+    trials = bandit.trials
     checks = [
-        _Check(name, each, picture_of_check(name, each), [trials[id] for id in each.suspects])
+        _Check(
+            name, each, check_figure(scene, name, each, is_live), table_of(subject, [trials[i] for i in each.suspects])
+        )
         for name, each in (diagnosis.metrics or {scene.label: diagnosis}).items()
         if len(each.trials)
     ]
-    ranking = list(diagnosis.importance) if setup.goal.objectives[0].affine else []
-    is_drawn = len(scene.rewards) and len(setup.objective) <= 1
-    return {"diagnosis": diagnosis, "checks": checks, "drawn": pictures(scene, ranking) if is_drawn else None}
+    shows_next = len(trials) <= MAX_PREVIEWED and not shares.is_traffic_test(subject.overview)
+    upcoming = _next_trial(scene) if shows_next else None
+    return fill(
+        __package__,
+        "evidence.html",
+        scene=scene,
+        shows_next=shows_next,
+        next=upcoming,
+        forecast=upcoming and upcoming.forecast and forecast_of(subject, upcoming),
+        spent=spent(bandit, subject.goal),
+        front_figure=front_figure(scene, front, is_live) if front else "",
+        figures=figure_sections(scene, diagnosis, is_live),
+        checks=checks,
+        max_inputs=MAX_INPUTS,
+        latest=latest_trials(subject),
+        total=len(trials),
+        **_of_any_part(subject, context, is_live),
+    )
 
 
-def _of_the_trials(scene: Scene) -> dict[str, Any]:
-    setup = scene.setup
-    trials = list(map(as_exported, scene.bandit.trials))
-    scored = [trial for trial in trials if trial.reward is not None and setup.goal.is_plain]
-    scored = [trial for trial in scored if setup.sign * side_of(trial.reward) >= 0]  # the rest may be as bad as any
-    width = len(_columns(scene, trials[-MAX_ROWS:]))
+def _of_any_part(subject: Subject, context: Values | None, is_live: bool) -> dict[str, Any]:
     return {
-        "counts": Counter(trial.state for trial in trials),
-        "total": len(trials),
-        "top_trials": heapq.nlargest(TOP_TRIALS, scored, key=lambda trial: setup.sign * limit_of(trial.reward or 0.0)),
-        "latest": trials[::-1][: min(MAX_ROWS, MAX_CELLS // width)],
-        "replicated": replicated(scene, MAX_REPLICATED),
-        "spent": spent(scene.bandit, setup.goal),
+        "subject": subject,
+        "setup": subject.setup,
+        "study": subject.overview,
+        "notation": subject.notation,
+        "diagnosis": subject.diagnosis,
+        "is_picked": context is not None,
+        "is_live": is_live,
+        "level": f"{1 - DELTA:.0%}",
     }
+
+
+def _of_the_traffic(subject: Subject, decision: Decision) -> dict[str, Any]:
+    """The `traffic` has the shares in each context that the decision is for."""
+    if not shares.is_traffic_test(subject.overview):
+        return {"traffic": []}
+    each = decision.contexts.each if decision.contexts else [decision.context]
+    return {
+        "traffic": [(context, shares.shares_of(subject, context)) for context in each],
+        "floor": shares.floor_of(subject.overview),
+    }
+
+
+def _ranking(decision: Decision) -> list[Choice]:
+    """The leading choices, the baseline, and the most tempting of those that are ruled out. For one context only."""
+    if decision.contexts or not decision.findings:
+        return []
+    ranking = decision.findings[0].ranking
+    usable, others = ([each for each in ranking if bool(each.objections) == has] for has in (False, True))
+    return [
+        choice
+        for group, most in ((usable, MAX_CHOICES), (others, MAX_RULED_OUT if usable else MAX_CHOICES))
+        for place, choice in enumerate(group)
+        if place < most or choice.is_baseline
+    ]
 
 
 def _next_trial(scene: Scene) -> Trial | None:
-    try:
-        with silenced():
-            return scene.bandit.preview(scene.context)
-    except ArmsExhausted:
-        return None
-
-
-def _as_shown(scene: Scene, context: Mapping[str, Any] | None) -> dict[str, Any]:
-    """None is a missing value, unless a `Choice` lists it."""
-    columns = scene.setup.context.columns if scene.setup.context else {}
-    return {
-        name: "missing" if value is None and None not in getattr(columns.get(name), "values", ()) else value
-        for name, value in (context or {}).items()
-    }
-
-
-def _columns(scene: Scene, trials: Sequence[Trial]) -> list[tuple[str, list[Any]]]:
-    """Of a table of trials, each with its heading. None may be a category, and an inactive parameter is blank."""
-    goal = scene.setup.goal
-    columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials])]
-    columns += [("Time", [trial.time for trial in trials])] if scene.timed else []
-    columns.append(("State", [trial.state for trial in trials]))
-    points = [abridged(trial.params | _as_shown(scene, trial.context)) for trial in trials]
-    columns += [
-        (name, [point.get(name, "") for point in points]) for name in (*scene.space.inputs, *(scene.context or ()))
-    ]
-    own_label = goal.label if goal.objective else scene.label
-    optional: list[tuple[str, list[Any]]] = [
-        (name if goal.named else own_label, told) for name, told in reward_columns(trials, goal.metrics).items()
-    ]
-    optional += [
-        (f"{metric or ''} {name}".strip(), cells)
-        for (name, metric), cells in detail_columns(trials, goal.named).items()
-    ]
-    if any(trial.reason for trial in trials):
-        optional.append(("Forecast", [trial.forecast and give_or_take(*trial.forecast) for trial in trials]))
-        optional.append(("Why chosen", [trial.reason for trial in trials]))
-    optional += [(name, [trial.notes.get(name) for trial in trials]) for name in note_names(trials)[:MAX_NOTES]]
-    return columns + [(name, ["" if cell is None else cell for cell in cells]) for name, cells in optional]
+    with suppress(ArmsExhausted), silenced():
+        return scene.bandit.preview(scene.context)
+    return None

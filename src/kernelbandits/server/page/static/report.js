@@ -1,24 +1,87 @@
-// Keeps the report up to date.
-import { all, one } from "./calls.js";
-import { follow } from "./following.js";
+// Keeps the decision and then the evidence up to date, for all contexts or for the one that the reader has picked.
+import { all, call, one, parsed } from "./calls.js";
+import { NO_VERSION, follow, refresh } from "./following.js";
+import { drawPlots } from "./plots.js";
 
-// The pictures are decoded first, and the tables keep their scroll and focus, so that nothing jumps.
-async function showReport(news, version) {
-  await Promise.allSettled(all("img", news).map((image) => image.decode()));
-  const boxOf = (box) => box.firstElementChild.id || box.firstElementChild.alt;
-  const boxes = (within) => all(".scroll, .wide", within);
-  const before = new Map(
-    boxes(one("#report")).map((box) => [boxOf(box), [box.scrollLeft, box.scrollTop, box === document.activeElement]]),
-  );
-  news.id = "findings";
-  news.dataset.version = version;
-  one("#findings")?.remove();
-  one("#report").append(news);
-  for (const box of boxes(news)) {
-    const [left, top, hadFocus] = before.get(boxOf(box)) ?? [0, 0, false];
-    box.scrollTo(left, top);
-    if (hadFocus) box.focus({ preventScroll: true });
+const decision = one("#decision");
+const evidence = one("#evidence, #report");
+
+let picked = ""; // as JSON; empty for all contexts
+let asked = ""; // the same, when the decision was last asked for
+
+// Puts a block in the place of the one with its id. What the reader has opened, scrolled or focused stays so.
+function replace(block, within) {
+  const old = document.getElementById(block.id);
+  const focused = old?.contains(document.activeElement) ? document.activeElement.id : "";
+  const opened = old ? all("details[id][open]", old).map(({ id }) => id) : [];
+  const scrolled = old ? all(".scroll[id]", old).map(({ id, scrollLeft, scrollTop }) => [id, scrollLeft, scrollTop]) : [];
+  const [left, top] = [scrollX, scrollY];
+  for (const details of all("details", block)) details.open = opened.includes(details.id);
+  if (old) old.replaceWith(block);
+  else within.append(block);
+  for (const [id, ...place] of scrolled) document.getElementById(id)?.scrollTo(...place);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  scrollTo(left, top);
+}
+
+const isEdited = (field) =>
+  field.matches("select") ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
+
+// A picker that is in use is left alone, unless another context has been picked.
+function isInUse(picker, news) {
+  const isTouched = picker.contains(document.activeElement) || all("[data-input]", picker).some(isEdited);
+  return isTouched && picker.dataset.picked === news.dataset.picked;
+}
+
+function showDecision(news) {
+  const picker = one("#picker");
+  for (const block of [...news.children]) {
+    if (block.id === "picker" && picker && isInUse(picker, block)) continue;
+    replace(block, block.id === "compared" ? evidence : decision);
   }
 }
 
-follow("report", "#findings", showReport);
+// The evidence takes the decision's version, so that both are asked for again until both are up to date.
+async function show(news, version) {
+  const context = asked;
+  if (context !== picked) return;
+  showDecision(news);
+  one("#findings")?.setAttribute("aria-busy", "true");
+  const findings = parsed((await call("page/evidence", { context })).html);
+  if (context !== picked) return;
+  findings.id = "findings";
+  findings.dataset.version = version;
+  replace(findings, evidence);
+  drawPlots(findings);
+}
+
+async function pick(context) {
+  const status = one("#picking");
+  status.textContent = "Working it out…";
+  try {
+    const { html } = await call("page/decision", { context });
+    picked = context;
+    status.textContent = "";
+    showDecision(parsed(html));
+    const findings = one("#findings");
+    if (findings) Object.assign(findings, { ariaBusy: "true" }).dataset.version = NO_VERSION;
+    one("#headline").focus();
+    refresh();
+  } catch (error) {
+    status.textContent = error.message;
+  }
+}
+
+decision.addEventListener("click", ({ target }) => {
+  if ("pick" in target.dataset) pick(target.dataset.pick);
+});
+
+decision.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const valueOf = (field) => (field.value === "" ? null : JSON.parse(field.matches("select") ? field.value : +field.value));
+  const values = all("[data-input]", event.target).map((field) => [field.dataset.input, valueOf(field)]);
+  pick(JSON.stringify(Object.fromEntries(values)));
+});
+
+drawPlots(evidence);
+follow("decision", "#findings", show, () => ({ context: (asked = picked) }));

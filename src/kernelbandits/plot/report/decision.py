@@ -1,0 +1,375 @@
+"""The decision in words: what is best, by how much, how sure that is, and whether to go on."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from kernelbandits import Best
+from kernelbandits._phrases import as_chance, counted, listed
+from kernelbandits.plot.report.choices import Values
+from kernelbandits.plot.report.contexts import Contexts, representative
+from kernelbandits.plot.report.finding import Comparison, Finding
+from kernelbandits.plot.report.notation import Band, Quantity
+from kernelbandits.plot.report.subject import DELTA, Subject
+from kernelbandits.study.bandit import Bandit
+
+MAX_NAME = 70  # characters of a choice's settings in a headline; more are listed below it
+LIKELY = 0.9  # the probability from which a headline takes a thing to be so
+LEAST_COVERAGE = 0.85  # below it, a model that fails its checks may be wrong, and not merely short of a pattern
+NONE_FEASIBLE = "no point is known to meet the constraints"  # as the library says it
+
+Standing = Literal["settled", "open", "unreliable"]
+
+
+class Summary(NamedTuple):
+    """The headline, and the advice in a few words. `stop` is None if there is no telling whether to."""
+
+    best: str
+    advice: str
+    stop: bool | None
+
+
+class Recommendation(NamedTuple):
+    """Whether to `stop`, as a short `verdict` and its `reason`."""
+
+    stop: bool | None
+    verdict: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """All text is plain, and what does not apply is empty.
+
+    Attributes:
+        headline: It stands alone, but for a choice whose `settings` are too long for it.
+        standing: Whether the answer is settled, still open, or not to be relied on.
+        estimate: What to expect of the best choice.
+        metrics: The same for each metric that is constrained.
+        within: The chance that it meets the constraints.
+        lift: By how much it is better than another.
+        certainty: How sure that is.
+        findings: One for each of the `contexts`; without those, one for the `context`; and none for trade-offs.
+        front: The best trade-offs, in a study that has several objectives.
+        context: The one that all this is for, if it is for one.
+    """
+
+    headline: str
+    standing: Standing
+    advice: Recommendation
+    settings: dict[str, str] = field(default_factory=dict)
+    estimate: str = ""
+    metrics: str = ""
+    within: str = ""
+    lift: str = ""
+    certainty: str = ""
+    findings: Sequence[Finding] = ()
+    front: Sequence[Best] = ()
+    context: Values | None = None
+    contexts: Contexts | None = None
+
+
+def summary_of(bandit: Bandit, reward: str) -> Summary:
+    """The decision in two short lines of plain text, as for a list of studies."""
+    decision = decide(Subject(bandit, reward), None)
+    settings = listed([f"{name} = {value}" for name, value in decision.settings.items()], 4)
+    best = f"{decision.headline}: {settings}" if settings else decision.headline
+    return Summary(best, decision.advice.verdict, decision.advice.stop)
+
+
+def decide(subject: Subject, context: Values | None) -> Decision:
+    """For one context, or with None for all that the study has."""
+    setup = subject.setup
+    has_several_aims = len(setup.objective) > 1
+    whom = None
+    if context is not None:
+        values = setup.checked_context(context)
+        assert setup.context and values
+        context = setup.context.params(setup.context.codes(values))
+        whom = subject.notation.named(context)
+    elif typical := subject.typical_context:
+        contexts = representative(subject, typical)
+        if len(contexts.each) > 1 and not has_several_aims:
+            return _for_each(subject, contexts) if subject.overview.told else _before_results(contexts=contexts)
+        context, whom = typical, None if contexts.are_all and len(contexts.each) == 1 else "a typical context"
+    if not subject.overview.told:
+        return _before_results(context=context)
+    decision = _of_trade_offs(subject, context) if has_several_aims else _of_one(Finding(subject, context))
+    if whom:
+        whom = whom if len(whom) <= MAX_NAME else "the context given"
+        decision = replace(decision, headline=f"For {whom}, {decision.headline[0].lower()}{decision.headline[1:]}")
+    return replace(decision, context=context)
+
+
+def _before_results(**where: Any) -> Decision:
+    advice = Recommendation(False, "Get the first results", "The best choice appears here with the first one.")
+    return Decision("There are no results yet", "open", advice, **where)
+
+
+def _of_one(finding: Finding) -> Decision:
+    """The intervals and the chances of a model that is not to be trusted would only mislead, and are left out."""
+    subject, best = finding.subject, finding.best
+    if best is None:
+        return _without_a_best(finding)
+    notation, choice = subject.notation, finding.choice
+    name = notation.named(choice.params, choice.arm)
+    is_named = len(name) <= MAX_NAME
+    claim, standing = _claim(finding)
+    is_reliable = standing != "unreliable"
+    estimate = _expected(notation.objectives[0], choice.objective, is_reliable)
+    metrics = (_expected(notation.metrics[name], band, is_reliable) for name, band in _other_metrics(finding).items())
+    return Decision(
+        headline=claim.format(name if is_named else "this"),
+        standing=standing,
+        advice=_recommendation(finding),
+        settings={} if is_named else notation.values(choice.params),
+        estimate=estimate
+        if finding.is_tried
+        else f"{estimate} It has not been tried: this comes from similar choices.",
+        metrics=" ".join(metrics),
+        within=_within(subject, best) if is_reliable else "",
+        lift=_lift(finding, is_reliable),
+        certainty=_certainty(finding) if is_reliable else "",
+        findings=[finding],
+    )
+
+
+def _other_metrics(finding: Finding) -> dict[str, Band]:
+    """Those in a constraint, but for one that is the objective."""
+    return {name: band for name, band in finding.choice.limited.items() if name != finding.subject.objective_metric}
+
+
+def _without_a_best(finding: Finding) -> Decision:
+    if finding.is_exhausted:
+        advice = Recommendation(True, "Stop, or add choices", f"{_capital(finding.why_none)}.")
+        return Decision("There is nothing to choose from", "open", advice, findings=[finding])
+    if finding.advice.stop:
+        advice = Recommendation(True, "Stop, or add choices", "Nothing is left to try.")
+    elif _all_break_a_limit(finding):
+        advice = Recommendation(True, "Relax a limit, or add choices", "Every choice has been tried, and breaks one.")
+    else:
+        advice = Recommendation(False, "Go on", "More results may show one.")
+    return replace(_none_yet(finding.why_none, advice), findings=[finding])
+
+
+def _none_yet(why: str, advice: Recommendation) -> Decision:
+    headline = "No choice is known to keep to the limits" if NONE_FEASIBLE in why else "There is no best choice yet"
+    return Decision(headline, "open", advice, estimate=f"So far, {why}.")
+
+
+def _all_break_a_limit(finding: Finding) -> bool:
+    """Clearly, by a model that is trusted."""
+    subject = finding.subject
+    if NONE_FEASIBLE not in finding.why_none or subject.space.rows is None or not subject.diagnosis.trusted:
+        return False
+    ranking = finding.ranking
+    is_out = all(any(not text.startswith("probably") for text in choice.objections) for choice in ranking)
+    return is_out and sum(bool(choice.results) for choice in ranking) >= len(subject.space.rows)
+
+
+def _claim(finding: Finding) -> tuple[str, Standing]:
+    """A headline with a place for the choice's name. It is never surer than the sentences below it."""
+    assert finding.best
+    comparison, when = finding.comparison, "now" if finding.subject.drifts else "so far"
+    if _is_a_tie(finding):
+        return "No choice is clearly better than the others; {} leads by a little", "settled"
+    if not finding.subject.diagnosis.trusted:
+        return "There is no reliable answer yet; {} leads so far", "unreliable"
+    if finding.best.probability is not None and finding.best.probability < LIKELY:
+        return "The leader is {}, but it may break a limit", "open"
+    if _is_settled(finding):
+        claim = "The best choice now is {}" if finding.subject.drifts else "The best choice is {}"
+        return f"{claim}, though not by a clear margin" if finding.is_close else claim, "settled"
+    if finding.is_close and comparison and comparison.role != "a typical early trial":
+        return "There is no clear winner yet; {} leads so far", "open"
+    return f"The best choice {when} is {{}}", "open"
+
+
+def _is_settled(finding: Finding) -> bool:
+    """Whether no other choice is likely to be much better. The advice also says to stop when nothing is left to try."""
+    return finding.advice.stop and 1 - finding.advice.probability >= LIKELY
+
+
+def _is_a_tie(finding: Finding) -> bool:
+    """Whether the model finds no pattern because there is none that matters, as in a large test of equal arms."""
+    diagnosis = finding.subject.diagnosis
+    if diagnosis.trusted or not _is_settled(finding) or finding.subject.goal.outcome_constraints:
+        return False
+    checks = [diagnosis.metrics[name] for name in finding.subject.goal.used] if diagnosis.metrics else [diagnosis]
+    return finding.is_close and all((check.coverage or 0.0) >= LEAST_COVERAGE for check in checks)
+
+
+def _is_reliable(finding: Finding) -> bool:
+    return finding.subject.diagnosis.trusted or _is_a_tie(finding)
+
+
+def _expected(quantity: Quantity, band: Band, is_reliable: bool) -> str:
+    if band.is_open:
+        return f"Its average {quantity.name} is {quantity.mean(band)}; the results that are only bounds say no more."
+    if not is_reliable:
+        return f"Its average {quantity.name} seems to be about {quantity.number(band.mean)}, but that may be far off."
+    lower, upper = quantity.ends(band)
+    return f"Its average {quantity.name} is about {quantity.mean(band)}, and very likely between {lower} and {upper}."
+
+
+def _within(subject: Subject, best: Best) -> str:
+    if best.probability is None:
+        return ""
+    limits = list(dict.fromkeys(margin.text for margin in subject.goal.outcome_constraints))
+    limit = limits[0] if len(limits) == 1 else "all limits"
+    return f"The chance that it keeps to {limit} is {as_chance(best.probability)}."
+
+
+def _lift(finding: Finding, is_reliable: bool) -> str:
+    comparison, notation = finding.comparison, finding.subject.notation
+    opening = "This is the baseline: no choice looks better so far. " if finding.choice.is_baseline else ""
+    if comparison is None:
+        return opening or "There is nothing to compare it with yet."
+    lift, quantity = comparison.lift, notation.objectives[0]
+    name = notation.named(lift.over, comparison.arm)
+    other = f"{comparison.role} ({name})" if len(name) <= MAX_NAME else comparison.role
+    band = Band(lift.mean, lift.lower, lift.upper)
+    if band.is_open or not is_reliable:
+        verb = "is" if is_reliable else "seems"
+        return f"{opening}Compared with {other}, it {verb} {margin_of(comparison, quantity)}."
+    size = _change(lift.mean, quantity.difference(abs(lift.mean), lift.upper - lift.lower))
+    if lift.relative is None:
+        return f"{opening}That is about {size} than {other}, and very likely {_range(comparison, quantity)}."
+    return (
+        f"{opening}That is about {margin_of(comparison, quantity)} than {other}, or {size}. "
+        f"It is very likely {_range(comparison, quantity)}."
+    )
+
+
+def margin_of(comparison: Comparison, quantity: Quantity) -> str:
+    """As in "12% higher". Where the other choice's mean may be 0, it is in the objective's units."""
+    lift = comparison.lift
+    if Band(lift.mean, lift.lower, lift.upper).is_open:
+        if not comparison.is_clear:
+            return "not clearly better"
+        least = lift.lower if comparison.sign > 0 else lift.upper
+        return f"at least {_change(least, quantity.difference(abs(least)))}"
+    if lift.relative is None:
+        return _change(lift.mean, quantity.difference(abs(lift.mean), lift.upper - lift.lower))
+    return _change(lift.relative, _percent(lift.relative))
+
+
+def _range(comparison: Comparison, quantity: Quantity) -> str:
+    lift = comparison.lift
+    if lift.relative_lower is None or lift.relative_upper is None:
+        ends = [(end, quantity.difference(abs(end), lift.upper - lift.lower)) for end in (lift.lower, lift.upper)]
+    else:
+        ends = [(end, _percent(end)) for end in (lift.relative_lower, lift.relative_upper)]
+    worst, best = ends if comparison.sign > 0 else ends[::-1]
+    return f"between {worst[1] if comparison.is_clear else _change(*worst)} and {_change(*best)}"
+
+
+def _change(signed: float, size: str) -> str:
+    return f"{size} {'lower' if signed < 0 else 'higher'}"
+
+
+def _percent(share: float) -> str:
+    """Its size, to two digits or to a whole number."""
+    size = 100 * abs(share)
+    return f"{size:,.0f}%" if size >= 10 else f"{size:.2g}%" if size >= 0.01 else "under 0.01%"
+
+
+def _certainty(finding: Finding) -> str:
+    comparison, advice = finding.comparison, finding.advice
+    sentences = [f"The chance that it beats {comparison.role} is {as_chance(comparison.chance)}."] if comparison else []
+    if advice.tolerance is not None and math.isfinite(advice.gain):
+        tolerance = finding.subject.notation.objectives[0].difference(advice.tolerance)
+        better = f"is better than it by more than {tolerance}" if advice.tolerance else "is better"
+        sentences.append(f"The chance that another choice {better} is {as_chance(advice.probability)}.")
+    return " ".join(sentences)
+
+
+def _recommendation(finding: Finding) -> Recommendation:
+    assert finding.best
+    advice = finding.advice
+    if advice.stop and not _is_settled(finding):
+        return Recommendation(True, "Stop, or add choices", "Nothing that looks promising is left to try.")
+    if math.isinf(advice.gain):
+        return Recommendation(False, "Go on", _capital(advice.text.removeprefix("Go on: ")))
+    if not _is_reliable(finding):
+        if advice.stop:
+            return Recommendation(None, "Check before you stop", "Little seems left to gain, but that may be wrong.")
+        return Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
+    if not advice.stop:
+        if advice.gain <= (advice.tolerance or 0.0):
+            reason = f"Another choice may still be better, though the next {advice.trials} results should gain little."
+            return Recommendation(False, "Go on if you can", reason)
+        gain = finding.subject.notation.objectives[0].difference(float(f"{advice.gain:.2g}"))
+        return Recommendation(False, "Go on", f"Another {advice.trials} results are expected to gain about {gain}.")
+    if finding.best.probability is not None and finding.best.probability < LIKELY:
+        return Recommendation(None, "Check before you stop", "Repeat it, to see whether it keeps to the limits.")
+    caveat = " But the results change over time, so look again later." if finding.subject.drifts else ""
+    return Recommendation(True, "You can stop", f"More results are unlikely to show a much better choice.{caveat}")
+
+
+def _for_each(subject: Subject, contexts: Contexts) -> Decision:
+    findings = [Finding(subject, context) for context in contexts.each]
+    answered = [finding for finding in findings if finding.best]
+    if not answered:
+        return replace(_without_a_best(findings[0]), findings=findings, contexts=contexts)
+    inputs = " and ".join(contexts.varied) if len(contexts.varied) <= 2 else "the context"
+    names = [subject.notation.named(finding.choice.params, finding.choice.arm) for finding in answered]
+    ((name, wins),) = Counter(names).most_common(1)
+    where = f"in all {len(findings)} contexts{'' if contexts.are_all else ' shown'}"
+    advice = _for_all(findings, contexts)
+    standing: Standing = "settled" if advice.stop and all(map(_is_settled, findings)) else "open"
+    if standing == "settled" and all(map(_is_a_tie, findings)):
+        headline = f"No choice is clearly better than the others {where}"
+    elif not subject.diagnosis.trusted:
+        headline, standing = "There is no reliable answer yet on what is best for whom", "unreliable"
+    elif wins == len(findings):
+        is_clear = not any(each.is_close for each in findings)
+        name = name if len(name) <= MAX_NAME else "the same"
+        headline = f"The {'best choice' if is_clear and standing == 'settled' else 'leader so far'} is {name} {where}"
+    elif len(answered) < len(findings) or any(each.beats(answered[names.index(name)].choice) for each in answered):
+        headline = f"The best choice depends on {inputs}"
+    else:
+        headline = f"The best choice may depend on {inputs}, but that is not clear yet"
+    return Decision(headline, standing, advice, findings=findings, contexts=contexts)
+
+
+def _for_all(findings: Sequence[Finding], contexts: Contexts) -> Recommendation:
+    """To stop, each context must allow it."""
+    for finding in findings:
+        advice = _recommendation(finding) if finding.best else _without_a_best(finding).advice
+        if not advice.stop:
+            assert finding.context is not None
+            whom = finding.subject.notation.named({name: finding.context[name] for name in contexts.varied})
+            is_general = not finding.subject.diagnosis.trusted
+            return advice if is_general else advice._replace(reason=f"The answer is still open, at least for {whom}.")
+    return advice._replace(reason=f"{advice.reason} That holds for each context{'' if contexts.are_all else ' shown'}.")
+
+
+def _of_trade_offs(subject: Subject, context: Values | None) -> Decision:
+    notation = subject.notation
+    front = subject.bandit.front(delta=DELTA, context=context)
+    if not front:
+        why = NONE_FEASIBLE if subject.setup.constraints else "no choice that has a result is on offer"
+        return _none_yet(why, Recommendation(False, "Go on", "More results may show one."))
+    aims = " and ".join(each.name for each in notation.objectives) if len(notation.objectives) == 2 else "the aims"
+    name = notation.named(front[0].params, front[0].arm)
+    if len(front) > 1:
+        headline = f"There are {counted(len(front), 'best trade-off')} between {aims} so far"
+    else:
+        headline = f"The best choice so far for all aims is {name if len(name) <= MAX_NAME else 'the one below'}"
+    if not subject.diagnosis.trusted:
+        advice = Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
+        return Decision(f"There is no reliable answer yet on how to balance {aims}", "unreliable", advice, front=front)
+    reason = "With several aims, only you can say what is good enough. More results may improve the trade-offs."
+    return Decision(headline, "open", Recommendation(None, "Stop when one is good enough", reason), front=front)
+
+
+def best_for(front: Sequence[Best], objective: str, sign: float) -> Best:
+    """The end of a front at which one objective is best."""
+    return max(front, key=lambda choice: sign * (choice.objectives or {})[objective][0])
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
