@@ -9,10 +9,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+
+from kernelbandits.storage import Journal
 
 PATIENCE = 60  # seconds, for what should take one or two
 
@@ -29,6 +33,42 @@ def eventually(check):
 def ticket_in(preview):
     """What the button of a sheet's preview sends, to have the sheet recorded."""
     return json.loads(html.unescape(re.search(r'data-ticket="(.*?)"', preview)[1]))
+
+
+@contextlib.contextmanager
+def locked(location):
+    """Holds the study's lock, as another worker does while it chooses."""
+
+    def decide(_):
+        taken.set()
+        done.wait()
+        return []
+
+    taken, done = threading.Event(), threading.Event()
+    with contextlib.closing(Journal.open(location)) as journal, ThreadPoolExecutor(1) as pool:
+        pool.submit(journal.write, 0, decide)
+        taken.wait()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def children(server):
+    found = []
+    for each in Path(f"/proc/{server.process.pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):  # the thread has ended
+            found += map(int, each.read_text().split())
+    return found
+
+
+def readers_of(server):
+    """The ids of its reader processes."""
+    found = []
+    for pid in children(server):
+        with contextlib.suppress(OSError):
+            found += [pid] if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes() else []
+    return found
 
 
 class Server(contextlib.AbstractContextManager):

@@ -7,9 +7,8 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode
@@ -18,13 +17,12 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from reference import line
-from serving import PATIENCE, Server, eventually, ticket_in
+from serving import PATIENCE, Server, children, eventually, locked, readers_of, ticket_in
 
 import kernelbandits as kb
 from kernelbandits.io.tables import read_table
 from kernelbandits.server.guard import MAX_BODY
 from kernelbandits.server.replies import as_json
-from kernelbandits.storage import Journal
 
 JSON = {"Content-Type": "application/json"}
 
@@ -374,25 +372,6 @@ def test_health_fails_for_as_long_as_the_disk_is_full(tmp_path):
         assert (os.listdir(tmp_path), path.read_bytes()) == (["s.db"], before)
 
 
-@contextmanager
-def locked(location):
-    """Holds the study's lock, as another worker does while it chooses."""
-
-    def decide(_):
-        taken.set()
-        done.wait()
-        return []
-
-    taken, done = threading.Event(), threading.Event()
-    with closing(Journal.open(location)) as journal, ThreadPoolExecutor(1) as pool:
-        pool.submit(journal.write, 0, decide)
-        taken.wait()
-        try:
-            yield
-        finally:
-            done.set()
-
-
 def test_at_shutdown_a_write_that_waits_for_the_lock_is_refused_and_never_stored(location):
     def send(path, body):
         """The reply is read later, so that the request is known to be under way."""
@@ -421,11 +400,6 @@ def test_at_shutdown_a_write_that_waits_for_the_lock_is_refused_and_never_stored
     assert [trial.state for trial in stored(location)] == ["pending"] * 2
 
 
-def children(server):
-    tasks = Path(f"/proc/{server.process.pid}/task")
-    return [int(pid) for each in tasks.glob("*/children") for pid in each.read_text().split()]
-
-
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
@@ -437,7 +411,7 @@ def is_running(pid):
 def test_a_reader_that_dies_is_replaced_and_none_outlives_its_server(tmp_path):
     with Server(new(tmp_path / "s.db")) as server:
         server.get("trials")
-        [reader] = [pid for pid in children(server) if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        [reader] = readers_of(server)
         os.kill(reader, signal.SIGKILL)
         eventually(lambda: server.client.get("/api/trials").status_code == 200)
         helpers = children(server)
@@ -471,7 +445,7 @@ def test_only_a_report_loads_matplotlib():
 import sys
 from kernelbandits._templates import fill
 from kernelbandits.server import server
-fill("kernelbandits.server.page", "unavailable.html", title="", problem="")
+fill("kernelbandits.server", "problem.html", title="", problem="", may_pass=True, home=None)
 assert "matplotlib" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -3,6 +3,7 @@
 import http.client
 import os
 import random
+import re
 import threading
 import time
 import weakref
@@ -11,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.error import HTTPError
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 from urllib.request import Request, urlopen
 
 from kernelbandits._checks import positive
@@ -33,7 +34,7 @@ class PolicyClient:
     A thread asks for a new policy now and then. It also does so in a process that is forked from this one.
 
     Args:
-        url: The server's address, such as `"http://localhost:8000"`.
+        url: The server's address, such as `"http://localhost:8000"`; or, if it serves many studies, that of one's page.
         token: The server's; by default that in the variable `KERNELBANDITS_TOKEN`.
         floor: As for `Bandit.freeze`.
         interval: The seconds from one request to the next.
@@ -63,7 +64,7 @@ class PolicyClient:
         address = urlsplit(url)
         if address.scheme not in ("http", "https") or not address.hostname or address.query or address.username:
             raise ValueError("url must be a server's address such as http://localhost:8000; pass its token as token=")
-        self._url = url.rstrip("/").removesuffix("/api/policy") + "/api/policy"
+        self._url = _route_of_policy(url)
         self._query = "" if floor is None else "?" + urlencode({"floor": positive("floor", floor, or_zero=True)})
         self._token = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
         if not (self._token.isascii() and self._token.isprintable()):
@@ -163,3 +164,11 @@ def _restart_after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart_after_fork)
+
+
+def _route_of_policy(url: str) -> str:
+    """From the address of a study's page, of its JSON interface or of the route itself."""
+    url = url.rstrip("/").removesuffix("/api/policy")
+    if of_many := re.fullmatch(r"(.+?)(?:/api)?/studies/([^/]+)(?:/policy)?", url):
+        return f"{of_many[1]}/api/studies/{quote(unquote(of_many[2]), safe='')}/policy"
+    return f"{url}/api/policy"

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from kernelbandits._checks import MAX_KEY
 from kernelbandits.server import reads, replies, writes
@@ -20,6 +20,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": replies.Problem, "description": "The request is at fault, and changed nothing."},
     503: {"model": replies.Problem, "description": "The study cannot be reached. Try again, with the same key."},
 }
+METRICS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/plain": {}}}}
 _FILES: dict[int | str, dict[str, Any]] = {200: {"content": {media: {} for media in MEDIA.values() if media != JSON}}}
 
 router = APIRouter()
@@ -31,7 +32,7 @@ async def ask(workers: Served, request: Request, body: writes.Ask | None = None)
     """Get the next trial, or a batch."""
     body = body or writes.Ask()
     _take_key(request, body)
-    if body.wait:
+    if body.wait or not workers.writer.has_fitted:
         await workers.writer.fitted()
     return json_reply(await workers.writer.record(partial(body.apply, host=workers.writer.host)))
 
@@ -100,7 +101,7 @@ async def export(workers: Served, query: Annotated[reads.Export, Query()]) -> Re
 @checks.head("/health", include_in_schema=False)
 @checks.get("/health", response_model=replies.Health)
 async def health(workers: Served) -> Response:
-    """Whether the study can be written to. It needs no token."""
+    """Whether the study can be written to. At `/health` it needs no token."""
     try:
         await workers.writer.check()
     except StorageError:
@@ -108,12 +109,16 @@ async def health(workers: Served) -> Response:
     return json_reply({"status": "ok"})
 
 
-@checks.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@checks.get("/metrics", response_class=Response, responses=METRICS)
 async def metrics(workers: Served) -> Response:
     """Figures for Prometheus."""
     with suppress(StorageError):
         await workers.writer.check()
-    return Response(generate_latest(workers.writer.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    return metrics_reply(workers.writer.metrics.text(study=workers.writer.overview))
+
+
+def metrics_reply(text: bytes) -> Response:
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 def _take_key(request: Request, body: writes.Ask | writes.Observe) -> None:

@@ -1,37 +1,61 @@
-"""The routes, put together behind their guard."""
+"""The routes, put together for one study or for many."""
 
-from fastapi import FastAPI
-from starlette.types import ASGIApp
+from contextlib import nullcontext
+
+from fastapi import APIRouter, Depends, FastAPI
 
 import kernelbandits
 from kernelbandits.server import api, learning, logs, policy
-from kernelbandits.server.guard import Guard
-from kernelbandits.server.metrics import Timed
+from kernelbandits.server.making import routes as making
+from kernelbandits.server.page import assets
 from kernelbandits.server.page import routes as page
 from kernelbandits.server.responses import answer_errors
-from kernelbandits.server.tokens import Token
+from kernelbandits.server.workbench import api as of_studies
+from kernelbandits.server.workbench import home
+from kernelbandits.server.workbench.workbench import Workbench
 from kernelbandits.server.workers import Workers
 
-DESCRIPTION = (
-    "One study, which chooses what to try next from the results that it is told. "
-    "Send the server's token as `Authorization: Bearer TOKEN`; `kernelbandits token STUDY` prints it."
-)
+_TOKEN = "Send the server's token as `Authorization: Bearer TOKEN`; `kernelbandits token {}` prints it."
 
 
-def app_for(workers: Workers, token: Token | None) -> ASGIApp:
+def routes_for_study(workers: Workers) -> FastAPI:
+    app = _app(f"One study, which chooses what to try next from the results that it is told. {_TOKEN.format('STUDY')}")
+    app.state.opened = lambda _: nullcontext(workers)
+    for router in _study_api():
+        app.include_router(router, prefix="/api")
+    app.include_router(api.checks)
+    app.include_router(page.router)
+    return app
+
+
+def routes_for_workbench(bench: Workbench) -> FastAPI:
+    app = _app(f"Studies, each of which chooses what to try next from its results. {_TOKEN.format('FOLDER')}")
+    app.state.bench, app.state.opened = bench, bench.studies.opened
+    for router in (*_study_api(), api.checks):
+        app.include_router(router, prefix="/api/studies/{name}", dependencies=[Depends(_named)])
+    app.include_router(page.router, prefix="/studies/{name}")
+    for router in (of_studies.router, making.router, home.router, assets.router):
+        app.include_router(router)
+    return app
+
+
+def _study_api() -> list[APIRouter]:
+    return [part.router for part in (api, logs, learning, policy)]
+
+
+async def _named(name: of_studies.Name) -> None:
+    """Puts the study's name into the OpenAPI document."""
+
+
+def _app(description: str) -> FastAPI:
     app = FastAPI(
         title="kernelbandits",
         version=kernelbandits.__version__,
-        description=DESCRIPTION,
+        description=description,
         responses=api.PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # both viewers load their scripts from the internet
         redoc_url=None,
     )
-    app.state.workers = workers
-    for part in (api, logs, learning, policy):
-        app.include_router(part.router, prefix="/api")
-    app.include_router(api.checks)
-    app.include_router(page.router)
     answer_errors(app)
-    return Timed(Guard(app, token), workers.writer.metrics)
+    return app

@@ -1,15 +1,16 @@
-"""A process that follows the study and answers questions, so that no reading or drawing holds up an ask."""
+"""Processes that follow studies and answer questions, so that no reading or drawing holds up an ask."""
 
 import asyncio
+import itertools
 import multiprocessing
+import pickle
 import signal
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kernelbandits.server.refusal import Refusal, stopping
 
@@ -18,69 +19,144 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_numbers = itertools.count()
 
-class Reader:
-    """Questions take turns. The process starts with the first, and again after it has died."""
 
-    def __init__(self, location: str) -> None:
-        self._location = location
-        self._turns = ThreadPoolExecutor(1, "read")
-        self._process: BaseProcess | None = None
-        self._pipe: Connection
+class Opening(NamedTuple):
+    """A study's location, and a number that differs each time it is opened."""
+
+    location: str
+    number: int
+
+
+class Message(NamedTuple):
+    """A pickled `question` about the study of an `opening`, or about none. Without a question, the study is closed."""
+
+    number: int
+    opening: Opening | None
+    question: bytes | None
+
+
+class ReaderProcess:
+    """It starts with the first question, and again after it has died. Each study has a thread of its own in it."""
+
+    def __init__(self) -> None:
+        self._sender = ThreadPoolExecutor(1, "send")
+        self._child: _Child | None = None
         self._is_closed = False
 
-    def warm_up(self) -> None:
-        """Have it load the study now, by a question that asks nothing."""
-        self._start()
-        self._turns.submit(self._put, bool)
+    async def compute(self, function: Callable[[], T]) -> T:
+        """Call a function that needs no open study. It and its answer are pickled."""
+        return await asyncio.wrap_future(self.submit(None, function))  # type: ignore[no-any-return]
 
-    async def answer(self, question: "Callable[[HeldStudy], T]") -> T:
-        """The question and its answer are pickled."""
+    def submit(self, opening: Opening | None, question: Callable[..., Any]) -> Future[Any]:
         if self._is_closed:
             raise stopping()
-        return await asyncio.wrap_future(self._turns.submit(self._put, question))
+        answer: Future[Any] = Future()
+        self._sender.submit(self._send, opening, question, answer)
+        return answer
+
+    def forget(self, opening: Opening) -> None:
+        """Close a study, once its questions are answered."""
+        if not self._is_closed:
+            self._sender.submit(lambda: self._child and self._child.send(Message(next(_numbers), opening, None)))
+
+    def end_if_idle(self) -> None:
+        """Give all its memory back, unless a question is under way. Any study is loaded anew at its next question."""
+
+        def end() -> None:
+            if self._child and not self._child.awaited:
+                self._child.kill()
+                self._child = None
+
+        if not self._is_closed:
+            self._sender.submit(end)
 
     def close(self) -> None:
         """Questions that are under way or waiting are refused."""
         self._is_closed = True
-        self._turns.shutdown(wait=False)
-        if process := self._process:
-            process.kill()  # which a study survives at any moment
-            process.join()
+        self._sender.shutdown(wait=False)
+        if child := self._child:
+            child.kill()
 
-    def _put(self, question: "Callable[[HeldStudy], Any]") -> Any:
-        if not self._is_closed and (self._process is None or not self._process.is_alive()):
-            self._start()
-        if self._is_closed:
-            raise stopping()
+    def _send(self, opening: Opening | None, question: Callable[..., Any], answer: Future[Any]) -> None:
+        if not answer.set_running_or_notify_cancel():
+            return
         try:
-            self._pipe.send(question)
-            answer = self._pipe.recv()
-        except (EOFError, OSError):
-            if self._is_closed:
-                raise stopping() from None
-            self._process = None
-            detail = "The process that reads the study has ended, perhaps for want of memory. Try again."
-            raise Refusal(detail, status=HTTPStatus.SERVICE_UNAVAILABLE) from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+            if not self._is_closed and not (self._child and self._child.is_alive):
+                self._child = _Child(self._why_ended)
+            if self._is_closed or not self._child:
+                raise stopping()
+            self._child.send(Message(next(_numbers), opening, pickle.dumps(question)), answer)
+        except Exception as error:
+            answer.set_exception(error)
 
-    def _start(self) -> None:
+    def _why_ended(self) -> Refusal:
+        detail = "The process that reads the study has ended, perhaps for want of memory. Try again."
+        return stopping() if self._is_closed else Refusal(detail, status=HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+class _Child:
+    """One run of the process, and the answers that are `awaited` from it by number."""
+
+    def __init__(self, why_ended: Callable[[], Refusal]) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would copy locks that other threads hold
         self._pipe, theirs = context.Pipe()
-        process = context.Process(target=_follow, args=(self._location, theirs), name="reader", daemon=True)
+        self._process = context.Process(target=_follow, args=(theirs,), name="reader", daemon=True)
         with theirs:
-            process.start()
-        self._process = process
+            self._process.start()
+        self._why_ended = why_ended
+        self._lock = threading.Lock()
+        self.is_alive = True
+        self.awaited: dict[int, Future[Any]] = {}
+        threading.Thread(target=self._receive, name="receive", daemon=True).start()
+
+    def send(self, message: Message, answer: Future[Any] | None = None) -> None:
+        with self._lock:
+            if not self.is_alive:
+                raise self._why_ended()
+            if answer:
+                self.awaited[message.number] = answer
+        with suppress(OSError):  # it has ended, and `_receive` says so
+            self._pipe.send(message)
+
+    def kill(self) -> None:
+        self._process.kill()  # which a study survives at any moment
+        self._process.join()
+
+    def _receive(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                number, outcome = self._pipe.recv()
+                answer = self.awaited.pop(number)
+                (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+        with self._lock:
+            self.is_alive = False
+        while self.awaited:
+            self.awaited.popitem()[1].set_exception(self._why_ended())
 
 
-def _follow(location: str, pipe: Connection) -> None:
-    """It ends when the server does, however that ends, since the pipe then closes."""
+def _follow(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the replies under way finish
-    from kernelbandits.server.follower import Follower
+    from kernelbandits.server.follower import answer_all
 
-    follower = Follower(location)
-    with suppress(EOFError, OSError):
-        while True:
-            pipe.send(follower.answer(pipe.recv()))
+    answer_all(pipe)
+
+
+class Reader:
+    """One study in a reader process. Its questions take turns."""
+
+    def __init__(self, process: ReaderProcess, location: str) -> None:
+        self._process = process
+        self._opening = Opening(location, next(_numbers))
+
+    def warm_up(self) -> None:
+        """Have it load the study now, by a question that asks nothing."""
+        self._process.submit(self._opening, bool)
+
+    async def answer(self, question: "Callable[[HeldStudy], T]") -> T:
+        """The question and its answer are pickled."""
+        return await asyncio.wrap_future(self._process.submit(self._opening, question))  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        self._process.forget(self._opening)

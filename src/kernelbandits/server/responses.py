@@ -6,8 +6,12 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
+from kernelbandits._templates import fill
+from kernelbandits.server.addresses import root_from, study_in
+from kernelbandits.server.page.assets import HEADERS
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.replies import as_json
 from kernelbandits.storage import StorageError
@@ -37,22 +41,37 @@ def refused(refusal: Refusal, headers: Mapping[str, str] | None = None) -> Respo
 
 
 def answer_errors(app: FastAPI) -> None:
-    """Give every error the form of a `Problem`."""
+    """Give every error the form of a `Problem`, or of a page where a page was asked for."""
     for kind in (Refusal, RequestValidationError, HTTPException, StorageError, Exception):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
+    refusal, path = _as_refusal(error), request.scope["path"]
+    if request.method != "GET" or not (path == "/" or study_in(path)):
+        return refused(refusal, getattr(error, "headers", None))
+    page = fill(
+        __package__,
+        "problem.html",
+        title=study_in(path) or "This page cannot be shown",
+        problem=refusal.detail,
+        may_pass=refusal.status == HTTPStatus.SERVICE_UNAVAILABLE,
+        home=study_in(path) and root_from(path),
+    )
+    return HTMLResponse(page, refusal.status, HEADERS)
+
+
+def _as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
-            return refused(error)
+            return error
         case RequestValidationError():
-            return refused(_invalid(error))
+            return _invalid(error)
         case HTTPException():
-            return refused(Refusal(error.detail, status=error.status_code), error.headers)
+            return Refusal(error.detail, status=error.status_code)
         case StorageError():
-            return refused(Refusal(str(error), status=HTTPStatus.SERVICE_UNAVAILABLE))
-    return refused(Refusal("The server failed; its log says where.", status=HTTPStatus.INTERNAL_SERVER_ERROR))
+            return Refusal(str(error), status=HTTPStatus.SERVICE_UNAVAILABLE)
+    return Refusal("The server failed; its log says where.", status=HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 def _invalid(error: RequestValidationError) -> Refusal:

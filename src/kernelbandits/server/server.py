@@ -8,19 +8,23 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kernelbandits._blas import one_thread
-from kernelbandits.server.app import app_for
-from kernelbandits.server.guard import is_loopback
-from kernelbandits.server.metrics import Metrics
+from kernelbandits.server.app import routes_for_study, routes_for_workbench
+from kernelbandits.server.guard import Guard, is_loopback
+from kernelbandits.server.metrics import Metrics, Timed
+from kernelbandits.server.reader import ReaderProcess
 from kernelbandits.server.refusal import stopping
 from kernelbandits.server.responses import refused
+from kernelbandits.server.sharing import shared_by_studies
 from kernelbandits.server.tokens import Token
-from kernelbandits.server.workers import workers_for
+from kernelbandits.server.workbench.workbench import Workbench
+from kernelbandits.server.workers import Shared, Workers
+from kernelbandits.storage import StorageError
+from kernelbandits.storage.catalog import Catalog
 
 GRACE_SECONDS = 20  # for the requests under way at a signal; Kubernetes kills at 30
 COMMIT_SECONDS = 1  # after that, for a commit that had begun to be answered, and again for the threads to end
@@ -29,9 +33,9 @@ BACKLOG = 2048  # connections that wait to be accepted, as when a fleet of worke
 
 
 def serve(
-    location: str, title: str, host: str, port: int, token: Token | None, announce: Callable[[int], None]
+    studies: str | Catalog, title: str, host: str, port: int, token: Token | None, announce: Callable[[int], None]
 ) -> None:
-    """Until SIGINT or SIGTERM. `announce` is given the port once the study is open."""
+    """One study's location or a catalog, until SIGINT or SIGTERM. `announce` is given the port once all is ready."""
     if token is None and not is_loopback(host):
         raise ValueError(
             f"--host {host} would let other machines change the study, so it needs a token. Leave out --no-token."
@@ -41,12 +45,28 @@ def serve(
     with ExitStack() as stack:
         stack.callback(forced_exit.cancel)
         listener = stack.enter_context(listening(host, port))
-        stack.enter_context(one_thread())
-        workers = stack.enter_context(workers_for(location, title, Metrics()))
-        server = server_for(app_for(workers, token), workers.abort)
+        stack.enter_context(shared_by_studies())
+        common = stack.enter_context(closing(Shared(ReaderProcess(), ReaderProcess(), Metrics())))
+        if isinstance(studies, str):
+            workers = stack.enter_context(closing(Workers(studies, common, title)))
+            with suppress(StorageError):  # a study that cannot be written to can still be shown
+                workers.writer.host.check_writable()
+                workers.writer.fit_now()
+            gc.freeze()  # the study too, which stays
+            routes, stop_writes = routes_for_study(workers), workers.writer.abort
+        else:
+            studies.prepare()
+            bench = Workbench(studies, common, title)
+            stack.callback(bench.studies.close)
+            routes, stop_writes = routes_for_workbench(bench), bench.studies.abort
+
+        def abort() -> None:
+            stop_writes()
+            common.close()  # the readers record what the pages send
+
+        server = server_for(Timed(Guard(routes, token), common.metrics), abort)
         for ending in (signal.SIGINT, signal.SIGTERM):  # Uvicorn raises it again when it has stopped
             signal.signal(ending, server.handle_exit)
-        gc.freeze()  # or each full collection would walk the whole study, while every request waits
         announce(listener.getsockname()[1])
         server.run([listener])
         forced_exit.start()

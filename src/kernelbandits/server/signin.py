@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Scope
 
 from kernelbandits._templates import fill
+from kernelbandits.server.addresses import page_of, root_from, study_in
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import refused
 from kernelbandits.server.tokens import Token
@@ -39,9 +40,9 @@ class SignIn:
 
     def intercept(self, scope: Scope, headers: Headers) -> Response | None:
         """None if the request may go on. Otherwise a refusal, or the redirect that completes a sign-in."""
-        if scope["path"] == "/" and (linked := _token_in_query(scope["query_string"])):
+        if scope["path"] == "/" and (linked := _in_query(scope, "token").strip()):
             if hmac.compare_digest(linked, self._token):
-                return self._redirect(headers)
+                return self._redirect(headers, _study_wanted(scope))
             return self._refuse(scope, headers, is_wrong=True)
         if hmac.compare_digest(_token_in_header(headers), self._token) or self._has_cookie(headers):
             return None
@@ -51,9 +52,11 @@ class SignIn:
         expected = f"{_cookie_name(headers)}={self._cookie}".encode()
         return any(hmac.compare_digest(pair.strip(), expected) for pair in headers.get(b"cookie", b"").split(b";"))
 
-    def _redirect(self, headers: Headers) -> Response:
+    def _redirect(self, headers: Headers, study: str) -> Response:
         """The address is relative and the cookie names no path, so both suit a proxy that adds a prefix."""
-        response = RedirectResponse("./", HTTPStatus.SEE_OTHER, {"Cache-Control": "no-store"})
+        response = RedirectResponse(
+            f"./{page_of(study) if study else ''}", HTTPStatus.SEE_OTHER, {"Cache-Control": "no-store"}
+        )
         response.set_cookie(
             _cookie_name(headers),
             self._cookie,
@@ -72,9 +75,8 @@ class SignIn:
         asks_password = not is_browser or (self._is_given and not is_wrong)
         challenge = {"WWW-Authenticate": _BASIC if asks_password else _BEARER}
         if wants_page:
-            root = "./" + "../" * (scope["path"].count("/") - 1)
-            values = {"title": "Sign in", "root": root, "is_given": self._is_given, "is_wrong": is_wrong}
-            page = fill(__package__, "signin.html", **values)
+            values = {"root": root_from(scope["path"]), "study": _study_wanted(scope), "is_wrong": is_wrong}
+            page = fill(__package__, "signin.html", title="Sign in", is_given=self._is_given, **values)
             return HTMLResponse(page, HTTPStatus.UNAUTHORIZED, _PAGE_HEADERS | challenge)
         detail = "send the server's token as 'Bearer TOKEN' or, in a browser, reload the page and sign in"
         if not self._is_given:
@@ -88,8 +90,14 @@ def _cookie_name(headers: Headers) -> str:
     return f"kernelbandits-{port.decode()}" if port.isdigit() else "kernelbandits"
 
 
-def _token_in_query(query: bytes) -> bytes:
-    return parse_qs(query.decode("latin-1"), encoding="latin-1").get("token", [""])[0].encode("latin-1").strip()
+def _in_query(scope: Scope, name: str) -> bytes:
+    query = parse_qs(scope["query_string"].decode("latin-1"), encoding="latin-1")
+    return query.get(name, [""])[0].encode("latin-1")  # type: ignore[no-any-return]
+
+
+def _study_wanted(scope: Scope) -> str:
+    """The name of the study whose page was asked for, which the form carries along; empty if there is none."""
+    return study_in(scope["path"]) or _in_query(scope, "study").decode(errors="replace")
 
 
 def _token_in_header(headers: Headers) -> bytes:

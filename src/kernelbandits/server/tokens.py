@@ -18,6 +18,7 @@ from platformdirs import user_state_path
 
 from kernelbandits._files import is_own
 from kernelbandits.storage import Journal
+from kernelbandits.storage.catalog import Catalog
 
 TOKEN_BYTES = 24  # as in Jupyter
 
@@ -37,10 +38,14 @@ def new_token() -> str:
     return secrets.token_hex(TOKEN_BYTES)
 
 
-def token_path(location: str) -> Path:
-    """Where this user's token for a study is kept. The study must exist."""
-    with closing(Journal.open(location)) as journal:
-        name = hashlib.sha256(os.fsencode(journal.identity)).hexdigest()[:32]
+def token_path(studies: str | Catalog) -> Path:
+    """Where this user's token is kept for a catalog, or for the study at a location, which must exist."""
+    if isinstance(studies, Catalog):
+        identity = studies.identity
+    else:
+        with closing(Journal.open(studies)) as journal:
+            identity = journal.identity
+    name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:32]
     return user_state_path("kernelbandits", appauthor=False) / "tokens" / name
 
 

@@ -1,18 +1,15 @@
 """What serves one study, and how a route gets it."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import Depends, Request
 
 from kernelbandits.server.metrics import Metrics
-from kernelbandits.server.reader import Reader
+from kernelbandits.server.reader import Reader, ReaderProcess
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.writer import Writer
-from kernelbandits.storage import StorageError
 from kernelbandits.study.hosting import Host
 
 T = TypeVar("T")
@@ -20,9 +17,20 @@ T = TypeVar("T")
 STUDY_HEADER = "Study"
 
 
-@dataclass
+class Shared(NamedTuple):
+    """What all of a server's studies use. Work that takes seconds, such as a report, has the `slow` process."""
+
+    quick: ReaderProcess
+    slow: ReaderProcess
+    metrics: Metrics
+
+    def close(self) -> None:
+        self.quick.close()
+        self.slow.close()
+
+
 class Workers:
-    """Reports and exports take seconds, so they have a `slow` reader to themselves, which starts when first needed.
+    """An open study: its writer, and its readers in the two processes. Making one loads the study.
 
     Attributes:
         title: The heading of the study's page.
@@ -31,14 +39,18 @@ class Workers:
         home: That of the list of studies; None if the server has only this one.
     """
 
-    writer: Writer
-    quick: Reader
-    slow: Reader
-    title: str
-    identity: str
-    api: str = "api/"
-    home: str | None = None
-    _kept: dict[Any, Any] = field(default_factory=dict)
+    def __init__(self, location: str, shared: Shared, title: str, api: str = "api/", home: str | None = None) -> None:
+        self.title, self.api, self.home = title, api, home
+        self.quick, self.slow = Reader(shared.quick, location), Reader(shared.slow, location)
+        self.quick.warm_up()
+        try:
+            host = Host.load(location)
+        except BaseException:
+            self.quick.close()
+            raise
+        self.identity = host.identity
+        self.writer = Writer(host, shared.metrics, label=title if home else None)
+        self._kept: dict[Any, Any] = {}
 
     def kept(self, kind: Callable[["Workers"], T]) -> T:
         """The study's one instance of a class, such as a cache, which is made at first need."""
@@ -46,33 +58,19 @@ class Workers:
             self._kept[kind] = kind(self)
         return self._kept[kind]  # type: ignore[no-any-return]
 
-    def abort(self) -> None:
-        """Store nothing more. The readers are ended too, as they record what the page sends."""
-        self.writer.abort()
+    def close(self) -> None:
+        """Wait for any commit or fit that is under way."""
         self.quick.close()
         self.slow.close()
+        self.writer.close()
 
 
 async def _served(request: Request) -> AsyncIterator[Workers]:
     """A page sends its study's identity, so that nothing from it reaches another that has taken the address."""
-    workers = request.app.state.workers
-    if request.headers.get(STUDY_HEADER, workers.identity) != workers.identity:
-        raise Refusal("another study is now served at this address", STUDY_HEADER, HTTPStatus.CONFLICT)
-    yield workers
+    async with request.app.state.opened(request.path_params.get("name")) as workers:
+        if request.headers.get(STUDY_HEADER, workers.identity) != workers.identity:
+            raise Refusal("another study is now served at this address", STUDY_HEADER, HTTPStatus.CONFLICT)
+        yield workers
 
 
 Served = Annotated[Workers, Depends(_served)]
-
-
-@contextmanager
-def workers_for(location: str, title: str, metrics: Metrics) -> Iterator[Workers]:
-    with ExitStack() as stack:
-        quick = stack.enter_context(closing(Reader(location)))
-        slow = stack.enter_context(closing(Reader(location)))
-        quick.warm_up()
-        host = stack.enter_context(Host.load(location))
-        with suppress(StorageError):  # a study that cannot be written to can still be shown
-            host.check_writable()
-            host.refit()  # so that the first asks have a fit
-        writer = stack.enter_context(closing(Writer(host, metrics)))
-        yield Workers(writer, quick, slow, title, host.identity)

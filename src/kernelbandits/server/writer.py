@@ -1,30 +1,56 @@
 """Requests that arrive during one commit share the next. Commits have a thread, and fits another."""
 
 import asyncio
+import logging
+import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
-from kernelbandits._phrases import LOGGER
+from kernelbandits._phrases import LOGGER, printable
 from kernelbandits.server.metrics import Metrics
 from kernelbandits.storage import StorageError
 from kernelbandits.study.hosting import Host, Work
+from kernelbandits.study.overview import Overview
+from kernelbandits.study.transaction import Transaction
 
-PATIENCE_SECONDS = 5.0  # of a check; longer than any commit but a huge batch's, and within a scraper's usual timeout
+PATIENCE_SECONDS = 5.0  # of a check that waits for another's lock; within a scraper's usual timeout
+LONG_SECONDS = 0.1  # of work on one request; an ordinary ask takes a few milliseconds
+
+_label: ContextVar[str | None] = ContextVar("label", default=None)
+
+
+def _with_label(record: logging.LogRecord) -> bool:
+    if label := _label.get():
+        record.msg, record.args = f"{printable(label)}: {record.getMessage()}", ()
+    return True
+
+
+LOGGER.addFilter(_with_label)
 
 
 class Writer:
-    """Use it from one event loop."""
+    """Use it from one event loop. A `label` starts each notice that the study gives.
 
-    def __init__(self, host: Host, metrics: Metrics) -> None:
+    Attributes:
+        has_fitted: Whether asks have a fit to go by, if the results allow one.
+        overview: As of the last `check`.
+    """
+
+    def __init__(self, host: Host, metrics: Metrics, label: str | None = None) -> None:
         self.host = host
         self.metrics = metrics
+        self.has_fitted = False
+        self.overview: Overview | None = None
+        self._working_since = math.inf  # when the commit that is under way got the study's lock
         self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         self._committing: asyncio.Task[None] | None = None
-        self._commits = ThreadPoolExecutor(1, "commit")
-        self._fits = ThreadPoolExecutor(1, "fit")
+        self._commits = ThreadPoolExecutor(1, "commit", _label.set, (label,))
+        self._fits = ThreadPoolExecutor(1, "fit", _label.set, (label,))
         self._is_fit_queued = False  # one that is already running may have missed the latest results
         self._is_aborted = False
 
@@ -41,13 +67,25 @@ class Writer:
         await asyncio.wrap_future(self._fits.submit(self._refit))
 
     async def check(self) -> None:
-        """Take the study's lock as a write would, count the trials, and see that a write could be stored."""
+        """Take the study's lock as a write would, and see that a write could be stored.
+
+        A commit of this writer that has the lock and is still at work, as on a large batch, passes for that.
+        """
+        checking, deadline = asyncio.create_task(self._check()), time.monotonic() + PATIENCE_SECONDS
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                self.metrics.count(await self.record(lambda _: self.host.overview()))
-                await asyncio.wrap_future(self._commits.submit(self.host.check_writable))
-        except TimeoutError:
-            raise StorageError(f"The study did not answer within {PATIENCE_SECONDS:g} s.") from None
+            while not checking.done():
+                if time.monotonic() > self._working_since + LONG_SECONDS:
+                    return
+                if time.monotonic() > deadline:
+                    raise StorageError(f"The study did not answer within {PATIENCE_SECONDS:g} s.")
+                await asyncio.wait([checking], timeout=LONG_SECONDS)
+            checking.result()
+        finally:
+            checking.cancel()
+
+    def fit_now(self) -> None:
+        """As `fitted`, before there is an event loop."""
+        self._fits.submit(self._refit).result()
 
     def abort(self) -> None:
         """Store nothing more. Requests that wait for the study's lock fail."""
@@ -57,6 +95,11 @@ class Writer:
     def close(self) -> None:
         self._commits.shutdown()
         self._fits.shutdown(cancel_futures=True)
+        self.host.close()
+
+    async def _check(self) -> None:
+        self.overview = await self.record(lambda _: self.host.overview())
+        await asyncio.wrap_future(self._commits.submit(self.host.check_writable))
 
     async def _commit_all(self) -> None:
         while self._waiting:
@@ -72,9 +115,16 @@ class Writer:
     def _commit(self, works: list[Work]) -> list[Any]:
         try:
             with self.metrics.commit(len(works)):
-                return self.host.record_each(works)
+                return self.host.record_each([partial(self._do, work) for work in works])
         except Exception as error:
             return [error] * len(works)
+
+    def _do(self, work: Work, transaction: Transaction) -> Any:
+        self._working_since = time.monotonic()
+        try:
+            return work(transaction)
+        finally:
+            self._working_since = math.inf
 
     def _queue_fit(self) -> None:
         """This may wait for the fit's thread, so no reply waits for it."""
@@ -89,6 +139,7 @@ class Writer:
         with self._errors_logged():
             if self.host.refit():
                 self.metrics.fit_seconds.observe(time.perf_counter() - start)
+        self.has_fitted = True
 
     @contextmanager
     def _errors_logged(self) -> Iterator[None]:

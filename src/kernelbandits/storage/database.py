@@ -84,6 +84,9 @@ class Database(ABC):
     def add_checkpoints_table(self) -> None:
         """Unless it exists."""
 
+    def note_change(self, study: int, length: int) -> None:  # noqa: B027
+        """Keep the time of the write that is under way, where no file's time does."""
+
     def check_pages(self) -> None:  # noqa: B027
         """Raise StorageError if the database's own structure is damaged, where no server looks after that."""
 

@@ -49,6 +49,7 @@ class Log:
                 raise errors.exists(database.location)
             database.execute(schema.ADD_STUDY, (database.study, format, study_id, log._seed, header))
             database.execute(schema.ADD_HEAD, (*log.known, study_id))
+            database.note_change(study_id, 0)
             return log.append(events, log.known)
 
         log.known = database.create(fill)
@@ -111,6 +112,7 @@ class Log:
             self.database.insert(rows)
         if length > head.length:
             self.database.execute(schema.SET_HEAD, (length, crc, crc_sum, self._id))
+            self.database.note_change(self._id, length)
         return Head(length, crc, crc_sum)
 
     def upgrade(self) -> None:

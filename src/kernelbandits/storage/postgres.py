@@ -1,19 +1,23 @@
 """A study in a PostgreSQL database, which may hold others.
 
-Nothing outlasts a transaction, neither a setting nor a prepared statement, so a pooler may hand the connection on.
+Nothing outlasts a transaction, neither a setting nor a prepared statement, so a pooler may hand the connection on,
+and the studies of one process may share a few.
 """
 
 import os
 import re
 import secrets
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
 
 from . import errors, schema
 from .database import LOCK_TIMEOUT_SECONDS, Database, EventRow, Rows, T
 from .errors import ConnectionLostError, RefusedError, StorageError
+
+DEFAULT_STUDY = "default"
+MAX_SPARE = 4  # shared connections that a process keeps between transactions, for one set of parameters
 
 # A stray "@" means that part of a password could be taken for a host or a database, and quoted in an error.
 _URL = re.compile(r"(postgresql://(?:[^@/?]*@)?[^@/?]*(?:/[^@?]*)?)(?:\?([^@]*))?")
@@ -44,6 +48,30 @@ _LOGIN_REFUSED = re.compile(
 )
 _PROBE_BYTES = 1024  # more than most events, and little enough to be stored in the same table
 
+_spares: dict[str, list[Any]] | None = None  # by their parameters, while connections are shared
+
+
+@contextmanager
+def shared_connections() -> Iterator[None]:
+    """Meanwhile a study holds a connection only during a transaction, so that hundreds can be open.
+
+    It is for a process that does not fork.
+    """
+    global _spares
+    _spares = spares = {}
+    try:
+        yield
+    finally:
+        _spares = None
+        for connections in spares.values():
+            _close_each(connections)
+
+
+def _close_each(connections: list[Any]) -> None:
+    with suppress(IndexError):
+        while True:
+            connections.pop().close()
+
 
 def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
     """Split a URL into libpq's parameters and the study's name."""
@@ -56,7 +84,7 @@ def _parse(url: str, location: str) -> tuple[dict[str, Any], str]:
         ) from error
     if (match := _URL.fullmatch(url)) and "\0" not in unquote(url):
         options = [option for option in (match[2] or "").split("&") if option]
-        names = [option.removeprefix("study=") for option in options if option.startswith("study=")] or ["default"]
+        names = [option.removeprefix("study=") for option in options if option.startswith("study=")] or [DEFAULT_STUDY]
         others = "&".join(option for option in options if not option.startswith("study="))
         with suppress(psycopg.Error, UnicodeError):  # libpq's complaint quotes the URL
             parameters = psycopg.conninfo.conninfo_to_dict(f"{match[1]}?{others}")
@@ -83,14 +111,46 @@ class Postgres(Database):
         self._parameters.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", "10"))
         self._last_inserted: tuple[int, int] | None = None  # the study's id and the event's number
         self._is_writing = False
+        self._has_catalog: bool | None = None  # one that this role may write to; None until the first write
+
+    @property
+    def address(self) -> str:
+        """The server, the database and the role."""
+        return repr([self._parameters.get(key) for key in ("host", "port", "dbname", "user", "service", "options")])
+
+    def _wanted(self) -> dict[str, Any]:
+        """The parameters of a connection for the transaction that is under way."""
+        if self._is_writing and "," in self._parameters.get("host", ""):  # after a failover, the first may be a standby
+            return {"target_session_attrs": "read-write"} | self._parameters
+        return self._parameters
 
     def _connect(self) -> Any:
         import psycopg
 
-        parameters = self._parameters
-        if self._is_writing and "," in parameters.get("host", ""):  # after a failover, the first may be a standby
-            parameters = {"target_session_attrs": "read-write"} | parameters
-        return psycopg.connect(autocommit=True, prepare_threshold=None, **parameters)
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._wanted())
+
+    def _spares(self) -> list[Any] | None:
+        return None if _spares is None else _spares.setdefault(repr(self._wanted()), [])
+
+    def _begin(self, statement: str) -> None:
+        """On a spare connection, if there is one. If the server has closed that, it has closed the others too."""
+        if self._connection is None and (spares := self._spares()):
+            try:
+                self._connection = spares.pop()
+                self.execute(statement)
+                return
+            except (IndexError, ConnectionLostError):
+                self.disconnect()
+                _close_each(spares)
+        self.execute(statement)
+
+    def _end(self) -> None:
+        if (spares := self._spares()) is None:
+            return
+        if self._connection and len(spares) < MAX_SPARE:
+            spares.append(self._connection)
+            self._connection = None
+        self.disconnect()
 
     def _run(self, statement: str, parameters: Sequence[Any]) -> Rows:
         cursor = self._connected().execute(statement.replace("?", "%s"), parameters or None)
@@ -110,15 +170,16 @@ class Postgres(Database):
 
     def _reading(self, work: Callable[[], T]) -> T:
         self._is_writing = False
-        self.execute(_BEGIN_READING)
+        self._begin(_BEGIN_READING)
         answer = work()
         self.execute("ROLLBACK")
+        self._end()
         return answer
 
     def _writing(self, work: Callable[[], T]) -> T:
         self._is_writing = True
         self._last_inserted = None
-        self.execute(_BEGIN)
+        self._begin(_BEGIN)
         answer = work()
         last = self._last_inserted
         receipt = self.execute(_RECEIPT, last) if last else None
@@ -127,6 +188,7 @@ class Postgres(Database):
         except ConnectionLostError:
             if last is None or self._look_up(*last) != receipt:
                 raise
+        self._end()
         return answer
 
     def _look_up(self, study: int, seq: int) -> Rows:
@@ -159,6 +221,23 @@ class Postgres(Database):
         if not self._has(schema.CHECKPOINTS):  # or a role that may not create tables would be refused
             self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
             self.execute(schema.create_checkpoints("BYTEA"))
+
+    def add_catalog(self) -> None:
+        """Unless it exists."""
+
+        def add() -> None:
+            self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
+            if not self._has(schema.CATALOG):
+                self.execute(schema.CREATE_CATALOG)
+
+        self.write(add)
+
+    def note_change(self, study: int, length: int) -> None:
+        if self._has_catalog is None:
+            query = "SELECT bool_and(has_table_privilege(?, kind)) FROM unnest('{SELECT,INSERT,UPDATE}'::text[]) kind"
+            self._has_catalog = self._has(schema.CATALOG) and self.execute(query, (schema.CATALOG,))[0][0]
+        if self._has_catalog:
+            self.execute(schema.SET_CHANGED, (study, length))
 
     def _has(self, table: str) -> bool:
         # Unlike to_regclass, a query of the catalogue sees tables made while this transaction waited.

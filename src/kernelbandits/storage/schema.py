@@ -9,6 +9,7 @@ STUDIES = "kernelbandits_studies"
 HEADS = "kernelbandits_heads"
 EVENTS = "kernelbandits_events"
 CHECKPOINTS = "kernelbandits_checkpoints"  # made when it is first needed
+CATALOG = "kernelbandits_catalog"  # in PostgreSQL, made by a server of all its studies
 
 ADD_STUDY = f"INSERT INTO {STUDIES} (name, format, id, crc, header) VALUES (?, ?, ?, ?, ?)"
 GET_STUDY = f"SELECT id, crc, header FROM {STUDIES} WHERE name = ?"
@@ -27,6 +28,26 @@ AUDIT = f"""
     SELECT length, crc, crc_sum,
         (SELECT count(*) FROM {EVENTS} WHERE study = ?), (SELECT coalesce(sum(crc), 0) FROM {EVENTS} WHERE study = ?)
     FROM {HEADS} WHERE study = ?
+"""
+
+CREATE_CATALOG = f"""CREATE TABLE {CATALOG} (
+    study BIGINT NOT NULL, archived BOOLEAN NOT NULL DEFAULT FALSE, length BIGINT, changed TIMESTAMPTZ,
+    PRIMARY KEY (study)
+)"""
+SET_ARCHIVED = f"""
+    INSERT INTO {CATALOG} (study, archived) VALUES (?, ?)
+    ON CONFLICT (study) DO UPDATE SET archived = excluded.archived
+"""
+SET_CHANGED = f"""
+    INSERT INTO {CATALOG} (study, length, changed) VALUES (?, ?, clock_timestamp())
+    ON CONFLICT (study) DO UPDATE SET length = excluded.length, changed = excluded.changed
+"""
+LIST_STUDIES = f"SELECT name, id, length, FALSE, NULL FROM {STUDIES} JOIN {HEADS} ON study = id"
+# The time is not that of the last change if a writer that notes none has added events since.
+LIST_CATALOG = f"""
+    SELECT name, id, head.length, archived,
+        CASE WHEN entry.length = head.length THEN extract(epoch FROM changed)::float8 END
+    FROM {STUDIES} JOIN {HEADS} head ON head.study = id LEFT JOIN {CATALOG} entry ON entry.study = id
 """
 
 

@@ -43,6 +43,14 @@ def file_uri(path: PurePath) -> str:
     return f"file://{rest}" if rest.startswith("/") else f"file:////{rest}"
 
 
+def probe(folder: Path, size: int = 0) -> None:
+    """Raise OSError unless a file of some size in this folder could take a commit."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        if sys.platform == "linux":  # where skipping costs no space, a limit on a file's size is found too
+            file.seek(size)
+        file.write(os.urandom(_PROBE_BYTES))
+
+
 class _Connection(sqlite3.Connection):
     """It has one cursor, which it closes with itself. So its locks are freed even if a traceback refers to that."""
 
@@ -213,10 +221,8 @@ class SQLite(Database):
     def check_writable(self) -> None:
         if not self._is_writable():
             raise StorageError(f"Cannot write to the study at {self.location}: it or its folder is read-only.")
-        with self._file_errors(), tempfile.TemporaryFile(dir=self._path.parent) as probe:
-            if sys.platform == "linux":  # where skipping costs no space, a limit on a file's size is found too
-                probe.seek(self._path.stat().st_size)
-            probe.write(os.urandom(_PROBE_BYTES))
+        with self._file_errors():
+            probe(self._path.parent, self._path.stat().st_size)
 
     @contextmanager
     def _file_errors(self) -> Iterator[None]:

@@ -3,12 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from http import HTTPStatus
 
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 
-from kernelbandits._templates import fill
 from kernelbandits.server.page import assets, desk, report, views
 from kernelbandits.server.page.assets import HEADERS
 from kernelbandits.server.page.changing import routes as changing
@@ -24,11 +22,7 @@ for part in (assets, desk, report, changing):
 @router.get("/")
 async def page(workers: Served) -> Response:
     served = {"title": workers.title, "identity": workers.identity, "api": workers.api, "home": workers.home}
-    try:
-        frame = await workers.quick.answer(partial(views.frame, served))
-    except (Refusal, StorageError) as error:
-        html = fill(__package__, "unavailable.html", title=workers.title, problem=str(error))
-        return HTMLResponse(html, HTTPStatus.SERVICE_UNAVAILABLE, HEADERS)
+    frame = await workers.quick.answer(partial(views.frame, served))
     return StreamingResponse(_with_report(frame, workers), headers=HEADERS, media_type="text/html")
 
 

@@ -1,0 +1,5 @@
+"""The routes that make a study."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

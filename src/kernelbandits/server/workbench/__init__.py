@@ -1,0 +1,1 @@
+"""A server of all the studies in a folder or a database."""
