@@ -34,4 +34,10 @@ def dense_prior(fitted: FittedModel, sample: Sample, rows: Ints) -> tuple[Floats
     if results.blocks is not None:
         blocks = results.blocks[rows]
         covariance = covariance + fitted.prior.block_variance * ((blocks[:, None] == blocks) & (blocks != NO_BLOCK))
-    return fitted.prior.mean(X), covariance + JITTER * covariance.diagonal().max() * np.eye(len(X))
+    return fitted.prior.mean(X), plus_diagonal(covariance, JITTER * covariance.diagonal().max())
+
+
+def plus_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
+    total = matrix.copy()
+    total.flat[:: len(total) + 1] += diagonal
+    return total

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from kernelbandits._numeric import Floats, Ints, column_norms
 from kernelbandits.gp.censoring import separate_observations
-from kernelbandits.gp.dense import dense_prior, neighbours
+from kernelbandits.gp.dense import dense_prior, neighbours, plus_diagonal
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.fitting.grouping import MAX_GROUPS, Sample
 from kernelbandits.gp.likelihoods.base import LeaveOneOut
@@ -53,14 +53,14 @@ class _Piece:
         """The posterior's mean at each result, as a `Solve` for Laplace's approximation."""
         self._precision = np.bincount(self._pools, results.weight)
         self._target = np.bincount(self._pools, results.weight * results.mean) / self._precision
-        self._lower = linalg.cholesky(self._covariance + np.diag(1 / self._precision), lower=True)
-        self._duals = linalg.cho_solve((self._lower, True), self._target - self._level)
+        self._upper = linalg.cholesky(plus_diagonal(self._covariance, 1 / self._precision).T, overwrite_a=True)
+        self._duals = linalg.cho_solve((self._upper, False), self._target - self._level)
         return (self._target - self._duals / self._precision)[self._pools], 0.0
 
     def without_each(self, results: Groups) -> tuple[Floats, Floats]:
         """The mean and the variance at each of the results last solved for, if it is left out."""
         pools = self._pools
-        diagonal = column_norms(linalg.lapack.dtrtri(self._lower, lower=True)[0])  # of A⁻¹
+        diagonal = column_norms(linalg.lapack.dtrtri(self._upper)[0].T)  # of A⁻¹
         mean = (self._target - self._duals / diagonal)[pools]
         variance = np.maximum(1 / diagonal - 1 / self._precision, 0.0)[pools]
         others_precision = self._precision[pools] - results.weight

@@ -73,6 +73,12 @@ def require_results(snapshot: Snapshot) -> None:
 
 def recommend(snapshot: Snapshot, delta: float) -> Point:
     """The point of highest penalised mean, unless the lower bound of another lies above its mean."""
+    if delta not in snapshot.recommended:
+        snapshot.recommended[delta] = _search(snapshot, delta)
+    return snapshot.recommended[delta]
+
+
+def _search(snapshot: Snapshot, delta: float) -> Point:
     for probability in FEASIBLE:
         is_feasible = partial(snapshot.is_feasible, probability=probability, delta=delta)
         if point := of_highest_penalised_mean(snapshot, is_feasible):

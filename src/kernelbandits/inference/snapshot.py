@@ -1,7 +1,7 @@
 """A study at one moment: the posterior of each metric, and the points among which an answer is sought."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Snapshot:
         every_arm: Those of a listed space; otherwise None.
         known: Where a search of a box sets out from; None on a listed space.
         baseline: The one point that is taken to be safe, under `safe=True`; otherwise None.
+        recommended: The points that `recommend` has found, by δ. Snapshots of the same moment may share it.
     """
 
     goal: Goal
@@ -46,6 +47,7 @@ class Snapshot:
     every_arm: Points | None
     known: Points | None
     baseline: Point | None
+    recommended: dict[float, Point] = field(default_factory=dict)
 
     @property
     def objective(self) -> Expression:
@@ -62,7 +64,7 @@ class Snapshot:
         """One for each of the metrics' `fits`, in order. A metric that has fewer than another repeats its last."""
         fits = {name: each.fits for name, each in self.metrics.items()}
         return [
-            replace(self, metrics={name: own[min(i, len(own) - 1)] for name, own in fits.items()})
+            self._under({name: own[min(i, len(own) - 1)] for name, own in fits.items()})
             for i in range(max(map(len, fits.values())))
         ]
 
@@ -72,7 +74,10 @@ class Snapshot:
 
     def covering(self, points: Points) -> "Snapshot":
         """One that can be read at these points, even if they are not among the listed arms."""
-        return replace(self, metrics={name: metric.covering(points) for name, metric in self.metrics.items()})
+        return self._under({name: metric.covering(points) for name, metric in self.metrics.items()})
+
+    def _under(self, metrics: Mapping[str, MetricPosterior]) -> "Snapshot":
+        return replace(self, metrics=metrics, recommended={})
 
     def predict(self, points: Points, delta: float, metric: str | None = None) -> Prediction:
         """Of one metric, or else of the objective."""

@@ -1,9 +1,11 @@
 """What a bandit works out from its study, and keeps. All of it can be worked out again. Hold the study's lock."""
 
 import math
+import weakref
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -20,6 +22,7 @@ from kernelbandits.inference.snapshot import Snapshot
 from kernelbandits.inference.suspects import Suspects, has_forecasts
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
+from kernelbandits.spaces.points import Point
 from kernelbandits.storage import StorageError
 from kernelbandits.study.asking.chooser import Chooser
 from kernelbandits.study.asking.plates import Batch
@@ -42,6 +45,7 @@ class Cache:
         self._study = study
         self._defers_fits = defers_fits
         self._chooser: Chooser | None = None
+        self._recommended: tuple[object, dict[float, Point]] = None, {}  # the latest, with all that they depend on
         self._suspects = Suspects()
         self._guarantees: dict[str, Guarantee] = {}
         self._last_correction = study.ledger.last_correction
@@ -121,7 +125,8 @@ class Cache:
         """With the metrics of these names."""
         with self._guarded():
             metrics = {name: self._metric(name, context, time).frozen() for name in names}
-            return self.chooser().snapshot(metrics, context)
+            snapshot = self.chooser().snapshot(metrics, context)
+        return snapshot if self._study.dirty else replace(snapshot, recommended=self._recommended_at(context, time))
 
     def examinations(self) -> list[Examination]:
         """Of each metric."""
@@ -181,6 +186,14 @@ class Cache:
             self._next_test = 0
             with suppress(StorageError, ValueError):
                 self._study.commit(Transaction.refute, reason)
+
+    def _recommended_at(self, context: tuple[float, ...], time: float) -> dict[float, Point]:
+        """So that the answers about one moment share one search. A fit may come into use with no event."""
+        estimates = [each.estimate and weakref.ref(each.estimate) for each in self.chooser().surrogates.values()]
+        moment = self._study.version, context, time, estimates
+        if self._recommended[0] != moment:
+            self._recommended = moment, {}
+        return self._recommended[1]
 
     def _require_arms(
         self, n: int, context: list[Value] | None, available: Bools | None, within_max_step: bool

@@ -84,6 +84,10 @@ class StoredStudy(Study):
         return self.journal.location
 
     @property
+    def version(self) -> int:
+        return self.taken
+
+    @property
     def takes_findings(self) -> bool:
         """Only what a user records upgrades a study."""
         return not self.closed and not self.is_format_1

@@ -65,6 +65,11 @@ class Study:
         return None
 
     @property
+    def version(self) -> int:
+        """The count of events recorded. Unless the ledger is `dirty`, it changes only with this."""
+        return len(self._events)
+
+    @property
     def takes_findings(self) -> bool:
         """Whether the bandit may record by itself what it has found, such as a fit or a refutation."""
         return not self.closed

@@ -14,6 +14,10 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels.layout import Layout
 
 DIAGONAL_BLOCK = 32  # rows; a larger block wastes more on the entries off the diagonal than it saves in calls
+CELLS_AT_ONCE = (
+    2**15
+)  # of a matrix; so few, and the arrays that they are worked out from, stay in the processor's cache
+LEAST_ROWS = 16  # at once; with fewer, reading the columns' points again would outweigh the work
 
 
 class Kernel(ABC):
@@ -94,6 +98,17 @@ class Checked(Kernel):
         if type(self.kernel).diagonal is Kernel.diagonal:
             return super().diagonal(X)
         return self._check(self.kernel.diagonal(X), (len(X),))
+
+
+def by_rows(rows_of: Callable[[slice], Floats], height: int, width: int) -> Floats:
+    """A large matrix, a few rows at a time, which is several times as fast as each step over all of it in turn."""
+    step = max(CELLS_AT_ONCE // max(width, 1), LEAST_ROWS)
+    if height <= 2 * step:
+        return rows_of(slice(None))
+    matrix = np.empty((height, width))
+    for start in range(0, height, step):
+        matrix[start : start + step] = rows_of(slice(start, start + step))
+    return matrix
 
 
 def seeing(kernel: Kernel, columns: Sequence[str] | None, layout: Layout) -> Kernel:

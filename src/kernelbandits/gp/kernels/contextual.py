@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelbandits._numeric import Floats
-from kernelbandits.gp.kernels.base import Kernel
+from kernelbandits.gp.kernels.base import Kernel, by_rows
 
 NO_ID = -1.0  # an id that is like no other, not even itself
 
@@ -25,6 +25,9 @@ class Embedded(NamedTuple):
     numbers: Floats
     norms: Floats
     ids: Floats
+
+    def take(self, rows: slice) -> "Embedded":
+        return Embedded(self.numbers[rows], self.norms[rows], self.ids[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +144,12 @@ class Contextual(Kernel):
 
     def _between(self, left: tuple[Embedded, Embedded], Y: Floats) -> Floats:
         actions, contexts = self.embedded(Y)
-        return self._combined(self.of_actions(left[0], actions), *self.context.kernels(left[1], contexts))
+
+        def rows_of(rows: slice) -> Floats:
+            alike = self.of_actions(left[0].take(rows), actions)
+            return self._combined(alike, *self.context.kernels(left[1].take(rows), contexts))
+
+        return by_rows(rows_of, len(left[0].norms), len(Y))
 
     def diagonal(self, X: Floats) -> Floats:
         actions, contexts = self.embedded(X)

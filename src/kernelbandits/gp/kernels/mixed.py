@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelbandits._distances import manhattan_distances, squared_distances
 from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
-from kernelbandits.gp.kernels.base import Kernel
+from kernelbandits.gp.kernels.base import Kernel, by_rows
 from kernelbandits.gp.kernels.pairs import Pairs
 from kernelbandits.gp.kernels.stationary import Matern
 
@@ -33,6 +33,9 @@ class _Scaled(NamedTuple):
     joint: Floats
     mains: Floats
     categories: Floats
+
+    def take(self, rows: slice) -> "_Scaled":
+        return _Scaled(self.joint[rows], self.mains[rows], self.categories[:, rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,11 @@ class Mixed(Kernel):
         return partial(self._between, self._scaled(X))
 
     def _between(self, left: _Scaled, Y: Floats) -> Floats:
-        squares, matrix = self._squares_and_separate(left, self._scaled(Y))
+        right = self._scaled(Y)
+        return by_rows(lambda rows: self._block(left.take(rows), right), len(left.joint), len(Y))
+
+    def _block(self, left: _Scaled, right: _Scaled) -> Floats:
+        squares, matrix = self._squares_and_separate(left, right)
         joint = MATERN._profile(squares)
         joint *= self.joint
         matrix += joint
