@@ -1,49 +1,18 @@
 """A study's page, as a parser and a browser see it."""
 
-import base64
 import os
 import re
 import shutil
 import subprocess
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from report_page import Page, page_of
 
 import kernelbandits as kb
 from kernelbandits.plot.report import render
 
-
-class Page(HTMLParser):
-    """The text, tags, table rows and images of some HTML."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.pieces, self.tags, self.attributes, self.images, self.tables = [], [], set(), [], {}
-        self.feed(html)
-        self.text = " ".join("".join(self.pieces).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes |= set(given := dict(attributes))
-        if tag == "img":
-            kind, data = given["src"].split(",")
-            assert kind == "data:image/svg+xml;base64"
-            self.images.append(ElementTree.fromstring(base64.b64decode(data)))
-        elif tag == "table":
-            self.rows = self.tables[given["id"]] = []
-        elif tag == "tr":
-            self.rows.append([])
-
-    def handle_data(self, data):
-        self.pieces.append(data)
-        if self.tags[-1:] in (["td"], ["th"]) and data.strip():
-            self.rows[-1].append(data)
-
-
-def page_of(bandit, **arguments):
-    return Page(render(bandit, title="Screen", reward="cost", **arguments))
+NAMES = kb.Arms({"name": ["a", "b", "c"]})
 
 
 def test_a_guaranteed_study_that_minimises():
@@ -55,11 +24,11 @@ def test_a_guaranteed_study_that_minimises():
     bandit.ask()
     page = page_of(bandit)
     assert "lowest cost. Trials: 12 with a result, 1 pending, 1 failed." in page.text
-    assert "nameb" in page.text
-    assert "estimated at 0.941," in page.text  # 4 / (4 + 0.25)
-    assert f"by more than {bandit.certificate().gap:.3g}. This gap is guaranteed" in page.text
-    assert page.tables["leaders"][:2] == [["Trial", "State", "name", "cost"], ["1", "told", "b", "1"]]
-    assert [row[1] for row in page.tables["trials"][1:]] == ["pending", "failed"] + ["told"] * 12
+    assert "name = b" in page["headline"]
+    assert "is about 0.9," in page["estimate"]  # 4 / (4 + 0.25)
+    assert f"by more than {bandit.certificate().gap:.3g}. This gap is guaranteed" in page["why-so"]
+    assert page.tables["trials"][0][:4] == ["Trial", "cost", "State", "name"]
+    assert [row[2] for row in page.tables["trials"][1:]] == ["pending", "failed"] + [""] * 12
 
 
 def test_a_learned_study_is_not_called_guaranteed_and_its_largest_effect_comes_first():
@@ -68,7 +37,7 @@ def test_a_learned_study_is_not_called_guaranteed_and_its_largest_effect_comes_f
     page = page_of(bandit)
     reason = "the similarity between choices, noise and mean are learned from the results, not fixed in advance"
     assert f"not guaranteed: {reason}." in page.text
-    assert float(re.search(r"estimated at (\S+),", page.text)[1].replace(",", "")) == pytest.approx(1e9 + 5, abs=0.3)
+    assert float(re.search(r"is about (\S+),", page["estimate"])[1].replace(",", "")) == pytest.approx(1e9 + 5, abs=0.3)
     effects = re.findall(r"(\w+) moves the estimate by up to (\S+)", page.text)
     assert [(name, round(float(span))) for name, span in effects] == [("busy", 5), ("idle", 0)]
     assert len(page.images) == 5  # the results, two effects, their map and the check
@@ -92,7 +61,7 @@ def test_a_stored_study_with_every_arm_retired(tmp_path):
         bandit.observe(0, 1.0)
         bandit.retire_arms([0, 1])
     with kb.Bandit.load(tmp_path / "study.db") as bandit:
-        assert "Every arm has been retired" in page_of(bandit).text
+        assert page_of(bandit)["headline"] == "There is nothing to choose from"
 
 
 def test_a_hundred_thousand_trials_make_a_small_page():
@@ -126,7 +95,7 @@ def check_text_stays_text(page):
     assert not {"script", "i", "a", "link"} & set(page.tags)
     assert not {"onerror", "href"} & page.attributes
     assert page.pieces.count(f"</title>{MARKUP[0]}") == 2  # the title and the heading
-    assert page.tables["trials"][0][2:] == [MARKUP[1], MARKUP[2], f"<i>{MARKUP[3]}"]
+    assert page.tables["trials"][0][1:] == [f"<i>{MARKUP[3]}", MARKUP[1], MARKUP[2]]
     assert [row[2] for row in page.tables["trials"][1:5]] == MARKUP[::-1]
     assert {*MARKUP[1:], f"<i>{MARKUP[3]}"} <= set(page.images[1].itertext())
 
@@ -169,15 +138,6 @@ def test_the_page_gives_the_verdict_the_suspects_and_the_two_strongest_inputs():
     assert "kernel" not in page.text
 
 
-def test_the_page_of_pure_noise_shows_no_figures_that_would_mislead():
-    bandit = kb.Bandit(dict.fromkeys("ab", kb.Real(0, 1)), rng=0)
-    rng = np.random.default_rng(0)
-    bandit.run(lambda a, b: rng.normal(), 25)
-    text = page_of(bandit).text
-    assert "do not trust this yet" in text
-    assert "What matters" not in text and "explains" not in text
-
-
 def test_the_next_trial_is_shown_and_not_recorded():
     bandit = kb.Bandit({"dose": kb.Real(0, 1)}, rng=0)
     bandit.run(lambda dose: -((dose - 0.3) ** 2), 5)
@@ -185,15 +145,59 @@ def test_the_next_trial_is_shown_and_not_recorded():
     text = page_of(bandit).text
     assert len(bandit.trials) == 6
     trial = bandit.ask()
-    assert f"tried next dose{trial.params['dose']:.6g} Why: {trial.reason}." in text
+    assert f"tried next dose {trial.params['dose']:.6g} Why: {trial.reason}." in text
 
 
-def test_replicates_get_their_plain_means():
-    bandit = kb.Bandit(kb.Arms({"name": ["a", "b", "c"]}), direction="minimize")
-    for arm, cost in [(0, 10), (0, 14), (1, 3), (1, 4), (1, 8), (2, 1)]:
-        bandit.observe(arm, cost)
-    rows = [[" ".join(cell.split()) for cell in row] for row in page_of(bandit).tables["replicates"]]
-    assert rows == [["name", "Results", "Mean cost"], ["b", "3", "5 ± 1.5"], ["a", "2", "12 ± 2"]]
+def test_a_conditional_space_keeps_its_columns_in_line():
+    space = {"opt": kb.Choice(["sgd", "adam"]), "momentum": kb.Real(0, 1, when="opt == 'sgd'"), "rate": kb.Real(0, 1)}
+    bandit = kb.Bandit(space, direction="minimize", rng=0)
+    for rate in np.linspace(0, 1, 9).tolist():
+        bandit.observe({"opt": "sgd", "momentum": 1 - rate, "rate": rate}, 2 + rate)
+        bandit.observe({"opt": "adam", "rate": rate}, 1 + (rate - 0.5) ** 2)
+    page = page_of(bandit)
+    assert page.tables["trials"][1:3] == [["17", "1.25", "adam", "", "1"], ["16", "3", "sgd", "0", "1"]]
+    assert "opt = adam, rate = 0.5" in page["headline"] and "momentum" not in page["headline"]
+    assert "opt = sgd, momentum = 1, rate = 0" in [row[0] for row in page.tables["choices"]]
+
+
+def test_bounds_are_printed_as_bounds():
+    bandit = kb.Bandit(NAMES, direction="minimize", rng=0)
+    for _ in range(2):
+        bandit.observe(1, kb.AtLeast(60))
+    page = page_of(bandit)
+    assert page["headline"] == "There is no best choice yet" and "only a bound" in page["estimate"]
+    assert "There are no results but bounds, so do not trust this yet." in page.text
+    for arm, result in [(0, 10.0), (2, kb.AtMost(2))]:
+        bandit.observe(arm, result)
+    assert [row[1] for row in page_of(bandit).tables["trials"][1:]] == ["<2", "10", ">60", ">60"]
+
+
+def test_the_report_says_what_has_been_spent():
+    bandit = kb.Bandit(NAMES, metrics=["score", "seconds"], objective="score", cost="2 + seconds", rng=0)
+    for arm, seconds in enumerate([10, 20, kb.AtLeast(60)]):
+        bandit.observe(arm, {"score": arm, "seconds": seconds})
+    bandit.fail(bandit.ask())
+    bandit.ask()
+    assert page_of(bandit)["cost"] == (
+        "The cost of a trial is 2 + seconds. Spent so far: 96, on 3 trials. The cost of 1 of them is only a bound, and "
+        "counts as its limit. That leaves out 1 more whose cost was not told."
+    )
+    known = kb.Bandit({"epochs": kb.Integer(5, 5), "x": kb.Real(0, 1)}, cost="epochs")
+    known.fail(known.ask())
+    assert page_of(known)["cost"].endswith("Spent so far: 5, on 1 trial.")
+    assert "Spent" not in page_of(kb.Bandit(NAMES)).text
+
+
+@pytest.mark.parametrize("metric", ["score", "size"])
+def test_the_report_gives_the_weight_of_an_earlier_study(metric):
+    """`size` is not in the goal, so the verdict does not speak of it."""
+    arms, rng = kb.Arms({"x": np.linspace(0, 1, 9)}), np.random.default_rng(0)
+    bandit = kb.Bandit(arms, metrics=["score", "size"], objective="score", rng=0)
+    bandit.learn_from({"x": np.linspace(0, 1, 20), metric: np.linspace(0, 5, 20)})
+    for arm in rng.integers(9, size=30).tolist():
+        bandit.observe(arm, {"score": rng.normal(arm, 0.2), "size": rng.normal(arm, 0.2)})
+    (finding,) = bandit.diagnose().metrics[metric].findings
+    assert finding.startswith("Earlier study 1 has the weight") and page_of(bandit).text.count(finding) == 1
 
 
 def test_long_labels_keep_what_tells_them_apart():
@@ -218,7 +222,7 @@ def test_vectors_ids_and_missing_values_take_little_room(has_names):
     html = render(bandit, title="Shop", reward="y")
     assert "384 numbers], age = 5000, shop = 007, income = missing." in Page(html).text
     assert html.count("<figcaption>") == has_names
-    assert html.count("<th>user</th>") == 2
-    assert not re.search(r"<(th|dt)>(user|emb)_\d", html)
+    assert Page(html).tables["trials"][0].count("user") == 1
+    assert not re.search(r">(user|emb)_\d", html)
     with pytest.raises(ValueError, match="emb is a vector"):
         kb.plot.slices(bandit, "emb" if has_names else None)

@@ -42,7 +42,7 @@ def representative(subject: Subject, typical: dict[str, Any]) -> Contexts:
         rows = list(product(*(levels[name].tolist() for name in varied)))
     elif len(seen):
         tally = subject.tally(np.column_stack([_nearest(levels[name], columns[name]) for name in varied]))
-        rows = sorted(tally.codes[np.argsort(-tally.pulls, kind="stable")[:MAX_CONTEXTS]].tolist())
+        rows = tally.codes[np.argsort(-tally.pulls, kind="stable")[:MAX_CONTEXTS]].tolist()
     else:
         rows = [()]
     each = [

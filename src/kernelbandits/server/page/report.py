@@ -84,7 +84,7 @@ def _version(study: HeldStudy) -> int:
 async def first_decision(workers: Workers) -> str:
     """What takes the place of `<!-- decision -->` in the page as it is first sent."""
     drawn = await workers.kept(LiveReport).soon(drawing.decision)
-    return fill(__package__, "undecided.html") if drawn is None else drawn.blocks[0]
+    return fill(__package__, "report.html", part="decision", decision=drawn)
 
 
 async def first_evidence(workers: Workers) -> str:
@@ -92,7 +92,7 @@ async def first_evidence(workers: Workers) -> str:
     live = workers.kept(LiveReport)
     decision = live.latest(drawing.decision)
     evidence = decision and await live.soon(drawing.evidence)
-    return fill(__package__, "report.html", decision=decision, evidence=evidence)
+    return fill(__package__, "report.html", part="evidence", decision=decision, evidence=evidence)
 
 
 @router.get("/decision")
@@ -101,7 +101,10 @@ async def decision(workers: Served, known: int = NO_VERSION, context: Picked = "
 
 
 @router.get("/evidence")
-async def evidence(workers: Served, known: int = NO_VERSION, context: Picked = "") -> Response:
+async def evidence(workers: Served, decided: int, known: int = NO_VERSION, context: Picked = "") -> Response:
+    """There is no news until the page shows a later decision, so the decision never waits for its evidence."""
+    if known >= decided:
+        return json_reply(None)
     return _reply(await workers.kept(LiveReport).fresh(drawing.evidence, context), known)
 
 

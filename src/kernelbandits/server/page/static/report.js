@@ -1,13 +1,14 @@
 // Keeps the decision and then the evidence up to date, for all contexts or for the one that the reader has picked.
 import { all, call, one, parsed } from "./calls.js";
-import { NO_VERSION, follow, refresh } from "./following.js";
+import { NO_VERSION, follow } from "./following.js";
 import { drawPlots } from "./plots.js";
 
 const decision = one("#decision");
 const evidence = one("#evidence, #report");
+if (!one("#decided")) decision.append(Object.assign(parsed(""), { id: "decided" })); // the server could not draw it
 
 let picked = ""; // as JSON; empty for all contexts
-let asked = ""; // the same, when the decision was last asked for
+let wanted = ""; // the same, from the moment that it is picked
 
 // Puts a block in the place of the one with its id. What the reader has opened, scrolled or focused stays so.
 function replace(block, within) {
@@ -33,21 +34,18 @@ function isInUse(picker, news) {
   return isTouched && picker.dataset.picked === news.dataset.picked;
 }
 
-function showDecision(news) {
-  const picker = one("#picker");
+function showDecision(news, version, { context }) {
+  if (context !== picked) return;
+  const [decided, picker] = [one("#decided"), one("#picker")];
   for (const block of [...news.children]) {
     if (block.id === "picker" && picker && isInUse(picker, block)) continue;
-    replace(block, block.id === "compared" ? evidence : decision);
+    replace(block, block.id === "compared" ? evidence : decided);
   }
+  decided.dataset.version = version;
+  askForEvidence();
 }
 
-// The evidence takes the decision's version, so that both are asked for again until both are up to date.
-async function show(news, version) {
-  const context = asked;
-  if (context !== picked) return;
-  showDecision(news);
-  one("#findings")?.setAttribute("aria-busy", "true");
-  const findings = parsed((await call("page/evidence", { context })).html);
+function showEvidence(findings, version, { context }) {
   if (context !== picked) return;
   findings.id = "findings";
   findings.dataset.version = version;
@@ -55,18 +53,19 @@ async function show(news, version) {
   drawPlots(findings);
 }
 
+// The evidence of the last context is dimmed until that of the new one has come.
 async function pick(context) {
   const status = one("#picking");
   status.textContent = "Working it out…";
+  wanted = context;
   try {
-    const { html } = await call("page/decision", { context });
+    const { html, version } = await call("page/decision", { context });
+    if (context !== wanted) return;
     picked = context;
     status.textContent = "";
-    showDecision(parsed(html));
-    const findings = one("#findings");
-    if (findings) Object.assign(findings, { ariaBusy: "true" }).dataset.version = NO_VERSION;
+    one("#findings")?.setAttribute("data-version", NO_VERSION);
+    showDecision(parsed(html), version, { context });
     one("#headline").focus();
-    refresh();
   } catch (error) {
     status.textContent = error.message;
   }
@@ -84,4 +83,8 @@ decision.addEventListener("submit", (event) => {
 });
 
 drawPlots(evidence);
-follow("decision", "#findings", show, () => ({ context: (asked = picked) }));
+const askForEvidence = follow("evidence", "#findings", showEvidence, () => ({
+  context: picked,
+  decided: one("#decided").dataset.version ?? NO_VERSION,
+}));
+follow("decision", "#decided", showDecision, () => ({ context: picked }));
