@@ -62,6 +62,15 @@ def test_a_study_is_the_same_if_the_loops_take_over_half_way(loops, monkeypatch)
     assert all(function.settled not in (None, function.original) for function in FUNCTIONS)
 
 
+def test_no_loop_is_loaded_where_memory_matters_more(monkeypatch):
+    monkeypatch.setattr(_jit, "HOT_SECONDS", 0.0)
+    doubled = _jit.HotFunction(lambda X: X + X, lambda X: 2 * X)
+    monkeypatch.setattr(doubled, "load", lambda: np.negative)
+    with _jit.without_numba():
+        assert [doubled(np.ones(1)).item() for _ in range(2)] == [2, 2]
+    assert [doubled(np.ones(1)).item() for _ in range(2)] == [2, -1]
+
+
 def test_a_loop_that_rounds_otherwise_is_not_used(monkeypatch):
     monkeypatch.setattr(_jit, "HOT_SECONDS", 0.0)
     thirds = _jit.HotFunction(lambda X: X * (1 / 3), lambda X: X / 3)

@@ -5,7 +5,8 @@ reopened study could make other choices than one that was never closed. That rul
 BLAS's sums, which Numba rounds in its own way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
 
@@ -18,6 +19,19 @@ HOT_SECONDS = 1.0  # a loop takes about a third of the time, and about half a se
 PROBE_SHAPE = 37, 67  # of the matrices on which a loop is checked; primes leave a remainder under any unrolling
 
 OfMatrices = Callable[..., Floats]
+
+_may_load = True
+
+
+@contextmanager
+def without_numba() -> Iterator[None]:
+    """No thread loads a loop meanwhile. It is for a process that cannot spare the 120 MB which Numba takes."""
+    global _may_load
+    before, _may_load = _may_load, False
+    try:
+        yield
+    finally:
+        _may_load = before
 
 
 class HotFunction:
@@ -40,7 +54,7 @@ class HotFunction:
         start = perf_counter()
         answer = self.original(*matrices)
         self._seconds += perf_counter() - start
-        if self._seconds > HOT_SECONDS:
+        if self._seconds > HOT_SECONDS and _may_load:
             self.settled = self.load() or self.original
         return answer
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from kernelbandits._blas import one_thread
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import spaced, unique_ids
 from kernelbandits.gp.adapting import adapted, times_are_blocks
 from kernelbandits.gp.dataset import Dataset

@@ -7,12 +7,13 @@ rises, every quantile of the metric is g of a quantile of f.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.estimate import Estimate
 from kernelbandits.gp.fitting.conservative import freedom_of, quantile

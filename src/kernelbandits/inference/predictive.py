@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.conservative import quantile
 from kernelbandits.gp.posterior.base import View

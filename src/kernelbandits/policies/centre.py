@@ -1,9 +1,8 @@
 """How far points lie from the centre of the feasible set, near which the default starts."""
 
-from functools import cached_property
-
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.spaces.columns import MISSING

@@ -1,11 +1,11 @@
 """What a policy may work out before any reward: γ by its rate, or by greedy pulls."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from kernelbandits._blas import one_thread
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.fitting.fitted import FittedModel
 from kernelbandits.gp.kernels import Matern

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.gp.estimate import Estimate

@@ -3,11 +3,11 @@
 import copy
 import datetime
 from collections.abc import Collection, Mapping, Sized
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import finite_array, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import Categories, Column, Numbers, identity, plain_cell

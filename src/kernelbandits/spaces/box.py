@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Floats, row_keys
 from kernelbandits.spaces.columns import MISSING, Value, is_absent

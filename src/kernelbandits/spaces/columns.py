@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import finite, finite_array, hint, shown
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.rounding import to_level, to_levels

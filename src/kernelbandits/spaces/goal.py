@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._censored import Reading, limit_of, on_side, side_of
 from kernelbandits._checks import shown
 from kernelbandits._numeric import Bools, Floats

@@ -7,12 +7,12 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from itertools import islice
 from typing import Any, Self, TypeGuard
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import finite, flag, positive, shown, whole
 from kernelbandits._numeric import Floats
 from kernelbandits.spaces.columns import (

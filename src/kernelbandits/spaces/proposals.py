@@ -1,10 +1,10 @@
 """Random points of a space: anywhere, or near given ones."""
 
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces.arms import Arms
 from kernelbandits.spaces.box import Box

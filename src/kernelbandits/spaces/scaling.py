@@ -5,11 +5,11 @@ its logarithm, since f may well be linear in either.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.spaces.columns import MAX_NUMBER, MISSING
 

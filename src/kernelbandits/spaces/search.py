@@ -1,11 +1,11 @@
 """Maximising a score where not every point can be scored: local search from several starts, all in one batch."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces.domain import Score
 from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted, FeasibleSet

@@ -1,11 +1,11 @@
 """What tables of arms and boxes share: named columns, and the way from users' values to codes and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import hint, shown
 from kernelbandits._numeric import Bools, Floats, row_keys
 from kernelbandits._phrases import listed

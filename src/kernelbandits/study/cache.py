@@ -14,6 +14,7 @@ import numpy as np
 from kernelbandits._blas import one_thread
 from kernelbandits._numeric import Bools
 from kernelbandits._phrases import notice, settings
+from kernelbandits._wording import by_reader
 from kernelbandits.gp.adapting import adapted
 from kernelbandits.inference.bounds import Coverage
 from kernelbandits.inference.diagnosis import Examination
@@ -256,9 +257,10 @@ class Cache:
         ).items():
             id = data.trial_ids[row]
             what = f"{metric if trials.names else 'result'} {columns.values[id]:.10g}"
+            remedy = by_reader(programmer="amend it (tell --amend) or retract it", page="correct it or take it back")
             notice(
                 f"Trial {id} at {settings(trials.params(id))} is recorded, but its {what} "
-                f"lies far outside {others}. If it is a mistake, amend it (tell --amend) or retract it."
+                f"lies far outside {others}. If it is a mistake, {remedy}."
             )
 
     def _metric(self, name: str, context: tuple[float, ...], time: float) -> MetricPosterior:

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._censored import Bound, Reading
 from kernelbandits._checks import flag, positive, shown
 from kernelbandits._numeric import Floats
+from kernelbandits._wording import by_reader
 from kernelbandits.gp.adapting import watches_for_drift
 from kernelbandits.gp.kernels import Precomputed
 from kernelbandits.gp.kernels.base import leaves
@@ -171,7 +172,8 @@ class Setup:
         try:
             values = declared.checked(context)
         except UnknownCategory as error:
-            raise ValueError(f"{error} (if it is a new one, add it with update, or declare other=True)") from None
+            remedy = by_reader(programmer="add it with update, or declare other=True", page="add it to the study first")
+            raise ValueError(f"{error} (if it is a new one, {remedy})") from None
         if self.needed_context and None in values:
             self.require_context(np.array([declared.codes(values)]))
         return values

@@ -7,11 +7,12 @@ A free constant mean is not in θ: it is integrated out.
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.fitting.censored_marginal import censored_marginal
 from kernelbandits.gp.fitting.families import STEP, Family, LogNormal

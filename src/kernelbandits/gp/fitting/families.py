@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels import Kernel
 from kernelbandits.gp.kernels.base import Scaled

@@ -8,11 +8,12 @@ has an effect that all choices share, and one that differs the more, the less al
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels.base import Kernel, by_rows
 

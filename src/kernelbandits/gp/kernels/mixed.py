@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._distances import manhattan_distances, squared_distances
 from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
 from kernelbandits.gp.kernels.base import Kernel, by_rows

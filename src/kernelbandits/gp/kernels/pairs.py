@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._distances import pair_differences, pairs_among
 from kernelbandits._numeric import CATEGORY_SQUARE, Bools, Floats
 

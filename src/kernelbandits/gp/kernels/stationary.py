@@ -4,11 +4,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import finite_array, positive
 from kernelbandits._distances import squared_distances
 from kernelbandits._numeric import Floats

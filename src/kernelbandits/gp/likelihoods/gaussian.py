@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, Ints, compilable, firsts_and_inverse
 from kernelbandits.gp.likelihoods.base import LeaveOneOut, Moments, Residuals, Update
 from kernelbandits.gp.likelihoods.tail import MAX_REWARD, NO_TAIL, Tail, compressed

@@ -9,12 +9,12 @@ To first order that only lowers the result's weight, as in Williams' quasi-likel
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits.gp.likelihoods.base import LeaveOneOut, Moments, Residuals, Update
 from kernelbandits.gp.posterior.laplace import linearised

@@ -12,11 +12,11 @@ landmarks do not span. It counts as noise, and stays in the posterior's variance
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.gp.kernels.base import Kernel, Scaled
 from kernelbandits.gp.kernels.contextual import Contextual, matern

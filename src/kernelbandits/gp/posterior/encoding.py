@@ -1,11 +1,11 @@
 """From points to the features that one model's kernel sees."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, spaced
 from kernelbandits.gp.kernels.binding import needs_arm_numbers
 from kernelbandits.gp.kernels.contextual import NO_ID

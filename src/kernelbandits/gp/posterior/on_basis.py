@@ -6,11 +6,11 @@ passes over all its results again.
 
 import copy
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Normals, Stream, generator
 from kernelbandits.gp.posterior.base import Form, Locate, Posterior, View

@@ -1,8 +1,8 @@
 """The form that serves any space: an inducing set of the points played, which may also keep every arm up to date."""
 
-from functools import cached_property
 from typing import Self
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, unique_ids
 from kernelbandits.gp.kernels import Linear
 from kernelbandits.gp.kernels.base import leaves

@@ -1,11 +1,11 @@
 """Draws from the prior, of which an inducing set makes draws from the posterior."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits._randomness import Stream, generator
 from kernelbandits.gp.kernels import Kernel

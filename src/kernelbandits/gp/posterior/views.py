@@ -1,9 +1,8 @@
 """An inducing set read at some points: means, variances, covariances and joint draws."""
 
-from functools import cached_property
-
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, column_norms
 from kernelbandits._parts import in_parts
 from kernelbandits._randomness import Normals, Stream, generator

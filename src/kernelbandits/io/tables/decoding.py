@@ -6,6 +6,7 @@ import re
 import zlib
 
 from kernelbandits import _text
+from kernelbandits._wording import advice, named, offered, sentences, use
 
 from .errors import MAX_BYTES, TableError
 
@@ -22,25 +23,28 @@ def decode(data: bytes, source: str, encoding: str | None, notes: list[str]) -> 
     try:
         text = _text.decode(data, used)
     except LookupError:
-        raise TableError(f"{source}: --encoding {encoding!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
+        raise TableError(
+            f"{source}: {named('encoding')} {encoding!r} is unknown. Try utf-8, utf-16 or cp1252."
+        ) from None
     except UnicodeError as error:
         raise _wrong_encoding(source, data.count(b"\n", 0, getattr(error, "start", 0)) + 1, encoding) from None
     if "\0" in text:
-        raise TableError(f"{source}: this is not a text file or a workbook. If it is text, name its --encoding.")
+        remedy = advice("If it is text, {}.", use("encoding", verb="name its"))
+        raise TableError(sentences(f"{source}: this is not a text file or a workbook.", remedy))
     if encoding is None and used == "cp1252" and re.search(r"[^\x00-\x7f\xa0]", text):
         if garbled := _GARBLED.search(text):
             raise _wrong_encoding(source, text.count("\n", 0, garbled.start()) + 1, None)
-        notes.append("The file is not UTF-8 and was read as Windows-1252; if letters look wrong, use --encoding.")
+        remedy = advice("; if letters look wrong, {}", use("encoding", verb="use"))
+        notes.append(f"The file is not UTF-8 and was read as Windows-1252{remedy}.")
     if re.match(r"\s*<(\?xml|!doctype|html|table)", text[:200], re.I):
         raise TableError(f"{source}: this is an HTML or XML document. Save it as .xlsx or .csv.")
     return text
 
 
 def _wrong_encoding(source: str, row: int, encoding: str | None) -> TableError:
-    return TableError(
-        f"{source}, row {row}: this is not {encoding or 'Unicode or Western European'} text. "
-        "Name the file's encoding with --encoding, such as cp1250, cp1251, gbk or shift_jis."
-    )
+    cause = f"{source}, row {row}: this is not {encoding or 'Unicode or Western European'} text."
+    remedy = advice("Name the file's encoding with {}, such as cp1250, cp1251, gbk or shift_jis.", offered("encoding"))
+    return TableError(sentences(cause, remedy))
 
 
 def gunzipped(data: bytes, source: str) -> bytes:

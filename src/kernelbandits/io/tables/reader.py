@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from kernelbandits._wording import named
+
 from .decoding import decode, gunzipped
 from .delimited import split
 from .errors import MAX_BYTES, TableError
@@ -53,7 +55,7 @@ def read_table(
         title, grid, extras = read_sheet(data, source, sheet, names)
         source = f"{source}, sheet {title!r}"
     elif sheet is not None:
-        raise TableError(f"{source}: this is not a workbook, so it has no sheets. Leave out --sheet.")
+        raise TableError(f"{source}: this is not a workbook, so it has no sheets. Leave out {named('sheet')}.")
     elif is_parquet(data):
         return Table(source, read_parquet(data, source, notes), notation, notes, extras)
     elif is_json(text := decode(data, source, encoding, notes)):

@@ -8,6 +8,8 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
+from kernelbandits._wording import advice, by_reader, named, sentences, use
+
 from .cells import (
     ERROR_VALUES,
     Cell,
@@ -27,7 +29,6 @@ from .numerals import Number, is_numeral, parse, parse_plain
 from .units import Unit, is_quantity, split_unit
 
 PERCENT_READINGS = ("fraction", "number", "implied")
-PERCENT_ADVICE = "Add --percent number to read 85% as 85, or --percent fraction to read it as 0.85."
 _DECIMALS = {None: None, ".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 _READING = "|".join(PERCENT_READINGS)
 _COLUMN_READING = re.compile(rf"(.+?)=\s*({_READING})\s*(?:,|$)")
@@ -43,16 +44,21 @@ class Notation(NamedTuple):
     percent_by_column: dict[str, str]
 
 
+def percent_advice() -> str:
+    number, fraction = use("percent", "number", verb="Add"), use("percent", "fraction", verb="")
+    return advice("{} to read 85% as 85, or {} to read it as 0.85.", number, fraction)
+
+
 def notation_of(source: str, decimal: str | None, percent: str | None) -> Notation:
     """From a user's options."""
     if decimal not in _DECIMALS:
-        raise TableError(f"{source}: --decimal must be point or comma, not {decimal!r}.")
+        raise TableError(f"{source}: {named('decimal')} must be point or comma, not {decimal!r}.")
     if percent is None or percent in PERCENT_READINGS:
         return Notation(_DECIMALS[decimal], False, percent, {})
     if not percent or _COLUMN_READING.sub("", percent):
         raise TableError(
-            f"{source}: --percent must be one of {', '.join(PERCENT_READINGS)}, or COLUMN=HOW with one of those, "
-            f"not {percent!r}."
+            f"{source}: {named('percent')} must be one of {', '.join(PERCENT_READINGS)}, or COLUMN=HOW with one of "
+            f"those, not {percent!r}."
         )
     return Notation(_DECIMALS[decimal], False, None, dict(_COLUMN_READING.findall(percent)))
 
@@ -262,7 +268,8 @@ class Table:
         else:
             number = parse(repr(cell), ".")
         if number is None and is_numeral(str(cell)):
-            raise TableError(f"{self._quote(row, column)} is not a finite number with --decimal {self._decimal!r}.")
+            mark = by_reader(programmer=named("decimal"), page="the decimal mark")
+            raise TableError(f"{self._quote(row, column)} is not a finite number with {mark} {self._decimal!r}.")
         if number is None and (bound := bound_in(str(cell)))[0] and is_quantity(bound[1]):
             raise NotANumberError(f"{self._quote(row, column)} is a bound, which only a result may be.")
         if number is None or not math.isfinite(number.value):
@@ -373,7 +380,7 @@ class Table:
                     raise TableError(
                         f"{self.where(row, column)}: only some of the column has a % sign: row "
                         f"{self.row_numbers[first_rows[True]]} has, and row {self.row_numbers[first_rows[False]]} "
-                        f"has not. {PERCENT_ADVICE}"
+                        f"has not. {percent_advice()}".rstrip()
                     )
             values.append(value)
         return values
@@ -384,10 +391,9 @@ class Table:
             return point or comma
         mark = self._marks.decimal_for("," if "," in text else ".", index)
         if mark is None:
-            raise TableError(
-                f"{self.where(row, self.names[index])}: {text!r} is ambiguous. "
-                f"Use --decimal point to read {point.value}, or --decimal comma to read {comma.value}."
-            )
+            as_point, as_comma = use("decimal", "point", verb="Use"), use("decimal", "comma", verb="")
+            remedy = advice("{} to read {}, or {} to read {}.", as_point, point.value, as_comma, comma.value)
+            raise TableError(sentences(f"{self.where(row, self.names[index])}: {text!r} is ambiguous.", remedy))
         return point if mark == "." else comma
 
 

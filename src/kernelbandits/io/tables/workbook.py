@@ -4,8 +4,11 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple, Protocol
+
+from kernelbandits._wording import advice, named, offered
 
 from .cells import Row, fold
 from .errors import MAX_UNPACKED_BYTES, TableError
@@ -48,15 +51,28 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_sheet(data: bytes, source: str, wanted: str | int | None, expect: Sequence[str]) -> Sheet:
+    with _opened(data, source) as book:
+        title = _guess(book, source, expect) if wanted is None else _named(list(book.visible), source, wanted)
+        grid = book.grid(title)
+        keep_apart(grid.rows)
+        others = [f"the sheet {other!r}" for other in book.visible if other != title and any(book.preview(other))]
+        return Sheet(title, grid, others + book.extras())
+
+
+def sheet_titles(data: bytes, source: str) -> list[str]:
+    """Of the visible sheets that hold anything; none if the file is no workbook."""
+    if not is_workbook(data):
+        return []
+    with _opened(data, source) as book:
+        return [title for title, is_shown in book.visible.items() if is_shown and any(book.preview(title))]
+
+
+@contextmanager
+def _opened(data: bytes, source: str) -> Iterator[Book]:
+    # The warnings are of styles and extensions, which are not read. The filter stays, since all threads share filters.
+    warnings.filterwarnings("ignore", module="openpyxl")
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which are not read
-            book = _open(data, source)
-            title = _guess(book, source, expect) if wanted is None else _named(list(book.visible), source, wanted)
-            grid = book.grid(title)
-            keep_apart(grid.rows)
-            others = [f"the sheet {other!r}" for other in book.visible if other != title and any(book.preview(other))]
-            return Sheet(title, grid, others + book.extras())
+        yield _open(data, source)
     except (TableError, MemoryError):
         raise
     except Exception as error:  # the libraries let through whatever their parsers raise
@@ -95,7 +111,8 @@ def _named(titles: list[str], source: str, wanted: str | int) -> str:
             return title
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(titles):
         return titles[int(wanted) - 1]
-    raise TableError(f"{source}: there is no sheet {wanted!r}. Give --sheet one of: {', '.join(map(repr, titles))}.")
+    choices = ", ".join(map(repr, titles))
+    raise TableError(f"{source}: there is no sheet {wanted!r}. Give {named('sheet')} one of: {choices}.")
 
 
 def _guess(book: Book, source: str, expect: Sequence[str]) -> str:
@@ -112,5 +129,6 @@ def _guess(book: Book, source: str, expect: Sequence[str]) -> str:
     best = [title for title, score in zip(visible, scores, strict=True) if score == max(scores)]
     if len(best) > 1 and any(max(scores)):
         titles = ", ".join(map(repr, best))
-        raise TableError(f"{source}: several sheets could be meant. Choose one with --sheet: {titles}.")
+        remedy = advice("Choose one with {}: {}.", offered("sheet"), titles) or f"Keep one of them: {titles}."
+        raise TableError(f"{source}: several sheets could be meant. {remedy}")
     return best[0]

@@ -4,9 +4,9 @@ import math
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import shown
 from kernelbandits.spaces.expressions.checking import Kind, Scope
 from kernelbandits.spaces.expressions.evaluating import Values, evaluate

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, NoReturn, TypeAlias
 
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import hint
 from kernelbandits.spaces.columns import Value
 

@@ -1,9 +1,8 @@
 """Where trials are given to failing: at some actions, and around clusters of points that have never had a result."""
 
-from functools import cached_property
-
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.distances import distances

@@ -1,11 +1,11 @@
 """`max_step`: the points that lie within a share of each range of an *anchor*. Categories have none, and are free."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits.spaces import Arms, Box, Parameter
 from kernelbandits.spaces.columns import Column, Numbers

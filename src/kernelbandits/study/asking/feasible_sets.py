@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelbandits._numeric import Bools, Ints
+from kernelbandits._wording import by_reader
 from kernelbandits.spaces.feasible.constraints import ParameterConstraints, uses_context
 from kernelbandits.spaces.feasible.failing import Failing
 from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restriction
@@ -50,7 +51,8 @@ class FeasibleSets:
         restrictions = {} if is_free else self._restrictions(context, within_max_step, same, affordable)
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
-        applies = {"repeats=False": not repeats, "retired arms": ledger.retired, "available=": available is not None}
+        once = by_reader(programmer="repeats=False", page="that none is tried twice")
+        applies = {once: not repeats, "retired arms": ledger.retired, "available=": available is not None}
         described = *(name for name in applies if applies[name]), *restrictions
         if ledger.goal.space.rows is None:
             return FeasibleSet(
