@@ -145,10 +145,10 @@ def test_users_text_is_not_read_as_mathematics():
 
 def test_many_results_and_categories_are_thinned_and_say_so():
     bandit = kb.Bandit(kb.Arms({"name": [f"n{i}" for i in range(60)]}), model=STATED)
-    for i in range(5000):
+    for i in range(6000):
         bandit.observe(i % 60, i % 60 == 59)
     ax = plot.posterior(bandit, ax=new())
-    assert len(line(ax, "2,000 of 5,000 results")[0]) == 2000
+    assert len(line(ax, "2,000 of 2,400 results")[0]) == 2000  # of the categories that are shown
     assert ax.get_xlabel() == "name (24 most tried of 60)"
     assert ax.get_xticklabels()[-1].get_text() == "n59"
 

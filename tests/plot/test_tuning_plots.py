@@ -1,9 +1,8 @@
-"""Plots and reports of studies with conditional parameters, bounds, a cost or an earlier study."""
+"""Plots of studies with conditional parameters or bounds."""
 
 import numpy as np
 import pytest
 from test_plot import line, new
-from test_study_report import page_of
 
 import kernelbandits as kb
 from kernelbandits import plot
@@ -71,28 +70,9 @@ def test_a_branch_without_results_is_drawn_and_one_that_is_never_active_is_not(r
     bandit = observed(kb.Bandit(SPACE | {"never": kb.Real(0, 1, when="rate > 2")}), results)
     panels = plot.slices(bandit, axes=[new() for _ in SPACE])
     assert all(np.isfinite(line(ax, "mean")[1]).all() for ax in panels)
-    assert f"{results} with a result" in page_of(bandit).text
+    assert render(bandit, title="", reward="loss").count("<figcaption>") == results * len(SPACE)
     with pytest.raises(ValueError, match="no point was found at which never is active"):
         plot.posterior(bandit, "never", ax=new())
-
-
-def test_the_report_of_a_conditional_space_keeps_its_columns_in_line():
-    bandit = observed(kb.Bandit(SPACE, direction="minimize", rng=0), 60)
-    for _ in range(2):
-        bandit.observe({"opt": "adam", "rate": 0.5, "eps": 1e-7}, 0.0)
-    page = page_of(bandit)
-    assert page.tables["trials"][1] == ["61", "told", "adam", "0.5", "1e-07", "0"]  # the parser skips blank cells
-    assert page.text.count("The best choice lacks it, so it is drawn at opt = sgd") == 2
-    html = render(bandit, title="", reward="loss")
-    assert "<tr><td>adam</td><td>0.5</td><td></td><td></td><td>1e-07</td><td>2</td>" in html
-
-
-def test_the_front_of_a_conditional_space_has_a_column_for_each_parameter():
-    bandit = kb.Bandit(SPACE, metrics=["a", "b"], objective=["a", "b"], direction="minimize", rng=0)
-    observed(bandit, 30, lambda **params: {"a": loss(**params), "b": params["rate"] + (params["opt"] == "adam")})
-    table = render(bandit, title="", reward="").split('id="front"')[1].split("</table>")[0]
-    head, *rows = table.split("<tr>")[1:]
-    assert head.count("<th>") == 7 and {row.count("<td>") for row in rows} == {7}
 
 
 def with_bounds(**settings):
@@ -127,43 +107,3 @@ def test_a_bound_on_a_front_points_along_its_own_axis():
         bandit.observe(arm, {"a": a, "b": b})
     drawn = {each.get_marker(): each.get_xydata().tolist() for each in plot.front(bandit, ax=new()).lines[:3]}
     assert drawn == {"o": [[2, 2]], ">": [[3, 1]], "v": [[1, 3]]}
-
-
-def test_the_report_prints_bounds_and_does_not_take_them_for_values():
-    tables = page_of(with_bounds(direction="minimize")).tables
-    assert [row[-1] for row in tables["trials"][-4:]] == ["<2", "50", ">60", "10"]
-    assert [row[-1] for row in tables["leaders"][1:]] == ["<2"] + ["10"] * 9  # >3 may be the worst of all
-    assert tables["replicates"][1:] == [["a", "9", "10"], ["b", "2", ">55"], ["c", "2", "not known"]]
-
-
-def test_a_report_of_nothing_but_bounds_says_so():
-    bandit = observed(kb.Bandit(SPACE, direction="minimize", rng=0), 4, lambda **params: kb.AtLeast(60))
-    assert "There are no results but bounds, so do not trust this yet." in page_of(bandit).text
-
-
-def test_the_report_says_what_has_been_spent():
-    bandit = kb.Bandit(NAMES, metrics=["score", "seconds"], objective="score", cost="2 + seconds", rng=0)
-    for arm, seconds in enumerate([10, 20, kb.AtLeast(60)]):
-        bandit.observe(arm, {"score": arm, "seconds": seconds})
-    bandit.fail(bandit.ask())
-    bandit.ask()
-    assert (
-        "The cost of a trial is 2 + seconds. Spent so far: 96, on 3 trials. The cost of 1 of them is only a bound, and "
-        "counts as its limit. That leaves out 1 more whose cost was not told."
-    ) in page_of(bandit).text
-    known = kb.Bandit({"epochs": kb.Integer(5, 5), "x": kb.Real(0, 1)}, cost="epochs")
-    known.fail(known.ask())
-    assert "Spent so far: 5, on 1 trial. " in page_of(known).text
-    assert "Spent" not in page_of(kb.Bandit(NAMES)).text
-
-
-@pytest.mark.parametrize("metric", ["score", "size"])
-def test_the_report_gives_the_weight_of_an_earlier_study(metric):
-    """`size` is not in the goal, so the verdict does not speak of it."""
-    arms, rng = kb.Arms({"x": np.linspace(0, 1, 9)}), np.random.default_rng(0)
-    bandit = kb.Bandit(arms, metrics=["score", "size"], objective="score", rng=0)
-    bandit.learn_from({"x": np.linspace(0, 1, 20), metric: np.linspace(0, 5, 20)})
-    for arm in rng.integers(9, size=30).tolist():
-        bandit.observe(arm, {"score": rng.normal(arm, 0.2), "size": rng.normal(arm, 0.2)})
-    (finding,) = bandit.diagnose().metrics[metric].findings
-    assert finding.startswith("Earlier study 1 has the weight") and page_of(bandit).text.count(finding) == 1

@@ -1,10 +1,10 @@
 """Where to hold the other parameters, when some that are drawn may be inactive."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, spaced
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.columns import MISSING

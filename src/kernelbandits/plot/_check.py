@@ -1,31 +1,38 @@
-"""Draws each result against what the others predict of it."""
+"""Each result against what the others predict of it."""
+
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from kernelbandits import Diagnosis
-from kernelbandits.plot._scene import thinned
-from kernelbandits.plot._style import FAILED, MODEL, dots, literal
+from kernelbandits.plot._chart import WARNING, Axis, Chart, Diagonal, Dots, Mark
+from kernelbandits.plot._results import Results, within_reach
+from kernelbandits.plot._scene import Record
 
-FAR = 3.0  # spans of the predictions' intervals; a result that lies further off would shrink the rest to a dot
 
-
-def draw_check(ax: Axes, name: str, diagnosis: Diagnosis) -> None:
-    low, high = np.median(diagnosis.lower), np.median(diagnosis.upper)
-    low, high = min(low, diagnosis.predicted.min()), max(high, diagnosis.predicted.max())
-    shown = np.clip(diagnosis.observed, low - FAR * (high - low), high + FAR * (high - low))
-    is_odd = np.isin(diagnosis.trials, diagnosis.suspects)
-    is_far = shown != diagnosis.observed
-    chosen, label = thinned(np.flatnonzero(~is_odd & ~is_far))
-    ax.plot(diagnosis.predicted[chosen], shown[chosen], label=label, **dots(len(chosen)))
-    if is_far.any():
-        far = thinned(np.flatnonzero(is_far))[0]
-        ax.plot(diagnosis.predicted[far], shown[far], "x", color=FAILED, label="off the scale")
-    if (is_odd & ~is_far).any():
-        ax.plot(diagnosis.predicted[is_odd & ~is_far], shown[is_odd & ~is_far], "D", color=FAILED, label="suspect")
-    for id, across, up in zip(diagnosis.trials[is_odd], diagnosis.predicted[is_odd], shown[is_odd], strict=True):
-        ax.annotate(f"trial {id}", (across, up), (6, -3), textcoords="offset points", fontsize="small")
-    middle = np.median(diagnosis.predicted)
-    ax.axline((middle, middle), slope=1, color=MODEL, linewidth=1, label="perfect")
-    ax.set_xlabel(literal(f"predicted {name}"))
-    ax.set_ylabel(literal(f"measured {name}"))
+def check_chart(record: Record, name: str, diagnosis: Diagnosis, most: int) -> Chart:
+    ids, predicted, observed = diagnosis.trials, diagnosis.predicted, diagnosis.observed
+    heights = within_reach(observed, np.r_[np.median(diagnosis.lower), np.median(diagnosis.upper), predicted])
+    trials = record.trials
+    results = Results(
+        name=name,
+        ids=ids,
+        values=observed,
+        heights=heights,
+        is_extreme=heights != observed,
+        sides=np.zeros(len(ids), dtype=np.int64),
+        pulls=trials.told[diagnosis.metric if trials.goal.named else trials.goal.primary_metric]
+        .pulls[ids]
+        .astype(float),
+        breaks=trials.breaks_any[ids],
+        sign=trials.goal.signs.get(diagnosis.metric, trials.goal.sign),
+        most=most,
+        suspects=diagnosis.suspects,
+    )
+    chosen, label = results.thinned()
+    marks: list[Mark] = [*results.dots(chosen, label, predicted[chosen])]
+    if (is_odd := np.isin(ids, diagnosis.suspects)).any():
+        odd = Dots("suspect", predicted[is_odd], heights[is_odd], "D", WARNING, 9.0, is_hollow=True, trials=ids[is_odd])
+        marks.append(replace(odd, captions=[f"trial {id}" for id in ids[is_odd]]))
+    marks.append(Diagonal("perfect", np.array([predicted.min(), predicted.max()])))
+    return Chart(Axis(f"predicted {name}"), Axis(f"measured {name}"), marks)

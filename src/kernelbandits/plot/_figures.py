@@ -8,11 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kernelbandits._checks import shown
-from kernelbandits.plot._drawing import CURVE_POINTS, MAP_POINTS, draw_curves, draw_map, draw_rewards
-from kernelbandits.plot._front import draw_front
+from kernelbandits.plot._front import front_chart
+from kernelbandits.plot._labels import settings
+from kernelbandits.plot._matplotlib import draw, legend, literal
+from kernelbandits.plot._posterior import curve_charts, map_chart
+from kernelbandits.plot._results import Results
 from kernelbandits.plot._scene import Record, Scene
-from kernelbandits.plot._style import legend, literal, settings
+from kernelbandits.plot._timeline import time_chart
 from kernelbandits.study.bandit import Bandit
+
+CURVE_POINTS, MAP_POINTS = 200, 48
 
 
 def posterior(
@@ -42,10 +47,8 @@ def posterior(
     if show not in (("mean",) if len(names) == 1 else ("mean", "lower", "upper", "width")):
         raise ValueError(f"show must be 'mean' or, on two parameters, 'lower', 'upper' or 'width', got {show!r}")
     cut, ax = scene.cut(names, CURVE_POINTS if len(names) == 1 else MAP_POINTS), _given_or_new(ax)
-    if len(names) == 1:
-        draw_curves([ax], scene, [cut])
-    else:
-        draw_map(ax, scene, cut, show)
+    results = Results.of(scene)
+    draw(ax, curve_charts(scene, results, [cut])[0] if len(names) == 1 else map_chart(scene, results, cut, show))
     held = cut.held
     title = ["the best arm at each place"] if held and scene.by_arm else [settings(held)] if held else []
     _title(ax, [settings(scene.context), *title] if scene.context else title, 70, pad=6 if len(names) == 1 else 22)
@@ -81,8 +84,8 @@ def slices(
         if len(given) < len(cuts) or not all(isinstance(ax, Axes) for ax in given):
             raise ValueError(f"axes must hold {len(cuts)} Matplotlib axes, one per parameter, got {shown.repr(axes)}")
         panels = given[: len(cuts)]
-    draw_curves(panels, scene, cuts)
-    for ax, cut in zip(panels, cuts, strict=True):
+    for ax, cut, chart in zip(panels, cuts, curve_charts(scene, Results.of(scene), cuts), strict=True):
+        draw(ax, chart)
         title = [settings(scene.context)] if scene.context and ax is panels[0] else []
         _title(ax, title + [settings(cut.held)] * cut.is_elsewhere, 45)
     legend(panels[0], others=panels[1:])
@@ -97,7 +100,7 @@ def rewards(bandit: Bandit, *, ax: Axes | None = None) -> Axes:
         ax: The axes to draw on; by default those of a new figure.
     """
     record, ax = Record(bandit), _given_or_new(ax)
-    draw_rewards(ax, record)
+    draw(ax, time_chart(record, Results.of(record)))
     legend(ax)
     return ax
 
@@ -126,7 +129,7 @@ def front(
         raise ValueError(f"a front is drawn for two of the bandit's objectives, which are {shown.repr(list(known))}")
     points = bandit.front(delta=delta, context=scene.context)
     ax = _given_or_new(ax)
-    draw_front(ax, scene, texts, points)
+    draw(ax, front_chart(scene, texts, points))
     _title(ax, [settings(scene.context)] if scene.context else [], 70)
     legend(ax)
     return ax

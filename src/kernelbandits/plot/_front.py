@@ -1,50 +1,65 @@
-"""Draws the trade-off between two objectives."""
+"""The trade-off between two objectives."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from kernelbandits import Best
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits.plot._scene import Scene, thinned
-from kernelbandits.plot._style import MODEL, dots, draw_bounds, literal, say_empty
+from kernelbandits.plot._chart import Axis, Chart, Line, Mark
+from kernelbandits.plot._details import estimate_details, setting_details
+from kernelbandits.plot._results import FAR, MAX_DOTS, Results, bounds, crosses, some
+from kernelbandits.plot._scene import Scene
 
-MARGIN = 0.05  # of an axis, at either end
-FAR = 3.0  # extents of the front with its bands; results that are worse by more would shrink it to a dot
 
-
-def draw_front(ax: Axes, scene: Scene, texts: Sequence[str], front: Sequence[Best]) -> None:
-    better = "higher" if scene.setup.sign > 0 else "lower"
-    ax.set_xlabel(f"{literal(texts[0])} ({better} is better)")
-    ax.set_ylabel(f"{literal(texts[1])} ({better} is better)")
+def front_chart(scene: Scene, texts: Sequence[str], front: Sequence[Best], most: int = MAX_DOTS) -> Chart:
+    across, up = (Axis(text, f" ({'higher' if scene.setup.sign > 0 else 'lower'} is better)") for text in texts)
     received = scene.bandit.overview().received_of(*map(scene.setup.objective.index, texts))
-    results, sides = received.rewards, received.sides
-    if not len(results) and not front:
-        say_empty(ax)
-        return
+    points, sides, ids = received.rewards, received.sides, received.trial_ids
+    if not len(points) and not front:
+        return Chart(across, up, [], is_empty=True)
     bands = np.array([[(point.objectives or {})[text] for text in texts] for point in front]).reshape(-1, 2, 3)
-    is_shown = _near(results, bands) if front else np.ones(len(results), dtype=bool)
-    chosen, label = thinned(np.flatnonzero(is_shown))
-    beyond = "" if is_shown.all() else f" ({np.count_nonzero(~is_shown):,} more lie far off)"
-    ax.plot(*results[chosen[~sides[chosen].any(axis=1)]].T, label=label + beyond, **dots(len(chosen)))
-    for axis in range(2):
-        draw_bounds(ax, results[chosen, 0], results[chosen, 1], sides[chosen, axis], upright=axis == 1)
+    is_shown = _near(points, bands) if front else np.ones(len(points), dtype=bool)
+    results = Results(
+        name=texts[1],
+        ids=ids,
+        values=points[:, 1],
+        heights=points[:, 1],
+        is_extreme=~is_shown,
+        sides=sides[:, 1],
+        pulls=received.pulls,
+        breaks=scene.trials.breaks_any[ids],
+        sign=scene.setup.sign,
+        most=most,
+    )
+    chosen, label = results.thinned(np.flatnonzero(is_shown))
+    label += "" if is_shown.all() else f" ({np.count_nonzero(~is_shown):,} more lie far off)"
+    dots, breaks = results.plain(chosen, label, *points[chosen].T), results.breaks[chosen]
+    marks: list[Mark] = [
+        *some(dots, ~sides[chosen].any(axis=1) & ~breaks),
+        *bounds(dots, sides[chosen, 0], (">", "<")),
+        *bounds(dots, sides[chosen, 1], ("^", "v")),
+        *some(crosses(dots), breaks),
+    ]
     if front:
-        means = bands[:, :, 0].T
-        errors = np.abs(bands[:, :, 1:] - bands[:, :, :1]).transpose(1, 2, 0)
         level = f"{100 * (1 - scene.delta):g}% {'guaranteed' if front[0].guaranteed else 'credible'}"
-        line = "-" if len(scene.setup.objective) == 2 else "none"  # among more, its shadow on two is no curve
-        look: dict[str, Any] = {
-            "marker": "o",
-            "linestyle": line,
-            "color": MODEL,
-            "ecolor": (MODEL, 0.35),
-            "markersize": 5,
-        }
-        ax.errorbar(means[0], means[1], xerr=errors[0], yerr=errors[1], label=f"front, with {level} bands", **look)
-    ax.margins(MARGIN)
+        line = Line(
+            f"front, with {level} bands",
+            x=bands[:, 0, 0],
+            y=bands[:, 1, 0],
+            has_dots=True,
+            is_joined=len(scene.setup.objective) == 2,  # among more, its shadow on two is no curve
+            across=bands[:, 0, 1:].T,
+            up=bands[:, 1, 1:].T,
+            details=list(map(_details, front)),
+        )
+        marks.append(line)
+    return Chart(across, up, marks)
+
+
+def _details(point: Best) -> list[str]:
+    figures = [estimate_details(text, *each) for text, each in (point.objectives or {}).items()]
+    return ["One of the best trade-offs", *setting_details(point.params), *figures]
 
 
 def _near(results: Floats, bands: Floats) -> Bools:

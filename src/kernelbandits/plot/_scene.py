@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kernelbandits import ArmsExhausted, Best, NoBest, Prediction
+from kernelbandits._caching import cached_property
 from kernelbandits._checks import hint, probability, shown
-from kernelbandits._numeric import Floats, Ints
+from kernelbandits._numeric import Bools, Floats, Ints, spaced
 from kernelbandits.plot._branches import Branches
 from kernelbandits.plot._scale import Scale
 from kernelbandits.spaces import Arms, Value
@@ -17,8 +18,7 @@ from kernelbandits.spaces.columns import MISSING
 from kernelbandits.study.bandit import Bandit
 from kernelbandits.study.trial_arrays import TrialArrays
 
-MAX_DOTS = 2000
-RECENT = 200  # the results drawn beside a posterior that drifts
+MAX_ARMS = 2000  # in a figure of a model that is indexed by arm
 
 
 class Record:
@@ -37,9 +37,9 @@ class Record:
         self.drifts = study.setup.forgets or study.drifts
         self.label = study.setup.goal.objectives[0].text
         self.trials = TrialArrays.of(study)
-        self.failures = self.trials.times[self.trials.is_failed]
         received = study.received()
         order = np.argsort(received.times, kind="stable")
+        self.ids = received.trial_ids[order]
         self.times = received.times[order]
         self.codes = received.codes[order]
         self.pulls_behind = received.pulls[order]
@@ -70,30 +70,45 @@ def _typical(codes: Floats, is_category: bool) -> float:
     return float(np.sort(known)[len(known) // 2])
 
 
-def thinned(indices: Ints) -> tuple[Ints, str]:
-    """Evenly spaced ones among too many, and their name in a legend."""
-    if len(indices) <= MAX_DOTS:
-        return indices, "results"
-    kept = indices[np.linspace(0, len(indices) - 1, MAX_DOTS).round().astype(np.intp)]
-    return kept, f"{MAX_DOTS:,} of {len(indices):,} results"
+class Estimate(NamedTuple):
+    """The posterior mean at some places, and its band, which `band` names."""
 
-
-@dataclass(frozen=True)
-class Cut:
-    """The posterior at `places`, which has a column for each scale. `band` names the interval.
-
-    It is NaN where one of the scales' parameters is inactive. `held` has the other parameters, and the cut
-    `is_elsewhere` if it misses the scene's centre. Where the band is open beyond a limit, the mean stops at that limit.
-    """
-
-    scales: list[Scale]
-    places: Floats
     mean: Floats
     lower: Floats
     upper: Floats
     band: str
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The posterior at `places`, which has a column for each scale.
+
+    Attributes:
+        codes: Of the points at those places, with the context.
+        objective: It is NaN where one of the scales' parameters is inactive. Where the band is open beyond a limit,
+            the mean stops at that limit. With several objectives, it is of the first one's first metric.
+        metrics: The same for each constrained metric that has results.
+        is_ruled_out: Where a constraint is broken, by the inputs or by the means of those metrics.
+        held: The other parameters.
+        is_elsewhere: Whether the cut misses the scene's centre.
+    """
+
+    scales: list[Scale]
+    places: Floats
+    codes: Floats
+    objective: Estimate
+    metrics: dict[str, Estimate]
+    is_ruled_out: Bools
     held: dict[str, Any]
     is_elsewhere: bool
+
+    def estimate(self, metric: str | None) -> Estimate:
+        """For None, the objective's."""
+        return self.metrics[metric] if metric else self.objective
+
+    def span(self, metric: str | None = None) -> float:
+        """The range of a mean."""
+        return float(np.ptp(np.ma.masked_invalid(self.estimate(metric).mean).compressed()))
 
 
 class Scene(Record):
@@ -143,12 +158,20 @@ class Scene(Record):
         """Whether these parameters are ever active together."""
         return self._branches.anchor(self._indices(names)) is not None
 
-    def pulls(self, names: Sequence[str] = ()) -> tuple[Ints, str]:
-        """The results to draw beside the posterior over these parameters, and their name in a legend."""
-        active = np.flatnonzero((self.codes[:, self._indices(names)] != MISSING).all(axis=1))
-        if self.drifts and len(active) > RECENT:
-            return active[-RECENT:], f"latest {RECENT} results"
-        return thinned(active)
+    @cached_property
+    def limited(self) -> list[str]:
+        """The metrics in the outcome constraints, short of those that have no result yet."""
+        told = self.trials.told
+        return [name for name in self.trials.goal.constrained_metrics if not np.isnan(told[name].values).all()]
+
+    @cached_property
+    def context_codes(self) -> Floats:
+        declared, values = self.setup.context, self.setup.checked_context(self.context)
+        return np.array(declared.codes(values) if declared and values else (), dtype=float)
+
+    def in_context(self, codes: Floats) -> Floats:
+        """Rows of the parameters' codes, followed by those of this context."""
+        return np.hstack([codes, np.tile(self.context_codes, (len(codes), 1))])
 
     def _indices(self, names: Sequence[str]) -> list[int]:
         return [self.space.inputs[name].start for name in names]
@@ -156,12 +179,35 @@ class Scene(Record):
     @cached_property
     def _branches(self) -> Branches:
         tried = self.codes[:, : len(self.space.columns)]
-        return Branches(self.space, self.centre, tried, lambda codes: self.setup.sign * self._predict(codes).mean)
+        return Branches(self.space, self.centre, tried, lambda codes: self.setup.sign * self._predict(codes)[None].mean)
 
-    def _predict(self, codes: Floats) -> Prediction:
-        columns = zip(*map(self.space.values, codes.tolist()), strict=True)
-        table = dict(zip(self.space.columns, map(list, columns), strict=True))
-        return self.bandit.predict(table, delta=self.delta, context=self.context)
+    def _predict(self, codes: Floats | None, metrics: Sequence[str] = ()) -> dict[str | None, Prediction]:
+        """At these points, or at every arm: of the objective, under the key None, and of some metrics."""
+        table = None
+        if codes is not None:
+            columns = zip(*map(self.space.values, codes.tolist()), strict=True)
+            table = dict(zip(self.space.columns, map(list, columns), strict=True))
+        first = self.setup.goal.primary_metric if len(self.setup.objective) > 1 else None
+        predict = partial(self.bandit.predict, table, delta=self.delta, context=self.context)
+        return {name: predict(metric=name or first) for name in (None, *metrics)}
+
+    def _is_ruled_out(self, codes: Floats, predictions: Mapping[str | None, Prediction]) -> Bools:
+        goal, points = self.trials.goal, self.in_context(codes)
+        means = {name: predictions[name].mean for name in self.limited}
+        is_out = ~goal.meets_constraints(points)
+        for margin in goal.outcome_constraints:
+            if means.keys() >= set(margin.metrics):
+                is_out |= margin.value(goal.inputs(margin, points) | means) < 0
+        return is_out
+
+    def _estimate(self, at: Prediction, metric: str | None, rows: Ints, is_active: Bools) -> Estimate:
+        mean, lower, upper = (np.where(is_active, each[rows], np.nan) for each in (at.mean, at.lower, at.upper))
+        values, sides = self.trials.told[metric][:2] if metric else (self.rewards, self.sides)
+        if sides.any() and not np.isnan(values).all():  # beyond a limit, the mean is an extrapolation
+            low = np.where(np.isinf(lower), np.nanmin(values), -np.inf)
+            mean = mean.clip(low, np.where(np.isinf(upper), np.nanmax(values), np.inf))
+        band = f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
+        return Estimate(mean, lower, upper, band)
 
     def _follow_names(self, codes: Floats, names: Sequence[str]) -> None:
         """Give each point the vectors of the arm that it names, since a name with another's vector means nothing."""
@@ -177,7 +223,8 @@ class Scene(Record):
         """The posterior over a grid of these parameters, with the others held at the centre.
 
         If they are inactive there, the others are held at the best point that has them. A model indexed by arm knows
-        nothing between the arms, so each place shows its arm of best mean.
+        nothing between the arms, so each place shows its arm of best mean, among those that are not ruled out if it
+        has any.
         """
         space, indices = self.space, self._indices(names)
         if (anchor := self._branches.anchor(indices)) is None:
@@ -186,26 +233,30 @@ class Scene(Record):
         scales = [Scale(space, n, anchor[i], self.codes[:, i], count) for n, i in zip(names, indices, strict=True)]
         if self.by_arm:
             assert space.rows is not None
-            at = self.bandit.predict(delta=self.delta, context=self.context)
-            order = np.argsort(-self.setup.sign * at.mean, kind="stable")
-            kept = order[np.unique(space.rows[order][:, indices], axis=0, return_index=True)[1]]
-            kept = kept[np.isin(kept, thinned(kept)[0]) | (kept == (self.best.arm if self.best else -1))]
-            codes = space.rows[kept]
-            values = codes[:, indices]
+            codes, predictions = space.rows, self._predict(None, self.limited)
+            is_ruled_out, values = self._is_ruled_out(codes, predictions), codes[:, indices]
+            order = np.lexsort([-self.setup.sign * predictions[None].mean, is_ruled_out])
+            rows = order[np.unique(values[order], axis=0, return_index=True)[1]]
+            rows = rows[
+                np.isin(rows, rows[spaced(len(rows), MAX_ARMS)]) | (rows == (self.best.arm if self.best else -1))
+            ]
         else:
             grids = np.meshgrid(*(scale.codes for scale in scales), indexing="ij")
-            values, kept = np.column_stack([grid.ravel() for grid in grids]), np.arange(grids[0].size)
+            values, rows = np.column_stack([grid.ravel() for grid in grids]), np.arange(grids[0].size)
             codes = self._branches.moved(anchor, indices, values)
             self._follow_names(codes, names)
-            at = self._predict(codes)
+            predictions = self._predict(codes, self.limited)
+            is_ruled_out = self._is_ruled_out(codes, predictions)
         places = np.column_stack([scale.place(column) for scale, column in zip(scales, values.T, strict=True)])
-        visible, is_active = ~np.isnan(places).any(axis=1), (codes[:, indices] != MISSING).all(axis=1)
-        mean, lower, upper = (
-            np.where(is_active, each[kept], np.nan)[visible] for each in (at.mean, at.lower, at.upper)
+        rows = rows[~np.isnan(places[rows]).any(axis=1)]
+        is_active = (codes[rows][:, indices] != MISSING).all(axis=1)
+        return Cut(
+            scales=scales,
+            places=places[rows],
+            codes=self.in_context(codes[rows]),
+            objective=self._estimate(predictions[None], None, rows, is_active),
+            metrics={name: self._estimate(predictions[name], name, rows, is_active) for name in self.limited},
+            is_ruled_out=is_ruled_out[rows] & is_active,
+            held={n: v for n, v in space.params(anchor.tolist()).items() if n in self.parameters and n not in names},
+            is_elsewhere=anchor is not self.centre,
         )
-        if self.sides.any():  # beyond a limit, the mean is an extrapolation
-            low = np.where(np.isinf(lower), self.rewards.min(), -np.inf)
-            mean = mean.clip(low, np.where(np.isinf(upper), self.rewards.max(), np.inf))
-        band = f"{100 * (1 - self.delta):g}% {'guaranteed' if at.guaranteed else 'credible'} band"
-        held = {n: v for n, v in space.params(anchor.tolist()).items() if n in self.parameters and n not in names}
-        return Cut(scales, places[visible], mean, lower, upper, band, held, anchor is not self.centre)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Bools, Floats, Ints
 from kernelbandits.spaces.expressions.evaluating import truth_at
 from kernelbandits.spaces.expressions.intervals import Interval
 from kernelbandits.spaces.goal import Goal
-from kernelbandits.study.clock import SECONDS_A_DAY
+from kernelbandits.study.clock import SECONDS_A_DAY, time_of
+from kernelbandits.study.ledger.measurement import Label
 from kernelbandits.study.ledger.table import FAILED, TOLD
 from kernelbandits.study.overview import Overview
 
@@ -49,8 +50,10 @@ class TrialArrays:
     goal: Goal
     codes: Floats
     times: Floats
+    blocks: list[Label | None]
     is_failed: Bools
     told: dict[str, Told]
+    is_timed: bool
     has_dates: bool
 
     @classmethod
@@ -69,7 +72,7 @@ class TrialArrays:
         given = times[np.asarray(table.is_timed[rows])]
         has_dates = bool(len(given) and is_date(given).all())
         codes = ledger.points.locate(np.array(table.point_ids[rows])).codes
-        return cls(ledger.goal, codes, times, states == FAILED, told, has_dates)
+        return cls(ledger.goal, codes, times, table.blocks[rows], states == FAILED, told, study.timed, has_dates)
 
     @cached_property
     def broken(self) -> dict[str, Bools]:
@@ -97,6 +100,17 @@ class TrialArrays:
         """The texts of the constraints that one trial breaks."""
         return [text for text, trials in self.broken.items() if trials[id]] if self.breaks_any[id] else []
 
+    @cached_property
+    def days(self) -> Floats | None:
+        """Each trial's block as a time, or NaN; None if times were given, or a result's block is no date."""
+        labels = set(self.blocks) - {None}
+        if self.is_timed or not labels:
+            return None
+        by_label = {label: _day_in(label) for label in labels}
+        days = np.array([by_label.get(block, np.nan) for block in self.blocks])
+        has_result = ~np.isnan([each.values for each in self.told.values()]).all(axis=0)
+        return days if is_date(days[has_result]).all() else None
+
     def shown_time(self, time: float) -> str | float:
         """A date as in 2031-05-17 or 2031-05-17 09:30, if the study's times are dates; otherwise the number.
 
@@ -116,3 +130,11 @@ def is_date(time: float | Floats) -> Bools:
 def date_of(time: float) -> datetime:
     """To the second, and in local time, in which a date that names no zone was read."""
     return datetime.fromtimestamp(round(time * SECONDS_A_DAY))
+
+
+def _day_in(label: Label | None) -> float:
+    try:
+        day = time_of(label) if isinstance(label, str) else None
+    except TypeError:
+        return np.nan
+    return day if day and is_date(day) else np.nan
