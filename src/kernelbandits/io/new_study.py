@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kernelbandits import AutoUCB, Model
+from kernelbandits._caching import cached_property
 from kernelbandits._randomness import seed_from
 from kernelbandits._wording import named
 from kernelbandits.io.config.settings import baseline_of, chosen, metrics_of, model_of

@@ -6,11 +6,11 @@ Any of them would make a wrong study, so `new` refuses the table until --ignore 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import pairwise
 from math import prod
 from unicodedata import normalize
 
+from kernelbandits._caching import cached_property
 from kernelbandits._phrases import listed, notice
 from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.tables import MISSING, Cell, Table
