@@ -7,20 +7,27 @@ import pickle
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from multiprocessing.connection import Connection
+from time import monotonic
 from typing import Any
 
+from kernelbandits import AssumptionWarning
 from kernelbandits._phrases import LOGGER
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.server.reader import Message, Opening
 from kernelbandits.server.refusal import Refusal
-from kernelbandits.server.sharing import shared_by_studies
+from kernelbandits.server.sharing import process_settings
 from kernelbandits.storage import StorageError
 from kernelbandits.study.hosting import Replica
+
+AT_ONCE = 2
+LONG_SECONDS = 1.0  # after which a question counts as slow
+KEEPING_MODELS = 3  # of the studies last asked about; even a small study's models take up to 10 MB
+MAX_DROPPED_RESULTS = 2000  # with more, building the models again would take longer than a tenth of a second
 
 _notices: ContextVar[list[str]] = ContextVar("notices")  # of the question that a thread is answering
 
@@ -35,9 +42,10 @@ class HeldStudy(Schema):
 
 
 class Follower:
-    """It loads its study at the first question."""
+    """A study, which is loaded at its first question, and the thread on which its questions take `turns`."""
 
     def __init__(self, location: str) -> None:
+        self.turns = ThreadPoolExecutor(1, "read")
         self._location = location
         self._bandit: Replica | None = None
 
@@ -46,11 +54,39 @@ class Follower:
         with self._bandit.held() as version:
             return question(HeldStudy(self._bandit, version, _notices.get([])))
 
+    def drop_models(self) -> None:
+        if self._bandit:
+            self._bandit.drop_models(MAX_DROPPED_RESULTS)
+
     def close(self) -> None:
         if self._bandit:
             self._bandit.close()
             self._bandit = None
             gc.collect()  # a study's parts refer to each other
+
+
+class _Admission:
+    """Lets a few questions run at once, since more would finish no sooner, and each needs tens of megabytes.
+
+    One that has run for long no longer counts, so that slow studies hold up no other.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._starts: list[float] = []
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        with self._changed:
+            while len(self._starts) >= AT_ONCE and (left := self._starts[-AT_ONCE] + LONG_SECONDS - monotonic()) > 0:
+                self._changed.wait(left)
+            self._starts.append(start := monotonic())
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._starts.remove(start)
+                self._changed.notify()
 
 
 class _Notices(logging.Handler):
@@ -62,32 +98,35 @@ def _note_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _notices.get([]).append(f"Warning: {message}")
 
 
-def answer_all(pipe: Connection) -> None:
+def answer_all(pipe: Connection, has_many_studies: bool) -> None:
     """End the process when the server ends, however it does, since the pipe then closes."""
     LOGGER.addHandler(_Notices())
     warnings.showwarning = _note_warning
-    sending = threading.Lock()
-    studies: dict[Opening, tuple[Follower, ThreadPoolExecutor]] = {}
+    warnings.simplefilter("always", AssumptionWarning)  # another study may have given the same text
+    sending, admission = threading.Lock(), _Admission()
+    followers: dict[Opening, Follower] = {}
+    recent: list[Opening] = []  # those that keep their models, the latest last
 
     def reply(message: Message, follower: Follower | None) -> None:
-        data = _answer_to(message, follower)
+        with admission.admitted():
+            data = _answer_to(message, follower)
         with sending, suppress(OSError):
             pipe.send_bytes(data)
 
-    with shared_by_studies(), suppress(EOFError, OSError):
+    with process_settings(has_many_studies=has_many_studies), suppress(EOFError, OSError):
         while True:
             message: Message = pipe.recv()
-            if message.opening is None:
+            if (opening := message.opening) is None:
                 threading.Thread(target=reply, args=(message, None)).start()
             elif message.question:
-                if message.opening not in studies:
-                    studies[message.opening] = Follower(message.opening.location), ThreadPoolExecutor(1, "read")
-                follower, turns = studies[message.opening]
-                turns.submit(reply, message, follower)
-            elif message.opening in studies:
-                follower, turns = studies.pop(message.opening)
-                turns.submit(follower.close)
-                turns.shutdown(wait=False)
+                follower = followers[opening] = followers.get(opening) or Follower(opening.location)
+                follower.turns.submit(reply, message, follower)
+                recent = [*(other for other in recent if other != opening), opening]
+                if len(recent) > KEEPING_MODELS and (oldest := followers.get(recent.pop(0))):
+                    oldest.turns.submit(oldest.drop_models)
+            elif closed := followers.pop(opening, None):
+                closed.turns.submit(closed.close)
+                closed.turns.shutdown(wait=False)
     os._exit(0)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
+from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kernelbandits.server.refusal import Refusal, stopping
@@ -40,7 +41,8 @@ class Message(NamedTuple):
 class ReaderProcess:
     """It starts with the first question, and again after it has died. Each study has a thread of its own in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_many_studies: bool) -> None:
+        self._has_many_studies = has_many_studies
         self._sender = ThreadPoolExecutor(1, "send")
         self._child: _Child | None = None
         self._is_closed = False
@@ -84,7 +86,7 @@ class ReaderProcess:
             return
         try:
             if not self._is_closed and not (self._child and self._child.is_alive):
-                self._child = _Child(self._why_ended)
+                self._child = _Child(self._has_many_studies, self._why_ended)
             if self._is_closed or not self._child:
                 raise stopping()
             self._child.send(Message(next(_numbers), opening, pickle.dumps(question)), answer)
@@ -99,10 +101,10 @@ class ReaderProcess:
 class _Child:
     """One run of the process, and the answers that are `awaited` from it by number."""
 
-    def __init__(self, why_ended: Callable[[], Refusal]) -> None:
+    def __init__(self, has_many_studies: bool, why_ended: Callable[[], Refusal]) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would copy locks that other threads hold
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_follow, args=(theirs,), name="reader", daemon=True)
+        self._process = context.Process(target=_follow, args=(theirs, has_many_studies), name="reader", daemon=True)
         with theirs:
             self._process.start()
         self._why_ended = why_ended
@@ -136,11 +138,11 @@ class _Child:
             self.awaited.popitem()[1].set_exception(self._why_ended())
 
 
-def _follow(pipe: Any) -> None:
+def _follow(pipe: Connection, has_many_studies: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the replies under way finish
     from kernelbandits.server.follower import answer_all
 
-    answer_all(pipe)
+    answer_all(pipe, has_many_studies)
 
 
 class Reader:

@@ -19,7 +19,7 @@ from kernelbandits.server.metrics import Metrics, Timed
 from kernelbandits.server.reader import ReaderProcess
 from kernelbandits.server.refusal import stopping
 from kernelbandits.server.responses import refused
-from kernelbandits.server.sharing import shared_by_studies
+from kernelbandits.server.sharing import process_settings
 from kernelbandits.server.tokens import Token
 from kernelbandits.server.workbench.workbench import Workbench
 from kernelbandits.server.workers import Shared, Workers
@@ -45,8 +45,10 @@ def serve(
     with ExitStack() as stack:
         stack.callback(forced_exit.cancel)
         listener = stack.enter_context(listening(host, port))
-        stack.enter_context(shared_by_studies())
-        common = stack.enter_context(closing(Shared(ReaderProcess(), ReaderProcess(), Metrics())))
+        has_many = isinstance(studies, Catalog)
+        stack.enter_context(process_settings(has_many_studies=has_many))
+        quick, slow = (ReaderProcess(has_many_studies=has_many) for _ in range(2))
+        common = stack.enter_context(closing(Shared(quick, slow, Metrics())))
         if isinstance(studies, str):
             workers = stack.enter_context(closing(Workers(studies, common, title)))
             with suppress(StorageError):  # a study that cannot be written to can still be shown

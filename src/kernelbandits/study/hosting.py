@@ -108,6 +108,12 @@ class Replica(Bandit):
             finally:
                 study.is_held = False
 
+    def drop_models(self, most_results: int) -> None:
+        """Free the posteriors and all that follows from them, unless there are more results to build them from."""
+        with self._study.lock:
+            if self._study.ledger.told <= most_results:
+                self._cache = Cache(self._study)
+
 
 class _RequestFailed(Exception):
     """A work failed when the ledger had already taken part of it, so the commit must start again without it."""
