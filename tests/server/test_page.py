@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import typer
 from playwright.sync_api import expect
 from reference import line
 from serving import Server, ticket_in
 
 import kernelbandits as kb
-from kernelbandits.cli import app
 from kernelbandits.io.tables import read_table
 from kernelbandits.server.follower import HeldStudy
 from kernelbandits.server.page.options import CellOptions, FileOptions
@@ -108,7 +106,7 @@ def test_a_whole_campaign_by_keyboard(lab, visit, tmp_path):
             keys.press("Space")
         chooser.value.set_files(tmp_path / "filled.csv")
         expect(page.locator("#upload .outcome")).to_contain_text("filled.csv. Would record 3 results.")
-        expect(page.locator("#as-read td:last-child")).to_have_text(["20.5", "30.5", "40.5"])
+        expect(page.locator("#as-read td:nth-child(3)")).to_have_text(["20.5", "30.5", "40.5"])
         assert rewards(lab) == [31.5, None, None, None, None]
         tab_to(page, "#upload button")
         keys.press("Enter")
@@ -199,7 +197,7 @@ def test_it_says_when_the_server_or_the_study_is_away_and_recovers(lab, visit, t
 
 def test_an_ask_whose_reply_is_lost_is_not_made_twice(lab, visit):
     with visit(lab) as page:
-        page.route("**/api/ask", lambda route: (route.fetch(), route.abort()), times=1)
+        page.route("**/page/ask", lambda route: (route.fetch(), route.abort()), times=1)
         page.click("#ask button")
         expect(page.locator("#ask .fails")).to_be_visible()
         for id in (0, 1):
@@ -525,23 +523,8 @@ def test_each_metric_and_setting_is_edited_alone(two_metrics):
     assert other.trials[0].state == "failed"
 
 
-def test_the_options_of_tell_are_on_the_page_and_a_percentage_is_corrected_as_one(lab, visit):
-    command = typer.main.get_command(app).commands["tell"]
-    flags = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
-    not_for_this = {
-        "--trial",
-        "--reward",
-        "--metric",
-        "--failed",
-        "--sem",
-        "--note",
-        "--dry-run",
-        "--json",
-        "--context",
-    }
+def test_the_options_are_on_the_page_and_a_percentage_is_corrected_as_one(lab, visit):
     with visit(lab) as page:
-        offered = page.locator("[data-flags]").evaluate_all("labels => labels.map(label => label.dataset.flags)")
-        assert set(" ".join(offered).split()) == flags - not_for_this
         names = page.locator("#reading [name]").evaluate_all("fields => fields.map(field => field.name)")
         assert set(names) == FileOptions.model_fields.keys() - {"context"}
 

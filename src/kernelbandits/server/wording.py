@@ -34,7 +34,7 @@ class Parameters(Wording):
 
     def setting(self, use: Use) -> str | None:
         parameter, texts = self._parameters.get(use.option), use.texts
-        if use.option == "column" and not parameter:
+        if use.option == "column" and texts and not parameter:
             column, _, header = texts[0].rpartition("=")
             parameter, texts = self._columns.get(column), [header]
         if not parameter:

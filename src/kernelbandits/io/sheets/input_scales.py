@@ -8,6 +8,7 @@ from kernelbandits import Trial
 from kernelbandits._wording import advice, sentences, use
 from kernelbandits.io.sheets.scales import MOST_A_FRACTION, Scale, rows_with_unit, unit_shown
 from kernelbandits.io.tables import MISSING, Number, Table
+from kernelbandits.io.tables.table import percent_advice
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit
 from kernelbandits.spaces import Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories, Column, Numbers
@@ -48,9 +49,9 @@ def _first_percentage(table: Table, row: int, header: str, column: Column, fract
         return fraction
     low, high = _ends(column)
     why = f"the study's values run from {low:g} to {high:g}" if high < math.inf else "this input has no range"
-    number, fraction = use("percent", "number", verb="Add"), use("percent", "fraction", verb="")
-    remedy = advice("{} to read 85% as 85, or {} to read it as 0.85.", number, fraction)
-    raise ValueError(sentences(f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as {why}.", remedy))
+    raise ValueError(
+        sentences(f"{table.where(row, header)}: {whole.value:g}% is ambiguous, as {why}.", percent_advice())
+    )
 
 
 def check_input(

@@ -79,6 +79,7 @@ class ImportOptions:
         headers, replicates = _headers(schema, self.columns)
         fixed = schema.assignments(self.used, schema.parameters, named("set"))
         fixed |= schema.assignments(self.context, schema.contexts, named("context"))
+        headers = {name: "" for name in (schema.key, schema.probability) if schema.is_left_out(name)} | headers
         headers |= log_headers(schema, table, headers, self.key, fixed, past=self.past)
         return Results(schema, table, headers, fixed, time_from(self.time), self.mapped, self.given, replicates)
 

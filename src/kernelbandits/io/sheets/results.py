@@ -137,6 +137,7 @@ class Results:
             used.update(header(schema.note_header(EARLY + metric)) for metric in schema.rewards)
         explanation = list(map(header, schema.explanation.values()))
         used.update(explanation if all(explanation) else ())  # one alone, such as a reason, is the lab's own
+        used.update(filter(schema.is_left_out, table.names))
         for metric in self.rewards:
             self._take_details(metric, headers, given, used)
         self.details = next(iter(self.rewards.values())).details
@@ -422,7 +423,7 @@ def _replicate_columns(
     groups = dict(named) if isinstance(named, Mapping) else {schema.reward: named}
     for name in schema.rewards.values():
         if name not in headers and not groups.get(name) and (name not in table or table.is_empty(table.find(name))):
-            found = replicates_in(table, name)
+            found = [each for each in replicates_in(table, name) if not schema.is_left_out(each)]
             groups[name] = [each for each in found if not schema.is_input(each) and each not in schema.rewards.values()]
     return {name: group for name, group in groups.items() if group}
 

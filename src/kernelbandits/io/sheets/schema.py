@@ -56,7 +56,7 @@ class Schema:
         self.rewards = dict(zip(goal.metrics, headers, strict=True))
         self.reward = self.rewards[goal.primary_metric]
         self.aim = " and ".join(goal.objective) or self.reward
-        self.id = self.unused("trial_id" if "trial" in self._taken else "trial")
+        self.id = self.unused(self.setup.labels.get("id") or ("trial_id" if "trial" in self._taken else "trial"))
         self.check = self.unused("check")
         self.state = self.unused("state")
         self.time = self.unused("time")
@@ -68,7 +68,12 @@ class Schema:
         self._own_details = {(role, name): self.unused(f"{name} {role}") for name in goal.named for role in BY_METRIC}
         signs = (fold(bound_column(name)) for name in (None, *headers))
         self._reserved = self._taken | {*DETAILS, *signs}
+        self._left_out = set(map(fold, self.setup.labels.get("left_out", [])))
         self.share = self.unused("share", "traffic_")  # which is kept as a note
+
+    def is_left_out(self, header: str) -> bool:
+        """Whether a column was left out when the study was made, and so is read only if an option names it."""
+        return fold(header) in self._left_out
 
     def detail_header(self, role: str, metric: str | None) -> str:
         """The column of a trial's n, probability and so on; or of those of one metric."""

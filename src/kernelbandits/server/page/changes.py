@@ -49,8 +49,8 @@ class Change(Body):
     def apply(self, study: Schema, transaction: Transaction) -> Effect | Question:
         """Make the change, or give the question that holds it back. The transaction keeps the study locked."""
         now = version_of(study, transaction.trial(self.id))
-        if self.seen.get(study.check) != now[study.check] or not self.seen.keys() >= study.inputs.keys():
-            raise ValueError("the server now has another study than this page shows. Reload the page.")
+        if not self.seen.keys() >= study.inputs.keys():
+            raise ValueError("the study’s settings have changed since this page showed it. Reload the page.")
         if self._is_done(study, now):
             return "unchanged"
         if question := self._conflict(study, now) or self._doubt(study, now):

@@ -5,14 +5,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from kernelbandits.server.page import views
+from kernelbandits.server.page import asking, views
 from kernelbandits.server.page.changes import Change
 from kernelbandits.server.page.options import CellOptions
-from kernelbandits.server.page.typed import Typed, record_change, record_typed
+from kernelbandits.server.page.typed import Blank, Seen, Typed, leave_blank, record_change, record_typed
 from kernelbandits.server.page.uploads import Upload
 from kernelbandits.server.reads import TableFormat
 from kernelbandits.server.responses import download, json_reply
 from kernelbandits.server.workers import Served
+from kernelbandits.server.writes import Ask
 
 router = APIRouter(prefix="/page")
 
@@ -23,9 +24,20 @@ async def waiting(workers: Served, known: int) -> Response:
     return json_reply(part and part._asdict())
 
 
-@router.get("/card")
-async def card(workers: Served, id: int) -> Response:
-    return json_reply({"html": await workers.quick.answer(partial(views.card, id))})
+@router.post("/ask")
+async def ask(workers: Served, body: Ask) -> Response:
+    await workers.writer.fitted()  # a person's trials are costly, and worth the wait
+    return json_reply(await workers.writer.record(partial(asking.ask, body, workers.writer.host)))
+
+
+@router.post("/card")
+async def card(workers: Served, body: Seen) -> Response:
+    return json_reply({"html": await workers.quick.answer(partial(views.card, body.id, body.seen))})
+
+
+@router.post("/blank")
+async def blank(workers: Served, body: Blank) -> Response:
+    return json_reply({"html": await workers.quick.answer(partial(leave_blank, body))})
 
 
 @router.get("/correction")

@@ -10,6 +10,7 @@ from pydantic import Field, Json
 from kernelbandits._censored import to_json
 from kernelbandits._phrases import counted, listed
 from kernelbandits._templates import fill
+from kernelbandits._wording import worded
 from kernelbandits.io.sheets.account import notices_of
 from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.importing import Import
@@ -18,11 +19,15 @@ from kernelbandits.io.sheets.reward_scales import check_scales
 from kernelbandits.io.tables.typed import TypedTable
 from kernelbandits.server.fields import Body, Index, Values
 from kernelbandits.server.follower import HeldStudy
+from kernelbandits.server.page.cards import MAX_CARDS
 from kernelbandits.server.page.changes import Change, Effect, Question, standing
+from kernelbandits.server.page.controls import FOR_CELLS
 from kernelbandits.server.page.options import CellOptions
 from kernelbandits.server.page.versions import Version, columns_of, details_in, differing, version_of
-from kernelbandits.server.page.views import MAX_WAITING, account
+from kernelbandits.server.page.views import account
 from kernelbandits.server.refusal import about
+from kernelbandits.server.wording import Controls
+from kernelbandits.study.incomplete import LEFT_BLANK
 from kernelbandits.study.transaction import Transaction
 
 _NOUNS: dict[Effect, str] = {"told": "result", "failed": "failure"}
@@ -38,11 +43,29 @@ class Typed(Body):
     """For some trials, the version that was `seen` of each, and the text of the fields that were filled in or edited.
 
     A blank field of a waiting trial says nothing. In a correction, it takes away the value that was there.
+    If the trials `are_cards`, a metric's cell is None where it was recorded before, and so has no field.
     """
 
-    ids: list[Index] = Field(min_length=1, max_length=MAX_WAITING)
+    ids: list[Index] = Field(min_length=1, max_length=MAX_CARDS)
     seen: list[Json[Values]]
-    cells: dict[str, list[str]]
+    cells: dict[str, list[str | None]]
+    are_cards: bool = False
+
+    def lacks_field(self, column: str, row: int) -> bool:
+        return self.are_cards and self.cells.get(column, [None] * len(self.ids))[row] is None
+
+
+class Seen(Body):
+    """A trial, at the version that a page showed."""
+
+    id: Index
+    seen: Json[Values]
+
+
+class Blank(Body):
+    """Some trials whose other metrics will not come."""
+
+    ids: list[Index] = Field(min_length=1, max_length=MAX_CARDS)
 
 
 class Reply(NamedTuple):
@@ -53,11 +76,12 @@ class Reply(NamedTuple):
 
 
 def record_typed(typed: Typed, options: CellOptions, study: HeldStudy) -> Reply:
-    with about(None):
+    with about(None), worded(Controls(FOR_CELLS)):
         if not len(set(typed.ids)) == len(typed.ids) == len(typed.seen):
             raise ValueError("give each trial once, with the version that was seen of it")
         blanks = {header: [""] * len(typed.ids) for header in study.rewards.values()}
-        table = TypedTable(study.id, typed.ids, blanks | typed.cells, options.decimal, options.percent_option)
+        cells = {header: [text or "" for text in texts] for header, texts in typed.cells.items()}
+        table = TypedTable(study.id, typed.ids, blanks | cells, options.decimal, options.percent_option)
         details = [f"{name}={name}" for name in study.details.values() if name in typed.cells]
         # The details' columns are named, or counts of 1, 2 and 3 would pass for a numbering of the rows.
         job = Import(study, table, replace(options.for_import(), columns=details))
@@ -72,9 +96,21 @@ def record_typed(typed: Typed, options: CellOptions, study: HeldStudy) -> Reply:
 
 def record_change(change: Change, study: HeldStudy) -> Reply:
     """Of a button, which holds values that were read already."""
-    with about(None):
+    with about(None), worded(Controls()):
         outcomes = study.bandit.record(lambda transaction: _apply([change], study, transaction), notices="thorough")
         return _reply(study, [change], outcomes, [])
+
+
+def leave_blank(blank: Blank, study: HeldStudy) -> str:
+    """Take their cards away, for everyone."""
+
+    def work(transaction: Transaction) -> None:
+        transaction.remember(LEFT_BLANK, [transaction.trial(id).id for id in blank.ids])
+
+    with about(None):
+        study.bandit.record(work)
+    trials = f"trial{'s' * (len(blank.ids) > 1)} {listed(blank.ids)}"
+    return account(study, [f"Left blank in {trials}. A result that comes after all goes in “Correct a result”."], [])
 
 
 def _settings_in(study: HeldStudy, results: Results, row: int, seen: Version) -> Version:
@@ -88,11 +124,19 @@ def _settings_in(study: HeldStudy, results: Results, row: int, seen: Version) ->
 def _change_in(study: HeldStudy, typed: Typed, results: Results, row: int) -> Change:
     id, seen = typed.ids[row], typed.seen[row]
     edits = _settings_in(study, results, row, seen)
-    if any(column.outcomes[row] == "failed" for column in results.rewards.values()):
+    columns = {
+        metric: each for metric, each in results.rewards.items() if not typed.lacks_field(study.rewards[metric], row)
+    }
+    if any(column.outcomes[row] == "failed" for column in columns.values()):
+        if len(columns) < len(results.rewards):
+            raise ValueError(
+                f"Trial {id} has other results, which a failure would discard. If this one will not come, press "
+                "“Leave blank”. To mark the whole trial as failed, use “Correct a result”."
+            )
         if edits:
             raise ValueError(f"Trial {id}: a failure keeps the settings that it has. Save the two changes in turn.")
         return Change(id=id, seen=seen, action="fail")
-    for metric, column in results.rewards.items():
+    for metric, column in columns.items():
         reward, n, sem = columns_of(study, metric)
         value = to_json(column.outcomes[row])
         if reward in typed.cells and (value is not None or reward in seen):

@@ -13,25 +13,41 @@ from typing import NamedTuple
 from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
 from kernelbandits._templates import fill
+from kernelbandits._wording import worded
 from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
 from kernelbandits.io.sheets.fields import Format
 from kernelbandits.io.sheets.importing import NEWS, Import
 from kernelbandits.io.sheets.schema import inputs_of
 from kernelbandits.io.sheets.values import time_from
+from kernelbandits.io.sheets.writing import Rows
 from kernelbandits.io.tables import Table
 from kernelbandits.server.fields import Key
 from kernelbandits.server.follower import HeldStudy
+from kernelbandits.server.page.cards import MAX_WAITING, as_date
 from kernelbandits.server.page.changes import fault_of
+from kernelbandits.server.page.controls import FOR_CELLS, for_files
 from kernelbandits.server.page.options import FileOptions
 from kernelbandits.server.page.versions import STATES, Version, details_in, differing, in_words, version_of
-from kernelbandits.server.page.views import MAX_WAITING, account
+from kernelbandits.server.page.views import account
 from kernelbandits.server.refusal import about
+from kernelbandits.server.wording import Controls
 from kernelbandits.storage import StorageError
 from kernelbandits.study.transaction import Transaction
 
 MAX_PREVIEWED = 500  # rows that are shown; the summary counts them all
 MAX_DOUBTS = 20  # a screenful
 OUTDATED = "The study has changed since the preview, so nothing was recorded."
+_EFFECTS = {
+    "told": "New result",
+    "failed": "Failed",
+    "amended": "Corrects",
+    "duplicate": "Already there",
+    "blank": "No result",
+    "awaited": "Awaits its result",
+    "joined": "Result in another row",
+    "expired": "No result in time",
+    "skipped": "Skipped",
+}
 
 
 class Reply(NamedTuple):
@@ -70,7 +86,7 @@ class Upload(FileOptions):
     attempt: Key = "upload"
 
     def answer(self, data: bytes, study: HeldStudy) -> Reply:
-        with about(None):
+        with about(None), worded(Controls([*FOR_CELLS, *for_files(study)])):
             if self.time == "now":  # which must be the same moment when the sheet is recorded
                 self.time = repr(time_from(self.time))
             form = Format(self.sheet, self.decimal, self.encoding, self.percent_option)
@@ -92,7 +108,7 @@ class Upload(FileOptions):
     def _preview(self, study: HeldStudy, table: Table, *, news: str | None = None) -> str:
         job = self._job(study, table)
         plan = study.bandit.record(lambda transaction: _plan(job, study, transaction), dry_run=True)
-        names, rows = table_of(study, rows_as_read(job, MAX_PREVIEWED))
+        names, rows = _as_read(study, job)
         has_effect = any(job.counts[effect] for effect in (*NEWS, "amended", "noted"))
         ticket = {"plan": plan, "attempt": secrets.token_urlsafe(), **({"time": self.time} if self.time else {})}
         kept = [f"Left out, so that the study's result is kept: trial {listed(self.keep)}."] if self.keep else []
@@ -160,6 +176,20 @@ class Upload(FileOptions):
         return conflicts if all(each.theirs != each.mine for each in conflicts) else []  # else the words cannot show it
 
 
+def _as_read(study: HeldStudy, job: Import) -> Rows:
+    """Each row's effect and its results come first, so that they are in view however narrow the page is."""
+    rows = rows_as_read(job, MAX_PREVIEWED)
+    dates = {row["time"]: as_date(row["time"]) for row in rows if row["time"] is not None}
+    for row in rows:
+        row["effect"] = _EFFECTS.get(row["effect"], row["effect"])
+        if all(dates.values()):
+            row["time"] = dates.get(row["time"])
+    names, cells = table_of(study, rows)
+    first = [0, 1, *map(names.index, study.rewards.values())]
+    order = first + [place for place in range(len(names)) if place not in first]
+    return [names[place] for place in order], [[row[place] for place in order] for row in cells]
+
+
 def _plan(job: Import, study: HeldStudy, transaction: Transaction) -> str:
     """Fill the transaction. Gives a digest of how each row is read, and of the earlier trials that would be written to.
 
@@ -167,7 +197,7 @@ def _plan(job: Import, study: HeldStudy, transaction: Transaction) -> str:
     """
     earlier = len(transaction.trials)
     job.fill(transaction)
-    digest = hashlib.sha256(str(study.setup.seed).encode())
+    digest = hashlib.sha256()
     for row in rows_as_read(job):
         digest.update(ascii(row).encode())
     for event in () if job.results.is_log else transaction.events:

@@ -24,10 +24,7 @@ STATES = {"pending": "waiting for its result", "failed": "marked as failed", "re
 
 def version_of(study: Schema, trial: Trial) -> Version:
     """An expired trial still takes its result, so it counts as pending. A retracted one has the result that it had."""
-    version: Version = {
-        study.check: str(study.setup.seed),  # in case another study is served at the same address
-        study.state: "pending" if trial.state == "expired" else trial.state,
-    }
+    version: Version = {study.state: "pending" if trial.state == "expired" else trial.state}
     told = last_reward(trial)
     for metric in study.rewards:
         value = told.get(metric) if isinstance(told, dict) else told
@@ -58,7 +55,7 @@ def differing(values: Mapping[str, Any], version: Version) -> Version:
 
 def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False) -> str:
     """Such as "yield 30, n 5", or if `brief` and there is only one value, "30". A single pull goes without saying."""
-    unsaid = {study.check, study.state, *(name for name in study.space.conditional if values.get(name) is None)}
+    unsaid = {study.state, *(name for name in study.space.conditional if values.get(name) is None)}
     for metric in study.rewards:
         reward, n, sem = columns_of(study, metric)
         if values.get(reward) is not None:

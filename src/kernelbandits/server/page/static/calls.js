@@ -1,26 +1,43 @@
 // Talking to the server. All HTML comes from its templates, which escape it.
 
+const UNAUTHORIZED = 401;
+const CONFLICT = 409;
+const STUDY_HEADER = "Study";
+
 export const one = (selector, within = document) => within.querySelector(selector);
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 export class Unreachable extends Error {}
+export class SignedOut extends Error {}
+export class Replaced extends Error {} // the page's study, by another at its address
 
-// The body is a file's bytes, or JSON as text.
-export async function call(path, query = {}, body = undefined) {
+// A text that no other study has; undefined on a page that is about no one study.
+export const identity = () => one("[data-identity]")?.dataset.identity;
+
+// The body is a file's bytes, or JSON as text. An error has the reply's `status`, and the `field` that is at fault.
+export async function call(path, query = {}, body = undefined, signal = undefined) {
   const url = new URL(path, location.origin + location.pathname);
   url.search = new URLSearchParams(query);
-  const isFile = body instanceof ArrayBuffer;
-  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
-  const options = body ? { method: "POST", headers, body } : { cache: "no-store" };
+  const headers = identity() ? { [STUDY_HEADER]: identity() } : {};
+  if (body) headers["Content-Type"] = body instanceof ArrayBuffer ? "application/octet-stream" : "application/json";
   let response, reply;
   try {
-    response = await fetch(url, options);
-    reply = await response.json();
+    response = await fetch(url, { method: body ? "POST" : "GET", headers, body, signal, cache: "no-store" });
+    if (response.status !== UNAUTHORIZED) reply = await response.json();
   } catch {
     throw new Unreachable("The server cannot be reached.");
   }
-  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status });
-  return reply;
+  if (response.ok) return reply;
+  throw Object.assign(refusal(response.status, reply), { status: response.status, field: reply?.field });
+}
+
+function refusal(status, reply) {
+  if (status === UNAUTHORIZED) return new SignedOut("You are no longer signed in. Reload the page to sign in again.");
+  if (status !== CONFLICT || reply.field !== STUDY_HEADER) return new Error(reply.detail);
+  return new Replaced(
+    "Another study is now served at this address, so this page has stopped and records nothing. " +
+      "Reload it to see that study.",
+  );
 }
 
 export function parsed(html) {
