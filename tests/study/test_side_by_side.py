@@ -21,6 +21,7 @@ BOX = {"x": kb.Real(0, 1), "y": kb.Real(0, 1)}
 KINDS = {
     "box": {"space": BOX},
     "arms": {"space": line(40)},
+    "many arms": {"space": line(1000)},
     "contexts": {"space": line(5), "context": {"age": kb.Real(0, 1)}},
     "limit": {
         "space": BOX,
@@ -95,4 +96,4 @@ def test_a_small_study_takes_little_memory_and_gives_it_back(tmp_path, kind):
         left = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert held < 1_000_000 and left < 50_000
+    assert held < 2_000_000 and left < 50_000

@@ -17,6 +17,7 @@ from kernelbandits._parts import in_parts
 from kernelbandits.gp.posterior.prior import Prior
 
 MAX_CELLS = 2**27  # 1 GiB
+FEW_CELLS = 2**24  # 128 MB; a smaller buffer grows with its rows, while a larger one is never copied
 PART = 2**16  # cells that are worked on at a time, which stay in the processor's cache
 
 
@@ -26,6 +27,15 @@ class _Buffer:
 
     rows: Floats
     pinned: int = 0
+
+    def reserve(self, count: int, room: int) -> None:
+        """At least `count` rows, and at most `room`. Pages of a large buffer are taken only as rows fill."""
+        old = self.rows
+        if count > len(old):
+            width = old.shape[1]
+            rows = np.empty((min(2 * count, room) if room * width < FEW_CELLS else room, width))
+            rows[: len(old)] = old
+            self.rows = rows
 
 
 class Pull(NamedTuple):
@@ -55,7 +65,8 @@ class Tracked:
         self.mean = self._level.copy()
         self.variance = self._whole.copy()
         self.left: Floats | None = None
-        self._buffer = _Buffer(np.empty((self.room, len(points))))  # pages are taken only as rows fill
+        self._buffer = _Buffer(np.empty((0, len(points))))
+        self._buffer.reserve(self.size, room)
         self._latest: Pull | None = None
 
     @property
@@ -105,6 +116,7 @@ class Tracked:
             return True
         if self.size < self._buffer.pinned:  # an earlier copy is taking another course, as after a late result
             self.detach()
+        self._buffer.reserve(new.stop, self.room)
         cross = self.prior.kernel._against(inducing_points[new])
 
         def fill(part: slice) -> None:
