@@ -58,7 +58,6 @@ function isAlive() {
 async function patiently(part, work) {
   const abort = new AbortController();
   const deadline = Date.now() + GIVE_UP_MS;
-  const aborted = new Promise((_, reject) => abort.signal.addEventListener("abort", () => reject(abort.signal.reason)));
   let isDone = false;
   (async () => {
     for (await pause(SLOW_MS); !isDone; await pause(SLOW_MS)) {
@@ -72,7 +71,9 @@ async function patiently(part, work) {
     }
   })();
   try {
-    await Promise.race([aborted, work(abort.signal)]);
+    await work(abort.signal);
+  } catch (error) {
+    throw abort.signal.reason ?? error;
   } finally {
     isDone = true;
     part.isSlow = false;
@@ -92,7 +93,7 @@ function announce(version) {
 }
 
 // Asks for `page/NAME` again and again, unless the element `id` has its version already, and hands any news to `show`,
-// with a signal for any `call` that it makes. `query` gives further parameters. Gives a function that has it ask now.
+// with the parameters that were sent. `query` gives any further ones. Gives a function that has it ask now.
 export function follow(name, id, show, query = () => ({})) {
   let wake = () => {};
   let isWanted = false;
@@ -102,9 +103,9 @@ export function follow(name, id, show, query = () => ({})) {
   };
   const part = { confirmed: performance.timeOrigin, isSlow: false, trouble: null, askNow };
   const update = async (signal) => {
-    const known = one(id)?.dataset.version ?? NO_VERSION;
-    const news = await call(`page/${name}`, { known, ...query() }, undefined, signal);
-    if (news) await show(parsed(news.html), news.version, signal);
+    const parameters = { known: one(id)?.dataset.version ?? NO_VERSION, ...query() };
+    const news = await call(`page/${name}`, parameters, undefined, signal);
+    if (news) await show(parsed(news.html), news.version, parameters);
     announce(news?.version);
   };
   parts.push(part);
