@@ -33,6 +33,7 @@ def arms(
     """List a study's arms, or add or retire some."""
     from kernelbandits.cli.session import Session
     from kernelbandits.io.sheets.fields import Format
+    from kernelbandits.io.sheets.new_arms import add_new
     from kernelbandits.io.sheets.selection import arms_of, arms_to_add, select
     from kernelbandits.io.sheets.values import to_cell
 
@@ -42,11 +43,8 @@ def arms(
         mask = select(session, retire, retire_where, form, "--retire-where")
 
         def fill(transaction: "Transaction") -> dict[str, int]:
-            found = ((transaction.locate(point, "a new arm", outside=True), point) for point in points)
-            fresh = list({repr(where): point for where, point in found if not isinstance(where, int)}.values())
             retired = [] if mask is None else transaction.retire_arms(mask.nonzero()[0])
-            added = transaction.add_arms(fresh) if fresh else []
-            return {"added": len(added), "retired": len(retired)}
+            return {"added": len(add_new(transaction, points)), "retired": len(retired)}
 
         if points or mask is not None:
             counts = session.bandit.record(fill)
