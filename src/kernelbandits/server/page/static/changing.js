@@ -4,6 +4,8 @@ import { follow, refresh } from "./following.js";
 import { attempt, say } from "./forms.js";
 import { fieldsIn, rowsIn } from "./ranges.js";
 
+const places = all("#day, #changing"); // only a traffic test has the first
+
 const textsOf = (fields, key = "name") => Object.fromEntries(fields.map((field) => [field.dataset[key], field.value]));
 const cellsIn = (form) => textsOf(all("[data-name]", form));
 
@@ -66,10 +68,8 @@ function redraw(form, isForced = false) {
 
 function show(html, version) {
   for (const shown of all(".shown", html)) drawings.set(shown.closest("form").id, shown.cloneNode(true));
-  for (const part of all("[data-for]", html)) {
-    const place = document.getElementById(part.dataset.for);
-    const form = one("form", place);
-    if (!form || (!one("form", part) && !edited.has(form))) place.replaceChildren(...part.childNodes);
+  for (const place of places) {
+    if (!one("form", place)) place.replaceChildren(...one(`[data-for=${place.id}]`, html).childNodes);
     all("form", place).forEach((each) => redraw(each));
   }
   one("#changing").dataset.version = version;
@@ -154,7 +154,7 @@ function noteEdit({ target }) {
   if (one("[data-ticket]", form)) say(form, "");
 }
 
-for (const place of all("#day, #changing")) {
+for (const place of places) {
   place.addEventListener("input", noteEdit);
   place.addEventListener("change", (event) => {
     if (event.target.matches(".rows")) noteEdit(event);
