@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from kernelbandits.plot.report import render
 
-VOID = {"img", "input", "meta", "br", "link"}
+VOID = {"img", "input", "meta", "br", "link", "source"}
 BLOCKS = {"p", "dt", "dd", "h2", "td", "th"}
 
 
@@ -40,7 +40,7 @@ class Page(HTMLParser, dict):
 
     def handle_endtag(self, tag):
         opened, id, start = self._open.pop()
-        assert opened == tag and id not in self
+        assert opened == tag and id not in self, (opened, tag, id)
         if id:
             self[id] = _words(self.pieces[start:])
         if tag in ("td", "th"):

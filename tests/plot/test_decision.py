@@ -253,6 +253,16 @@ def test_a_mixture_is_not_rounded_out_of_its_constraint():
     assert sum(numbers(read(bandit)["headline"])) == pytest.approx(100, abs=2e-4)
 
 
+def test_a_metric_without_results_gets_no_figure():
+    for objective in ("a", ["a", "b"]):
+        bandit = kb.Bandit(NAMES, metrics=["a", "b"], objective=objective, constraints="b <= 1", rng=0)
+        for arm in range(2):
+            bandit.observe(arm, {"a": arm})
+        page = read(bandit)
+        assert "b has no result yet" in page["estimate"] and "front" not in page.tables
+        assert [row[2] for row in page.tables.get("choices", [])[1:]] == ["not known"] * 2 * (objective == "a")
+
+
 def test_every_arm_retired():
     bandit = unequal_days()
     bandit.retire_arms([0, 1, 2])

@@ -58,6 +58,8 @@ def estimated(subject: Subject, codes: Floats, context: Values | None, arms: lis
     points = arms if isinstance(space, Arms) and NO_ARM not in arms else params
 
     def bands(metric: str | None) -> Floats:
+        if not all(map(subject.has_results, [metric] if metric else subject.goal.aimed_at)):
+            return np.tile([np.nan, -np.inf, np.inf], (len(codes), 1))
         at = subject.bandit.predict(points, delta=DELTA, context=context, metric=metric)
         return np.column_stack([at.mean, at.lower, at.upper])
 

@@ -39,6 +39,10 @@ class Recommendation(NamedTuple):
     reason: str = ""
 
 
+_LOOK_FURTHER = Recommendation(False, "Go on", "More results may show one.")
+_GATHER_MORE = Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
+
+
 @dataclass(frozen=True)
 class Decision:
     """All text is plain, and what does not apply is empty.
@@ -150,7 +154,7 @@ def _without_a_best(finding: Finding) -> Decision:
     elif _all_break_a_limit(finding):
         advice = Recommendation(True, "Relax a limit, or add choices", "Every choice has been tried, and breaks one.")
     else:
-        advice = Recommendation(False, "Go on", "More results may show one.")
+        advice = _LOOK_FURTHER
     return replace(_none_yet(finding.why_none, advice), findings=[finding])
 
 
@@ -206,8 +210,8 @@ def _is_reliable(finding: Finding) -> bool:
 
 
 def _expected(quantity: Quantity, band: Band, is_reliable: bool) -> str:
-    if band.is_open:
-        return f"Its average {quantity.name} is {quantity.mean(band)}; the results that are only bounds say no more."
+    if not band.has_range:
+        return f"Its average {quantity.name} is {quantity.mean(band)}."
     if not is_reliable:
         return f"Its average {quantity.name} seems to be about {quantity.number(band.mean)}, but that may be far off."
     lower, upper = quantity.ends(band)
@@ -231,7 +235,7 @@ def _lift(finding: Finding, is_reliable: bool) -> str:
     name = notation.named(lift.over, comparison.arm)
     other = f"{comparison.role} ({name})" if len(name) <= MAX_NAME else comparison.role
     band = Band(lift.mean, lift.lower, lift.upper)
-    if band.is_open or not is_reliable:
+    if not band.has_range or not is_reliable:
         verb = "is" if is_reliable else "seems"
         return f"{opening}Compared with {other}, it {verb} {margin_of(comparison, quantity)}."
     size = _change(lift.mean, quantity.difference(abs(lift.mean), lift.upper - lift.lower))
@@ -251,6 +255,8 @@ def margin_of(comparison: Comparison, quantity: Quantity) -> str:
             return "not clearly better"
         least = lift.lower if comparison.sign > 0 else lift.upper
         return f"at least {_change(least, quantity.difference(abs(least)))}"
+    if not lift.mean:
+        return "no different"
     if lift.relative is None:
         return _change(lift.mean, quantity.difference(abs(lift.mean), lift.upper - lift.lower))
     return _change(lift.relative, _percent(lift.relative))
@@ -296,7 +302,7 @@ def _recommendation(finding: Finding) -> Recommendation:
     if not _is_reliable(finding):
         if advice.stop:
             return Recommendation(None, "Check before you stop", "Little seems left to gain, but that may be wrong.")
-        return Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
+        return _GATHER_MORE
     if not advice.stop:
         if advice.gain <= (advice.tolerance or 0.0):
             reason = f"Another choice may still be better, though the next {advice.trials} results should gain little."
@@ -349,10 +355,12 @@ def _for_all(findings: Sequence[Finding], contexts: Contexts) -> Recommendation:
 
 def _of_trade_offs(subject: Subject, context: Values | None) -> Decision:
     notation = subject.notation
+    if untold := [name for name in subject.goal.used if not subject.has_results(name)]:
+        return _none_yet(f"{untold[0]} has no result yet", _LOOK_FURTHER)
     front = subject.bandit.front(delta=DELTA, context=context)
     if not front:
         why = NONE_FEASIBLE if subject.setup.constraints else "no choice that has a result is on offer"
-        return _none_yet(why, Recommendation(False, "Go on", "More results may show one."))
+        return _none_yet(why, _LOOK_FURTHER)
     aims = " and ".join(each.name for each in notation.objectives) if len(notation.objectives) == 2 else "the aims"
     name = notation.named(front[0].params, front[0].arm)
     if len(front) > 1:
@@ -360,8 +368,8 @@ def _of_trade_offs(subject: Subject, context: Values | None) -> Decision:
     else:
         headline = f"The best choice so far for all aims is {name if len(name) <= MAX_NAME else 'the one below'}"
     if not subject.diagnosis.trusted:
-        advice = Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
-        return Decision(f"There is no reliable answer yet on how to balance {aims}", "unreliable", advice, front=front)
+        headline = f"There is no reliable answer yet on how to balance {aims}"
+        return Decision(headline, "unreliable", _GATHER_MORE, front=front)
     reason = "With several aims, only you can say what is good enough. More results may improve the trade-offs."
     return Decision(headline, "open", Recommendation(None, "Stop when one is good enough", reason), front=front)
 

@@ -1,9 +1,9 @@
 """What a study has found in one context, as numbers."""
 
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from kernelbandits import Advice, ArmsExhausted, Best, Certificate, Lift, NoBest
+from kernelbandits._caching import cached_property
 from kernelbandits.plot.report.choices import Choice, Values, at_params, compared, described, estimated, ranked
 from kernelbandits.plot.report.subject import DELTA, Subject
 from kernelbandits.spaces import Arms

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._censored import Reading, limit_of, on_side, side_of
 from kernelbandits._phrases import to_precision
 from kernelbandits._templates import as_cell, as_estimate, give_or_take
@@ -29,8 +29,13 @@ class Band(NamedTuple):
 
     @property
     def is_open(self) -> bool:
-        """Whether it may lie beyond a limit past which only bounds are known. Its mean is then an extrapolation."""
-        return math.isinf(self.upper - self.lower)
+        """Whether it lacks an end, as beyond a limit past which only bounds are known. Its mean then says nothing."""
+        return not math.isfinite(self.upper - self.lower)
+
+    @property
+    def has_range(self) -> bool:
+        """An objective that the settings alone give, such as a price, has none."""
+        return not self.is_open and self.lower < self.upper
 
 
 class Quantity(NamedTuple):
@@ -128,6 +133,7 @@ class Notation:
         """As in "solvent = water, temperature = 40 °C". An arm that those do not name also has its number."""
         values = self.values(inputs, exactly=exactly)
         if arm is not None and (self._has_twins or self._schema.vectors.keys() >= values.keys()):
+            values = {name: text for name, text in values.items() if name not in self._schema.vectors}
             values["arm"] = str(arm)
         return ", ".join(f"{name} = {value}" for name, value in values.items())
 

@@ -122,6 +122,7 @@ def _of_the_traffic(subject: Subject, decision: Decision) -> dict[str, Any]:
     each = decision.contexts.each if decision.contexts else [decision.context]
     return {
         "traffic": [(context, shares.shares_of(subject, context)) for context in each],
+        "max_shares": shares.MAX_SHOWN,
         "floor": shares.floor_of(subject.overview),
     }
 

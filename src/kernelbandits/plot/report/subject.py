@@ -1,11 +1,11 @@
 """The study that a report is about, with what all parts of the report need of it."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelbandits import Diagnosis
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.plot._scene import Record
@@ -55,6 +55,13 @@ class Subject:
     def typical_context(self) -> dict[str, Value] | None:
         """The one that the figures are for, unless another is given."""
         return Record(self.bandit).typical_context() if self.setup.context else None
+
+    def has_results(self, metric: str) -> bool:
+        return not np.isnan(self.trials.told[metric].values).all()
+
+    @property
+    def has_bounds(self) -> bool:
+        return any(told.sides.any() for told in self.trials.told.values())
 
     @cached_property
     def with_results(self) -> Ints:

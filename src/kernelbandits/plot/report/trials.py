@@ -66,7 +66,8 @@ def _details(subject: Subject, trials: Sequence[Trial]) -> list[tuple[str, list[
         heading = "Date" if subject.trials.has_dates else "Time"
         columns.append((heading, [subject.trials.shown_time(trial.time) for trial in trials]))
     for (role, metric), cells in detail_columns(trials, subject.goal.named).items():
-        columns.append((subject.schema.detail_header(role, metric), cells))
+        if role != "block" or not columns or cells != columns[0][1]:  # a day is often its own block
+            columns.append((subject.schema.detail_header(role, metric), cells))
     if any(trial.reason for trial in trials):
         columns.append(("Forecast", [trial.forecast and forecast_of(subject, trial) for trial in trials]))
         columns.append(("Why chosen", [trial.reason for trial in trials]))
