@@ -1,7 +1,8 @@
 """A figure as axes and marks. What is drawn is decided once, in these terms; Matplotlib and Plotly only render it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,14 @@ Symbol: TypeAlias = Literal["o", "x", "^", "v", "<", ">", "D", "*"]
 """As Matplotlib spells them."""
 
 
+class Detail(NamedTuple):
+    """What is known of a choice: its `params`, and by name the mean and the band of some `estimates`."""
+
+    heading: str
+    params: Mapping[str, Any]
+    estimates: Mapping[str, tuple[float, float, float]]
+
+
 @dataclass(frozen=True)
 class Axis:
     """Its texts are as the user gave them, and a renderer must shorten and escape them.
@@ -24,6 +33,7 @@ class Axis:
         when: The condition under which the parameter is active.
         kind: Categories lie at 0, 1, 2, …, and dates at the days since 1970 that a clock on the wall has counted.
         is_whole: Whether only whole numbers, or whole days, mean anything.
+        is_percent: Whether 0.05 reads as 5%.
         limits: By default, those of the marks.
     """
 
@@ -32,6 +42,7 @@ class Axis:
     when: str | None = None
     kind: Literal["linear", "log", "date", "category"] = "linear"
     is_whole: bool = False
+    is_percent: bool = False
     categories: tuple[str, ...] = ()
     limits: tuple[float, float] | None = None
 
@@ -53,7 +64,7 @@ class Dots:
     is_hollow: bool = False
     rim: str | None = None
     trials: Ints | None = None
-    details: list[list[str]] | None = None
+    details: list[Detail] | None = None
     captions: list[str] = field(default_factory=list)
 
 
@@ -68,7 +79,7 @@ class Line:
     is_joined: bool = True
     across: Floats | None = None
     up: Floats | None = None
-    details: list[list[str]] | None = None
+    details: list[Detail] | None = None
 
 
 @dataclass(frozen=True)
@@ -134,7 +145,8 @@ class Colours:
     y: Floats
     values: Floats
     scale: str
-    details: list[list[str]] | None = None
+    is_percent: bool = False
+    details: list[Detail] | None = None
 
     @property
     def dot_size(self) -> float:
@@ -149,6 +161,7 @@ class Contours:
     x: Floats
     y: Floats
     values: Floats
+    is_percent: bool = False
 
 
 Mark: TypeAlias = Dots | Line | Band | Limit | Diagonal | Rug | Hatching | Colours | Contours

@@ -21,11 +21,9 @@ def check_chart(record: Record, name: str, diagnosis: Diagnosis, most: int) -> C
         heights=heights,
         is_extreme=heights != observed,
         sides=np.zeros(len(ids), dtype=np.int64),
-        pulls=trials.told[diagnosis.metric if trials.goal.named else trials.goal.primary_metric]
-        .pulls[ids]
-        .astype(float),
+        pulls=trials.told[diagnosis.metric].pulls[ids].astype(float),
         breaks=trials.breaks_any[ids],
-        sign=trials.goal.signs.get(diagnosis.metric, trials.goal.sign),
+        sign=trials.goal.signs[diagnosis.metric],
         most=most,
         suspects=diagnosis.suspects,
     )
@@ -35,4 +33,4 @@ def check_chart(record: Record, name: str, diagnosis: Diagnosis, most: int) -> C
         odd = Dots("suspect", predicted[is_odd], heights[is_odd], "D", WARNING, 9.0, is_hollow=True, trials=ids[is_odd])
         marks.append(replace(odd, captions=[f"trial {id}" for id in ids[is_odd]]))
     marks.append(Diagonal("perfect", np.array([predicted.min(), predicted.max()])))
-    return Chart(Axis(f"predicted {name}"), Axis(f"measured {name}"), marks)
+    return Chart(Axis(name, " (predicted)"), Axis(name, " (measured)"), marks)

@@ -6,8 +6,7 @@ import numpy as np
 
 from kernelbandits import Best
 from kernelbandits._numeric import Bools, Floats
-from kernelbandits.plot._chart import Axis, Chart, Line, Mark
-from kernelbandits.plot._details import estimate_details, setting_details
+from kernelbandits.plot._chart import Axis, Chart, Detail, Line, Mark
 from kernelbandits.plot._results import FAR, MAX_DOTS, Results, bounds, crosses, some
 from kernelbandits.plot._scene import Scene
 
@@ -51,15 +50,10 @@ def front_chart(scene: Scene, texts: Sequence[str], front: Sequence[Best], most:
             is_joined=len(scene.setup.objective) == 2,  # among more, its shadow on two is no curve
             across=bands[:, 0, 1:].T,
             up=bands[:, 1, 1:].T,
-            details=list(map(_details, front)),
+            details=[Detail("One of the best trade-offs", point.params, point.objectives or {}) for point in front],
         )
         marks.append(line)
     return Chart(across, up, marks)
-
-
-def _details(point: Best) -> list[str]:
-    figures = [estimate_details(text, *each) for text, each in (point.objectives or {}).items()]
-    return ["One of the best trade-offs", *setting_details(point.params), *figures]
 
 
 def _near(results: Floats, bands: Floats) -> Bools:

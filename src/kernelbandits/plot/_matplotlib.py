@@ -9,7 +9,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogFormatter, MaxNLocator
 
 from kernelbandits.plot import _chart as marks
 from kernelbandits.plot._chart import MODEL, RESULT, WARNING, Axis, Chart
@@ -43,6 +43,9 @@ def draw(ax: Axes, chart: Chart, is_narrow: bool = False) -> None:
         if axis.get_scale() == "log" and high < 150 * low:
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter(LogFormatter(minor_thresholds=(2.2, 0.4)))
+    for axis, own in ((ax.xaxis, chart.x), (ax.yaxis, chart.y)):
+        if own.is_percent:
+            axis.set_major_formatter(_in_percent)
     if chart.is_empty:
         ax.text(0.5, 0.6, "no results yet", transform=ax.transAxes, ha="center", color=RESULT)
 
@@ -69,6 +72,10 @@ def _labelled(ax: Axes) -> dict[str, Any]:
     return dict(zip(labels, handles, strict=True))
 
 
+def _in_percent(share: float, _place: int | None = None) -> str:
+    return f"{round(100 * share, 10) + 0.0:g}%"
+
+
 def _escaped(text: str) -> str:
     return text.replace("$", r"\$")
 
@@ -77,7 +84,7 @@ def _dress(ax: Axes, own: Axis, is_upright: bool, is_narrow: bool) -> None:
     """Give an axis its name, its scale and its ticks."""
     axis = ax.yaxis if is_upright else ax.xaxis
     width = UPRIGHT_WIDTH if is_upright else AXIS_WIDTH
-    name = literal(own.name, width, lines=3 if is_upright else 2)
+    name = literal(own.name, width, lines=3)
     fits = len(name.rpartition("\n")[2] + own.remark) <= width
     when = "\n" + literal(f"when {own.when}", width) if own.when else ""
     axis.set_label_text(name + (own.remark if fits else "\n" + own.remark.strip()) * bool(own.remark) + when)
@@ -85,7 +92,12 @@ def _dress(ax: Axes, own: Axis, is_upright: bool, is_narrow: bool) -> None:
         labels = tick_labels(own.categories, NARROW_LABEL_WIDTH if is_upright and is_narrow else LABEL_WIDTH)
         look: dict[str, Any] = {"size": "x-small"} if len(labels) > MANY_LABELS else {}
         if not is_upright and slant(labels):
-            look |= {"rotation": slant(labels), "ha": "right", "va": "center", "rotation_mode": "anchor"}
+            look |= {
+                "rotation": 90 if is_narrow else slant(labels),
+                "ha": "right",
+                "va": "center",
+                "rotation_mode": "anchor",
+            }
         axis.set_ticks(range(len(labels)), list(map(_escaped, labels)), **look)
     elif own.kind == "log":
         (ax.set_yscale if is_upright else ax.set_xscale)("log")
@@ -130,8 +142,11 @@ def _draw_mark(ax: Axes, mark: marks.Mark, shift: float, is_narrow: bool) -> Non
             ax.add_patch(PathPatch(path, hatch="///", label=label, zorder=1.2, **look))
         case marks.Colours():
             _draw_colours(ax, mark, is_narrow)
-        case marks.Contours(label, x, y, values):
-            ax.clabel(ax.contour(x, y, values, 4, colors="white", linewidths=0.7), fmt="±%g", fontsize="x-small")
+        case marks.Contours(label, x, y, values, is_percent):
+            lines = ax.contour(x, y, values, 4, colors="white", linewidths=0.7)
+            ax.clabel(
+                lines, fmt=lambda size: "±" + (_in_percent(size) if is_percent else f"{size:g}"), fontsize="x-small"
+            )
             ax.plot([], [], color="silver", linewidth=0.9, label=label)
         case _:
             assert_never(mark)
@@ -170,4 +185,5 @@ def _draw_colours(ax: Axes, own: marks.Colours, is_narrow: bool) -> None:
     else:
         coloured = ax.pcolormesh(own.x, own.y, own.values, cmap=own.scale, rasterized=True)
     label = f"{literal(own.name, 24 if is_narrow else UPRIGHT_WIDTH, 3)}: {own.meaning}"
-    ax.figure.colorbar(coloured, ax=ax, label=label, location="top" if is_narrow else "right")
+    ticks = FuncFormatter(_in_percent) if own.is_percent else None
+    ax.figure.colorbar(coloured, ax=ax, label=label, format=ticks, location="top" if is_narrow else "right")

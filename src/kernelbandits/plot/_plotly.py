@@ -6,13 +6,14 @@ A trace's `customdata` has the id of each dot's trial, or lines of text, for plo
 
 import html
 import math
+from collections.abc import Callable
 from typing import Any, assert_never
 
 import numpy as np
 
 from kernelbandits._numeric import Floats
 from kernelbandits.plot import _chart as marks
-from kernelbandits.plot._chart import MODEL, RESULT, WARNING, Axis, Chart
+from kernelbandits.plot._chart import MODEL, RESULT, WARNING, Axis, Chart, Detail
 from kernelbandits.plot._labels import LABEL_WIDTH, MANY_LABELS, NARROW_LABEL_WIDTH, slant, tick_labels
 from kernelbandits.study.clock import SECONDS_A_DAY
 
@@ -23,12 +24,18 @@ DIGITS = 5  # of the range of some numbers, which is finer than any zoom can use
 FEW_STEPS = 6  # whole numbers or days along an axis, which would otherwise get ticks between them
 SYMBOLS = {"o": "circle", "x": "x-thin", "D": "diamond", "*": "star"}
 SYMBOLS |= {"^": "triangle-up", "v": "triangle-down", "<": "triangle-left", ">": "triangle-right"}
+PERCENT = ".6~p"  # as d3 spells it
 PALE = "rgba(0, 114, 178, 0.25)"
 
 
-def figure(chart: Chart) -> Json:
-    traces = [_trace(mark) for mark in sorted(chart.marks, key=_layer)]
-    for trace in traces:
+def figure(chart: Chart, describe: Callable[[Detail], str]) -> Json:
+    layers = sorted(chart.marks, key=_layer)
+    traces = list(map(_trace, layers))
+    for mark, trace in zip(layers, traces, strict=True):
+        if isinstance(mark, marks.Dots | marks.Rug) and mark.trials is not None:
+            trace["customdata"] = mark.trials.tolist()
+        elif isinstance(mark, marks.Dots | marks.Line | marks.Colours) and mark.details:
+            trace["customdata"] = list(map(describe, mark.details))
         is_dated = chart.x.kind == "date"
         trace["x"] = _dates(trace["x"]) if is_dated else _numbers(trace["x"], chart.x.kind == "log")
         trace["y"] = _numbers(trace["y"], chart.y.kind == "log")
@@ -57,17 +64,21 @@ def _axis(own: Axis, chart: Chart, is_upright: bool) -> Json:
         axis |= {"tickangle": -90 if slant(labels) and not is_upright else 0}
         axis |= {"tickfont": {"size": 10}} if len(labels) > MANY_LABELS else {}
     elif own.kind == "log":
-        axis["minorloglabels"] = "complete"
+        axis |= {"nticks": 4, "tickformat": "~g"}
     elif own.is_whole:
         places = [getattr(mark, "y" if is_upright else "x", ()) for mark in chart.marks]
         if np.ptp(own.limits or np.ma.masked_invalid(np.concatenate(places))) <= FEW_STEPS:
             axis["dtick"] = 1000 * SECONDS_A_DAY if own.kind == "date" else 1
-    return axis
+    return axis | _ticks_in_percent(own.is_percent)
+
+
+def _ticks_in_percent(is_percent: bool) -> Json:
+    return {"tickformat": PERCENT} if is_percent else {}
 
 
 def _literal(text: str) -> str:
-    """Plotly reads tags and entities in a label."""
-    return html.escape(text, quote=False).replace("\n", "<br>")
+    """Plotly reads tags, entities and mathematics in a label."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("\n", "<br>")
 
 
 def _trace(mark: marks.Mark) -> Json:
@@ -87,9 +98,9 @@ def _trace(mark: marks.Mark) -> Json:
             return _stroke(label, x, y, color=WARNING, dash="dash")
         case marks.Diagonal(label, ends):
             return _stroke(label, ends, ends, color=MODEL, width=1.3)
-        case marks.Rug(label, x, trials):
+        case marks.Rug(label, x):
             marker = {"symbol": "line-ns", "size": 9, "line": {"color": WARNING, "width": 1.5}}
-            rug = {"name": label, "mode": "markers", "marker": marker, "customdata": trials.tolist()}
+            rug = {"name": label, "mode": "markers", "marker": marker}
             return rug | {"x": x, "y": np.full(len(x), 0.02), "yaxis": "y2"}
         case marks.Hatching(label):
             x, y = np.pad(mark.outlines, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2).T
@@ -98,8 +109,9 @@ def _trace(mark: marks.Mark) -> Json:
             return _stroke(label, x, y, width=0) | {"fill": "toself", "fillpattern": pattern}
         case marks.Colours():
             return _colours(mark)
-        case marks.Contours(label, x, y, values):
+        case marks.Contours(label, x, y, values, is_percent):
             look = {"coloring": "none", "showlabels": True, "labelfont": {"size": 10, "color": "white"}}
+            look |= {"labelformat": PERCENT} if is_percent else {}
             lines = {"type": "contour", "name": label, "contours": look, "line": {"color": "#dde3e8"}, "ncontours": 5}
             return lines | {"x": x, "y": y, "z": _numbers(values)}
         case _:
@@ -122,11 +134,11 @@ def _dots(dots: marks.Dots) -> Json:
     trace: Json = {"name": dots.label, "mode": "markers", "x": dots.x, "y": dots.y, "marker": marker}
     if dots.captions:
         trace |= {"mode": "markers+text", "text": dots.captions, "textposition": "bottom center"}
-    return trace | {"customdata": _lines(dots.details) if dots.trials is None else dots.trials.tolist()}
+    return trace
 
 
 def _line(line: marks.Line) -> Json:
-    trace = _stroke(line.label, line.x, line.y, color=MODEL) | {"customdata": _lines(line.details)}
+    trace = _stroke(line.label, line.x, line.y, color=MODEL)
     if line.has_dots:
         trace |= {"mode": "lines+markers" if line.is_joined else "markers", "marker": {"color": MODEL, "size": 7}}
     for name, middle, ends in (("error_x", line.x, line.across), ("error_y", line.y, line.up)):
@@ -138,15 +150,12 @@ def _line(line: marks.Line) -> Json:
 
 def _colours(own: marks.Colours) -> Json:
     bar = {"orientation": "h", "thickness": 10, "outlinewidth": 0, "y": 1, "yanchor": "bottom", "ypad": 4, "xpad": 0}
-    scale = {"colorscale": "Viridis", "reversescale": own.scale.endswith("_r"), "colorbar": bar | {"nticks": 5}}
+    bar |= {"nticks": 5} | _ticks_in_percent(own.is_percent)
+    scale = {"colorscale": "Viridis", "reversescale": own.scale.endswith("_r"), "colorbar": bar}
     if own.values.ndim == 2:
         return {"type": "heatmap", "x": own.x, "y": own.y, "z": _numbers(own.values), **scale}
     marker = {"color": _numbers(own.values), "size": round(PIXELS * own.dot_size, 1), "showscale": True, **scale}
-    return {"mode": "markers", "x": own.x, "y": own.y, "marker": marker, "customdata": _lines(own.details)}
-
-
-def _lines(details: list[list[str]] | None) -> list[str] | None:
-    return ["\n".join(filter(None, lines)) for lines in details] if details else None
+    return {"mode": "markers", "x": own.x, "y": own.y, "marker": marker}
 
 
 def _numbers(values: Floats, is_log: bool = False) -> Any:

@@ -6,9 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from kernelbandits._numeric import Bools, Floats, Ints
-from kernelbandits.plot._chart import BEST, MODEL, Axis, Band, Chart, Colours, Contours, Dots, Line, Mark, with_margin
-from kernelbandits.plot._details import estimate_details, setting_details
-from kernelbandits.plot._limits import hatching, limits_of
+from kernelbandits.plot._chart import (
+    BEST,
+    MODEL,
+    Axis,
+    Band,
+    Chart,
+    Colours,
+    Contours,
+    Detail,
+    Dots,
+    Line,
+    Mark,
+    with_margin,
+)
+from kernelbandits.plot._limits import RULED_OUT, hatching, limits_of
 from kernelbandits.plot._results import Results, crosses, some
 from kernelbandits.plot._scale import Scale
 from kernelbandits.plot._scene import Cut, Estimate, Scene
@@ -55,8 +67,8 @@ def _curve(scene: Scene, results: Results, cut: Cut) -> Chart:
         along, points = x, cut.codes
     marks += limits_of(scene.trials.goal, results.metric, along, points)
     if scene.best and not cut.is_elsewhere:
-        height = (scene.best.metrics or {})[results.metric] if results.metric else scene.best.mean
-        marks.append(_star(scene, scale.place(scene.centre[[scale.index]]), np.array([height])))
+        best = scale.place(scene.centre[[scale.index]])
+        marks.append(_star(scene, best, estimate.mean[x == best] if results.metric else np.array([scene.best.mean])))
     for end, drawn, symbol in ((estimate.lower, lower, "v"), (estimate.upper, upper, "^")):
         if len(marked := np.flatnonzero(np.isinf(end))[:: max(len(x) // OPEN_MARKS, 1)]):
             marks.append(Dots("the band is unbounded", x[marked], drawn[marked], symbol, MODEL, size=3, opacity=0.4))  # type: ignore[arg-type]
@@ -89,10 +101,10 @@ def map_chart(scene: Scene, results: Results, cut: Cut, show: str = "mean") -> C
     marks: list[Mark]
     if scene.by_arm:
         details = _details(results.name, cut, cut.objective) if len(values) <= MAX_DETAILED else None
-        marks = [arms := Colours(results.name, meaning, *cut.places.T, values, colours, details)]
+        marks = [arms := Colours(results.name, meaning, *cut.places.T, values, colours, details=details)]
         if cut.is_ruled_out.any():
             x, y = cut.places[cut.is_ruled_out].T
-            marks.append(Dots("ruled out", x, y, "D", "black", size=arms.dot_size + 2, is_hollow=True))
+            marks.append(Dots(RULED_OUT, x, y, "D", "black", size=arms.dot_size + 2, is_hollow=True))
     else:
         shape, edges = (len(across.codes), len(up.codes)), [each.edges(each.place(each.codes)) for each in cut.scales]
         marks = [Colours(results.name, meaning, *edges, values.reshape(shape).T, colours)]
@@ -133,20 +145,16 @@ def _is_in_other_context(scene: Scene, codes: Floats) -> Bools | None:
 
 
 def _star(scene: Scene, x: Floats, y: Floats) -> Dots:
-    assert scene.best
-    return Dots(
-        "best", x, y, "*", BEST, 14.0, rim="black", details=[["Best choice", *setting_details(scene.best.params)]]
-    )
+    best = scene.best
+    assert best
+    detail = Detail("Best choice", best.params, {scene.label: (best.mean, best.lower, best.upper)})
+    return Dots("best", x, y, "*", BEST, 14.0, rim="black", details=[detail])
 
 
-def _details(name: str, cut: Cut, estimate: Estimate) -> list[list[str]]:
+def _details(name: str, cut: Cut, estimate: Estimate) -> list[Detail]:
     """For each place of the cut."""
     details = []
-    for codes, is_out, *figures in zip(cut.codes, cut.is_ruled_out, *estimate[:3], strict=True):
-        own = {
-            each.name: each.column.value(codes.item(each.index)) for each in cut.scales if codes[each.index] != MISSING
-        }
-        details.append(
-            ["Estimate", *setting_details(own), estimate_details(name, *figures), *["Ruled out"] * int(is_out)]
-        )
+    for codes, is_out, mean, lower, upper in zip(cut.codes, cut.is_ruled_out, *estimate[:3], strict=True):
+        own = {each.name: each.column.value(codes.item(each.index)) for each in cut.scales}
+        details.append(Detail("Estimate, ruled out" if is_out else "Estimate", own, {name: (mean, lower, upper)}))
     return details

@@ -74,7 +74,7 @@ class Results:
         values, pulls = told.values[ids], told.pulls[ids].astype(float)
         near = within_reach(values, np.quantile(values, [0.1, 0.9], method="nearest"))
         return cls(
-            name=metric if trials.goal.named else record.label,
+            name=metric,
             ids=ids,
             values=values,
             heights=_without_light_outliers(near, pulls),

@@ -1,26 +1,31 @@
 """What surrounds a chart in a page: its size, its legend, its text alternative, and the data from which it is drawn."""
 
 import json
+import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from kernelbandits._templates import as_cell
+from kernelbandits._templates import as_cell, as_estimate
+from kernelbandits.io.tables.units import PERCENT
 from kernelbandits.plot import _chart as marks
 from kernelbandits.plot import _plotly
 from kernelbandits.plot._chart import MODEL, RESULT, WARNING, Axis, Chart
-from kernelbandits.plot._details import trial_details
 from kernelbandits.plot._labels import longest_line, slant, tick_labels
 from kernelbandits.plot._results import BREAKS
 from kernelbandits.plot._scene import Scene
+from kernelbandits.plot.report.hovering import describe, quantity_named, trial_table
+from kernelbandits.plot.report.notation import Notation
 
-HEIGHT, TALL = 3.0, 4.4  # inches: of most figures, and of a map or a front
-PIXELS, LETTER = 84, 6.5  # of the live page, for each of those inches and for each letter of an upright label
+HEIGHT, TALL = 2.5, 3.9  # inches between the axes: of most figures, and of a map or a front
+PIXELS, LETTER = 100, 6.5  # of the live page, for each of those inches and for each letter of an upright label
 GLYPHS = {"o": "●", "x": "✕", "^": "▲", "v": "▼", "<": "◀", ">": "▶", "D": "◆", "*": "★"}
+RESULTS = re.compile(r"(latest )?[\d, of]*results")
 HOLLOW_GLYPHS = {"^": "△", "v": "▽", "<": "◁", ">": "▷", "D": "◇"}
 
 
@@ -61,17 +66,17 @@ class Plot:
     def alternative(self) -> str:
         """For those who cannot see it."""
         chart = self.chart
-        x, y = as_cell(chart.x.name), as_cell(chart.y.name)
+        x, y = (as_cell(axis.name) + axis.remark for axis in (chart.x, chart.y))
         sentences = [f"{as_cell(self.colours.name)} against {x} and {y}." if self.colours else f"{y} against {x}."]
         line = next((mark for mark in chart.marks if isinstance(mark, marks.Line)), None)
         if line and self.topic in ("effect", "limit") and not np.isnan(line.y).all():
-            low, high = (
-                f"{line.y[at]:.3g} at {_value(chart.x, line.x[at])}"
-                for at in (np.nanargmin(line.y), np.nanargmax(line.y))
-            )
+            ends = (np.nanargmin(line.y), np.nanargmax(line.y))
+            low, high = (f"{_value(chart.y, line.y[at])} at {_value(chart.x, line.x[at])}" for at in ends)
             sentences.append(f"The estimate ranges from {low} to {high}.")
         elif line and "time" in self.topic:
-            sentences.append(f"The moving mean goes from {line.y[0]:.3g} to {line.y[-1]:.3g}.")
+            sentences.append(
+                f"The moving mean goes from {_value(chart.y, line.y[0])} to {_value(chart.y, line.y[-1])}."
+            )
         broken = sum(len(mark.x) for mark in chart.marks if isinstance(mark, marks.Dots) and mark.label == BREAKS)
         count = f"Trials shown: {len(chart.trials):,}" + (
             f", of which {broken:,} with a broken constraint." if broken else "."
@@ -84,6 +89,7 @@ class Framing:
     """Of some plots that lie together in a page."""
 
     scene: Scene
+    notation: Notation
     plots: list[Plot]
     is_live: bool
 
@@ -95,8 +101,8 @@ class Framing:
     def trials(self) -> Markup:
         """What hovering shows, once for all the plots."""
         ids = np.unique(np.concatenate([plot.chart.trials for plot in self.plots]))
-        first = [plot.chart.x.name for plot in self.plots if plot.chart.x.name in self.scene.parameters]
-        return _attribute(trial_details(self.scene, ids, first))
+        drawn = [plot.chart.x.name for plot in self.plots]
+        return _attribute(trial_table(self.scene, self.notation, ids, drawn))
 
     def id(self, plot: Plot) -> str:
         """It stays the same from one result to the next, and so do the plot's zoom and the focus on its buttons."""
@@ -105,7 +111,7 @@ class Framing:
         return f"plot-{zlib.crc32(ascii(subject).encode()):08x}"
 
     def figure(self, plot: Plot) -> Markup:
-        return _attribute(_plotly.figure(plot.chart))
+        return _attribute(_plotly.figure(plot.chart, partial(describe, self.notation)))
 
     def pixels(self, plot: Plot) -> int:
         """Its height in the live page."""
@@ -115,13 +121,13 @@ class Framing:
     def image(self, plot: Plot, is_wide: bool) -> str:
         from kernelbandits.plot.report import pictures  # only now, since it loads Matplotlib
 
-        return pictures.picture(plot.chart, pictures.WIDE if is_wide else pictures.NARROW, plot.height)
+        return pictures.picture(plot.chart, plot.height, is_wide)
 
     def legend(self, plots: Sequence[Plot]) -> list[Entry]:
         """One for them all. The count of results that are drawn is that of the first."""
-        entries: dict[Any, Entry] = {}
+        entries: dict[str, Entry] = {}
         for entry in filter(None, (self._entry(mark) for plot in plots for mark in plot.chart.marks)):
-            entries.setdefault(entry[1:] if entry.label.endswith("results") else entry, entry)
+            entries.setdefault("results" if RESULTS.fullmatch(entry.label) else entry.label, entry)
         return list(entries.values())
 
     def _entry(self, mark: marks.Mark) -> Entry | None:
@@ -149,8 +155,29 @@ class Framing:
         return None
 
 
+def in_units(chart: Chart, notation: Notation) -> Chart:
+    """With its numbers as the rest of the report writes them."""
+    colours = next((mark for mark in chart.marks if isinstance(mark, marks.Colours)), None)
+    is_percent = colours is not None and quantity_named(notation, colours.name).unit == PERCENT
+    own = [
+        replace(m, is_percent=is_percent) if isinstance(m, marks.Colours | marks.Contours) else m for m in chart.marks
+    ]
+    return replace(chart, x=_with_unit(chart.x, notation), y=_with_unit(chart.y, notation), marks=own)
+
+
+def _with_unit(axis: Axis, notation: Notation) -> Axis:
+    if axis.kind in ("category", "date"):
+        return axis
+    name, unit = quantity_named(notation, axis.name)
+    if unit == PERCENT:
+        return replace(axis, name=name, is_percent=True)
+    return replace(axis, name=f"{name} ({unit})" if str(unit) else name)
+
+
 def _value(axis: Axis, place: float) -> str:
-    return as_cell(axis.categories[round(place)]) if axis.categories else f"{place:.4g}"
+    if axis.categories:
+        return as_cell(axis.categories[round(place)])
+    return f"{as_estimate(100 * place)}%" if axis.is_percent else as_estimate(place)
 
 
 def _attribute(data: Any) -> Markup:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import threading
 import warnings
 
@@ -10,29 +9,29 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from kernelbandits.plot._chart import Chart
-from kernelbandits.plot._labels import longest_line, slant, tick_labels
 from kernelbandits.plot._matplotlib import draw
 
-NARROW, WIDE = 3.9, 9.0  # inches; the narrow one's letters can still be read when it is shrunk to a phone's width
-LETTER = 0.075  # inches
+# Inches between the axes. The letters of a narrow image can still be read when it is shrunk to a phone's width.
+WIDE, NARROW, BESIDE_CATEGORIES = 8.4, 3.2, 2.3
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "kernelbandits",
+    "axes.formatter.limits": (-6, 9),
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
 _style_lock = threading.Lock()  # Matplotlib's settings are global
 
 
-def picture(chart: Chart, width: float, height: float) -> str:
-    """It is made higher for slanted labels, which would otherwise squeeze the axes."""
-    labels = tick_labels(chart.x.categories)
-    height += LETTER * longest_line(labels) * math.sin(math.radians(slant(labels)))
+def picture(chart: Chart, height: float, is_wide: bool) -> str:
+    """The axes have a fixed size, and the image grows to hold their labels, so that none is squeezed or cut off."""
+    width = WIDE if is_wide else BESIDE_CATEGORIES if chart.y.categories else NARROW
     file = io.BytesIO()
     with _style_lock, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # the browser's job
-        figure = Figure(figsize=(width, height), layout="constrained")
-        draw(figure.add_subplot(), chart, is_narrow=width <= NARROW)
+        figure = Figure(figsize=(width, height))
+        figure.subplots_adjust(0, 0, 1, 1)
+        draw(figure.add_subplot(), chart, is_narrow=not is_wide)
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(file, format="svg", dpi=110, metadata=metadata, bbox_inches="tight", pad_inches=0.04)
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

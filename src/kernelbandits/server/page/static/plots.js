@@ -192,11 +192,12 @@ function describe(canvas, id) {
 
 function styled(layout, canvas) {
   const axis = { automargin: true, zeroline: false, showline: true, ticks: "outside", ticklen: 3 };
-  const colours = { gridcolor: "#eef1f4", linecolor: "#8795a1", exponentformat: "power", minexponent: 6 };
+  const colours = { gridcolor: "#eef1f4", linecolor: "#8795a1", };
+  const numbers = { exponentformat: "power", minexponent: 9, separatethousands: true };
   return {
     ...layout,
-    xaxis: { ...axis, ...colours, ...layout.xaxis },
-    yaxis: { ...axis, ...colours, ...layout.yaxis },
+    xaxis: { ...axis, ...colours, ...numbers, ...layout.xaxis },
+    yaxis: { ...axis, ...colours, ...numbers, ...layout.yaxis },
     width: canvas.clientWidth || undefined,
     height: parseFloat(canvas.style.height),
     margin: { l: 30, r: 14, t: 8, b: 24 },
