@@ -107,10 +107,15 @@ def needs_guard(text: str) -> bool:
     return body.startswith(("=", "+", "-", "@")) or body != trim(body) or body in ERROR_VALUES or is_numeral(body)
 
 
+def unguarded(text: str) -> Verbatim | None:
+    """The text without the writer's guarding apostrophe; None if it has none."""
+    return Verbatim(text[1:]) if text[:1] == "'" and needs_guard(text) else None
+
+
 def from_field(field: str) -> Cell:
     """The cell for a field of a text file. Undoes the writer's guarding apostrophe, and Excel's ``="007"``."""
-    if field[:1] == "'" and needs_guard(field):
-        return Verbatim(field[1:])
+    if field[:1] == "'" and (text := unguarded(field)) is not None:
+        return text
     if field[:2] == '="' and field.count('"') == 2 and field.endswith('"'):
         return Verbatim(field[2:-1]) or None
     return trim(field) or None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from .cells import Cell, Percentage, Row, Verbatim, trim
+from .cells import Cell, Percentage, Row, Verbatim, trim, unguarded
 
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].')  # in a number format, a % among these does not multiply by 100
 _ENDS_IN_ZERO = re.compile(r"\d+[.,]\d+0")
@@ -40,6 +40,8 @@ def cell_from(value: object, number_format: str = "") -> Cell:
         return Percentage(value) if _shows_percent(number_format) else value
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
+    if (guarded := unguarded(str(value))) is not None:  # as a CSV file has it that was saved as a workbook
+        return guarded
     text = trim(str(value))
     return Verbatim(text) if number_format == TEXT_FORMAT and _ENDS_IN_ZERO.fullmatch(text) else text or None
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from .cells import Cell, Verbatim
+from .cells import Cell, Verbatim, bound_in
 from .numerals import parse
+from .units import split_unit
 
 
 class Marks:
@@ -15,6 +16,7 @@ class Marks:
         self._columns = columns
         self._semicolons = semicolons
         self._evidence: dict[int | None, _Evidence] = {}
+        self._is_plain: dict[tuple[str, int], bool] = {}
 
     def decimal_for(self, separator: str, column: int) -> str | None:
         """The decimal mark for an ambiguous cell with this separator; None if it stays in doubt."""
@@ -25,6 +27,15 @@ class Marks:
         if not whole.decimal:
             return "." if separator == "." and not self._semicolons else None
         return _settle(separator, own) or _settle(separator, whole)
+
+    def is_never_in_doubt(self, separator: str, column: int) -> bool:
+        """Whether in all of a column this separator can only be a decimal mark."""
+        if (separator, column) not in self._is_plain:
+            other = "," if separator == "." else "."
+            cells = (bound_in(cell)[1] for cell in set(self._columns[column]) if isinstance(cell, str))
+            numerals = ((split_unit(cell) or (cell,))[0] for cell in cells if separator in cell)
+            self._is_plain[separator, column] = not any(parse(numeral, other) for numeral in numerals)
+        return self._is_plain[separator, column]
 
     def _of(self, column: int | None) -> "_Evidence":
         if column not in self._evidence:

@@ -264,7 +264,7 @@ class Table:
         self._check(row, column, cell)
         if isinstance(cell, str):
             text = self._without_unit(row, column, cell)
-            number = parse(text, self._decimal) if self._decimal else self._read(row, index, text)
+            number = self._read_with(self._decimal, index, text) if self._decimal else self._read(row, index, text)
         else:
             number = parse(repr(cell), ".")
         if number is None and is_numeral(str(cell)):
@@ -384,6 +384,11 @@ class Table:
                     )
             values.append(value)
         return values
+
+    def _read_with(self, mark: str, index: int, text: str) -> Number | None:
+        """A spreadsheet with decimal commas keeps a CSV file's 1.5 as text, and saves it beside its own 1,234."""
+        is_kept = mark == "," and "," not in text and self._marks.is_never_in_doubt(".", index)
+        return parse(text, "." if is_kept else mark)
 
     def _read(self, row: int, index: int, text: str) -> Number | None:
         point, comma = parse(text, "."), parse(text, ",")

@@ -19,6 +19,8 @@ _XLSX_CHARACTERS = 32_767
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\r\n]')
+# Where the decimal mark is a comma, a spreadsheet takes such a point to group thousands, and opens 0.125 as 125.
+_THREE_DECIMALS = re.compile(r"\.\d{3}(?!\d)")
 _UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".parquet", ".json", ".gz"}
 
 
@@ -107,7 +109,7 @@ def _guarded(text: str) -> bool:
 def _field(cell: Cell) -> str:
     """Unlike ``csv.writer``, quotes every possible delimiter, so that no locale's spreadsheet splits a cell."""
     if not isinstance(cell, str):
-        return "" if cell is None else repr(cell)
+        return "" if cell is None else _THREE_DECIMALS.sub(r"\g<0>0", repr(cell))
     text = f"'{cell}" if _guarded(cell) else cell
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
