@@ -96,10 +96,12 @@ def test_studies_are_listed_made_copied_and_archived(place):
         assert server.client.get("/health").status_code == 200
         assert kb.PolicyClient(f"{server.url}/studies/older/").choose().arm in range(5)
         assert server.stop() == 0 and "Traceback" not in server.log
+    before = catalog_at(place.location).studies()
     with Server(place.location) as server:
         assert (set(listed(server)), set(listed(server, archived=True))) == ({"older", name}, {"twin"})
-        assert listed(server)[name]["changed"] == entry["changed"]  # looking changes nothing
+        assert "The best choice" in server.client.get("/studies/older/").text
         assert server.get("studies/twin/trials")["total"] == 2
+        assert catalog_at(place.location).studies() == before  # looking changes nothing
         server.post("studies/twin/restore")
         place.add("from the shell")
         assert set(listed(server)) == {"older", name, "twin", "from the shell"}

@@ -23,7 +23,8 @@ for part in (assets, desk, report, changing):
 async def page(workers: Served) -> Response:
     served = {"title": workers.title, "identity": workers.identity, "api": workers.api, "home": workers.home}
     frame = await workers.quick.answer(partial(views.frame, served))
-    return StreamingResponse(_with_report(frame, workers), headers=HEADERS, media_type="text/html")
+    headers = HEADERS | {"X-Accel-Buffering": "no"}  # or nginx would hold the decision back until the end
+    return StreamingResponse(_with_report(frame, workers), headers=headers, media_type="text/html")
 
 
 async def _with_report(frame: str, workers: Workers) -> AsyncIterator[str]:

@@ -84,7 +84,7 @@ class Summaries:
             return None, "Its name cannot be part of a web address. Copy it under another with `kernelbandits backup`."
         try:
             if workers := self._studies.peek(study.name):
-                return await workers.slow.answer(_summary), None
+                return await workers.quick.answer(_summary), None
             return await self._process.compute(partial(_summary_at, study.location)), None
         except (Refusal, StorageError) as error:
             return None, str(error)
