@@ -15,7 +15,7 @@ from kernelbandits.io.sheets.results import states_in
 from kernelbandits.io.sheets.rewards import FAILED
 from kernelbandits.io.sheets.schema import is_check
 from kernelbandits.io.tables import MISSING, Cell, Table
-from kernelbandits.io.tables.cells import ERROR_VALUES, bound_in, fold, is_moment
+from kernelbandits.io.tables.cells import ERROR_VALUES, Percentage, bound_in, fold, is_moment
 from kernelbandits.io.tables.numerals import parse
 from kernelbandits.io.tables.units import split_unit
 from kernelbandits.study.trials import EXPLANATION
@@ -128,7 +128,9 @@ class _Column:
         self.cells = table.as_saved(name)[0]
         self.filled = [cell for cell in self.cells if cell is not None]
         self.distinct = list(dict.fromkeys(self.filled))
-        self.has_percent = "%" in name or any(table.is_percentage(row, name) for row in range(len(table)))
+        self.has_percent = "%" in name or any(
+            isinstance(c, Percentage) or str(c)[-1:] in ("%", "％") for c in self.distinct
+        )
 
     @cached_property
     def _numbers(self) -> dict[Cell, float | None]:

@@ -20,14 +20,15 @@ from kernelbandits.io.tables.units import PERCENT, Unit, unit_in_name
 from kernelbandits.server.fields import Body
 from kernelbandits.server.making.columns import Column, Sheet
 from kernelbandits.server.making.reading import MEASURES, ROLES, Reading, for_the_page
-from kernelbandits.server.page.ranges import Text, TypedLimit, TypedRange, number_typed, quoted
-from kernelbandits.spaces import Arms, Choice, SpaceLike, Vector, as_spaces
+from kernelbandits.server.page.ranges import Text, TypedLimit, TypedRange, exclusion, number_typed, quoted
+from kernelbandits.spaces import Arms, Box, Choice, Parameter, SpaceLike, Vector, as_spaces
 from kernelbandits.spaces.box import MAX_LISTED
 from kernelbandits.spaces.columns import Categories
 from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.bandit import MAX_BATCH
 
 _LIKELIHOODS: dict[Measure, str] = {"successes": "bernoulli", "rate": "bernoulli", "events": "poisson"}
+_BASELINE = "“The choice in use today”"
 _NEED_A_COUNT = ("successes", "total")
 _OF_TRAFFIC = {"n": "visitors", "block": "date"}  # the headers of a test whose first sheet does not show its own
 
@@ -72,7 +73,11 @@ class Form(Body):
             units = _units(design, measures)
             choices = self._choices(design, units)
             self._check_names(choices, design, measures)
-            bandit = Bandit.from_setup(self._study(sheet, measures, choices, units).setup(design))
+            limits = [limit.constraint(units.get(limit.name)) for limit in self.limits]
+            if design and not isinstance(choices, Arms):
+                choices, ruled_out = _with_past_values(choices, design.arms)
+                limits += ruled_out
+            bandit = Bandit.from_setup(self._study(sheet, measures, choices, limits, units).setup(design))
             if sheet and sheet.has_results:
                 job = Import(Schema(bandit), sheet.table, replace(sheet.reading.for_import(), past=True, outside=True))
                 sheet.check_read_as_said(job.results)
@@ -122,8 +127,28 @@ class Form(Body):
         if both := [name for name in measures if fold(name) in map(fold, inputs)]:
             raise ValueError(f"{both[0]} is the name of both a setting and a result. Rename one.")
 
+    def _baseline(self, space: Arms | Box, units: Mapping[str, Unit]) -> dict[str, Any] | None:
+        if not (baseline := _values(self.baseline, space.kinds, units, _BASELINE)):
+            return None
+        if isinstance(space, Arms):
+            baseline = space.descriptors.implied(baseline) | baseline
+        if lacking := [name for name in space.kinds if name not in baseline]:
+            raise ValueError(f"Under {_BASELINE}, fill in {listed(lacking)} too, or leave all blank.")
+        try:
+            arm = space.find(space.codes(space.meant(baseline, "it"), strict=not isinstance(space, Arms)))
+        except ValueError as error:
+            raise ValueError(f"Under {_BASELINE}: {error}.") from None
+        if isinstance(space, Arms) and arm == NO_ARM:
+            raise ValueError(f"{_BASELINE} must be a candidate, and {settings(baseline)} is not.")
+        return baseline
+
     def _study(
-        self, sheet: Sheet | None, measures: Mapping[str, Measure], choices: SpaceLike, units: Mapping[str, Unit]
+        self,
+        sheet: Sheet | None,
+        measures: Mapping[str, Measure],
+        choices: SpaceLike,
+        limits: list[str],
+        units: Mapping[str, Unit],
     ) -> NewStudy:
         space = as_spaces(choices, None)[0]
         if self.start == "traffic" and space.rows is None:
@@ -133,19 +158,12 @@ class Form(Body):
             )
         if self.times and isinstance(space.kinds.get(self.times, Vector(1)), Categories | Vector):
             raise ValueError(f"{self.times} is not a setting with numbers, so change “Multiplied by”.")
-        baseline = _values(self.baseline, space.kinds, units, "“The choice in use today”")
-        if baseline and isinstance(space, Arms):
-            baseline = space.descriptors.implied(baseline) | baseline
-        if baseline and (lacking := [name for name in space.kinds if name not in baseline]):
-            raise ValueError(f"Under “The choice in use today”, fill in {listed(lacking)} too, or leave all blank.")
-        if baseline and isinstance(space, Arms) and space.find(space.codes(space.meant(baseline, ""), False)) == NO_ARM:
-            raise ValueError(f"“The choice in use today” must be a candidate, and {settings(baseline)} is none.")
         models = {name: {"likelihood": _LIKELIHOODS[m]} if m in _LIKELIHOODS else {} for name, m in measures.items()}
         keys: dict[str, Any] = {
             "parameters": choices,
             "direction": self.direction,
-            "constraints": [limit.constraint(units.get(limit.name)) for limit in self.limits],
-            "baseline": baseline or None,
+            "constraints": limits,
+            "baseline": self._baseline(space, units),
         }
         if is_plain := len(measures) == 1 and not self.times:
             keys["model"] = models[self.aim]
@@ -169,6 +187,18 @@ class Form(Body):
                 f"Make a column “{ROLES['count']}”, or change “It holds”."
             )
         return details
+
+
+def _with_past_values(typed: Mapping[str, Parameter], rows: Arms) -> tuple[dict[str, Parameter], list[str]]:
+    """A value that was struck from a list stays in it, for its results, and a constraint rules it out."""
+    parameters, constraints = dict(typed), []
+    for name, cells in rows.table().items():
+        if isinstance(choice := typed[name], Choice) and (
+            gone := [c for c in dict.fromkeys(cells) if c not in choice.values]
+        ):
+            parameters[name] = choice.extended(Choice(gone))
+            constraints += [exclusion(name, value) for value in gone]
+    return parameters, constraints
 
 
 def _are_totals(measures: Mapping[str, Measure], has_count: bool) -> bool | None:

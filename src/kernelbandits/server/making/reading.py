@@ -22,23 +22,23 @@ from kernelbandits.server.wording import Control, Controls
 MAX_COLUMNS = 500  # each has its own controls
 
 ROLES: dict[Role, str] = {
-    "setting": "A setting, which you choose",
-    "result": "A result, which you measure",
-    "replicate": "A replicate of a result",
-    "count": "A count of visitors or replicates",
+    "setting": "A setting",
+    "result": "A result",
+    "replicate": "A replicate",
+    "count": "A count",
     "day": "A day",
     "note": "A note",
-    "context": "A context, which you cannot choose",
-    "sd": "A result's standard deviation",
-    "sem": "A result's standard error",
+    "context": "A context",
+    "sd": "A standard deviation",
+    "sem": "A standard error",
     "left out": "Left out",
 }
 MEASURES: dict[Measure, str] = {
-    "number": "A measured number, or an average",
-    "successes": "How many succeeded, out of the count",
-    "rate": "A rate of success, or 0 and 1",
-    "total": "A sum over the count, such as revenue",
-    "events": "How many times something happened",
+    "number": "A value, or an average",
+    "successes": "A number of successes",
+    "rate": "A rate of success",
+    "total": "A sum, such as revenue",
+    "events": "A number of events",
 }
 SHEET = replace(CONTROLS["sheet"], kind="choice")
 OF_READING = [

@@ -37,7 +37,7 @@ STARTS: dict[Purpose, Start] = {
     ),
     "traffic": Start(
         "An A/B or price test",
-        "Share each day's visitors among prices or variants, and report how many of them bought.",
+        "Share each day’s visitors among prices or variants, and report how many of them bought.",
         "purchases",
         "successes",
         "maximize",

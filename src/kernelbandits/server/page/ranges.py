@@ -55,6 +55,14 @@ def quoted(name: str) -> str:
     return f"`{name}`"
 
 
+def exclusion(name: str, value: Value) -> str:
+    """The constraint that rules out one value of a list."""
+    mark = "" if not isinstance(value, str) else '"' if "'" in value else "'"  # a formula has no escapes
+    if mark and mark in str(value):
+        raise ValueError(f"The value {shown.repr(value)} of {name} has both kinds of quote, so it cannot be ruled out.")
+    return f"{quoted(name)} != {mark}{value}{mark}"
+
+
 def _text(number: float) -> str:
     return repr(number).removesuffix(".0")
 

@@ -1,6 +1,6 @@
 // The page that makes a study. It holds the sheet's bytes, so the server keeps nothing until the study is made.
 import { all, call, one, parsed } from "./calls.js";
-import { attempt, onSubmit, say } from "./forms.js";
+import { attempt, say } from "./forms.js";
 import { fieldsIn, rowsIn } from "./ranges.js";
 
 const source = one("#source");
@@ -207,7 +207,7 @@ study.addEventListener("input", update);
 
 let isMade = false;
 
-onSubmit("#study", async () => {
+async function make() {
   if (hasSheet() && isProposalOld) throw new Error("The sheet has not been read yet. See the message below its name.");
   const ofSheet = hasSheet() && {
     reading: reading(),
@@ -232,6 +232,12 @@ onSubmit("#study", async () => {
   const { page } = await send("new/study", fields, ofSheet ? chosen.bytes : "");
   isMade = true;
   location.assign(page);
+}
+
+study.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await attempt(study, make);
+  one(".outcome", study).scrollIntoView({ block: "nearest" });
 });
 
 // Enter in a field would make the study before the rest is filled in. In the last two, that is what it is for.
