@@ -5,7 +5,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from statistics import median_high
 from types import MappingProxyType
@@ -13,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import notice
 from kernelbandits._wording import advice, use

@@ -19,6 +19,7 @@ from kernelbandits.io.sheets.conditions import only_active
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
 from kernelbandits.io.sheets.dates import Order
+from kernelbandits.io.sheets.decimal_points import refuse_dropped_point
 from kernelbandits.io.sheets.joining import Joining, LogEffect, if_not_keys
 from kernelbandits.io.sheets.likeness import Rows, is_bare, is_distinctive
 from kernelbandits.io.sheets.logs import remember_log
@@ -448,6 +449,8 @@ class Import:
             }
         written = [name for name, field in results.fields.items() if not field.is_blank(row)]
         with self._at(row, _if_really_used):
+            for name in () if self.options.outside else changes:
+                refuse_dropped_point(results.fields.get(name), row, inputs_of(trial).get(name))
             if not (self.options.outside or results.is_export):
                 self._refuse_mistyped(changes)
             following = descriptors.following(changes, written if self.options.outside else changes)

@@ -7,10 +7,11 @@ A row and a trial are each described by their fields. The *values* are the input
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from kernelbandits import Trial
+from kernelbandits._caching import cached_property
 from kernelbandits._censored import Bound
 from kernelbandits.io.sheets.dates import Order, date_in, order_in, readings
 from kernelbandits.io.sheets.precision import MOST_DIGITS, ROUNDED_DIGITS, Precision

@@ -5,10 +5,10 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 from kernelbandits import Bandit, Trial
+from kernelbandits._caching import cached_property
 from kernelbandits._phrases import listed, notice, settings
 from kernelbandits._wording import advice, named, offered, sentences
 from kernelbandits.io.sheets.scales import TOPIC, Scale, scale_of
