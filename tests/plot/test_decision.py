@@ -1,6 +1,7 @@
 """What a report says is best, by how much, how surely and whether to go on, against studies whose truth is known."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -127,6 +128,7 @@ def test_each_context_gets_its_own_winner():
     assert "choices" not in page.tables
     page = read(bandit, context={"country": "FR", "device": "desktop"})
     assert page["headline"] == "For country = FR, device = desktop, the best choice is banner = C"
+    assert page["advice"].startswith("You can stop, for this context.")
     assert page.tables["choices"][1][0] == "banner = C best" and page.tables["shares"][1][0] == "banner = C"
 
 
@@ -139,6 +141,15 @@ def test_a_number_in_the_context_is_shown_at_a_low_a_middle_and_a_high_value():
     assert page["headline"] == "The best choice depends on age"
     ages, doses = np.array([numbers(row[0] + " " + row[1]) for row in page.tables["for-whom"][1:]]).T
     assert ages == pytest.approx([13, 40, 67], abs=8) and doses == pytest.approx(ages / 80, abs=0.1)
+
+
+def test_an_input_that_makes_no_difference_is_not_named():
+    context = {"country": kb.Choice(["DE", "FR"]), "device": kb.Choice(["phone", "desktop"])}
+    bandit, rng = kb.Bandit(NAMES, context=context, rng=0), np.random.default_rng(0)
+    for _, country, device, arm in product(range(5), ["DE", "FR"], ["phone", "desktop"], range(3)):
+        reward = rng.normal(arm == (0 if country == "DE" else 2), 0.1)
+        bandit.observe(arm, reward, context={"country": country, "device": device})
+    assert summary_of(bandit, "reward").best == "The best choice depends on country"
 
 
 def test_among_many_contexts_the_commonest_are_shown_and_one_winner_is_not_called_everyones():

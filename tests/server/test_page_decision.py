@@ -104,7 +104,7 @@ def test_a_context_is_picked_by_keyboard_on_a_phone_and_outlasts_an_update(banne
         picker.get_by_label("country").select_option("US")
         page.locator("#why-so-summary").press("Enter")
         page.locator("#trials-box").evaluate("box => box.scrollTo(0, 200)")
-        top = page.evaluate("scrollY")
+        top = page.locator("#why-so-summary").bounding_box()["y"]
         with kb.Bandit.load(banners.path) as bandit:
             bandit.observe(1, 0.0875, n=4000, context={"country": "FR", "device": "phone"})
         newest = page.locator("#trials tbody tr").first.locator("td").nth(1)
@@ -114,7 +114,8 @@ def test_a_context_is_picked_by_keyboard_on_a_phone_and_outlasts_an_update(banne
         expect(page.locator("#why-so")).to_have_attribute("open", "")
         expect(page.locator("#why-so-summary")).to_be_focused()
         expect(picker.get_by_label("country")).to_have_value('"US"')
-        assert (page.evaluate("scrollY"), page.locator("#trials-box").evaluate("box => box.scrollTop")) == (top, 200)
+        assert page.locator("#why-so-summary").bounding_box()["y"] == pytest.approx(top, abs=1)
+        assert page.locator("#trials-box").evaluate("box => box.scrollTop") == 200
         box = newest.bounding_box()
         assert box["x"] + box["width"] <= page.evaluate("document.documentElement.scrollWidth") == 320
 

@@ -103,7 +103,10 @@ def decide(subject: Subject, context: Values | None) -> Decision:
     decision = _of_trade_offs(subject, context) if has_several_aims else _of_one(Finding(subject, context))
     if whom:
         whom = whom if len(whom) <= MAX_NAME else "the context given"
-        decision = replace(decision, headline=f"For {whom}, {decision.headline[0].lower()}{decision.headline[1:]}")
+        headline, advice = f"For {whom}, {decision.headline[0].lower()}{decision.headline[1:]}", decision.advice
+        if advice.stop:  # which does not settle it for the study
+            advice = advice._replace(stop=None, verdict=f"{advice.verdict}, for this context")
+        decision = replace(decision, headline=headline, advice=advice)
     return replace(decision, context=context)
 
 
@@ -235,16 +238,13 @@ def _lift(finding: Finding, is_reliable: bool) -> str:
     name = notation.named(lift.over, comparison.arm)
     other = f"{comparison.role} ({name})" if len(name) <= MAX_NAME else comparison.role
     band = Band(lift.mean, lift.lower, lift.upper)
-    if not band.has_range or not is_reliable:
+    if not (band.has_range and lift.mean and is_reliable):
         verb = "is" if is_reliable else "seems"
         return f"{opening}Compared with {other}, it {verb} {margin_of(comparison, quantity)}."
-    size = _change(lift.mean, quantity.difference(abs(lift.mean), lift.upper - lift.lower))
-    if lift.relative is None:
-        return f"{opening}That is about {size} than {other}, and very likely {_range(comparison, quantity)}."
-    return (
-        f"{opening}That is about {margin_of(comparison, quantity)} than {other}, or {size}. "
-        f"It is very likely {_range(comparison, quantity)}."
-    )
+    size = quantity.difference(abs(lift.mean), lift.upper - lift.lower)
+    in_units = "" if lift.relative is None else f", a difference of {size}"
+    margin = f"That is about {margin_of(comparison, quantity)} than {other}{in_units}."
+    return f"{opening}{margin} It is very likely {_range(comparison, quantity)}."
 
 
 def margin_of(comparison: Comparison, quantity: Quantity) -> str:
@@ -287,7 +287,7 @@ def _certainty(finding: Finding) -> str:
     sentences = [f"The chance that it beats {comparison.role} is {as_chance(comparison.chance)}."] if comparison else []
     if advice.tolerance is not None and math.isfinite(advice.gain):
         tolerance = finding.subject.notation.objectives[0].difference(advice.tolerance)
-        better = f"is better than it by more than {tolerance}" if advice.tolerance else "is better"
+        better = f"is noticeably better (by over {tolerance})" if advice.tolerance else "is better"
         sentences.append(f"The chance that another choice {better} is {as_chance(advice.probability)}.")
     return " ".join(sentences)
 
@@ -320,7 +320,6 @@ def _for_each(subject: Subject, contexts: Contexts) -> Decision:
     answered = [finding for finding in findings if finding.best]
     if not answered:
         return replace(_without_a_best(findings[0]), findings=findings, contexts=contexts)
-    inputs = " and ".join(contexts.varied) if len(contexts.varied) <= 2 else "the context"
     names = [subject.notation.named(finding.choice.params, finding.choice.arm) for finding in answered]
     ((name, wins),) = Counter(names).most_common(1)
     where = f"in all {len(findings)} contexts{'' if contexts.are_all else ' shown'}"
@@ -334,11 +333,28 @@ def _for_each(subject: Subject, contexts: Contexts) -> Decision:
         is_clear = not any(each.is_close for each in findings)
         name = name if len(name) <= MAX_NAME else "the same"
         headline = f"The {'best choice' if is_clear and standing == 'settled' else 'leader so far'} is {name} {where}"
-    elif len(answered) < len(findings) or any(each.beats(answered[names.index(name)].choice) for each in answered):
-        headline = f"The best choice depends on {inputs}"
+    elif deciding := [each for each in contexts.varied if _decides(each, findings, contexts)]:
+        headline = f"The best choice depends on {' and '.join(deciding) if len(deciding) <= 2 else 'the context'}"
+    elif any(_differ(each, answered[names.index(name)]) for each in findings):
+        headline = "The best choice depends on the context"
     else:
-        headline = f"The best choice may depend on {inputs}, but that is not clear yet"
+        headline = "The best choice may depend on the context, but that is not clear yet"
     return Decision(headline, standing, advice, findings=findings, contexts=contexts)
+
+
+def _decides(name: str, findings: Sequence[Finding], contexts: Contexts) -> bool:
+    """Whether the best choice clearly changes between contexts that differ in this input alone."""
+    first: dict[tuple[Any, ...], Finding] = {}
+    for context, finding in zip(contexts.each, findings, strict=True):
+        rest = tuple(context[each] for each in contexts.varied if each != name)
+        if _differ(finding, first.setdefault(rest, finding)):
+            return True
+    return False
+
+
+def _differ(one: Finding, other: Finding) -> bool:
+    """Whether the other's best choice will clearly not do in the first one's context, or only one has a best."""
+    return one.beats(other.choice) if one.best and other.best else bool(one.best or other.best)
 
 
 def _for_all(findings: Sequence[Finding], contexts: Contexts) -> Recommendation:

@@ -122,7 +122,7 @@ class Notation:
 
     def exact_value(self, name: str, value: Any) -> str:
         """In a context, None is a missing value, unless a `Choice` lists it."""
-        kind, unit = self._schema.inputs[name], self._units[name]
+        kind, unit = self._schema.inputs[name], self.units[name]
         if value is None and name in self._schema.contexts and None not in getattr(kind, "values", ()):
             return "missing"
         if type(value) not in (int, float):
@@ -153,7 +153,8 @@ class Notation:
         return implied
 
     @cached_property
-    def _units(self) -> dict[str, Unit]:
+    def units(self) -> dict[str, Unit]:
+        """That of each input."""
         return {name: self._unit_of(name) for name in self._schema.inputs}
 
     def _unit_of(self, column: str) -> Unit:

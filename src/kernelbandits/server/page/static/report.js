@@ -16,13 +16,11 @@ function replace(block, within) {
   const focused = old?.contains(document.activeElement) ? document.activeElement.id : "";
   const opened = old ? all("details[id][open]", old).map(({ id }) => id) : [];
   const scrolled = old ? all(".scroll[id]", old).map(({ id, scrollLeft, scrollTop }) => [id, scrollLeft, scrollTop]) : [];
-  const [left, top] = [scrollX, scrollY];
   for (const details of all("details", block)) details.open = opened.includes(details.id);
   if (old) old.replaceWith(block);
   else within.append(block);
   for (const [id, ...place] of scrolled) document.getElementById(id)?.scrollTo(...place);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  scrollTo(left, top);
 }
 
 const isEdited = (field) =>
