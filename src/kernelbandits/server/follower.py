@@ -18,7 +18,7 @@ from typing import Any
 from kernelbandits import AssumptionWarning
 from kernelbandits._phrases import LOGGER
 from kernelbandits.io.sheets.schema import Schema
-from kernelbandits.server.reader import Message, Opening
+from kernelbandits.server.messages import Message, Opening
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.sharing import process_settings
 from kernelbandits.storage import StorageError

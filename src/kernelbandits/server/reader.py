@@ -11,8 +11,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from kernelbandits.server.messages import Message, Opening
 from kernelbandits.server.refusal import Refusal, stopping
 
 if TYPE_CHECKING:
@@ -21,21 +22,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _numbers = itertools.count()
-
-
-class Opening(NamedTuple):
-    """A study's location, and a number that differs each time it is opened."""
-
-    location: str
-    number: int
-
-
-class Message(NamedTuple):
-    """A pickled `question` about the study of an `opening`, or about none. Without a question, the study is closed."""
-
-    number: int
-    opening: Opening | None
-    question: bytes | None
 
 
 class ReaderProcess:

@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 
 from kernelbandits._templates import fill
 from kernelbandits.server.addresses import root_from, study_in
-from kernelbandits.server.page.assets import HEADERS
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.replies import as_json
 from kernelbandits.storage import StorageError
@@ -22,6 +21,13 @@ MEDIA = {
     "tsv": "text/tab-separated-values",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "json": JSON,
+}
+PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; "
+        "form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
 }
 _SHOWN = 100  # characters of a name that is quoted back
 
@@ -49,7 +55,13 @@ def answer_errors(app: FastAPI) -> None:
 async def _answer(request: Request, error: Exception) -> Response:
     refusal, path = _as_refusal(error), request.scope["path"]
     if request.method != "GET" or not (path == "/" or study_in(path)):
-        return refused(refusal, getattr(error, "headers", None))
+        headers = getattr(error, "headers", None)
+        if (
+            refusal.status == HTTPStatus.METHOD_NOT_ALLOWED
+            and len(known := request.app.openapi()["paths"].get(path, ())) > 1
+        ):
+            headers = {"Allow": ", ".join(known).upper()}  # Starlette names only those of the path's first route
+        return refused(refusal, headers)
     page = fill(
         __package__,
         "problem.html",
@@ -58,7 +70,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         may_pass=refusal.status == HTTPStatus.SERVICE_UNAVAILABLE,
         home=study_in(path) and root_from(path),
     )
-    return HTMLResponse(page, refusal.status, HEADERS)
+    return HTMLResponse(page, refusal.status, PAGE_HEADERS)
 
 
 def _as_refusal(error: Exception) -> Refusal:

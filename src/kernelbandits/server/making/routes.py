@@ -16,9 +16,8 @@ from kernelbandits.server.making.form import Form
 from kernelbandits.server.making.proposal import Upload
 from kernelbandits.server.making.reading import MEASURES, OF_READING, SHEET
 from kernelbandits.server.making.starts import STARTS
-from kernelbandits.server.page.assets import HEADERS
 from kernelbandits.server.refusal import Refusal
-from kernelbandits.server.responses import json_reply
+from kernelbandits.server.responses import PAGE_HEADERS, json_reply
 from kernelbandits.server.workbench.replies import Entry
 from kernelbandits.server.workbench.workbench import Bench
 from kernelbandits.storage.catalog import MAX_NAME
@@ -49,7 +48,7 @@ async def page() -> Response:
         max_batch=MAX_BATCH,
         max_upload=MAX_UPLOAD,
     )
-    return HTMLResponse(html, headers=HEADERS)
+    return HTMLResponse(html, headers=PAGE_HEADERS)
 
 
 @router.post("/new/sheet", include_in_schema=False)

@@ -1,15 +1,7 @@
-"""The scripts of the pages, and the headers under which pages run no others."""
+"""The scripts of the pages."""
 
 from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
-
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; "
-        "form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "Cache-Control": "no-store",
-}
 
 router = APIRouter(include_in_schema=False)
 _scripts = StaticFiles(packages=[(__package__, "static"), ("plotly", "package_data")])

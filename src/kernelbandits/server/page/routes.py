@@ -8,9 +8,9 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from kernelbandits.server.page import assets, desk, report, views
-from kernelbandits.server.page.assets import HEADERS
 from kernelbandits.server.page.changing import routes as changing
 from kernelbandits.server.refusal import Refusal
+from kernelbandits.server.responses import PAGE_HEADERS
 from kernelbandits.server.workers import Served, Workers
 from kernelbandits.storage import StorageError
 
@@ -23,7 +23,7 @@ for part in (assets, desk, report, changing):
 async def page(workers: Served) -> Response:
     served = {"title": workers.title, "identity": workers.identity, "api": workers.api, "home": workers.home}
     frame = await workers.quick.answer(partial(views.frame, served))
-    headers = HEADERS | {"X-Accel-Buffering": "no"}  # or nginx would hold the decision back until the end
+    headers = PAGE_HEADERS | {"X-Accel-Buffering": "no"}  # or nginx would hold the decision back until the end
     return StreamingResponse(_with_report(frame, workers), headers=headers, media_type="text/html")
 
 

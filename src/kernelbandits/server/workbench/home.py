@@ -9,8 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from kernelbandits._templates import fill
 from kernelbandits.server.addresses import page_of
-from kernelbandits.server.page.assets import HEADERS
-from kernelbandits.server.responses import json_reply
+from kernelbandits.server.responses import PAGE_HEADERS, json_reply
 from kernelbandits.server.workbench.workbench import Bench, Workbench
 from kernelbandits.storage.catalog import MAX_NAME
 
@@ -23,7 +22,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 async def home(bench: Bench) -> Response:
     page = fill(TEMPLATES, "workbench/home.html", title=bench.title, max_name=MAX_NAME, listing=await _listing(bench))
-    return HTMLResponse(page, headers=HEADERS)
+    return HTMLResponse(page, headers=PAGE_HEADERS)
 
 
 @router.get("/page/studies")
