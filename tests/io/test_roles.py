@@ -17,6 +17,7 @@ from kernelbandits.io.tables import read_table
         ("lab", "trial,x1,x2,y\n1,.1,5,3.21\n2,.5,7,4.47\n3,.9,6,1.13", "note setting setting result/number"),
         ("lab", "catalyst,cost,yield\nA,2,\nB,4,\nC,8,", "setting setting result/number"),
         ("lab", "yield,n,theta\n1.5,6,0\n2.5,8,0\n3.1,6,9", "result/number setting setting"),
+        ("lab", "T,spare,conc,yield\n40,,.5,31\n60,,.2,58\n80,,.9,44", "setting note setting result/number"),
         ("lab", "compound,IC50\nC1,1.2\nC2,3.4\nC3,0.7", "setting result/number"),
         ("lab", "days,expected yield,yield\n1,5,4.2\n2,6,6.1", "setting note result/number"),
         (

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -15,6 +16,7 @@ from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables import read_table
 from kernelbandits.io.tables.units import PERCENT
+from kernelbandits.server.making.body import Study
 from kernelbandits.server.making.form import Form
 from kernelbandits.server.making.proposal import Upload
 from kernelbandits.server.page.ranges import TypedLimit, TypedRange
@@ -202,6 +204,21 @@ def folder(tmp_path_factory):
 def server(folder):
     with Server(folder) as server:
         yield server
+
+
+def test_the_manuals_price_test_reads_its_sheets():
+    manual = (Path(__file__).parents[2] / "docs" / "making.md").read_text()
+    bandit = Study.model_validate_json(re.findall(r"```json\n(.*?)```", manual, re.S)[-1]).make()
+    tell(bandit, "date,price,visitors,bought\n2031-05-17,24,200,1\n")
+    assert [(t.reward, t.n, t.block) for t in bandit.trials] == [(pytest.approx(24 / 200), 200, "2031-05-17")]
+
+
+def test_running_totals_are_asked_about():
+    rows = [f"2031-05-{10 + day},{price},{400 * day},{30 * day}" for day in range(1, 7) for price in (10, 20)]
+    text = "\n".join(["date,price,visitors,sales", *rows])
+    with pytest.raises(Refusal, match="“Are totals so far”"):
+        made(text, DAY_ROLES, **_TRAFFIC)
+    assert {trial.n for trial in made(text, DAY_ROLES, {"cumulative": "true"}, **_TRAFFIC).trials} == {400}
 
 
 def test_a_program_makes_studies(server):

@@ -340,6 +340,8 @@ class _Guessing:
         return bool(is_named and not is_bound and (column.is_numeric or column.is_unfilled))
 
     def _take_results(self) -> None:
+        if any(each.is_numeric and OUTCOME_NAME.match(each.words) for each in self._open):
+            self._take_if(lambda each: each.is_unfilled and not self._is_named_result(each), "note", "It is blank.")
         self._take_as_results(lambda each: each.is_unfilled, "It is not filled in yet.")
         is_waiting = bool(self._with_role("result"))  # then a full column, such as a cost, was known beforehand
 
@@ -349,10 +351,10 @@ class _Guessing:
 
         self._take_as_results(is_named, "It is named like a result.")
         self._take_as_results(lambda each: self._is_numbered(each) and self._are_last(each), "It looks measured.")
-        if not (results := self._with_role("result")):
+        if not self._with_role("result"):
             self._take_last_as_result()
-        elif any(each.known for each in results):
-            self._take_further_results(results)
+        if any(each.known for each in self._with_role("result")):
+            self._take_further_results(self._with_role("result"))
 
     def _take_as_results(self, holds: Callable[[_Column], object], reason: str) -> None:
         for column in reversed(self._open):  # so that the first column is left as a setting, if no other is

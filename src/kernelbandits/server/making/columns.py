@@ -59,7 +59,7 @@ class Sheet:
 
     def _details(self) -> dict[str, str]:
         """Among several results, each error is found by its name, such as `yield sd`."""
-        details = {}
+        details: dict[str, str] = {}
         for role, detail in _DETAILS.items():
             headers = [] if role in ("sd", "sem") and len(self.measures) > 1 else self._with_role(role)
             if len(headers) > 1:

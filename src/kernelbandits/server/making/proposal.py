@@ -103,6 +103,8 @@ def _column(table: Table, guess: Guess) -> Column:
         values = one_unicode_form(table.values(name))
         if any(table.is_percentage(row, name) for row in range(len(table))) and not isinstance(cells[0], str):
             cells = [f"{100 * cell:.6g}%" if isinstance(cell, float) else cell for cell in cells]
+        if guess.role == "setting" and (remark := table.why_text(name)):
+            guess.reason = f"{remark.removeprefix(table.source).replace(', ', 'In ', 1)} Its values have no order."
         around = range_around(values)
         if not isinstance(around, Choice) or (len(around.values) <= MAX_LISTED and _can_be_typed(around)):
             typed = TypedRange.of(name, around)
