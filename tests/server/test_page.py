@@ -157,13 +157,14 @@ def test_a_mistake_records_nothing_and_leads_to_the_option_that_settles_it(lab, 
         page.click("text=Record results")
         expect(page.locator("#type .fails")).to_contain_text("Trial 1, yield: 'n.d.' is not a finite number")
         assert rewards(lab) == [None, None]
+        expect(page.locator("#type .fails")).to_contain_text("with “n.d.=VALUE” in “What words stand for”")
         page.fill(".wanted textarea", "n.d.=0")
         page.click("text=Record results")
         expect(page.locator("#type .outcome")).to_have_text("Recorded 2 results.")
 
         choose(page, "fixed.csv", "trial,yield\n0,21\n")
         expect(page.locator("#upload .fails")).to_contain_text("fixed.csv, row 2: trial 0 was already told 12")
-        expect(page.locator("#upload button")).to_have_count(0)
+        expect(page.locator("#upload [data-ticket]")).to_have_count(0)
         page.select_option(".wanted select", "true")
         page.click("text=Record this sheet")
         expect(page.locator("#upload .outcome")).to_contain_text("Corrected 1 result.")
@@ -210,7 +211,8 @@ def test_counts_and_a_context_behind_a_token(visit, tmp_path):
     kb.Bandit(line(3), model=kb.Model(likelihood="bernoulli"), context=context, storage=tmp_path / "s.db").close()
     credentials = {"username": "", "password": "secret"}
     with Server(tmp_path / "s.db", "--token", "secret") as server, visit(server, http_credentials=credentials) as page:
-        page.fill("[name=n]", "3")
+        page.click("#single summary")  # counts over a few arms make a traffic test
+        page.fill("#ask [name=n]", "3")
         page.select_option("[data-context=site]", index=1)
         page.fill("[data-context=heat]", "0.25")
         page.click("#ask button")
@@ -275,8 +277,11 @@ def test_a_hundred_thousand_trials_make_a_small_page_that_keeps_its_place(visit,
         table.evaluate("box => box.scrollTop = 500")
         server.post("tell", id=100_499, reward=5.0)
         expect(page.locator("#counts")).to_contain_text("100,001 with a result")
+        expect(page.locator("#findings")).to_have_attribute(
+            "data-version", page.get_attribute("#decided", "data-version")
+        )
         expect(table).to_be_focused()
-        assert table.evaluate("box => box.scrollTop") == 500
+        expect(table).to_have_js_property("scrollTop", 500)
 
 
 def test_a_first_visit_without_scripts_gets_the_report_and_no_other_site_may_frame_it(lab):

@@ -1,5 +1,5 @@
 // The form that asks for trials.
-import { all, call, one } from "./calls.js";
+import { Refused, all, call, one } from "./calls.js";
 import { refresh } from "./following.js";
 import { onSubmit, say } from "./forms.js";
 
@@ -29,7 +29,8 @@ function vectorFrom(text, name) {
     .map((word) => {
       if (/^(null|none|nan?)$/i.test(word)) return null;
       if (word && Number.isFinite(+word)) return +word;
-      throw new Error(`“${name}” takes numbers with commas between them, and ${word ? `‘${word}’ is none` : "one is left out"}.`);
+      const fault = word ? `‘${word}’ is no number` : "one is left out";
+      throw new Error(`“${name}” takes numbers with commas between them, and ${fault}.`);
     });
 }
 
@@ -39,11 +40,10 @@ function valueOf({ value, dataset }) {
   return value.trim() ? READERS[dataset.type](value.trim(), dataset.context) : null;
 }
 
-// A refusal starts with the request's field, whose name only a program knows.
-function inPlainWords(error) {
-  const { field, message } = error;
-  const cause = field && message.startsWith(`${field}: `) ? message.slice(field.length + 2) : message;
-  if (field && error.constructor === Error) error.message = `No trial was asked for: ${cause.replace(/[^.?]$/, "$&.")}`;
+// The library's refusals are clauses, which this makes a sentence of.
+function asSentence(error) {
+  const cause = error.message.replace(/[^.?]$/, "$&.");
+  if (error instanceof Refused && error.field) error.message = `No trial was asked for: ${cause}`;
   throw error;
 }
 
@@ -60,7 +60,7 @@ onSubmit("#ask", async (form) => {
   const text = JSON.stringify(request);
   if (unanswered.text !== text) unanswered = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   const body = JSON.stringify({ ...request, key: unanswered.key });
-  const { trials } = await call("page/ask", {}, body).catch(inPlainWords);
+  const { trials } = await call("page/ask", {}, body).catch(asSentence);
   unanswered = {};
   const [first, last] = [trials[0].id, trials.at(-1).id];
   say(form, first === last ? `Asked for trial ${first}.` : `Asked for trials ${first} to ${last}.`);

@@ -7,6 +7,7 @@ const STUDY_HEADER = "Study";
 export const one = (selector, within = document) => within.querySelector(selector);
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+export class Refused extends Error {}
 export class Unreachable extends Error {}
 export class SignedOut extends Error {}
 export class Replaced extends Error {} // the page's study, by another at its address
@@ -33,11 +34,13 @@ export async function call(path, query = {}, body = undefined, signal = undefine
 
 function refusal(status, reply) {
   if (status === UNAUTHORIZED) return new SignedOut("You are no longer signed in. Reload the page to sign in again.");
-  if (status !== CONFLICT || reply.field !== STUDY_HEADER) return new Error(reply.detail);
-  return new Replaced(
-    "Another study is now served at this address, so this page has stopped and records nothing. " +
-      "Reload it to see that study.",
-  );
+  const { detail, field } = reply;
+  if (status === CONFLICT && field === STUDY_HEADER) {
+    const stopped = "Another study is now served at this address, so this page has stopped and records nothing.";
+    return new Replaced(`${stopped} Reload it to see that study.`);
+  }
+  // It may start with the name of the request's field, which only a program knows.
+  return new Refused(field && detail.startsWith(`${field}: `) ? detail.slice(field.length + 2) : detail);
 }
 
 export function parsed(html) {

@@ -3,12 +3,13 @@
 //   #follow   a checkbox, without whose tick a part is fetched only when `refresh` is called
 //   #updated  says when the page was last known to be up to date
 //   #trouble  says why it may not be; the body then has the class `stale`
-import { Replaced, SignedOut, Unreachable, all, call, one, parsed } from "./calls.js";
+import { Refused, Replaced, SignedOut, Unreachable, all, call, one, parsed } from "./calls.js";
 
 const REST_MS = 2000; // between a reply and the next question, so that a busy study is not drawn without pause
 const SLOW_MS = 1500; // after which a part is said to be on its way, and the server is asked for a sign of life
 const SILENCE_MS = 3500; // that a server may take to send a file which it holds in memory
 const GIVE_UP_MS = 120_000; // on one request, whose connection may have been lost without a word
+const TOO_LONG = "The update is taking a long time.";
 const SERVER_ERROR = 500;
 export const NO_VERSION = -1;
 
@@ -35,7 +36,7 @@ function showState() {
   one("#updated")?.setAttribute("datetime", new Date(confirmed).toISOString());
   const isTrying = !(trouble instanceof Replaced || trouble instanceof SignedOut) && isFollowing();
   const news = `What you see is as of ${time}${isTrying ? "; the page keeps trying" : ""}.`;
-  setText(one("#trouble"), trouble ? `${trouble.message} ${news}` : "");
+  setText(one("#trouble"), trouble ? `${trouble.message.replace(/[^.?]$/, "$&.")} ${news}` : "");
   one("#trouble")?.toggleAttribute("hidden", !trouble);
   document.body.classList.toggle("stale", Boolean(trouble));
 }
@@ -64,8 +65,8 @@ async function patiently(part, work) {
       const isThere = await isAlive();
       if (isDone) return;
       if (!isThere) return abort.abort(new Unreachable("The server is not answering."));
-      if (Date.now() > deadline) return abort.abort(new Error("The update is taking a long time."));
-      if (part.trouble instanceof Unreachable) part.trouble = null;
+      if (Date.now() > deadline) return abort.abort(new Unreachable(TOO_LONG));
+      if (part.trouble?.message !== TOO_LONG && part.trouble instanceof Unreachable) part.trouble = null;
       part.isSlow = true;
       showState();
     }
@@ -78,6 +79,13 @@ async function patiently(part, work) {
     isDone = true;
     part.isSlow = false;
   }
+}
+
+// A fault of the page's own scripts goes to the console.
+function explained(error) {
+  if ([Refused, Replaced, SignedOut, Unreachable].some((kind) => error instanceof kind)) return error;
+  reportError(error);
+  return new Error("A part of this page could not be drawn.");
 }
 
 // A link cannot say which study it means, so none is left that would download the other's.
@@ -119,7 +127,7 @@ export function follow(name, id, show, query = () => ({})) {
           await patiently(part, update);
           Object.assign(part, { confirmed: asked, trouble: null });
         } catch (error) {
-          part.trouble = error;
+          part.trouble = explained(error);
           if (error instanceof Replaced) stop(error);
         }
       }
