@@ -15,6 +15,7 @@ import kernelbandits as kb
 from kernelbandits._blas import one_thread
 from kernelbandits._caching import cached_property
 from kernelbandits._phrases import notice, silenced
+from kernelbandits.inference import recommendation
 from kernelbandits.study.hosting import Replica
 
 BOX = {"x": kb.Real(0, 1), "y": kb.Real(0, 1)}
@@ -97,3 +98,19 @@ def test_a_small_study_takes_little_memory_and_gives_it_back(tmp_path, kind):
     finally:
         tracemalloc.stop()
     assert held < 2_000_000 and left < 50_000
+
+
+def test_the_answers_of_one_moment_share_a_search_until_anything_changes(tmp_path, monkeypatch):
+    writer, _ = played("contexts", storage=tmp_path / "s.db", baseline=0)
+    search, searches = recommendation._search, []
+    monkeypatch.setattr(recommendation, "_search", lambda *given: searches.append(1) or search(*given))
+    young, old = {"age": 0.1}, {"age": 0.9}
+    with writer, Replica.load(tmp_path / "s.db") as replica:
+        best = replica.best(context=young)
+        assert replica.lift(context=young).params == best.params and replica.advice(context=young)
+        assert len(searches) == 1
+        replica.best(context=old)
+        replica.best(context=old, delta=0.2)
+        assert len(searches) == 3
+        writer.retire_arms(arm := replica.best(context=old).arm)
+        assert replica.best(context=old).arm != arm
