@@ -46,8 +46,13 @@ class ReaderProcess:
 
     def forget(self, opening: Opening) -> None:
         """Close a study, once its questions are answered."""
+
+        def send() -> None:
+            if self._child and self._child.is_alive:
+                self._child.send(Message(next(_numbers), opening, None))
+
         if not self._is_closed:
-            self._sender.submit(lambda: self._child and self._child.send(Message(next(_numbers), opening, None)))
+            self._sender.submit(send)
 
     def end_if_idle(self) -> None:
         """Give all its memory back, unless a question is under way. Any study is loaded anew at its next question."""

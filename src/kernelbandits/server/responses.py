@@ -55,13 +55,7 @@ def answer_errors(app: FastAPI) -> None:
 async def _answer(request: Request, error: Exception) -> Response:
     refusal, path = _as_refusal(error), request.scope["path"]
     if request.method != "GET" or not (path == "/" or study_in(path)):
-        headers = getattr(error, "headers", None)
-        if (
-            refusal.status == HTTPStatus.METHOD_NOT_ALLOWED
-            and len(known := request.app.openapi()["paths"].get(path, ())) > 1
-        ):
-            headers = {"Allow": ", ".join(known).upper()}  # Starlette names only those of the path's first route
-        return refused(refusal, headers)
+        return refused(refusal, _headers_of(error, request) if isinstance(error, HTTPException) else None)
     page = fill(
         __package__,
         "problem.html",
@@ -71,6 +65,14 @@ async def _answer(request: Request, error: Exception) -> Response:
         home=study_in(path) and root_from(path),
     )
     return HTMLResponse(page, refusal.status, PAGE_HEADERS)
+
+
+def _headers_of(error: HTTPException, request: Request) -> Mapping[str, str] | None:
+    """Where a path has several routes, Starlette's `Allow` names only the methods of the first."""
+    if error.status_code != HTTPStatus.METHOD_NOT_ALLOWED:
+        return error.headers
+    methods = request.app.openapi()["paths"].get(request.scope["path"], ())
+    return {"Allow": ", ".join(methods).upper()} if len(methods) > 1 else error.headers
 
 
 def _as_refusal(error: Exception) -> Refusal:
