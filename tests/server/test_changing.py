@@ -72,7 +72,6 @@ class Desk:
                 tickets = {html.unescape(b): a for a, b in re.findall(r'data-ticket="(.*?)">(.*?)<', reply.html)}
                 assert button in tickets, texts
                 fields["answers"] = json.loads(html.unescape(tickets[button]))
-        self.sent = fields
         return " ".join(texts)
 
     def refusal(self, form, **fields):
@@ -149,6 +148,13 @@ def test_a_new_number_keeps_each_name_with_its_descriptor(desk_of):
     assert "“The decimal mark”" in desk.refusal(TypedCandidates, cells={"heat [°C]": "1,500"})
     desk.press(TypedCandidates, "Add them", cells={"heat [°C]": "1,500"}, notation=Notation(decimal="comma"))
     assert desk.arms[-1] == ("toluene", 2.4, 1.5)
+
+
+def test_a_new_percentage_needs_its_sign(desk_of):
+    desk = desk_of(offers, space=kb.Arms({"discount": [0.05, 0.1]}), labels={"units": {"discount": ["", "%"]}})
+    assert "write 20%" in desk.refusal(TypedCandidates, cells={"discount": "20"})
+    desk.press(TypedCandidates, cells={"discount": "20%"})
+    assert desk.arms == [(0.05,), (0.1,), (0.2,)]
 
 
 @pytest.mark.parametrize("typed", ["Ethanol", "ethnol"])
@@ -230,6 +236,9 @@ def test_a_hundred_thousand_candidates_give_short_forms_and_lists(desk_of):
     assert desk.overview.setup.baseline == 99_903
     assert "Bring it back first" in desk.refusal(Baseline, seen="99903", cells={"dose": "7"})
     assert "Add it first" in desk.refusal(Baseline, seen="99903", cells={"dose": "700"})
+    sheet = "\n".join(["ligand", *(f"new {each}" for each in range(100))]).encode()
+    desk.press(SheetOfCandidates, "Add them", name="new.csv", data=sheet)
+    assert len(desk.overview.space) == 100_000 + 100 * 99
 
 
 # Ranges, choices, limits and the baseline.
@@ -311,8 +320,9 @@ def test_limits_are_added_changed_and_removed_beside_a_formula(desk_of):
 def test_a_value_of_a_box_is_no_longer_offered(desk_of):
     desk = desk_of(reactor)
     options = dict(map(reversed, re.findall(r'<option value="([^"]*!=[^"]*)">(.*?)<', desk.forms()["html"])))
-    desk.press(Limits, seen=[], limits=[], excluded=html.unescape(options["base KOH"]))
+    desk.press(Limits, seen=[], limits=[], excluded=html.unescape(options["base = KOH"]))
     assert {trial.params["base"] for trial in desk.bandit.ask_batch(6)} == {"NaOH"}
+    assert "Remove the limit base is never KOH" in text_in(desk.forms()["html"])
 
 
 def test_the_last_limit_of_a_safe_study_goes_only_with_consent(desk_of):
@@ -385,7 +395,7 @@ def test_other_figures_for_a_day_are_a_correction_that_must_be_confirmed(desk_of
 @pytest.mark.parametrize(
     ("pair", "message"),
     [
-        (("10", "11"), "price 20: sales is 11, which is more than visitors, 10"),
+        (("10", "11"), "price = 20: sales is 11, which is more than visitors (10)"),
         (("10", ""), "Type 0 if there were none"),
         (("", "3"), "visitors is blank"),
         (("0", "3"), "visitors is 0"),
@@ -473,12 +483,14 @@ def stored(folder, name):
         return bandit.overview()
 
 
-def key_to(page, target, keys="Enter", direction="Tab"):
-    """Reaches a control with the keyboard, and there presses a key or types."""
+def key_to(page, target, keys="\n", direction="Tab"):
+    """Reaches a control with the keyboard, and types there."""
     expect(target).to_be_visible()
     for _ in range(120):
         if target.evaluate("element => element === document.activeElement"):
-            return page.keyboard.press(keys) if keys == "Enter" else page.keyboard.type(keys)
+            for key in keys:
+                page.keyboard.press(key.replace("\t", "Tab").replace("\n", "Enter"))
+            return
         page.keyboard.press(direction)
     pytest.fail(f"the keyboard does not reach {target}")
 
@@ -503,7 +515,7 @@ def test_a_solvent_is_added_and_another_retired_by_keyboard_on_a_phone(bench, vi
         sheet = {"name": "more.csv", "mimeType": "text/csv", "buffer": "solvent,heat [°C]\nwater,95\n".encode()}
         page.set_input_files("#add-sheet input", sheet)
         key_to(page, page.get_by_role("button", name="Add it"))
-        expect(page.locator("#add-sheet")).to_contain_text("Added solvent water")
+        expect(page.locator("#add-sheet")).to_contain_text("Added solvent = water")
 
         form = page.locator("#retire")
         key_to(page, page.get_by_text("Retire candidates"))
@@ -512,14 +524,14 @@ def test_a_solvent_is_added_and_another_retired_by_keyboard_on_a_phone(bench, vi
         key_to(page, form.get_by_role("button", name="Retire these 3"))
         key_to(page, form.get_by_role("button", name="Retire", exact=True))
         expect(form).to_contain_text("Retired 3 candidates")
-        key_to(page, form.get_by_role("button", name="Bring back solvent toluene, heat [°C] 40"))
+        key_to(page, form.get_by_role("button", name="Bring back solvent = toluene, heat [°C] = 40"))
         expect(form).to_contain_text("2 retired")
         assert fits(page)
 
         key_to(page, page.get_by_text("Change the baseline"))
         key_to(page, page.locator("#change-baseline select"), "s")
         key_to(page, page.get_by_role("button", name="Save the baseline"))
-        expect(page.locator("#change-baseline .outcome")).to_contain_text("now solvent water")
+        expect(page.locator("#change-baseline .outcome")).to_contain_text("now solvent = water")
     study = stored(folder, "solvents")
     assert (len(study.space), study.retired, study.setup.baseline) == (13, {6, 8}, 0)
     assert study.space[9] == {"solvent": "methanol", "polarity": 5.1, "heat [°C]": 20}
@@ -529,7 +541,7 @@ def test_a_day_is_entered_by_keyboard_and_a_lost_reply_counts_once(bench, visit)
     server, folder = bench
     with visit(server, "studies/offers/", **PHONE) as page:
         form, today = page.locator("#enter-day"), datetime.date.today().isoformat()
-        first = form.get_by_label("visitors for price 10")
+        first = form.get_by_label("visitors for price = 10")
         expect(form.get_by_label("Day", exact=True)).to_have_value(today)
         page.route("**/changing/counts*", lambda route: (route.fetch(), route.abort()), times=1)
         key_to(page, first, "412\t13\t\t\t405\t24\n")
@@ -549,7 +561,7 @@ def test_two_people_change_one_study(bench, visit):
     server, folder = bench
     with visit(server, "studies/reactor/") as ann, visit(server, "studies/reactor/") as bob:
         for page, words in product([ann, bob], ["Change ranges", "Change limits", "Add a value to a list"]):
-            page.get_by_text(words, exact=True).click()
+            page.locator("summary", has_text=words).click()
         ann_high, bob_high = (page.locator("#change-ranges [data-field=high]") for page in (ann, bob))
         bob_high.nth(1).fill("12")
         bob.locator("#change-limits").get_by_label("Number").fill("6")

@@ -44,7 +44,7 @@ def arms(
 
         def fill(transaction: "Transaction") -> dict[str, int]:
             retired = [] if mask is None else transaction.retire_arms(mask.nonzero()[0])
-            return {"added": len(add_new(transaction, points)), "retired": len(retired)}
+            return {"added": len(add_new(session, transaction, points)), "retired": len(retired)}
 
         if points or mask is not None:
             counts = session.bandit.record(fill)

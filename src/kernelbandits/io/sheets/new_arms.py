@@ -1,6 +1,6 @@
 """New arms: values that may be misspelt, rows that give only some settings, and points that the study has already."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,15 @@ from kernelbandits._numeric import Floats, row_keys
 from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.fields import Field, fields_of
 from kernelbandits.io.sheets.input_scales import check_input
-from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.scales import MOST_A_FRACTION
+from kernelbandits.io.sheets.schema import Schema, point_of
 from kernelbandits.io.sheets.values import Kind
 from kernelbandits.io.tables import Table
 from kernelbandits.io.tables.cells import fold, one_unicode_form
 from kernelbandits.io.tables.numerals import is_numeral
+from kernelbandits.io.tables.units import PERCENT
 from kernelbandits.spaces import Arms, Value
-from kernelbandits.spaces.columns import Categories, identity
+from kernelbandits.spaces.columns import Categories, Numbers, identity
 from kernelbandits.study.transaction import Transaction
 
 Point = dict[str, Any]
@@ -24,16 +26,26 @@ MAX_ADDED = 100_000  # combinations at once; each is looked up among the arms wh
 _COMPARED = 100_000  # pairs of a new and a known value that are searched for typing errors
 
 
-def split_known(transaction: Transaction, points: Iterable[Point]) -> tuple[list[Point], list[int]]:
+def split_known(schema: Schema, transaction: Transaction, points: Iterable[Point]) -> tuple[list[Point], list[int]]:
     """The points that are no arms yet, and the indices of those that are. Each comes once."""
-    found = [(transaction.locate(point, "a new arm", outside=True), point) for point in points]
-    new = {repr(where): point for where, point in found if not isinstance(where, int)}
-    return list(new.values()), list(dict.fromkeys(where for where, _ in found if isinstance(where, int)))
+    columns = schema.bandit.overview().space.columns  # with what others have added since the schema was made
+    known = {name: column.positions for name, column in columns.items() if isinstance(column, Categories)}
+    new: dict[Hashable, Point] = {}
+    arms: dict[int, None] = {}
+    for point in points:
+        # To locate a new category would widen the whole space, once for each point.
+        if any(identity(point[name]) not in positions for name, positions in known.items()):
+            new[point_of(point)] = point
+        elif isinstance(where := transaction.locate(point, "a new arm", outside=True), int):
+            arms[where] = None
+        else:
+            new[repr(where)] = point
+    return list(new.values()), list(arms)
 
 
-def add_new(transaction: Transaction, points: Iterable[Point]) -> list[int]:
+def add_new(schema: Schema, transaction: Transaction, points: Iterable[Point]) -> list[int]:
     """Add the points that are no arms yet. Gives the indices of the new arms."""
-    new, _ = split_known(transaction, points)
+    new, _ = split_known(schema, transaction, points)
     return transaction.add_arms(new) if new else []
 
 
@@ -51,9 +63,24 @@ def settings_in(schema: Schema, table: Table, kinds: Mapping[str, Kind], *, may_
             values = one_unicode_form(values)
             if _holds_numbers(field.column):
                 values = [_as_number(field, row, value) for row, value in zip(filled, values, strict=True)]
+        if may_be_new and isinstance(field, Field) and schema.unit(name) == PERCENT:
+            _refuse_bare_percentages(field, filled)
         for row, value in zip(filled, values, strict=True):
             rows[row][name] = value
     return rows
+
+
+def _refuse_bare_percentages(field: Field, rows: Iterable[int]) -> None:
+    """Beside arms of 5% and 10%, a new 20 would be 2,000%."""
+    table, column = field.table, field.column
+    if isinstance(column, Numbers):
+        for row in rows:
+            value = field.value(row)
+            is_large = isinstance(value, int | float) and abs(value) > max(MOST_A_FRACTION, *map(abs, column.ends))
+            if is_large and not table.is_percentage(row, field.header):
+                raise ValueError(
+                    f"{table.where(row, field.header)}: the other values have a % sign, so write {value}%."
+                )
 
 
 def _holds_numbers(column: Categories) -> bool:

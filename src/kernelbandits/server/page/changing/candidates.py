@@ -67,7 +67,7 @@ class _Addition(Change):
         """Of rows that may lack some settings. One candidate that was typed in full needs no preview."""
         arms, retired = arms_of(study), study.bandit.overview().retired
         points = combined(arms, retired, rows)
-        new, known = study.bandit.record(lambda transaction: split_known(transaction, points), dry_run=True)
+        new, known = study.bandit.record(lambda transaction: split_known(study, transaction, points), dry_run=True)
         back = [arm for arm in known if arm in retired]
         had = [f"The study already has {counted(len(known) - len(back), 'candidate')} of these."] * (known != back)
         if not new and not back:
@@ -83,9 +83,9 @@ class _Addition(Change):
 
         def work(transaction: Transaction) -> list[str]:
             restored = transaction.restore_arms(back) if back else []
-            added = add_new(transaction, new)
+            added = add_new(study, transaction, new)
             if len(added) == len(points) == 1:
-                return [f"Added {in_words(study, new[0])}."]
+                return [f"Added {in_words(study, new[0], in_full=True)}."]
             return [_summary("Added", len(added), "brought back", len(restored))]
 
         return work
@@ -102,7 +102,7 @@ def _together(study: Schema, names: list[str]) -> str:
 
 
 def _examples(study: Schema, points: Sequence[Point], count: int) -> list[str]:
-    shown = [in_words(study, point) for point in points[:MAX_EXAMPLES]]
+    shown = [in_words(study, point, in_full=True) for point in points[:MAX_EXAMPLES]]
     return shown + [f"and {count - len(shown):,} more"] * (count > len(shown))
 
 
@@ -133,7 +133,7 @@ class SheetOfCandidates(_Addition):
         if not (present := {name for row in rows for name in row}):
             raise ValueError(f"{table.source} has no values under any of the names {listed(list(study.parameters))}.")
         points = [_completed(arms, table, place, row, present) for place, row in enumerate(rows) if row]
-        remarks = []
+        remarks = list(table.notes)
         for name, column in study.parameters.items():
             if isinstance(column, Categories):
                 values = [row[name] for row in rows if name in row]
@@ -227,7 +227,7 @@ class Retirement(Change):
         if study.setup.baseline in list(leaving):
             if falls_back_on_baseline(study):
                 raise ValueError("The study falls back on its baseline, so choose another before you retire this one.")
-            remarks.append("The baseline is retired too. The others are still compared with its results.")
+            remarks.append("That includes the baseline. The others are still compared with its results.")
         waiting = [trial.id for trial in overview.pending if trial.arm in leaving]
         order, ends_waiting = sorted(leaving), False
         if waiting or remarks or len(leaving) > 1:

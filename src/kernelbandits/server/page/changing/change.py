@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
-from kernelbandits._phrases import abridged
+from kernelbandits._phrases import listed
 from kernelbandits._templates import fill
 from kernelbandits._wording import worded
 from kernelbandits.io.sheets.new_arms import Point, settings_in
@@ -15,6 +16,7 @@ from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import Kind, name_among
 from kernelbandits.io.tables.cells import from_field
 from kernelbandits.io.tables.form import FormTable
+from kernelbandits.io.tables.units import unit_in_name
 from kernelbandits.server.fields import Body, Key
 from kernelbandits.server.follower import HeldStudy
 from kernelbandits.server.page.controls import CONTROLS
@@ -23,6 +25,8 @@ from kernelbandits.server.reads import Query
 from kernelbandits.server.refusal import about
 from kernelbandits.server.wording import Controls
 from kernelbandits.study.transaction import Transaction
+
+_MOST_NAMED = 12  # settings of a point that is put into words
 
 Work = Callable[[Transaction], list[str]]
 """Fills a transaction, and says in sentences what that does."""
@@ -65,6 +69,8 @@ class Change(Body):
         answers: To the questions that earlier replies asked, each under a digest of its question.
     """
 
+    has_results: ClassVar[bool] = False  # which are then checked against the model's forecasts
+
     attempt: Key
     answers: dict[str, int] = Field(default_factory=dict)
 
@@ -105,9 +111,9 @@ class Change(Body):
             return summaries[0] if summaries else None
 
         summary = None
-        if study.bandit.record(lambda transaction: once(lambda _: [], transaction), dry_run=True) is not None:
+        if study.bandit.record(partial(once, lambda _: []), dry_run=True) is not None:
             work = self.prepare(study, notation)
-            summary = study.bandit.record(lambda transaction: once(work, transaction))
+            summary = study.bandit.record(partial(once, work), notices="thorough" if self.has_results else "usual")
         return ["This was done at the first attempt."] if summary is None else summary
 
 
@@ -132,24 +138,25 @@ def value_in_words(study: Schema, name: str, value: Any) -> str:
     """As it could be typed."""
     unit = study.scale(name).unit
     text = as_percentage(study, name, value) or text_of(value)
-    return f"{text} {unit}" if unit and isinstance(value, int | float) and str(unit) not in name else text
+    is_unsaid = unit and type(value) in (int, float) and not unit_in_name(name)
+    return unit.around(text) if unit and is_unsaid else text
 
 
-def in_words(study: Schema, point: Mapping[str, Any]) -> str:
-    """Such as "solvent water, heat 60". Descriptors go without saying."""
-    values = abridged({name: point[name] for name in own_settings(study) + list(study.contexts) if name in point})
+def in_words(study: Schema, point: Mapping[str, Any], *, in_full: bool = False) -> str:
+    """Such as "solvent = water, heat = 60". Descriptors go without saying, unless it is given `in_full`."""
     inactive = [name for name in study.space.conditional if point.get(name) is None]
-    return ", ".join(f"{n} {value_in_words(study, n, value)}" for n, value in values.items() if n not in inactive)
+    names = study.inputs if in_full else [*own_settings(study), *study.contexts]
+    shown = [name for name in names if name in point and name not in inactive]
+    return listed([f"{name} = {value_in_words(study, name, point[name])}" for name in shown], _MOST_NAMED)
 
 
 def own_settings(study: Schema) -> list[str]:
     """Those that do not follow from a name. Of two names that determine each other, it is the first."""
-    names = list(study.parameters)
+    following: set[str] = set()
     for name in study.parameters:
-        if name in names:
-            following = study.descriptors.evident(name)
-            names = [each for each in names if each not in following]
-    return names
+        if name not in following:
+            following.update(study.descriptors.evident(name))
+    return [name for name in study.parameters if name not in following]
 
 
 def digest(value: object) -> str:

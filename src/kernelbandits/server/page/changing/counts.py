@@ -109,6 +109,11 @@ def totals_of(study: Schema) -> list[str]:
     ]
 
 
+def label_of(study: Schema, column: str) -> str:
+    """A count that the study has no name for is that of visitors."""
+    return "visitors" if column == study.details["n"] == "n" else column
+
+
 def _figure(trial: Trial, metric: str) -> tuple[Any, int]:
     """A metric's mean, if the trial has one, and its n."""
     told = last_reward(trial)
@@ -122,7 +127,7 @@ def _counts_in_words(study: Schema, trial: Trial, totals: list[str]) -> str:
         if mean is not None:
             parts.setdefault(study.details["n"], f"{n:,}")
             parts[header] = f"{mean * n:,.10g}" if metric in totals and isinstance(mean, float) else f"{mean:.10g}"
-    return ", ".join(f"{name} {text}" for name, text in parts.items())
+    return ", ".join(f"{label_of(study, name)} {text}" for name, text in parts.items())
 
 
 class _Row(Body):
@@ -134,6 +139,8 @@ class _Row(Body):
 
 class DayCounts(Change):
     """A candidate has one result for each day and context. A row that the study has is compared, and never added."""
+
+    has_results = True
 
     day: str = Field(max_length=100)
     context: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
@@ -177,7 +184,7 @@ class DayCounts(Change):
             for id, cells, effect in zip(ids, rows, effects, strict=True):
                 if id is not None and effect == "amended":
                     typed = (name for name in (study.details["n"], *study.rewards.values()) if cells[name] is not None)
-                    corrections[id] = ", ".join(f"{name} {_shown(cells[name])}" for name in typed)
+                    corrections[id] = ", ".join(f"{label_of(study, name)} {_shown(cells[name])}" for name in typed)
         if corrections:
             items = [
                 f"{in_words(study, trials[id].params)}: was {before[id]}; becomes {now}."
@@ -189,9 +196,9 @@ class DayCounts(Change):
             "Corrected": len(corrections),
             "Already in": effects.count("duplicate"),
         }
-        whose = f" and {in_words(study, context)}" if context else ""
+        whose = f" ({in_words(study, context)})" if context else ""
         lines = [f"{verb} for {day}{whose}: {counted(count, 'candidate')}." for verb, count in counts.items() if count]
-        return lines or [f"Nothing was recorded, as every {study.details['n']} is 0."]
+        return lines or [f"Nothing was recorded, as no candidate had any {label_of(study, study.details['n'])}."]
 
     def _day(self, calendar: Calendar) -> Cell:
         day = _day_in(label_from(self.day.strip()))
@@ -211,7 +218,8 @@ class DayCounts(Change):
         if unknown := cells.keys() - {visitors, *headers}:
             raise ValueError(f"The study has no column {listed(sorted(unknown))}.")
         texts = {name: cells.get(name, "").strip() for name in (visitors, *headers)}
-        n = _count(texts[visitors], f"{who}: {visitors}")
+        label = label_of(study, visitors)
+        n = _count(texts[visitors], f"{who}: {label}")
         if n and not any(map(texts.get, headers)):
             raise ValueError(f"{who}: fill in {' or '.join(headers)} too. Type 0 if there were none.")
         figures: dict[str, Cell] = {visitors: n}
@@ -220,13 +228,13 @@ class DayCounts(Change):
             if text and not any(map(str.isdecimal, text)):
                 raise ValueError(f"{who}: {header} must be a number, but it is “{text}”.")
             if text and not n and text != "0":
-                raise ValueError(f"{who}: {header} is {text}, but {visitors} is 0.")
+                raise ValueError(f"{who}: {header} is {text}, but {label} is 0.")
             is_count = has_link(model) or (metric in totals and _COUNT.fullmatch(text) and _is_rate(study, metric))
             figures[header] = figure = _count(text, f"{who}: {header}") if text and is_count else from_field(text)
             if isinstance(figure, int) and figure > n:
-                excess = f"{who}: {header} is {figure:,}, which is more than {visitors}, {n:,}."
+                excess = f"{who}: {header} is {figure:,}, which is more than {label} ({n:,})."
                 if model.likelihood == "bernoulli":
-                    raise ValueError(f"{excess} Each of them counts once at most.")
+                    raise ValueError(f"{excess} Each of those counts once at most.")
                 if not has_link(model) and any(_recent(study)):
                     self.ask([excess, "That has not happened in this study before."], ["It is right"])
         return figures

@@ -20,6 +20,7 @@ from kernelbandits.server.page.changing.change import Change, Notation, Work, in
 from kernelbandits.server.page.ranges import TypedLimit, TypedRange, quoted
 from kernelbandits.spaces import Arms, Choice, Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories
+from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, parse
 from kernelbandits.study.locating import point_at
 from kernelbandits.study.transaction import Transaction
 
@@ -102,7 +103,7 @@ def _left_outside(before: Schema, after: Schema) -> list[str]:
                 f"The study falls back on its baseline, {in_words(after, baseline)}, which these ranges leave out. "
                 "Choose another baseline first."
             )
-        lines.append("The baseline now lies outside the ranges. It is not offered, but is still compared with.")
+        lines.append("The baseline now lies outside the ranges. It is not offered, but its results still count.")
     if waiting := [trial.id for trial in after.bandit.overview().pending if is_outside(after, trial.params)]:
         lines.append(f"Outside the ranges, but still waiting for a result: trial {listed(waiting)}.")
     return lines
@@ -145,8 +146,12 @@ def as_fields(study: Schema, constraint: str) -> TypedLimit | None:
 
 
 def limit_in_words(study: Schema, constraint: str) -> str:
-    limit = as_fields(study, constraint)
-    return f"{limit.name} {limit.side} {limit.number}" if limit else constraint
+    if limit := as_fields(study, constraint):
+        return f"{limit.name} {limit.side} {limit.number}"
+    match parse(constraint):
+        case Call("not", (Call("==", (Name(name), Constant(str() as value))),)):
+            return f"{name} is never {value}"
+    return constraint
 
 
 def exclusions(study: Schema) -> Iterator[tuple[str, str]]:
@@ -156,7 +161,7 @@ def exclusions(study: Schema) -> Iterator[tuple[str, str]]:
             mark = "" if not isinstance(value, str) else '"' if "'" in value else "'"  # a formula has no escapes
             text = f"{quoted(name)} != {mark}{value}{mark}"
             if text not in study.setup.constraints and not (mark and mark in str(value)):
-                yield text, f"{name} {value}"
+                yield text, f"{name} = {value}"
 
 
 class Limits(Change):

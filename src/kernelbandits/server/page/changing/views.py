@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from kernelbandits._phrases import listed
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import Kind
+from kernelbandits.io.tables.units import unit_in_name
 from kernelbandits.server.page.changing import settings
 from kernelbandits.server.page.changing.change import digest, in_words, own_settings, render, value_in_words
-from kernelbandits.server.page.changing.counts import MAX_COUNTED, Calendar, totals_of
+from kernelbandits.server.page.changing.counts import MAX_COUNTED, Calendar, label_of, totals_of
 from kernelbandits.server.page.ranges import TypedRange
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.columns import Categories, Numbers
@@ -54,6 +55,7 @@ def forms(known: str, study: Schema) -> dict[str, str] | None:
         ranges=[TypedRange.of(name, kind) for name, kind in settings.ranges_of(study).items()],
         choices={name: listed(kind.values, 12) for name, kind in settings.choices_of(study).items()},
         limits={text: settings.as_fields(study, text) for text in setup.constraints},
+        formulas={text: settings.limit_in_words(study, text) for text in setup.constraints},
         limitable=list(settings.limitable(study)),
         exclusions=dict(islice(settings.exclusions(study), MAX_OPTIONS)),
         baseline=_baseline(study),
@@ -74,7 +76,7 @@ def _fields(study: Schema, kinds: dict[str, Kind]) -> list[_Field]:
         elif isinstance(kind, Numbers) and len(kind.levels) <= MAX_OPTIONS:
             values = [value_in_words(study, name, kind.value(level)) for level in kind.levels.tolist()]
         unit = study.scale(name).unit
-        label = f"{name} ({unit})" if unit and str(unit) not in name else name
+        label = f"{name} ({unit})" if unit and not unit_in_name(name) else name
         is_closed = isinstance(kind, Categories) and not takes_others(kind) and len(kind.values) <= MAX_OPTIONS
         fields.append(_Field(place, name, label, values, is_closed))
     return fields
@@ -93,8 +95,7 @@ def _day(study: Schema, calendar: Calendar, totals: list[str]) -> dict[str, obje
         candidates = [
             (arm if _is_list(study) else at, in_words(study, at), arm in retired) for arm, at in points.items()
         ]
-    n = study.details["n"]
-    columns = {n: "visitors (n)" if n == "n" else n}
+    columns = {study.details["n"]: label_of(study, study.details["n"])}
     columns |= {name: f"{name} ({'total' if each in totals else 'average'})" for each, name in study.rewards.items()}
     return {
         "calendar": calendar,

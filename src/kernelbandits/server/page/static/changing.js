@@ -129,7 +129,10 @@ async function search() {
 
 async function submit(form, button) {
   const { ticket, request } = button?.dataset ?? {};
-  if (ticket) return send(form, senders.get(form), JSON.parse(ticket));
+  if (ticket) {
+    for (const other of all("[data-ticket]", form)) if (other !== button) other.remove(); // only this answer is retried
+    return send(form, senders.get(form), JSON.parse(ticket));
+  }
   if (request) return send(form, posting(form, "retirement", JSON.parse(request)));
   if (form.id !== "retire") return send(form, posting(form, ...REQUESTS[form.id](form)));
   searched = { cells: cellsIn(form), only_retired: form.only_retired.checked };
@@ -181,7 +184,9 @@ for (const place of places) {
 
 one("#changing").addEventListener(
   "toggle",
-  ({ target }) => target.id === "retiring" && target.open && attempt(one("#retire"), search),
+  ({ target }) => {
+    if (target.id === "retiring" && target.open) search().catch((error) => say(one("#retire"), error.message, "fails"));
+  },
   true, // as the event does not bubble
 );
 
