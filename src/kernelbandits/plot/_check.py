@@ -6,22 +6,24 @@ import numpy as np
 
 from kernelbandits import Diagnosis
 from kernelbandits.plot._chart import WARNING, Axis, Chart, Diagonal, Dots, Mark
-from kernelbandits.plot._results import Results, within_reach
+from kernelbandits.plot._results import Results, within_reach, without_light_outliers
 from kernelbandits.plot._scene import Record
 
 
 def check_chart(record: Record, name: str, diagnosis: Diagnosis, most: int) -> Chart:
     ids, predicted, observed = diagnosis.trials, diagnosis.predicted, diagnosis.observed
-    heights = within_reach(observed, np.r_[np.median(diagnosis.lower), np.median(diagnosis.upper), predicted])
     trials = record.trials
+    pulls = trials.told[diagnosis.metric].pulls[ids].astype(float)
+    near = within_reach(observed, np.r_[np.median(diagnosis.lower), np.median(diagnosis.upper), predicted])
+    heights = without_light_outliers(near, pulls)
     results = Results(
         name=name,
         ids=ids,
         values=observed,
         heights=heights,
-        is_extreme=heights != observed,
+        is_extreme=near != observed,
         sides=np.zeros(len(ids), dtype=np.int64),
-        pulls=trials.told[diagnosis.metric].pulls[ids].astype(float),
+        pulls=pulls,
         breaks=trials.breaks_any[ids],
         sign=trials.goal.signs[diagnosis.metric],
         most=most,

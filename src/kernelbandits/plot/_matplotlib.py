@@ -32,7 +32,7 @@ def draw(ax: Axes, chart: Chart, is_narrow: bool = False) -> None:
     """A figure that `is_narrow` spends little of its width on labels."""
     _dress(ax, chart.x, is_upright=False, is_narrow=is_narrow)
     _dress(ax, chart.y, is_upright=True, is_narrow=is_narrow)
-    shift = float(dates.date2num(datetime(1970, 1, 1))) if chart.x.kind == "date" else 0.0  # the epoch is a setting
+    shift = _shift_of_dates() if chart.x.kind == "date" else 0.0
     for mark in chart.marks:
         _draw_mark(ax, mark, shift, is_narrow)
     if chart.x.limits:
@@ -72,8 +72,13 @@ def _labelled(ax: Axes) -> dict[str, Any]:
     return dict(zip(labels, handles, strict=True))
 
 
-def _in_percent(share: float, _place: int | None = None) -> str:
+def _in_percent(share: float, _place: float = 0) -> str:
     return f"{round(100 * share, 10) + 0.0:g}%"
+
+
+def _shift_of_dates() -> float:
+    """Where 1970 begins on a date axis, since Matplotlib's epoch is a setting."""
+    return float(dates.date2num(datetime(1970, 1, 1)))  # type: ignore[no-untyped-call]
 
 
 def _escaped(text: str) -> str:
@@ -103,9 +108,9 @@ def _dress(ax: Axes, own: Axis, is_upright: bool, is_narrow: bool) -> None:
         (ax.set_yscale if is_upright else ax.set_xscale)("log")
     elif own.kind == "date":
         is_daily = own.is_whole and np.ptp(own.limits or 0) <= FEW_DAYS
-        locator = dates.DayLocator(tz=UTC) if is_daily else dates.AutoDateLocator(UTC, 3, 7 if is_narrow else 10)
+        locator = dates.DayLocator(tz=UTC) if is_daily else dates.AutoDateLocator(UTC, 3, 7 if is_narrow else 10)  # type: ignore[no-untyped-call]
         axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, UTC, **_DATE_FORMATS))
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, UTC, **_DATE_FORMATS))  # type: ignore[no-untyped-call]
     elif own.is_whole:
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
@@ -174,7 +179,7 @@ def _draw_line(ax: Axes, line: marks.Line, shift: float) -> None:
     if line.across is None or line.up is None:
         ax.plot(line.x + shift, line.y, **look)
     else:
-        errors = {"xerr": np.abs(line.across - line.x), "yerr": np.abs(line.up - line.y)}
+        errors: dict[str, Any] = {"xerr": np.abs(line.across - line.x), "yerr": np.abs(line.up - line.y)}
         ax.errorbar(line.x, line.y, ecolor=(MODEL, 0.35), **errors, **look)
 
 

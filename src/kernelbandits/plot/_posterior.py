@@ -29,6 +29,7 @@ from kernelbandits.spaces.columns import MISSING
 RECENT = 200  # the results drawn beside a posterior that drifts
 OPEN_MARGIN = 0.15  # of the range of all that is finite, by which an unbounded band is drawn beyond it
 OPEN_MARKS = 20  # along such a band
+OVERHANG = 0.2  # of half a step, by which hatching passes the end of a few numbers
 MAX_DETAILED = 300  # arms in a map, of which each has details
 
 
@@ -86,7 +87,9 @@ def _finite_ends(estimate: Estimate) -> tuple[Floats, Floats]:
 def _hatching_along(cut: Cut, limits: Floats) -> Sequence[Mark]:
     (scale,), x = cut.scales, cut.places[:, 0]
     edges = scale.edges(x)
-    return hatching(cut.is_ruled_out[None], edges if scale.discrete else edges.clip(x[0], x[-1]), limits)
+    if not scale.column.categories:  # little lies beyond the first and the last number
+        edges[[0, -1]] = x[[0, -1]] + OVERHANG * scale.discrete * (edges[[0, -1]] - x[[0, -1]])
+    return hatching(cut.is_ruled_out[None], edges, limits)
 
 
 def map_chart(scene: Scene, results: Results, cut: Cut, show: str = "mean") -> Chart:
@@ -101,13 +104,15 @@ def map_chart(scene: Scene, results: Results, cut: Cut, show: str = "mean") -> C
     marks: list[Mark]
     if scene.by_arm:
         details = _details(results.name, cut, cut.objective) if len(values) <= MAX_DETAILED else None
-        marks = [arms := Colours(results.name, meaning, *cut.places.T, values, colours, details=details)]
+        marks = [
+            arms := Colours(results.name, meaning, cut.places[:, 0], cut.places[:, 1], values, colours, details=details)
+        ]
         if cut.is_ruled_out.any():
             x, y = cut.places[cut.is_ruled_out].T
             marks.append(Dots(RULED_OUT, x, y, "D", "black", size=arms.dot_size + 2, is_hollow=True))
     else:
         shape, edges = (len(across.codes), len(up.codes)), [each.edges(each.place(each.codes)) for each in cut.scales]
-        marks = [Colours(results.name, meaning, *edges, values.reshape(shape).T, colours)]
+        marks = [Colours(results.name, meaning, edges[0], edges[1], values.reshape(shape).T, colours)]
         radius = (upper - lower).reshape(shape).T / 2
         if (
             show == "mean"

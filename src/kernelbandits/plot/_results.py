@@ -57,7 +57,7 @@ class Results:
             name=record.label,
             ids=record.ids,
             values=record.as_told,
-            heights=_without_light_outliers(record.rewards, record.pulls_behind),
+            heights=without_light_outliers(record.rewards, record.pulls_behind),
             is_extreme=record.off_scale,
             sides=record.sides,
             pulls=record.pulls_behind,
@@ -77,7 +77,7 @@ class Results:
             name=metric,
             ids=ids,
             values=values,
-            heights=_without_light_outliers(near, pulls),
+            heights=without_light_outliers(near, pulls),
             is_extreme=near != values,
             sides=told.sides[ids],
             pulls=pulls,
@@ -157,7 +157,7 @@ def bounds(dots: Dots, sides: Ints, symbols: tuple[Symbol, Symbol]) -> list[Dots
 
 
 def crosses(dots: Dots) -> Dots:
-    return replace(dots, label=BREAKS, symbol="x", colour=WARNING, size=dots.size + 1, opacity=dots.opacity + 0.25)
+    return replace(dots, label=BREAKS, symbol="x", colour=WARNING, size=dots.size + 2, opacity=dots.opacity + 0.25)
 
 
 def within_reach(values: Floats, matters: Floats) -> Floats:
@@ -166,7 +166,7 @@ def within_reach(values: Floats, matters: Floats) -> Floats:
     return values.clip(low - FAR * (high - low), high + FAR * (high - low)) if high > low else values
 
 
-def _without_light_outliers(values: Floats, pulls: Floats) -> Floats:
+def without_light_outliers(values: Floats, pulls: Floats) -> Floats:
     """Two sales to three visitors must not flatten the days that had thousands."""
     if not len(values) or not np.ptp(pulls):
         return values

@@ -112,19 +112,20 @@ class TrialArrays:
         return days if is_date(days[has_result]).all() else None
 
     def shown_time(self, time: float) -> str | float:
-        """A date as in 2031-05-17 or 2031-05-17 09:30, if the study's times are dates; otherwise the number.
+        """A date, if the study's times are dates; otherwise the number.
 
         A trial from before the first date was given has no time to show, and gets an empty text.
         """
-        if not self.has_dates:
-            return time
-        if not is_date(time):
-            return ""
-        return f"{date_of(time):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        return (as_date(time) or "") if self.has_dates else time
 
 
 def is_date(time: float | Floats) -> Bools:
-    return np.logical_and(time >= FIRST_DATE, time < LAST_DATE)  # type: ignore[no-any-return]
+    return np.logical_and(time >= FIRST_DATE, time < LAST_DATE)
+
+
+def as_date(time: float) -> str | None:
+    """As in 2031-05-17 or 2031-05-17 09:30; None if it is no day that a study's dates may have."""
+    return f"{date_of(time):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if is_date(time) else None
 
 
 def date_of(time: float) -> datetime:

@@ -169,6 +169,7 @@ def _with_unit(axis: Axis, notation: Notation) -> Axis:
     if axis.kind in ("category", "date"):
         return axis
     name, unit = quantity_named(notation, axis.name)
+    unit = notation.units.get(axis.name, unit)
     if unit == PERCENT:
         return replace(axis, name=name, is_percent=True)
     return replace(axis, name=f"{name} ({unit})" if str(unit) else name)
