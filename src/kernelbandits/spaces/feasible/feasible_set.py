@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from kernelbandits._numeric import Bools
+from kernelbandits._wording import by_reader
 from kernelbandits.spaces.points import NO_ARM, Point, Points
 from kernelbandits.spaces.proposals import Proposer
 from kernelbandits.spaces.used import UsedPoints
 
 if TYPE_CHECKING:  # it needs SciPy, which a frozen policy must not import along with `ArmsExhausted`
     from kernelbandits.spaces.feasible.failing import Failing
+
+
+def name_of_arms() -> str:
+    """In a message."""
+    return by_reader(programmer="arms", page="candidates")
 
 
 class ArmsExhausted(ValueError):
@@ -52,7 +58,8 @@ class FeasibleSet:
         """Raise `ArmsExhausted` unless so many arms are open."""
         if self.open_arms is None or (left := np.count_nonzero(self.open_arms)) >= wanted:
             return
-        state = f"only {left:,} arms are left, and {wanted:,} were asked for" if left else "the arms are used up"
+        arms = name_of_arms()
+        state = f"only {left:,} {arms} are left, and {wanted:,} were asked for" if left else f"the {arms} are used up"
         raise ArmsExhausted(f"{state}, given {' and '.join(self.described)}")
 
     def arms(self) -> Bools | None:

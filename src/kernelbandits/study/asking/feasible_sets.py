@@ -6,7 +6,7 @@ from kernelbandits._numeric import Bools, Ints
 from kernelbandits._wording import by_reader
 from kernelbandits.spaces.feasible.constraints import ParameterConstraints, uses_context
 from kernelbandits.spaces.feasible.failing import Failing
-from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restriction
+from kernelbandits.spaces.feasible.feasible_set import WHOLE, FeasibleSet, Restriction, name_of_arms
 from kernelbandits.spaces.feasible.step_limit import StepLimit
 from kernelbandits.spaces.points import NO_ARM, Point, Points, single
 from kernelbandits.spaces.proposals import Proposals
@@ -52,7 +52,8 @@ class FeasibleSets:
         if available is None and repeats and not ledger.retired and not restrictions:
             return WHOLE if failing is None else FeasibleSet(failing=failing)
         once = by_reader(programmer="repeats=False", page="that none is tried twice")
-        applies = {once: not repeats, "retired arms": ledger.retired, "available=": available is not None}
+        retired = f"retired {name_of_arms()}"
+        applies = {once: not repeats, retired: ledger.retired, "available=": available is not None}
         described = *(name for name in applies if applies[name]), *restrictions
         if ledger.goal.space.rows is None:
             return FeasibleSet(

@@ -18,7 +18,7 @@ from kernelbandits._phrases import listed
 from kernelbandits.spaces import Arms, Box
 from kernelbandits.spaces.columns import MISSING
 from kernelbandits.spaces.domain import Listed, Score
-from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted
+from kernelbandits.spaces.feasible.feasible_set import ArmsExhausted, name_of_arms
 from kernelbandits.spaces.points import Point, Points
 from kernelbandits.spaces.proposals import Proposer
 
@@ -94,7 +94,7 @@ class Batch:
         is_enough = sizes[plates] >= self._size
         if not is_enough.any():
             raise ArmsExhausted(
-                f"at most {sizes.max():,} of the arms that are left have the same {listed(list(self._names))}, "
+                f"at most {sizes.max():,} of the {name_of_arms()} that are left have the same {listed(list(self._names))}, "
                 f"and {self._size:,} were asked for"
             )
         return Plates(arms.kept(is_enough), plates[is_enough], self._size, is_diminishing=False)
