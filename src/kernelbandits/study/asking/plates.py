@@ -94,8 +94,8 @@ class Batch:
         is_enough = sizes[plates] >= self._size
         if not is_enough.any():
             raise ArmsExhausted(
-                f"at most {sizes.max():,} of the {name_of_arms()} that are left have the same {listed(list(self._names))}, "
-                f"and {self._size:,} were asked for"
+                f"at most {sizes.max():,} of the {name_of_arms()} that are left have the same "
+                f"{listed(list(self._names))}, and {self._size:,} were asked for"
             )
         return Plates(arms.kept(is_enough), plates[is_enough], self._size, is_diminishing=False)
 
