@@ -1,5 +1,6 @@
 """The page's frame: how it follows a study, its cards for missing metrics, and its layout."""
 
+import csv
 import html
 import json
 import os
@@ -93,14 +94,17 @@ def test_a_missing_metric_is_typed_beside_new_results_and_changes_no_other(bandi
 
 @pytest.mark.parametrize(("typed", "held"), [("51.23456789", 51.23456789), ("85%", 0.85), (">60", kb.AtLeast(60))])
 def test_the_sheet_has_a_row_to_complete_for_each_card(bandit, answer, typed, held):
-    bandit.ask_batch(2)
-    answer(on_cards, [0], {"yield": [typed], "purity": [""]})
-    header, *rows = (line.split(",") for line in answer(views.sheet, "csv").decode("utf-8-sig").splitlines())
-    assert [row[0] for row in rows] == ["1", "0"]
+    bandit.ask_batch(3)
+    answer(on_cards, [0, 1], {"yield": [typed] * 2, "purity": [""] * 2, "block": ["Monday"] * 2})
+    header, *rows = csv.reader(answer(views.sheet, "csv").decode("utf-8-sig").splitlines())
+    assert [row[0] for row in rows] == ["2", "0", "1"]
+    assert rows[1][header.index("reason")] == f"Recorded: yield {typed}"
     rows[1][header.index("purity")] = "99"
-    assert "Recorded 1 result" in answer(upload, "\n".join(map(",".join, [header, *rows])).encode())
-    assert bandit.trials[0].metrics == {"yield": held, "purity": 99}
-    assert answer(incomplete) == []
+    sheet = [[*header, "n"], [*rows[0], ""], [*rows[1], "2"], [*rows[2], ""]]
+    assert "Recorded 1 result" in answer(upload, "\n".join(map("\t".join, sheet)).encode())
+    trial = bandit.trials[0]
+    assert (trial.metrics, trial.n, trial.block) == ({"yield": held, "purity": 99}, {"yield": 1, "purity": 2}, "Monday")
+    assert answer(incomplete) == [1]
 
 
 def test_cards_and_previews_show_dates(bandit, answer):

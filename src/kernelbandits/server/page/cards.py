@@ -6,10 +6,11 @@ from typing import NamedTuple
 from kernelbandits import Trial
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.schema import Schema
+from kernelbandits.io.sheets.writing import Rows, sheet_of
 from kernelbandits.server.page.versions import Version, columns_of, in_words, version_of
 from kernelbandits.spaces import Value
 from kernelbandits.study.incomplete import incomplete
-from kernelbandits.study.trial_arrays import date_of, is_date
+from kernelbandits.study.trial_arrays import as_date
 
 MAX_WAITING = 100  # trials whose results can be typed; a 96-well plate, and more is a job for the sheet
 MAX_CARDS = 2 * MAX_WAITING  # with as many that lack a metric
@@ -61,9 +62,14 @@ def _card(study: Schema, trial: Trial, seen: Version, is_timed: bool) -> Card:
     )
 
 
-def as_date(time: float) -> str | None:
-    """None if the time is a plain number."""
-    return f"{date_of(time):%Y-%m-%d %H:%M}".removesuffix(" 00:00") if is_date(time) else None
+def sheet_to_fill(study: Schema) -> Rows:
+    """A row for each open trial. As on a card, the results that it has are only mentioned, so none is read again."""
+    pending, incomplete = open_trials(study)
+    names, rows = sheet_of(study, pending + incomplete, explain=True)
+    for row, card in zip(rows[len(pending) :], cards_of(study, incomplete), strict=True):
+        cells = dict.fromkeys(study.rewards.values()) | {study.explanation["reason"]: f"Recorded: {card.recorded}"}
+        row[:] = (dict(zip(names, row, strict=True)) | cells).values()
+    return names, rows
 
 
 def counts_pulls(study: Schema) -> bool:

@@ -23,7 +23,7 @@ from kernelbandits.io.sheets.writing import Rows
 from kernelbandits.io.tables import Table
 from kernelbandits.server.fields import Key
 from kernelbandits.server.follower import HeldStudy
-from kernelbandits.server.page.cards import MAX_WAITING, as_date
+from kernelbandits.server.page.cards import MAX_WAITING
 from kernelbandits.server.page.changes import fault_of
 from kernelbandits.server.page.controls import FOR_CELLS, for_files
 from kernelbandits.server.page.options import FileOptions
@@ -33,6 +33,7 @@ from kernelbandits.server.refusal import about
 from kernelbandits.server.wording import Controls
 from kernelbandits.storage import StorageError
 from kernelbandits.study.transaction import Transaction
+from kernelbandits.study.trial_arrays import as_date
 
 MAX_PREVIEWED = 500  # rows that are shown; the summary counts them all
 MAX_DOUBTS = 20  # a screenful

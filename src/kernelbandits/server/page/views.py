@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._templates import fill
-from kernelbandits.io.sheets.writing import sheet_of
 from kernelbandits.plot.report.shares import is_traffic_test
 from kernelbandits.server.follower import HeldStudy
 from kernelbandits.server.page.asking import ask_fields
-from kernelbandits.server.page.cards import MAX_WAITING, cards_of, counts_pulls, open_trials
+from kernelbandits.server.page.cards import MAX_WAITING, cards_of, counts_pulls, open_trials, sheet_to_fill
 from kernelbandits.server.page.changes import Change
 from kernelbandits.server.page.controls import FOR_CELLS, for_files
 from kernelbandits.server.page.versions import STATES, Version, as_percentage, version_of
@@ -81,8 +80,7 @@ def account(study: HeldStudy, summary: Sequence[str], notices: Sequence[str], **
 
 
 def sheet(format: TableFormat, study: HeldStudy) -> bytes:
-    pending, incomplete = open_trials(study)
-    return file_of(study, sheet_of(study, pending + incomplete, explain=True), format)
+    return file_of(study, sheet_to_fill(study), format)
 
 
 def _trial(id: int, study: HeldStudy) -> Trial:

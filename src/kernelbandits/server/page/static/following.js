@@ -16,7 +16,6 @@ export const NO_VERSION = -1;
 // Each has the time at which it was `confirmed`, whether it `isSlow`, its `trouble` if any, and a function `askNow`.
 const parts = [];
 let replaced = null; // the error that has stopped them all
-let newest = NO_VERSION;
 
 function inLocalTime(time) {
   const isToday = new Date(time).toDateString() === new Date().toDateString();
@@ -94,12 +93,6 @@ function stop(error) {
   for (const link of all("a[download]")) link.removeAttribute("href");
 }
 
-function announce(version) {
-  if (!(version > newest)) return;
-  newest = version;
-  document.dispatchEvent(new CustomEvent("study-version", { detail: version }));
-}
-
 // Asks for `page/NAME` again and again, unless the element `id` has its version already, and hands any news to `show`,
 // with the parameters that were sent. `query` gives any further ones. Gives a function that has it ask now.
 export function follow(name, id, show, query = () => ({})) {
@@ -114,7 +107,6 @@ export function follow(name, id, show, query = () => ({})) {
     const parameters = { known: one(id)?.dataset.version ?? NO_VERSION, ...query() };
     const news = await call(`page/${name}`, parameters, undefined, signal);
     if (news) await show(parsed(news.html), news.version, parameters);
-    announce(news?.version);
   };
   parts.push(part);
   showState();
