@@ -137,7 +137,7 @@ class Results:
             used.update(header(schema.note_header(EARLY + metric)) for metric in schema.rewards)
         explanation = list(map(header, schema.explanation.values()))
         used.update(explanation if all(explanation) else ())  # one alone, such as a reason, is the lab's own
-        used.update(filter(schema.is_left_out, table.names))
+        used |= {name for name in table.names if schema.is_left_out(name)}
         for metric in self.rewards:
             self._take_details(metric, headers, given, used)
         self.details = next(iter(self.rewards.values())).details
