@@ -36,6 +36,7 @@ def main() -> None:
         "soak": [sys.executable],
         "storage": [sys.executable, "--peers", args.peers],
         "service": [sys.executable],
+        "first_view": [sys.executable],
         "workbench": [sys.executable],
         "inside_optuna": [args.peers],
         "scaling_out": [sys.executable],

@@ -128,7 +128,7 @@ def ask_and_tell(reply: Any) -> tuple[str, Any]:
 def load(ports: Sequence[int], script: Script, clients: int, seconds: float, has_viewer: bool = False) -> Load:
     async def view() -> None:
         while True:
-            await asyncio.to_thread(get, ports[0], "/page/report?known=-1")
+            await asyncio.to_thread(get_report, ports[0])
             await asyncio.sleep(PAGE_REST)
 
     async def run() -> Load:
@@ -154,6 +154,11 @@ def get(port: int, path: str) -> str:
     request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers={"Authorization": f"Bearer {TOKEN}"})
     with urllib.request.urlopen(request) as response:
         return str(response.read().decode())
+
+
+def get_report(port: int) -> None:
+    """As the page's script does."""
+    get(port, f"/page/evidence?decided={json.loads(get(port, '/page/decision'))['version']}")
 
 
 @contextmanager
@@ -269,16 +274,16 @@ def reading_times(folder: Path, trials: int) -> Iterator[list[str]]:
     bandit.run(lambda x: reward_at({"x": x}), trials)
     bandit.save(folder / "long.db")
 
-    def timed(path: str) -> str:
+    def timed(path: str | None) -> str:
         load([port], ask_and_tell, 1, 0.05)  # so that nothing is at hand from before
         start = time.perf_counter()
-        get(port, path)
+        get(port, path) if path else get_report(port)
         return span(time.perf_counter() - start)
 
     with serving(str(folder / "long.db")) as port:
         yield ["The page's forms", timed("/page/waiting?known=-1")]
-        yield ["Its report, the first time", timed("/page/report?known=-1")]
-        yield ["Its report, after a change", timed("/page/report?known=-1")]
+        yield ["Its report, the first time", timed(None)]
+        yield ["Its report, after a change", timed(None)]
         for path in ("status", "allocation", "trials?start=50000", "export"):
             get(port, f"/api/{path}")
             yield [f"`/api/{path}`", timed(f"/api/{path}")]

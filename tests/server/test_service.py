@@ -411,8 +411,8 @@ def is_running(pid):
 def test_a_reader_that_dies_is_replaced_and_none_outlives_its_server(tmp_path):
     with Server(new(tmp_path / "s.db")) as server:
         server.get("trials")
-        [reader] = readers_of(server)
-        os.kill(reader, signal.SIGKILL)
+        for reader in readers_of(server):
+            os.kill(reader, signal.SIGKILL)
         eventually(lambda: server.client.get("/api/trials").status_code == 200)
         helpers = children(server)
         server.stop(signal.SIGKILL)

@@ -1,6 +1,7 @@
 """Processes that follow studies and answer questions, so that no reading or drawing holds up an ask."""
 
 import asyncio
+import importlib
 import itertools
 import multiprocessing
 import pickle
@@ -32,6 +33,11 @@ class ReaderProcess:
         self._sender = ThreadPoolExecutor(1, "send")
         self._child: _Child | None = None
         self._is_closed = False
+
+    def start(self) -> None:
+        """Have it import what a page needs now, which takes a second, and not when someone is waiting."""
+        if not (self._child and self._child.is_alive):
+            self.submit(None, _import_ahead)
 
     async def compute(self, function: Callable[[], T]) -> T:
         """Call a function that needs no open study. It and its answer are pickled."""
@@ -134,6 +140,11 @@ def _follow(pipe: Connection, has_many_studies: bool) -> None:
     from kernelbandits.server.follower import answer_all
 
     answer_all(pipe, has_many_studies)
+
+
+def _import_ahead() -> None:
+    for module in ("kernelbandits.server.page.routes", "kernelbandits.plot.report.page", "scipy.optimize"):
+        importlib.import_module(module)
 
 
 class Reader:

@@ -72,7 +72,8 @@ class SignIn:
         wants_page = scope["method"] == "GET" and b"text/html" in headers.get(b"accept", b"")
         is_browser = wants_page or b"sec-fetch-mode" in headers
         # Basic makes a browser ask for a password in place of showing the page. That suits only a token that was given.
-        asks_password = not is_browser or (self._is_given and not is_wrong)
+        # A page's script is never to bring that dialog up, as it would at each poll.
+        asks_password = not is_browser or (wants_page and self._is_given and not is_wrong)
         challenge = {"WWW-Authenticate": _BASIC if asks_password else _BEARER}
         if wants_page:
             values = {"root": root_from(scope["path"]), "study": _study_wanted(scope), "is_wrong": is_wrong}

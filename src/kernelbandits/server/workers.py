@@ -24,6 +24,10 @@ class Shared(NamedTuple):
     slow: ReaderProcess
     metrics: Metrics
 
+    def start(self) -> None:
+        self.quick.start()
+        self.slow.start()
+
     def close(self) -> None:
         self.quick.close()
         self.slow.close()
@@ -42,6 +46,7 @@ class Workers:
     def __init__(self, location: str, shared: Shared, title: str, api: str = "api/", home: str | None = None) -> None:
         self.title, self.api, self.home = title, api, home
         self.quick, self.slow = Reader(shared.quick, location), Reader(shared.slow, location)
+        shared.start()
         self.quick.warm_up()
         try:
             host = Host.load(location)

@@ -58,7 +58,8 @@ def shared_connections() -> Iterator[None]:
     It is for a process that does not fork.
     """
     global _spares
-    _spares = spares = {}
+    spares: dict[str, list[Any]] = {}
+    _spares = spares
     try:
         yield
     finally:

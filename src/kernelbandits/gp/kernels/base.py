@@ -14,9 +14,7 @@ from kernelbandits._numeric import Floats
 from kernelbandits.gp.kernels.layout import Layout
 
 DIAGONAL_BLOCK = 32  # rows; a larger block wastes more on the entries off the diagonal than it saves in calls
-CELLS_AT_ONCE = (
-    2**15
-)  # of a matrix; so few, and the arrays that they are worked out from, stay in the processor's cache
+CELLS_AT_ONCE = 2**15  # of a matrix; so few stay in the processor's cache, with the arrays that they come from
 LEAST_ROWS = 16  # at once; with fewer, reading the columns' points again would outweigh the work
 
 

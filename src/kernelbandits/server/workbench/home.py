@@ -37,6 +37,7 @@ async def to_page(name: str) -> Response:
 
 
 async def _listing(bench: Workbench) -> dict[str, Any]:
+    bench.expect_visit()
     archived = [study.name for study in await bench.listed() if study.archived]
     entries = await bench.entries(PATIENCE_SECONDS, archived=False)
     html = fill(TEMPLATES, "workbench/studies.html", entries=entries, archived=archived, page_of=page_of)

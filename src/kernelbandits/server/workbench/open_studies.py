@@ -50,6 +50,7 @@ class OpenStudies:
         self._by_name: dict[str, _Open] = {}
         self._all: set[_Open] = set()  # also those that have failed, and still have requests under way
         self._sweeping: asyncio.TimerHandle | None = None
+        self._last_used = time.monotonic()
         self._is_aborted = False
 
     def __len__(self) -> int:
@@ -81,10 +82,14 @@ class OpenStudies:
             study.last_used = time.monotonic()
             if self._by_name.get(name) is not study or len(self._all) > MAX_OPEN:
                 self._close_idle()
-            self.sweep_later()
+            self.note_use()
 
-    def sweep_later(self) -> None:
-        """Look for idle studies after a while. If none is open by then, the reader processes end too."""
+    def note_use(self) -> None:
+        """The reader processes end once no study is open and the server has been idle too, which frees all they had."""
+        self._last_used = time.monotonic()
+        self._sweep_later()
+
+    def _sweep_later(self) -> None:
         self._sweeping = self._sweeping or asyncio.get_running_loop().call_later(IDLE_SECONDS / 5, self._sweep)
 
     def abort(self) -> None:
@@ -100,8 +105,8 @@ class OpenStudies:
     def _sweep(self) -> None:
         self._sweeping = None
         self._close_idle()
-        if self._all:
-            self.sweep_later()
+        if self._all or time.monotonic() < self._last_used + IDLE_SECONDS:
+            self._sweep_later()
         else:
             self._shared.quick.end_if_idle()
             self._shared.slow.end_if_idle()

@@ -77,7 +77,7 @@ class Summaries:
             self._known[study.name] = _Known(study.revision, *await finding, time.monotonic())
         finally:
             del self._tasks[study.name]
-            self._studies.sweep_later()
+            self._studies.note_use()
 
     async def _find(self, study: Listed) -> tuple[Summary | None, str | None]:
         if "/" in study.name or study.name in (".", "..") or not study.name.isprintable():

@@ -34,6 +34,11 @@ class Workbench:
         self._catalog = catalog
         self._summaries = Summaries(self.studies, shared.slow)
 
+    def expect_visit(self) -> None:
+        """Someone is looking at the list, and may open a study at any moment."""
+        self.shared.start()
+        self.studies.note_use()
+
     async def entries(self, patience: float, *, archived: bool) -> list[Entry]:
         """The studies that are archived, or those that are not. `patience` is the seconds to wait for summaries."""
         studies = [study for study in await self.listed() if study.archived == archived]
@@ -49,7 +54,7 @@ class Workbench:
 
     async def compute(self, function: Callable[[], T]) -> T:
         """Call a function in the slow process. It and its answer are pickled."""
-        self.studies.sweep_later()
+        self.studies.note_use()
         return await self.shared.slow.compute(function)
 
     async def create(self, name: str, make: Callable[[], Bandit]) -> dict[str, Any]:

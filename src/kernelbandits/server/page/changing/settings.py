@@ -6,6 +6,7 @@ the transaction. Where someone else has changed the same thing meanwhile, the us
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from kernelbandits._phrases import listed
@@ -17,7 +18,7 @@ from kernelbandits.io.tables.units import PERCENT, Unit
 from kernelbandits.server.fields import Body, Index
 from kernelbandits.server.page.changing.candidates import as_meant, falls_back_on_baseline
 from kernelbandits.server.page.changing.change import Change, Notation, Work, in_words, latest
-from kernelbandits.server.page.ranges import TypedLimit, TypedRange, quoted
+from kernelbandits.server.page.ranges import TypedLimit, TypedRange, exclusion
 from kernelbandits.spaces import Arms, Choice, Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories
 from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, parse
@@ -157,11 +158,10 @@ def limit_in_words(study: Schema, constraint: str) -> str:
 def exclusions(study: Schema) -> Iterator[tuple[str, str]]:
     """For each value that the lists of a box still offer, the constraint that rules it out and the value in words."""
     for name, choice in choices_of(study).items():
-        for value in choice.values if name in study.parameters and "`" not in name else ():
-            mark = "" if not isinstance(value, str) else '"' if "'" in value else "'"  # a formula has no escapes
-            text = f"{quoted(name)} != {mark}{value}{mark}"
-            if text not in study.setup.constraints and not (mark and mark in str(value)):
-                yield text, f"{name} = {value}"
+        for value in choice.values if name in study.parameters else ():
+            with suppress(ValueError):  # a formula cannot hold every text
+                if (text := exclusion(name, value)) not in study.setup.constraints:
+                    yield text, f"{name} = {value}"
 
 
 class Limits(Change):
