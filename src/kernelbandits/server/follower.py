@@ -24,10 +24,10 @@ from kernelbandits.server.sharing import process_settings
 from kernelbandits.storage import StorageError
 from kernelbandits.study.hosting import Replica
 
-AT_ONCE = 2
+AT_ONCE = 2  # quick questions, and as many slow ones
 LONG_SECONDS = 1.0  # after which a question counts as slow
-KEEPING_MODELS = 3  # of the studies last asked about; even a small study's models take up to 10 MB
-MAX_DROPPED_RESULTS = 2000  # with more, building the models again would take longer than a tenth of a second
+KEEPING_MODELS = 4  # of the readers that were asked last; even a small study's models take up to 10 MB
+MAX_DROPPED_RESULTS = 2000  # a study with more keeps its models, since building them again could take seconds
 
 _notices: ContextVar[list[str]] = ContextVar("notices")  # of the question that a thread is answering
 
@@ -103,12 +103,12 @@ def answer_all(pipe: Connection, has_many_studies: bool) -> None:
     LOGGER.addHandler(_Notices())
     warnings.showwarning = _note_warning
     warnings.simplefilter("always", AssumptionWarning)  # another study may have given the same text
-    sending, admission = threading.Lock(), _Admission()
+    sending, for_quick, for_slow = threading.Lock(), _Admission(), _Admission()
     followers: dict[Opening, Follower] = {}
     recent: list[Opening] = []  # those that keep their models, the latest last
 
     def reply(message: Message, follower: Follower | None) -> None:
-        with admission.admitted():
+        with (for_quick if message.opening and not message.opening.is_slow else for_slow).admitted():
             data = _answer_to(message, follower)
         with sending, suppress(OSError):
             pipe.send_bytes(data)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 
 class Opening(NamedTuple):
-    """A study's location, and a number that differs each time it is opened."""
+    """A study's location, a number that differs each time it is opened, and whether it is opened for slow work."""
 
     location: str
     number: int
+    is_slow: bool
 
 
 class Message(NamedTuple):

@@ -26,7 +26,7 @@ _numbers = itertools.count()
 
 
 class ReaderProcess:
-    """It starts with the first question, and again after it has died. Each study has a thread of its own in it."""
+    """It starts with the first question, and again after it has died. Each `Reader` has a thread of its own in it."""
 
     def __init__(self, *, has_many_studies: bool) -> None:
         self._has_many_studies = has_many_studies
@@ -148,11 +148,11 @@ def _import_ahead() -> None:
 
 
 class Reader:
-    """One study in a reader process. Its questions take turns."""
+    """One copy of a study in a reader process. Its questions take turns."""
 
-    def __init__(self, process: ReaderProcess, location: str) -> None:
+    def __init__(self, process: ReaderProcess, location: str, *, is_slow: bool) -> None:
         self._process = process
-        self._opening = Opening(location, next(_numbers))
+        self._opening = Opening(location, next(_numbers), is_slow)
 
     def warm_up(self) -> None:
         """Have it load the study now, by a question that asks nothing."""

@@ -15,8 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kernelbandits.server.app import routes_for_study, routes_for_workbench
 from kernelbandits.server.guard import Guard, is_loopback
-from kernelbandits.server.metrics import Metrics, Timed
-from kernelbandits.server.reader import ReaderProcess
+from kernelbandits.server.metrics import Timed
 from kernelbandits.server.refusal import stopping
 from kernelbandits.server.responses import refused
 from kernelbandits.server.sharing import process_settings
@@ -47,8 +46,7 @@ def serve(
         listener = stack.enter_context(listening(host, port))
         has_many = isinstance(studies, Catalog)
         stack.enter_context(process_settings(has_many_studies=has_many))
-        quick, slow = (ReaderProcess(has_many_studies=has_many) for _ in range(2))
-        common = stack.enter_context(closing(Shared(quick, slow, Metrics())))
+        common = stack.enter_context(closing(Shared.new(has_many_studies=has_many)))
         if isinstance(studies, str):
             workers = stack.enter_context(closing(Workers(studies, common, title)))
             with suppress(StorageError):  # a study that cannot be written to can still be shown

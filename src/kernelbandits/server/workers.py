@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from http import HTTPStatus
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from fastapi import Depends, Request
 
@@ -18,11 +18,17 @@ STUDY_HEADER = "Study"
 
 
 class Shared(NamedTuple):
-    """What all of a server's studies use. Work that takes seconds, such as a report, has the `slow` process."""
+    """What all of a server's studies use. Work that takes seconds, such as a report, goes to the `slow` process."""
 
     quick: ReaderProcess
     slow: ReaderProcess
     metrics: Metrics
+
+    @classmethod
+    def new(cls, *, has_many_studies: bool) -> Self:
+        """Among many studies, which share the processor anyway, one process is both: a second would take 130 MB."""
+        quick = ReaderProcess(has_many_studies=has_many_studies)
+        return cls(quick, quick if has_many_studies else ReaderProcess(has_many_studies=False), Metrics())
 
     def start(self) -> None:
         self.quick.start()
@@ -34,7 +40,7 @@ class Shared(NamedTuple):
 
 
 class Workers:
-    """An open study: its writer, and its readers in the two processes. Making one loads the study.
+    """An open study: its writer, and two readers, so that no status waits for a report. Making one loads the study.
 
     Attributes:
         title: The heading of the study's page.
@@ -45,7 +51,8 @@ class Workers:
 
     def __init__(self, location: str, shared: Shared, title: str, api: str = "api/", home: str | None = None) -> None:
         self.title, self.api, self.home = title, api, home
-        self.quick, self.slow = Reader(shared.quick, location), Reader(shared.slow, location)
+        self.quick = Reader(shared.quick, location, is_slow=False)
+        self.slow = Reader(shared.slow, location, is_slow=True)
         shared.start()
         self.quick.warm_up()
         try:

@@ -9,14 +9,17 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from kernelbandits.server.reader import ReaderProcess
 from kernelbandits.server.refusal import stopping
-from kernelbandits.server.workers import Shared, Workers
+from kernelbandits.server.workers import Workers
 from kernelbandits.storage import StorageError
 
 T = TypeVar("T")
 
 IDLE_SECONDS = 300.0
-MAX_OPEN = 100  # beyond which the longest idle are closed sooner; each has two of a process's usual 1,024 files open
+MAX_OPEN = (
+    100  # beyond which the longest idle are closed sooner; each takes four of the usual 1,024 open files
+)
 
 
 async def on_own_thread(function: Callable[[], T]) -> T:
@@ -44,9 +47,9 @@ class _Open:
 class OpenStudies:
     """`load` gives the workers of the study with a name. Use this from one event loop."""
 
-    def __init__(self, load: Callable[[str], Workers], shared: Shared) -> None:
+    def __init__(self, load: Callable[[str], Workers], process: ReaderProcess) -> None:
         self._load = load
-        self._shared = shared
+        self._process = process
         self._by_name: dict[str, _Open] = {}
         self._all: set[_Open] = set()  # also those that have failed, and still have requests under way
         self._sweeping: asyncio.TimerHandle | None = None
@@ -85,7 +88,7 @@ class OpenStudies:
             self.note_use()
 
     def note_use(self) -> None:
-        """The reader processes end once no study is open and the server has been idle too, which frees all they had."""
+        """The reader process ends once no study is open and the server has been idle too, which frees all it had."""
         self._last_used = time.monotonic()
         self._sweep_later()
 
@@ -108,8 +111,7 @@ class OpenStudies:
         if self._all or time.monotonic() < self._last_used + IDLE_SECONDS:
             self._sweep_later()
         else:
-            self._shared.quick.end_if_idle()
-            self._shared.slow.end_if_idle()
+            self._process.end_if_idle()
 
     def _close_idle(self) -> None:
         idle = [study for study in self._all if not study.requests and study.loading.done()]

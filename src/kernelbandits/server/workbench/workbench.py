@@ -25,12 +25,12 @@ HOME = "../../"  # as seen from a study's page
 
 
 class Workbench:
-    """Whatever may take long runs on a thread of its own or in the slow process, so that no study holds up another."""
+    """Whatever may take long has a thread of its own, here or in the reader process, and holds up no other study."""
 
     def __init__(self, catalog: Catalog, shared: Shared, title: str) -> None:
         self.title = title
         self.shared = shared
-        self.studies = OpenStudies(self._load, shared)
+        self.studies = OpenStudies(self._load, shared.slow)
         self._catalog = catalog
         self._summaries = Summaries(self.studies, shared.slow)
 
@@ -53,7 +53,7 @@ class Workbench:
         return (await self._summaries.entries([study], patience))[0]
 
     async def compute(self, function: Callable[[], T]) -> T:
-        """Call a function in the slow process. It and its answer are pickled."""
+        """Call a function in the reader process. It and its answer are pickled."""
         self.studies.note_use()
         return await self.shared.slow.compute(function)
 

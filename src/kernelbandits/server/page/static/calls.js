@@ -48,6 +48,3 @@ export function parsed(html) {
   holder.innerHTML = html;
   return holder;
 }
-
-// The address of a route of the study's JSON interface.
-export const api = (route) => one("[data-api]").dataset.api + route;
