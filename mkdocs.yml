@@ -43,7 +43,8 @@ nav:
       - storage.md
       - optuna.md
       - alternatives.md
-  - Without Python: [workbench.md, making.md, report.md, page.md, changing.md, command-line.md, service.md]
+  - In a browser: [workbench.md, making.md, report.md, page.md, changing.md]
+  - From a shell or another language: [command-line.md, service.md]
   - Research: [experiments.md, extending.md]
   - Reference: [api.md, methods.md, theory.md, tables.md, importing.md, storage-format.md, policy-format.md, limits.md, architecture.md]
   - Evidence: [benchmarks.md, reproduction.md, evidence.md]
