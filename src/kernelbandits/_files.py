@@ -4,11 +4,13 @@ import os
 import secrets
 import stat
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PRIVATE = 0o600
+_reading_umask = threading.Lock()
 
 
 @contextmanager
@@ -86,6 +88,7 @@ def is_own(status: os.stat_result) -> bool:
 
 def _umask() -> int:
     """It can only be read by setting it. Meanwhile, a file that another thread creates is private."""
-    mask = os.umask(0o077)
-    os.umask(mask)
+    with _reading_umask:  # or a second thread could put back the first one's stand-in
+        mask = os.umask(0o077)
+        os.umask(mask)
     return mask

@@ -1,4 +1,4 @@
-"""How a message names an option: as a flag of the command, unless whoever reads it has other means.
+"""How a message names an option: as a flag of the command, a parameter of a route, or a control of a page.
 
 A message is put into its reader's words where it is made, so users' own text in it is never searched or rewritten:
 

@@ -2,13 +2,15 @@
 
 import os
 import random
+import re
 import signal
 import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -20,6 +22,10 @@ from serving import Server, eventually, locked, readers_of
 import kernelbandits as kb
 from kernelbandits.storage import Journal
 from kernelbandits.storage.catalog import catalog_at
+from kernelbandits.storage.locks import FileLocks
+from kernelbandits.storage.sqlite import SQLite
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and kills process groups")
 
 SPACE = {"parameters": {"x": {"low": 0, "high": 1}}}
 
@@ -181,7 +187,6 @@ Host.ask_in = slowly
         assert (status, len(batch.result()["trials"])) == (200, 3)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_idle_studies_leave_memory_and_a_replaced_one_is_opened_anew(folder):
     def open_files():
         paths = []
@@ -206,6 +211,59 @@ def test_idle_studies_leave_memory_and_a_replaced_one_is_opened_anew(folder):
         assert server.get("studies/busy/trials")["total"] == 3
         eventually(lambda: not open_files() and not readers_of(server))
         assert server.get("studies/idle/trials")["total"] == 1
+
+
+def test_a_study_that_is_remade_is_listed_anew_and_takes_nothing_from_the_old_page(folder):
+    folder.add("a")
+    with Server(folder.location) as server:
+        identity = re.search(r'data-identity="(\w+)"', server.client.get("/studies/a/").text)[1]
+        for reader in readers_of(server):  # so that the next one loads whatever is there then
+            os.kill(reader, signal.SIGKILL)
+        os.remove(folder.of("a"))
+        folder.add("a", results=3)
+        log = "key,x,reward\nk,0,1\n"
+        statuses = [server.client.post("/api/studies/a/log", content=log, headers={"Study": identity}) for _ in "123"]
+        assert {reply.status_code for reply in statuses} == {503, 409} and len(folder.trials("a")) == 3
+
+        assert server.get("studies/a/trials")["total"] == 3
+        os.remove(folder.of("a"))
+        folder.add("a", results=4)
+        assert listed(server)["a"]["summary"]["told"] == server.get("studies/a/trials")["total"] == 4
+
+
+def test_odd_names_spoil_no_list_and_two_spellings_make_one_study(folder):
+    folder.add(os.fsdecode(b"caf\xe9"))
+    with Server(folder.location) as server, ThreadPoolExecutor(2) as pool:
+        replies = pool.map(lambda name: server.client.post("/api/studies", json={"name": name, **SPACE}), ["B", "b"])
+        assert sorted(reply.status_code for reply in replies) == [201, 409]
+        assert [bool(entry["problem"]) for entry in listed(server).values()] == [False, True]
+        assert server.client.get("/").status_code == 200
+
+
+def test_checks_of_a_locked_study_pile_nothing_up_and_do_not_keep_the_server_from_stopping(place):
+    place.add("a")
+    brief = "import kernelbandits.server.writer as writer; writer.PATIENCE_SECONDS = 0.2"
+    with Server(place.location, setup=brief) as server, locked(place.of("a")):
+        threads = []
+        for _ in range(4):
+            assert server.client.get("/api/studies/a/health").status_code == 503
+            threads.append(len(os.listdir(f"/proc/{server.process.pid}/task")))
+        assert threads[-1] <= threads[0]
+        assert server.stop() == 0
+
+
+def test_a_study_that_is_being_made_stays_locked_when_its_process_looks_at_the_file(folder, fork):
+    def meanwhile():
+        open(folder.of("a")).close()  # which costs this process its POSIX locks on the file
+        (other := fork(expect_to_be_kept_out)).join()
+        assert other.exitcode == 0
+
+    def expect_to_be_kept_out():
+        with pytest.raises(BlockingIOError):
+            FileLocks(Path(folder.of("a")), "a").read()
+
+    with closing(SQLite(Path(folder.of("a")), "a")) as database:
+        database.create(meanwhile)
 
 
 def test_many_studies_share_a_few_connections_which_may_be_cut(database):

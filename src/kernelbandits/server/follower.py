@@ -18,7 +18,7 @@ from typing import Any
 from kernelbandits import AssumptionWarning
 from kernelbandits._phrases import LOGGER
 from kernelbandits.io.sheets.schema import Schema
-from kernelbandits.server.messages import Message, Opening
+from kernelbandits.server.messages import Message, ReplicaKey
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.sharing import process_settings
 from kernelbandits.storage import StorageError
@@ -26,8 +26,8 @@ from kernelbandits.study.hosting import Replica
 
 AT_ONCE = 2  # quick questions, and as many slow ones
 LONG_SECONDS = 1.0  # after which a question counts as slow
-KEEPING_MODELS = 4  # of the readers that were asked last; even a small study's models take up to 10 MB
-MAX_DROPPED_RESULTS = 2000  # a study with more keeps its models, since building them again could take seconds
+MAX_REPLICAS_WITH_MODELS = 4  # those that were asked last; even a small study's models take up to 10 MB
+MAX_RESULTS_TO_DROP_MODELS = 2000  # with more, building them again could take seconds
 
 _notices: ContextVar[list[str]] = ContextVar("notices")  # of the question that a thread is answering
 
@@ -44,19 +44,19 @@ class HeldStudy(Schema):
 class Follower:
     """A study, which is loaded at its first question, and the thread on which its questions take `turns`."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, key: ReplicaKey) -> None:
         self.turns = ThreadPoolExecutor(1, "read")
-        self._location = location
+        self._key = key
         self._bandit: Replica | None = None
 
     def answer(self, question: Callable[[HeldStudy], Any]) -> Any:
-        self._bandit = self._bandit or Replica.load(self._location)
+        self._bandit = self._bandit or Replica.of(self._key.location, self._key.identity)
         with self._bandit.held() as version:
             return question(HeldStudy(self._bandit, version, _notices.get([])))
 
     def drop_models(self) -> None:
         if self._bandit:
-            self._bandit.drop_models(MAX_DROPPED_RESULTS)
+            self._bandit.drop_models(MAX_RESULTS_TO_DROP_MODELS)
 
     def close(self) -> None:
         if self._bandit:
@@ -104,11 +104,11 @@ def answer_all(pipe: Connection, has_many_studies: bool) -> None:
     warnings.showwarning = _note_warning
     warnings.simplefilter("always", AssumptionWarning)  # another study may have given the same text
     sending, for_quick, for_slow = threading.Lock(), _Admission(), _Admission()
-    followers: dict[Opening, Follower] = {}
-    recent: list[Opening] = []  # those that keep their models, the latest last
+    followers: dict[ReplicaKey, Follower] = {}
+    recent: list[ReplicaKey] = []  # those that keep their models, the latest last
 
     def reply(message: Message, follower: Follower | None) -> None:
-        with (for_quick if message.opening and not message.opening.is_slow else for_slow).admitted():
+        with (for_quick if message.key and not message.key.is_slow else for_slow).admitted():
             data = _answer_to(message, follower)
         with sending, suppress(OSError):
             pipe.send_bytes(data)
@@ -116,15 +116,15 @@ def answer_all(pipe: Connection, has_many_studies: bool) -> None:
     with process_settings(has_many_studies=has_many_studies), suppress(EOFError, OSError):
         while True:
             message: Message = pipe.recv()
-            if (opening := message.opening) is None:
+            if (key := message.key) is None:
                 threading.Thread(target=reply, args=(message, None)).start()
             elif message.question:
-                follower = followers[opening] = followers.get(opening) or Follower(opening.location)
+                follower = followers[key] = followers.get(key) or Follower(key)
                 follower.turns.submit(reply, message, follower)
-                recent = [*(other for other in recent if other != opening), opening]
-                if len(recent) > KEEPING_MODELS and (oldest := followers.get(recent.pop(0))):
+                recent = [*(other for other in recent if other != key), key]
+                if len(recent) > MAX_REPLICAS_WITH_MODELS and (oldest := followers.get(recent.pop(0))):
                     oldest.turns.submit(oldest.drop_models)
-            elif closed := followers.pop(opening, None):
+            elif closed := followers.pop(key, None):
                 closed.turns.submit(closed.close)
                 closed.turns.shutdown(wait=False)
     os._exit(0)

@@ -3,17 +3,18 @@
 from typing import NamedTuple
 
 
-class Opening(NamedTuple):
-    """A study's location, a number that differs each time it is opened, and whether it is opened for slow work."""
+class ReplicaKey(NamedTuple):
+    """A study, a number that differs each time it is opened, and whether this replica is for slow work."""
 
     location: str
+    identity: str
     number: int
     is_slow: bool
 
 
 class Message(NamedTuple):
-    """A pickled `question` about the study of an `opening`, or about none. Without a question, the study is closed."""
+    """A pickled `question` about the replica with a `key`, or about none. With no question, it closes that."""
 
     number: int
-    opening: Opening | None
+    key: ReplicaKey | None
     question: bytes | None

@@ -14,7 +14,7 @@ from http import HTTPStatus
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from kernelbandits.server.messages import Message, Opening
+from kernelbandits.server.messages import Message, ReplicaKey
 from kernelbandits.server.refusal import Refusal, stopping
 
 if TYPE_CHECKING:
@@ -43,19 +43,19 @@ class ReaderProcess:
         """Call a function that needs no open study. It and its answer are pickled."""
         return await asyncio.wrap_future(self.submit(None, function))  # type: ignore[no-any-return]
 
-    def submit(self, opening: Opening | None, question: Callable[..., Any]) -> Future[Any]:
+    def submit(self, key: ReplicaKey | None, question: Callable[..., Any]) -> Future[Any]:
         if self._is_closed:
             raise stopping()
         answer: Future[Any] = Future()
-        self._sender.submit(self._send, opening, question, answer)
+        self._sender.submit(self._send, key, question, answer)
         return answer
 
-    def forget(self, opening: Opening) -> None:
+    def forget(self, key: ReplicaKey) -> None:
         """Close a study, once its questions are answered."""
 
         def send() -> None:
             if self._child and self._child.is_alive:
-                self._child.send(Message(next(_numbers), opening, None))
+                self._child.send(Message(next(_numbers), key, None))
 
         if not self._is_closed:
             self._sender.submit(send)
@@ -78,15 +78,16 @@ class ReaderProcess:
         if child := self._child:
             child.kill()
 
-    def _send(self, opening: Opening | None, question: Callable[..., Any], answer: Future[Any]) -> None:
+    def _send(self, key: ReplicaKey | None, question: Callable[..., Any], answer: Future[Any]) -> None:
         if not answer.set_running_or_notify_cancel():
             return
         try:
             if not self._is_closed and not (self._child and self._child.is_alive):
                 self._child = _Child(self._has_many_studies, self._why_ended)
             if self._is_closed or not self._child:
+                self.close()  # which may have missed a process that was starting
                 raise stopping()
-            self._child.send(Message(next(_numbers), opening, pickle.dumps(question)), answer)
+            self._child.send(Message(next(_numbers), key, pickle.dumps(question)), answer)
         except Exception as error:
             answer.set_exception(error)
 
@@ -124,19 +125,24 @@ class _Child:
         self._process.join()
 
     def _receive(self) -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                number, outcome = self._pipe.recv()
-                answer = self.awaited.pop(number)
-                (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
-        with self._lock:
-            self.is_alive = False
-        while self.awaited:
-            self.awaited.popitem()[1].set_exception(self._why_ended())
+        """If an answer cannot be read, as for want of memory, the process is given up too."""
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    number, outcome = self._pipe.recv()
+                    answer = self.awaited.pop(number)
+                    (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+        finally:
+            with self._lock:
+                self.is_alive = False
+            self._process.kill()
+            while self.awaited:
+                self.awaited.popitem()[1].set_exception(self._why_ended())
 
 
 def _follow(pipe: Connection, has_many_studies: bool) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the replies under way finish
+    for ending in (signal.SIGINT, signal.SIGTERM):  # those are for the server, which lets the replies under way finish
+        signal.signal(ending, signal.SIG_IGN)
     from kernelbandits.server.follower import answer_all
 
     answer_all(pipe, has_many_studies)
@@ -150,17 +156,17 @@ def _import_ahead() -> None:
 class Reader:
     """One copy of a study in a reader process. Its questions take turns."""
 
-    def __init__(self, process: ReaderProcess, location: str, *, is_slow: bool) -> None:
+    def __init__(self, process: ReaderProcess, location: str, identity: str, *, is_slow: bool) -> None:
         self._process = process
-        self._opening = Opening(location, next(_numbers), is_slow)
+        self._key = ReplicaKey(location, identity, next(_numbers), is_slow)
 
     def warm_up(self) -> None:
         """Have it load the study now, by a question that asks nothing."""
-        self._process.submit(self._opening, bool)
+        self._process.submit(self._key, bool)
 
     async def answer(self, question: "Callable[[HeldStudy], T]") -> T:
         """The question and its answer are pickled."""
-        return await asyncio.wrap_future(self._process.submit(self._opening, question))  # type: ignore[no-any-return]
+        return await asyncio.wrap_future(self._process.submit(self._key, question))  # type: ignore[no-any-return]
 
     def close(self) -> None:
-        self._process.forget(self._opening)
+        self._process.forget(self._key)

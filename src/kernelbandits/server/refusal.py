@@ -8,7 +8,7 @@ from kernelbandits.storage import StorageError
 
 
 class Refusal(Exception):
-    """Nothing was changed. `field` is the part of the request that is at fault, if one is."""
+    """Unless its status is 503, nothing was changed. `field` is the part of the request that is at fault, if one is."""
 
     def __init__(self, detail: str, field: str | None = None, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> None:
         super().__init__(detail)

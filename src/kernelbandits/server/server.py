@@ -26,7 +26,7 @@ from kernelbandits.storage import StorageError
 from kernelbandits.storage.catalog import Catalog
 
 GRACE_SECONDS = 20  # for the requests under way at a signal; Kubernetes kills at 30
-COMMIT_SECONDS = 1  # after that, for a commit that had begun to be answered, and again for the threads to end
+COMMIT_SECONDS = 1  # after that, to answer a commit that is under way; and as long again for the threads to end
 IDLE_SECONDS = 75  # before a connection is closed; longer than proxies keep theirs, so that they do the closing
 BACKLOG = 2048  # connections that wait to be accepted, as when a fleet of workers starts
 
@@ -39,10 +39,7 @@ def serve(
         raise ValueError(
             f"--host {host} would let other machines change the study, so it needs a token. Leave out --no-token."
         )
-    # A thread cannot be interrupted in a long fit, or while PostgreSQL keeps it waiting. By then it can store nothing.
-    forced_exit = threading.Timer(COMMIT_SECONDS, os._exit, [0])
     with ExitStack() as stack:
-        stack.callback(forced_exit.cancel)
         listener = stack.enter_context(listening(host, port))
         has_many = isinstance(studies, Catalog)
         stack.enter_context(process_settings(has_many_studies=has_many))
@@ -63,13 +60,16 @@ def serve(
         def abort() -> None:
             stop_writes()
             common.close()  # the readers record what the pages send
+            # No thread can be interrupted in a long fit, or while a lock keeps it waiting. By now it can store nothing.
+            forced_exit = threading.Timer(2 * COMMIT_SECONDS, os._exit, [0])
+            forced_exit.daemon = True
+            forced_exit.start()
 
         server = server_for(Timed(Guard(routes, token), common.metrics), abort)
         for ending in (signal.SIGINT, signal.SIGTERM):  # Uvicorn raises it again when it has stopped
             signal.signal(ending, server.handle_exit)
         announce(listener.getsockname()[1])
         server.run([listener])
-        forced_exit.start()
 
 
 def listening(host: str, port: int) -> socket.socket:

@@ -51,16 +51,12 @@ class Workers:
 
     def __init__(self, location: str, shared: Shared, title: str, api: str = "api/", home: str | None = None) -> None:
         self.title, self.api, self.home = title, api, home
-        self.quick = Reader(shared.quick, location, is_slow=False)
-        self.slow = Reader(shared.slow, location, is_slow=True)
         shared.start()
-        self.quick.warm_up()
-        try:
-            host = Host.load(location)
-        except BaseException:
-            self.quick.close()
-            raise
+        host = Host.load(location)
         self.identity = host.identity
+        self.quick = Reader(shared.quick, location, self.identity, is_slow=False)
+        self.slow = Reader(shared.slow, location, self.identity, is_slow=True)
+        self.quick.warm_up()
         self.writer = Writer(host, shared.metrics, label=title if home else None)
         self._kept: dict[Any, Any] = {}
 
@@ -71,7 +67,8 @@ class Workers:
         return self._kept[kind]  # type: ignore[no-any-return]
 
     def close(self) -> None:
-        """Wait for any commit or fit that is under way."""
+        """Once it has no requests. It waits for a fit that is under way, but for no lock."""
+        self.writer.abort()
         self.quick.close()
         self.slow.close()
         self.writer.close()

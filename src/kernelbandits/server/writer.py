@@ -98,8 +98,12 @@ class Writer:
         self.host.close()
 
     async def _check(self) -> None:
-        self.overview = await self.record(lambda _: self.host.overview())
+        self.overview = await self.record(self._look)
         await asyncio.wrap_future(self._commits.submit(self.host.check_writable))
+
+    def _look(self, _: Transaction) -> Overview:
+        """The work of a check. No fit follows it, since recording one would change the study."""
+        return self.host.overview()
 
     async def _commit_all(self) -> None:
         while self._waiting:
@@ -108,7 +112,7 @@ class Writer:
             for (_, answer), outcome in zip(group, outcomes, strict=True):
                 if not answer.cancelled():
                     (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
-            if not isinstance(outcomes[0], StorageError):
+            if not isinstance(outcomes[0], StorageError) and any(work != self._look for work, _ in group):
                 self._commits.submit(self._queue_fit)
         self._committing = None
 

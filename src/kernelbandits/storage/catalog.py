@@ -52,7 +52,7 @@ class Catalog(ABC):
 
     @abstractmethod
     def studies(self) -> dict[str, Listed]:
-        """By name. One whose creation is under way or was cut short is left out."""
+        """By name. One whose creator was killed is left out."""
 
     @abstractmethod
     def set_archived(self, study: Listed, archived: bool) -> None:
@@ -72,7 +72,7 @@ class Catalog(ABC):
         """Raise StudyExistsError if the name is taken in any case of its letters, and RefusedError if it is unfit."""
         _check_name(name)
         for other in self.studies().values():
-            if _folded(other.name) == _folded(name):
+            if folded(other.name) == folded(name):
                 kind = "an archived study" if other.archived else "a study"
                 raise errors.StudyExistsError(f"There is already {kind} called “{other.name}”. Choose another name.")
         return self._location_of_new(name)
@@ -97,7 +97,8 @@ def catalog_at(location: str, *, insist: bool = False) -> Catalog | None:
     return catalog
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """What two names must not have in common."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -111,6 +112,8 @@ def _check_name(name: str) -> None:
         raise RefusedError("A study's name cannot hold a line break or an invisible character.")
     if name != name.strip(" ."):
         raise RefusedError("A study's name cannot begin or end with a dot or a space.")
+    if re.search(r"password\s*=", name, re.IGNORECASE):  # a location that has this is taken for a database's
+        raise RefusedError("A study's name cannot hold “password=”.")
     if _DEVICE.match(name):
         raise RefusedError(f"“{name}” is the name of a device on Windows. Choose another.")
 

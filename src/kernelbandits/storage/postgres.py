@@ -162,6 +162,9 @@ class Postgres(Database):
             return RefusedError(f"{self.location} holds characters that cannot be sent to the server.")
         detail = str(error).partition("\n")[0].rstrip(".")
         sqlstate = getattr(error, "sqlstate", None)
+        if sqlstate == "42P01" and schema.CATALOG in detail:  # it was dropped, and a second try does without
+            self._has_catalog = None
+            return ConnectionLostError(f"Cannot use the study at {self.location}: {detail}.")
         if sqlstate in ("42P01", "42703"):  # no such table, no such column
             return errors.damaged(self.location, detail)
         is_lost = self._connection is None or self._connection.closed

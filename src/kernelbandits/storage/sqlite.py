@@ -26,6 +26,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, 
 # EXTRA also flushes the journal's removal, which is the commit. Without spilling, pages change only then.
 _SETTINGS = "PRAGMA synchronous=EXTRA; PRAGMA fullfsync=ON; PRAGMA cache_spill=OFF"
 _BUSY_SECONDS = 0.1  # short waits, which `_run` repeats, let Ctrl-C through and keep old waiters as eager as new ones
+_USUAL_MODE = 0o644  # as SQLite makes a file, before the umask
 _PROBE_BYTES = 2**16  # 16 pages: more than the journal and the new pages of an ordinary commit
 
 
@@ -246,19 +247,19 @@ class SQLite(Database):
     def create(self, work: Callable[[], T]) -> T:
         def fill() -> T:
             self._claim()
-            self._locks.release()  # nothing is held, but this fails on a file system without such locks
             self.execute(f"PRAGMA application_id={APPLICATION_ID}")
             for statement in schema.create_tables("BLOB", "WITHOUT ROWID"):
                 self.execute(statement)
             answer = work()
             self.execute("COMMIT")
+            self._locks.release()
             return answer
 
         self._is_verified = True
         return self._alone(fill)
 
     def _claim(self) -> None:
-        """Begin a transaction on a file that is new or empty."""
+        """Begin a transaction on a file that is new or empty, and keep all others out until the locks are released."""
         # A creator that was killed leaves a rollback journal, from which SQLite restores the empty file.
         if not self._is_vacant() and not (self._has("-journal") and self._is_ours()):
             raise errors.exists(self.location)
@@ -266,9 +267,11 @@ class SQLite(Database):
             raise errors.StudyNotFoundError(f"Cannot create {self.location}: its folder does not exist.")
         with self._file_errors():
             takes_over = self._is_private and not _files.create_private(self._path)
-        self._mode = "rwc"
+            if not self._path.exists():
+                self._path.touch(_USUAL_MODE)
+        self._lock(self._locks.write)
+        self._lock(self._locks.commit)
         self.execute("BEGIN EXCLUSIVE")
-        self._mode = "rw"
         if self.execute("SELECT 1 FROM sqlite_master"):
             raise errors.exists(self.location)
         if takes_over:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from kernelbandits._blas import one_thread
+from kernelbandits.storage import errors, redact
 from kernelbandits.study.asking.refitting import Refitting
 from kernelbandits.study.bandit import Bandit, Values
 from kernelbandits.study.cache import Cache
@@ -18,8 +19,8 @@ from kernelbandits.study.transaction import Transaction
 Work = Callable[[Transaction], Any]
 
 
-class Host(Bandit):
-    """Records many requests in one commit. Its asks go on under the last fit until `refit` has made the next."""
+class _Stored(Bandit):
+    """One that was loaded."""
 
     _study: StoredStudy
 
@@ -27,6 +28,10 @@ class Host(Bandit):
     def identity(self) -> str:
         """A text that no other stored study has, not even a copy. It does not show where the study is."""
         return hashlib.sha256(os.fsencode(self._study.journal.identity)).hexdigest()[:16]
+
+
+class Host(_Stored):
+    """Records many requests in one commit. Its asks go on under the last fit until `refit` has made the next."""
 
     def record_each(self, works: Sequence[Work]) -> list[Any]:
         """Record each work in turn, whole or not at all. Gives each one's answer, or the error that it raised."""
@@ -91,10 +96,17 @@ class Host(Bandit):
         return self
 
 
-class Replica(Bandit):
+class Replica(_Stored):
     """Follows what others write, and answers as of one moment."""
 
-    _study: StoredStudy
+    @classmethod
+    def of(cls, location: str, identity: str) -> Self:
+        """Of the study that has this identity, and not of another that has taken its place."""
+        replica = cls.load(location)
+        if replica.identity != identity:
+            replica.close()
+            raise errors.replaced(redact(location))
+        return replica
 
     @contextmanager
     def held(self) -> Iterator[int]:

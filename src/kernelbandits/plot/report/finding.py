@@ -8,7 +8,7 @@ from kernelbandits.plot.report.choices import Choice, Values, at_params, compare
 from kernelbandits.plot.report.subject import DELTA, Subject
 from kernelbandits.spaces import Arms
 
-MAX_RIVALS = 50  # among more choices, or in a range, the runner-up is nearly the best one over again
+MAX_RIVALS = 50  # among more choices, or in a range, the runner-up is nearly identical to the best
 EARLY_TRIALS = 9  # the choices that were made before much was known
 
 

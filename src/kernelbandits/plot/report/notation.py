@@ -65,10 +65,11 @@ class Quantity(NamedTuple):
         text = self.number(size, spread)
         return f"{text.rstrip(' %')} percentage points" if self.unit in (PERCENT, IN_PERCENT) else text
 
-    def mean(self, band: Band) -> str:
-        """Or the end that is known, if the band is open."""
+    def mean(self, band: Band, like: Band | None = None) -> str:
+        """Or the end that is known, if the band is open. It has no fewer places than the band that it is `like`."""
         if not band.is_open:
-            return self.number(band.mean, band.upper - band.lower)
+            spread = band.upper - band.lower
+            return self.number(band.mean, min(spread, like.upper - like.lower) if like and like.has_range else spread)
         if math.isfinite(band.lower):
             return f"at least {self.number(band.lower)}"
         return f"at most {self.number(band.upper)}" if math.isfinite(band.upper) else "not known"

@@ -12,14 +12,12 @@ from typing import TypeVar
 from kernelbandits.server.reader import ReaderProcess
 from kernelbandits.server.refusal import stopping
 from kernelbandits.server.workers import Workers
-from kernelbandits.storage import StorageError
+from kernelbandits.storage.errors import RefusedError
 
 T = TypeVar("T")
 
 IDLE_SECONDS = 300.0
-MAX_OPEN = (
-    100  # beyond which the longest idle are closed sooner; each takes four of the usual 1,024 open files
-)
+MAX_OPEN = 100  # beyond which the longest idle are closed sooner; each takes four of the usual 1,024 open files
 
 
 async def on_own_thread(function: Callable[[], T]) -> T:
@@ -63,9 +61,14 @@ class OpenStudies:
         """A study that is open anyway. Looking does not keep it so."""
         return study.workers if (study := self._by_name.get(name)) else None
 
+    def forget(self, name: str, workers: Workers) -> None:
+        """Have the next request open a study anew."""
+        if self.peek(name) is workers:
+            del self._by_name[name]
+
     @asynccontextmanager
     async def opened(self, name: str) -> AsyncIterator[Workers]:
-        """After a storage error, the next request opens the study anew, since it may have been restored or deleted."""
+        """If the study turns out to have been replaced or damaged, the next request opens it anew."""
         if name not in self._by_name:
             self._by_name[name] = _Open(asyncio.create_task(on_own_thread(lambda: self._load(name))))
             self._all.add(self._by_name[name])
@@ -77,7 +80,7 @@ class OpenStudies:
                 raise stopping()
             yield workers
         except Exception as error:
-            if (isinstance(error, StorageError) or not study.workers) and self._by_name.get(name) is study:
+            if (isinstance(error, RefusedError) or not study.workers) and self._by_name.get(name) is study:
                 del self._by_name[name]
             raise
         finally:

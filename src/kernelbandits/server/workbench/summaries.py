@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from kernelbandits._phrases import LOGGER
+from kernelbandits._phrases import LOGGER, printable
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.plot.report.decision import summary_of
 from kernelbandits.server.reader import ReaderProcess
@@ -16,6 +16,7 @@ from kernelbandits.server.workbench.open_studies import OpenStudies
 from kernelbandits.server.workbench.replies import Entry, Summary
 from kernelbandits.storage import StorageError
 from kernelbandits.storage.catalog import Listed
+from kernelbandits.storage.errors import RefusedError
 from kernelbandits.study.hosting import Replica
 
 TURN_SECONDS = 1.0  # one summary is begun at a time, but none keeps the next waiting for longer
@@ -61,7 +62,7 @@ class Summaries:
         if known and known.revision[0] != study.revision[0]:  # another study has taken the name
             known = None
         return Entry(
-            name=study.name,
+            name=printable(study.name),  # a file's name may hold bytes that are no text
             archived=study.archived,
             changed=None if study.changed is None else datetime.fromtimestamp(study.changed, UTC),
             summary=known and known.summary,
@@ -84,7 +85,10 @@ class Summaries:
             return None, "Its name cannot be part of a web address. Copy it under another with `kernelbandits backup`."
         try:
             if workers := self._studies.peek(study.name):
-                return await workers.quick.answer(_summary), None
+                try:
+                    return await workers.quick.answer(_summary), None
+                except RefusedError:  # as when another study has taken its place
+                    self._studies.forget(study.name, workers)
             return await self._process.compute(partial(_summary_at, study.location)), None
         except (Refusal, StorageError) as error:
             return None, str(error)

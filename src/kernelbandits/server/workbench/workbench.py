@@ -1,10 +1,12 @@
 """The studies of a catalog, as the routes use them."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
+from weakref import WeakValueDictionary
 
 from fastapi import Depends, Request
 
@@ -16,7 +18,7 @@ from kernelbandits.server.workbench.replies import Entry
 from kernelbandits.server.workbench.summaries import Summaries
 from kernelbandits.server.workers import Shared, Workers
 from kernelbandits.storage import Journal
-from kernelbandits.storage.catalog import Catalog, Listed
+from kernelbandits.storage.catalog import Catalog, Listed, folded
 from kernelbandits.storage.errors import RefusedError, StudyExistsError
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class Workbench:
         self.shared = shared
         self.studies = OpenStudies(self._load, shared.slow)
         self._catalog = catalog
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._summaries = Summaries(self.studies, shared.slow)
 
     def expect_visit(self) -> None:
@@ -59,12 +62,12 @@ class Workbench:
 
     async def create(self, name: str, make: Callable[[], Bandit]) -> dict[str, Any]:
         """Store the bandit that `make` builds in memory, in one commit. Gives its entry."""
-        await self.compute(partial(_create, self._catalog, name, make))
+        await self._store(name, partial(_create, self._catalog, name, make))
         return (await self.entry(name)).model_dump(mode="json")
 
     async def copy(self, name: str, new_name: str) -> Entry:
         original = await on_own_thread(partial(self._find, name))
-        await self.compute(partial(_copy, self._catalog, original.location, new_name))
+        await self._store(new_name, partial(_copy, self._catalog, original.location, new_name))
         return await self.entry(new_name)
 
     async def set_archived(self, name: str, archived: bool) -> Entry:
@@ -73,6 +76,11 @@ class Workbench:
 
     async def check(self) -> None:
         await on_own_thread(self._catalog.check)
+
+    async def _store(self, name: str, work: Callable[[], None]) -> None:
+        """Names that differ only in case take turns, so that the second finds the first."""
+        async with self._turns.setdefault(folded(name), asyncio.Lock()):
+            await self.compute(work)
 
     def _find(self, name: str) -> Listed:
         if study := self._catalog.studies().get(name):

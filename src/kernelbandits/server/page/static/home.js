@@ -15,7 +15,7 @@ function filter() {
   one("#no-match").hidden = !rows.length || rows.some((row) => !row.hidden);
 }
 
-function dress() {
+function localiseAndFilter() {
   for (const time of all("time", listing)) time.textContent = LOCAL_TIME.format(new Date(time.dateTime));
   filter();
 }
@@ -27,7 +27,7 @@ function showStudies(news, version) {
   one("#archived", news)?.toggleAttribute("open", one("#archived")?.open ?? false);
   one("#studies").replaceChildren(...news.children);
   one("#studies").dataset.version = version;
-  dress();
+  localiseAndFilter();
   all("[data-action]").find((control) => keyOf(control) === focused)?.focus({ preventScroll: true });
 }
 
@@ -71,5 +71,5 @@ onSubmit("#copy", async (form) => {
 
 one("#cancel").addEventListener("click", () => dialog.close());
 one("#filter").addEventListener("input", filter);
-dress();
+localiseAndFilter();
 follow("studies", "#studies", showStudies);
