@@ -14,7 +14,7 @@ from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit, unit_in_name
 from kernelbandits.spaces import Real
 from kernelbandits.spaces.expressions.expression import Expression
-from kernelbandits.spaces.expressions.syntax import Name
+from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, parse
 
 NO_UNIT = Unit()
 MAX_PLACES, MAX_PLAIN = 6, 1e15  # beyond these, a number may have an exponent
@@ -138,6 +138,35 @@ class Notation:
             values["arm"] = str(arm)
         return ", ".join(f"{name} = {value}" for name, value in values.items())
 
+    def limit(self, text: str) -> str:
+        """A constraint in words, as in "cost at most 5" or "solvent is never water". Any other stays a formula."""
+        return self._in_words(parse(text)) or text.replace("`", "")
+
+    def _in_words(self, statement: Node) -> str | None:
+        """The parser has turned `a >= b` into `b <= a`, and `a < b < c` and `in` into their parts."""
+        match statement:
+            case Call("<=" | "<" as sign, (Name(name), bound)) if (number := _number_in(bound)) is not None:
+                return f"{name} {'at most' if sign == '<=' else 'under'} {self._bound(name, number)}"
+            case Call("<=" | "<" as sign, (bound, Name(name))) if (number := _number_in(bound)) is not None:
+                return f"{name} {'at least' if sign == '<=' else 'over'} {self._bound(name, number)}"
+            case Call("not", (Call("==", (Name(name), Constant(value))),)):
+                return f"{name} is never {self._bound(name, value)}"
+            case Call("not", (Call("or", parts),)):
+                return self._in_words(Call("and", tuple(Call("not", (part,)) for part in parts)))
+            case Call("and", parts):
+                words = [each for each in map(self._in_words, parts) if each]
+                return " and ".join(words) if len(words) == len(parts) else None
+        return None
+
+    def _bound(self, name: str, value: Any) -> str:
+        """With all its digits, and the unit of the input or the metric that a formula calls by this name."""
+        if not isinstance(value, float):
+            return as_cell(value)
+        goal = self._schema.setup.goal
+        metrics = dict(zip(goal.named or [goal.label], self.metrics.values(), strict=True))
+        unit = metrics[name].unit if name in metrics else self.units.get(name, NO_UNIT)
+        return unit.around(f"{100 * value if unit == PERCENT else value:.12g}")
+
     @cached_property
     def _has_twins(self) -> bool:
         """Whether two arms have the same settings, and a model that tells them apart."""
@@ -169,3 +198,12 @@ class Notation:
     def _of_objective(self, objective: Expression) -> Quantity:
         unit = self.metrics[objective.metrics[0]].unit if isinstance(objective.tree, Name) else NO_UNIT
         return Quantity(objective.text.replace("`", ""), unit)
+
+
+def _number_in(node: Node) -> float | None:
+    match node:
+        case Constant(float(number)):
+            return number
+        case Call("-", (Constant(float(number)),)):
+            return -number
+    return None
