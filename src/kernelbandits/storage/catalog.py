@@ -85,6 +85,8 @@ def catalog_at(location: str, *, insist: bool = False) -> Catalog | None:
     """
     target = resolve(location)
     if isinstance(target, Path):
+        if not (target.suffix or target.exists()):
+            raise errors.StudyNotFoundError(f"There is no study or folder at {redact(location)}. Make it first.")
         catalog: Catalog | None = FolderCatalog(target, redact(location)) if target.is_dir() else None
     elif re.search(r"[?&]study=", target):
         catalog = None
