@@ -1,5 +1,6 @@
 """What a report says is best, by how much, how surely and whether to go on, against studies whose truth is known."""
 
+import datetime
 import re
 from itertools import product
 
@@ -10,7 +11,9 @@ from report_page import page_of
 
 import kernelbandits as kb
 from kernelbandits.plot.report.decision import summary_of
-from kernelbandits.plot.report.shares import is_traffic_test
+from kernelbandits.plot.report.shares import as_traffic, is_traffic_test
+from kernelbandits.plot.report.subject import Subject
+from kernelbandits.study.founding import new_setup
 
 NAMES = kb.Arms({"name": ["a", "b", "c"]})
 RATE = kb.Model(likelihood="bernoulli")
@@ -82,25 +85,33 @@ def test_what_breaks_a_limit_is_marked_and_never_leads():
     assert page["headline"] == "The best choice is threads = 16"
     _, lower, upper = numbers(page["metrics"])
     assert "p99" in page["metrics"] and lower < 60 + 6 * 16 < upper
-    assert page["within"] == "The chance that it keeps to p99 <= 200 is over 99%."
+    assert page["within"] == "The chance that it keeps to the limit (p99 at most 200) is over 99%."
     assert "the runner-up (threads = 8)" in page["lift"]
     headings, *rows = page.tables["choices"]
     assert headings[:3] == ["Choice", "throughput", "p99"]
+    assert rows.pop(4) == ["Not recommended"] and not page.get("passed-over")
     assert [numbers(row[0])[0] for row in rows] == [16, 8, 4, 2, 32, 64]
     for name, _, p99, _ in rows:
         truth = 60 + 6 * numbers(name)[0]
-        assert name.endswith("breaks p99 <= 200") == (truth > 200)
+        assert name.endswith("breaks the limit on p99") == (truth > 200)
         assert numbers(p99)[1] < truth < numbers(p99)[2]
     headings, *rows = page.tables["trials"]
-    assert headings[:4] == ["Trial", "throughput", "p99", "Limits"]
-    assert all((row[3] == "breaks p99 <= 200") == (float(row[2]) > 200) for row in rows)
+    assert headings[:5] == ["Trial", "throughput", "p99", "threads", "Limit broken"]
+    assert all(row[4] == ("p99" if float(row[2]) > 200 else "") for row in rows)
+    assert "<=" not in page.text
 
 
 def test_a_choice_on_the_edge_of_a_limit_is_not_passed_off_as_safe():
     page = read(a_limit(159), "throughput")
-    names = [row[0] for row in page.tables["choices"][1:]]
-    assert "threads = 8" in page["headline"] and names[0].startswith("threads = 8")
-    assert "threads = 16 may break p99 <= 159" in names[3:]
+    assert page["headline"] == "Of the choices that are likely to keep to the limits, the best so far is threads = 8"
+    assert numbers(page["passed-over"]) == pytest.approx([16, 400], rel=0.03) and "Repeating it" in page["passed-over"]
+    assert [row[0] for row in page.tables["choices"][1:6]] == [
+        "The best of the choices that are likely to keep to the limits",
+        "threads = 8 leads",
+        "Better estimates, but not sure enough to keep to the limits",
+        "threads = 16 may break the limit on p99",
+        "Behind the leader",
+    ]
     bandit = a_limit(159)
     bandit.retire_arms([0, 1, 2])
     page = read(bandit, "throughput")
@@ -113,7 +124,110 @@ def test_with_nothing_feasible_the_nearest_miss_comes_first():
     page = read(a_limit(20), "throughput")
     assert page["headline"] == "No choice is known to keep to the limits"
     assert page["advice"].startswith("Relax a limit")
-    assert page.tables["choices"][1][0] == "threads = 2 breaks p99 <= 20"
+    assert page.tables["choices"][1][0] == "threads = 2 breaks the limit on p99"
+
+
+@pytest.mark.parametrize(("threads", "standing"), [(16, "passed over for now (may break"), (64, "ruled out (breaks")])
+def test_a_baseline_that_cannot_be_used_is_no_rival(threads, standing):
+    page = read(a_limit(159, baseline={"threads": threads}), "throughput")
+    assert page["headline"].startswith("Of the choices") and page["headline"].endswith("threads = 8")
+    assert "lower than the baseline" in page["lift"] and f"The baseline itself is {standing}" in page["lift"]
+    assert page["passed-over"].startswith("The baseline") == (threads == 16) and "beats" not in page["certainty"]
+
+
+def test_a_leader_that_is_likely_to_keep_to_the_limit_is_not_tagged():
+    page = read(a_limit(162.7), "throughput")
+    assert numbers(page["metrics"])[-1] > 162.7 and numbers(page["within"])[-1] >= 90
+    assert page.tables["choices"][1][0] in ("threads = 16 best", "threads = 16 leads")
+
+
+def test_a_choice_that_is_passed_over_in_one_context_is_named_in_its_row():
+    context = {"site": kb.Choice(["x", "y"])}
+    bandit = kb.Bandit(NAMES, context=context, metrics=["gain", "load"], objective="gain", constraints="load <= 2")
+    for error, site, arm in product([-0.1, 0.1] * 2, "xy", range(3)):
+        bandit.observe(arm, {"gain": 5 + arm + error, "load": arm + error}, context={"site": site})
+    page = read(bandit, "gain")
+    assert page["headline"].startswith("Of the choices that are likely") and "name = b in all 2" in page["headline"]
+    assert all("(name = c) looks better" in row[1] for row in page.tables["for-whom"][1:])
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("`Impurity (%)` <= 1.5", "Impurity (%) at most 1.5"),
+        ("0.0525 > lost", "lost under 5.25%"),
+        ("-1 <= x <= 0.123456789", "x at least -1 and x at most 0.123456789"),
+        ("Solvent != '2-MeTHF'", "Solvent is never 2-MeTHF"),
+        ("Solvent not in ['THF', '2-MeTHF']", "Solvent is never THF and Solvent is never 2-MeTHF"),
+        ("x**2 + 2*`Impurity (%)` <= 3", "x**2 + 2 × Impurity (%) <= 3"),
+    ],
+)
+def test_a_limit_is_put_into_words(formula, words):
+    space = {"x": kb.Real(-2, 2), "Solvent": kb.Choice(["THF", "2-MeTHF", "water"])}
+    metrics = {"Impurity (%)": kb.Model(), "lost": RATE}
+    bandit = kb.Bandit(space, metrics=metrics, objective="lost", constraints=formula)
+    assert f"Limits: {words}." in read(bandit)["counts"]
+
+
+def test_beside_a_bound_an_estimate_is_quoted_only_within_what_was_measured():
+    bandit = kb.Bandit(NAMES, metrics=["gain", "dirt"], objective="gain", constraints="dirt <= 5", rng=0)
+    for arm, dirt in ([(2, 1.2), (2, 4.0), (2, 2.0)] + [(0, kb.AtMost(0.1))] * 3) * 3 + [(1, 0.2), (1, 0.6)]:
+        bandit.observe(arm, {"gain": [1, 9, 5][arm] + 0.01 * len(bandit.trials), "dirt": dirt})
+    page = read(bandit, "gain")
+    mean, end = numbers(page["metrics"])
+    assert 0.2 <= mean <= 0.6 < end and "very likely at most" in page["metrics"]
+    cells = {row[0][:8]: row[2] for row in page.tables["choices"][1:] if len(row) > 1}
+    assert cells["name = a"].startswith("at most") and cells["name = b"].startswith(f"{mean} at most")
+
+
+def traffic_test(pages, **settings):
+    labels = {"start": "traffic", "columns": {"n": "visitors"}}
+    return kb.Bandit.from_setup(
+        new_setup(space=kb.Arms({"page": list(pages)}), model=RATE, labels=labels, seed=0, **settings)
+    )
+
+
+def two_pages(rates, visitors):
+    bandit = traffic_test("AB", baseline=0)
+    for day, arm in product(range(4), range(2)):
+        bandit.observe(arm, rates[arm], n=visitors, block=datetime.date(2026, 12, 1 + day))
+    return bandit
+
+
+def test_how_sure_gives_one_risk_and_the_verdict_is_no_surer():
+    risky = 0
+    for rate in np.arange(0.051, 0.059, 0.0005):
+        page = read(two_pages([0.05, rate], 4000))
+        if "certainty" not in page:
+            continue
+        beats, *others = numbers(page["certainty"])
+        assert not others or others[-1] >= 100 - beats - 1
+        assert ("risk" in page) == (not others)
+        if beats < 90:
+            assert not page["advice"].startswith("You can stop.") and "choice is page" not in page["headline"]
+            risky += page["advice"].startswith("You can stop, at some risk.")
+    assert risky
+
+
+def test_a_traffic_test_says_what_its_figures_are_per_and_how_long_more_results_take():
+    page = read(two_pages([0.05, 0.051], 1000), "purchases")
+    assert "average purchases per visitor" in page["estimate"]
+    page = read(price_test(1), "price * bought")
+    assert "average price × bought per observation is" in page["estimate"]
+    assert as_traffic(Subject(two_pages([0.05, 0.06], 1000), "purchases"), 10) == "about 5 days of traffic"
+    assert "10 results (about 1 day of traffic)" in page["advice"]
+    assert " per " not in read(a_limit(), "throughput")["answer"]
+
+
+def test_it_says_why_the_largest_share_is_not_the_leaders():
+    bandit = traffic_test("ABCD")
+    for arm, rate in enumerate([0.0502, 0.05, 0.05] * 3):
+        bandit.observe(arm % 3, rate, n=20_000)
+    bandit.observe(3, 0.04, n=50)
+    page = read(bandit)
+    assert "page = A" in page["headline"] and page.tables["shares"][1][0] == "page = D"
+    assert "page = D than to the leader because it is less well known" in page["not-the-leader"]
+    assert "not-the-leader" not in read(price_test(), "price * bought")
 
 
 def test_each_context_gets_its_own_winner():

@@ -71,7 +71,7 @@ def test_hovering_names_the_trial_with_its_date_and_what_it_breaks(server, visit
         expect(page.get_by_role("tooltip")).to_have_js_property("textContent", "\n".join(lines))
         page.mouse.move(*dot(canvas, "breaks a constraint", 0))
         expect(page.get_by_role("tooltip")).to_contain_text("Trial 17")
-        expect(page.get_by_role("tooltip")).to_contain_text("Breaks: impurity <= 8")
+        expect(page.get_by_role("tooltip")).to_contain_text("Breaks: impurity at most 8")
         page.mouse.move(0, 0)
         expect(page.get_by_role("tooltip")).to_have_count(0)
 

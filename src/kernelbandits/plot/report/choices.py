@@ -18,6 +18,9 @@ from kernelbandits.study.locating import point_at
 Values = Mapping[str, Any]
 
 MAX_COMPARED = 250  # of the choices tried that have the most pulls, and as many that have the best single results
+LIKELY = 0.9  # the probability from which a report takes a thing to be so
+TOO_UNCERTAIN = "too uncertain to recommend"
+_PROBABLY = "probably breaks"
 
 
 class Choice(NamedTuple):
@@ -31,6 +34,8 @@ class Choice(NamedTuple):
         objections: Why it is not to be used, in words, such as a constraint that it breaks.
         cautions: What may speak against it.
         margin: By how much its estimates meet the tightest outcome constraint; negative if they break it.
+        is_ruled_out: Whether an objection is beyond doubt.
+        is_passed_over: Whether its estimate beats the best choice's, and only doubt about a limit is against it.
     """
 
     params: dict[str, Any]
@@ -43,6 +48,8 @@ class Choice(NamedTuple):
     objections: list[str]
     cautions: list[str]
     margin: float
+    is_ruled_out: bool
+    is_passed_over: bool = False
 
     @property
     def point(self) -> int | dict[str, Any]:
@@ -74,26 +81,46 @@ def estimated(subject: Subject, codes: Floats, context: Values | None, arms: lis
             objections[row].append("retired")
         elif arm == NO_ARM if isinstance(space, Arms) else not space.holds(codes[row].tolist()):
             objections[row].append("not among today’s choices")
+        firm = [text for text in objections[row] if not text.startswith(_PROBABLY)]
         choice = Choice(
             params=params[row],
             arm=arm if isinstance(space, Arms) and arm != NO_ARM else None,
-            objective=Band(*objective[row].tolist()),
-            limited={name: Band(*each[row].tolist()) for name, each in limited.items()},
+            objective=subject.band(None, *objective[row].tolist()),
+            limited={name: subject.band(name, *each[row].tolist()) for name, each in limited.items()},
             results=results,
             pulls=pulls,
             is_baseline=baseline is not None and (tuple(codes[row].tolist()), arm) == baseline,
-            objections=objections[row],
-            cautions=cautions[row],
+            objections=firm or objections[row],
+            cautions=[] if firm else cautions[row],
             margin=margins.item(row),
+            is_ruled_out=bool(firm),
         )
         choices.append(choice)
     return choices
 
 
 def described(subject: Subject, best: Best, context: Values | None) -> Choice:
-    """The recommended choice, against which the library has found no objection."""
+    """The recommended choice, against which the library has found no objection, nor a caution if it is likely to do."""
     choice = at_params(subject, best.params, best.arm, context)
-    return choice._replace(objective=Band(best.mean, best.lower, best.upper), objections=[])
+    return choice._replace(
+        objective=subject.band(None, best.mean, best.lower, best.upper),
+        objections=[],
+        cautions=choice.cautions if may_break(best) else [],
+        is_ruled_out=False,
+    )
+
+
+def may_break(best: Best) -> bool:
+    """Whether it is not likely to meet the outcome constraints."""
+    return best.probability is not None and best.probability < LIKELY
+
+
+def beside(subject: Subject, best: Choice | None, choice: Choice) -> Choice:
+    """A choice with a better estimate than the best one's was left aside for a reason, which it is then marked with."""
+    if not best or choice.is_ruled_out or not subject.setup.sign * (choice.objective.mean - best.objective.mean) > 0:
+        return choice
+    doubts = choice.objections + choice.cautions
+    return choice._replace(objections=doubts or [TOO_UNCERTAIN], cautions=[], is_passed_over=bool(doubts))
 
 
 def at_params(subject: Subject, params: Values, arm: int | None, context: Values | None) -> Choice:
@@ -116,17 +143,10 @@ def compared(subject: Subject, context: Values | None) -> list[Choice]:
 def ranked(subject: Subject, best: Choice | None, others: list[Choice]) -> list[Choice]:
     """The best first, then those that could take its place, and then those against which there is an objection.
 
-    Of those, the nearest to meeting the constraints come first. A choice with a better estimate than the best one's was
-    passed over for a reason, which it is then marked with. Choices that differ by less than is shown count as one.
+    Of those, the nearest to meeting the constraints come first. Choices that differ by less than is shown count as one.
     """
     sign = subject.setup.sign
-
-    def marked(choice: Choice) -> Choice:
-        if best and not choice.objections and sign * choice.objective.mean > sign * best.objective.mean:
-            return choice._replace(objections=choice.cautions or ["too uncertain to recommend"], cautions=[])
-        return choice
-
-    rest = [marked(each) for each in others if not best or each.point != best.point]
+    rest = [beside(subject, best, each) for each in others if not best or each.point != best.point]
     rest.sort(key=lambda each: (bool(each.objections), -min(each.margin, 0.0), -sign * each.objective.mean))
     by_name: dict[str, Choice] = {}
     for choice in [best, *rest] if best else rest:
@@ -149,9 +169,10 @@ def _against(
     objections: list[list[str]] = [[] for _ in codes]
     cautions: list[list[str]] = [[] for _ in codes]
     margins = np.full(len(codes), np.inf)
+    limits = {text: f"the limit on {subject.notation.limited_by(text)}" for text in goal.constraints}
     for statement in goal.parameter_constraints:
         for row in np.flatnonzero(~(truth_at(statement.tree, goal.columns, codes) > 0)).tolist():
-            objections[row].append(f"breaks {statement.text}")
+            objections[row].append(f"breaks {limits[statement.text]}")
     for margin in goal.outcome_constraints:
         inputs = goal.inputs(margin, codes)
         with np.errstate(all="ignore"):
@@ -160,9 +181,9 @@ def _against(
         margins = np.fmin(margins, likely)
         for row in np.flatnonzero(least < 0).tolist():
             if likely[row] < 0:
-                objections[row].append(f"{'breaks' if most[row] < 0 else 'probably breaks'} {margin.text}")
+                objections[row].append(f"{'breaks' if most[row] < 0 else _PROBABLY} {limits[margin.text]}")
             else:
-                cautions[row].append(f"may break {margin.text}")
+                cautions[row].append(f"may break {limits[margin.text]}")
     return _once(objections), _once(cautions), margins
 
 

@@ -8,15 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 from kernelbandits import Best
 from kernelbandits._phrases import as_chance, counted, listed
-from kernelbandits.plot.report.choices import Values
+from kernelbandits.plot.report.choices import LIKELY, Values, may_break
 from kernelbandits.plot.report.contexts import Contexts, representative
 from kernelbandits.plot.report.finding import Comparison, Finding
 from kernelbandits.plot.report.notation import Band, Quantity
+from kernelbandits.plot.report.shares import as_traffic, per_count
 from kernelbandits.plot.report.subject import DELTA, Subject
 from kernelbandits.study.bandit import Bandit
 
 MAX_NAME = 70  # characters of a choice's settings in a headline; more are listed below it
-LIKELY = 0.9  # the probability from which a headline takes a thing to be so
 LEAST_COVERAGE = 0.85  # below it, a model that fails its checks may be wrong, and not merely short of a pattern
 NONE_FEASIBLE = "no point is known to meet the constraints"  # as the library says it
 
@@ -39,6 +39,7 @@ class Recommendation(NamedTuple):
     reason: str = ""
 
 
+_AT_SOME_RISK = "You can stop, at some risk"
 _LOOK_FURTHER = Recommendation(False, "Go on", "More results may show one.")
 _GATHER_MORE = Recommendation(False, "Go on", "More results are needed before the answer can be relied on.")
 
@@ -50,11 +51,13 @@ class Decision:
     Attributes:
         headline: It stands alone, but for a choice whose `settings` are too long for it.
         standing: Whether the answer is settled, still open, or not to be relied on.
+        passed_over: The choice that looks better, but is not sure enough to keep to the limits.
         estimate: What to expect of the best choice.
         metrics: The same for each metric that is constrained.
         within: The chance that it meets the constraints.
         lift: By how much it is better than another.
         certainty: How sure that is.
+        own_risk: The chance by which the advice goes, if it is more confident than the `certainty`.
         findings: One for each of the `contexts`; without those, one for the `context`; and none for trade-offs.
         front: The best trade-offs, in a study that has several objectives.
         context: The one that all this is for, if it is for one.
@@ -64,11 +67,13 @@ class Decision:
     standing: Standing
     advice: Recommendation
     settings: dict[str, str] = field(default_factory=dict)
+    passed_over: str = ""
     estimate: str = ""
     metrics: str = ""
     within: str = ""
     lift: str = ""
     certainty: str = ""
+    own_risk: str = ""
     findings: Sequence[Finding] = ()
     front: Sequence[Best] = ()
     context: Values | None = None
@@ -125,10 +130,12 @@ def _of_one(finding: Finding) -> Decision:
     is_named = len(name) <= MAX_NAME
     claim, standing = _claim(finding)
     is_reliable = standing != "unreliable"
-    estimate = _expected(notation.objectives[0], choice.objective, is_reliable)
+    estimate = _expected(_aim(subject), choice.objective, is_reliable)
+    certainty, own_risk = _certainty(finding) if is_reliable else ("", "")
     metrics = (_expected(notation.metrics[name], band, is_reliable) for name, band in _other_metrics(finding).items())
     return Decision(
-        headline=claim.format(name if is_named else "this"),
+        headline=_qualified(claim, [finding]).format(name if is_named else "this"),
+        passed_over=passed_over(finding),
         standing=standing,
         advice=_recommendation(finding),
         settings={} if is_named else notation.values(choice.params),
@@ -138,8 +145,47 @@ def _of_one(finding: Finding) -> Decision:
         metrics=" ".join(metrics),
         within=_within(subject, best) if is_reliable else "",
         lift=_lift(finding, is_reliable),
-        certainty=_certainty(finding) if is_reliable else "",
+        certainty=certainty,
+        own_risk=own_risk,
         findings=[finding],
+    )
+
+
+def _aim(subject: Subject) -> Quantity:
+    """The objective, with what it is per."""
+    quantity = subject.notation.objectives[0]
+    return quantity._replace(name=quantity.name + per_count(subject))
+
+
+def among(finding: Finding) -> str:
+    """The choices from which the best was picked, in a study with outcome constraints."""
+    assert finding.best
+    return (
+        f"the choices that {'have an even chance' if may_break(finding.best) else 'are likely'} to keep to the limits"
+    )
+
+
+def _qualified(claim: str, findings: Sequence[Finding]) -> str:
+    """If a choice was passed over, the last clause of a headline says what its own is the best of."""
+    finding = next((each for each in findings if each.passed_over), None)
+    if finding is None:
+        return claim
+    opening, stop, clause = claim.rpartition("; ")
+    clause = (clause[0].lower() + clause[1:]).replace("the best choice", "the best", 1)
+    return _capital(f"{opening}{stop}of {among(finding)}, {clause}")
+
+
+def passed_over(finding: Finding) -> str:
+    if not (other := finding.passed_over):
+        return ""
+    quantity, band = _aim(finding.subject), other.objective
+    name = finding.subject.notation.named(other.params, other.arm)
+    estimate = f"about {quantity.mean(band)}" if band.has_mean else quantity.mean(band)
+    return (
+        f"{'The baseline' if other.is_baseline else 'Another choice'} ({name}) looks better, with an average "
+        f"{quantity.name} of {estimate}, but it {' and '.join(other.objections)}. "
+        f"{'Repeating' if other.results else 'Trying'} it would help to show whether it keeps to "
+        f"{'that limit' if len(other.objections) == 1 else 'those limits'}."
     )
 
 
@@ -172,7 +218,7 @@ def _all_break_a_limit(finding: Finding) -> bool:
     if NONE_FEASIBLE not in finding.why_none or subject.space.rows is None or not subject.diagnosis.trusted:
         return False
     ranking = finding.ranking
-    is_out = all(any(not text.startswith("probably") for text in choice.objections) for choice in ranking)
+    is_out = all(choice.is_ruled_out for choice in ranking)
     return is_out and sum(bool(choice.results) for choice in ranking) >= len(subject.space.rows)
 
 
@@ -184,11 +230,12 @@ def _claim(finding: Finding) -> tuple[str, Standing]:
         return "No choice is clearly better than the others; {} leads by a little", "settled"
     if not finding.subject.diagnosis.trusted:
         return "There is no reliable answer yet; {} leads so far", "unreliable"
-    if finding.best.probability is not None and finding.best.probability < LIKELY:
+    if may_break(finding.best):
         return "The leader is {}, but it may break a limit", "open"
     if _is_settled(finding):
-        claim = "The best choice now is {}" if finding.subject.drifts else "The best choice is {}"
-        return f"{claim}, though not by a clear margin" if finding.is_close else claim, "settled"
+        claim = f"The best choice{' now' * finding.subject.drifts} is{' probably' * finding.is_unsure} {{}}"
+        claim += ", though not by a clear margin" * finding.is_close
+        return claim, "open" if finding.is_risky else "settled"
     if finding.is_close and comparison and comparison.role != "a typical early trial":
         return "There is no clear winner yet; {} leads so far", "open"
     return f"The best choice {when} is {{}}", "open"
@@ -213,20 +260,21 @@ def _is_reliable(finding: Finding) -> bool:
 
 
 def _expected(quantity: Quantity, band: Band, is_reliable: bool) -> str:
-    if not band.has_range:
+    if not (band.has_mean if band.is_open else band.has_range):
         return f"Its average {quantity.name} is {quantity.mean(band)}."
     if not is_reliable:
         return f"Its average {quantity.name} seems to be about {quantity.number(band.mean)}, but that may be far off."
-    lower, upper = quantity.ends(band)
-    return f"Its average {quantity.name} is about {quantity.mean(band)}, and very likely between {lower} and {upper}."
+    ends = quantity.known_end(band) if band.is_open else "between {} and {}".format(*quantity.ends(band))
+    return f"Its average {quantity.name} is about {quantity.mean(band)}, and very likely {ends}."
 
 
 def _within(subject: Subject, best: Best) -> str:
     if best.probability is None:
         return ""
     limits = list(dict.fromkeys(margin.text for margin in subject.goal.outcome_constraints))
-    limit = limits[0] if len(limits) == 1 else "all limits"
-    return f"The chance that it keeps to {limit} is {as_chance(best.probability)}."
+    limit = f"the limit ({subject.notation.limit(limits[0])})" if len(limits) == 1 else "all limits"
+    chance = min(best.probability, LIKELY - 0.01) if may_break(best) else best.probability  # not rounded up to likely
+    return f"The chance that it keeps to {limit} is {as_chance(chance)}."
 
 
 def _lift(finding: Finding, is_reliable: bool) -> str:
@@ -238,13 +286,22 @@ def _lift(finding: Finding, is_reliable: bool) -> str:
     name = notation.named(lift.over, comparison.arm)
     other = f"{comparison.role} ({name})" if len(name) <= MAX_NAME else comparison.role
     band = Band(lift.mean, lift.lower, lift.upper)
+    against = _against_the_baseline(finding)
     if not (band.has_range and lift.mean and is_reliable):
         verb = "is" if is_reliable else "seems"
-        return f"{opening}Compared with {other}, it {verb} {margin_of(comparison, quantity)}."
+        return f"{opening}Compared with {other}, it {verb} {margin_of(comparison, quantity)}.{against}"
     size = quantity.difference(abs(lift.mean), lift.upper - lift.lower)
     in_units = "" if lift.relative is None else f", a difference of {size}"
     margin = f"That is about {margin_of(comparison, quantity)} than {other}{in_units}."
-    return f"{opening}{margin} It is very likely {_range(comparison, quantity)}."
+    return f"{opening}{margin} It is very likely {_range(comparison, quantity)}.{against}"
+
+
+def _against_the_baseline(finding: Finding) -> str:
+    baseline = finding.baseline
+    if not (baseline and baseline.objections):
+        return ""
+    standing = "ruled out" if baseline.is_ruled_out else "passed over for now"
+    return f" The baseline itself is {standing} ({'; '.join(baseline.objections)})."
 
 
 def margin_of(comparison: Comparison, quantity: Quantity) -> str:
@@ -282,14 +339,24 @@ def _percent(share: float) -> str:
     return f"{size:,.0f}%" if size >= 10 else f"{size:.2g}%" if size >= 0.01 else "under 0.01%"
 
 
-def _certainty(finding: Finding) -> str:
-    comparison, advice = finding.comparison, finding.advice
-    sentences = [f"The chance that it beats {comparison.role} is {as_chance(comparison.chance)}."] if comparison else []
-    if advice.tolerance is not None and math.isfinite(advice.gain):
-        tolerance = finding.subject.notation.objectives[0].difference(advice.tolerance)
-        better = f"is noticeably better (by over {tolerance})" if advice.tolerance else "is better"
-        sentences.append(f"The chance that another choice {better} is {as_chance(advice.probability)}.")
-    return " ".join(sentences)
+def _certainty(finding: Finding) -> tuple[str, str]:
+    """How sure the choice is; and apart from that, the advice's own chance if it would contradict the comparison's."""
+    rivalry, advice = finding.rivalry, finding.advice
+    beats = f"The chance that it beats {rivalry.role} is {as_chance(rivalry.chance)}." if rivalry else ""
+    if advice.tolerance is None or not math.isfinite(advice.gain):
+        return beats, ""
+    tolerance = finding.subject.notation.objectives[0].difference(advice.tolerance)
+    better = f"is noticeably better (by over {tolerance})" if advice.tolerance else "is better"
+    risk = f"chance that another choice {better}"
+    if not rivalry or max(advice.probability, 0.01) >= 1 - rivalry.chance:
+        return f"{beats} The {risk} is {as_chance(advice.probability)}.".lstrip(), ""
+    if finding.is_close and rivalry.greatest_loss <= advice.tolerance:
+        beats += " If it does not, the difference is very likely too small to matter."
+    return beats, (
+        f"The advice puts the {risk} at {as_chance(advice.probability)}. That is more confident than the figure under "
+        "“How sure”, which counts even the smallest difference, and allows for picking the winner and for looking "
+        "again and again."
+    )
 
 
 def _recommendation(finding: Finding) -> Recommendation:
@@ -304,14 +371,20 @@ def _recommendation(finding: Finding) -> Recommendation:
             return Recommendation(None, "Check before you stop", "Little seems left to gain, but that may be wrong.")
         return _GATHER_MORE
     if not advice.stop:
+        traffic, aim = as_traffic(finding.subject, advice.trials), _aim(finding.subject)
+        results = f"{advice.trials} results{f' ({traffic})' if traffic else ''}"
         if advice.gain <= (advice.tolerance or 0.0):
-            reason = f"Another choice may still be better, though the next {advice.trials} results should gain little."
+            reason = f"Another choice may still be better, though the next {results} should gain little."
             return Recommendation(False, "Go on if you can", reason)
-        gain = finding.subject.notation.objectives[0].difference(float(f"{advice.gain:.2g}"))
-        return Recommendation(False, "Go on", f"Another {advice.trials} results are expected to gain about {gain}.")
-    if finding.best.probability is not None and finding.best.probability < LIKELY:
+        gain = aim.difference(float(f"{advice.gain:.2g}"))
+        reason = f"Another {results} are expected to improve the best average {aim.name} by about {gain}."
+        return Recommendation(False, "Go on", reason)
+    if may_break(finding.best):
         return Recommendation(None, "Check before you stop", "Repeat it, to see whether it keeps to the limits.")
     caveat = " But the results change over time, so look again later." if finding.subject.drifts else ""
+    if finding.is_risky and finding.rivalry:
+        reason = f"More results are expected to gain little, but {finding.rivalry.role} may still be the better choice."
+        return Recommendation(True, _AT_SOME_RISK, f"{reason} Go on if you need to be surer.{caveat}")
     return Recommendation(True, "You can stop", f"More results are unlikely to show a much better choice.{caveat}")
 
 
@@ -324,15 +397,17 @@ def _for_each(subject: Subject, contexts: Contexts) -> Decision:
     ((name, wins),) = Counter(names).most_common(1)
     where = f"in all {len(findings)} contexts{'' if contexts.are_all else ' shown'}"
     advice = _for_all(findings, contexts)
-    standing: Standing = "settled" if advice.stop and all(map(_is_settled, findings)) else "open"
-    if standing == "settled" and all(map(_is_a_tie, findings)):
+    is_settled = advice.stop and all(map(_is_settled, findings))
+    standing: Standing = "settled" if is_settled and advice.verdict != _AT_SOME_RISK else "open"
+    if is_settled and all(map(_is_a_tie, findings)):
         headline = f"No choice is clearly better than the others {where}"
     elif not subject.diagnosis.trusted:
         headline, standing = "There is no reliable answer yet on what is best for whom", "unreliable"
     elif wins == len(findings):
         is_clear = not any(each.is_close for each in findings)
         name = name if len(name) <= MAX_NAME else "the same"
-        headline = f"The {'best choice' if is_clear and standing == 'settled' else 'leader so far'} is {name} {where}"
+        claim = f"The {'best choice' if is_clear and standing == 'settled' else 'leader so far'} is"
+        headline = f"{_qualified(claim, findings)} {name} {where}"
     elif deciding := [each for each in contexts.varied if _decides(each, findings, contexts)]:
         headline = f"The best choice depends on {' and '.join(deciding) if len(deciding) <= 2 else 'the context'}"
     elif any(_differ(each, answered[names.index(name)]) for each in findings):
@@ -359,13 +434,18 @@ def _differ(one: Finding, other: Finding) -> bool:
 
 def _for_all(findings: Sequence[Finding], contexts: Contexts) -> Recommendation:
     """To stop, each context must allow it."""
+    risky = None
     for finding in findings:
         advice = _recommendation(finding) if finding.best else _without_a_best(finding).advice
+        assert finding.context is not None
+        whom = finding.subject.notation.named({name: finding.context[name] for name in contexts.varied})
         if not advice.stop:
-            assert finding.context is not None
-            whom = finding.subject.notation.named({name: finding.context[name] for name in contexts.varied})
             is_general = not finding.subject.diagnosis.trusted
             return advice if is_general else advice._replace(reason=f"The answer is still open, at least for {whom}.")
+        if advice.verdict == _AT_SOME_RISK:
+            risky = risky or advice._replace(reason=f"For {whom}, {advice.reason[0].lower()}{advice.reason[1:]}")
+    if risky:
+        return risky
     return advice._replace(reason=f"{advice.reason} That holds for each context{'' if contexts.are_all else ' shown'}.")
 
 

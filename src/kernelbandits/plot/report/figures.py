@@ -39,7 +39,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class Limited:
-    """A metric, the texts of the constraints that name it, and its figures."""
+    """A metric, the constraints that name it, in words, and its figures."""
 
     name: str
     constraints: list[str]
@@ -124,7 +124,7 @@ def _limited(scene: Scene, notation: Notation, metric: str, diagnosis: Diagnosis
     charts = curve_charts(scene, results, [cuts[name] for name in names])
     plots = [Plot("limit", in_units(chart, notation)) for chart in charts]
     plots += [Plot("limit over time", in_units(time_chart(scene, results), notation))] if len(names) < 2 else []
-    texts = [each.text for each in scene.trials.goal.outcome_constraints if metric in each.metrics]
+    texts = [notation.limit(each.text) for each in scene.trials.goal.outcome_constraints if metric in each.metrics]
     return Limited(results.name, list(dict.fromkeys(texts)), plots)
 
 

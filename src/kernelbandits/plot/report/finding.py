@@ -1,12 +1,27 @@
 """What a study has found in one context, as numbers."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from kernelbandits import Advice, ArmsExhausted, Best, Certificate, Lift, NoBest
 from kernelbandits._caching import cached_property
-from kernelbandits.plot.report.choices import Choice, Values, at_params, compared, described, estimated, ranked
+from kernelbandits.plot.report.choices import (
+    LIKELY,
+    TOO_UNCERTAIN,
+    Choice,
+    Values,
+    at_params,
+    beside,
+    compared,
+    described,
+    estimated,
+    ranked,
+)
 from kernelbandits.plot.report.subject import DELTA, Subject
 from kernelbandits.spaces import Arms
+from kernelbandits.study.locating import point_at
 
 MAX_RIVALS = 50  # among more choices, or in a range, the runner-up is nearly identical to the best
 EARLY_TRIALS = 9  # the choices that were made before much was known
@@ -17,12 +32,14 @@ class Comparison(NamedTuple):
 
     The interval of a lift allows for the best choice having been picked by the same results. The other is never picked
     for doing badly, which would flatter the lift: a runner-up is the closest rival, and an early trial a middling one.
+    Only a baseline may have `objections` against it, and is then no rival.
     """
 
     role: Literal["the baseline", "the runner-up", "a typical early trial"]
     lift: Lift
     arm: int | None
     sign: float
+    objections: Sequence[str] = ()
 
     @property
     def is_clear(self) -> bool:
@@ -33,6 +50,11 @@ class Comparison(NamedTuple):
     def chance(self) -> float:
         """That the best choice is the better."""
         return self.lift.probability if self.sign > 0 else 1 - self.lift.probability
+
+    @property
+    def greatest_loss(self) -> float:
+        """By how much the other may be better, within the interval."""
+        return -self.lift.lower if self.sign > 0 else self.lift.upper
 
 
 def _favours(lift: Lift, sign: float) -> bool:
@@ -71,7 +93,9 @@ class Finding:
         subject, baseline = self.subject, self.subject.setup.baseline
         if baseline is not None and not self.choice.is_baseline:
             arm = baseline if isinstance(baseline, int) and isinstance(subject.space, Arms) else None
-            return Comparison("the baseline", self._lift_over(None), arm, subject.setup.sign)
+            assert self.baseline
+            objections = [text for text in self.baseline.objections if text != TOO_UNCERTAIN]
+            return Comparison("the baseline", self._lift_over(None), arm, subject.setup.sign, objections)
         is_short = subject.space.rows is not None and len(subject.space.rows) <= MAX_RIVALS
         other = self._runner_up() if is_short else self._typical_early_trial()
         if other is None:
@@ -79,10 +103,46 @@ class Finding:
         lift = self._lift_over(other)
         return Comparison("the runner-up" if is_short else "a typical early trial", lift, other.arm, subject.setup.sign)
 
+    @cached_property
+    def baseline(self) -> Choice | None:
+        """Whether it was tried or not. None if it is the best choice, or there is none."""
+        subject = self.subject
+        if subject.setup.baseline is None or self.choice.is_baseline:
+            return None
+        codes, arm = point_at(subject.space, subject.setup.baseline)
+        return beside(subject, self.choice, estimated(subject, np.array([codes]), self.context, [arm])[0])
+
+    @cached_property
+    def passed_over(self) -> Choice | None:
+        """The most promising choice that looks clearly or noticeably better, but is not sure to keep to the limits."""
+        if not (self.best and self.subject.goal.outcome_constraints):
+            return None
+        return next(filter(self._is_well_ahead, [*self.ranking, *filter(None, [self.baseline])]), None)
+
+    def _is_well_ahead(self, other: Choice) -> bool:
+        own, theirs = self.choice.objective, other.objective
+        is_clear = theirs.lower > own.upper or theirs.upper < own.lower
+        return other.is_passed_over and (is_clear or abs(theirs.mean - own.mean) > (self.advice.tolerance or 0.0))
+
+    @property
+    def rivalry(self) -> Comparison | None:
+        """The comparison, if the other choice could be used in place of the best."""
+        return None if self.comparison is None or self.comparison.objections else self.comparison
+
     @property
     def is_close(self) -> bool:
-        """Whether the comparison leaves it open which is better."""
-        return self.comparison is not None and not self.comparison.is_clear
+        """Whether the comparison leaves it open which is to be used."""
+        return self.rivalry is not None and not self.rivalry.is_clear
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether the best choice is not even likely to beat its rival."""
+        return self.rivalry is not None and self.rivalry.chance < LIKELY
+
+    @property
+    def is_risky(self) -> bool:
+        """Whether it is unsure, and the rival may be better by enough to matter."""
+        return bool(self.is_unsure and self.rivalry and self.rivalry.greatest_loss > (self.advice.tolerance or 0.0))
 
     @property
     def is_tried(self) -> bool:

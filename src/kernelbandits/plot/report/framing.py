@@ -79,7 +79,7 @@ class Plot:
             )
         broken = sum(len(mark.x) for mark in chart.marks if isinstance(mark, marks.Dots) and mark.label == BREAKS)
         count = f"Trials shown: {len(chart.trials):,}" + (
-            f", of which {broken:,} with a broken constraint." if broken else "."
+            f", of which {broken:,} with a broken limit." if broken else "."
         )
         return " ".join([*sentences, count])
 
@@ -134,6 +134,7 @@ class Framing:
         """In words that need no statistics."""
         match mark:
             case marks.Dots(label=label):
+                label = "breaks a limit" if label == BREAKS else label
                 return Entry(label, "glyph", mark.colour, (HOLLOW_GLYPHS if mark.is_hollow else GLYPHS)[mark.symbol])
             case marks.Line(label=label):
                 if mark.across is not None:

@@ -12,7 +12,7 @@ from kernelbandits._templates import as_cell
 from kernelbandits.plot._chart import Detail
 from kernelbandits.plot._labels import fitted
 from kernelbandits.plot._scene import Record
-from kernelbandits.plot.report.notation import Band, Notation, Quantity
+from kernelbandits.plot.report.notation import Band, Notation, Quantity, as_written
 from kernelbandits.spaces.columns import MISSING, Column
 
 MAX_INPUTS, MAX_METRICS = 12, 6
@@ -24,7 +24,7 @@ Cells = tuple[str, list[str]]
 
 def quantity_named(notation: Notation, name: str) -> Quantity:
     """An objective or a metric. Any other name has no unit."""
-    plain = name.replace("`", "")
+    plain = as_written(name)
     return next(
         (q for q in (*notation.objectives, *notation.metrics.values()) if q.name in (name, plain)), Quantity(name)
     )
@@ -48,12 +48,13 @@ def trial_table(record: Record, notation: Notation, ids: Ints, drawn: Sequence[s
     Each column holds its distinct `texts`, and `which` of them each trial has, so a long category is sent once.
     """
     trials = record.trials
+    limits = {text: notation.limit(text) for text in trials.broken}
     columns = [
         *_when(record, ids),
         *_inputs(record, notation, ids, drawn),
         *_results(record, notation, ids),
         ("Result", np.where(trials.is_failed[ids], "failed", "").tolist()),
-        ("Breaks", [_short("; ".join(trials.broken_by(id))) for id in ids.tolist()]),
+        ("Breaks", [_short("; ".join(map(limits.__getitem__, trials.broken_by(id)))) for id in ids.tolist()]),
     ]
     return {"ids": ids.tolist(), "columns": [_coded(name, cells) for name, cells in columns if any(cells)]}
 

@@ -1,6 +1,7 @@
 """How a report writes a study's settings and estimates: in their units, and to no more digits than are known."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -8,29 +9,40 @@ import numpy as np
 
 from kernelbandits._caching import cached_property
 from kernelbandits._censored import Reading, limit_of, on_side, side_of
-from kernelbandits._phrases import to_precision
+from kernelbandits._phrases import listed, to_precision
 from kernelbandits._templates import as_cell, as_estimate, give_or_take
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit, unit_in_name
 from kernelbandits.spaces import Real
 from kernelbandits.spaces.expressions.expression import Expression
-from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, parse
+from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, names_in, parse
 
 NO_UNIT = Unit()
 MAX_PLACES, MAX_PLAIN = 6, 1e15  # beyond these, a number may have an exponent
 
 
 class Band(NamedTuple):
-    """An estimate with its interval."""
+    """An estimate with its interval. It `is_measured` if it lies within the range of the results that are exact."""
 
     mean: float
     lower: float
     upper: float
+    is_measured: bool = False
 
     @property
     def is_open(self) -> bool:
-        """Whether it lacks an end, as beyond a limit past which only bounds are known. Its mean then says nothing."""
+        """Whether it lacks an end, as beyond a limit past which only bounds are known."""
         return not math.isfinite(self.upper - self.lower)
+
+    @property
+    def has_mean(self) -> bool:
+        """That of an open band may be an extrapolation, which says nothing."""
+        return not self.is_open or (self.is_measured and math.isfinite(self.spread))
+
+    @property
+    def spread(self) -> float:
+        """Its width or, if it is open, twice that of its narrower side."""
+        return 2 * min(self.upper - self.mean, self.mean - self.lower) if self.is_open else self.upper - self.lower
 
     @property
     def has_range(self) -> bool:
@@ -66,13 +78,17 @@ class Quantity(NamedTuple):
         return f"{text.rstrip(' %')} percentage points" if self.unit in (PERCENT, IN_PERCENT) else text
 
     def mean(self, band: Band, like: Band | None = None) -> str:
-        """Or the end that is known, if the band is open. It has no fewer places than the band that it is `like`."""
-        if not band.is_open:
-            spread = band.upper - band.lower
-            return self.number(band.mean, min(spread, like.upper - like.lower) if like and like.has_range else spread)
+        """Or the end that is known, if the band has none. It has no fewer places than the band that it is `like`."""
+        if not band.has_mean:
+            return self.known_end(band)
+        return self.number(band.mean, min(band.spread, like.spread) if like and like.has_range else band.spread)
+
+    def known_end(self, band: Band) -> str:
+        """Of an open band."""
+        spread = band.spread if band.has_mean else None
         if math.isfinite(band.lower):
-            return f"at least {self.number(band.lower)}"
-        return f"at most {self.number(band.upper)}" if math.isfinite(band.upper) else "not known"
+            return f"at least {self.number(band.lower, spread)}"
+        return f"at most {self.number(band.upper, spread)}" if math.isfinite(band.upper) else "not known"
 
     def give_or_take(self, mean: float, std: float) -> str:
         return self._around(give_or_take(self._scale * mean, self._scale * std))
@@ -101,7 +117,7 @@ class Notation:
             name: Quantity(name if goal.named else own_name, self._unit_of_metric(name)) for name in goal.metrics
         }
         self.objectives = [self._of_objective(each) for each in goal.objectives]
-        self.aim = reward.replace("`", "") if goal.objective else reward  # they only quote names
+        self.aim = as_written(reward) if goal.objective else reward
         if len(self.objectives) == 1:
             self.objectives = [self.objectives[0]._replace(name=self.aim)]
 
@@ -140,7 +156,12 @@ class Notation:
 
     def limit(self, text: str) -> str:
         """A constraint in words, as in "cost at most 5" or "solvent is never water". Any other stays a formula."""
-        return self._in_words(parse(text)) or text.replace("`", "")
+        return self._in_words(parse(text)) or as_written(text)
+
+    def limited_by(self, text: str) -> str:
+        """What a constraint is on: its metrics, or else its inputs."""
+        names = names_in(parse(text))
+        return listed([name for name in names if name not in self._schema.inputs] or names, 3)
 
     def _in_words(self, statement: Node) -> str | None:
         """The parser has turned `a >= b` into `b <= a`, and `a < b < c` and `in` into their parts."""
@@ -197,7 +218,14 @@ class Notation:
 
     def _of_objective(self, objective: Expression) -> Quantity:
         unit = self.metrics[objective.metrics[0]].unit if isinstance(objective.tree, Name) else NO_UNIT
-        return Quantity(objective.text.replace("`", ""), unit)
+        return Quantity(as_written(objective.text), unit)
+
+
+def as_written(formula: str) -> str:
+    """As it is on paper. Its backticks only quote names, which stay as they are."""
+    parts = formula.split("`")
+    parts[::2] = [re.sub(r" *(?<!\*)\*(?!\*) *", " × ", part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def _number_in(node: Node) -> float | None:

@@ -12,7 +12,7 @@ from kernelbandits._templates import fill
 from kernelbandits.plot._scene import Scene
 from kernelbandits.plot.report import contexts, shares
 from kernelbandits.plot.report.choices import Choice, Values
-from kernelbandits.plot.report.decision import Decision, best_for, decide, margin_of
+from kernelbandits.plot.report.decision import Decision, among, best_for, decide, margin_of, passed_over
 from kernelbandits.plot.report.figures import check_figure, figure_sections, front_figure
 from kernelbandits.plot.report.notation import Band
 from kernelbandits.plot.report.spending import spent
@@ -61,10 +61,12 @@ def render_answer(subject: Subject, context: Values | None, *, is_live: bool) ->
     decision = decide(subject, context)
     values = _of_any_part(subject, context, is_live) | {"decision": decision, "Band": Band, "margin_of": margin_of}
     values |= {"best_for": best_for, "as_json": json.dumps, "picker": None}
+    values |= {"passed_over": passed_over, "per": shares.per_count(subject)}
     if is_live and (shown := decision.context or subject.typical_context):
         values["picker"] = {"shown": shown, "options": contexts.options(subject, shown)}
     values |= _of_the_traffic(subject, decision)
-    values |= {"ranking": _ranking(decision), "max_front": MAX_FRONT}
+    groups = _groups(decision)
+    values |= {"groups": groups, "ranking": [each for _, group in groups for each in group], "max_front": MAX_FRONT}
     return Answer(*(fill(__package__, name, **values) for name in ("decision.html", "choices.html")))
 
 
@@ -120,25 +122,42 @@ def _of_the_traffic(subject: Subject, decision: Decision) -> dict[str, Any]:
     if not shares.is_traffic_test(subject.overview):
         return {"traffic": []}
     each = decision.contexts.each if decision.contexts else [decision.context]
+    traffic = [(context, shares.shares_of(subject, context)) for context in each]
+    reasons = []
+    for finding, (_, own) in zip(decision.findings, traffic, strict=False):  # there are none before the first result
+        reasons.append(shares.why_not_the_leader(finding, own))
+        if finding.best:
+            own[:] = [(finding.choice if one.point == finding.choice.point else one, share) for one, share in own]
     return {
-        "traffic": [(context, shares.shares_of(subject, context)) for context in each],
+        "traffic": traffic,
+        "not_the_leader": next(filter(None, reasons), ""),
         "max_shares": shares.MAX_SHOWN,
         "floor": shares.floor_of(subject.overview),
     }
 
 
-def _ranking(decision: Decision) -> list[Choice]:
-    """The leading choices, the baseline, and the most tempting of those that are ruled out. For one context only."""
+def _groups(decision: Decision) -> list[tuple[str, list[Choice]]]:
+    """The first few choices of each kind, and the baseline, under their headings. For one context only."""
     if decision.contexts or not decision.findings:
         return []
-    ranking = decision.findings[0].ranking
-    usable, others = ([each for each in ranking if bool(each.objections) == has] for has in (False, True))
-    return [
-        choice
-        for group, most in ((usable, MAX_CHOICES), (others, MAX_RULED_OUT if usable else MAX_CHOICES))
-        for place, choice in enumerate(group)
-        if place < most or choice.is_baseline
-    ]
+    finding = decision.findings[0]
+
+    def first(most: int, choices: list[Choice]) -> list[Choice]:
+        named = [each.point for each in (finding.passed_over,) if each]
+        return [each for place, each in enumerate(choices) if place < most or each.is_baseline or each.point in named]
+
+    usable = first(MAX_CHOICES, [each for each in finding.ranking if not each.objections])
+    ahead = first(MAX_RULED_OUT, [each for each in finding.ranking if each.is_passed_over])
+    others = [each for each in finding.ranking if each.objections and not each.is_passed_over]
+    groups = [("", usable)]
+    if ahead:
+        groups = [
+            (f"The best of {among(finding)}", usable[:1]),
+            ("Better estimates, but not sure enough to keep to the limits", ahead),
+            ("Behind the leader", usable[1:]),
+        ]
+    groups.append(("Not recommended" if usable else "", first(MAX_RULED_OUT if usable else MAX_CHOICES, others)))
+    return [(heading, choices) for heading, choices in groups if choices]
 
 
 def _next_trial(scene: Scene) -> Trial | None:

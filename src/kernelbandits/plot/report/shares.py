@@ -3,8 +3,10 @@
 import numpy as np
 
 from kernelbandits import ArmsExhausted
+from kernelbandits._phrases import counted
 from kernelbandits.gp.model import has_link
-from kernelbandits.plot.report.choices import Choice, Values, estimated
+from kernelbandits.plot.report.choices import Choice, Values, beside, estimated
+from kernelbandits.plot.report.finding import Finding
 from kernelbandits.plot.report.subject import Subject
 from kernelbandits.policies.proportional import Proportional
 from kernelbandits.study.overview import Overview
@@ -14,6 +16,7 @@ MANY_PULLS = 20  # behind a typical result; more than anyone's replicates
 FLOOR = 0.01  # which keeps every arm in the comparison of each day
 MAX_FLOORS = 0.2  # of the traffic, in all
 MAX_SHOWN = 50  # arms in the table
+COUNTED = ("visitor", "visit", "user", "session", "view", "impression", "customer", "recipient", "email", "request")
 
 
 def is_traffic_test(study: Overview) -> bool:
@@ -39,6 +42,44 @@ def floor_of(study: Overview) -> float:
     policy, rows = study.setup.policy, study.space.rows
     assert rows is not None
     return policy.floor if isinstance(policy, Proportional) else min(FLOOR, MAX_FLOORS / len(rows))
+
+
+def per_count(subject: Subject) -> str:
+    """As in " per visitor". Empty but for a traffic test whose objective is an average over those who were counted."""
+    if not (subject.goal.objectives[0].is_linear and is_traffic_test(subject.overview)):
+        return ""
+    column = subject.schema.declared.get("n", "")
+    one = column.lower().removesuffix("s")
+    return f" per {one if one in COUNTED else 'observation'}"
+
+
+def as_traffic(subject: Subject, results: int) -> str:
+    """How long so many results take at the study's usual pace. Empty but for a traffic test that has dates."""
+    trials = subject.trials
+    times = trials.times if trials.has_dates else trials.days
+    if times is None or subject.setup.context or not is_traffic_test(subject.overview):
+        return ""
+    _, daily = np.unique(np.floor(times[subject.with_results]), return_counts=True)
+    days = results / float(np.median(daily))
+    return "less than a day of traffic" if days < 0.75 else f"about {counted(round(days), 'day')} of traffic"
+
+
+def why_not_the_leader(finding: Finding, shares: list[tuple[Choice, float]]) -> str:
+    """Empty unless another choice gets the largest share."""
+    if not (finding.best and shares):
+        return ""
+    (first, most), leader = shares[0], finding.choice
+    if most <= sum(share for choice, share in shares if choice.point == leader.point):
+        return ""
+    if beside(finding.subject, leader, first).is_passed_over:
+        why = "it looks better, and may yet turn out to keep to the limits"
+    elif first.pulls < leader.pulls or first.objective.spread > leader.objective.spread:
+        why = "it is less well known, so it may still turn out best"
+    else:
+        why = "the two are close, so it may still turn out best"
+    notation = finding.subject.notation
+    whom = f"For {notation.named(finding.context)}, more" if finding.context else "More"
+    return f"{whom} goes to {notation.named(first.params, first.arm)} than to the leader because {why}."
 
 
 def shares_of(subject: Subject, context: Values | None) -> list[tuple[Choice, float]]:

@@ -9,7 +9,7 @@ from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats, Ints
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.plot._scene import Record
-from kernelbandits.plot.report.notation import Notation
+from kernelbandits.plot.report.notation import Band, Notation
 from kernelbandits.spaces import Value
 from kernelbandits.spaces.expressions.syntax import Name
 from kernelbandits.study.bandit import Bandit
@@ -58,6 +58,19 @@ class Subject:
 
     def has_results(self, metric: str) -> bool:
         return not np.isnan(self.trials.told[metric].values).all()
+
+    def band(self, metric: str | None, mean: float, lower: float, upper: float) -> Band:
+        """Of a metric, or with None of the objective."""
+        least, most = self._measured.get(metric or self.objective_metric or "", (np.inf, -np.inf))
+        return Band(mean, lower, upper, least <= mean <= most)
+
+    @cached_property
+    def _measured(self) -> dict[str, tuple[float, float]]:
+        """The range of each metric's results that are not bounds."""
+        exact = {
+            name: told.values[(told.sides == 0) & ~np.isnan(told.values)] for name, told in self.trials.told.items()
+        }
+        return {name: (float(each.min()), float(each.max())) for name, each in exact.items() if len(each)}
 
     @property
     def has_bounds(self) -> bool:

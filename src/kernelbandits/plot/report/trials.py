@@ -31,11 +31,13 @@ def table_of(subject: Subject, trials: Sequence[Trial]) -> Table:
     trials = list(map(as_exported, trials))
     broken = [subject.trials.broken_by(trial.id) for trial in trials]
     columns: list[tuple[str, list[Any]]] = [("Trial", [trial.id for trial in trials]), *_results(subject, trials)]
-    if any(broken):
-        columns.append(("Limits", [f"breaks {'; '.join(texts)}" if texts else None for texts in broken]))
     if any(trial.state != "told" for trial in trials):
         columns.append(("State", [None if trial.state == "told" else trial.state for trial in trials]))
-    columns += [*_inputs(subject, trials), *_details(subject, trials)]
+    columns += _inputs(subject, trials)
+    if any(broken):
+        names = {text: subject.notation.limited_by(text) for text in subject.trials.broken}
+        columns.append(("Limit broken", ["; ".join(dict.fromkeys(names[text] for text in each)) for each in broken]))
+    columns += _details(subject, trials)
     cells = (["" if cell is None else as_cell(cell) for cell in column] for _, column in columns)
     return Table([as_cell(name) for name, _ in columns], list(zip(*cells, strict=True)), list(map(bool, broken)))
 
