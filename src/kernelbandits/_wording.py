@@ -99,6 +99,31 @@ def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
 
 
+def is_for_page() -> bool:
+    return not _WORDING.get().is_for_programmers
+
+
 def by_reader(*, programmer: str, page: str) -> str:
     """For text that names a command or a Python argument, and so means nothing on a page."""
-    return programmer if _WORDING.get().is_for_programmers else page
+    return page if is_for_page() else programmer
+
+
+_ON_A_PAGE = {
+    "told": "recorded",
+    "tell": "upload",
+    "Tell": "Upload",
+    "pull": "visitor or measurement",
+    "pulls": "visitors or measurements",
+    "arm": "candidate",
+    "an arm": "a candidate",
+    "arms": "candidates",
+    "block": "day or batch",
+    "blocks": "days or batches",
+    "pending": "waiting",
+    "Retract": "Take back",
+}
+
+
+def term(word: str) -> str:
+    """One of the library's words, or what a page says for it."""
+    return by_reader(programmer=word, page=_ON_A_PAGE[word])

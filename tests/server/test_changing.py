@@ -21,13 +21,16 @@ from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.server.follower import Follower
+from kernelbandits.server.messages import ReplicaKey
 from kernelbandits.server.page.changing import views
 from kernelbandits.server.page.changing.candidates import Retirement, Search, SheetOfCandidates, TypedCandidates
 from kernelbandits.server.page.changing.change import Notation
 from kernelbandits.server.page.changing.counts import DayCounts
 from kernelbandits.server.page.changing.settings import Baseline, Limits, NewValues, Ranges
 from kernelbandits.server.refusal import Refusal
+from kernelbandits.spaces import as_spaces
 from kernelbandits.study.founding import new_setup
+from kernelbandits.study.hosting import Replica
 
 POLARITY = {"water": 10.2, "ethanol": 5.2, "toluene": 2.4}
 BINARY = kb.Model(likelihood="bernoulli")
@@ -58,7 +61,9 @@ class Desk:
     """A study, and a reader of it to which forms are sent."""
 
     def __init__(self, bandit, path):
-        self.bandit, self.reader = bandit, Follower(str(path))
+        with Replica.load(path) as replica:
+            key = ReplicaKey(str(path), replica.identity, number=0, is_slow=False)
+        self.bandit, self.reader = bandit, Follower(key)
 
     def press(self, form, *buttons, attempt=None, notation=None, **fields):
         """Sends a form, and answers its questions with these buttons. Gives the text of all the replies."""
@@ -312,7 +317,7 @@ def test_limits_are_added_changed_and_removed_beside_a_formula(desk_of):
     desk.press(Limits, "Use mine", seen=seen, limits=[limit("cost", "6")], removed=[formula])
     seen = list(desk.overview.setup.constraints)
     assert seen == ["cost <= 6", "heat >= 10.5"]
-    assert "leave no point" in desk.refusal(Limits, seen=seen, limits=[limit("heat", "500", "at least")])
+    assert "Nothing would be left" in desk.refusal(Limits, seen=seen, limits=[limit("heat", "500", "at least")])
     assert "no limits" in desk.press(Limits, seen=seen, limits=[])
     assert desk.overview.setup.constraints == ()
 
@@ -460,6 +465,36 @@ def test_a_rate_that_was_never_declared_is_typed_as_a_count(desk_of):
     assert "more than" in desk.press(DayCounts, day=DAY, rows=counts(("10", "30"), names=names))
     desk.press(DayCounts, day=DAY, rows=counts(("", ""), ("200", "8"), names=names))
     assert [result[:4] for result in desk.results[1:]] == [({"page": "007"}, None, 0.04, 200)]
+
+
+@pytest.mark.parametrize(("ahead", "is_done"), [(1, True), (2, False), (16_000, False)])
+def test_a_day_after_tomorrow_is_asked_about(desk_of, ahead, is_done):
+    desk, day = desk_of(offers), datetime.date.today() + datetime.timedelta(days=ahead)
+    reply = desk.press(DayCounts, day=day.isoformat(), rows=TYPED)
+    assert (desk.is_done, "has not come yet" not in reply, bool(desk.results)) == (is_done,) * 3
+
+
+def test_the_days_form_sorts_numbers_and_presumes_no_context(desk_of):
+    space, context = kb.Arms({"price": [19, 100, 34, 29]}), {"country": kb.Choice(["US", "DE"])}
+    desk = desk_of(offers, space=space, context=as_spaces(space, context)[1])
+    form = desk.forms()["html"]
+    assert re.findall(r'<th scope="row">(\d+)', form) == ["19", "29", "34", "100"]
+    assert re.search(r'<select data-name="country"[^>]* required><option value="">', form)
+    assert "enter 0 visitors" in form
+    assert "not said which country" in desk.press(DayCounts, day=DAY, context={"country": ""}, rows=TYPED)
+    assert not desk.results
+    assert "(country = DE)" in desk.press(DayCounts, day=DAY, context={"country": "DE"}, rows=TYPED)
+    desk.press(DayCounts, day=DAY, context={"country": " "}, rows=TYPED)
+    assert [result[1]["country"] for result in desk.results] == ["DE", "DE", None, None]
+
+
+def test_a_limit_that_rules_out_too_much_names_the_form_that_settles_it(desk_of):
+    desk = desk_of(reactor, baseline={"heat": 40, "steps": 2, "base": "KOH"})
+    refusal = desk.refusal(Limits, seen=[], limits=[], excluded="base != 'KOH'")
+    assert refusal.startswith("The limit “base is never KOH” would rule out the baseline, heat = 40,")
+    assert "“Change the baseline”" in refusal
+    refusal = desk.refusal(Limits, seen=[], limits=[{"name": "heat", "side": "at least", "number": "90"}])
+    assert "“heat at least 90”" in refusal and "“Change limits”" in refusal
 
 
 # In a browser.

@@ -172,7 +172,13 @@ _X = {"name": "x", "low": "0", "high": "1"}
         (None, "", _TYPED | {"ranges": [_X | {"log": True}]}, "must be above 0"),
         (None, "", _TYPED | {"ranges": [_X], "start": "traffic"}, "Fill in “Step, if any”"),
         (None, "", _TYPED | {"ranges": [_X], "baseline": {"x": "2"}}, "between 0"),
-        (None, "", _TYPED | {"ranges": [_X], "limits": [{"name": "x", "number": "-1"}]}, "x <= -1"),
+        (None, "", _TYPED | {"ranges": [_X], "limits": [{"name": "x", "number": "-1"}]}, "nothing to try.*“Limits”"),
+        (
+            None,
+            "",
+            _TYPED | {"ranges": [_X], "baseline": {"x": "1"}, "limits": [{"name": "x", "number": "0.5"}]},
+            "rule out x = 1.*“The choice in use today”",
+        ),
     ],
 )
 def test_a_mistake_is_named_in_the_pages_words(text, roles, fields, message):

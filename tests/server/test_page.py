@@ -163,7 +163,8 @@ def test_a_mistake_records_nothing_and_leads_to_the_option_that_settles_it(lab, 
         expect(page.locator("#type .outcome")).to_have_text("Recorded 2 results.")
 
         choose(page, "fixed.csv", "trial,yield\n0,21\n")
-        expect(page.locator("#upload .fails")).to_contain_text("fixed.csv, row 2: trial 0 was already told 12")
+        expect(page.locator("#upload .fails")).to_contain_text("fixed.csv, row 2: trial 0 (solvent = ethanol")
+        expect(page.locator("#upload .fails")).to_contain_text("already has yield 12, and the row has yield 21")
         expect(page.locator("#upload [data-ticket]")).to_have_count(0)
         page.select_option(".wanted select", "true")
         page.click("text=Record this sheet")

@@ -97,6 +97,8 @@ class NewStudy:
                 **chosen(dict.fromkeys(_AS_GIVEN), settings),
             )
         except (TypeError, ValueError) as error:
+            if isinstance(error, ValueError) and not self.path:
+                raise  # as it is, since a form words some kinds of error in its own way
             raise ValueError(f"{self.path}: {error}" if self.path else str(error)) from None
         self._check_names([*setup.space.kinds, *seen])
         return setup

@@ -6,7 +6,7 @@ from typing import Literal
 
 from kernelbandits._wording import Use, Wording
 
-_PLACEHOLDERS = {"HEADER": "the column’s name", "VALUE": "the value"}
+_PLACEHOLDERS = {"HEADER": "the column’s name", "VALUE": "the value", "LABEL": "its name"}
 
 
 class Parameters(Wording):

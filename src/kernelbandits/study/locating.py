@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelbandits._checks import shown, whole
 from kernelbandits._phrases import abridged, settings
+from kernelbandits._wording import term
 from kernelbandits.spaces import Arms, Box, Value
 from kernelbandits.spaces.points import NO_ARM, Point
 from kernelbandits.spaces.rounding import is_rounding
@@ -55,7 +56,7 @@ def arm_at(space: Arms | Box, point: Mapping[str, Any], what: str) -> int:
     """The one that has these parameters."""
     values = space.meant(space._completed(point) if isinstance(space, Arms) else point, what)
     if (arm := space.find(space.codes(values, strict=True))) == NO_ARM:
-        raise ValueError(f"{settings(point)} is none of the arms")
+        raise ValueError(f"{settings(point)} is none of the {term('arms')}")
     return arm
 
 
@@ -94,7 +95,7 @@ def _changed(space: Arms | Box, asked: dict[str, Value], params: Mapping[str, An
         for name, value in descriptors.implied(changes).items():
             if name not in changes and name not in map(space.input_of, params) and value != asked[name]:
                 raise ValueError(
-                    f"{name} was asked at {asked[name]!r}, and the arm of the new name has {value!r}; "
+                    f"{name} was asked at {asked[name]!r}, and the {term('arm')} of the new name has {value!r}; "
                     "give it too, to say which was used"
                 )
     return asked | changes

@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelbandits._censored import Bound, Reading, from_json, limit_of
 from kernelbandits._checks import finite, positive, shown, whole
+from kernelbandits._wording import by_reader, term
 from kernelbandits.gp.model import Model, has_link
 from kernelbandits.spaces.columns import is_absent, is_missing, plain
 from kernelbandits.study.ledger.measurement import Label, Measure
@@ -40,7 +41,7 @@ def checked_measure(model: Model, reward: Any, n: Any, sem: Any) -> Measure:
         elif not is_absent(sem):
             raise ValueError(f"{reward!r} is only a bound, so it takes no sem")
     if type(n) is not int or n != 1:
-        n = whole("n, the number of pulls,", n, 1, MAX_PULLS)
+        n = whole(f"n, the number of {term('pulls')},", n, 1, MAX_PULLS)
     if sem is not None:
         sem = None if is_missing(sem) else positive("sem", sem, or_zero=True)
         if sem and sem > MAX_ERROR:
@@ -117,7 +118,7 @@ def _check_size(model: Model, reward: Reading, is_weighted: bool) -> None:
 
 
 def _check_events(likelihood: str, reward: Reading, n: int, sem: float | None) -> None:
-    under = f"under the {likelihood} likelihood"
+    under = by_reader(programmer=f"under the {likelihood} likelihood", page="in a study of counts")
     if isinstance(reward, Bound):
         raise ValueError(f"{under} a reward must be known exactly, got {reward!r}; use the gaussian likelihood")
     if sem is not None:
@@ -127,14 +128,21 @@ def _check_events(likelihood: str, reward: Reading, n: int, sem: float | None) -
     if likelihood == "bernoulli" and reward > 1:
         meant = f"for {reward:g} in {n:,}, give {reward:g} / {n}" if reward <= n else "give the successes over n"
         raise ValueError(
-            f"{under} a reward is the share of the n pulls that paid, from 0 to 1, got {reward!r}; {meant}"
+            by_reader(
+                programmer=f"{under} a reward is the share of the n pulls that paid, "
+                f"from 0 to 1, got {reward!r}; {meant}",
+                page=f"this result is a rate, from 0 to 1, but it is {reward:g}",
+            )
         )
     if reward > MAX_EVENTS:
         raise ValueError(f"{under} a reward is at most {MAX_EVENTS:g}, got {reward!r}")
     if n < FEW_PULLS and not _is_mean_of_counts(reward, n):
         raise ValueError(
-            f"{under} each pull pays a whole number, so {reward!r} cannot be the mean of n={n}; "
-            "give the number of pulls that it is the mean of as n"
+            by_reader(
+                programmer=f"{under} each pull pays a whole number, so {reward!r} cannot be the mean of n={n}; "
+                "give the number of pulls that it is the mean of as n",
+                page=f"this result is counted in whole numbers, so {reward:g} cannot be the average of {n:,}",
+            )
         )
 
 

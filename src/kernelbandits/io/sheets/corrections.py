@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._phrases import settings
+from kernelbandits._wording import is_for_page
+from kernelbandits.io.sheets.figures import figure_of, figures_in_words, for_metric, plain_name
 from kernelbandits.io.sheets.likeness import is_same_label
 from kernelbandits.io.sheets.results import Outcome, Results
+from kernelbandits.io.sheets.schema import Schema, inputs_of
 from kernelbandits.io.tables import Cell
 from kernelbandits.spaces import Value
+from kernelbandits.study.trial_arrays import as_date
 from kernelbandits.study.trials import detail_of, result_in_words
 
 _SAME_ERROR = 1e-4  # as a share; an error that a spreadsheet has rounded is no correction
@@ -30,6 +34,42 @@ class Correction(NamedTuple):
         return self.is_same_outcome and not self.changes and self.details.keys() <= {"block"}
 
     def in_words(self, results: Results, trial: Trial) -> tuple[str, str]:
+        """How the row differs from the trial, for a refusal; and how the trial changes, for a notice."""
+        if is_for_page():
+            which, was, now = self._in_the_studys_names(results.schema, trial)
+            return (
+                f"trial {which} already has {was}, and the row has {now}.",
+                f"Trial {which}: was {was}; becomes {now}.",
+            )
+        was, now = self._as_told(results, trial)
+        return (
+            f"trial {trial.id} was already {was}, and the row has {now}.",
+            f"Trial {trial.id} was {was}, and is now {now}.",
+        )
+
+    def _in_the_studys_names(self, study: Schema, trial: Trial) -> tuple[str, str, str]:
+        """Which trial it is, what it has, and what the row has."""
+
+        def others(details: dict[str, Any]) -> dict[str, Any]:
+            named = {plain_name(study, study.details[role]): value for role, value in details.items() if role != "n"}
+            return {name: settings(value) if isinstance(value, dict) else value for name, value in named.items()}
+
+        told = {metric: figure_of(trial, metric) for metric in study.rewards}
+        counts = self.details.get("n")
+        own = {
+            metric: (for_metric(self.outcome, metric), for_metric(counts, metric) or n)
+            for metric, (_, n) in told.items()
+        }
+        states = {"failed": "a failure", "retracted": "a result that was taken back"}
+        was = states.get(trial.state) or figures_in_words(study, told)
+        now = "a failure" if self.outcome == "failed" else figures_in_words(study, own)
+        time = {} if self.time is None else {study.time: as_date(self.time) or self.time}
+        if said := self.changes | others(self.details) | self.notes | time:
+            now += f", with {settings({name: 'blank' if value is None else value for name, value in said.items()})}"
+        where = inputs_of(trial) | others({} if trial.block is None else {"block": trial.block})
+        return f"{trial.id} ({settings(where)})", was, now
+
+    def _as_told(self, results: Results, trial: Trial) -> tuple[str, str]:
         """What the trial has, and what the row has. Both are totals if the table's rewards are."""
         was, now = None, str(self.outcome)
         has_totals = any(column.are_totals for column in results.rewards.values())

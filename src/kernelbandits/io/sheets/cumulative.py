@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._phrases import settings
-from kernelbandits._wording import advice, both, by_reader, offered, sentences, use
+from kernelbandits._wording import advice, both, by_reader, offered, sentences, term, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.dates import date_in
 from kernelbandits.io.sheets.likeness import Rows
@@ -38,9 +38,14 @@ def _too_small(where: str, count: _Count, total: float, n: int) -> ValueError:
     again = both(offered("cumulative"), offered("amend"))
     return ValueError(
         sentences(
-            f"{where}: {count.total:,g} in {count.n:,} pulls cannot be the total so far, as the earlier periods have "
-            f"{total:,g} in {n:,}.",
-            advice("If those were told as they stood, or have been restated, tell all the periods with {}.", again),
+            f"{where}: {count.total:,g} in {count.n:,} {term('pulls')} cannot be the total so far, "
+            f"as the earlier periods have {total:,g} in {n:,}.",
+            advice(
+                "If those were {} as they stood, or have been restated, {} all the periods with {}.",
+                term("told"),
+                term("tell"),
+                again,
+            ),
             "Periods that are no dates or numbers must come oldest first.",
             advice("If these are no running totals, {}.", use("no-cumulative")),
         )
@@ -119,7 +124,7 @@ def take_increments(transaction: Transaction, results: Results, rows: Rows) -> N
                 if following and following.row is None and not _is_as_told(count.trial, metric, added_n, added):
                     raise ValueError(
                         f"{results.table.where(count.row)}: this total changes what the study's later period "
-                        f"{following.period} added. Tell the later periods along with it."
+                        f"{following.period} added. {term('Tell')} the later periods along with it."
                     )
                 increments[count.row, metric] = added_n, added
                 n, total = count.n, count.total

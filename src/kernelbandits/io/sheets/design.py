@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from kernelbandits._phrases import counted, listed, notice
-from kernelbandits._wording import advice, named, sentences, use
+from kernelbandits._wording import advice, named, sentences, term, use
 from kernelbandits.io.sheets.bounds import signs_header
 from kernelbandits.io.sheets.input_checks import NOT_YET, check_inputs, has_value
 from kernelbandits.io.sheets.replicates import replicates_in
@@ -136,7 +136,7 @@ def _vectors(table: Table, name: str) -> list[Any]:
     try:
         vectors = vectors_in(table, [name], None)
         for row in (row for row, vector in enumerate(vectors) if vector and None in vector):
-            raise ValueError(f"{table.where(row, name)}: an arm's vector needs all of its numbers")
+            raise ValueError(f"{table.where(row, name)}: {term('an arm')}'s vector needs all of its numbers")
     except ValueError as error:
         remedy = advice("To take its cells as categories, {}.", use("input", name))
         raise ValueError(sentences(f"{error}.", remedy)) from None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from kernelbandits._wording import advice, named, sentences, use
+from kernelbandits._wording import advice, named, sentences, term, use
 from kernelbandits.gp.model import Model, has_link
 from kernelbandits.io.sheets.schema import BY_METRIC, Schema
 from kernelbandits.io.sheets.values import no_column
@@ -16,7 +16,11 @@ from kernelbandits.io.tables.cells import Verbatim
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d\d?)?")  # not 007, nor 1,5, nor 5 mg, which all stay text
 _MOST_DIGITS = 15  # of a whole number; a longer one is a bar code, and a spreadsheet would round it
 _LEAST_NUMBERED = 3  # rows; fewer counts may well be 1, 2
-IN_WORDS = {"n": "the number of pulls", "sem": "the standard error", "sd": "the deviation", "block": "the block"}
+
+
+def role_in_words(role: str) -> str:
+    words = {"n": f"number of {term('pulls')}", "sem": "standard error", "sd": "deviation", "block": term("block")}
+    return f"the {words[role]}"
 
 
 @dataclass(frozen=True)
@@ -169,13 +173,13 @@ class Details:
         if self._given.block is None and any(block is not None for block in blocks):
             for row in (row for row in rows if blocks[row] is None):
                 where = self._table.where(row, self.columns["block"])
-                above = advice("If it stands for the block above it, {}.", use("fill-down"))
+                above = advice("If it stands for the {} above it, {}.", term("block"), use("fill-down"))
                 or_none = advice(", or {} for none", use("block", "", verb=""))
                 raise ValueError(
                     sentences(
-                        f"{where}: the cell is blank, and other rows have blocks.",
+                        f"{where}: the cell is blank, and other rows have {term('blocks')}.",
                         above * (not self._given.fill_down),
-                        advice("To give such rows a block, {}{}.", use("block", then="LABEL"), or_none),
+                        advice("To give such rows a {}, {}{}.", term("block"), use("block", then="LABEL"), or_none),
                     )
                 )
 
@@ -202,8 +206,8 @@ class Details:
         if count is None or count < 1 or not float(count).is_integer():
             problem = "the cell is blank" if count is None else f"got {count:g}"
             raise ValueError(
-                f"{self._table.where(row, self.columns['n'])}: a result's number of pulls must be a whole number "
-                f"from 1 up, but {problem}. {self._if_not('n')}"
+                f"{self._table.where(row, self.columns['n'])}: a result's number of {term('pulls')} must be "
+                f"a whole number from 1 up, but {problem}. {self._if_not('n')}"
             )
         return int(count)
 

@@ -15,7 +15,7 @@ import numpy as np
 from kernelbandits._caching import cached_property
 from kernelbandits._numeric import Floats
 from kernelbandits._phrases import notice
-from kernelbandits._wording import advice, use
+from kernelbandits._wording import advice, term, use
 from kernelbandits.io.sheets.conditions import has_conditions, inactive_in, read_in_order
 from kernelbandits.io.sheets.input_scales import input_on_scale
 from kernelbandits.io.sheets.precision import Precision
@@ -200,7 +200,9 @@ class VectorField:
         if self._known is None or vector is None:
             return vector
         if None in vector:
-            raise ValueError(f"{self.table.where(row, self.header)}: an arm's vector needs all of its numbers.")
+            raise ValueError(
+                f"{self.table.where(row, self.header)}: {term('an arm')}'s vector needs all of its numbers."
+            )
         if (key := tuple(vector)) not in self._seen:
             nearest = self._known[(self._squares - 2 * self._known @ vector).argmin()].tolist()
             self._seen[key] = nearest if self.shows(row, nearest) else vector

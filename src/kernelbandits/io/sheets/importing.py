@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple, cast
 
 from kernelbandits import Trial
 from kernelbandits._phrases import abridged, counted, settings
-from kernelbandits._wording import advice, named, offered, sentences, use
+from kernelbandits._wording import advice, is_for_page, named, offered, sentences, term, use
 from kernelbandits.io.sheets.conditions import only_active
 from kernelbandits.io.sheets.corrections import Correction, differing_details, new_notes
 from kernelbandits.io.sheets.cumulative import is_cumulative, refuse_running_totals, take_increments
@@ -65,7 +65,7 @@ def _if_really_used() -> str:
 
 
 def _as_new_row() -> str:
-    return "Retract the trial" + advice(", and add the row with {}", offered("no-amend"))
+    return f"{term('Retract')} the trial" + advice(", and add the row with {}", offered("no-amend"))
 
 
 class Import:
@@ -77,6 +77,8 @@ class Import:
         counts: The number of rows with each effect. It also counts the rows that were run at `changed` settings, that
             are `off_list`, that `noted` something new of an earlier trial, and that are `fuller` than their trials by
             a count, an error or a block.
+        nameless: The rows that were taken for the study's results without a day or an id to show it.
+        repeats: The rows that an option has made new results, though the study has one for the same day or id.
         unknown: The keys of a log's rewards that were skipped, because no decision has them.
     """
 
@@ -98,6 +100,8 @@ class Import:
         self.trial_ids: dict[int, int] = {}  # of each row that has a result
         self.are_increments = False  # whether running totals were read as what each period added
         self.unknown: list[str] = []
+        self.nameless: set[int] = set()
+        self.repeats: list[int] = []
         self._differences: list[str] = []
         self._located: dict[Hashable, Where] = {}  # each distinct choice of parameters
 
@@ -201,6 +205,7 @@ class Import:
         taken = set(answered.values())
         waiting = self._waiting(new, [trial for trial in overview.pending if trial.id not in taken])
         rounded = self._rounded(plan, rows)
+        self.nameless = {row for row, trial in plan.trials.items() if not plan.shares_label(row, trial)}
         for row, inputs in rows.items():
             if trial := plan.trials.get(row):
                 self._hold_against(transaction, row, inputs, trial, row in rounded, row in plan.relabelled)
@@ -210,13 +215,17 @@ class Import:
             else:
                 self._observe(transaction, row, inputs)
         self._refuse_differences(self._other_ways(plan))
+        if is_for_page() and (options.force or options.matches == "add" or options.amend is False):
+            self.repeats = plan.repeated(row for row in rows if self.effects[row][:2] == ("told", None))
         if rows and not options.key:
             places = [(results.places[row], id) for row, id in sorted((self.trial_ids | answered).items())]
             remember_log(transaction, plan.log, results.table.source, places)
 
     def _other_ways(self, plan: Plan) -> str:
         """What settles rows that differ from their trials, if they are no corrections."""
-        if plan.is_certain:
+        if is_for_page() and plan.are_dated_counts and not plan.is_relabelled:
+            as_new = ""  # which would count the day twice
+        elif plan.is_certain:
             as_new = advice("To add such rows as new results, {}.", use("no-amend"))
         else:
             as_new = advice("If the table is another set of results altogether, {}.", use("force"))
@@ -282,7 +291,8 @@ class Import:
                 otherwise,
             )
             raise ValueError(
-                f"{self.results.table.where(row)}: it has no id, but the settings of the pending trial {trial.id}."
+                f"{self.results.table.where(row)}: it has no id, but the settings of the "
+                f"{term('pending')} trial {trial.id}."
                 f"{more} Nothing was recorded.{remedy}"
             )
         return waiting
@@ -400,12 +410,11 @@ class Import:
         if correction is None:
             return "told" if self._completes(transaction, row, trial) else "duplicate"
         outcome, _, changes, details, time, _ = correction
-        was, now = correction.in_words(self.results, trial)
+        difference, change = correction.in_words(self.results, trial)
         if not self.options.amend:
-            difference = f"trial {trial.id} was already {was}, and the row has {now}."
             self._differences.append(f"{self.results.table.where(row)}: {difference}")
             return "duplicate"
-        self.changes.append(f"Trial {trial.id} was {was}, and is now {now}.")
+        self.changes.append(change)
         with self._at(row):
             if outcome == "failed" and changes:
                 raise ValueError(f"a failure keeps its settings. {_as_new_row()}")
@@ -479,7 +488,7 @@ class Import:
                     field = self.results.fields.get(descriptor)
                     place = self.results.table.where(row, field.header if field else None)
                     raise ValueError(
-                        f"{place}: the arms give {params[name]} the {descriptor} {abridged(value)}. "
+                        f"{place}: the {term('arms')} give {params[name]} the {descriptor} {abridged(value)}. "
                         f"Clear the cell to use that. {_if_really_used()}".rstrip()
                     )
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from kernelbandits._checks import checked_key
-from kernelbandits._wording import advice, sentences
+from kernelbandits._wording import advice, sentences, term
 from kernelbandits.io.sheets.details import label_from
 from kernelbandits.io.sheets.fields import refuse_shortened
 from kernelbandits.io.sheets.schema import Schema
@@ -152,8 +152,8 @@ def arms_in(schema: Schema, table: Table, header: str, rows: Iterable[int]) -> d
         if number := table.number(row, header, missing=MISSING):
             if not (0 <= number.value < len(arms) and number.value == int(number.value)):
                 raise ValueError(
-                    f"{table.where(row, header)}: an arm's index is a whole number from 0 to {len(arms) - 1}, "
-                    f"got {number.value!r}."
+                    f"{table.where(row, header)}: {term('an arm')}'s index is a whole number "
+                    f"from 0 to {len(arms) - 1}, got {number.value!r}."
                 )
             chosen[row] = params_of(int(number.value))
     return chosen

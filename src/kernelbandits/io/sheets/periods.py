@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterable, Mapping
 
-from kernelbandits._wording import sentences
+from kernelbandits._wording import sentences, term
 from kernelbandits.io.sheets.dates import ORDERS, Date, Order, date_in, order_advice, order_in, readings
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.tables import Cell
@@ -68,7 +68,7 @@ class _Blocks:
         known = [self._by_date[date] for date in sorted(readings(label)) if date in self._by_date]
         if any(len(readings(other)) == 1 for other in known):
             raise ValueError(
-                sentences(f"{source}: the block {label!r} may be the study's {known[0]!r}.", order_advice())
+                sentences(f"{source}: the {term('block')} {label!r} may be the study's {known[0]!r}.", order_advice())
             )
         return next((other for other in known if readings(other, "dmy") == readings(label, "dmy")), label)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 
 from kernelbandits import Trial
 from kernelbandits._phrases import counted
-from kernelbandits._wording import advice, both, offered, sentences, use
+from kernelbandits._wording import advice, both, by_reader, offered, sentences, term, use
 from kernelbandits.io.sheets.continuing import Alignment, File, pair_off
 from kernelbandits.io.sheets.keys import KEY_TOPIC
 from kernelbandits.io.sheets.likeness import Fields, Key, Likeness, Rows
@@ -47,7 +47,10 @@ def key_in_force(transaction: Transaction, results: Results, named: Sequence[str
 
 def _name_a_key() -> str | None:
     key = offered("key", then="COLUMN")
-    return key and f"name a column that tells all rows apart with {key}"
+    return (
+        key
+        and f"name a column that {by_reader(programmer='tells all rows apart', page='identifies each row')} with {key}"
+    )
 
 
 class Plan:
@@ -64,6 +67,7 @@ class Plan:
         log: The log that the table continues.
         is_certain: False if the table may as well be another set of results as a correction of that log.
         is_relabelled: Whether it differs from that log in blocks, times or ids alone.
+        are_dated_counts: Whether the rows are counts, each with its block or time.
     """
 
     def __init__(
@@ -91,13 +95,13 @@ class Plan:
         self.likeness = Likeness(results, rows, self._finished, notes, timed=timed)
         self._logs = logs_of(transaction)
         self._counts = self._are_counts()
-        self._are_dated_counts = self._counts and (results.details.has("block") or results.has_times)
+        self.are_dated_counts = self._counts and (results.details.has("block") or results.has_times)
         self._shared: list[list[int]] = []  # rows of counts that have one point and period
         if options.force or not rows:
             return
         if self._key:
             self._by_key()
-        elif self._are_dated_counts:
+        elif self.are_dated_counts:
             self._by_period()
         if self._finished:
             self._by_place(answered)
@@ -113,6 +117,19 @@ class Plan:
 
     def _where(self, row: int) -> str:
         return self._results.table.where(row)
+
+    def shares_label(self, row: int, trial: Trial) -> bool:
+        """Whether a row has a trial's day, block, time or id, and not just its values or its place in a file."""
+        told = self.likeness.of_trial(trial)
+        return any(key.is_label and told.get(key) == value for key, value in self.likeness.of_row(row).items())
+
+    def repeated(self, rows: Iterable[int]) -> list[int]:
+        """Those that have the point and the day or id of a result; and unless they are counts, its values."""
+        likeness = self.likeness
+        told = [each for each in self._finished if each.state == "told"]
+        labelled = [trial for trial in told if any(key.is_label for key in likeness.of_trial(trial))]
+        pairs = likeness.matches(rows, labelled, lambda key: not self._counts or key.role == "input" or key.is_label)
+        return [row for row, trial in pairs.items() if self.shares_label(row, trial)]
 
     # Identity.
 
@@ -147,9 +164,8 @@ class Plan:
             if key_of(self.likeness.of_row(row)) is None:
                 raise ValueError(f"{self._where(row)}: the key, {names}, is blank. Fill it in.")
         for first, *_, last in self._by(key_of):
-            otherwise = advice(
-                ", or {} for each of the columns that together tell the rows apart", use("key", verb="give")
-            )
+            identify = by_reader(programmer="tell the rows apart", page="identify a row")
+            otherwise = advice(", or {} for each of the columns that together {}", use("key", verb="give"), identify)
             raise ValueError(
                 f"{self._where(last)}: the key, {names}, is the same as in row {table.row_numbers[first]}. Delete one "
                 f"of the rows{otherwise}."
@@ -204,7 +220,7 @@ class Plan:
         differing = alignment.differences.get(row, set())
         if self._key:
             return any((key.role, key.name) in self._key for key in differing)
-        if not self._are_dated_counts or not any(key.role in ("input", "block", "time") for key in differing):
+        if not self.are_dated_counts or not any(key.role in ("input", "block", "time") for key in differing):
             return False
         return not alignment.is_certain or any(key.role in ("outcome", "n") for key in differing)
 
@@ -243,7 +259,7 @@ class Plan:
         rows, trials = self._new(), self._unclaimed()
         if alike := self.likeness.matches(rows, trials):
             return alike
-        if self._are_dated_counts:
+        if self.are_dated_counts:
             return {}
         rare = [trial for trial in trials if self.likeness.chance(trial) <= _RARE]
         alike = self.likeness.matches(rows, rare, lambda key: not key.is_label or (key.role, key.name) in self._key)
@@ -254,7 +270,9 @@ class Plan:
         row, trial = next(iter(alike.items()))
         more = f" So it is with {counted(len(alike) - 1, 'more row')}." if len(alike) > 1 else ""
         these = f"exactly these {len(alike):,} rows were" if len(alike) > 1 else "this row was"
-        remedy = advice("If {} told before, {}. If none was, {}.", these, use("matches", "skip"), self._as_new())
+        remedy = advice(
+            "If {} {} before, {}. If none was, {}.", these, term("told"), use("matches", "skip"), self._as_new()
+        )
         return (
             f"{self._where(row)}: it has the settings and the result of trial {trial.id}, and nothing shows "
             f"whether that is one result or two.{more} Nothing was recorded.\n"
@@ -267,8 +285,8 @@ class Plan:
 
     def _key_advice(self) -> str:
         if self._key:
-            return "Otherwise delete the rows that were told before."
-        return advice("Otherwise {}, or delete those that were told.", _name_a_key())
+            return f"Otherwise delete the rows that were {term('told')} before."
+        return advice("Otherwise {}, or delete those that were {}.", _name_a_key(), term("told"))
 
     def _told_along_with(self, trials: Iterable[Trial]) -> list[Trial]:
         """The unclaimed trials that came from the same logs as these; or like some of these, from none."""
@@ -296,7 +314,8 @@ class Plan:
         if every_row and pairs and len(pairs) < len(rows):
             raise ValueError(
                 f"{self._where(next(row for row in rows if row not in pairs))}: there is no result at these settings "
-                f"to correct. Tell corrections and new results as separate tables{advice(', or {}', _name_a_key())}."
+                f"to correct. {term('Tell')} corrections and new results as separate tables"
+                f"{advice(', or {}', _name_a_key())}."
             )
         self.trials |= pairs
 
@@ -344,7 +363,7 @@ class Plan:
             for row in group:
                 first = seen.setdefault((results.time(row), *results.notes.of(row).items()), row)
                 if results.places[first] != results.places[row] and not {first, row} <= self.trials.keys():
-                    otherwise = advice(" If they count different pulls, {}.", self._as_new())
+                    otherwise = advice(" If they count different {}, {}.", term("pulls"), self._as_new())
                     raise ValueError(
                         f"{self._where(row)}: row {results.table.row_numbers[first]} already has a count for these "
                         "settings and this period. Nothing was recorded.\nIf one row restates the other, delete the "

@@ -8,13 +8,13 @@ from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
-from kernelbandits._wording import advice, sentences, use
+from kernelbandits._wording import advice, by_reader, sentences, term, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.bounds import signs_header
 from kernelbandits.io.sheets.conditions import inactive_in
 from kernelbandits.io.sheets.counts import with_counts_ungrouped
 from kernelbandits.io.sheets.dates import Order, date_in, is_iso, order_advice, readings
-from kernelbandits.io.sheets.details import IN_WORDS, Details, Given, Notes, Whose, filled_down
+from kernelbandits.io.sheets.details import Details, Given, Notes, Whose, filled_down, role_in_words
 from kernelbandits.io.sheets.fields import fields_of, filled_in
 from kernelbandits.io.sheets.keys import arm_header, arms_in, keys_in, probabilities_in
 from kernelbandits.io.sheets.replicates import replicates_in, stacked_metrics
@@ -194,7 +194,7 @@ class Results:
         for name, cells in self.notes.columns.items():
             header = self.notes.header_of(name)
             if header and any(cells) and all(isinstance(cell, int | None) for cell in cells):
-                cause = "the study's results each have a number of pulls, and this table gives none."
+                cause = f"the study's results each have a number of {term('pulls')}, and this table gives none."
                 remedy = advice("If {!r} holds it, {}.", header, use("column", f"n={header}"))
                 raise ValueError(sentences(f"{self.table.source}: {cause}", remedy, _if_single_pulls()))
 
@@ -206,12 +206,14 @@ class Results:
             wanted.append("n")
         for role in filter(self.lacks, wanted):
             name = schema.details[role]
+            option = by_reader(programmer=role, page=name)
             raise ValueError(
                 sentences(
-                    f"{self.table.source}: there is no column {name!r}, from which the study reads {IN_WORDS[role]}.",
+                    f"{self.table.source}: there is no column {name!r}, "
+                    f"from which the study reads {role_in_words(role)}.",
                     f"The columns are {listed(list(map(repr, self.table.names)))}.",
-                    advice("To read it from another, {}.", use("column", f"{role}=", then="HEADER")),
-                    _if_single_pulls() if role == "n" else advice("If it has none, {}", no_column(role)),
+                    advice("To read it from another, {}.", use("column", f"{option}=", then="HEADER")),
+                    _if_single_pulls() if role == "n" else advice("If it has none, {}", no_column(option)),
                 )
             )
 
@@ -333,7 +335,8 @@ class Results:
             otherwise = advice(", or if such values are missing, {}", use("context", f"{blank[0]}="))
             raise ValueError(
                 f"{self.table.where(row, self.fields[blank[0]].header)}: the cell is blank, in a row that takes its "
-                f"block or time from above, so it may be missing or the same as above. Fill it in{otherwise}."
+                f"{term('block')} or time from above, so it may be missing or the same as above. "
+                f"Fill it in{otherwise}."
             )
         return inputs
 
@@ -449,4 +452,4 @@ def _required(table: Table, header: str, name: str) -> str:
 
 
 def _if_single_pulls() -> str:
-    return advice("If each row is one pull, {}.", use("n", "1"))
+    return advice("If each row is one {}, {}.", term("pull"), use("n", "1"))

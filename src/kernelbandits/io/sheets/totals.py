@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from kernelbandits._wording import advice, sentences, use
+from kernelbandits._wording import advice, sentences, term, use
 from kernelbandits.gp.model import has_link
 from kernelbandits.study.setup import Setup
 
@@ -20,7 +20,9 @@ def are_totals(likelihood: str, results: Collection[tuple[float, int]], where: s
     if likelihood == "bernoulli" and max(telling)[0] > 1:  # which no share can be
         return True
     reward, n = telling[0]
-    remedy = advice("{} for a count over n pulls, or {} for a mean.", use("totals", verb="Add"), use("means", verb=""))
+    remedy = advice(
+        "{} for a count over n {}, or {} for a mean.", use("totals", verb="Add"), term("pulls"), use("means", verb="")
+    )
     raise ValueError(sentences(f"{where}: {reward:g} with n = {n:,} is ambiguous.", remedy))
 
 
@@ -29,4 +31,4 @@ def check_total(likelihood: str, total: float, n: int, where: str) -> None:
         remedy = advice("For means, {}.", use("means"))
         raise ValueError(sentences(f"{where}: a count must be a whole number from 0 up, got {total:g}.", remedy))
     if likelihood == "bernoulli" and total > n:
-        raise ValueError(f"{where}: there cannot be {total:,.0f} successes in {n:,} pulls.")
+        raise ValueError(f"{where}: there cannot be {total:,.0f} successes in {n:,} {term('pulls')}.")

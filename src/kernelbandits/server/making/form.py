@@ -24,6 +24,7 @@ from kernelbandits.server.page.ranges import Text, TypedLimit, TypedRange, exclu
 from kernelbandits.spaces import Arms, Box, Choice, Parameter, SpaceLike, Vector, as_spaces
 from kernelbandits.spaces.box import MAX_LISTED
 from kernelbandits.spaces.columns import Categories
+from kernelbandits.spaces.errors import RuledOutError
 from kernelbandits.spaces.points import NO_ARM
 from kernelbandits.study.bandit import MAX_BATCH
 
@@ -77,7 +78,10 @@ class Form(Body):
             if design and not isinstance(choices, Arms):
                 choices, ruled_out = _with_past_values(choices, design.arms)
                 limits += ruled_out
-            bandit = Bandit.from_setup(self._study(sheet, measures, choices, limits, units).setup(design))
+            try:
+                bandit = Bandit.from_setup(self._study(sheet, measures, choices, limits, units).setup(design))
+            except RuledOutError as error:
+                raise ValueError(_ruled_out(error)) from None
             if sheet and sheet.has_results:
                 job = Import(Schema(bandit), sheet.table, replace(sheet.reading.for_import(), past=True, outside=True))
                 sheet.check_read_as_said(job.results)
@@ -187,6 +191,15 @@ class Form(Body):
                 f"Make a column “{ROLES['count']}”, or change “It holds”."
             )
         return details
+
+
+def _ruled_out(error: RuledOutError) -> str:
+    if error.params is None:
+        return "The limits leave nothing to try. Ease or remove one under “Limits”."
+    return (
+        f"The limits or the lists of values rule out {settings(error.params)}. "
+        f"Change it under {_BASELINE}, or allow it under “Limits” or in its list."
+    )
 
 
 def _with_past_values(typed: Mapping[str, Parameter], rows: Arms) -> tuple[dict[str, Parameter], list[str]]:

@@ -55,10 +55,10 @@ def _card(study: Schema, trial: Trial, seen: Version, is_timed: bool) -> Card:
         trial=trial,
         seen=json.dumps(seen),
         date=as_date(trial.time) if is_timed else None,
-        recorded=in_words(study, {name: seen[name] for name in told.values()}),
+        recorded=in_words(study, {name: seen[name] for name in told.values()}, of=seen),
         rewards=[name for name in study.rewards.values() if name not in seen],
         details={study.details[role]: usual.get(role) for role in roles},
-        forecast_of=study.setup.goal.objectives[0].text if study.setup.objective else None,
+        forecast_of=study.setup.goal.objectives[0].text.replace("`", "") if study.setup.objective else None,
     )
 
 

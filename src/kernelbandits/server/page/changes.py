@@ -108,8 +108,8 @@ class Change(Body):
         self, study: Schema, now: Version, news: Version, *, theirs: Version, mine: Version, undisputed: Version
     ) -> Question:
         """The `undisputed` edits are saved with either answer."""
-        if now[study.state] == "told" and (kept := in_words(study, theirs, brief=True)):
-            fact, keep = f"It now has {in_words(study, news)}.", f"Keep {kept}"
+        if now[study.state] == "told" and (kept := in_words(study, theirs, brief=True, of=now)):
+            fact, keep = f"It now has {in_words(study, news, of=now)}.", f"Keep {kept}"
         else:
             fact, keep = f"It is now {standing(study, now)}.", "Keep it so"
         if self.action == "edit":

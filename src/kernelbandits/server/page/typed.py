@@ -147,7 +147,11 @@ def _change_in(study: HeldStudy, typed: Typed, results: Results, row: int) -> Ch
         if inactive := [name for name in study.space.conditional if name in typed.cells]:
             raise ValueError(f"Trial {id}: {inactive[0]} applies only when {study.space.columns[inactive[0]].when}.")
         raise ValueError(f"Trial {id}: type its result too.")
-    edits = {name: value for name, value in edits.items() if name not in seen} | differing(edits, seen)
+    changed = {name for name in edits if name not in seen} | differing(edits, seen).keys()
+    for metric, column in columns.items():  # a count means nothing beside someone else's n
+        if column.are_totals and changed & (pair := set(columns_of(study, metric)[:2])):
+            changed |= pair
+    edits = {name: value for name, value in edits.items() if name in changed}
     is_restoring = not edits and seen.get(study.state) == "retracted"
     return Change(id=id, seen=seen, action="restore" if is_restoring else "edit", edits=edits)
 

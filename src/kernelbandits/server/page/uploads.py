@@ -8,14 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernelbandits._censored import Reading, to_json
 from kernelbandits._phrases import listed
 from kernelbandits._templates import fill
 from kernelbandits._wording import worded
-from kernelbandits.io.sheets.account import notices_of, rows_as_read, summary_of, table_of
+from kernelbandits.io.sheets.account import may_all_be_new, notices_of, rows_as_read, summary_of, table_of
 from kernelbandits.io.sheets.fields import Format
+from kernelbandits.io.sheets.figures import for_metric, plain_name
 from kernelbandits.io.sheets.importing import NEWS, Import
 from kernelbandits.io.sheets.schema import inputs_of
 from kernelbandits.io.sheets.values import time_from
@@ -115,9 +116,10 @@ class Upload(FileOptions):
         kept = [f"Left out, so that the study's result is kept: trial {listed(self.keep)}."] if self.keep else []
         return account(
             study,
-            summary_of(job.counts, dry_run=True, from_table=True, is_log=job.results.is_log),
+            _summary(job, dry_run=True),
             [*kept, *notices_of(job)],
             news=news,
+            repeats=_repeats(job),
             doubts=[] if self.outside else list(islice(_doubts(study, job), MAX_DOUBTS)),
             source=table.source,
             names=names,
@@ -144,8 +146,7 @@ class Upload(FileOptions):
             raise _Outdated from None  # the preview met no such error, and the next one will show it
         if not job.counts:
             return account(study, ["This sheet was recorded at the first attempt."], [])
-        summary = summary_of(job.counts, dry_run=False, from_table=True, is_log=job.results.is_log)
-        return account(study, summary, notices_of(job))
+        return account(study, _summary(job, dry_run=False), notices_of(job))
 
     def _ask_first(self, study: HeldStudy, table: Table) -> Reply:
         try:
@@ -177,18 +178,53 @@ class Upload(FileOptions):
         return conflicts if all(each.theirs != each.mine for each in conflicts) else []  # else the words cannot show it
 
 
+def _summary(job: Import, *, dry_run: bool) -> list[str]:
+    return summary_of(job.counts, dry_run, True, job.results.is_log, may_be_new=may_all_be_new(job))
+
+
+def _repeats(job: Import) -> str | None:
+    if not (rows := list(dict.fromkeys(job.results.table.row_numbers[row] for row in job.repeats))):
+        return None
+    these = f"Rows {listed(rows)}" if len(rows) > 1 else f"Row {rows[0]}"
+    return (
+        f"{these} would count twice: the study already has results for the same settings and the same day or id. "
+        "Unless these are further results, undo your choice under “How to read results”."
+    )
+
+
 def _as_read(study: HeldStudy, job: Import) -> Rows:
     """Each row's effect and its results come first, so that they are in view however narrow the page is."""
     rows = rows_as_read(job, MAX_PREVIEWED)
     dates = {row["time"]: as_date(row["time"]) for row in rows if row["time"] is not None}
+    totals = [metric for metric, column in job.results.rewards.items() if column.are_totals]
     for row in rows:
         row["effect"] = _EFFECTS.get(row["effect"], row["effect"])
         if all(dates.values()):
             row["time"] = dates.get(row["time"])
+        row |= _as_counted(study, row, totals)
     names, cells = table_of(study, rows)
     first = [0, 1, *map(names.index, study.rewards.values())]
     order = first + [place for place in range(len(names)) if place not in first]
-    return [names[place] for place in order], [[row[place] for place in order] for row in cells]
+    if all(id is None for id in job.ids):  # then its settings and its day say which a row is
+        order.sort(key=lambda place: names[place] == study.id)
+    order = [place for place in order if any(row[place] is not None for row in cells)]
+    return [plain_name(study, names[place]) for place in order], [[row[place] for place in order] for row in cells]
+
+
+def _as_counted(study: HeldStudy, row: dict[str, Any], totals: list[str]) -> dict[str, Any]:
+    """A row's reward and n, with the `totals` as in "176 of 4,185". An n that the metrics share is there once."""
+    rewards = {metric: for_metric(row["reward"], metric) for metric in study.rewards}
+    counts = {metric: for_metric(row.get("n"), metric) for metric in rewards if rewards[metric] is not None}
+    said = set()
+    for metric, n in counts.items():
+        if metric in totals and n:
+            total = float(f"{rewards[metric] * n:.13g}")
+            is_share = total.is_integer() and 0 <= total <= n
+            rewards[metric] = f"{total:,.13g}" + f" {'of' if is_share else 'from'} {n:,}" * (n not in said)
+            said.add(n)
+    unsaid = {study.rewards[metric]: n for metric, n in counts.items() if n and n not in said}
+    is_shared = len(set(counts.values())) == 1
+    return {"reward": rewards, "n": next(iter(unsaid.values()), None) if is_shared else unsaid or None}
 
 
 def _plan(job: Import, study: HeldStudy, transaction: Transaction) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from kernelbandits import Trial
 from kernelbandits._censored import Reading, from_json, limit_of, to_json
 from kernelbandits._phrases import abridged
+from kernelbandits.io.sheets.figures import plain_name, total_in
 from kernelbandits.io.sheets.results import Results
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.spaces import Value
@@ -53,8 +54,12 @@ def differing(values: Mapping[str, Any], version: Version) -> Version:
     return {name: value for name, value in values.items() if identity(value) != identity(version.get(name))}
 
 
-def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False) -> str:
-    """Such as "yield 30, n 5", or if `brief` and there is only one value, "30". A single pull goes without saying."""
+def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False, of: Version | None = None) -> str:
+    """Such as "yield 30, n 5", or if `brief` and there is only one value, "30". A single pull goes without saying.
+
+    A counted result is given as its count, for which the n is among the values or in the version that they are `of`.
+    """
+    totals = totals_in(study, (of or {}) | dict(values))
     unsaid = {study.state, *(name for name in study.space.conditional if values.get(name) is None)}
     for metric in study.rewards:
         reward, n, sem = columns_of(study, metric)
@@ -62,11 +67,24 @@ def in_words(study: Schema, values: Mapping[str, Value], *, brief: bool = False)
             usual = {n: 1, sem: None, study.details["block"]: None}
             unsaid |= {name for name, value in usual.items() if values.get(name) == value}
     texts = {
-        name: as_percentage(study, name, value) or text_of(_as_held(study, name, value))
+        name: text_of(totals[name])
+        if name in totals
+        else as_percentage(study, name, value) or text_of(_as_held(study, name, value))
         for name, value in values.items()
         if name not in unsaid
     }
-    return ", ".join(text if brief and len(texts) == 1 else f"{name} {text}" for name, text in texts.items())
+    return ", ".join(
+        text if brief and len(texts) == 1 else f"{plain_name(study, name)} {text}" for name, text in texts.items()
+    )
+
+
+def totals_in(study: Schema, version: Version) -> dict[str, float]:
+    """The sum that each counted result stands for, by its column."""
+    columns = {metric: columns_of(study, metric) for metric in study.rewards}
+    totals = {
+        name: total_in(study, metric, version.get(name), version.get(n)) for metric, (name, n, _) in columns.items()
+    }
+    return {name: total for name, total in totals.items() if total is not None}
 
 
 def as_percentage(study: Schema, name: str, value: Value) -> str | None:

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from kernelbandits import Trial
 from kernelbandits._templates import fill
+from kernelbandits.gp.model import has_link
+from kernelbandits.io.sheets.figures import plain_name, totals_of
 from kernelbandits.plot.report.shares import is_traffic_test
 from kernelbandits.server.follower import HeldStudy
 from kernelbandits.server.page.asking import ask_fields
 from kernelbandits.server.page.cards import MAX_WAITING, cards_of, counts_pulls, open_trials, sheet_to_fill
 from kernelbandits.server.page.changes import Change
 from kernelbandits.server.page.controls import FOR_CELLS, for_files
-from kernelbandits.server.page.versions import STATES, Version, as_percentage, version_of
+from kernelbandits.server.page.versions import STATES, Version, as_percentage, text_of, totals_in, version_of
 from kernelbandits.server.reads import TableFormat, file_of
 from kernelbandits.server.refusal import about
 from kernelbandits.spaces import Value
@@ -61,13 +63,19 @@ def correction(id: int, study: HeldStudy) -> str:
     def shown(values: Mapping[str, Value]) -> dict[str, Value]:
         return {name: as_percentage(study, name, value) or value for name, value in values.items()}
 
+    totals = _totals_to_correct(study, trial, seen)
+    counted = (study.rewards[metric] for metric, model in study.setup.models.items() if totals or has_link(model))
+    labels = {name: f"{name} ({'total' if name in totals else _kind_of_mean(study, name)})" for name in counted}
     return fill(
         __package__,
         "correction.html",
+        labels=labels | {name: plain_name(study, name) for name in study.details.values()},
+        totals=totals,
+        n=study.details["n"],
         trial=trial,
         state=STATES.get(str(seen[study.state])),
         seen=json.dumps(seen),
-        rewards=shown({header: seen.get(header) for header in study.rewards.values()}),
+        rewards=shown({header: seen.get(header) for header in study.rewards.values()}) | totals,
         params=shown({name: trial.params.get(name) for name in study.parameters if name not in study.vectors}),
         details=shown({study.details[role]: getattr(trial, role) for role in _details_to_correct(study, trial)}),
         retraction=Change(id=id, seen=seen, action="retract"),
@@ -93,6 +101,20 @@ def _of_waiting(study: HeldStudy) -> dict[str, object]:
     cards = cards_of(study, pending[-MAX_WAITING:] + incomplete)
     counts = {"count": len(pending), "shown": MAX_WAITING, "incomplete": len(incomplete)}
     return {"version": study.version, "cards": cards, **counts}
+
+
+def _totals_to_correct(study: HeldStudy, trial: Trial, seen: Version) -> dict[str, str]:
+    """The results that are shown as counts. It is all that can be or none, since one option says how they are read."""
+    totals = totals_in(study, seen) if isinstance(trial.n, int) else {}
+    counted = [study.rewards[metric] for metric in totals_of(study)] if totals else []
+    if any(name in seen and name not in totals for name in counted):
+        return {}
+    return {name: text_of(totals[name]) if name in totals else "" for name in counted}
+
+
+def _kind_of_mean(study: HeldStudy, column: str) -> str:
+    metric = next(metric for metric, name in study.rewards.items() if name == column)
+    return "rate, from 0 to 1" if study.setup.models[metric].likelihood == "bernoulli" else "average"
 
 
 def _details_to_correct(study: HeldStudy, trial: Trial) -> list[str]:

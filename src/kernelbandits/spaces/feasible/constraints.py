@@ -8,6 +8,7 @@ import numpy as np
 from kernelbandits._numeric import Bools, Floats
 from kernelbandits._phrases import settings
 from kernelbandits.spaces import Box
+from kernelbandits.spaces.errors import RuledOutError
 from kernelbandits.spaces.expressions.evaluating import truth_at
 from kernelbandits.spaces.feasible.interior import interior_of
 from kernelbandits.spaces.feasible.repair import repaired
@@ -71,7 +72,7 @@ def check_leaves_something(goal: Goal) -> None:
         return
     how = "leave no point of the space" if goal.space.rows is not None else "leave no point that a search could find"
     texts = dict.fromkeys(constraint.text for constraint in goal.parameter_constraints)
-    raise ValueError(f"the constraints {how}: {'; '.join(texts)}")
+    raise RuledOutError(f"the constraints {how}: {'; '.join(texts)}", list(texts))
 
 
 def check_meets_constraints(goal: Goal, point: Point, what: str) -> None:
@@ -79,8 +80,9 @@ def check_meets_constraints(goal: Goal, point: Point, what: str) -> None:
     for constraint in goal.parameter_constraints:
         columns = goal.space.columns
         if columns.keys() >= set(constraint.names) and not truth_at(constraint.tree, columns, np.array(point.codes)):
-            raise ValueError(
-                f"{what}, {settings(goal.space.params(point.codes))}, breaks the constraint {constraint.text}"
+            params = goal.space.params(point.codes)
+            raise RuledOutError(
+                f"{what}, {settings(params)}, breaks the constraint {constraint.text}", [constraint.text], params
             )
 
 

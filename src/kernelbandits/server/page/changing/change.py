@@ -1,7 +1,7 @@
 """What the forms that change a study have in common: questions to the user, and one commit that is never repeated."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -24,6 +24,7 @@ from kernelbandits.server.page.versions import as_percentage, text_of
 from kernelbandits.server.reads import Query
 from kernelbandits.server.refusal import about
 from kernelbandits.server.wording import Controls
+from kernelbandits.spaces.errors import RuledOutError
 from kernelbandits.study.transaction import Transaction
 
 _MOST_NAMED = 12  # settings of a point that is put into words
@@ -84,6 +85,8 @@ class Change(Body):
                 summary = self._record(study, notation)
             except _Unanswered as question:
                 return Reply(question.html, is_done=False)
+            except RuledOutError as error:
+                raise ValueError(_ruled_out(study, error)) from None
         return Reply(render("outcome.html", lines=summary, items=study.notices, buttons=[]), is_done=True)
 
     def ask(self, lines: Sequence[str], buttons: Sequence[str], items: Sequence[str] = (), on: object = None) -> int:
@@ -148,6 +151,24 @@ def in_words(study: Schema, point: Mapping[str, Any], *, in_full: bool = False) 
     names = study.inputs if in_full else [*own_settings(study), *study.contexts]
     shown = [name for name in names if name in point and name not in inactive]
     return listed([f"{name} = {value_in_words(study, name, point[name])}" for name in shown], _MOST_NAMED)
+
+
+def limits_in_words(study: Schema, constraints: Iterable[str]) -> list[str]:
+    """As the report has them."""
+    from kernelbandits.plot.report import notation  # so that only the readers import the report
+
+    return list(map(notation.Notation(study, study.aim).limit, constraints))
+
+
+def _ruled_out(study: Schema, error: RuledOutError) -> str:
+    limits = listed([f"“{words}”" for words in limits_in_words(study, error.constraints)])
+    if error.params is None:
+        cause = f"Nothing would be left to try with the limit{'s' * (len(error.constraints) > 1)} {limits}."
+        return f"{cause} Ease or remove a limit under “Change limits”."
+    return (
+        f"The limit {limits} would rule out the baseline, {in_words(study, error.params)}. "
+        "Choose another under “Change the baseline”, or do without that limit under “Change limits”."
+    )
 
 
 def own_settings(study: Schema) -> list[str]:

@@ -2,27 +2,24 @@
 
 import datetime
 import json
-import math
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from itertools import islice
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
 from kernelbandits import Trial
 from kernelbandits._phrases import counted, listed
-from kernelbandits.gp.adapting import recognises_binary
 from kernelbandits.gp.model import has_link
 from kernelbandits.io.sheets.cumulative import is_cumulative
 from kernelbandits.io.sheets.dates import date_in
 from kernelbandits.io.sheets.details import Given, label_from
+from kernelbandits.io.sheets.figures import figure_of, figures_in_words, is_rate, recent_results, totals_of
 from kernelbandits.io.sheets.importing import Import
 from kernelbandits.io.sheets.new_arms import Point
 from kernelbandits.io.sheets.options import ImportOptions
 from kernelbandits.io.sheets.schema import Schema, inputs_of, point_of
-from kernelbandits.io.sheets.totals import may_be_totals
 from kernelbandits.io.tables import Cell
 from kernelbandits.io.tables.cells import Verbatim, from_field
 from kernelbandits.io.tables.form import FormTable
@@ -32,15 +29,9 @@ from kernelbandits.study import trial_arrays
 from kernelbandits.study.clock import time_of
 from kernelbandits.study.locating import point_at
 from kernelbandits.study.transaction import Transaction
-from kernelbandits.study.trials import detail_of, last_reward
 
 MAX_COUNTED = 100  # candidates whose counts can be typed; more are a job for the sheet
-_RECENT = 50  # results that show how the study's are written
 _COUNT = re.compile(r"\d{1,15}|[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3}){0,3}")
-
-
-def _recent(study: Schema) -> Iterator[Trial]:
-    return islice((trial for trial in reversed(study.bandit.trials) if trial.state == "told"), _RECENT)
 
 
 def _day_in(label: Cell) -> Cell:
@@ -69,7 +60,7 @@ class Calendar(NamedTuple):
     def of(cls, study: Schema) -> Self:
         """As its last result has it. The first goes in a block, unless that would end a guarantee."""
         timed = study.bandit.overview().timed
-        trial = next(_recent(study), None)
+        trial = next(recent_results(study), None)
         if trial and trial.block is not None:
             day, time = _day_in(trial.block), _day_at(trial.time)
             return cls(True, timed and (day == time or (is_date(day) and is_date(time))), None, day)
@@ -91,43 +82,14 @@ class Calendar(NamedTuple):
         return _day_in(trial.block) if self.in_block else _day_at(trial.time)
 
 
-def _is_rate(study: Schema, metric: str) -> bool:
-    """Whether a model that is not declared binary has had only counts out of n, and so takes the metric for binary."""
-    told = [_figure(trial, metric) for trial in _recent(study)]
-    return recognises_binary(study.setup.models[metric]) and all(
-        isinstance(mean, float) and 0 <= mean <= 1 and math.isclose(mean * n, round(mean * n)) for mean, n in told
-    )
-
-
-def totals_of(study: Schema) -> list[str]:
-    """The metrics that are typed as the sum over a day's visitors. The others are typed as the mean."""
-    setup, said = study.setup, study.setup.labels.get("totals")
-    return [
-        metric
-        for metric, model in setup.models.items()
-        if has_link(model) or (may_be_totals(setup, metric) and (_is_rate(study, metric) if said is None else said))
-    ]
-
-
 def label_of(study: Schema, column: str) -> str:
     """A count that the study has no name for is that of visitors."""
     return "visitors" if column == study.details["n"] == "n" else column
 
 
-def _figure(trial: Trial, metric: str) -> tuple[Any, int]:
-    """A metric's mean, if the trial has one, and its n."""
-    told = last_reward(trial)
-    return told.get(metric) if isinstance(told, dict) else told, detail_of(trial, "n", metric)
-
-
-def _counts_in_words(study: Schema, trial: Trial, totals: list[str]) -> str:
-    parts: dict[str, str] = {}
-    for metric, header in study.rewards.items():
-        mean, n = _figure(trial, metric)
-        if mean is not None:
-            parts.setdefault(study.details["n"], f"{n:,}")
-            parts[header] = f"{mean * n:,.10g}" if metric in totals and isinstance(mean, float) else f"{mean:.10g}"
-    return ", ".join(f"{label_of(study, name)} {text}" for name, text in parts.items())
+def _counts_in_words(study: Schema, trial: Trial) -> str:
+    figures = {metric: figure_of(trial, metric) for metric in study.rewards}
+    return figures_in_words(study, figures, n_as=label_of(study, study.details["n"]))
 
 
 class _Row(Body):
@@ -138,7 +100,10 @@ class _Row(Body):
 
 
 class DayCounts(Change):
-    """A candidate has one result for each day and context. A row that the study has is compared, and never added."""
+    """A candidate has one result for each day and context. A row that the study has is compared, and never added.
+
+    A space in the `context` says that a value is missing. One that is empty may have been overlooked.
+    """
 
     has_results = True
 
@@ -153,6 +118,8 @@ class DayCounts(Change):
             raise ValueError("Type the counts of at least one candidate.")
         context = dict.fromkeys(study.contexts) | notation.read(study, self.context, study.contexts, may_be_new=False)
         study.setup.checked_context(context or None)
+        if blank := [name for name in study.contexts if not self.context.get(name)]:
+            self.ask([f"You have not said which {' and '.join(blank)} these counts are for."], ["Record it as missing"])
         return lambda transaction: self._apply(latest(study), context, notation, transaction)
 
     def _apply(self, study: Schema, context: Point, notation: Notation, transaction: Transaction) -> list[str]:
@@ -173,7 +140,7 @@ class DayCounts(Change):
         if len({point_of({name: row.get(name) for name in study.inputs}) for row in rows}) < len(rows):
             raise ValueError("Give each candidate once.")
         trials = transaction.trials
-        before = {id: _counts_in_words(study, trials[id], totals) for id in [*ids, *emptied] if id is not None}
+        before = {id: _counts_in_words(study, trials[id]) for id in [*ids, *emptied] if id is not None}
         corrections = {id: "nothing" for id in emptied if transaction.retract(id)}
         effects = []
         if rows:
@@ -185,18 +152,20 @@ class DayCounts(Change):
                 if id is not None and effect == "amended":
                     typed = (name for name in (study.details["n"], *study.rewards.values()) if cells[name] is not None)
                     corrections[id] = ", ".join(f"{label_of(study, name)} {_shown(cells[name])}" for name in typed)
+        whose = f" ({in_words(study, context)})" if context else ""
         if corrections:
             items = [
                 f"{in_words(study, trials[id].params)}: was {before[id]}; becomes {now}."
                 for id, now in corrections.items()
             ]
-            self.ask([f"The study has other figures for {day}. Nothing is recorded yet."], ["Correct the day"], items)
+            self.ask(
+                [f"The study has other figures for {day}{whose}. Nothing is recorded yet."], ["Correct the day"], items
+            )
         counts = {
             "Recorded": effects.count("told"),
             "Corrected": len(corrections),
             "Already in": effects.count("duplicate"),
         }
-        whose = f" ({in_words(study, context)})" if context else ""
         lines = [f"{verb} for {day}{whose}: {counted(count, 'candidate')}." for verb, count in counts.items() if count]
         return lines or [f"Nothing was recorded, as no candidate had any {label_of(study, study.details['n'])}."]
 
@@ -206,10 +175,8 @@ class DayCounts(Change):
             raise ValueError(f"The “Day” must be a date such as 2031-05-17, but it is “{self.day}”.")
         if calendar.in_time and not calendar.takes_dates and isinstance(day, str):
             raise ValueError(f"The “Day” must be a number, as the last one was {calendar.last}.")
-        if calendar.in_time and isinstance(day, str):
-            known = max(datetime.date.today(), datetime.date.fromisoformat(str(calendar.last)))
-            if (datetime.date.fromisoformat(day) - known).days > 1:  # which would age every other result
-                self.ask([f"{day} has not come yet. Is that the right day?"], ["Yes, record it"])
+        if is_date(day) and str(day) > (datetime.date.today() + datetime.timedelta(days=1)).isoformat():
+            self.ask([f"{day} has not come yet. Is that the right day?"], ["Yes, record it"])
         return day
 
     def _figures(self, study: Schema, who: str, cells: dict[str, str], totals: list[str]) -> dict[str, Cell]:
@@ -229,13 +196,13 @@ class DayCounts(Change):
                 raise ValueError(f"{who}: {header} must be a number, but it is “{text}”.")
             if text and not n and text != "0":
                 raise ValueError(f"{who}: {header} is {text}, but {label} is 0.")
-            is_count = has_link(model) or (metric in totals and _COUNT.fullmatch(text) and _is_rate(study, metric))
+            is_count = has_link(model) or (metric in totals and _COUNT.fullmatch(text) and is_rate(study, metric))
             figures[header] = figure = _count(text, f"{who}: {header}") if text and is_count else from_field(text)
             if isinstance(figure, int) and figure > n:
                 excess = f"{who}: {header} is {figure:,}, which is more than {label} ({n:,})."
                 if model.likelihood == "bernoulli":
                     raise ValueError(f"{excess} Each of those counts once at most.")
-                if not has_link(model) and any(_recent(study)):
+                if not has_link(model) and any(recent_results(study)):
                     self.ask([excess, "That has not happened in this study before."], ["It is right"])
         return figures
 

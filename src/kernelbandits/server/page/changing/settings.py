@@ -17,11 +17,10 @@ from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables.units import PERCENT, Unit
 from kernelbandits.server.fields import Body, Index
 from kernelbandits.server.page.changing.candidates import as_meant, falls_back_on_baseline
-from kernelbandits.server.page.changing.change import Change, Notation, Work, in_words, latest
+from kernelbandits.server.page.changing.change import Change, Notation, Work, in_words, latest, limits_in_words
 from kernelbandits.server.page.ranges import TypedLimit, TypedRange, exclusion
 from kernelbandits.spaces import Arms, Choice, Integer, Real, Vector
 from kernelbandits.spaces.columns import Categories
-from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, parse
 from kernelbandits.study.locating import point_at
 from kernelbandits.study.transaction import Transaction
 
@@ -146,15 +145,6 @@ def as_fields(study: Schema, constraint: str) -> TypedLimit | None:
     return limit if limit and limit.name in limitable(study) else None
 
 
-def limit_in_words(study: Schema, constraint: str) -> str:
-    if limit := as_fields(study, constraint):
-        return f"{limit.name} {limit.side} {limit.number}"
-    match parse(constraint):
-        case Call("not", (Call("==", (Name(name), Constant(str() as value))),)):
-            return f"{name} is never {value}"
-    return constraint
-
-
 def exclusions(study: Schema) -> Iterator[tuple[str, str]]:
     """For each value that the lists of a box still offer, the constraint that rules it out and the value in words."""
     for name, choice in choices_of(study).items():
@@ -188,7 +178,7 @@ class Limits(Change):
             return (limit.name, limit.side) if (limit := as_fields(study, text)) else text
 
         def words(texts: list[str]) -> str:
-            return listed([limit_in_words(study, text) for text in texts]) or "no limit"
+            return listed(limits_in_words(study, texts)) or "no limit"
 
         now = list(study.setup.constraints)
         for each in dict.fromkeys(map(subject, [*sorted(removed), *added])):

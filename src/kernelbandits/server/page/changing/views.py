@@ -1,16 +1,25 @@
 """The forms that change a study, as HTML."""
 
 import json
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
 from kernelbandits._phrases import listed
+from kernelbandits.io.sheets.figures import totals_of
 from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.sheets.values import Kind
 from kernelbandits.io.tables.units import unit_in_name
 from kernelbandits.server.page.changing import settings
-from kernelbandits.server.page.changing.change import digest, in_words, own_settings, render, value_in_words
-from kernelbandits.server.page.changing.counts import MAX_COUNTED, Calendar, label_of, totals_of
+from kernelbandits.server.page.changing.change import (
+    digest,
+    in_words,
+    limits_in_words,
+    own_settings,
+    render,
+    value_in_words,
+)
+from kernelbandits.server.page.changing.counts import MAX_COUNTED, Calendar, label_of
 from kernelbandits.server.page.ranges import TypedRange
 from kernelbandits.spaces import Arms
 from kernelbandits.spaces.columns import Categories, Numbers
@@ -55,7 +64,7 @@ def forms(known: str, study: Schema) -> dict[str, str] | None:
         ranges=[TypedRange.of(name, kind) for name, kind in settings.ranges_of(study).items()],
         choices={name: listed(kind.values, 12) for name, kind in settings.choices_of(study).items()},
         limits={text: settings.as_fields(study, text) for text in setup.constraints},
-        formulas={text: settings.limit_in_words(study, text) for text in setup.constraints},
+        formulas=dict(zip(setup.constraints, limits_in_words(study, setup.constraints), strict=True)),
         limitable=list(settings.limitable(study)),
         exclusions=dict(islice(settings.exclusions(study), MAX_OPTIONS)),
         baseline=_baseline(study),
@@ -82,15 +91,29 @@ def _fields(study: Schema, kinds: dict[str, Kind]) -> list[_Field]:
     return fields
 
 
+def _in_order(study: Schema, arms: Iterable[int]) -> dict[int, dict[str, Any]]:
+    """Their settings, sorted by each in turn: numbers by size, and other values as they first come."""
+    space, own = study.space, own_settings(study)
+    assert space.rows is not None
+    points = {arm: space.params(space.rows[arm].tolist()) for arm in arms}
+    ranks: dict[tuple[str, str], int] = {}
+
+    def rank(name: str, value: Any) -> tuple[bool, float]:
+        return (
+            (False, value) if type(value) in (int, float) else (True, ranks.setdefault((name, str(value)), len(ranks)))
+        )
+
+    return dict(sorted(points.items(), key=lambda item: [rank(name, item[1].get(name)) for name in own]))
+
+
 def _day(study: Schema, calendar: Calendar, totals: list[str]) -> dict[str, object]:
     """The candidates on offer, and then the retired ones if there is room, since they may have counts of past days."""
     space, retired = study.space, study.bandit.overview().retired
     assert space.rows is not None
     candidates = None
     if len(space.rows) - len(retired) <= MAX_COUNTED:
-        arms = [arm for arm in range(len(space.rows)) if arm not in retired]
-        arms += sorted(retired) if len(space.rows) <= MAX_COUNTED else []
-        points = {arm: space.params(space.rows[arm].tolist()) for arm in arms}
+        points = _in_order(study, (arm for arm in range(len(space.rows)) if arm not in retired))
+        points |= _in_order(study, sorted(retired) if len(space.rows) <= MAX_COUNTED else [])
         # A box numbers its points anew when a range changes, so those go by their settings.
         candidates = [
             (arm if _is_list(study) else at, in_words(study, at), arm in retired) for arm, at in points.items()
@@ -111,9 +134,8 @@ def _baseline(study: Schema) -> dict[str, object]:
     candidates = None
     if isinstance(space, Arms) and len(space) <= MAX_OPTIONS:
         retired = study.bandit.overview().retired
-        candidates = [
-            (arm, in_words(study, space[arm])) for arm in range(len(space)) if arm not in retired or arm == where
-        ]
+        points = _in_order(study, (arm for arm in range(len(space)) if arm not in retired or arm == where))
+        candidates = [(arm, in_words(study, at)) for arm, at in points.items()]
     texts = {
         name: json.dumps(value) if isinstance(value, list) else value_in_words(study, name, value)
         for name, value in point.items()

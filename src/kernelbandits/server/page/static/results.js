@@ -84,8 +84,11 @@ onSubmit("#find", async (form) => {
 
 onSubmit("#correct", async (form) => {
   const fieldsets = [one("fieldset", form)];
-  const options = { ...optionsIn("#for-cells"), totals: "means" };
-  await write(form, fieldsets, "page/typed", options, typedIn(fieldsets, isChanged));
+  const counts = all(".total, .count", form); // a total is read along with its n
+  const areTotals = Boolean(one(".total", form)) && counts.some(isChanged);
+  const options = { ...optionsIn("#for-cells"), totals: areTotals ? "totals" : "means" };
+  const isSent = (input) => isChanged(input) || (areTotals && counts.includes(input));
+  await write(form, fieldsets, "page/typed", options, typedIn(fieldsets, isSent));
 });
 
 for (const form of [one("#type"), one("#correct")]) {
