@@ -91,7 +91,7 @@ def test_status_and_the_report_say_what_is_within_the_limits(cli, new):
     assert status["best"]["params"] == {"temperature": 40, "solvent": "b"} and status["best"]["probability"] > 0.9
     assert "meets all constraints is over 99%" in cli("status s.db")
     cli("report s.db")
-    assert "cost &lt;= 3.5" in Path("report.html").read_text(encoding="utf-8")
+    assert "cost at most 3.5" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_status_and_the_report_show_the_front(cli, new):

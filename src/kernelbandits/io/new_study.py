@@ -9,7 +9,7 @@ from kernelbandits import AutoUCB, Model
 from kernelbandits._caching import cached_property
 from kernelbandits._randomness import seed_from
 from kernelbandits._wording import named
-from kernelbandits.io.config.settings import baseline_of, chosen, metrics_of, model_of
+from kernelbandits.io.config.settings import PLAIN_KEYS, baseline_of, chosen, metrics_of, model_of
 from kernelbandits.io.sheets.design import Design
 from kernelbandits.io.sheets.scales import TOPIC, Scale
 from kernelbandits.io.tables.cells import fold
@@ -17,19 +17,6 @@ from kernelbandits.spaces import as_spaces
 from kernelbandits.study.founding import new_setup
 from kernelbandits.study.metrics import Named, named_metrics
 from kernelbandits.study.setup import Setup
-
-_AS_GIVEN = (
-    "direction",
-    "repeats",
-    "expire_after",
-    "default_reward",
-    "objective",
-    "constraints",
-    "safe",
-    "conservative",
-    "max_step",
-    "cost",
-)
 
 
 @dataclass(frozen=True)
@@ -94,7 +81,7 @@ class NewStudy:
                 seed=seed_from(settings.get("seed")),
                 labels={**labels, "totals": self.totals, TOPIC: records, **self.labels},
                 metrics=self.metrics,
-                **chosen(dict.fromkeys(_AS_GIVEN), settings),
+                **chosen(dict.fromkeys(PLAIN_KEYS), settings),
             )
         except (TypeError, ValueError) as error:
             if isinstance(error, ValueError) and not self.path:

@@ -16,18 +16,12 @@ from kernelbandits.io.config.objects import model_from, parameters_from, policy_
 from kernelbandits.io.sheets.values import Kind, assignments, number_from, window_from
 from kernelbandits.io.tables.units import Unit
 
-_KEYS = (
-    "parameters",
-    "context",
-    "model",
-    "policy",
+# Those that `Setup` takes under the same names.
+PLAIN_KEYS = (
     "direction",
     "repeats",
     "expire_after",
     "default_reward",
-    "baseline",
-    "seed",
-    "metrics",
     "objective",
     "constraints",
     "safe",
@@ -35,6 +29,7 @@ _KEYS = (
     "max_step",
     "cost",
 )
+_KEYS = ("parameters", "context", "model", "policy", "metrics", "baseline", "seed", *PLAIN_KEYS)
 
 
 def read_file(path: Path | None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from kernelbandits.io.sheets.schema import Schema
 from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit, unit_in_name
 from kernelbandits.spaces import Real
 from kernelbandits.spaces.expressions.expression import Expression
-from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, names_in, parse
+from kernelbandits.spaces.expressions.syntax import Call, Constant, Name, Node, names_in, number_in, parse
 
 NO_UNIT = Unit()
 MAX_PLACES, MAX_PLAIN = 6, 1e15  # beyond these, a number may have an exponent
@@ -166,9 +166,9 @@ class Notation:
     def _in_words(self, statement: Node) -> str | None:
         """The parser has turned `a >= b` into `b <= a`, and `a < b < c` and `in` into their parts."""
         match statement:
-            case Call("<=" | "<" as sign, (Name(name), bound)) if (number := _number_in(bound)) is not None:
+            case Call("<=" | "<" as sign, (Name(name), bound)) if (number := number_in(bound)) is not None:
                 return f"{name} {'at most' if sign == '<=' else 'under'} {self._bound(name, number)}"
-            case Call("<=" | "<" as sign, (bound, Name(name))) if (number := _number_in(bound)) is not None:
+            case Call("<=" | "<" as sign, (bound, Name(name))) if (number := number_in(bound)) is not None:
                 return f"{name} {'at least' if sign == '<=' else 'over'} {self._bound(name, number)}"
             case Call("not", (Call("==", (Name(name), Constant(value))),)):
                 return f"{name} is never {self._bound(name, value)}"
@@ -226,12 +226,3 @@ def as_written(formula: str) -> str:
     parts = formula.split("`")
     parts[::2] = [re.sub(r" *(?<!\*)\*(?!\*) *", " × ", part) for part in parts[::2]]
     return "".join(parts)
-
-
-def _number_in(node: Node) -> float | None:
-    match node:
-        case Constant(float(number)):
-            return number
-        case Call("-", (Constant(float(number)),)):
-            return -number
-    return None

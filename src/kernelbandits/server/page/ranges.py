@@ -13,7 +13,7 @@ from kernelbandits.io.tables.units import IN_PERCENT, PERCENT, Unit, is_quantity
 from kernelbandits.server.fields import Body
 from kernelbandits.spaces import Choice, Integer, Real, Value
 from kernelbandits.spaces.columns import MAX_NUMBER
-from kernelbandits.spaces.expressions.syntax import Call, Constant, Mistake, Name, Node
+from kernelbandits.spaces.expressions.syntax import Call, Mistake, Name, number_in
 from kernelbandits.spaces.expressions.syntax import parse as parse_expression
 
 Text = Annotated[str, Field(max_length=1000)]
@@ -150,9 +150,9 @@ class TypedLimit(Body):
     def of(cls, constraint: str) -> Self | None:
         """None for a constraint that these fields cannot show."""
         match parse_expression(constraint):  # which turns `a >= b` into `b <= a`
-            case Call("<=", (Name(name), bound)) if (number := _number_in(bound)) is not None:
+            case Call("<=", (Name(name), bound)) if (number := number_in(bound)) is not None:
                 return cls(name=name, side="at most", number=_text(number))
-            case Call("<=", (bound, Name(name))) if (number := _number_in(bound)) is not None:
+            case Call("<=", (bound, Name(name))) if (number := number_in(bound)) is not None:
                 return cls(name=name, side="at least", number=_text(number))
         return None
 
@@ -162,12 +162,3 @@ class TypedLimit(Body):
             raise ValueError("Choose what the limit is on, or remove it.")
         number = number_typed(self.number, f"The limit on {self.name}", unit or unit_in_name(self.name))
         return f"{quoted(self.name)} {_SIGNS[self.side]} {_text(number)}"
-
-
-def _number_in(node: Node) -> float | None:
-    match node:
-        case Constant(float(number)):
-            return number
-        case Call("-", (Constant(float(number)),)):
-            return -number
-    return None

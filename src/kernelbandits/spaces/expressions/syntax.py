@@ -260,3 +260,13 @@ def _compared(left: Node, sign: _Token, right: Node) -> Node:
         return _call("not", [_call("==", [left, right], sign.at)], sign.at)
     operands = [right, left] if sign.kind in (">", ">=") else [left, right]
     return _call(sign.kind.replace(">", "<"), operands, sign.at)
+
+
+def number_in(node: Node) -> float | None:
+    """That of a number as it is written, with any minus sign; None for anything else."""
+    match node:
+        case Constant(float(number)):
+            return number
+        case Call("-", (Constant(float(number)),)):
+            return -number
+    return None
