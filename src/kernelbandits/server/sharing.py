@@ -16,7 +16,8 @@ from kernelbandits.storage.postgres import shared_connections
 # computes. One request does so a hundred times, which at Python's default of 5 ms would take half a second.
 SWITCH_SECONDS = 0.0002
 TRIM_SECONDS = 1.0
-_M_ARENA_MAX = -8  # from glibc's malloc.h
+# For mallopt: one heap for all threads, which keeps 8 MB spare, and none for an array of over half a megabyte.
+_MALLOC_OPTIONS = {-8: 1, -1: 2**23, -3: 2**19}  # M_ARENA_MAX, M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
 
 
 @contextmanager
@@ -35,14 +36,15 @@ def process_settings(*, has_many_studies: bool) -> Iterator[None]:
 
 @contextmanager
 def _returning_freed_memory() -> Iterator[None]:
-    """glibc gives threads heaps of their own, and keeps what is freed in each: a third of a busy server's memory."""
+    """By default, glibc gives threads heaps of their own, and keeps what is freed in each."""
     libc, is_over = ctypes.CDLL(None), threading.Event()
 
     def trim() -> None:
         while not is_over.wait(TRIM_SECONDS):
             libc.malloc_trim(0)
 
-    libc.mallopt(_M_ARENA_MAX, 1)
+    for option, value in _MALLOC_OPTIONS.items():
+        libc.mallopt(option, value)
     threading.Thread(target=trim, name="trim", daemon=True).start()
     try:
         yield

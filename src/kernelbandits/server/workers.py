@@ -1,6 +1,6 @@
 """What serves one study, and how a route gets it."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
@@ -15,6 +15,7 @@ from kernelbandits.study.hosting import Host
 T = TypeVar("T")
 
 STUDY_HEADER = "Study"
+OPENED = "kernelbandits.workers"  # a key of a request's scope
 
 
 class Shared(NamedTuple):
@@ -74,12 +75,15 @@ class Workers:
         self.writer.close()
 
 
-async def _served(request: Request) -> AsyncIterator[Workers]:
-    """A page sends its study's identity, so that nothing from it reaches another that has taken the address."""
-    async with request.app.state.opened(request.path_params.get("name")) as workers:
-        if request.headers.get(STUDY_HEADER, workers.identity) != workers.identity:
-            raise Refusal("another study is now served at this address", STUDY_HEADER, HTTPStatus.CONFLICT)
-        yield workers
+async def _served(request: Request) -> Workers:
+    """The study that was opened for this request, or else the server's only one.
+
+    A page sends its study's identity, so that nothing from it reaches another that has taken the address.
+    """
+    workers: Workers = request.scope.get(OPENED) or request.app.state.workers
+    if request.headers.get(STUDY_HEADER, workers.identity) != workers.identity:
+        raise Refusal("another study is now served at this address", STUDY_HEADER, HTTPStatus.CONFLICT)
+    return workers
 
 
 Served = Annotated[Workers, Depends(_served)]

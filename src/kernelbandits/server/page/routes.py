@@ -7,7 +7,7 @@ from functools import partial
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from kernelbandits.server.page import assets, desk, report, views
+from kernelbandits.server.page import desk, report, views
 from kernelbandits.server.page.changing import routes as changing
 from kernelbandits.server.refusal import Refusal
 from kernelbandits.server.responses import PAGE_HEADERS
@@ -15,7 +15,7 @@ from kernelbandits.server.workers import Served, Workers
 from kernelbandits.storage import StorageError
 
 router = APIRouter(include_in_schema=False)
-for part in (assets, desk, report, changing):
+for part in (desk, report, changing):
     router.include_router(part.router)
 
 
