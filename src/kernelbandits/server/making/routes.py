@@ -2,7 +2,7 @@
 
 from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
@@ -28,8 +28,8 @@ Fields = TypeVar("Fields", bound=BaseModel)
 router = APIRouter()
 
 
-@router.post("/api/studies", status_code=HTTPStatus.CREATED, response_model=Entry)
-async def create(bench: Bench, body: Study) -> Any:
+@router.post("/api/studies", status_code=HTTPStatus.CREATED)
+async def create(bench: Bench, body: Study) -> Entry:
     """Make a study. It is stored whole or not at all. A name that is taken gives 409."""
     return await bench.create(body.name, body.make)
 
@@ -66,7 +66,7 @@ async def study(bench: Bench, request: Request) -> Response:
         if refusal.field != "name":
             raise
         raise Refusal(f"“The study’s name”: {refusal.detail.removeprefix('name: ')}", status=refusal.status) from None
-    return json_reply({"page": page_of(entry["name"])})
+    return json_reply({"page": page_of(entry.name)})
 
 
 async def _parts(request: Request, model: type[Fields]) -> tuple[Fields, bytes]:

@@ -37,7 +37,8 @@ class Copy(Body):
 @router.get("/api/studies")
 async def studies(bench: Bench, query: Annotated[Listing, Query()]) -> Entries:
     """The studies, each with its best choice, its advice and its last change."""
-    return Entries(studies=await bench.entries(query.wait, archived=query.archived))
+    wanted = [study for study in await bench.listed() if study.archived == query.archived]
+    return Entries(studies=await bench.summaries.entries(wanted, query.wait))
 
 
 @router.get("/api/studies/{name}")

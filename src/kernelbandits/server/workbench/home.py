@@ -38,7 +38,8 @@ async def to_page(name: str) -> Response:
 
 async def _listing(bench: Workbench) -> dict[str, Any]:
     bench.expect_visit()
-    archived = [study.name for study in await bench.listed() if study.archived]
-    entries = await bench.entries(PATIENCE_SECONDS, archived=False)
+    studies = await bench.listed()
+    archived = [study.name for study in studies if study.archived]
+    entries = await bench.summaries.entries([study for study in studies if not study.archived], PATIENCE_SECONDS)
     html = fill(TEMPLATES, "workbench/studies.html", entries=entries, archived=archived, page_of=page_of)
     return {"version": crc32(html.encode()), "html": html}

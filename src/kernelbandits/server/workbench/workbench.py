@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 from weakref import WeakValueDictionary
 
 from fastapi import Depends, Request
@@ -35,17 +35,12 @@ class Workbench:
         self.studies = OpenStudies(self._load, shared.slow)
         self._catalog = catalog
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._summaries = Summaries(self.studies, shared.slow)
+        self.summaries = Summaries(self.studies, shared.slow)
 
     def expect_visit(self) -> None:
         """Someone is looking at the list, and may open a study at any moment."""
         self.shared.start()
         self.studies.note_use()
-
-    async def entries(self, patience: float, *, archived: bool) -> list[Entry]:
-        """The studies that are archived, or those that are not. `patience` is the seconds to wait for summaries."""
-        studies = [study for study in await self.listed() if study.archived == archived]
-        return await self._summaries.entries(studies, patience)
 
     async def listed(self) -> list[Listed]:
         studies = await on_own_thread(self._catalog.studies)
@@ -53,17 +48,17 @@ class Workbench:
 
     async def entry(self, name: str, patience: float = 0.0) -> Entry:
         study = await on_own_thread(partial(self._find, name))
-        return (await self._summaries.entries([study], patience))[0]
+        return (await self.summaries.entries([study], patience))[0]
 
     async def compute(self, function: Callable[[], T]) -> T:
         """Call a function in the reader process. It and its answer are pickled."""
         self.studies.note_use()
         return await self.shared.slow.compute(function)
 
-    async def create(self, name: str, make: Callable[[], Bandit]) -> dict[str, Any]:
+    async def create(self, name: str, make: Callable[[], Bandit]) -> Entry:
         """Store the bandit that `make` builds in memory, in one commit. Gives its entry."""
         await self._store(name, partial(_create, self._catalog, name, make))
-        return (await self.entry(name)).model_dump(mode="json")
+        return await self.entry(name)
 
     async def copy(self, name: str, new_name: str) -> Entry:
         original = await on_own_thread(partial(self._find, name))
