@@ -299,10 +299,14 @@ def test_a_huge_test_of_equal_arms_may_stop_without_a_winner():
     assert page["advice"].startswith("You can stop") and page.tables["choices"][1][0].split()[3] == "leads"
 
 
-def test_pure_noise_gets_no_confident_word():
+@pytest.mark.parametrize("is_asked", [True, False])
+def test_pure_noise_gets_no_confident_word(is_asked):
     bandit = kb.Bandit(dict.fromkeys("ab", kb.Real(0, 1)), rng=0)
     rng = np.random.default_rng(0)
-    bandit.observe_table({"a": rng.random(25), "b": rng.random(25), "reward": rng.normal(size=25)})
+    if is_asked:
+        bandit.run(lambda a, b: rng.normal(), 25)
+    else:
+        bandit.observe_table({"a": rng.random(25), "b": rng.random(25), "reward": rng.normal(size=25)})
     page = read(bandit)
     assert page["headline"].startswith("There is no reliable answer yet") and page["advice"].startswith("Go on")
     shown = page["answer"].replace(page["why-so"], "")

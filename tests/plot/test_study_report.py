@@ -11,6 +11,8 @@ from report_page import Page, page_of
 
 import kernelbandits as kb
 from kernelbandits.plot.report import render
+from kernelbandits.plot.report.finding import Finding
+from kernelbandits.plot.report.subject import Subject
 
 NAMES = kb.Arms({"name": ["a", "b", "c"]})
 
@@ -25,7 +27,8 @@ def test_a_guaranteed_study_that_minimises():
     page = page_of(bandit)
     assert "lowest cost. Trials: 12 with a result, 1 pending, 1 failed." in page.text
     assert "name = b" in page["headline"]
-    assert "is about 0.9," in page["estimate"]  # 4 / (4 + 0.25)
+    assert "is about 0.9," in page["estimate"]  # the page rounds to the width of the interval
+    assert Finding(Subject(bandit, "cost"), None).choice.objective.mean == pytest.approx(4 / (4 + 0.25))
     assert f"by more than {bandit.certificate().gap:.3g}. This gap is guaranteed" in page["why-so"]
     assert page.tables["trials"][0][:4] == ["Trial", "cost", "State", "name"]
     assert [row[2] for row in page.tables["trials"][1:]] == ["pending", "failed"] + [""] * 12

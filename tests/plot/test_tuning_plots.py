@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from report_page import page_of
 from test_plot import line, new
 
 import kernelbandits as kb
@@ -73,6 +74,22 @@ def test_a_branch_without_results_is_drawn_and_one_that_is_never_active_is_not(r
     assert render(bandit, title="", reward="loss").count("<figcaption>") == results * len(SPACE)
     with pytest.raises(ValueError, match="no point was found at which never is active"):
         plot.posterior(bandit, "never", ax=new())
+
+
+def test_the_report_says_where_it_draws_what_the_best_choice_lacks():
+    bandit = observed(kb.Bandit(SPACE, direction="minimize", rng=0), 60)
+    for _ in range(2):
+        bandit.observe({"opt": "adam", "rate": 0.5, "eps": 1e-7}, 0.0)
+    assert page_of(bandit).text.count("The best choice lacks it, so it is drawn at opt = sgd") == 2
+
+
+def test_the_front_of_a_conditional_space_names_each_choice_by_its_active_parameters():
+    bandit = kb.Bandit(SPACE, metrics=["a", "b"], objective=["a", "b"], direction="minimize", rng=0)
+    observed(bandit, 30, lambda **params: {"a": loss(**params), "b": params["rate"] + (params["opt"] == "adam")})
+    head, *rows = page_of(bandit).tables["front"]
+    assert head == ["Choice", "a", "b"] and {len(row) for row in rows} == {3}
+    named = [[pair.partition(" = ")[0] for pair in row[0].split(", ")] for row in rows]
+    assert named == [list(choice.params) for choice in bandit.front()]
 
 
 def with_bounds(**settings):
